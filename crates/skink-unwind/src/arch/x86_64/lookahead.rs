@@ -1,0 +1,182 @@
+//! Tells whether a function without CFI has a frame, from what it is about to do.
+//!
+//! Without a frame, `rbp` is still the caller's, and following it would skip the caller and blame the
+//! function above. A JIT's stubs spend most of their time like that. So one path ahead is read, up to
+//! the first instruction that settles it:
+//!
+//! | Instruction            | The frame is                                                       |
+//! |------------------------|--------------------------------------------------------------------|
+//! | `call`                 | built: code that keeps frame pointers builds one before it calls   |
+//! | `leave`, `mov rsp,rbp` | built, and about to go                                             |
+//! | `mov rbp,rsp`          | absent, and the return address is at `[rsp+8]`                     |
+//! | `ret`                  | absent, and the return address is at `[rsp]`                       |
+//! | an indirect `jmp`      | either: that is a tail call, or a `switch`                         |
+
+use gimli::X86_64 as R;
+use yaxpeax_x86::long_mode::{InstDecoder, Instruction, Opcode, Operand, RegSpec, register_class};
+
+use super::machine::{Machine, Origin, RBP, RSP};
+use crate::arch::{Caller, FrameState};
+use crate::{Memory, Registers};
+
+const MAX_INSTRUCTIONS: usize = 96;
+const LONGEST_INSTRUCTION: usize = 15;
+
+/// Nothing means that the instructions did not tell.
+pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameState> {
+    let mut machine = Machine::new();
+    let mut path = Path { next: registers.address.resume(), way_out: None, last_back_jump: None };
+    for _ in 0..MAX_INSTRUCTIONS {
+        let instruction = path.fetch(memory)?;
+        match execute(&instruction, &mut machine)? {
+            Flow::Next => {}
+            Flow::Branch(distance) => path.branch(distance),
+            Flow::Jump(distance) => path.jump(distance)?,
+            Flow::FrameIsBuilt => return Some(FrameState::Built),
+            Flow::ReturnAddressAt { offset, certain } => {
+                let origin = machine.load(offset);
+                let return_address = origin.value(registers, memory)?;
+                let (Origin::Stack(slot), true) = (origin, certain && machine.is_in_place(offset)) else {
+                    return Some(FrameState::Unsure { return_address });
+                };
+                return Some(FrameState::Absent(Caller {
+                    return_address,
+                    stack_pointer: registers.get(R::RSP, memory)?.checked_add_signed(i64::from(slot) + 8)?,
+                    frame_pointer: machine.register(RBP).value(registers, memory)?,
+                }));
+            }
+        }
+    }
+    None
+}
+
+/// One way through the code: conditional branches are not taken, except to leave a loop.
+struct Path {
+    next: u64,
+    /// The latest forward branch that was not taken.
+    way_out: Option<u64>,
+    last_back_jump: Option<u64>,
+}
+
+impl Path {
+    fn fetch(&mut self, memory: &mut impl Memory) -> Option<Instruction> {
+        let decoder = InstDecoder::default();
+        let bytes = memory.code(self.next);
+        let instruction = if bytes.len() >= LONGEST_INSTRUCTION {
+            decoder.decode_slice(bytes).ok()?
+        } else {
+            // The instruction may continue on the next page.
+            let mut joined = [0; LONGEST_INSTRUCTION];
+            let mut filled = 0;
+            for _ in 0..2 {
+                let piece = memory.code(self.next.wrapping_add(filled as u64));
+                filled += joined.iter_mut().skip(filled).zip(piece).map(|(to, from)| *to = *from).count();
+            }
+            decoder.decode_slice(joined.get(..filled)?).ok()?
+        };
+        self.next = self.next.wrapping_add(yaxpeax_arch::LengthedInstruction::len(&instruction).to_const());
+        Some(instruction)
+    }
+
+    fn branch(&mut self, distance: i32) {
+        let target = self.next.wrapping_add_signed(distance.into());
+        // A loop's exit lies just after it, and its slow paths further away: keep the nearest.
+        if distance > 0 && self.way_out.is_none_or(|kept| kept < self.next || target < kept) {
+            self.way_out = Some(target);
+        }
+    }
+
+    fn jump(&mut self, distance: i32) -> Option<()> {
+        let is_second_lap = distance < 0 && self.last_back_jump.replace(self.next) == Some(self.next);
+        self.next = match is_second_lap {
+            true => self.way_out.take()?,
+            false => self.next.wrapping_add_signed(distance.into()),
+        };
+        Some(())
+    }
+}
+
+enum Flow {
+    Next,
+    Branch(i32),
+    Jump(i32),
+    FrameIsBuilt,
+    ReturnAddressAt { offset: i32, certain: bool },
+}
+
+/// An operand, as far as the stack is concerned.
+#[derive(Clone, Copy)]
+enum Place {
+    Register(u8),
+    /// The low part of a register: writing it destroys the value, and reading it copies none.
+    PartOf(u8),
+    /// `[base + offset]`
+    Memory(u8, i32),
+    Constant(i32),
+    Other,
+}
+
+fn place(instruction: &Instruction, index: u8) -> Place {
+    if index >= instruction.operand_count() {
+        return Place::Other;
+    }
+    let is_whole = |register: RegSpec| register.class() == register_class::Q;
+    match instruction.operand(index) {
+        Operand::Register { reg } if is_whole(reg) => Place::Register(reg.num()),
+        Operand::Register { reg } if reg.class() == register_class::D => Place::PartOf(reg.num()),
+        Operand::MemDeref { base } if is_whole(base) => Place::Memory(base.num(), 0),
+        Operand::Disp { base, disp } if is_whole(base) => Place::Memory(base.num(), disp),
+        Operand::ImmediateI8 { imm } => Place::Constant(imm.into()),
+        Operand::ImmediateI32 { imm } => Place::Constant(imm),
+        Operand::ImmediateI64 { imm } => imm.try_into().map_or(Place::Other, Place::Constant),
+        _ => Place::Other,
+    }
+}
+
+fn read(machine: &Machine, place: Place) -> Origin {
+    match place {
+        Place::Register(number) => machine.register(number),
+        Place::Memory(RSP, offset) => machine.load(offset),
+        _ => Origin::Unknown,
+    }
+}
+
+fn write(machine: &mut Machine, place: Place, origin: Origin) {
+    match place {
+        Place::Register(number) => machine.assign(number, origin),
+        Place::PartOf(number) => machine.assign(number, Origin::Unknown),
+        Place::Memory(RSP, offset) => machine.store(offset, origin),
+        _ => {}
+    }
+}
+
+fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
+    use Place::{Constant, Memory, Register};
+    match (instruction.opcode(), place(instruction, 0), place(instruction, 1)) {
+        (Opcode::CALL | Opcode::LEAVE, ..)
+        | (Opcode::MOV, Register(RSP), Register(RBP))
+        | (Opcode::LEA, Register(RSP), Memory(RBP, _)) => return Some(Flow::FrameIsBuilt),
+        (Opcode::MOV, Register(RBP), Register(RSP)) => {
+            return Some(Flow::ReturnAddressAt { offset: 8, certain: true });
+        }
+        (Opcode::RETURN, ..) => return Some(Flow::ReturnAddressAt { offset: 0, certain: true }),
+        (Opcode::JMP, Constant(distance), _) => return Some(Flow::Jump(distance)),
+        (Opcode::JMP, ..) => return Some(Flow::ReturnAddressAt { offset: 0, certain: false }),
+        (opcode, Constant(distance), _) if opcode.is_jcc() => return Some(Flow::Branch(distance)),
+        (Opcode::INT | Opcode::UD2 | Opcode::HLT, ..) => return None,
+
+        (Opcode::PUSH | Opcode::PUSHF, source, _) => machine.push(read(machine, source)),
+        (Opcode::POP | Opcode::POPF, target, _) => {
+            let origin = machine.pop();
+            write(machine, target, origin);
+        }
+        (Opcode::ADD, Register(RSP), Constant(bytes)) | (Opcode::LEA, Register(RSP), Memory(RSP, bytes)) => {
+            machine.move_stack(bytes);
+        }
+        (Opcode::SUB, Register(RSP), Constant(bytes)) => machine.move_stack(bytes.wrapping_neg()),
+        (Opcode::MOV, target, source) => write(machine, target, read(machine, source)),
+        (Opcode::CMP | Opcode::TEST | Opcode::BT | Opcode::NOP, ..) => {}
+        (_, target, _) => write(machine, target, Origin::Unknown),
+    }
+    Some(Flow::Next)
+}

@@ -1,0 +1,114 @@
+//! Follows where values go, without knowing them: just enough to tell which word a `ret` will use.
+
+use gimli::{Register, X86_64 as R};
+
+use crate::{Memory, Registers};
+
+/// Register numbers as instructions encode them.
+pub const RSP: u8 = 4;
+pub const RBP: u8 = 5;
+
+#[rustfmt::skip]
+const DWARF_NUMBERS: [Register; 16] = [
+    R::RAX, R::RCX, R::RDX, R::RBX, R::RSP, R::RBP, R::RSI, R::RDI,
+    R::R8, R::R9, R::R10, R::R11, R::R12, R::R13, R::R14, R::R15,
+];
+
+const REMEMBERED_STORES: usize = 16;
+
+/// Where a value was when the thread was interrupted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Origin {
+    Register(u8),
+    /// At this offset from the stack pointer.
+    Stack(i32),
+    Unknown,
+}
+
+impl Origin {
+    pub fn value(self, registers: &Registers, memory: &mut impl Memory) -> Option<u64> {
+        match self {
+            Origin::Register(number) => registers.get(*DWARF_NUMBERS.get(usize::from(number))?, memory),
+            Origin::Stack(offset) => {
+                let address = registers.get(R::RSP, memory)?.checked_add_signed(offset.into())?;
+                memory.word(address)
+            }
+            Origin::Unknown => None,
+        }
+    }
+}
+
+pub struct Machine {
+    registers: [Origin; 16],
+    /// How far the stack pointer has moved.
+    moved: i32,
+    /// It has moved by an unknown amount, so only what was stored since can be found.
+    adrift: bool,
+    stores: [(i32, Origin); REMEMBERED_STORES],
+    store_count: usize,
+}
+
+impl Machine {
+    pub fn new() -> Self {
+        Machine {
+            registers: core::array::from_fn(|number| Origin::Register(number as u8)),
+            moved: 0,
+            adrift: false,
+            stores: [(0, Origin::Unknown); REMEMBERED_STORES],
+            store_count: 0,
+        }
+    }
+
+    pub fn register(&self, number: u8) -> Origin {
+        self.registers.get(usize::from(number)).copied().unwrap_or(Origin::Unknown)
+    }
+
+    pub fn assign(&mut self, number: u8, origin: Origin) {
+        if number == RSP {
+            self.adrift = true;
+            self.store_count = 0;
+        } else if let Some(register) = self.registers.get_mut(usize::from(number)) {
+            *register = origin;
+        }
+    }
+
+    pub fn move_stack(&mut self, bytes: i32) {
+        self.moved = self.moved.wrapping_add(bytes);
+    }
+
+    /// The word at `[rsp + offset]`.
+    pub fn load(&self, offset: i32) -> Origin {
+        let slot = self.moved.wrapping_add(offset);
+        match self.stores.iter().take(self.store_count).rfind(|(stored, _)| *stored == slot) {
+            Some(&(_, origin)) => origin,
+            None if self.adrift || slot < 0 => Origin::Unknown,
+            None => Origin::Stack(slot),
+        }
+    }
+
+    /// Whether `[rsp + offset]` is a word of the interrupted stack that has stayed where it was.
+    pub fn is_in_place(&self, offset: i32) -> bool {
+        !self.adrift && self.load(offset) == Origin::Stack(self.moved.wrapping_add(offset))
+    }
+
+    pub fn store(&mut self, offset: i32, origin: Origin) {
+        if self.store_count == REMEMBERED_STORES {
+            self.assign(RSP, Origin::Unknown);
+        }
+        if let Some(store) = self.stores.get_mut(self.store_count) {
+            *store = (self.moved.wrapping_add(offset), origin);
+            self.store_count += 1;
+        }
+    }
+
+    pub fn push(&mut self, origin: Origin) {
+        self.move_stack(-8);
+        self.store(0, origin);
+    }
+
+    pub fn pop(&mut self) -> Origin {
+        let origin = self.load(0);
+        self.move_stack(8);
+        origin
+    }
+}

@@ -1,0 +1,140 @@
+//! Finds the row of `.eh_frame` for an address, and applies any row that DWARF allows.
+
+use gimli::{
+    BaseAddresses, CfaRule, EhFrame, EhFrameHdr, EndianSlice, LittleEndian, Register, RegisterRule,
+    UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow,
+};
+
+use super::{Step, expression};
+use crate::arch::Arch;
+use crate::registers::{bit, mask_of};
+use crate::{CodeAddress, Memory, Registers};
+
+pub(super) type Bytes<'a> = EndianSlice<'a, LittleEndian>;
+
+/// Bytes of a loaded file, and where they lie in the target.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Section<'a> {
+    pub address: u64,
+    pub bytes: &'a [u8],
+}
+
+/// A loaded file.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Module<'a> {
+    /// Keys the rule cache: not 0, and never used again for other contents or another address.
+    pub id: u32,
+    pub eh_frame_hdr: Section<'a>,
+    /// May run on past the section's end, which a loaded file does not state.
+    pub eh_frame: Section<'a>,
+}
+
+/// Fixed room for gimli's work.
+pub(super) struct Storage;
+
+impl UnwindContextStorage<usize> for Storage {
+    type Rules = [(Register, RegisterRule<usize>); 72];
+    type Stack = [UnwindTableRow<usize, Self>; 4];
+}
+
+pub(super) struct Row<'a> {
+    pub rules: &'a UnwindTableRow<usize, Storage>,
+    pub return_address: Register,
+    pub is_signal_frame: bool,
+    section: &'a EhFrame<Bytes<'a>>,
+    encoding: gimli::Encoding,
+}
+
+impl Module<'_> {
+    /// Where the `.eh_frame` that this `.eh_frame_hdr` indexes begins.
+    pub fn eh_frame_address(eh_frame_hdr: Section) -> Option<u64> {
+        let bases = BaseAddresses::default().set_eh_frame_hdr(eh_frame_hdr.address);
+        EhFrameHdr::new(eh_frame_hdr.bytes, LittleEndian).parse(&bases, 8).ok()?.eh_frame_ptr().direct().ok()
+    }
+
+    #[cold]
+    pub(super) fn with_row<A: Arch, T>(&self, address: u64, visit: impl FnOnce(Row) -> Option<T>) -> Option<T> {
+        let bases =
+            BaseAddresses::default().set_eh_frame_hdr(self.eh_frame_hdr.address).set_eh_frame(self.eh_frame.address);
+        let mut section = EhFrame::new(self.eh_frame.bytes, LittleEndian);
+        section.set_address_size(8);
+        section.set_vendor(A::VENDOR);
+
+        let header = EhFrameHdr::new(self.eh_frame_hdr.bytes, LittleEndian).parse(&bases, 8).ok()?;
+        let fde = header.table()?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
+        let mut context = UnwindContext::<usize, Storage>::new_in();
+        visit(Row {
+            rules: fde.unwind_info_for_address(&section, &bases, &mut context, address).ok()?,
+            return_address: fde.cie().return_address_register(),
+            is_signal_frame: fde.is_signal_trampoline(),
+            section: &section,
+            encoding: fde.cie().encoding(),
+        })
+    }
+}
+
+impl Row<'_> {
+    pub fn apply<A: Arch>(&self, registers: &mut Registers, memory: &mut impl Memory) -> Option<Step> {
+        let callee = *registers;
+        let cfa = match self.rules.cfa() {
+            CfaRule::RegisterAndOffset { register, offset } => {
+                callee.get(*register, memory)?.checked_add_signed(*offset)?
+            }
+            CfaRule::Expression(expression) => self.evaluate::<A>(expression, None, &callee, memory)?,
+        };
+        let return_address = match self.rules.register(self.return_address) {
+            Some(rule) => self.recover::<A>(self.return_address, &rule, cfa, &callee, memory)?,
+            None => callee.get(self.return_address, memory)?,
+        };
+
+        registers.keep_only(const { mask_of(A::PRESERVED) });
+        registers.set(A::STACK_POINTER, cfa);
+        for (register, rule) in self.rules.registers() {
+            match self.recover::<A>(*register, rule, cfa, &callee, memory) {
+                Some(value) => registers.set(*register, value),
+                None => registers.keep_only(!bit(*register)),
+            }
+        }
+        let address = A::strip(return_address);
+        let step;
+        (registers.address, step) = match self.is_signal_frame {
+            true => (CodeAddress::InstructionPointer(address), Step::Interrupted),
+            false => (CodeAddress::ReturnAddress(address), Step::Caller),
+        };
+        Some(step)
+    }
+
+    /// The caller's value of `register`.
+    fn recover<A: Arch>(
+        &self,
+        register: Register,
+        rule: &RegisterRule<usize>,
+        cfa: u64,
+        callee: &Registers,
+        memory: &mut impl Memory,
+    ) -> Option<u64> {
+        match rule {
+            RegisterRule::Undefined | RegisterRule::Architectural => None,
+            RegisterRule::SameValue => callee.get(register, memory),
+            RegisterRule::Register(other) => callee.get(*other, memory),
+            RegisterRule::Offset(offset) => memory.word(cfa.checked_add_signed(*offset)?),
+            RegisterRule::ValOffset(offset) => cfa.checked_add_signed(*offset),
+            RegisterRule::Expression(expression) => {
+                let address = self.evaluate::<A>(expression, Some(cfa), callee, memory)?;
+                memory.word(address)
+            }
+            RegisterRule::ValExpression(expression) => self.evaluate::<A>(expression, Some(cfa), callee, memory),
+            RegisterRule::Constant(value) => Some(*value),
+        }
+    }
+
+    fn evaluate<A: Arch>(
+        &self,
+        expression: &UnwindExpression<usize>,
+        cfa: Option<u64>,
+        callee: &Registers,
+        memory: &mut impl Memory,
+    ) -> Option<u64> {
+        expression::evaluate::<A>(expression.get(self.section).ok()?, self.encoding, cfa, callee, memory)
+    }
+}

@@ -1,0 +1,40 @@
+//! Walks a stack from inside a signal handler.
+//!
+//! Each step turns one frame's registers into its caller's, by the first of these that applies:
+//!
+//! 1. the `.eh_frame` rule for the address, through a cache;
+//! 2. near the top of the stack, a look at the instructions ahead, which shows whether the function
+//!    has built its frame yet;
+//! 3. the frame record that the frame pointer points to.
+//!
+//! Nothing allocates or panics, whatever the tables, registers and stack hold, and all of the target's
+//! memory is read through [`Memory`]. So any architecture's walker runs, and is tested, on any host.
+//!
+//! Not goals: `.debug_frame`, 32-bit and big-endian targets, and searching a stack for words that look
+//! like return addresses.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+pub mod arch;
+mod cfi;
+mod registers;
+mod walk;
+
+pub use cfi::{CachedRule, Module, Section};
+pub use registers::{CodeAddress, Registers};
+pub use walk::{End, Frame, Method, walk};
+
+/// The target's memory. An address that cannot be read gives nothing; it must not fault.
+pub trait Memory {
+    fn word(&mut self, address: u64) -> Option<u64>;
+
+    /// The bytes from `address` on, as many as are cheap to vouch for; none if it cannot be read.
+    fn code(&mut self, address: u64) -> &[u8];
+}
+
+/// The target's loaded files.
+pub trait Modules {
+    fn find(&mut self, address: u64) -> Option<&Module<'_>>;
+}

@@ -1,0 +1,91 @@
+//! The one piece of memory that the recorder shares with every profiled process.
+
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use crate::record::{Envelope, ImageId, Record};
+use crate::ring::{Full, Priority, Reader, Ring};
+
+/// 8 MiB: about forty Node.js start-ups, or a second of a busy compiler's code events.
+const RING_WORDS: usize = 1 << 20;
+const CONTROL_WORDS: usize = 8;
+
+/// What the recorder asks of every process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Settings {
+    pub period_ns: u64,
+    /// Whether to try `perf_event_open` at all.
+    pub use_perf: bool,
+}
+
+#[derive(Clone, Copy)]
+pub struct Channel<'a> {
+    period_ns: &'a AtomicU64,
+    use_perf: &'a AtomicU64,
+    open: &'a AtomicU64,
+    last_image: &'a AtomicU64,
+    dropped_samples: &'a AtomicU64,
+    dropped_events: &'a AtomicU64,
+    ring: Ring<'a>,
+}
+
+impl<'a> Channel<'a> {
+    pub const WORDS: usize = CONTROL_WORDS + Ring::words_for(RING_WORDS);
+    pub const BYTES: usize = Self::WORDS * 8;
+
+    pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
+        let (control, ring) = memory.split_first_chunk::<CONTROL_WORDS>()?;
+        let [period_ns, use_perf, open, last_image, dropped_samples, dropped_events, ..] = control;
+        let ring = Ring::new(ring)?;
+        Some(Channel { period_ns, use_perf, open, last_image, dropped_samples, dropped_events, ring })
+    }
+
+    /// Starts a recording in zeroed memory.
+    pub fn open(&self, settings: Settings) -> Reader<'a> {
+        self.period_ns.store(settings.period_ns, Ordering::Relaxed);
+        self.use_perf.store(settings.use_perf.into(), Ordering::Relaxed);
+        self.open.store(1, Ordering::Release);
+        Reader::new(self.ring)
+    }
+
+    /// Tells processes that outlive the recording to stop.
+    pub fn close(&self) {
+        self.open.store(0, Ordering::Release);
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.open.load(Ordering::Acquire) != 0
+    }
+
+    pub fn settings(&self) -> Settings {
+        Settings {
+            period_ns: self.period_ns.load(Ordering::Relaxed),
+            use_perf: self.use_perf.load(Ordering::Relaxed) != 0,
+        }
+    }
+
+    pub fn new_image(&self) -> ImageId {
+        ImageId(self.last_image.fetch_add(1, Ordering::Relaxed).wrapping_add(1) as u32)
+    }
+
+    /// Sends a record with the bytes that follow it, or counts it as dropped.
+    pub fn send<R: Record>(&self, from: Envelope, record: &R, trailer: &[u8]) -> Result<(), Full> {
+        let prefix = from.prefix::<R>(trailer.len());
+        let parts = [bytemuck::bytes_of(&prefix), bytemuck::bytes_of(record), trailer];
+        self.ring.write(R::PRIORITY, &parts).inspect_err(|Full| match R::PRIORITY {
+            Priority::Low => self.count_dropped_sample(),
+            Priority::High => _ = self.dropped_events.fetch_add(1, Ordering::Relaxed),
+        })
+    }
+
+    pub fn count_dropped_sample(&self) {
+        self.dropped_samples.fetch_add(1, Ordering::Relaxed);
+    }
+
+    pub fn dropped_samples(&self) -> u64 {
+        self.dropped_samples.load(Ordering::Relaxed)
+    }
+
+    pub fn dropped_events(&self) -> u64 {
+        self.dropped_events.load(Ordering::Relaxed)
+    }
+}

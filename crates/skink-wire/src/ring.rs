@@ -1,0 +1,233 @@
+//! A ring of variable-length messages with many writers, in many processes, and one reader.
+//!
+//! ```text
+//! message = header  checksum  payload...        (64-bit words)
+//! header  = position << 24 | payload words      (the position never wraps; its low 40 bits are kept)
+//! ```
+//!
+//! A writer reserves space by advancing `head`, fills it, and stores the header last. It never waits.
+//! A header names its own position, so what an earlier lap left behind is never taken for a message.
+//!
+//! A writer may die, or be stopped, between reserving and finishing. The reader then waits a little
+//! and searches for the next valid message. If that writer does wake up and scribbles over newer
+//! messages, their checksums fail and they are skipped in the same way.
+
+use core::sync::atomic::{AtomicU64, Ordering};
+
+/// The longest payload, in words.
+pub const MAX_PAYLOAD_WORDS: usize = 1 << 16;
+
+const LENGTH_BITS: u32 = 24;
+const PREFIX_WORDS: u64 = 2;
+
+/// `head` and `tail` get a cache line each.
+const LINE_WORDS: usize = 8;
+
+/// How much of the ring a message may use.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Priority {
+    /// The first half only, which leaves room for a burst of high-priority messages.
+    Low,
+    High,
+}
+
+/// There was no room for the message.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Full;
+
+#[derive(Clone, Copy)]
+pub struct Ring<'a> {
+    head: &'a AtomicU64,
+    tail: &'a AtomicU64,
+    data: &'a [AtomicU64],
+}
+
+impl<'a> Ring<'a> {
+    /// The words of memory that a ring of `capacity` words needs.
+    pub const fn words_for(capacity: usize) -> usize {
+        2 * LINE_WORDS + capacity
+    }
+
+    /// Zeroed memory is an empty ring. The capacity must be a power of two.
+    pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
+        let (control, data) = memory.split_at_checked(2 * LINE_WORDS)?;
+        let ring = Ring { head: control.first()?, tail: control.get(LINE_WORDS)?, data };
+        data.len().is_power_of_two().then_some(ring)
+    }
+
+    /// Writes `parts` as one message, each padded with zeros to a whole word.
+    pub fn write(&self, priority: Priority, parts: &[&[u8]]) -> Result<(), Full> {
+        let words = parts.iter().map(|part| part.len().div_ceil(8)).sum();
+        self.reserve(priority, words)?.fill(parts);
+        Ok(())
+    }
+
+    /// The first half of [`write`](Self::write), for `words` of payload.
+    pub fn reserve(&self, priority: Priority, words: usize) -> Result<Reservation<'a>, Full> {
+        if words > MAX_PAYLOAD_WORDS {
+            return Err(Full);
+        }
+        let limit = match priority {
+            Priority::Low => self.capacity() / 2,
+            Priority::High => self.capacity(),
+        };
+        let advance = |head: u64| {
+            let end = head.wrapping_add(PREFIX_WORDS + words as u64);
+            // Signed, because `head` may be stale and so lie behind the tail.
+            let used = end.wrapping_sub(self.tail.load(Ordering::Acquire)) as i64;
+            (used <= limit as i64).then_some(end)
+        };
+        let position = self.head.try_update(Ordering::AcqRel, Ordering::Acquire, advance).or(Err(Full))?;
+        Ok(Reservation { ring: *self, position, words })
+    }
+
+    fn capacity(&self) -> u64 {
+        self.data.len() as u64
+    }
+
+    fn word(&self, position: u64) -> &AtomicU64 {
+        // The index is always in range; the fallback only spares a panic path.
+        self.data.get(position as usize & (self.data.len() - 1)).unwrap_or(self.head)
+    }
+
+    /// Copies out the message at `position`, if a whole and intact one lies there and ends by `end`.
+    fn copy_message(&self, position: u64, end: u64, out: &mut [u64]) -> Option<usize> {
+        let found = self.word(position).load(Ordering::Acquire);
+        let words = (found % (1 << LENGTH_BITS)) as usize;
+        if found != header(position, words) || PREFIX_WORDS + words as u64 > end.wrapping_sub(position) {
+            return None;
+        }
+        let mut checksum = Checksum::new(found);
+        for (slot, offset) in out.get_mut(..words)?.iter_mut().zip(PREFIX_WORDS..) {
+            *slot = self.word(position.wrapping_add(offset)).load(Ordering::Relaxed);
+            checksum.add(*slot);
+        }
+        (checksum.0 == self.word(position.wrapping_add(1)).load(Ordering::Relaxed)).then_some(words)
+    }
+}
+
+/// Space that belongs to one writer. Dropping it unfilled is what a killed writer does.
+pub struct Reservation<'a> {
+    ring: Ring<'a>,
+    position: u64,
+    words: usize,
+}
+
+impl Reservation<'_> {
+    pub fn fill(self, parts: &[&[u8]]) {
+        let header = header(self.position, self.words);
+        let mut checksum = Checksum::new(header);
+        let mut next = self.position.wrapping_add(PREFIX_WORDS);
+        let mut put = |bytes: [u8; 8]| {
+            let word = u64::from_ne_bytes(bytes);
+            self.ring.word(next).store(word, Ordering::Relaxed);
+            checksum.add(word);
+            next = next.wrapping_add(1);
+        };
+        for part in parts {
+            let (whole, rest) = part.as_chunks();
+            whole.iter().copied().for_each(&mut put);
+            if !rest.is_empty() {
+                put(core::array::from_fn(|index| rest.get(index).copied().unwrap_or(0)));
+            }
+        }
+        self.ring.word(self.position.wrapping_add(1)).store(checksum.0, Ordering::Relaxed);
+        self.ring.word(self.position).store(header, Ordering::Release);
+    }
+}
+
+fn header(position: u64, words: usize) -> u64 {
+    position << LENGTH_BITS | words as u64
+}
+
+struct Checksum(u64);
+
+impl Checksum {
+    fn new(header: u64) -> Self {
+        Checksum(!header)
+    }
+
+    fn add(&mut self, word: u64) {
+        self.0 = (self.0.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+    }
+}
+
+/// What the reader found next.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Next<'b> {
+    Message(&'b [u64]),
+    /// One or more unfinished or damaged messages were given up.
+    Skipped,
+    /// Nothing yet.
+    Nothing,
+}
+
+/// The one reader of a ring.
+pub struct Reader<'a> {
+    ring: Ring<'a>,
+    /// Ours, because the shared copy can be overwritten.
+    tail: u64,
+    obstacle: Option<Obstacle>,
+}
+
+/// An unfinished message at the tail.
+#[derive(Clone, Copy)]
+struct Obstacle {
+    since_ns: u64,
+    /// Messages reserved after this have not had their time yet.
+    head: u64,
+}
+
+impl<'a> Reader<'a> {
+    /// How long an unfinished message is waited for, while the ring is mostly empty.
+    pub const PATIENCE_NS: u64 = 500_000_000;
+
+    pub fn new(ring: Ring<'a>) -> Self {
+        Reader { ring, tail: 0, obstacle: None }
+    }
+
+    /// Takes the next message into `buffer`, which should hold [`MAX_PAYLOAD_WORDS`].
+    pub fn next<'b>(&mut self, now_ns: u64, buffer: &'b mut [u64]) -> Next<'b> {
+        let head = self.ring.head.load(Ordering::Acquire);
+        let used = head.wrapping_sub(self.tail);
+        if used > self.ring.capacity() {
+            self.advance_to(head);
+            return Next::Skipped;
+        }
+        if used == 0 {
+            self.advance_to(head);
+            return Next::Nothing;
+        }
+        if let Some(words) = self.ring.copy_message(self.tail, head, buffer) {
+            self.advance_to(self.tail.wrapping_add(PREFIX_WORDS + words as u64));
+            return Next::Message(buffer.get(..words).unwrap_or_default());
+        }
+
+        let obstacle = *self.obstacle.get_or_insert(Obstacle { since_ns: now_ns, head });
+        let crowded = used > self.ring.capacity() / 4;
+        if !crowded && now_ns.saturating_sub(obstacle.since_ns) < Self::PATIENCE_NS {
+            return Next::Nothing;
+        }
+        let resume = (1..obstacle.head.wrapping_sub(self.tail))
+            .map(|offset| self.tail.wrapping_add(offset))
+            .find(|&position| self.ring.copy_message(position, head, buffer).is_some());
+        self.advance_to(resume.unwrap_or(obstacle.head));
+        Next::Skipped
+    }
+
+    /// The position of the next message to be read.
+    pub fn position(&self) -> u64 {
+        self.tail
+    }
+
+    /// How many words writers have reserved that are not read yet.
+    pub fn backlog(&self) -> u64 {
+        self.ring.head.load(Ordering::Acquire).wrapping_sub(self.tail).min(self.ring.capacity())
+    }
+
+    fn advance_to(&mut self, position: u64) {
+        self.tail = position;
+        self.obstacle = None;
+        self.ring.tail.store(position, Ordering::Release);
+    }
+}
