@@ -30,8 +30,9 @@ fn messages_arrive_whole_and_in_order_over_many_laps() {
     let ring = Ring::new(&memory).unwrap();
     let (mut reader, mut random) = (Reader::new(ring), fastrand::Rng::with_seed(1));
     for _ in 0..2000 {
-        let mut sent: Vec<Vec<u64>> =
-            (0..random.usize(..8)).map(|_| (0..random.usize(..20)).map(|_| random.u64(..3)).collect()).collect();
+        let mut sent: Vec<Vec<u64>> = (0..random.usize(..8))
+            .map(|_| (0..random.usize(..20)).map(|_| random.u64(..3)).collect())
+            .collect();
         sent.retain(|words| write(ring, Priority::High, words).is_ok());
         assert_eq!(drain(&mut reader, 0), (sent, 0));
     }
@@ -164,7 +165,11 @@ fn records_round_trip_and_no_truncation_decodes() {
 fn frames_round_trip() {
     let frames = [
         Frame { kind: FrameKind::Described, address: 0x7fff_ffff_f000, bytecode: None },
-        Frame { kind: FrameKind::Guessed, address: 1, bytecode: Some(Bytecode { start: u64::MAX, offset: 3 }) },
+        Frame {
+            kind: FrameKind::Guessed,
+            address: 1,
+            bytecode: Some(Bytecode { start: u64::MAX, offset: 3 }),
+        },
         Frame::CUT,
     ];
     let words: Vec<u64> = frames.iter().map(Frame::encode).flat_map(|(all, n)| all[..n].to_vec()).collect();

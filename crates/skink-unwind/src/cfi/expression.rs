@@ -1,8 +1,6 @@
 //! DWARF expressions, which PLT stubs, signal frames and realigned stacks use.
 
-use gimli::{
-    Encoding, Evaluation, EvaluationResult, EvaluationStorage, Expression, Location, Piece, Value,
-};
+use gimli::{Encoding, Evaluation, EvaluationResult, EvaluationStorage, Expression, Location, Piece, Value};
 
 use super::table::Bytes;
 use crate::arch::Arch;

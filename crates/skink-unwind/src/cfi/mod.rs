@@ -23,7 +23,11 @@ pub(crate) enum Step {
 
 /// The rule for `address`, if the module's CFI covers it.
 #[inline]
-pub(crate) fn rule_for<A: Arch>(cache: &mut [CachedRule], module: &Module, address: u64) -> Option<CachedRule> {
+pub(crate) fn rule_for<A: Arch>(
+    cache: &mut [CachedRule],
+    module: &Module,
+    address: u64,
+) -> Option<CachedRule> {
     let slot = cache.get_mut(CachedRule::slot(address, cache.len()))?;
     if !slot.is_for(module.id, address) {
         *slot = CachedRule::derive::<A>(module, address);
@@ -40,7 +44,9 @@ pub(crate) fn step<A: Arch>(
 ) -> Step {
     match rule.shape() {
         Shape::Simple => rule.apply::<A>(registers, memory),
-        Shape::General => module.with_row::<A, _>(registers.address.lookup(), |row| row.apply::<A>(registers, memory)),
+        Shape::General => {
+            module.with_row::<A, _>(registers.address.lookup(), |row| row.apply::<A>(registers, memory))
+        }
         Shape::Root => Some(Step::Root),
         Shape::Missing => None,
     }

@@ -82,7 +82,9 @@ impl CachedRule {
         }
         let slot_of = |register| match row.rules.register(register) {
             None | Some(RegisterRule::SameValue) => Some(UNCHANGED),
-            Some(RegisterRule::Offset(offset)) if offset != 0 && offset % 8 == 0 => (offset / 8).try_into().ok(),
+            Some(RegisterRule::Offset(offset)) if offset != 0 && offset % 8 == 0 => {
+                (offset / 8).try_into().ok()
+            }
             Some(_) => None,
         };
         let mut rule = CachedRule {

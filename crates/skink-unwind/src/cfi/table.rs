@@ -53,15 +53,21 @@ impl Module<'_> {
     }
 
     #[cold]
-    pub(super) fn with_row<A: Arch, T>(&self, address: u64, visit: impl FnOnce(Row) -> Option<T>) -> Option<T> {
-        let bases =
-            BaseAddresses::default().set_eh_frame_hdr(self.eh_frame_hdr.address).set_eh_frame(self.eh_frame.address);
+    pub(super) fn with_row<A: Arch, T>(
+        &self,
+        address: u64,
+        visit: impl FnOnce(Row) -> Option<T>,
+    ) -> Option<T> {
+        let bases = BaseAddresses::default()
+            .set_eh_frame_hdr(self.eh_frame_hdr.address)
+            .set_eh_frame(self.eh_frame.address);
         let mut section = EhFrame::new(self.eh_frame.bytes, LittleEndian);
         section.set_address_size(8);
         section.set_vendor(A::VENDOR);
 
         let header = EhFrameHdr::new(self.eh_frame_hdr.bytes, LittleEndian).parse(&bases, 8).ok()?;
-        let fde = header.table()?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
+        let fde =
+            header.table()?.fde_for_address(&section, &bases, address, EhFrame::cie_from_offset).ok()?;
         let mut context = UnwindContext::<usize, Storage>::new_in();
         visit(Row {
             rules: fde.unwind_info_for_address(&section, &bases, &mut context, address).ok()?,
@@ -123,7 +129,9 @@ impl Row<'_> {
                 let address = self.evaluate::<A>(expression, Some(cfa), callee, memory)?;
                 memory.word(address)
             }
-            RegisterRule::ValExpression(expression) => self.evaluate::<A>(expression, Some(cfa), callee, memory),
+            RegisterRule::ValExpression(expression) => {
+                self.evaluate::<A>(expression, Some(cfa), callee, memory)
+            }
             RegisterRule::Constant(value) => Some(*value),
         }
     }

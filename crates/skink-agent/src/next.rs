@@ -1,0 +1,73 @@
+//! Finds the function that an interposer stands in front of.
+
+use core::ffi::{CStr, c_void};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicPtr, Ordering};
+
+/// Declares every function that is looked up, so that all can be found at start-up: the first use may
+/// come in a signal handler or after `vfork`, where `dlsym` is not safe.
+macro_rules! originals {
+    ($($name:ident)*) => {
+        #[allow(non_upper_case_globals)]
+        pub mod original {
+            $(pub static $name: super::Original = super::Original::new(concat!(stringify!($name), "\0"));)*
+        }
+
+        pub fn find_all() {
+            $(original::$name.address();)*
+        }
+    };
+}
+
+originals! {
+    dlclose execve execveat execvpe fexecve fopen fopen64 popen posix_spawn posix_spawnp pthread_create
+    pthread_sigmask sigaction signal sigprocmask system
+}
+
+/// The next definition of a function, typed.
+macro_rules! next {
+    ($name:ident: fn($($argument:ty),*) -> $result:ty) => {{
+        let address = $crate::next::original::$name.address();
+        // SAFETY: the type is the one that glibc declares. An interposer is only called by code that
+        // was linked against its original, so that exists.
+        unsafe { core::mem::transmute::<*mut core::ffi::c_void, unsafe extern "C" fn($($argument),*) -> $result>(address) }
+    }};
+}
+pub(crate) use next;
+
+pub struct Original {
+    name: &'static str,
+    address: AtomicPtr<c_void>,
+}
+
+impl Original {
+    const fn new(name: &'static str) -> Self {
+        Original { name, address: AtomicPtr::new(ptr::null_mut()) }
+    }
+
+    pub fn address(&self) -> *mut c_void {
+        if self.address.load(Ordering::Relaxed).is_null() {
+            let name = CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default();
+            self.address.store(
+                find(libc::RTLD_NEXT, name).map_or(ptr::null_mut(), NonNull::as_ptr),
+                Ordering::Relaxed,
+            );
+        }
+        self.address.load(Ordering::Relaxed)
+    }
+}
+
+/// A symbol of the target or of any library that it started with.
+pub fn symbol(name: &CStr) -> Option<NonNull<c_void>> {
+    find(libc::RTLD_DEFAULT, name)
+}
+
+fn find(scope: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the scope is one of the two special handles, and the name is a C string.
+    let address = NonNull::new(unsafe { libc::dlsym(scope, name.as_ptr()) });
+    if address.is_none() {
+        // SAFETY: clears the error, which the target would otherwise find.
+        unsafe { libc::dlerror() };
+    }
+    address
+}

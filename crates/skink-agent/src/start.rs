@@ -1,0 +1,80 @@
+//! Joins the recording when the library is loaded, and leaves it at exit.
+
+use core::ffi::{CStr, c_char, c_int};
+use core::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::CString;
+use std::sync::OnceLock;
+
+use skink_exec::{PRELOAD_VARIABLE, SESSION_VARIABLE};
+
+use crate::environment::{Environment, c_strings};
+use crate::{next, v8};
+
+/// What a child needs in order to join the same recording.
+pub struct Recording {
+    pub agent: CString,
+    /// The value of [`SESSION_VARIABLE`].
+    pub session: CString,
+}
+
+pub static RECORDING: OnceLock<Recording> = OnceLock::new();
+
+impl Recording {
+    /// The path of the recording's memory, if it still leads there. Safe after `vfork`.
+    pub fn memory_path(&self) -> Option<&CStr> {
+        let value = self.session.to_bytes_with_nul();
+        let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
+        let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
+        let mut target = [0u8; 128];
+        // SAFETY: the path is a C string, and the buffer is writable for its length.
+        let length = unsafe { libc::readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
+        target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = on_exit;
+
+unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
+    // SAFETY: the location is this thread's. glibc passes the program's arguments to a constructor.
+    let (errno, arguments) = unsafe { (*libc::__errno_location(), c_strings(arguments).collect::<Vec<_>>()) };
+    ensure_started();
+    if skink_runtime::process::is_sampled() {
+        v8::attach(&arguments);
+    }
+    // SAFETY: no other thread uses the environment while constructors run, and the location is valid.
+    unsafe {
+        Environment::hide_additions();
+        *libc::__errno_location() = errno;
+    }
+}
+
+extern "C" fn on_exit() {
+    skink_runtime::process::leave();
+}
+
+/// The constructors of the target's libraries run before ours, and one of them may start a thread.
+pub fn ensure_started() {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if !STARTED.swap(true, Ordering::Relaxed) {
+        next::find_all();
+        join();
+    }
+}
+
+fn join() -> Option<()> {
+    let environment = Environment::current();
+    let agent = skink_exec::preloaded(environment.get(PRELOAD_VARIABLE)?)
+        .find(|entry| skink_exec::is_agent(entry))?;
+    let recording = Recording {
+        agent: CString::new(agent).ok()?,
+        session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
+    };
+    let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    skink_runtime::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)
+}

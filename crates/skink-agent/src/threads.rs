@@ -1,0 +1,46 @@
+//! Samples each new thread from its first instruction.
+
+use core::ffi::{c_int, c_void};
+
+use libc::{pthread_attr_t, pthread_t};
+
+use crate::next::next;
+use crate::start;
+
+type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn pthread_create(
+    thread: *mut pthread_t,
+    attributes: *const pthread_attr_t,
+    routine: Routine,
+    argument: *mut c_void,
+) -> c_int {
+    let real =
+        next!(pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int);
+    start::ensure_started();
+    let work = Box::into_raw(Box::new((routine, argument)));
+    // SAFETY: the caller's arguments; the box goes to the new thread, or is freed if there is none.
+    unsafe {
+        let error = real(thread, attributes, run, work.cast());
+        if error != 0 {
+            drop(Box::from_raw(work));
+        }
+        error
+    }
+}
+
+/// Ends in a tail call with nothing to drop, so it is not on the stack that `pthread_exit` unwinds.
+unsafe extern "C" fn run(work: *mut c_void) -> *mut c_void {
+    // SAFETY: the box is the one that `pthread_create` made for this thread.
+    let (routine, argument) = *unsafe { Box::from_raw(work.cast::<(Routine, *mut c_void)>()) };
+    register();
+    // SAFETY: the target's own routine, with its own argument.
+    unsafe { routine(argument) }
+}
+
+/// Apart, so that its locals cannot stand in the way of the tail call.
+#[inline(never)]
+fn register() {
+    skink_runtime::thread::register();
+}

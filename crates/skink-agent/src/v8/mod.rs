@@ -1,0 +1,51 @@
+//! The adapter for V8. It turns on V8's own code log, diverts it to the recorder, and tells the handler
+//! how to read an interpreted frame.
+
+mod arguments;
+mod interpreter;
+mod log_file;
+mod snapshot;
+
+use core::ffi::{CStr, c_char};
+use core::mem;
+use core::ops::RangeInclusive;
+
+use skink_wire::record::V8Found;
+
+use crate::next::symbol;
+
+/// Node.js 20 to 26. Outside this range V8 is left alone: a flag that it does not know is an error.
+const SUPPORTED: RangeInclusive<(u32, u32)> = (11, 3)..=(14, 6);
+
+/// Flags are part of the key of V8's code caches, so these never vary from run to run.
+const FLAGS: &CStr = c"--log-code --no-log-source-code";
+/// For a program that asks for the log itself, and expects to find sources in it.
+const FLAGS_FOR_SHARED_LOG: &CStr = c"--log-code";
+
+pub fn attach(arguments: &[&CStr]) -> Option<()> {
+    // SAFETY: these are the types of `v8::V8::GetVersion` and `v8::V8::SetFlagsFromString`, and both
+    // may be called before V8 is initialized.
+    let (version, set_flags) = unsafe {
+        let get_version: extern "C" fn() -> *const c_char =
+            mem::transmute(symbol(c"_ZN2v82V810GetVersionEv")?);
+        let set_flags: extern "C" fn(*const c_char) =
+            mem::transmute(symbol(c"_ZN2v82V818SetFlagsFromStringEPKc")?);
+        (CStr::from_ptr(get_version()), set_flags)
+    };
+    let known_version = parse_version(version).filter(|version| SUPPORTED.contains(version));
+    let supported = known_version.zip(interpreter::Layout::find());
+    skink_runtime::send(&V8Found { supported: supported.is_some().into() }, version.to_bytes());
+
+    let (version, layout) = supported?;
+    let own_log = arguments::own_log(arguments);
+    set_flags(if own_log.is_some() { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());
+    layout.install();
+    snapshot::prepare(version);
+    log_file::divert(own_log);
+    Some(())
+}
+
+fn parse_version(version: &CStr) -> Option<(u32, u32)> {
+    let mut numbers = version.to_str().ok()?.split('.').map(|number| number.parse().ok());
+    numbers.next()?.zip(numbers.next()?)
+}

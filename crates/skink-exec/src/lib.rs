@@ -1,0 +1,35 @@
+//! How the agent gets into a program, and when it cannot.
+//!
+//! The recorder asks this of the command that it starts, and the agent of every program that a target
+//! starts. The agent may be between `vfork` and `exec`, so nothing here allocates.
+
+#![no_std]
+
+#[allow(unsafe_code)]
+mod file;
+mod inspect;
+mod path;
+
+use core::ffi::CStr;
+
+pub use inspect::{Obstacle, inspect};
+pub use path::{PathBuffer, search_path};
+
+pub const PRELOAD_VARIABLE: &CStr = c"LD_PRELOAD";
+
+/// `NAME:PATH`. The path opens the recording's shared memory, and the name is that memory's own: once
+/// the recorder is gone, the same path may lead to another process's file.
+pub const SESSION_VARIABLE: &CStr = c"SKINK_SESSION";
+
+/// How the file name of every version of the agent begins.
+pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
+
+/// The entries of an `LD_PRELOAD` value.
+pub fn preloaded(value: &[u8]) -> impl Iterator<Item = &[u8]> {
+    value.split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty())
+}
+
+/// Whether an entry of `LD_PRELOAD` is some version of the agent.
+pub fn is_agent(entry: &[u8]) -> bool {
+    path::file_name(entry).starts_with(AGENT_FILE_PREFIX.as_bytes())
+}

@@ -1,0 +1,96 @@
+//! Narrows a profile before it is analysed.
+
+use std::ops::Range;
+
+use crate::{Category, Frame, FunctionKind, Id, Profile, Stack, Thread};
+
+/// Names match if they contain the text, in any case. A number matches that id alone.
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub time_us: Option<Range<u64>>,
+    pub thread: Option<String>,
+    pub process: Option<String>,
+    /// Keeps the samples that have this function anywhere in their stack. If some function has exactly
+    /// this name, no other matches.
+    pub function: Option<String>,
+    /// Gives the time of native frames to the guest function that called them.
+    pub guest_only: bool,
+    /// Gives the time of inlined frames to the function that they were inlined into.
+    pub fold_inlined: bool,
+}
+
+impl Filter {
+    pub fn apply(&self, profile: &mut Profile) {
+        profile.threads.retain(|thread| self.keeps_thread(thread));
+        let wanted = self.function.as_deref().map(|name| stacks_through(profile, name));
+        for thread in &mut profile.threads {
+            thread.samples.retain(|sample| {
+                self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
+                    && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
+            });
+        }
+        profile.threads.retain(|thread| !thread.samples.is_empty());
+        if self.guest_only || self.fold_inlined {
+            self.remove_frames(profile);
+        }
+    }
+
+    fn keeps_thread(&self, thread: &Thread) -> bool {
+        let matches = |pattern: &Option<String>, id: u32, name: &str| {
+            pattern.as_deref().is_none_or(|pattern| {
+                pattern.parse().map_or_else(|_| contains(name, pattern), |n: u32| n == id)
+            })
+        };
+        matches(&self.thread, thread.tid, &thread.name) && matches(&self.process, thread.pid, &thread.process)
+    }
+
+    fn remove_frames(&self, profile: &mut Profile) {
+        let old = std::mem::take(&mut profile.stacks);
+        let mut remains: Vec<Option<Id<Stack>>> = Vec::with_capacity(old.len());
+        for stack in old.values() {
+            let frame = &profile.frames[stack.frame];
+            let is_native = profile.functions[frame.function].kind == FunctionKind::Native;
+            let goes = (self.guest_only && is_native) || (self.fold_inlined && frame.inlining.is_some());
+            let parent = stack.parent.and_then(|parent| remains[parent.index()]);
+            remains.push(if goes {
+                parent
+            } else {
+                Some(profile.stacks.add(Stack { parent, frame: stack.frame }))
+            });
+        }
+
+        let mut threads = std::mem::take(&mut profile.threads);
+        for sample in threads.iter_mut().flat_map(|thread| &mut thread.samples) {
+            let category = profile.frames[old[sample.stack].frame].category;
+            sample.stack = with_category(profile, remains[sample.stack.index()], category);
+        }
+        profile.threads = threads;
+    }
+}
+
+/// A sample keeps its category when its leaf goes. With no frame left, it is named after it.
+fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Category) -> Id<Stack> {
+    let (parent, frame) = match stack {
+        Some(stack) => (profile.stacks[stack].parent, Frame { category, ..*profile.leaf(stack) }),
+        None => (None, profile.note(&format!("[{}]", category.name()), category)),
+    };
+    profile.push_frame(parent, frame)
+}
+
+/// Whether each stack, by its index, has a function that matches `name`.
+fn stacks_through(profile: &Profile, name: &str) -> Vec<bool> {
+    let exact = profile.functions.values().any(|function| function.name == name);
+    let matching: Vec<bool> = (profile.functions.values())
+        .map(|function| if exact { function.name == name } else { contains(&function.name, name) })
+        .collect();
+    let mut through: Vec<bool> = Vec::with_capacity(profile.stacks.len());
+    for (id, stack) in profile.stacks.iter() {
+        let inherited = stack.parent.is_some_and(|parent| through[parent.index()]);
+        through.push(inherited || matching[profile.leaf(id).function.index()]);
+    }
+    through
+}
+
+fn contains(text: &str, part: &str) -> bool {
+    text.to_lowercase().contains(&part.to_lowercase())
+}

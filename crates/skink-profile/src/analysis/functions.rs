@@ -1,0 +1,95 @@
+use std::cmp::Reverse;
+
+use super::{ranked, self_times};
+use crate::{Function, FunctionKind, Id, Profile, Stack, Tier};
+
+/// One function's time, over all its tiers, inlined copies and threads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FunctionTime {
+    pub function: Id<Function>,
+    pub self_us: u64,
+    /// A recursive function counts once in each sample.
+    pub total_us: u64,
+    /// The part of the total in which it was inlined.
+    pub inlined_us: u64,
+    /// The total by tier, the largest first. In a recursion the outermost call decides.
+    pub tiers: Vec<(Id<Tier>, u64)>,
+    /// Self time by line, the largest first, as far as lines are known.
+    pub lines: Vec<(u32, u64)>,
+}
+
+/// Every function that is in a sample, by self time and then by total time.
+pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
+    let own = self_times(profile);
+    let mut below = own.clone();
+    let mut children = vec![Vec::new(); profile.stacks.len()];
+    let mut pending = Vec::new();
+    for (id, stack) in profile.stacks.iter().rev() {
+        match stack.parent {
+            _ if below[id.index()] == 0 => {}
+            None => pending.push(Visit::Enter(id)),
+            Some(parent) => {
+                below[parent.index()] += below[id.index()];
+                children[parent.index()].push(id);
+            }
+        }
+    }
+
+    let empty = |function| FunctionTime {
+        function,
+        self_us: 0,
+        total_us: 0,
+        inlined_us: 0,
+        tiers: vec![],
+        lines: vec![],
+    };
+    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| empty(id)).collect();
+    let mut open_calls = vec![0u32; times.len()];
+    while let Some(visit) = pending.pop() {
+        let stack = match visit {
+            Visit::Enter(stack) => stack,
+            Visit::Leave(function) => {
+                open_calls[function.index()] -= 1;
+                continue;
+            }
+        };
+        let frame = profile.leaf(stack);
+        let (time, own, below) =
+            (&mut times[frame.function.index()], own[stack.index()], below[stack.index()]);
+        time.self_us += own;
+        time.lines.extend(frame.line.filter(|_| own > 0).map(|line| (line, own)));
+        if open_calls[frame.function.index()] == 0 {
+            time.total_us += below;
+            time.inlined_us += frame.inlining.map_or(0, |_| below);
+            time.tiers.extend(frame.tier.map(|tier| (tier, below)));
+        }
+        open_calls[frame.function.index()] += 1;
+        pending.push(Visit::Leave(frame.function));
+        pending.extend(children[stack.index()].iter().copied().map(Visit::Enter));
+    }
+
+    times.retain(|time| time.total_us > 0);
+    for time in &mut times {
+        time.tiers = ranked(time.tiers.drain(..));
+        time.lines = ranked(time.lines.drain(..));
+    }
+    times.sort_by_key(|time| Reverse((time.self_us, time.total_us)));
+    times
+}
+
+enum Visit {
+    Enter(Id<Stack>),
+    Leave(Id<Function>),
+}
+
+/// For whom `function` spent its self time: the nearest guest function above it, the largest first.
+pub fn guest_callers(profile: &Profile, function: Id<Function>) -> Vec<(Id<Function>, u64)> {
+    let own = profile.samples().filter(|sample| profile.leaf(sample.stack).function == function);
+    ranked(own.filter_map(|sample| {
+        let mut callers = profile.frames_of(sample.stack).skip(1).map(|frame| frame.function);
+        Some((
+            callers.find(|&caller| profile.functions[caller].kind == FunctionKind::Guest)?,
+            sample.weight_us,
+        ))
+    }))
+}

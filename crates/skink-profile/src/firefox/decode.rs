@@ -1,0 +1,136 @@
+//! From the file's columns to a [`Profile`], checking every index on the way.
+
+use super::{ReadError, schema};
+use crate::{
+    Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Sample, Stack, Thread, Tier,
+};
+
+type Result<T> = std::result::Result<T, ReadError>;
+
+/// About 30 years. Neither a time nor all weights together may pass it, so no sum can overflow.
+const MAX_MICROSECONDS: f64 = 1e15;
+
+fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {
+    column.get(row).ok_or_else(|| ReadError::Damaged(format!("{name} has no row {row}")))
+}
+
+pub fn decode(file: schema::File) -> Result<Profile> {
+    let mut profile = Profile::default();
+    let functions = functions(&file, &mut profile)?;
+    let frames = frames(&file, &functions, &mut profile)?;
+    let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
+    profile.threads = file.threads.into_iter().map(|row| thread(row, &stacks)).collect::<Result<_>>()?;
+    profile.run = file.skink.run;
+    if profile.samples().map(|sample| sample.weight_us as f64).sum::<f64>() > MAX_MICROSECONDS {
+        return Err(ReadError::Damaged("its weights add up to more than 30 years".to_owned()));
+    }
+    Ok(profile)
+}
+
+fn functions(file: &schema::File, profile: &mut Profile) -> Result<Vec<Id<Function>>> {
+    let table = &file.shared.func_table;
+    let string = |index| cell(&file.shared.string_array, index, "stringArray").cloned();
+    let source = |index| string(*cell(&file.shared.sources.filename, index, "sources.filename")?);
+    let function = |row| {
+        let library = match usize::try_from(*cell(&table.resource, row, "funcTable.resource")?) {
+            Ok(index) => {
+                let lib = cell(&file.libs, index, "libs")?;
+                let build_id = lib.code_id.clone().unwrap_or_default();
+                Some(profile.libraries.add(Library { path: lib.path.clone(), build_id }))
+            }
+            Err(_) => None,
+        };
+        let is_js = cell(&table.is_js, row, "funcTable.isJS")?;
+        let kind = match (is_js, cell(&table.relevant_for_js, row, "funcTable.relevantForJS")?) {
+            (true, _) => FunctionKind::Guest,
+            (false, true) => FunctionKind::Note,
+            (false, false) => FunctionKind::Native,
+        };
+        Ok(profile.functions.add(Function {
+            name: string(*cell(&table.name, row, "funcTable.name")?)?,
+            kind,
+            file: cell(&table.source, row, "funcTable.source")?.map(source).transpose()?,
+            line: *cell(&table.line_number, row, "funcTable.lineNumber")?,
+            column: *cell(&table.column_number, row, "funcTable.columnNumber")?,
+            library,
+        }))
+    };
+    (0..table.length).map(function).collect()
+}
+
+fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile) -> Result<Vec<Id<Frame>>> {
+    let table = &file.shared.frame_table;
+    let function = |index: &usize| cell(functions, *index, "funcTable").copied();
+    let frame = |row| {
+        let category =
+            cell(&file.meta.categories, *cell(&table.category, row, "frameTable.category")?, "categories")?;
+        let tier = match *cell(&table.subcategory, row, "frameTable.subcategory")? {
+            0 => None,
+            index => {
+                Some(profile.tiers.add(Tier(cell(&category.subcategories, index, "subcategories")?.clone())))
+            }
+        };
+        let inlining = match *cell(&table.native_symbol, row, "frameTable.nativeSymbol")? {
+            None => None,
+            Some(symbol) => Some(Inlining {
+                host: function(cell(&file.skink.symbol_functions, symbol, "skink.symbolFunctions")?)?,
+                depth: *cell(&table.inline_depth, row, "frameTable.inlineDepth")?,
+            }),
+        };
+        let unknown_category = || ReadError::Damaged(format!("there is no category {:?}", category.name));
+        Ok(profile.frames.add(Frame {
+            function: function(cell(&table.func, row, "frameTable.func")?)?,
+            category: Category::from_name(&category.name).ok_or_else(unknown_category)?,
+            tier,
+            line: *cell(&table.line, row, "frameTable.line")?,
+            inlining,
+        }))
+    };
+    (0..table.length).map(frame).collect()
+}
+
+fn stacks(table: &schema::Stacks, frames: &[Id<Frame>], profile: &mut Profile) -> Result<Vec<Id<Stack>>> {
+    let mut stacks = Vec::with_capacity(table.frame.len());
+    for row in 0..table.length {
+        let parent = match *cell(&table.prefix_offset, row, "stackTable.prefixOffset")? {
+            0 => None,
+            offset if offset <= row => Some(stacks[row - offset]),
+            _ => return Err(ReadError::Damaged(format!("the parent of stack {row} lies before the first"))),
+        };
+        let frame = *cell(frames, *cell(&table.frame, row, "stackTable.frame")?, "frameTable")?;
+        stacks.push(profile.stacks.add(Stack { parent, frame }));
+    }
+    Ok(stacks)
+}
+
+fn thread(thread: schema::Thread, stacks: &[Id<Stack>]) -> Result<Thread> {
+    let table = &thread.samples;
+    let sample = |row| {
+        Ok(Sample {
+            time_us: microseconds(*cell(&table.time, row, "samples.time")?)?,
+            weight_us: microseconds(*cell(&table.weight, row, "samples.weight")?)?,
+            stack: *cell(stacks, *cell(&table.stack, row, "samples.stack")?, "stackTable")?,
+        })
+    };
+    let id = |text: &str| {
+        let number = text.split('.').next().and_then(|number| number.parse().ok());
+        number.ok_or_else(|| ReadError::Damaged(format!("{text:?} is not a process or thread id")))
+    };
+    Ok(Thread {
+        pid: id(&thread.pid)?,
+        tid: id(&thread.tid)?,
+        start_us: microseconds(thread.register_time)?,
+        end_us: microseconds(thread.unregister_time)?,
+        samples: (0..table.length).map(sample).collect::<Result<_>>()?,
+        process: thread.process_name,
+        name: thread.name,
+    })
+}
+
+fn microseconds(milliseconds: f64) -> Result<u64> {
+    let value = (milliseconds * 1000.0).round();
+    match (0.0..MAX_MICROSECONDS).contains(&value) {
+        true => Ok(value as u64),
+        false => Err(ReadError::Damaged(format!("{milliseconds} ms is not a possible time"))),
+    }
+}

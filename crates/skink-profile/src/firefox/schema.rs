@@ -1,0 +1,186 @@
+//! The file's JSON, with the Firefox Profiler's names. Tables are columns of equal length. A field that
+//! is only written is there for the Firefox Profiler's sake.
+
+use serde::de::IgnoredAny;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::Run;
+
+/// Enough to tell what kind of file this is.
+#[derive(Deserialize)]
+pub struct Probe {
+    pub skink: Option<Version>,
+    pub threads: Option<IgnoredAny>,
+    pub nodes: Option<IgnoredAny>,
+}
+
+#[derive(Deserialize)]
+pub struct Version {
+    pub version: u32,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct File {
+    pub meta: Meta,
+    pub skink: Skink,
+    pub libs: Vec<Lib>,
+    pub shared: Shared,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Skink {
+    pub version: u32,
+    pub run: Run,
+    /// The function that each row of `nativeSymbols` stands for.
+    pub symbol_functions: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Meta {
+    pub categories: Vec<Category>,
+    #[serde(flatten)]
+    pub rest: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Category {
+    pub name: String,
+    pub color: String,
+    pub subcategories: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Lib {
+    pub arch: String,
+    pub name: String,
+    pub path: String,
+    pub debug_name: String,
+    pub debug_path: String,
+    pub breakpad_id: String,
+    pub code_id: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Shared {
+    pub string_array: Vec<String>,
+    pub sources: Sources,
+    pub func_table: Funcs,
+    pub frame_table: Frames,
+    pub stack_table: Stacks,
+    /// Row N is library N.
+    #[serde(skip_deserializing)]
+    pub resource_table: Value,
+    #[serde(skip_deserializing)]
+    pub native_symbols: Value,
+    #[serde(skip_deserializing)]
+    pub source_location_table: Value,
+}
+
+/// A column with the same value in every row.
+#[derive(Default)]
+pub struct Filled(pub Value, pub usize);
+
+impl Serialize for Filled {
+    fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(std::iter::repeat_n(&self.0, self.1))
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Sources {
+    pub length: usize,
+    pub filename: Vec<usize>,
+    #[serde(skip_deserializing)]
+    pub id: Filled,
+    #[serde(skip_deserializing)]
+    pub start_line: Filled,
+    #[serde(skip_deserializing)]
+    pub start_column: Filled,
+    #[serde(skip_deserializing, rename = "sourceMapURL")]
+    pub source_map_url: Filled,
+    #[serde(skip_deserializing)]
+    pub content: Filled,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Funcs {
+    pub length: usize,
+    pub name: Vec<usize>,
+    #[serde(rename = "isJS")]
+    pub is_js: Vec<bool>,
+    #[serde(rename = "relevantForJS")]
+    pub relevant_for_js: Vec<bool>,
+    /// -1 for none.
+    pub resource: Vec<i64>,
+    pub source: Vec<Option<usize>>,
+    pub line_number: Vec<Option<u32>>,
+    pub column_number: Vec<Option<u32>>,
+    #[serde(skip_deserializing)]
+    pub original_location: Filled,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Frames {
+    pub length: usize,
+    pub func: Vec<usize>,
+    pub category: Vec<usize>,
+    pub subcategory: Vec<usize>,
+    pub line: Vec<Option<u32>>,
+    pub inline_depth: Vec<u8>,
+    /// For an inlined frame, its host.
+    pub native_symbol: Vec<Option<usize>>,
+    #[serde(skip_deserializing)]
+    pub lib: Vec<i64>,
+    #[serde(skip_deserializing)]
+    pub address: Filled,
+    #[serde(skip_deserializing, rename = "innerWindowID")]
+    pub inner_window_id: Filled,
+    #[serde(skip_deserializing)]
+    pub column: Filled,
+    #[serde(skip_deserializing)]
+    pub original_location: Filled,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Stacks {
+    pub length: usize,
+    pub frame: Vec<usize>,
+    /// How many rows back the parent is; 0 for a root.
+    pub prefix_offset: Vec<usize>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Thread {
+    pub name: String,
+    pub process_name: String,
+    /// Later programs in the same process get `.1`, `.2` and so on after the number.
+    pub pid: String,
+    pub tid: String,
+    pub register_time: f64,
+    pub unregister_time: f64,
+    pub samples: Samples,
+    #[serde(flatten)]
+    pub rest: Value,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Samples {
+    pub length: usize,
+    pub stack: Vec<usize>,
+    pub time: Vec<f64>,
+    pub weight: Vec<f64>,
+    pub weight_type: String,
+    #[serde(skip_deserializing, rename = "threadCPUDelta")]
+    pub thread_cpu_delta: Vec<u64>,
+}

@@ -1,0 +1,19 @@
+//! A profile, its analyses and its file formats. It knows no engine and no operating system.
+//!
+//! Stacks may be tens of thousands of frames deep, so nothing here recurses along one.
+
+#![forbid(unsafe_code)]
+
+pub mod analysis;
+mod category;
+pub mod collapsed;
+pub mod firefox;
+mod model;
+mod run;
+mod table;
+pub mod text;
+
+pub use category::Category;
+pub use model::{Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier};
+pub use run::{Clock, Counts, Run};
+pub use table::{Id, Table};

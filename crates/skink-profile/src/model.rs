@@ -1,0 +1,149 @@
+use crate::{Category, Id, Run, Table};
+
+/// Every id in a profile is valid in its tables, and a stack's parent comes before it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Profile {
+    pub run: Run,
+    pub libraries: Table<Library>,
+    pub tiers: Table<Tier>,
+    pub functions: Table<Function>,
+    pub frames: Table<Frame>,
+    pub stacks: Table<Stack>,
+    pub threads: Vec<Thread>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Library {
+    pub path: String,
+    /// In hexadecimal; empty if the file has none.
+    pub build_id: String,
+}
+
+/// An engine's name for one of its ways to run code, such as `TurboFan`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Tier(pub String);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FunctionKind {
+    /// Code in the language that the engine runs: JavaScript, WebAssembly, a regular expression.
+    Guest,
+    /// Compiled ahead of time, or an engine's own stub.
+    Native,
+    /// Not a function but a remark in a stack, such as `[unknown]`.
+    Note,
+}
+
+/// One function of the source, whichever tiers ran it and wherever it was inlined.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Function {
+    pub name: String,
+    pub kind: FunctionKind,
+    pub file: Option<String>,
+    /// Where it is defined, counting from 1.
+    pub line: Option<u32>,
+    pub column: Option<u32>,
+    pub library: Option<Id<Library>>,
+}
+
+impl Function {
+    pub fn named(name: impl Into<String>, kind: FunctionKind) -> Self {
+        Function { name: name.into(), kind, file: None, line: None, column: None, library: None }
+    }
+}
+
+/// A function at one line and in one tier.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Frame {
+    pub function: Id<Function>,
+    pub category: Category,
+    pub tier: Option<Id<Tier>>,
+    /// The line that is running, in the function's file.
+    pub line: Option<u32>,
+    pub inlining: Option<Inlining>,
+}
+
+impl Frame {
+    pub fn new(function: Id<Function>, category: Category) -> Self {
+        Frame { function, category, tier: None, line: None, inlining: None }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Inlining {
+    /// The function whose machine code this is.
+    pub host: Id<Function>,
+    /// 1 for a function inlined straight into the host.
+    pub depth: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Stack {
+    pub parent: Option<Id<Stack>>,
+    pub frame: Id<Frame>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Thread {
+    pub pid: u32,
+    pub tid: u32,
+    /// The process's command line. After `exec`, the same ids go on in a thread with another one.
+    pub process: String,
+    pub name: String,
+    pub start_us: u64,
+    pub end_us: u64,
+    /// In order of time.
+    pub samples: Vec<Sample>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Sample {
+    /// Since the recording began.
+    pub time_us: u64,
+    /// The time that the sample stands for: CPU time, or time spent waiting.
+    pub weight_us: u64,
+    pub stack: Id<Stack>,
+}
+
+impl Library {
+    pub fn name(&self) -> &str {
+        self.path.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Profile {
+    pub fn samples(&self) -> impl Iterator<Item = &Sample> {
+        self.threads.iter().flat_map(|thread| &thread.samples)
+    }
+
+    pub fn total_us(&self) -> u64 {
+        self.samples().map(|sample| sample.weight_us).sum()
+    }
+
+    pub fn leaf(&self, stack: Id<Stack>) -> &Frame {
+        &self.frames[self.stacks[stack].frame]
+    }
+
+    /// A stack's frames, from its leaf to its root.
+    pub fn frames_of(&self, stack: Id<Stack>) -> impl Iterator<Item = &Frame> {
+        std::iter::successors(Some(stack), |&stack| self.stacks[stack].parent).map(|stack| self.leaf(stack))
+    }
+
+    pub fn push_frame(&mut self, parent: Option<Id<Stack>>, frame: Frame) -> Id<Stack> {
+        let frame = self.frames.add(frame);
+        self.stacks.add(Stack { parent, frame })
+    }
+
+    /// A frame that stands for no code, such as `[unknown]`.
+    pub fn note(&mut self, name: &str, category: Category) -> Frame {
+        Frame::new(self.functions.add(Function::named(name, FunctionKind::Note)), category)
+    }
+
+    /// `file:line`, or else the library's name.
+    pub fn location(&self, function: &Function) -> Option<String> {
+        match (&function.file, function.line) {
+            (Some(file), Some(line)) => Some(format!("{file}:{line}")),
+            (Some(file), None) => Some(file.clone()),
+            (None, _) => function.library.map(|library| self.libraries[library].name().to_owned()),
+        }
+    }
+}

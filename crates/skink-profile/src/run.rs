@@ -1,0 +1,70 @@
+//! How a profile was made, and what it lacks. This is saved as it stands, so a field may be added, with
+//! a default, but never renamed or removed.
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Run {
+    pub command: Vec<String>,
+    /// As a shell would give it: 128 + N for signal N.
+    pub exit_status: i32,
+    pub started_unix_ms: u64,
+    pub duration_us: u64,
+    /// By the kernel's count, for the command and the children that it waited for.
+    pub cpu_us: u64,
+    pub architecture: String,
+    /// Each engine and version that was seen, such as `V8 13.6.233.17`.
+    pub engines: Vec<String>,
+    pub rate_hz: u32,
+    /// Whether waiting threads were sampled too.
+    pub wall: bool,
+    pub clock: Clock,
+    pub counts: Counts,
+    /// Whole sentences.
+    pub warnings: Vec<String>,
+}
+
+/// What interrupted the threads.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Clock {
+    /// A perf event for user time, and the CPU timer for system time.
+    #[default]
+    Perf,
+    /// The CPU timer alone, which fires no faster than the kernel's tick.
+    Timer,
+    /// Some threads had one, and some the other.
+    Mixed,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Counts {
+    /// Stacks taken from running threads.
+    pub cpu_samples: u64,
+    /// The CPU time that those stand for.
+    pub sampled_cpu_us: u64,
+    /// Stacks taken from waiting threads.
+    pub wait_samples: u64,
+    /// Of all those stacks: the ones whose walk did not reach the thread's first frame,
+    pub incomplete_stacks: u64,
+    /// the ones too deep to keep whole,
+    pub cut_stacks: u64,
+    /// and the ones with a frame in unknown code.
+    pub stacks_with_unknown_frames: u64,
+    /// Samples that found no room.
+    pub dropped_samples: u64,
+    /// Other records that found no room, or were left unfinished.
+    pub dropped_events: u64,
+    /// The signal handler's median time, and the median number of machine frames that it walked.
+    pub median_handler_ns: u64,
+    pub median_depth: u64,
+}
+
+impl Run {
+    /// Samples for each second of the CPU time that they stand for.
+    pub fn achieved_rate_hz(&self) -> f64 {
+        self.counts.cpu_samples as f64 * 1e6 / self.counts.sampled_cpu_us.max(1) as f64
+    }
+}

@@ -1,0 +1,39 @@
+//! Names come from the profiled program. These keep them text.
+
+use std::borrow::Cow;
+
+/// Escapes whatever would end a line, move a terminal's cursor or reorder what it shows.
+pub fn printable(text: &str) -> Cow<'_, str> {
+    let is_unsafe = |character: char| {
+        character.is_control() || matches!(character, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+    };
+    if !text.contains(is_unsafe) {
+        return text.into();
+    }
+    let escape = |character: char| match is_unsafe(character) {
+        true => character.escape_default().to_string(),
+        false => character.to_string(),
+    };
+    text.chars().map(escape).collect()
+}
+
+/// Words as a POSIX shell would need them typed.
+pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    let quote = |word: &str| {
+        let is_plain = |character: char| character.is_alphanumeric() || "_-./:=+,@%".contains(character);
+        match !word.is_empty() && word.chars().all(is_plain) {
+            true => word.to_owned(),
+            false => format!("'{}'", word.replace('\'', r"'\''")),
+        }
+    };
+    words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
+}
+
+/// `1 thread`, `2 threads`, `2 processes`.
+pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
+    match count.try_into().unwrap_or(u64::MAX) {
+        1 => format!("1 {noun}"),
+        count if noun.ends_with('s') => format!("{count} {noun}es"),
+        count => format!("{count} {noun}s"),
+    }
+}

@@ -1,0 +1,121 @@
+//! The two clocks that interrupt a thread. Both count its CPU time and deliver only on the way back to
+//! user mode, so neither makes a system call fail with EINTR.
+
+use core::ffi::{c_int, c_void};
+use core::{mem, ptr};
+
+use crate::handler::{SIGNAL, TIMER_VALUE};
+
+/// Short enough to expire at every kernel tick.
+const TIMER_INTERVAL_NS: i64 = 50_000;
+
+const F_SETSIG: c_int = 10;
+const F_SETOWN_EX: c_int = 15;
+const F_OWNER_TID: c_int = 0;
+
+/// The first version of `struct perf_event_attr`, which every kernel accepts.
+#[derive(Default)]
+#[repr(C)]
+struct PerfAttributes {
+    kind: u32,
+    size: u32,
+    config: u64,
+    sample_period: u64,
+    sample_type: u64,
+    read_format: u64,
+    flags: u64,
+    rest: [u64; 2],
+}
+
+const PERF_TYPE_SOFTWARE: u32 = 1;
+const PERF_COUNT_SW_TASK_CLOCK: u64 = 1;
+const EXCLUDE_KERNEL: u64 = 1 << 5;
+const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
+const PERF_FLAG_FD_CLOEXEC: u64 = 1 << 3;
+
+/// Signals the calling thread after each period that ends in user mode.
+///
+/// It is kept alive by a mapping and holds no descriptor, so the target can neither see nor close it.
+/// The mapping is not copied by `fork` and ends with `exec`.
+pub struct PerfClock {
+    page: *mut c_void,
+}
+
+impl PerfClock {
+    pub fn start(tid: u32, period_ns: u64) -> Option<Self> {
+        let attributes = PerfAttributes {
+            kind: PERF_TYPE_SOFTWARE,
+            size: size_of::<PerfAttributes>() as u32,
+            config: PERF_COUNT_SW_TASK_CLOCK,
+            sample_period: period_ns,
+            flags: EXCLUDE_KERNEL | EXCLUDE_HYPERVISOR,
+            ..Default::default()
+        };
+        // SAFETY: each call gets arguments of the types that it documents, on a descriptor of our own.
+        unsafe {
+            let event = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)
+                as c_int;
+            if event < 0 {
+                return None;
+            }
+            let signals = libc::fcntl(event, F_SETOWN_EX, &[F_OWNER_TID, tid as c_int]) == 0
+                && libc::fcntl(event, F_SETSIG, SIGNAL) == 0
+                && libc::fcntl(event, libc::F_SETFL, libc::O_ASYNC) == 0;
+            let page = match signals {
+                true => {
+                    libc::mmap(ptr::null_mut(), page_bytes(), libc::PROT_READ, libc::MAP_SHARED, event, 0)
+                }
+                false => libc::MAP_FAILED,
+            };
+            libc::close(event);
+            (page != libc::MAP_FAILED).then(|| PerfClock { page })
+        }
+    }
+}
+
+impl Drop for PerfClock {
+    fn drop(&mut self) {
+        // SAFETY: the mapping is ours, and nothing reads it.
+        unsafe { libc::munmap(self.page, page_bytes()) };
+    }
+}
+
+pub fn page_bytes() -> usize {
+    // SAFETY: no pointers.
+    unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
+}
+
+/// Signals the calling thread after each kernel tick that finds it running. It is not copied by `fork`
+/// and ends with `exec`.
+pub struct TickClock {
+    id: c_int,
+}
+
+impl TickClock {
+    pub fn start(tid: u32) -> Option<Self> {
+        let interval = libc::timespec { tv_sec: 0, tv_nsec: TIMER_INTERVAL_NS };
+        let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
+        // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents.
+        // They are raw because glibc before 2.34 keeps the wrappers in another library.
+        unsafe {
+            let mut event: libc::sigevent = mem::zeroed();
+            event.sigev_notify = libc::SIGEV_THREAD_ID;
+            event.sigev_notify_thread_id = tid as c_int;
+            event.sigev_signo = SIGNAL;
+            event.sigev_value.sival_ptr = ptr::without_provenance_mut(TIMER_VALUE);
+            let mut id: c_int = 0;
+            if libc::syscall(libc::SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &event, &mut id) != 0 {
+                return None;
+            }
+            let clock = TickClock { id };
+            (libc::syscall(libc::SYS_timer_settime, id, 0, &schedule, 0usize) == 0).then_some(clock)
+        }
+    }
+}
+
+impl Drop for TickClock {
+    fn drop(&mut self) {
+        // SAFETY: the timer is ours.
+        unsafe { libc::syscall(libc::SYS_timer_delete, self.id) };
+    }
+}

@@ -1,0 +1,95 @@
+//! Reads the process's own memory without ever faulting.
+
+use core::ops::Range;
+use core::ptr;
+
+use skink_unwind::Memory;
+
+use super::system;
+use crate::arch;
+
+/// Readability is established this many bytes at a time: the smallest page of any architecture.
+const PAGE: u64 = 4096;
+const NO_PAGE: u64 = u64::MAX;
+
+/// The thread's own stack is read directly. For any other page the kernel is asked first, once a walk.
+pub struct LiveMemory {
+    trusted: Range<u64>,
+    readable_pages: [u64; 8],
+    next_slot: usize,
+}
+
+impl LiveMemory {
+    pub fn new(stack: &Range<u64>, stack_pointer: u64) -> Self {
+        let trusted = match stack.contains(&stack_pointer) {
+            true => stack_pointer.saturating_sub(arch::RED_ZONE).max(stack.start)..stack.end,
+            false => 0..0,
+        };
+        LiveMemory { trusted, readable_pages: [NO_PAGE; _], next_slot: 0 }
+    }
+
+    #[inline(never)]
+    fn is_readable(&mut self, address: u64) -> bool {
+        let page = address - address % PAGE;
+        if self.readable_pages.contains(&page) {
+            return true;
+        }
+        if !system::is_readable(page) {
+            return false;
+        }
+        if let Some(slot) = self.readable_pages.get_mut(self.next_slot) {
+            *slot = page;
+        }
+        self.next_slot = (self.next_slot + 1) % self.readable_pages.len();
+        true
+    }
+
+    /// Copies the C string at `address`, as far as it is readable and fits. Returns its length.
+    pub fn copy_string(&mut self, address: u64, buffer: &mut [u8]) -> usize {
+        let bytes = (address..)
+            .map_while(|address| self.code(address).first().copied())
+            .take_while(|&byte| byte != 0);
+        buffer.iter_mut().zip(bytes).map(|(to, from)| *to = from).count()
+    }
+}
+
+impl Memory for LiveMemory {
+    #[inline]
+    fn word(&mut self, address: u64) -> Option<u64> {
+        let last = address.checked_add(7)?;
+        let readable = (address >= self.trusted.start && last < self.trusted.end)
+            || (self.is_readable(address) && self.is_readable(last));
+        // SAFETY: all eight bytes are mapped and readable.
+        readable.then(|| unsafe { ptr::with_exposed_provenance::<u64>(address as usize).read_unaligned() })
+    }
+
+    fn code(&mut self, address: u64) -> &[u8] {
+        if !self.is_readable(address) {
+            return &[];
+        }
+        // SAFETY: the page is readable, and the slice ends with it. A JIT may be patching these bytes,
+        // which can mislead their reader but cannot take it out of the slice.
+        unsafe {
+            core::slice::from_raw_parts(
+                ptr::with_exposed_provenance(address as usize),
+                (PAGE - address % PAGE) as usize,
+            )
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bad_pointers_give_nothing() {
+        let value = Box::new(0x1234_5678_9abc_def0_u64);
+        let mut memory = LiveMemory::new(&(0..0), 0);
+        assert_eq!(memory.word(ptr::from_ref(&*value).expose_provenance() as u64), Some(*value));
+        for address in [0, 8, 1 << 47, 1 << 63, u64::MAX - 8, u64::MAX] {
+            assert_eq!(memory.word(address), None, "{address:#x}");
+            assert!(memory.code(address).is_empty());
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! The signal handler and all that it reaches. Nothing here allocates, locks or panics, and no
+//! thread-local variable is used: the first access to one can allocate.
+
+#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+mod elf;
+mod frames;
+mod loader;
+mod memory;
+mod modules;
+mod pacer;
+mod sample;
+mod session;
+pub(crate) mod system;
+mod target_handler;
+mod thread_state;
+mod wait;
+mod workspace;
+
+use core::ffi::{c_int, c_void};
+
+use libc::{siginfo_t, ucontext_t};
+use skink_wire::WaitRequest;
+
+pub(crate) use self::loader::Loader;
+pub use self::modules::modules_changed;
+pub(crate) use self::pacer::Pacer;
+pub use self::sample::{FrameView, InterpreterProbe, set_interpreter_probe};
+pub use self::session::send;
+pub(crate) use self::session::{SESSION, Session};
+pub(crate) use self::target_handler::TARGET_HANDLER;
+pub(crate) use self::thread_state::ThreadState;
+pub(crate) use self::workspace::Workspaces;
+use crate::arch;
+
+pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;
+const _: () = assert!(SIGNAL == libc::SIGURG && size_of::<WaitRequest>() == size_of::<siginfo_t>());
+
+/// The value that tells our CPU timers from the target's.
+pub(crate) const TIMER_VALUE: usize = 0x736b_696e_6b21;
+
+/// `si_code` for a descriptor's signal, which is what a perf event sends.
+const POLL_IN: c_int = 1;
+
+enum Cause {
+    Perf,
+    Tick,
+    Wait(WaitRequest),
+}
+
+pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
+    let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
+    let Some(cause) = cause_of(info) else { return TARGET_HANDLER.call(info, context) };
+    system::keeping_errno(|| {
+        let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
+        let Some(thread) = session.current_thread() else { return };
+        let due = match cause {
+            Cause::Perf => thread.pace(Pacer::on_perf),
+            Cause::Tick => {
+                let after_system_call = arch::system_call_return(context).is_some();
+                thread.pace(|pacer| pacer.on_tick(system::ticked_times(), after_system_call))
+            }
+            Cause::Wait(request) => return wait::answer(session, thread, &request, context),
+        };
+        if let Some(due) = due {
+            sample::take(session, thread, context, due, 0);
+        }
+    });
+}
+
+/// Nothing, for a signal that is not ours.
+fn cause_of(info: &siginfo_t) -> Option<Cause> {
+    match info.si_code {
+        POLL_IN => Some(Cause::Perf),
+        // SAFETY: a timer's signal carries a value.
+        libc::SI_TIMER => (unsafe { info.si_value() }.sival_ptr.addr() == TIMER_VALUE).then_some(Cause::Tick),
+        _ => {
+            // SAFETY: both types have the same size, and any bytes are a valid request.
+            let request = unsafe { core::ptr::from_ref(info).cast::<WaitRequest>().read_unaligned() };
+            request.is_genuine().then_some(Cause::Wait(request))
+        }
+    }
+}

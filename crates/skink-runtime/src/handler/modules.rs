@@ -1,0 +1,120 @@
+//! The loaded files that walks have passed through. Each is announced to the recorder on first sight.
+
+use core::ops::Range;
+use core::sync::atomic::{AtomicU32, Ordering};
+
+use bytemuck::Zeroable;
+use skink_unwind::{Module, Modules};
+use skink_wire::record;
+
+use super::elf::Layout;
+use super::loader::{Loader, Object};
+use super::memory::LiveMemory;
+use super::{send, system};
+
+const CACHED_MODULES: usize = 64;
+
+static GENERATION: AtomicU32 = AtomicU32::new(0);
+
+/// Forgets all that is known about loaded files. Call it around `dlclose`.
+pub fn modules_changed() {
+    GENERATION.fetch_add(1, Ordering::AcqRel);
+}
+
+#[derive(Clone, Copy, Zeroable)]
+struct Known {
+    object: Object,
+    id: u32,
+    layout: Layout,
+}
+
+#[derive(Zeroable)]
+pub struct ModuleCache {
+    generation: u32,
+    last_id: u32,
+    /// How many have been added in this generation. Once it is full, the oldest are replaced.
+    added: usize,
+    known: [Known; CACHED_MODULES],
+}
+
+/// The cache, for the length of one walk.
+pub struct LiveModules<'a> {
+    cache: &'a mut ModuleCache,
+    loader: Loader,
+    memory: LiveMemory,
+    current: (Range<u64>, Module<'static>),
+    /// The recorder would misread a sample that points into a file that it has not heard of.
+    pub announcement_lost: bool,
+}
+
+impl<'a> LiveModules<'a> {
+    pub fn new(cache: &'a mut ModuleCache, loader: Loader) -> Self {
+        let generation = GENERATION.load(Ordering::Acquire);
+        if cache.generation != generation {
+            (cache.generation, cache.added) = (generation, 0);
+        }
+        let memory = LiveMemory::new(&(0..0), 0);
+        LiveModules { cache, loader, memory, current: Default::default(), announcement_lost: false }
+    }
+
+    /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
+    #[inline(never)]
+    fn switch_to(&mut self, address: u64) -> Option<()> {
+        let object = self.loader.find(address, &mut self.memory)?;
+        let known = match self.cache.known.iter().take(self.cache.added).find(|known| known.object == object)
+        {
+            Some(known) => *known,
+            None => self.add(object)?,
+        };
+        let range = known.layout.start..known.layout.end;
+        range.contains(&address).then(|| {
+            // SAFETY: the loader has just said that the file is loaded. A file with a frame on this
+            // stack stays loaded during the walk, or the target could not return into it.
+            self.current = (range, unsafe { known.layout.module(known.id) });
+        })
+    }
+
+    #[cold]
+    fn add(&mut self, object: Object) -> Option<Known> {
+        let bias = object.bias(&mut self.memory)?;
+        let mut record = record::Module { bias, ..Zeroable::zeroed() };
+        let layout = Layout::read(object.elf_header, bias, &mut self.memory, &mut record)?;
+        let mut buffer = [0; libc::PATH_MAX as usize];
+        if !send(&record, absolute_path(&object, &mut self.memory, &mut buffer)?) {
+            self.announcement_lost = true;
+            return None;
+        }
+        let cache = &mut *self.cache;
+        cache.last_id = cache.last_id.wrapping_add(1).max(1);
+        let known = Known { object, id: cache.last_id, layout };
+        *cache.known.get_mut(cache.added % CACHED_MODULES)? = known;
+        cache.added = cache.added.saturating_add(1);
+        Some(known)
+    }
+}
+
+impl Modules for LiveModules<'_> {
+    #[inline]
+    fn find(&mut self, address: u64) -> Option<&Module<'_>> {
+        if !self.current.0.contains(&address) {
+            self.switch_to(address)?;
+        }
+        Some(&self.current.1)
+    }
+}
+
+/// The file's path. The vDSO, which has no file, keeps its bare name.
+fn absolute_path<'b>(object: &Object, memory: &mut LiveMemory, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
+    let name = object.name(memory)?;
+    let mut length = memory.copy_string(name, buffer);
+    let path = buffer.get(..length)?;
+    if path.is_empty() {
+        return Some(system::program_path(buffer));
+    }
+    if path.contains(&b'/') && !path.starts_with(b"/") {
+        let folder = system::working_directory(buffer)?.len();
+        *buffer.get_mut(folder)? = b'/';
+        length = folder + 1 + memory.copy_string(name, buffer.get_mut(folder + 1..)?);
+    }
+    buffer.get(..length)
+}

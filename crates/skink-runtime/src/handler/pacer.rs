@@ -1,0 +1,133 @@
+//! Decides which interrupts become samples, and how much CPU time each may stand for.
+//!
+//! Two clocks interrupt a thread. The perf event fires every period of user time. The CPU timer fires
+//! on each kernel tick, and is delivered on the way back to user mode: if that tick was charged to
+//! system time, the thread is now just after the call or fault that was using the kernel. Each clock
+//! speaks for its own kind of time only, so none is counted twice. Without a perf event, the ticks
+//! that hit user mode speak for user time.
+
+use skink_wire::record::Activity;
+
+/// The longest kernel tick. More user time than this between ticks means that the signal was blocked.
+const LONGEST_TICK_NS: u64 = 10_000_000;
+
+/// Ticks only estimate time. The recorder weighs by the exact CPU clock, up to this multiple of it.
+const TICK_SLACK: u64 = 2;
+
+/// CPU time to let pass for each frame walked, so that a very deep stack lowers the rate instead of
+/// starving the thread.
+const REST_PER_FRAME_NS: u64 = 100;
+
+/// A thread's time as the kernel's ticks have charged it.
+#[derive(Clone, Copy, Default)]
+pub struct TickedTimes {
+    pub user_ns: u64,
+    pub system_ns: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Due {
+    pub activity: Activity,
+    pub limit_ns: u64,
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Pacer {
+    period_ns: u64,
+    has_perf: bool,
+    rest_ns: u64,
+    last: TickedTimes,
+    /// Time that has passed and that no sample stands for yet.
+    owed: TickedTimes,
+}
+
+impl Pacer {
+    pub fn new(period_ns: u64, has_perf: bool, now: TickedTimes) -> Self {
+        Pacer { period_ns, has_perf, last: now, ..Default::default() }
+    }
+
+    pub fn on_perf(&mut self) -> Option<Due> {
+        self.owed.user_ns = self.owed.user_ns.saturating_add(self.period_ns);
+        self.collect(Activity::User, 1)
+    }
+
+    pub fn on_tick(&mut self, now: TickedTimes, after_system_call: bool) -> Option<Due> {
+        let user_ns = now.user_ns.saturating_sub(self.last.user_ns);
+        let system_ns = now.system_ns.saturating_sub(self.last.system_ns);
+        self.last = now;
+        self.owed.system_ns = self.owed.system_ns.saturating_add(system_ns);
+        if !self.has_perf {
+            self.owed.user_ns = self.owed.user_ns.saturating_add(user_ns.min(LONGEST_TICK_NS));
+        }
+        // Both kinds grow at once on a kernel that accounts precisely, and after a missed tick.
+        if system_ns > 0 && (user_ns == 0 || after_system_call) {
+            self.collect(Activity::System, TICK_SLACK)
+        } else if self.has_perf {
+            None
+        } else {
+            self.collect(Activity::User, TICK_SLACK)
+        }
+    }
+
+    pub fn on_walk(&mut self, frames: u64, walk_ns: u64) {
+        self.rest_ns = frames.saturating_mul(REST_PER_FRAME_NS);
+        if self.has_perf && self.rest_ns > self.period_ns {
+            // The perf signals of a long walk arrive as one.
+            let missed_ns = walk_ns.saturating_sub(self.period_ns).min(self.rest_ns / 2);
+            self.owed.user_ns = self.owed.user_ns.saturating_add(missed_ns);
+        }
+    }
+
+    fn collect(&mut self, activity: Activity, slack: u64) -> Option<Due> {
+        let owed =
+            if activity == Activity::System { &mut self.owed.system_ns } else { &mut self.owed.user_ns };
+        let is_due = *owed >= self.period_ns.max(self.rest_ns);
+        is_due.then(|| Due { activity, limit_ns: core::mem::take(owed).saturating_mul(slack) })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    fn at(user_ms: u64, system_ms: u64) -> TickedTimes {
+        TickedTimes { user_ns: user_ms * MS, system_ns: system_ms * MS }
+    }
+
+    #[test]
+    fn with_perf_a_tick_speaks_only_for_system_time() {
+        let mut pacer = Pacer::new(MS, true, at(0, 0));
+        assert_eq!(pacer.on_tick(at(4, 0), false), None);
+        assert_eq!(
+            pacer.on_tick(at(4, 4), false),
+            Some(Due { activity: Activity::System, limit_ns: 8 * MS })
+        );
+        assert_eq!(pacer.on_perf(), Some(Due { activity: Activity::User, limit_ns: MS }));
+    }
+
+    #[test]
+    fn precise_accounting_blames_system_time_on_system_calls_only() {
+        let mut pacer = Pacer::new(MS, true, at(0, 0));
+        assert_eq!(pacer.on_tick(at(3, 1), false), None);
+        assert_eq!(pacer.on_tick(at(6, 2), true), Some(Due { activity: Activity::System, limit_ns: 4 * MS }));
+    }
+
+    #[test]
+    fn time_with_the_signal_blocked_is_not_blamed_on_the_unblocker() {
+        let mut pacer = Pacer::new(MS, false, at(0, 0));
+        assert_eq!(
+            pacer.on_tick(at(300, 0), true),
+            Some(Due { activity: Activity::User, limit_ns: 20 * MS })
+        );
+    }
+
+    #[test]
+    fn a_deep_stack_lowers_the_rate_and_keeps_the_time() {
+        let mut pacer = Pacer::new(MS, true, at(0, 0));
+        pacer.on_walk(50_000, MS / 2);
+        let limits: Vec<_> = (0..10).filter_map(|_| pacer.on_perf()).map(|due| due.limit_ns).collect();
+        assert_eq!(limits, [5 * MS, 5 * MS]);
+    }
+}

@@ -1,0 +1,120 @@
+//! Walks the interrupted stack and sends it.
+
+use core::sync::atomic::Ordering;
+use std::sync::OnceLock;
+
+use libc::ucontext_t;
+use skink_unwind::{End, Memory, Method, Registers};
+use skink_wire::record::Sample;
+use skink_wire::{Bytecode, Frame, FrameKind};
+
+use super::memory::LiveMemory;
+use super::modules::LiveModules;
+use super::pacer::Due;
+use super::workspace::Workspace;
+use super::{Session, ThreadState, system};
+use crate::arch;
+
+/// A frame that has no CFI, as an engine's adapter sees it.
+pub struct FrameView<'a> {
+    pub frame_pointer: u64,
+    stack_pointer: u64,
+    /// The interrupted registers, if no frame has been built since this one.
+    registers: Option<&'a Registers>,
+    memory: &'a mut LiveMemory,
+}
+
+impl FrameView<'_> {
+    /// The word at this offset from the frame pointer, if the frame has grown that far.
+    #[inline]
+    pub fn slot(&mut self, offset: i64) -> Option<u64> {
+        let address = self.frame_pointer.checked_add_signed(offset)?;
+        (address >= self.stack_pointer).then(|| self.memory.word(address))?
+    }
+
+    /// A register, by DWARF number, if this frame is the one that was running.
+    #[inline]
+    pub fn register(&mut self, number: u16) -> Option<u64> {
+        self.registers?.get(skink_unwind::arch::Register(number), self.memory)
+    }
+}
+
+/// Reads what an interpreter's frame is running. It is called in the handler, so it must not allocate,
+/// lock or panic.
+pub type InterpreterProbe = fn(&mut FrameView) -> Option<Bytecode>;
+
+static INTERPRETER_PROBE: OnceLock<InterpreterProbe> = OnceLock::new();
+
+/// The first probe that is set stays.
+pub fn set_interpreter_probe(probe: InterpreterProbe) {
+    INTERPRETER_PROBE.get_or_init(|| probe);
+}
+
+pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
+    let time_ns = system::now_ns();
+    if session.has_protection_keys {
+        // SAFETY: just checked.
+        unsafe { arch::open_protection_keys() };
+    }
+    let ran = session.workspaces.run(|workspace| {
+        thread.count_sample();
+        let Some(end) = walk(session, thread, context, workspace) else {
+            return session.channel.count_dropped_sample();
+        };
+        let cpu_ns = system::cpu_ns();
+        let handler_ns = system::now_ns().saturating_sub(time_ns);
+        thread.pace(|pacer| pacer.on_walk(workspace.frames.frames() as u64, handler_ns));
+        let sample = Sample {
+            cpu_ns,
+            limit_ns: due.limit_ns,
+            logs_issued: session.logs_issued.load(Ordering::Acquire),
+            handler_ns: handler_ns.try_into().unwrap_or(u32::MAX),
+            wait_id,
+            activity: due.activity as u32,
+            reached_root: (end == End::Root).into(),
+        };
+        session.send_at(time_ns, &sample, workspace.frames.finish());
+    });
+    if !ran {
+        session.channel.count_dropped_sample();
+    }
+}
+
+fn walk(
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    workspace: &mut Workspace,
+) -> Option<End> {
+    let Workspace { modules, frames, rules } = workspace;
+    let registers = arch::registers(context);
+    let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+    let mut modules = LiveModules::new(modules, session.loader);
+    let probe = INTERPRETER_PROBE.get();
+    let mut running = Some(&registers);
+
+    frames.clear();
+    let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
+        let (kind, frame_pointer) = match frame.method {
+            Method::Cfi => (FrameKind::Described, None),
+            Method::Frameless => (FrameKind::Undescribed, None),
+            Method::FramePointer(pointer) => (FrameKind::Undescribed, Some(pointer)),
+            Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
+        };
+        // A guess is made for the frame before it, and has the same frame pointer.
+        if frames.frames() > 0 && (kind != FrameKind::Guessed || frames.frames() > 1) {
+            running = None;
+        }
+        let bytecode = probe.zip(frame_pointer).and_then(|(probe, frame_pointer)| {
+            probe(&mut FrameView {
+                frame_pointer,
+                stack_pointer: frame.stack_pointer,
+                registers: running,
+                memory,
+            })
+        });
+        frames.push(&Frame { kind, address: frame.address.lookup(), bytecode });
+    };
+    let end = skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit);
+    (!modules.announcement_lost).then_some(end)
+}

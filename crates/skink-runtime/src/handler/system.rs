@@ -1,0 +1,134 @@
+//! System calls that are safe in a handler. Most skip libc's wrappers, which others may interpose.
+
+use core::ffi::{c_int, c_void};
+use core::ptr::{self, NonNull};
+
+use super::pacer::TickedTimes;
+
+/// A set of the kernel's 64 signals.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct SignalSet(pub u64);
+
+impl SignalSet {
+    pub const fn of(signal: c_int) -> Self {
+        SignalSet(1 << (signal - 1))
+    }
+
+    pub fn from_libc(set: &libc::sigset_t) -> Self {
+        // SAFETY: glibc's set is an array of words, and the first holds the kernel's signals.
+        SignalSet(unsafe { ptr::from_ref(set).cast::<u64>().read() })
+    }
+
+    pub fn store_in(self, set: &mut libc::sigset_t) {
+        // SAFETY: as in `from_libc`.
+        unsafe { ptr::from_mut(set).cast::<u64>().write(self.0) }
+    }
+
+    pub fn contains(self, other: Self) -> bool {
+        self.0 & other.0 == other.0
+    }
+
+    /// Changes this thread's mask, and returns the old one.
+    pub fn apply(self, how: c_int) -> Self {
+        let mut old = 0u64;
+        // SAFETY: both pointers are to 8-byte sets.
+        unsafe { libc::syscall(libc::SYS_rt_sigprocmask, how, &self.0, &mut old, 8) };
+        SignalSet(old)
+    }
+
+    pub fn pending() -> Self {
+        let mut pending = 0u64;
+        // SAFETY: the pointer is to an 8-byte set.
+        unsafe { libc::syscall(libc::SYS_rt_sigpending, &mut pending, 8) };
+        SignalSet(pending)
+    }
+}
+
+pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the location is this thread's, and valid for its life.
+    let (location, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
+    let result = work();
+    // SAFETY: as above.
+    unsafe { *location = saved };
+    result
+}
+
+/// Asks the kernel whether the 8 bytes at `address` can be read. It copies the set in before it looks
+/// at the first argument, so a bad one gives `EFAULT` and a good one `EINVAL`; nothing changes.
+pub fn is_readable(address: u64) -> bool {
+    // SAFETY: the kernel checks the pointer, and the call always fails.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigprocmask, -1, address, 0usize, 8usize) == -1
+            && *libc::__errno_location() == libc::EINVAL
+    }
+}
+
+pub fn process_id() -> u32 {
+    // SAFETY: no arguments.
+    unsafe { libc::syscall(libc::SYS_getpid) as u32 }
+}
+
+pub fn thread_id() -> u32 {
+    // SAFETY: no arguments.
+    unsafe { libc::syscall(libc::SYS_gettid) as u32 }
+}
+
+pub fn thread_name() -> [u8; 16] {
+    let mut name = [0; 16];
+    // SAFETY: the kernel writes at most 16 bytes.
+    unsafe { libc::syscall(libc::SYS_prctl, libc::PR_GET_NAME, name.as_mut_ptr()) };
+    name
+}
+
+/// The working directory, without its NUL.
+pub fn working_directory(buffer: &mut [u8]) -> Option<&[u8]> {
+    // SAFETY: the buffer is writable for its length.
+    let length = unsafe { libc::syscall(libc::SYS_getcwd, buffer.as_mut_ptr(), buffer.len()) };
+    buffer.get(..usize::try_from(length).ok()?.checked_sub(1)?)
+}
+
+fn nanoseconds(read: impl FnOnce(*mut libc::timespec)) -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    read(&mut time);
+    (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
+}
+
+pub fn now_ns() -> u64 {
+    // SAFETY: the pointer is to a `timespec`. This one goes through libc, for the vDSO.
+    nanoseconds(|time| _ = unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, time) })
+}
+
+fn clock_ns(clock: libc::clockid_t) -> u64 {
+    // SAFETY: the pointer is to a `timespec`.
+    nanoseconds(|time| _ = unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) })
+}
+
+pub fn cpu_ns() -> u64 {
+    clock_ns(libc::CLOCK_THREAD_CPUTIME_ID)
+}
+
+pub fn ticked_times() -> TickedTimes {
+    // The kernel's MAKE_THREAD_CPUCLOCK(0, CPUCLOCK_PROF) and (0, CPUCLOCK_VIRT).
+    const USER_AND_SYSTEM: libc::clockid_t = -4;
+    const USER: libc::clockid_t = -3;
+    let user_ns = clock_ns(USER);
+    TickedTimes { user_ns, system_ns: clock_ns(USER_AND_SYSTEM).saturating_sub(user_ns) }
+}
+
+/// Zeroed memory that costs nothing until it is touched.
+pub fn map_private(bytes: usize) -> Option<NonNull<c_void>> {
+    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
+    // SAFETY: a new mapping at an address of the kernel's choice disturbs nothing.
+    let memory =
+        unsafe { libc::mmap(ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+    NonNull::new(memory).filter(|_| memory != libc::MAP_FAILED)
+}
+
+pub fn program_path(buffer: &mut [u8]) -> &[u8] {
+    let link = c"/proc/thread-self/exe".as_ptr();
+    // SAFETY: the link is a C string, and the buffer is writable for its length.
+    let length = unsafe {
+        libc::syscall(libc::SYS_readlinkat, libc::AT_FDCWD, link, buffer.as_mut_ptr(), buffer.len())
+    };
+    buffer.get(..length as usize).unwrap_or_default()
+}

@@ -1,0 +1,55 @@
+use core::cell::Cell;
+use core::ops::Range;
+
+use skink_wire::record::ThreadName;
+
+use super::{Pacer, send, system};
+
+/// What the handler keeps for one thread. Only that thread touches it, and outside the handler only
+/// while its clocks are stopped.
+pub struct ThreadState {
+    pub tid: Cell<u32>,
+    /// While the stack pointer is in here, everything from it to the end is mapped.
+    pub stack: Range<u64>,
+    pacer: Cell<Pacer>,
+    samples: Cell<u32>,
+    name: Cell<[u8; 16]>,
+}
+
+impl ThreadState {
+    pub fn new(stack: Range<u64>) -> Self {
+        let (tid, pacer, samples, name) = Default::default();
+        ThreadState { tid, stack, pacer, samples, name }
+    }
+
+    /// For a new thread, and for the one that survives `fork`.
+    pub fn reset(&self, pacer: Pacer) {
+        self.tid.set(system::thread_id());
+        self.pacer.set(pacer);
+        self.samples.set(0);
+        self.name.take();
+    }
+
+    pub fn pace<T>(&self, update: impl FnOnce(&mut Pacer) -> T) -> T {
+        let mut pacer = self.pacer.get();
+        let result = update(&mut pacer);
+        self.pacer.set(pacer);
+        result
+    }
+
+    /// Anyone may rename a thread at any time, but that is mostly done early.
+    pub fn count_sample(&self) {
+        let samples = self.samples.get().wrapping_add(1);
+        self.samples.set(samples);
+        if samples.is_power_of_two() || samples.is_multiple_of(256) {
+            self.send_name();
+        }
+    }
+
+    pub fn send_name(&self) {
+        let name = system::thread_name();
+        if name != self.name.get() && send(&ThreadName {}, &name) {
+            self.name.set(name);
+        }
+    }
+}

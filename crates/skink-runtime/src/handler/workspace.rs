@@ -1,0 +1,89 @@
+//! The memory that a walk needs. Threads share a few of these, so the cost does not grow with threads,
+//! and each brings its own stack, so the handler needs almost none of the target's.
+
+use core::ffi::c_void;
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU64, Ordering};
+
+use bytemuck::Zeroable;
+use skink_unwind::CachedRule;
+
+use super::frames::FrameBuffer;
+use super::modules::ModuleCache;
+use super::system;
+use crate::arch;
+
+/// One bit each. The first free one is always taken, so most are never touched.
+const COUNT: usize = u64::BITS as usize;
+
+const CACHED_RULES: usize = 8192;
+const STACK_BYTES: usize = 128 << 10;
+
+#[derive(Zeroable)]
+#[repr(C)]
+pub struct Workspace {
+    pub modules: ModuleCache,
+    pub frames: FrameBuffer,
+    pub rules: [CachedRule; CACHED_RULES],
+}
+
+#[repr(C)]
+struct Slot {
+    stack: [u8; STACK_BYTES],
+    workspace: Workspace,
+}
+
+pub struct Workspaces {
+    slots: NonNull<Slot>,
+    busy: AtomicU64,
+}
+
+// SAFETY: a slot is only reached by the one thread that holds its bit in `busy`.
+unsafe impl Sync for Workspaces {}
+// SAFETY: the memory belongs to no thread.
+unsafe impl Send for Workspaces {}
+
+impl Workspaces {
+    pub fn new() -> Option<Self> {
+        let slots = system::map_private(COUNT * size_of::<Slot>())?.cast();
+        Some(Workspaces { slots, busy: AtomicU64::new(0) })
+    }
+
+    /// After `fork`: the threads that held workspaces are gone. What they left half written is keyed
+    /// by modules, which the caller must forget.
+    pub fn release_all(&self) {
+        self.busy.store(0, Ordering::Release);
+    }
+
+    /// Runs `work` on a workspace's stack. Returns false, without waiting, if none is free.
+    pub fn run(&self, work: impl FnOnce(&mut Workspace)) -> bool {
+        let take_lowest_free = |busy: u64| busy.checked_add(1).map(|next| busy | next);
+        let Ok(busy) = self.busy.try_update(Ordering::Acquire, Ordering::Relaxed, take_lowest_free) else {
+            return false;
+        };
+        let index = busy.trailing_ones();
+        // SAFETY: the index is below COUNT, its bit gives this thread the slot, and zeroed memory is a
+        // valid workspace. The stack ends, aligned, where the workspace begins.
+        unsafe {
+            let slot = self.slots.add(index as usize).as_ptr();
+            let workspace = &mut (*slot).workspace;
+            on_stack(slot.cast::<u8>().add(STACK_BYTES), || work(workspace));
+        }
+        self.busy.fetch_and(!(1 << index), Ordering::Release);
+        true
+    }
+}
+
+/// # Safety
+/// As for [`arch::call_on_stack`].
+unsafe fn on_stack<F: FnOnce()>(top: *mut u8, work: F) {
+    extern "C" fn enter<F: FnOnce()>(work: *mut c_void) {
+        // SAFETY: it points to the option below, which outlives this call.
+        if let Some(work) = unsafe { (*work.cast::<Option<F>>()).take() } {
+            work();
+        }
+    }
+    let mut work = Some(work);
+    // SAFETY: the caller vouches for the stack.
+    unsafe { arch::call_on_stack((&raw mut work).cast(), enter::<F>, top) };
+}

@@ -1,0 +1,143 @@
+//! Joins a recording, and follows the process through `fork` and `exit`.
+
+use core::ffi::{CStr, c_void};
+use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use core::{mem, slice};
+use std::sync::OnceLock;
+
+use skink_wire::Channel;
+use skink_wire::record::{ImageEnd, ImageId, ImageStart};
+
+use crate::handler::{Loader, SESSION, Session, Workspaces, modules_changed, send, system};
+use crate::{arch, disposition, log, thread};
+
+const MAX_ARGUMENT_BYTES: usize = 4096;
+
+static ARGUMENTS: OnceLock<Vec<u8>> = OnceLock::new();
+
+/// Starts sampling the calling thread into the shared memory that `path` opens. `arguments` are the
+/// program's, each ended by a NUL. Nothing means that the recording is over or out of reach.
+pub fn join(path: &CStr, arguments: &[u8]) -> Option<()> {
+    let channel = Channel::new(map_shared(path)?).filter(Channel::is_open)?;
+    let mut thread_key = 0;
+    // SAFETY: the destructor takes what `thread::register` stores.
+    if unsafe { libc::pthread_key_create(&mut thread_key, Some(thread::on_exit)) } != 0 {
+        return None;
+    }
+    let session = Session {
+        channel,
+        settings: channel.settings(),
+        loader: find_loader(),
+        workspaces: Workspaces::new()?,
+        has_protection_keys: arch::has_protection_keys(),
+        thread_key,
+        pid: AtomicU32::new(0),
+        image: AtomicU32::new(ImageId::NONE.0),
+        logs_issued: AtomicU64::new(0),
+    };
+    SESSION.set(session).ok()?;
+    ARGUMENTS.get_or_init(|| arguments[..arguments.len().min(MAX_ARGUMENT_BYTES)].to_vec());
+    start_image(SESSION.get()?);
+    disposition::install();
+    thread::register();
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
+    Some(())
+}
+
+/// Whether this very process is sampled. A child of `vfork` shares the memory of one that is, and must
+/// not change it.
+pub fn is_sampled() -> bool {
+    SESSION.get().is_some_and(|session| session.pid.load(Ordering::Relaxed) == system::process_id())
+}
+
+/// Whether the recorder is still taking records.
+pub fn is_recording() -> bool {
+    SESSION.get().is_some_and(|session| session.channel.is_open())
+}
+
+/// Call as the process exits.
+pub fn leave() {
+    if let Some(session) = SESSION.get().filter(|_| is_sampled()) {
+        thread::stop_current(session);
+        send(&ImageEnd {}, &[]);
+    }
+}
+
+fn start_image(session: &Session) {
+    let pid = system::process_id();
+    session.pid.store(pid, Ordering::Relaxed);
+    let forked_from = ImageId(session.image.swap(session.channel.new_image().0, Ordering::Relaxed));
+    send(
+        &ImageStart { pid, forked_from, pid_namespace: pid_namespace() },
+        ARGUMENTS.get().map_or(&[], Vec::as_slice),
+    );
+}
+
+unsafe extern "C" fn after_fork() {
+    let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
+    system::keeping_errno(|| {
+        session.workspaces.release_all();
+        modules_changed();
+        log::reset_after_fork();
+        start_image(session);
+        thread::restart_after_fork(session);
+    });
+}
+
+fn pid_namespace() -> u64 {
+    // SAFETY: zeros are a valid status, and the path is a C string.
+    unsafe {
+        let mut status: libc::stat = mem::zeroed();
+        libc::stat(c"/proc/self/ns/pid".as_ptr(), &mut status);
+        status.st_ino
+    }
+}
+
+fn map_shared(path: &CStr) -> Option<&'static [AtomicU64]> {
+    // SAFETY: the mapping is never unmapped, and its file is sealed against shrinking. Atomics allow
+    // for the other processes that write to it.
+    unsafe {
+        let file = libc::open(path.as_ptr(), libc::O_RDWR | libc::O_CLOEXEC);
+        if file < 0 {
+            return None;
+        }
+        let memory = match libc::lseek(file, 0, libc::SEEK_END) == Channel::BYTES as libc::off_t {
+            true => {
+                let access = libc::PROT_READ | libc::PROT_WRITE;
+                libc::mmap(core::ptr::null_mut(), Channel::BYTES, access, libc::MAP_SHARED, file, 0)
+            }
+            false => libc::MAP_FAILED,
+        };
+        libc::close(file);
+        (memory != libc::MAP_FAILED).then(|| slice::from_raw_parts(memory.cast(), Channel::WORDS))
+    }
+}
+
+fn find_loader() -> Loader {
+    // SAFETY: the name is a C string, and glibc's function of that name has this type.
+    let find_object = unsafe {
+        mem::transmute::<*mut c_void, _>(libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr()))
+    };
+    match find_object {
+        Some(function) => Loader::FindObject(function),
+        None => {
+            // SAFETY: clears the error that the failed look-up left for the target to find.
+            unsafe { libc::dlerror() };
+            debug_list()
+        }
+    }
+}
+
+pub(crate) fn debug_list() -> Loader {
+    unsafe extern "C" {
+        static _r_debug: u8;
+    }
+    // SAFETY: no pointers.
+    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    // The program headers follow the ELF header, in the file's first page.
+    Loader::DebugList {
+        r_debug: (&raw const _r_debug).addr() as u64,
+        program_header: program_headers & !0xfff,
+    }
+}

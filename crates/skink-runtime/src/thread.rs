@@ -1,0 +1,166 @@
+//! Starts and stops the sampling of one thread.
+
+use core::cell::Cell;
+use core::ffi::c_void;
+use core::ops::Range;
+use core::{mem, ptr};
+
+use skink_wire::record::{Clock, ThreadEnd, ThreadStart};
+
+use crate::clock::{self, PerfClock, TickClock};
+use crate::disposition;
+use crate::handler::system::{self, SignalSet};
+use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send};
+
+/// Our handler needs a few KiB, but the target's own `SA_ONSTACK` handlers will run here too.
+const SIGNAL_STACK_BYTES: usize = 256 << 10;
+
+/// The kernel keeps at least this much below the main stack free of other mappings.
+const MAIN_STACK_GAP: u64 = 64 << 20;
+
+/// Lies at the top of a mapping of its own, above the thread's signal stack and a guard page.
+#[repr(C)]
+struct Thread {
+    /// First, because the handler reads the thread's key as a pointer to it.
+    state: ThreadState,
+    clocks: Cell<Option<(TickClock, Option<PerfClock>)>>,
+    mapping: *mut c_void,
+}
+
+/// Starts sampling the calling thread, until it exits.
+pub fn register() {
+    let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
+    if session.current_thread().is_some() {
+        return;
+    }
+    system::keeping_errno(|| match allocate() {
+        Some(thread) => {
+            // SAFETY: the key is valid, and the thread's memory lives until the key's destructor runs.
+            unsafe { libc::pthread_setspecific(session.thread_key, ptr::from_ref(thread).cast()) };
+            disposition::lift_inherited_block();
+            thread.start(session);
+        }
+        None => _ = send(&ThreadStart { cpu_ns: 0, clock: Clock::None as u64 }, &[]),
+    });
+}
+
+fn allocate() -> Option<&'static Thread> {
+    let mapping = system::map_private(SIGNAL_STACK_BYTES)?.as_ptr();
+    let guard = clock::page_bytes();
+    let stack_end = (SIGNAL_STACK_BYTES - size_of::<Thread>()) & !63;
+    // SAFETY: all offsets lie in the new mapping, and `stack_end` is aligned and leaves room for the
+    // thread. The signal stack is set only if the target has none of its own.
+    unsafe {
+        libc::mprotect(mapping, guard, libc::PROT_NONE);
+        if signal_stack().ss_flags & libc::SS_DISABLE != 0 {
+            let stack = libc::stack_t { ss_sp: mapping.add(guard), ss_flags: 0, ss_size: stack_end - guard };
+            libc::sigaltstack(&stack, ptr::null_mut());
+        }
+        let thread = mapping.add(stack_end).cast::<Thread>();
+        let state = ThreadState::new(stack_range().unwrap_or_default());
+        thread.write(Thread { state, clocks: Cell::new(None), mapping });
+        Some(&*thread)
+    }
+}
+
+impl Thread {
+    fn current(session: &Session) -> Option<&Thread> {
+        // SAFETY: the key holds null or what `register` put there.
+        unsafe { libc::pthread_getspecific(session.thread_key).cast::<Thread>().as_ref() }
+    }
+
+    fn start(&self, session: &Session) {
+        // The handler must not see the state half written.
+        let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+        let (tid, period_ns) = (system::thread_id(), session.settings.period_ns);
+        let start_clocks =
+            |ticks| (ticks, session.settings.use_perf.then(|| PerfClock::start(tid, period_ns)).flatten());
+        let clocks = TickClock::start(tid).map(start_clocks);
+        let clock = match clocks {
+            None => Clock::None,
+            Some((_, None)) => Clock::Timer,
+            Some((_, Some(_))) => Clock::Perf,
+        };
+        // After `fork`, the clocks that were here are the parent's: this process must not free them.
+        mem::forget(self.clocks.replace(clocks));
+        self.state.reset(Pacer::new(period_ns, clock == Clock::Perf, system::ticked_times()));
+        send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
+        mask.apply(libc::SIG_SETMASK);
+    }
+
+    fn stop(&self) {
+        let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+        if self.clocks.take().is_some() {
+            self.state.send_name();
+            send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
+        }
+        mask.apply(libc::SIG_SETMASK);
+    }
+}
+
+pub(crate) fn restart_after_fork(session: &Session) {
+    match Thread::current(session) {
+        Some(thread) => thread.start(session),
+        None => register(),
+    }
+}
+
+pub(crate) fn stop_current(session: &Session) {
+    Thread::current(session).inspect(|thread| thread.stop());
+}
+
+/// The destructor of the thread's key.
+pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
+    let Some(session) = SESSION.get() else { return };
+    // SAFETY: this is what `register` stored. It is freed last, once the key is clear again and the
+    // kernel no longer has the signal stack; if that stack is in use, it is left alone.
+    unsafe {
+        // glibc has cleared the key, and the last records need it for the thread's id.
+        libc::pthread_setspecific(session.thread_key, thread);
+        let thread = &*thread.cast::<Thread>();
+        thread.stop();
+        libc::pthread_setspecific(session.thread_key, ptr::null());
+
+        let is_ours = signal_stack().ss_sp == thread.mapping.add(clock::page_bytes());
+        let disabled = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+        if !is_ours || libc::sigaltstack(&disabled, ptr::null_mut()) == 0 {
+            libc::munmap(thread.mapping, SIGNAL_STACK_BYTES);
+        }
+    }
+}
+
+fn signal_stack() -> libc::stack_t {
+    let mut stack = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: 0, ss_size: 0 };
+    // SAFETY: the call only fills in `stack`.
+    unsafe { libc::sigaltstack(ptr::null(), &mut stack) };
+    stack
+}
+
+fn stack_range() -> Option<Range<u64>> {
+    unsafe extern "C" {
+        static __libc_stack_end: usize;
+    }
+    // SAFETY: the loader sets the variable before any code runs. The calls fill in what they are given,
+    // and the attributes are read and destroyed only after they were filled.
+    unsafe {
+        // glibc would parse /proc/self/maps for the main thread.
+        let here = 0u8;
+        let main_end = __libc_stack_end as u64;
+        let mut limit: libc::rlimit = mem::zeroed();
+        libc::getrlimit(libc::RLIMIT_STACK, &mut limit);
+        // The limit also counts the arguments and environment, which may take a quarter of it.
+        let main = main_end.saturating_sub((limit.rlim_cur / 4 * 3).min(MAIN_STACK_GAP))..main_end;
+        if main.contains(&((&raw const here).addr() as u64)) {
+            return Some(main);
+        }
+
+        let mut attributes = mem::zeroed();
+        if libc::pthread_getattr_np(libc::pthread_self(), &mut attributes) != 0 {
+            return None;
+        }
+        let (mut start, mut bytes) = (ptr::null_mut(), 0);
+        libc::pthread_attr_getstack(&attributes, &mut start, &mut bytes);
+        libc::pthread_attr_destroy(&mut attributes);
+        Some(start.addr() as u64..(start.addr() + bytes) as u64)
+    }
+}
