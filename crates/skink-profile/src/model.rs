@@ -104,6 +104,13 @@ pub struct Sample {
     pub stack: Id<Stack>,
 }
 
+impl Inlining {
+    /// For the frame at `depth` in a host's machine code. The host itself, at 0, is not inlined.
+    pub fn at(depth: usize, host: Id<Function>) -> Option<Self> {
+        (depth > 0).then(|| Inlining { host, depth: depth.try_into().unwrap_or(u8::MAX) })
+    }
+}
+
 impl Library {
     pub fn name(&self) -> &str {
         self.path.rsplit('/').next().unwrap_or_default()

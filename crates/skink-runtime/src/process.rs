@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use skink_wire::Channel;
 use skink_wire::record::{ImageEnd, ImageId, ImageStart};
 
-use crate::handler::{Loader, SESSION, Session, Workspaces, modules_changed, send, system};
+use crate::handler::{FindObject, Loader, SESSION, Session, Workspaces, modules_changed, send, system};
 use crate::{arch, disposition, log, thread};
 
 const MAX_ARGUMENT_BYTES: usize = 4096;
@@ -114,29 +114,20 @@ fn map_shared(path: &CStr) -> Option<&'static [AtomicU64]> {
     }
 }
 
-fn find_loader() -> Loader {
-    // SAFETY: the name is a C string, and glibc's function of that name has this type.
-    let find_object = unsafe {
-        mem::transmute::<*mut c_void, _>(libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr()))
-    };
-    match find_object {
-        Some(function) => Loader::FindObject(function),
-        None => {
-            // SAFETY: clears the error that the failed look-up left for the target to find.
-            unsafe { libc::dlerror() };
-            debug_list()
-        }
-    }
-}
-
-pub(crate) fn debug_list() -> Loader {
+pub(crate) fn find_loader() -> Loader {
     unsafe extern "C" {
         static _r_debug: u8;
     }
-    // SAFETY: no pointers.
-    let program_headers = unsafe { libc::getauxval(libc::AT_PHDR) };
+    // SAFETY: the name is a C string, and glibc's function of that name has this type. A failed look-up
+    // leaves an error that the target must not find.
+    let (find_object, program_headers) = unsafe {
+        let address = libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr());
+        libc::dlerror();
+        (mem::transmute::<*mut c_void, Option<FindObject>>(address), libc::getauxval(libc::AT_PHDR))
+    };
     // The program headers follow the ELF header, in the file's first page.
-    Loader::DebugList {
+    Loader {
+        find_object,
         r_debug: (&raw const _r_debug).addr() as u64,
         program_header: program_headers & !0xfff,
     }

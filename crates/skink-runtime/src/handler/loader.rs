@@ -31,23 +31,21 @@ const RT_CONSISTENT: u32 = 0;
 const MAX_LISTED_OBJECTS: usize = 4096;
 
 #[derive(Clone, Copy)]
-pub enum Loader {
+pub struct Loader {
     /// `_dl_find_object`, from glibc 2.35.
-    FindObject(FindObject),
-    /// Before that, the list that the loader keeps for debuggers.
-    DebugList {
-        r_debug: u64,
-        /// The main program's ELF header: unlike a library's, it may not be at its bias.
-        program_header: u64,
-    },
+    pub find_object: Option<FindObject>,
+    /// The list that the loader keeps for debuggers, which serves before that.
+    pub r_debug: u64,
+    /// The main program's ELF header: unlike a library's, it may not be at its bias.
+    pub program_header: u64,
 }
 
-/// A loaded file. With [`Loader::DebugList`], only the nearest one: the address may lie past its end.
-#[derive(Clone, Copy, PartialEq, Eq, bytemuck::Zeroable)]
+/// A loaded file, or one segment of a file that has gaps.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Zeroable)]
 pub struct Object {
     pub link_map: u64,
-    pub elf_header: u64,
-    /// 0 if the loader does not say.
+    pub start: u64,
+    /// 0 if the loader does not say: then this is only the nearest file, and may end before the address.
     pub end: u64,
 }
 
@@ -65,41 +63,56 @@ impl Object {
 impl Loader {
     #[inline]
     pub fn find(&self, address: u64, memory: &mut LiveMemory) -> Option<Object> {
-        match *self {
-            Loader::FindObject(find_object) => {
-                let mut found = MaybeUninit::<FoundObject>::zeroed();
-                // SAFETY: it is documented as safe in a handler, takes any address, and has room here.
-                let found = unsafe {
-                    let status =
-                        find_object(core::ptr::without_provenance(address as usize), found.as_mut_ptr());
-                    (status == 0).then(|| found.assume_init_ref())?
-                };
-                Some(Object { link_map: found.link_map, elf_header: found.map_start, end: found.map_end })
+        let Some(find_object) = self.find_object else { return self.nearest(address, memory) };
+        let mut found = MaybeUninit::<FoundObject>::zeroed();
+        // SAFETY: it is documented as safe in a handler, takes any address, and has room here.
+        let found = unsafe {
+            let status = find_object(core::ptr::without_provenance(address as usize), found.as_mut_ptr());
+            (status == 0).then(|| found.assume_init_ref())?
+        };
+        Some(Object { link_map: found.link_map, start: found.map_start, end: found.map_end })
+    }
+
+    #[cold]
+    fn nearest(&self, address: u64, memory: &mut LiveMemory) -> Option<Object> {
+        if memory.word(self.r_debug.wrapping_add(R_STATE))? as u32 != RT_CONSISTENT {
+            return None;
+        }
+        let mut best: Option<Object> = None;
+        let mut link_map = memory.word(self.r_debug.wrapping_add(R_MAP))?;
+        for index in 0..MAX_LISTED_OBJECTS {
+            let start =
+                if index == 0 { self.program_header } else { memory.word(link_map.wrapping_add(L_ADDR))? };
+            if start <= address && best.is_none_or(|best| start > best.start) {
+                best = Some(Object { link_map, start, end: 0 });
             }
-            Loader::DebugList { r_debug, program_header } => {
-                nearest(address, r_debug, program_header, memory)
+            link_map = memory.word(link_map.wrapping_add(L_NEXT))?;
+            if link_map == 0 {
+                break;
             }
         }
+        best
     }
 }
 
-#[cold]
-fn nearest(address: u64, r_debug: u64, program_header: u64, memory: &mut LiveMemory) -> Option<Object> {
-    if memory.word(r_debug.wrapping_add(R_STATE))? as u32 != RT_CONSISTENT {
-        return None;
-    }
-    let mut best: Option<Object> = None;
-    let mut link_map = memory.word(r_debug.wrapping_add(R_MAP))?;
-    for index in 0..MAX_LISTED_OBJECTS {
-        let elf_header =
-            if index == 0 { program_header } else { memory.word(link_map.wrapping_add(L_ADDR))? };
-        if elf_header <= address && best.is_none_or(|best| elf_header > best.elf_header) {
-            best = Some(Object { link_map, elf_header, end: 0 });
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_debuggers_list_finds_what_find_object_finds() {
+        let loader = crate::process::find_loader();
+        assert!(loader.find_object.is_some(), "this comparison needs glibc 2.35");
+        let listed = Loader { find_object: None, ..loader };
+        // SAFETY: no pointers.
+        let [vdso, ld_so] =
+            [libc::AT_SYSINFO_EHDR, libc::AT_BASE].map(|kind| unsafe { libc::getauxval(kind) });
+        let mut memory = LiveMemory::new(&(0..0), 0);
+        for address in
+            [Loader::nearest as *const () as u64, libc::getpid as *const () as u64, vdso + 64, ld_so + 64]
+        {
+            let expected = loader.find(address, &mut memory).unwrap().link_map;
+            assert_eq!(listed.find(address, &mut memory).unwrap().link_map, expected);
         }
-        link_map = memory.word(link_map.wrapping_add(L_NEXT))?;
-        if link_map == 0 {
-            break;
-        }
     }
-    best
 }

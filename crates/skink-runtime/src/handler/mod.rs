@@ -22,7 +22,7 @@ use core::ffi::{c_int, c_void};
 use libc::{siginfo_t, ucontext_t};
 use skink_wire::WaitRequest;
 
-pub(crate) use self::loader::Loader;
+pub(crate) use self::loader::{FindObject, Loader};
 pub use self::modules::modules_changed;
 pub(crate) use self::pacer::Pacer;
 pub use self::sample::{FrameView, InterpreterProbe, set_interpreter_probe};

@@ -77,8 +77,12 @@ impl<'a> LiveModules<'a> {
     #[cold]
     fn add(&mut self, object: Object) -> Option<Known> {
         let bias = object.bias(&mut self.memory)?;
-        let mut record = record::Module { bias, ..Zeroable::zeroed() };
-        let layout = Layout::read(object.elf_header, bias, &mut self.memory, &mut record)?;
+        let (layout, record) =
+            [object.start, bias, self.loader.program_header].into_iter().find_map(|elf_header| {
+                let mut record = record::Module { bias, ..Zeroable::zeroed() };
+                let layout = Layout::read(elf_header, bias, &mut self.memory, &mut record)?;
+                (layout.start..layout.end).contains(&object.start).then_some((layout, record))
+            })?;
         let mut buffer = [0; libc::PATH_MAX as usize];
         if !send(&record, absolute_path(&object, &mut self.memory, &mut buffer)?) {
             self.announcement_lost = true;

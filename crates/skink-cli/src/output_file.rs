@@ -1,0 +1,77 @@
+//! Writes a file so that what was there stays whole until the new content is.
+
+use std::fs::{self, File, Permissions};
+use std::io::{self, BufWriter, Write};
+use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use tempfile::NamedTempFile;
+
+/// The kernel's own limit.
+const MAX_LINKS: usize = 40;
+
+pub struct OutputFile {
+    /// Absolute, with links followed.
+    path: PathBuf,
+    /// A device or a pipe, which is written to and never replaced.
+    is_stream: bool,
+}
+
+impl OutputFile {
+    /// Finds out now whether `path` can be written, and leaves no trace.
+    pub fn check(path: &Path) -> io::Result<Self> {
+        let existing = match fs::metadata(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            status => Some(status?),
+        };
+        if existing.as_ref().is_some_and(fs::Metadata::is_dir) || path.as_os_str().as_bytes().ends_with(b"/")
+        {
+            return Err(io::Error::other("it is a folder"));
+        }
+        let mut path = std::path::absolute(path)?;
+        if existing.as_ref().is_some_and(|status| !status.is_file()) {
+            return Ok(OutputFile { path, is_stream: true });
+        }
+        if existing.is_some() {
+            File::options().write(true).open(&path)?;
+        }
+        for _ in 0..MAX_LINKS {
+            let Ok(target) = fs::read_link(&path) else { break };
+            path = path.with_file_name("").join(target);
+        }
+        let output = OutputFile { path, is_stream: false };
+        // A byte, because a full disk still takes an empty file.
+        output.temporary()?.as_file().write_all(b"\0")?;
+        Ok(output)
+    }
+
+    pub fn write(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
+        let fill = |file: &File| {
+            let mut out = BufWriter::new(file);
+            content(&mut out).and_then(|()| out.flush())
+        };
+        if self.is_stream {
+            return fill(&File::options().write(true).open(&self.path)?);
+        }
+        let temporary = self.temporary()?;
+        fill(temporary.as_file())?;
+        if let Ok(replaced) = fs::metadata(&self.path) {
+            temporary.as_file().set_permissions(replaced.permissions())?;
+        }
+        temporary.persist(&self.path)?;
+        Ok(())
+    }
+
+    fn temporary(&self) -> io::Result<NamedTempFile> {
+        let created = tempfile::Builder::new()
+            .prefix(".skink-")
+            .permissions(Permissions::from_mode(0o666))
+            .tempfile_in(self.path.with_file_name(""));
+        // The temporary file's name would only confuse.
+        created.map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
+            kind => kind.into(),
+        })
+    }
+}

@@ -1,0 +1,174 @@
+//! `report --json`. Programs depend on these names: add to them, but never change one.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use skink_profile::analysis::{FunctionTime, TreeNode, category_times, function_times};
+use skink_profile::{Clock, Function, FunctionKind, Profile};
+
+#[derive(Serialize)]
+struct Report<'a> {
+    command: &'a [String],
+    exit_status: i32,
+    duration_ms: f64,
+    cpu_ms: f64,
+    total_ms: f64,
+    engines: &'a [String],
+    sampling: Sampling,
+    warnings: &'a [String],
+    categories: Vec<Share<'a>>,
+    threads: Vec<ThreadRow<'a>>,
+    functions: Vec<FunctionRow<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    tree: Option<Vec<TreeRow<'a>>>,
+}
+
+#[derive(Serialize)]
+struct Sampling {
+    clock: Clock,
+    wall: bool,
+    rate_hz: u32,
+    achieved_rate_hz: f64,
+    cpu_samples: u64,
+    wait_samples: u64,
+    incomplete_stacks: u64,
+    cut_stacks: u64,
+    stacks_with_unknown_frames: u64,
+    dropped_samples: u64,
+    dropped_events: u64,
+}
+
+#[derive(Serialize)]
+struct Share<'a> {
+    name: &'a str,
+    ms: f64,
+}
+
+#[derive(Serialize)]
+struct ThreadRow<'a> {
+    pid: u32,
+    tid: u32,
+    process: &'a str,
+    name: &'a str,
+    total_ms: f64,
+}
+
+#[derive(Serialize)]
+struct Identity<'a> {
+    name: &'a str,
+    file: Option<&'a str>,
+    line: Option<u32>,
+    column: Option<u32>,
+    library: Option<&'a str>,
+    kind: &'static str,
+}
+
+#[derive(Serialize)]
+struct FunctionRow<'a> {
+    #[serde(flatten)]
+    identity: Identity<'a>,
+    self_ms: f64,
+    total_ms: f64,
+    inlined_ms: f64,
+    tiers: Vec<Share<'a>>,
+    lines: Vec<LineRow>,
+}
+
+#[derive(Serialize)]
+struct LineRow {
+    line: u32,
+    self_ms: f64,
+}
+
+#[derive(Serialize)]
+struct TreeRow<'a> {
+    depth: usize,
+    #[serde(flatten)]
+    identity: Identity<'a>,
+    self_ms: f64,
+    total_ms: f64,
+    inlined: bool,
+}
+
+pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) -> io::Result<()> {
+    let (run, counts) = (&profile.run, &profile.run.counts);
+    let threads = profile.threads.iter().map(|thread| ThreadRow {
+        pid: thread.pid,
+        tid: thread.tid,
+        process: &thread.process,
+        name: &thread.name,
+        total_ms: ms(thread.samples.iter().map(|sample| sample.weight_us).sum()),
+    });
+    let tree_row = |node: &TreeNode| TreeRow {
+        depth: node.depth,
+        identity: identity(profile, &profile.functions[node.function]),
+        self_ms: ms(node.self_us),
+        total_ms: ms(node.total_us),
+        inlined: node.inlined,
+    };
+    let report = Report {
+        command: &run.command,
+        exit_status: run.exit_status,
+        duration_ms: ms(run.duration_us),
+        cpu_ms: ms(run.cpu_us),
+        total_ms: ms(profile.total_us()),
+        engines: &run.engines,
+        sampling: Sampling {
+            clock: run.clock,
+            wall: run.wall,
+            rate_hz: run.rate_hz,
+            achieved_rate_hz: run.achieved_rate_hz().round(),
+            cpu_samples: counts.cpu_samples,
+            wait_samples: counts.wait_samples,
+            incomplete_stacks: counts.incomplete_stacks,
+            cut_stacks: counts.cut_stacks,
+            stacks_with_unknown_frames: counts.stacks_with_unknown_frames,
+            dropped_samples: counts.dropped_samples,
+            dropped_events: counts.dropped_events,
+        },
+        warnings: &run.warnings,
+        categories: category_times(profile)
+            .into_iter()
+            .map(|(category, us)| Share { name: category.name(), ms: ms(us) })
+            .collect(),
+        threads: threads.collect(),
+        functions: function_times(profile).iter().map(|time| function_row(profile, time)).collect(),
+        tree: tree.map(|nodes| nodes.iter().map(tree_row).collect()),
+    };
+    serde_json::to_writer_pretty(&mut *out, &report)?;
+    writeln!(out)
+}
+
+fn ms(microseconds: u64) -> f64 {
+    microseconds as f64 / 1000.0
+}
+
+fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a> {
+    Identity {
+        name: &function.name,
+        file: function.file.as_deref(),
+        line: function.line,
+        column: function.column,
+        library: function.library.map(|library| profile.libraries[library].path.as_str()),
+        kind: match function.kind {
+            FunctionKind::Guest => "guest",
+            FunctionKind::Native => "native",
+            FunctionKind::Note => "note",
+        },
+    }
+}
+
+fn function_row<'a>(profile: &'a Profile, time: &FunctionTime) -> FunctionRow<'a> {
+    FunctionRow {
+        identity: identity(profile, &profile.functions[time.function]),
+        self_ms: ms(time.self_us),
+        total_ms: ms(time.total_us),
+        inlined_ms: ms(time.inlined_us),
+        tiers: time
+            .tiers
+            .iter()
+            .map(|&(tier, us)| Share { name: &profile.tiers[tier].0, ms: ms(us) })
+            .collect(),
+        lines: time.lines.iter().map(|&(line, us)| LineRow { line, self_ms: ms(us) }).collect(),
+    }
+}

@@ -1,0 +1,114 @@
+//! The one screen after `record`, and the parts of it that `report` shows too.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+use std::path::Path;
+
+use skink_profile::analysis::{category_times, function_times};
+use skink_profile::text::{counted, printable, shell_words};
+use skink_profile::{Clock, FunctionKind, Profile};
+
+use super::layout::{Layout, duration, keep_start, percent};
+use super::table;
+use crate::DEFAULT_PROFILE;
+
+const TOP_FUNCTIONS: usize = 10;
+const MAX_WARNINGS: usize = 5;
+const MAX_COMMAND_WIDTH: usize = 200;
+
+/// Below this share of CPU time to elapsed time, the program mostly waited.
+const IDLE_SHARE: f64 = 0.5;
+const NOTABLE_DURATION_US: u64 = 300_000;
+
+pub fn summary(
+    out: &mut impl Write,
+    profile: &Profile,
+    saved_as: Option<&Path>,
+    layout: &Layout,
+) -> io::Result<()> {
+    writeln!(out)?;
+    heading(out, profile, layout)?;
+    let mut times = function_times(profile);
+    times.retain(|time| time.self_us > 0);
+    times.truncate(TOP_FUNCTIONS);
+    if times.is_empty() {
+        writeln!(out, "The command used too little CPU time to be sampled.")?;
+    } else {
+        table::functions(out, profile, &times, layout)?;
+        categories(out, profile)?;
+    }
+    let all = &profile.run.warnings;
+    warnings(out, &all[..all.len().min(MAX_WARNINGS)])?;
+    if all.len() > MAX_WARNINGS {
+        writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
+    }
+    saved_as.map_or(Ok(()), |path| next_step(out, profile, path))
+}
+
+pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
+    let run = &profile.run;
+    let command = printable(&shell_words(&run.command)).into_owned();
+    writeln!(out, "{}", layout.fit(&keep_start(&format!("Profile of {command}"), MAX_COMMAND_WIDTH)))?;
+
+    let processes: BTreeSet<_> = profile.threads.iter().map(|thread| thread.pid).collect();
+    let threads: BTreeSet<_> = profile.threads.iter().map(|thread| thread.tid).collect();
+    write!(
+        out,
+        "{} of {} in {} of {}; {} elapsed",
+        duration(profile.total_us()),
+        if run.wall { "running and waiting" } else { "CPU time" },
+        counted(threads.len(), "thread"),
+        counted(processes.len(), "process"),
+        duration(run.duration_us),
+    )?;
+    if run.exit_status != 0 {
+        write!(out, "; exit status {}", run.exit_status)?;
+    }
+    let clock = match run.clock {
+        Clock::Perf => "perf clock",
+        Clock::Timer => "CPU timer, without perf events",
+        Clock::Mixed => "perf clock, and the CPU timer where that was refused",
+    };
+    let samples = counted(run.counts.cpu_samples, "sample");
+    writeln!(out, "\n{samples} at {:.0} Hz of {} asked ({clock})\n", run.achieved_rate_hz(), run.rate_hz)
+}
+
+pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
+    let total_us = profile.total_us();
+    let shares =
+        category_times(profile).into_iter().map(|(category, us)| (category.name(), percent(us, total_us)));
+    let shares: Vec<_> = shares
+        .filter(|&(_, share)| share >= 0.5)
+        .map(|(name, share)| format!("{name} {share:.0}%"))
+        .collect();
+    writeln!(out, "\n{}", shares.join(", "))
+}
+
+pub fn warnings(out: &mut impl Write, warnings: &[String]) -> io::Result<()> {
+    warnings.iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
+}
+
+fn next_step(out: &mut impl Write, profile: &Profile, path: &Path) -> io::Result<()> {
+    let run = &profile.run;
+    let name = path.to_string_lossy();
+    // So that a name which starts with a dash is not read as an option.
+    let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone().into_owned() };
+    let mut command = vec!["skink", "report"];
+    command.extend((name != DEFAULT_PROFILE).then_some(argument.as_str()));
+    command.push("--tree");
+    command.extend(
+        profile
+            .functions
+            .values()
+            .any(|function| function.kind == FunctionKind::Guest)
+            .then_some("--js-only"),
+    );
+    writeln!(out, "\nSaved {}, which profiler.firefox.com opens.", printable(&name))?;
+    if !run.wall
+        && run.duration_us > NOTABLE_DURATION_US
+        && (run.cpu_us as f64) < IDLE_SHARE * run.duration_us as f64
+    {
+        writeln!(out, "The program mostly waited. To see where, record it with --wall.")?;
+    }
+    writeln!(out, "Next: {}", printable(&shell_words(command)))
+}

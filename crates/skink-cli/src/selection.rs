@@ -1,0 +1,122 @@
+//! The arguments with which a command picks a profile, and a part of it.
+
+use std::fs::File;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, bail, ensure};
+use skink_profile::analysis::Filter;
+use skink_profile::{Profile, firefox};
+
+use crate::DEFAULT_PROFILE;
+use crate::render::duration;
+
+/// How many names an error lists.
+const EXAMPLES: usize = 8;
+
+#[derive(clap::Args)]
+pub struct Selection {
+    /// The profile
+    #[arg(default_value = DEFAULT_PROFILE)]
+    file: PathBuf,
+
+    /// Only from this time on, such as 2s or 500ms
+    #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Filters")]
+    from: Option<u64>,
+
+    /// Only threads with this id, or with this text in their name
+    #[arg(long, value_name = "ID|TEXT", help_heading = "Filters")]
+    thread: Option<String>,
+
+    /// Only processes with this id, or with this text in their command line
+    #[arg(long, value_name = "ID|TEXT", help_heading = "Filters")]
+    process: Option<String>,
+
+    /// Only samples with this function in their stack: its name, or else a part of it
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    function: Option<String>,
+
+    /// Give the time of native code and builtins to the JavaScript function that called them
+    #[arg(long, help_heading = "Filters")]
+    js_only: bool,
+
+    /// Give the time of inlined functions to the function that they were inlined into
+    #[arg(long, help_heading = "Filters")]
+    fold_inlined: bool,
+}
+
+impl Selection {
+    /// `until_us` is apart because `export` has another use for the name `--to`.
+    pub fn load(&self, until_us: Option<u64>) -> Result<Profile> {
+        let time_us = self.from.unwrap_or(0)..until_us.unwrap_or(u64::MAX);
+        ensure!(
+            !time_us.is_empty(),
+            "the time range is empty: it must end after {}",
+            duration(time_us.start)
+        );
+        let read = || Ok::<_, anyhow::Error>(firefox::read(File::open(&self.file)?)?);
+        let mut profile = read().with_context(|| format!("cannot read {}", self.file.display()))?;
+
+        // One at a time, so that an error can name the one that leaves nothing.
+        let threads =
+            examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.name, thread.tid)));
+        let processes =
+            examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.process, thread.pid)));
+        let length = duration(profile.run.duration_us);
+        let all = Filter::default;
+        for (filter, complaint) in [
+            (
+                Filter { process: self.process.clone(), ..all() },
+                format!("matches --process. There are: {processes}"),
+            ),
+            (
+                Filter { thread: self.thread.clone(), ..all() },
+                format!("matches --thread. There are: {threads}"),
+            ),
+            (
+                Filter { time_us: Some(time_us), ..all() },
+                format!("lies in that time range. The profile is {length} long"),
+            ),
+            (
+                Filter { function: self.function.clone(), ..all() },
+                "has a function that matches --function".to_owned(),
+            ),
+        ] {
+            let had_samples = !profile.threads.is_empty();
+            filter.apply(&mut profile);
+            if had_samples && profile.threads.is_empty() {
+                bail!("no sample {complaint}");
+            }
+        }
+        Filter { guest_only: self.js_only, fold_inlined: self.fold_inlined, ..all() }.apply(&mut profile);
+        Ok(profile)
+    }
+}
+
+fn examples(names: impl Iterator<Item = String>) -> String {
+    let mut distinct = Vec::new();
+    for name in names {
+        if distinct.len() == EXAMPLES {
+            return distinct.join(", ") + ", ...";
+        }
+        if !distinct.contains(&name) {
+            distinct.push(name);
+        }
+    }
+    distinct.join(", ")
+}
+
+/// In microseconds. A bare number is seconds.
+pub fn parse_time(text: &str) -> Result<u64, String> {
+    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
+    let scale = match unit {
+        "us" | "µs" => Some(1.0),
+        "ms" => Some(1e3),
+        "s" | "" => Some(1e6),
+        "m" | "min" => Some(60e6),
+        "h" => Some(3600e6),
+        _ => None,
+    };
+    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0);
+    let time = number.zip(scale).map(|(number, scale)| (number * scale).round() as u64);
+    time.ok_or_else(|| "expected a time such as 2s, 1.5s, 500ms or 3m".to_owned())
+}

@@ -1,0 +1,90 @@
+//! What is where in one process's memory, at the reader's place in the ring.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+use skink_profile::{Id, Library};
+use skink_wire::record::{EngineLog, ImageStart, Module};
+
+use super::stacks::Stacks;
+use crate::code::{CodeEvent, CodeTable};
+use crate::symbols::{NativeAddress, hexadecimal};
+use crate::v8;
+
+#[derive(Default)]
+pub struct Image {
+    pub pid: u32,
+    pid_namespace: u64,
+    pub command: String,
+    pub code: CodeTable,
+    /// By start. No two overlap.
+    modules: BTreeMap<u64, Loaded>,
+    logs: FxHashMap<u32, v8::Log>,
+    next_log_number: u64,
+    pub gaps: u64,
+}
+
+struct Loaded {
+    end: u64,
+    bias: u64,
+    library: Id<Library>,
+}
+
+impl Image {
+    /// A forked process has its parent's code. It announces its modules again.
+    pub fn new(start: ImageStart, command: String, parent: Option<&Image>) -> Self {
+        let image =
+            Image { pid: start.pid, pid_namespace: start.pid_namespace, command, ..Default::default() };
+        match parent {
+            Some(parent) => {
+                Image { code: parent.code.clone(), next_log_number: parent.next_log_number, ..image }
+            }
+            None => image,
+        }
+    }
+
+    pub fn is_process(&self, start: &ImageStart) -> bool {
+        (self.pid, self.pid_namespace) == (start.pid, start.pid_namespace)
+    }
+
+    pub fn add_module(&mut self, module: Module, path: String, stacks: &mut Stacks) {
+        let build_id = hexadecimal(module.build_id.get(..module.build_id_bytes as usize).unwrap_or_default());
+        let library = stacks.add_library(Library { path, build_id }, self.pid, module.start);
+        self.modules.retain(|&start, loaded| loaded.end <= module.start || start >= module.end);
+        self.modules.insert(module.start, Loaded { end: module.end, bias: module.bias, library });
+    }
+
+    pub fn native_address(&self, address: u64) -> Option<NativeAddress> {
+        let (_, loaded) =
+            self.modules.range(..=address).next_back().filter(|(_, loaded)| address < loaded.end)?;
+        Some(NativeAddress { library: loaded.library, address: address.wrapping_sub(loaded.bias) })
+    }
+
+    pub fn on_log(&mut self, piece: EngineLog, text: &[u8]) {
+        self.expect_logs(piece.number);
+        self.next_log_number = piece.number.wrapping_add(1);
+        if text.is_empty() {
+            self.logs.remove(&piece.log);
+        } else {
+            self.logs
+                .entry(piece.log)
+                .or_default()
+                .feed(text, piece.starts_line != 0, |event| self.code.apply(event));
+        }
+    }
+
+    /// Declares a gap unless the first `count` pieces of the logs have all been read.
+    pub fn expect_logs(&mut self, count: u64) {
+        if count > self.next_log_number {
+            self.next_log_number = count;
+            self.gaps += 1;
+            self.code.apply(CodeEvent::Gap);
+            self.logs.values_mut().for_each(v8::Log::on_gap);
+        }
+    }
+
+    /// After a gap, code that appears at an unknown address may be new code that replaced what was there.
+    pub fn may_report_late(&self) -> bool {
+        self.next_log_number > 0 && self.gaps == 0
+    }
+}

@@ -1,0 +1,58 @@
+//! Finds the programs that a target started and that the agent did not get into.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use skink_exec::Obstacle;
+use skink_wire::record::Exec;
+
+type Launch = (String, Option<Obstacle>);
+
+#[derive(Default)]
+pub struct Launches {
+    /// By process: announced, and not heard from since.
+    awaited: FxHashMap<u32, Launch>,
+    /// Heard from before they were announced, as a spawned process may be.
+    early: FxHashSet<u32>,
+    /// With how often.
+    missed: BTreeMap<Launch, usize>,
+}
+
+impl Launches {
+    pub fn on_exec(&mut self, exec: Exec, path: String) {
+        let launch = (path, Obstacle::from_wire(exec.obstacle));
+        let missed = match exec.spawned != 0 && self.early.remove(&exec.pid) {
+            true => launch.1.is_some().then_some(launch),
+            false => self.awaited.insert(exec.pid, launch),
+        };
+        self.miss(missed);
+    }
+
+    pub fn on_exec_failed(&mut self, pid: u32) {
+        self.awaited.remove(&pid);
+    }
+
+    pub fn on_entered(&mut self, pid: u32) {
+        match self.awaited.remove(&pid) {
+            // What has started now is a program that the missed one ran in its turn.
+            Some(launch) => self.miss(launch.1.is_some().then_some(launch)),
+            None => _ = self.early.insert(pid),
+        }
+    }
+
+    fn miss(&mut self, launch: Option<Launch>) {
+        if let Some(launch) = launch {
+            *self.missed.entry(launch).or_default() += 1;
+        }
+    }
+
+    pub fn warnings(mut self) -> impl Iterator<Item = String> {
+        std::mem::take(&mut self.awaited).into_values().for_each(|launch| self.miss(Some(launch)));
+        self.missed.into_iter().map(|((path, obstacle), count)| {
+            let times = if count > 1 { format!(" ({count} times)") } else { String::new() };
+            let reason =
+                obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());
+            format!("{path} ran{times} but was not profiled: {reason}.")
+        })
+    }
+}

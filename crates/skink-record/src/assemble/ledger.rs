@@ -1,0 +1,81 @@
+//! Shares a thread's CPU time out among its samples, so that none is counted twice or blamed on a
+//! sample that cannot have seen it.
+
+/// Time that no sample has claimed is kept this long for the next one from the kernel, which speaks for
+/// all the system time since the last. More than that was not sampled: the signal was blocked, or
+/// samples were dropped.
+const MAX_UNCLAIMED_NS: u64 = 50_000_000;
+
+#[derive(Default)]
+pub struct Ledger {
+    /// The thread's CPU clock, at its last record.
+    clock_ns: Option<u64>,
+    unclaimed_ns: u64,
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Shares {
+    pub sample_ns: u64,
+    pub unsampled_ns: u64,
+}
+
+impl Ledger {
+    pub fn start(&mut self, cpu_ns: u64) {
+        self.clock_ns = Some(cpu_ns);
+    }
+
+    pub fn claim(&mut self, cpu_ns: u64, limit_ns: u64) -> Shares {
+        let passed_ns =
+            self.clock_ns.replace(cpu_ns).map_or(limit_ns.min(cpu_ns), |last| cpu_ns.saturating_sub(last));
+        self.unclaimed_ns = self.unclaimed_ns.saturating_add(passed_ns);
+        let sample_ns = self.unclaimed_ns.min(limit_ns);
+        self.unclaimed_ns -= sample_ns;
+        let unsampled_ns =
+            if self.unclaimed_ns > MAX_UNCLAIMED_NS { std::mem::take(&mut self.unclaimed_ns) } else { 0 };
+        Shares { sample_ns, unsampled_ns }
+    }
+
+    /// The time that is left when the thread ends.
+    pub fn close(&mut self, cpu_ns: u64) -> u64 {
+        self.claim(cpu_ns, u64::MAX).sample_ns
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const MS: u64 = 1_000_000;
+
+    #[test]
+    fn system_time_waits_for_a_system_sample() {
+        let mut ledger = Ledger::default();
+        ledger.start(0);
+        assert_eq!(ledger.claim(3 * MS, MS), Shares { sample_ns: MS, unsampled_ns: 0 });
+        assert_eq!(ledger.claim(4 * MS, 8 * MS), Shares { sample_ns: 3 * MS, unsampled_ns: 0 });
+    }
+
+    #[test]
+    fn a_long_silence_is_blamed_on_no_function() {
+        let mut ledger = Ledger::default();
+        ledger.start(0);
+        assert_eq!(ledger.claim(300 * MS, MS), Shares { sample_ns: MS, unsampled_ns: 299 * MS });
+    }
+
+    #[test]
+    fn the_shares_add_up_to_the_clock() {
+        for seed in 0..100 {
+            let (mut random, mut ledger, mut clock, mut shared) =
+                (fastrand::Rng::with_seed(seed), Ledger::default(), 7, 0);
+            ledger.start(clock);
+            for _ in 0..200 {
+                clock += random.u64(..20 * MS);
+                let limit = random.u64(..15 * MS);
+                let shares = ledger.claim(clock, limit);
+                assert!(shares.sample_ns <= limit);
+                shared += shares.sample_ns + shares.unsampled_ns;
+            }
+            assert_eq!(shared + ledger.close(clock + 5), clock + 5 - 7);
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! Ties each frame of a sample to the code that was there, and decides what the handler could not.
+
+use std::rc::Rc;
+
+use skink_wire::{Bytecode, Frame, FrameKind};
+
+use super::image::Image;
+use crate::code::{Code, Role};
+use crate::symbols::NativeAddress;
+
+#[derive(Clone)]
+pub enum Place {
+    Native(NativeAddress),
+    /// With the offset into it, where that is known.
+    Engine(Rc<Code>, Option<u64>),
+    UnknownCode(u64),
+    UnknownBytecode(Bytecode),
+    Cut,
+}
+
+pub struct Located {
+    /// Leaf first.
+    pub places: Vec<Place>,
+    pub reached_root: bool,
+}
+
+impl Located {
+    pub fn new(encoded: &[u8], reached_root: bool, image: &Image) -> Self {
+        let mut frames: Vec<(Place, Option<Bytecode>)> = Vec::with_capacity(encoded.len() / 8);
+        for frame in Frame::decode_all(encoded) {
+            let engine = || machine_code(image, frame.address);
+            let native = || image.native_address(frame.address).map(Place::Native);
+            let place = match frame.kind {
+                FrameKind::Cut => Some(Place::Cut),
+                FrameKind::Described => native(),
+                FrameKind::Undescribed => engine().or_else(native),
+                // A guest function always builds its frame, and only engine code calls a stub that does not.
+                FrameKind::Guessed => match (frames.last_mut(), engine()) {
+                    (Some((callee, slots)), Some(caller)) if role(callee) != Some(Role::Compiled) => {
+                        *slots = None;
+                        Some(caller)
+                    }
+                    _ => continue,
+                },
+            };
+            frames.push((place.unwrap_or(Place::UnknownCode(frame.address)), frame.bytecode));
+        }
+
+        let interpreted = |slots| bytecode(image, slots);
+        let places =
+            frames.iter().enumerate().filter_map(|(index, (place, slots))| match role(place) {
+                Some(Role::Interpreter) => Some(slots.map_or(place.clone(), |slots| {
+                    interpreted(slots).unwrap_or(Place::UnknownBytecode(slots))
+                })),
+                // A handler is part of the interpreted function. If that frame was not found behind it, the
+                // handler has no frame of its own, and the slots that were read for it are that function's.
+                Some(Role::BytecodeHandler) => {
+                    let caller =
+                        frames.get(index + 1).filter(|(caller, _)| role(caller) == Some(Role::Interpreter));
+                    let callers_start = caller.and_then(|(_, slots)| *slots).map(|slots| slots.start);
+                    let own = slots.filter(|slots| Some(slots.start) != callers_start).and_then(interpreted);
+                    own.or_else(|| caller.is_none().then(|| place.clone()))
+                }
+                _ => Some(place.clone()),
+            });
+        Located { places: places.collect(), reached_root }
+    }
+
+    pub fn depth(&self) -> usize {
+        self.places.len()
+    }
+
+    pub fn has_unknown_code(&self) -> bool {
+        self.places.iter().any(|place| matches!(place, Place::UnknownCode(_) | Place::UnknownBytecode(_)))
+    }
+
+    pub fn fill_in_late_code(&mut self, image: &Image) {
+        for place in &mut self.places {
+            let found = match *place {
+                Place::UnknownCode(address) => machine_code(image, address),
+                Place::UnknownBytecode(slots) => bytecode(image, slots),
+                _ => None,
+            };
+            if let Some(found) =
+                found.filter(|found| matches!(found, Place::Engine(code, _) if code.may_be_late))
+            {
+                *place = found;
+            }
+        }
+    }
+}
+
+fn role(place: &Place) -> Option<Role> {
+    if let Place::Engine(code, _) = place { Some(code.role) } else { None }
+}
+
+fn machine_code(image: &Image, address: u64) -> Option<Place> {
+    let (code, offset) = image.code.find(address).filter(|(code, _)| code.role != Role::Bytecode)?;
+    Some(Place::Engine(code.clone(), Some(offset)))
+}
+
+fn bytecode(image: &Image, slots: Bytecode) -> Option<Place> {
+    let (code, _) =
+        image.code.find(slots.start).filter(|&(code, offset)| code.role == Role::Bytecode && offset == 0)?;
+    let running = image.code.find(slots.start.saturating_add(slots.offset));
+    let is_inside = running.is_some_and(|(running, _)| Rc::ptr_eq(running, code));
+    Some(Place::Engine(code.clone(), is_inside.then_some(slots.offset)))
+}

@@ -1,0 +1,202 @@
+//! From records to a profile.
+
+mod image;
+mod launches;
+mod ledger;
+mod locate;
+mod native;
+mod stacks;
+mod tally;
+mod thread;
+mod warnings;
+
+use std::collections::VecDeque;
+
+use rustc_hash::FxHashMap;
+use skink_profile::text::shell_words;
+use skink_profile::{Category, Profile, Run};
+use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Message};
+
+use self::image::Image;
+use self::launches::Launches;
+use self::locate::Located;
+use self::stacks::Stacks;
+use self::tally::Tally;
+use self::thread::{RawSample, Thread};
+use crate::watcher::Waited;
+
+/// How long a sample waits for code that its engine reports late.
+const LATE_CODE_NS: u64 = 500_000_000;
+/// Other threads run on for a moment after a process has begun to exit.
+const LINGER_NS: u64 = 2_000_000_000;
+
+pub struct Assembler {
+    start_ns: u64,
+    images: FxHashMap<ImageId, Image>,
+    ended: VecDeque<(u64, ImageId)>,
+    threads: Vec<Thread>,
+    /// Indexes into `threads`.
+    current_threads: FxHashMap<(ImageId, u32), usize>,
+    held: VecDeque<HeldSample>,
+    stacks: Stacks,
+    launches: Launches,
+    tally: Tally,
+}
+
+/// A sample with frames in code that may yet be reported.
+struct HeldSample {
+    from: Envelope,
+    thread: usize,
+    activity: Activity,
+    weight_ns: u64,
+    stack: Located,
+}
+
+impl Assembler {
+    pub fn new(start_ns: u64) -> Self {
+        Assembler {
+            start_ns,
+            images: FxHashMap::default(),
+            ended: VecDeque::new(),
+            threads: Vec::new(),
+            current_threads: FxHashMap::default(),
+            held: VecDeque::new(),
+            stacks: Stacks::new(),
+            launches: Launches::default(),
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn has_seen_a_process(&self) -> bool {
+        !self.threads.is_empty()
+    }
+
+    pub fn on_message(&mut self, &Message { from, body, trailer }: &Message) {
+        let text = || {
+            String::from_utf8_lossy(trailer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
+        };
+        match body {
+            Body::ImageStart(start) => self.on_image_start(from, start, trailer),
+            Body::ImageEnd(_) => self.ended.push_back((from.time_ns, from.image)),
+            Body::ThreadStart(start) => {
+                self.current_threads.remove(&(from.image, from.tid));
+                self.tally.count_thread(Clock::from_wire(start.clock));
+                let thread = self.thread(from);
+                self.threads[thread].ledger.start(start.cpu_ns);
+            }
+            Body::ThreadName(_) => {
+                let thread = self.thread(from);
+                self.threads[thread].name = text();
+            }
+            Body::ThreadEnd(end) => {
+                let thread = self.thread(from);
+                self.threads[thread].end(from.time_ns, end.cpu_ns, &mut self.stacks);
+            }
+            Body::Module(module) => {
+                self.images.entry(from.image).or_default().add_module(module, text(), &mut self.stacks)
+            }
+            Body::Sample(sample) => self.on_sample(from, sample, trailer),
+            Body::Exec(exec) => self.launches.on_exec(exec, text()),
+            Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
+            Body::V8Found(found) => self.tally.count_engine(format!("V8 {}", text()), found.supported != 0),
+            Body::EngineLog(piece) => self.images.entry(from.image).or_default().on_log(piece, trailer),
+        }
+    }
+
+    pub fn on_waited(&mut self, waited: Waited) {
+        if let Some(&thread) = self.current_threads.get(&(waited.image, waited.tid)) {
+            self.threads[thread].on_waited(&waited, &mut self.stacks);
+        }
+    }
+
+    fn on_image_start(&mut self, from: Envelope, start: record::ImageStart, arguments: &[u8]) {
+        if start.forked_from == ImageId::NONE {
+            self.launches.on_entered(start.pid);
+            let replaced = self.images.iter().filter(|(_, image)| image.is_process(&start));
+            self.ended.extend(replaced.map(|(&id, _)| (from.time_ns, id)));
+        }
+        let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
+        let command = shell_words(words.map(String::from_utf8_lossy));
+        let image = Image::new(start, command, self.images.get(&start.forked_from));
+        self.images.insert(from.image, image);
+    }
+
+    /// The thread that sent a record. One whose start was lost begins here.
+    fn thread(&mut self, from: Envelope) -> usize {
+        *self.current_threads.entry((from.image, from.tid)).or_insert_with(|| {
+            let image = self.images.entry(from.image).or_default();
+            self.threads.push(Thread::new(image.pid, from.tid, image.command.clone(), from.time_ns));
+            self.threads.len() - 1
+        })
+    }
+
+    fn on_sample(&mut self, from: Envelope, sample: record::Sample, frames: &[u8]) {
+        let Some(activity) = Activity::from_wire(sample.activity) else { return };
+        let thread = self.thread(from);
+        let image = self.images.entry(from.image).or_default();
+        image.expect_logs(sample.logs_issued);
+        let stack = Located::new(frames, sample.reached_root != 0, image);
+        let may_improve = image.may_report_late() && stack.has_unknown_code();
+        self.tally.count_handler(sample.handler_ns, stack.depth());
+
+        if activity == Activity::Waiting {
+            let stack = self.stacks.add(&stack, &mut self.tally);
+            self.tally.counts.wait_samples += 1;
+            return self.threads[thread].on_wait_stack(sample.wait_id, stack);
+        }
+        let weight_ns = self.threads[thread].weigh(from.time_ns, &sample, &mut self.stacks);
+        let sample = HeldSample { from, thread, activity, weight_ns, stack };
+        if may_improve { self.held.push_back(sample) } else { self.keep(sample) }
+    }
+
+    fn keep(&mut self, HeldSample { from, thread, activity, weight_ns, stack }: HeldSample) {
+        let stack = self.stacks.add(&stack, &mut self.tally);
+        self.tally.count_cpu_sample(weight_ns);
+        self.threads[thread].samples.push(RawSample { time_ns: from.time_ns, weight_ns, stack, activity });
+    }
+
+    /// Lets go of what has waited long enough.
+    pub fn settle(&mut self, now_ns: u64) {
+        let is_older = |time_ns: u64, age_ns: u64| now_ns.saturating_sub(time_ns) >= age_ns;
+        while let Some(mut sample) =
+            self.held.pop_front_if(|sample| is_older(sample.from.time_ns, LATE_CODE_NS))
+        {
+            if let Some(image) = self.images.get(&sample.from.image).filter(|image| image.may_report_late()) {
+                sample.stack.fill_in_late_code(image);
+            }
+            self.keep(sample);
+        }
+        while let Some((_, id)) = self.ended.pop_front_if(|(time_ns, _)| is_older(*time_ns, LINGER_NS)) {
+            self.tally.gaps += self.images.remove(&id).map_or(0, |image| image.gaps);
+        }
+    }
+
+    /// Adds what the records say to `run`, which holds what only the recorder knows.
+    pub fn finish(mut self, mut run: Run) -> Profile {
+        self.settle(u64::MAX);
+        self.tally.gaps += self.images.values().map(|image| image.gaps).sum::<u64>();
+        self.threads.iter_mut().for_each(|thread| thread.place_wait(&mut self.stacks));
+        let (mut profile, final_stacks, symbol_warnings) = self.stacks.finish();
+        for thread in self.threads {
+            let thread = thread.finish(self.start_ns, |sample| {
+                let stack = final_stacks[sample.stack.index()];
+                let (parent, mut leaf) = (profile.stacks[stack].parent, *profile.leaf(stack));
+                leaf.category = match (sample.activity, leaf.category) {
+                    (Activity::System, Category::Native) => Category::System,
+                    (Activity::Waiting, _) => Category::Waiting,
+                    _ => return stack,
+                };
+                profile.push_frame(parent, leaf)
+            });
+            profile.threads.extend((!thread.samples.is_empty()).then_some(thread));
+        }
+        self.tally.fill_in(&mut run);
+        profile.run = run;
+        let warnings = warnings::about(&profile.run, &self.tally);
+        profile
+            .run
+            .warnings
+            .splice(..0, warnings.into_iter().chain(self.launches.warnings()).chain(symbol_warnings));
+        profile
+    }
+}

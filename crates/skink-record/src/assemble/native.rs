@@ -1,0 +1,53 @@
+//! Native frames and their categories.
+
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Stack};
+
+use crate::symbols::NativeFrame;
+use crate::v8;
+
+pub const UNKNOWN: &str = "[unknown]";
+
+/// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
+const AGENT_WORK_PREFIX: &str = "skink_agent::v8::";
+
+/// The frames at one address, outermost first. `Native` stands for "as its caller".
+pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<Vec<NativeFrame>>) -> Vec<Frame> {
+    let Some(mut found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
+    let is_agent = skink_exec::is_agent(profile.libraries[library].path.as_bytes());
+    found.retain(|frame| !is_agent || frame.name.starts_with(AGENT_WORK_PREFIX));
+    let mut host = None;
+    let frame = |(depth, NativeFrame { name, file, declared_line, line })| {
+        let category =
+            if is_agent { Category::Profiler } else { v8::category_of(&name).unwrap_or(Category::Native) };
+        let function = Function {
+            file,
+            line: declared_line,
+            library: Some(library),
+            ..Function::named(name, FunctionKind::Native)
+        };
+        let function = profile.functions.add(function);
+        Frame {
+            line,
+            inlining: Inlining::at(depth, *host.get_or_insert(function)),
+            ..Frame::new(function, category)
+        }
+    };
+    found.into_iter().enumerate().map(frame).collect()
+}
+
+/// Native code that the collector, the compiler or the profiler calls is working for it.
+pub fn push(profile: &mut Profile, mut stack: Option<Id<Stack>>, frames: &[Frame]) -> Id<Stack> {
+    use Category::{Compilation, GarbageCollection, Native, Profiler};
+    for &frame in frames {
+        let category = match (stack.map(|caller| profile.leaf(caller).category), frame.category) {
+            (Some(Profiler), _) => Profiler,
+            (Some(callers @ (GarbageCollection | Compilation)), Native) => callers,
+            (_, own) => own,
+        };
+        stack = Some(profile.push_frame(stack, Frame { category, ..frame }));
+    }
+    stack.unwrap_or_else(|| {
+        let unknown = profile.note(UNKNOWN, Category::Other);
+        profile.push_frame(None, unknown)
+    })
+}

@@ -1,0 +1,89 @@
+//! Counts of how well the recording went.
+
+use std::collections::BTreeMap;
+
+use skink_profile::{Counts, Run};
+use skink_wire::record::Clock;
+
+/// Handler times are counted in steps of this, up to a millisecond.
+const HANDLER_STEP_NS: u64 = 10;
+
+#[derive(Default)]
+pub struct Tally {
+    pub counts: Counts,
+    /// Gaps in engines' logs.
+    pub gaps: u64,
+    /// Whether each is supported.
+    pub engines: BTreeMap<String, bool>,
+    pub threads_without_clock: u64,
+    threads_on_timer: u64,
+    threads_on_perf: u64,
+    sampled_cpu_ns: u64,
+    handler_times: Histogram,
+    depths: Histogram,
+}
+
+impl Tally {
+    pub fn count_thread(&mut self, clock: Clock) {
+        *match clock {
+            Clock::None => &mut self.threads_without_clock,
+            Clock::Timer => &mut self.threads_on_timer,
+            Clock::Perf => &mut self.threads_on_perf,
+        } += 1;
+    }
+
+    pub fn count_engine(&mut self, name: String, supported: bool) {
+        self.engines.insert(name, supported);
+    }
+
+    pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
+        self.handler_times.add(u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS);
+        self.depths.add(depth as u64);
+    }
+
+    pub fn count_cpu_sample(&mut self, weight_ns: u64) {
+        self.counts.cpu_samples += 1;
+        self.sampled_cpu_ns = self.sampled_cpu_ns.saturating_add(weight_ns);
+    }
+
+    pub fn fill_in(&self, run: &mut Run) {
+        run.engines = self.engines.keys().cloned().collect();
+        run.clock = match (self.threads_on_perf, self.threads_on_timer) {
+            (0, _) => skink_profile::Clock::Timer,
+            (_, 0) => skink_profile::Clock::Perf,
+            _ => skink_profile::Clock::Mixed,
+        };
+        run.counts = Counts {
+            dropped_samples: run.counts.dropped_samples,
+            dropped_events: run.counts.dropped_events,
+            sampled_cpu_us: self.sampled_cpu_ns / 1000,
+            median_handler_ns: self.handler_times.median() * HANDLER_STEP_NS,
+            median_depth: self.depths.median(),
+            ..self.counts
+        };
+    }
+}
+
+#[derive(Default)]
+struct Histogram(BTreeMap<u64, u64>);
+
+impl Histogram {
+    fn add(&mut self, value: u64) {
+        *self.0.entry(value).or_default() += 1;
+    }
+
+    fn median(&self) -> u64 {
+        let (half, mut seen) = (self.0.values().sum::<u64>() / 2, 0);
+        let past_half = |count: u64| {
+            seen += count;
+            seen > half
+        };
+        self.0
+            .values()
+            .copied()
+            .position(past_half)
+            .and_then(|index| self.0.keys().nth(index))
+            .copied()
+            .unwrap_or(0)
+    }
+}

@@ -1,0 +1,132 @@
+//! One thread's samples.
+
+use skink_profile::{Id, Stack};
+use skink_wire::record::{self, Activity};
+
+use super::ledger::Ledger;
+use super::stacks::{RawStack, Stacks};
+use crate::watcher::Waited;
+
+const UNSAMPLED: &str = "[not sampled]";
+const WAITING_WITHOUT_STACK: &str = "[waiting, no stack]";
+
+/// A long wait is cut into samples of about this length.
+const WAIT_SAMPLE_NS: u64 = 50_000_000;
+
+pub struct RawSample {
+    pub time_ns: u64,
+    pub weight_ns: u64,
+    pub stack: Id<RawStack>,
+    pub activity: Activity,
+}
+
+#[derive(Default)]
+pub struct Thread {
+    pid: u32,
+    tid: u32,
+    process: String,
+    pub name: String,
+    start_ns: u64,
+    end_ns: u64,
+    pub ledger: Ledger,
+    pub samples: Vec<RawSample>,
+    /// All the time given out so far, running and waiting.
+    weighed_ns: u64,
+    /// Waiting time that is not in a sample yet.
+    wait: Option<Waited>,
+    wait_stack: Option<(u32, Id<RawStack>)>,
+}
+
+impl Thread {
+    pub fn new(pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
+        Thread { pid, tid, process, start_ns, ..Default::default() }
+    }
+
+    /// The CPU time that a sample stands for.
+    pub fn weigh(&mut self, time_ns: u64, sample: &record::Sample, stacks: &mut Stacks) -> u64 {
+        let shares = self.ledger.claim(sample.cpu_ns, sample.limit_ns);
+        self.add_unsampled(time_ns, shares.unsampled_ns, stacks);
+        self.weighed_ns = self.weighed_ns.saturating_add(shares.sample_ns);
+        shares.sample_ns
+    }
+
+    pub fn end(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
+        self.end_ns = time_ns;
+        let left_ns = self.ledger.close(cpu_ns);
+        self.add_unsampled(time_ns, left_ns, stacks);
+    }
+
+    fn add_unsampled(&mut self, time_ns: u64, weight_ns: u64, stacks: &mut Stacks) {
+        if weight_ns > 0 {
+            self.weighed_ns = self.weighed_ns.saturating_add(weight_ns);
+            self.samples.push(RawSample {
+                time_ns,
+                weight_ns,
+                stack: stacks.note(None, UNSAMPLED),
+                activity: Activity::User,
+            });
+        }
+    }
+
+    pub fn on_waited(&mut self, waited: &Waited, stacks: &mut Stacks) {
+        // The thread may have run between two looks, and its time cannot exceed its age.
+        let age_ns = waited.time_ns.saturating_sub(self.start_ns);
+        let duration_ns = waited.duration_ns.min(age_ns.saturating_sub(self.weighed_ns));
+        self.weighed_ns += duration_ns;
+        match &mut self.wait {
+            Some(wait) if wait.wait_id == waited.wait_id && wait.duration_ns < WAIT_SAMPLE_NS => {
+                wait.duration_ns += duration_ns
+            }
+            _ => {
+                self.place_wait(stacks);
+                self.wait = Some(Waited { duration_ns, ..*waited });
+            }
+        }
+    }
+
+    pub fn on_wait_stack(&mut self, wait_id: u32, stack: Id<RawStack>) {
+        self.wait_stack = Some((wait_id, stack));
+    }
+
+    /// Turns the waiting time so far into a sample.
+    pub fn place_wait(&mut self, stacks: &mut Stacks) {
+        let Some(wait) = self.wait.take().filter(|wait| wait.duration_ns > 0) else { return };
+        let stack = match self.wait_stack {
+            Some((id, stack)) if id == wait.wait_id => stack,
+            _ => stacks.note(None, WAITING_WITHOUT_STACK),
+        };
+        self.samples.push(RawSample {
+            time_ns: wait.time_ns,
+            weight_ns: wait.duration_ns,
+            stack,
+            activity: Activity::Waiting,
+        });
+    }
+
+    pub fn finish(
+        mut self,
+        origin_ns: u64,
+        mut final_stack: impl FnMut(&RawSample) -> Id<Stack>,
+    ) -> skink_profile::Thread {
+        let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
+        self.samples.sort_by_key(|sample| sample.time_ns);
+        let last_ns = self.samples.last().map_or(0, |sample| match sample.activity {
+            Activity::Waiting => sample.time_ns.saturating_add(sample.weight_ns),
+            _ => sample.time_ns,
+        });
+        let sample = |sample: &RawSample| skink_profile::Sample {
+            time_us: since_origin(sample.time_ns),
+            weight_us: sample.weight_ns / 1000,
+            stack: final_stack(sample),
+        };
+        skink_profile::Thread {
+            pid: self.pid,
+            tid: self.tid,
+            process: self.process,
+            name: self.name,
+            start_us: since_origin(self.start_ns),
+            end_us: since_origin(self.end_ns.max(last_ns)),
+            samples: self.samples.iter().filter(|sample| sample.weight_ns >= 1000).map(sample).collect(),
+        }
+    }
+}

@@ -1,0 +1,64 @@
+//! What a reader of the profile should not take at face value. Small amounts are only counted.
+
+use skink_profile::Run;
+use skink_profile::text::counted;
+
+use super::tally::Tally;
+
+/// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
+const NOTABLE_SHARE: f64 = 0.02;
+const FEW_STACKS: u64 = 10;
+
+/// Missing CPU time is worth one above this share, and this amount.
+const NOTABLE_CPU_SHARE: f64 = 0.1;
+const NOTABLE_CPU_US: u64 = 100_000;
+
+pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
+    let counts = &run.counts;
+    let mut warnings = Vec::new();
+    for (engine, _) in tally.engines.iter().filter(|&(_, supported)| !supported) {
+        warnings.push(format!(
+            "{engine} is not supported, so its JavaScript frames have no names. Node.js 20 to 26 are."
+        ));
+    }
+    if counts.dropped_samples > 0 {
+        warnings
+            .push(format!("Skink fell behind and dropped {}.", counted(counts.dropped_samples, "sample")));
+    }
+    if tally.gaps > 0 {
+        warnings.push(
+            "Some of the engine's code events were lost, so code compiled before then shows as [unknown]."
+                .to_owned(),
+        );
+    }
+    if tally.threads_without_clock > 0 {
+        let threads = counted(tally.threads_without_clock, "thread");
+        warnings.push(format!("The kernel refused a timer to {threads}, which went unsampled."));
+    }
+    if counts.cut_stacks > 0 {
+        warnings.push(format!(
+            "Frames were left out of the middle of {} deeper than 16,384.",
+            counted(counts.cut_stacks, "stack")
+        ));
+    }
+
+    let stacks = (counts.cpu_samples + counts.wait_samples) as f64;
+    for (count, flaw) in [
+        (counts.incomplete_stacks, "could not be followed to their root"),
+        (counts.stacks_with_unknown_frames, "have a frame in code without a name"),
+    ] {
+        if count > FEW_STACKS && count as f64 > NOTABLE_SHARE * stacks {
+            warnings.push(format!("{:.0}% of the stacks {flaw}.", 100.0 * count as f64 / stacks));
+        }
+    }
+
+    let missing_us = run.cpu_us.saturating_sub(counts.sampled_cpu_us);
+    if missing_us > NOTABLE_CPU_US && missing_us as f64 > NOTABLE_CPU_SHARE * run.cpu_us as f64 {
+        warnings.push(format!(
+            "{:.0}% of the CPU time has no stack: it went into starting and ending processes, into programs or \
+             threads that were not entered, or passed with SIGURG blocked.",
+            100.0 * missing_us as f64 / run.cpu_us as f64
+        ));
+    }
+    warnings
+}

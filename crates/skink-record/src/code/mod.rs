@@ -1,0 +1,83 @@
+//! Code that an engine made, in terms that every engine's decoder can emit.
+
+mod positions;
+mod script;
+mod table;
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+pub use positions::{Inlined, Position, Positions};
+pub use script::{Anchor, Script};
+use skink_profile::{Category, Function, Id};
+pub use table::CodeTable;
+
+pub enum CodeEvent {
+    /// Replaces whatever was in the range.
+    Load {
+        address: u64,
+        size: u64,
+        code: Rc<Code>,
+    },
+    Move {
+        from: u64,
+        to: u64,
+    },
+    /// Events were lost: anything may have moved or been replaced.
+    Gap,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Role {
+    /// A guest function's machine code.
+    Compiled,
+    /// A guest function's bytecode. Only an interpreter's frame can point to it.
+    Bytecode,
+    /// The engine's own code.
+    Stub,
+    /// A stub whose frame stands for the bytecode that it runs.
+    Interpreter,
+    /// A stub that carries out one bytecode for the interpreter's frame.
+    BytecodeHandler,
+}
+
+pub struct Code {
+    pub function: Rc<SourceFunction>,
+    pub role: Role,
+    pub category: Category,
+    pub tier: &'static str,
+    /// It never moves and is never freed, so it survives a gap.
+    pub is_permanent: bool,
+    /// It may have been running before the engine reported it.
+    pub may_be_late: bool,
+    pub positions: OnceCell<Positions>,
+}
+
+pub struct SourceFunction {
+    pub function: Function,
+    pub script: OnceCell<Rc<Script>>,
+    /// Its row in the profile, once a sample has needed it.
+    pub id: OnceCell<Id<Function>>,
+}
+
+impl SourceFunction {
+    pub fn new(function: Function) -> Rc<Self> {
+        Rc::new(SourceFunction { function, script: OnceCell::new(), id: OnceCell::new() })
+    }
+
+    pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
+        self.script.get()?.line_at(script_offset?)
+    }
+}
+
+impl Code {
+    /// The functions that are active at `offset`, innermost first, each with its place in its script.
+    /// Nothing stands for an inlined function that is not known.
+    pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&SourceFunction>, Option<u32>)> {
+        let mut frames = Vec::with_capacity(1);
+        let script_offset =
+            self.positions.get().and_then(|positions| positions.inlined_at(offset?, &mut frames));
+        frames.push((Some(&*self.function), script_offset));
+        frames
+    }
+}

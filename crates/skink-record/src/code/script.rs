@@ -1,0 +1,135 @@
+//! Turns an engine's offsets into lines, by reading the script's file.
+//!
+//! The engine may be running something else: a loader can transform a file, and a user can edit it. So
+//! the file is checked against every place for which the engine gave both an offset and a line, and
+//! gives no lines at all once one disagrees.
+
+use std::cell::{Cell, OnceCell, RefCell};
+use std::fs;
+use std::path::PathBuf;
+
+const MAX_FILE_BYTES: u64 = 256 << 20;
+
+/// Offsets and columns count UTF-16 units.
+#[derive(Clone, Copy)]
+pub enum Anchor {
+    /// Line and column count from 1.
+    Place {
+        offset: u32,
+        line: u32,
+        column: u32,
+    },
+    Length(u32),
+}
+
+pub struct Script {
+    path: PathBuf,
+    lines: OnceCell<Option<Lines>>,
+    unchecked: RefCell<Vec<Anchor>>,
+    /// A byte order mark may or may not have been part of the text. Whether each reading still holds.
+    holds: Cell<[bool; 2]>,
+}
+
+struct Lines {
+    starts: Vec<u32>,
+    length: u32,
+    has_mark: bool,
+}
+
+impl Script {
+    pub fn new(path: PathBuf) -> Self {
+        Script { path, lines: OnceCell::new(), unchecked: RefCell::default(), holds: Cell::new([true; 2]) }
+    }
+
+    pub fn expect(&self, anchor: Anchor) {
+        self.unchecked.borrow_mut().push(anchor);
+    }
+
+    pub fn line_at(&self, offset: u32) -> Option<u32> {
+        let lines = self.lines.get_or_init(|| Some(Lines::new(&self.read()?)));
+        let (lines, unchecked) = (lines.as_ref(), self.unchecked.take());
+        let lines = lines?;
+        let shifts = [0, u32::from(lines.has_mark)];
+        let holds = [0, 1].map(|reading| {
+            self.holds.get()[reading] && unchecked.iter().all(|&anchor| lines.agrees(anchor, shifts[reading]))
+        });
+        self.holds.set(holds);
+        let shift = shifts[holds.iter().position(|&holds| holds)?];
+        offset.checked_add(shift).filter(|&offset| offset <= lines.length).map(|offset| lines.line_at(offset))
+    }
+
+    fn read(&self) -> Option<String> {
+        fs::metadata(&self.path).ok().filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
+        let bytes = fs::read(&self.path).ok()?;
+        Some(
+            String::from_utf8(bytes)
+                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+        )
+    }
+}
+
+impl Lines {
+    fn new(text: &str) -> Self {
+        let (mut starts, mut length) = (vec![0], 0);
+        let mut characters = text.chars();
+        while let Some(character) = characters.next() {
+            length += character.len_utf16() as u32;
+            let is_lone_return = character == '\r' && !characters.as_str().starts_with('\n');
+            if is_lone_return || matches!(character, '\n' | '\u{2028}' | '\u{2029}') {
+                starts.push(length);
+            }
+        }
+        Lines { starts, length, has_mark: text.starts_with('\u{feff}') }
+    }
+
+    fn line_at(&self, offset: u32) -> u32 {
+        self.starts.partition_point(|&start| start <= offset) as u32
+    }
+
+    fn agrees(&self, anchor: Anchor, shift: u32) -> bool {
+        match anchor {
+            Anchor::Length(length) => length.saturating_add(shift) == self.length,
+            Anchor::Place { offset, line, column } => {
+                let offset = offset.saturating_add(shift);
+                let start = || self.starts[line as usize - 1].max(shift);
+                self.line_at(offset) == line && Some(offset - start()) == column.checked_sub(1)
+            }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn line_at(text: &str, anchors: &[Anchor], offset: u32) -> Option<u32> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        let script = Script::new(file.path().to_owned());
+        anchors.iter().for_each(|&anchor| script.expect(anchor));
+        script.line_at(offset)
+    }
+
+    #[test]
+    fn every_line_ending_counts_once_and_offsets_are_utf16() {
+        let text = "a\r\nb\rc\u{2028}😀\nd";
+        let lines: Vec<_> =
+            (0..12).map(|offset| line_at(text, &[Anchor::Length(11)], offset).unwrap()).collect();
+        assert_eq!(lines, [1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5]);
+    }
+
+    #[test]
+    fn a_byte_order_mark_may_have_been_kept_or_stripped() {
+        assert_eq!(line_at("\u{feff}a\nb", &[Anchor::Length(4)], 2), Some(1));
+        assert_eq!(line_at("\u{feff}a\nb", &[Anchor::Length(3)], 2), Some(2));
+    }
+
+    #[test]
+    fn a_file_that_is_not_what_ran_gives_no_lines() {
+        let place = |line| Anchor::Place { offset: 3, line, column: 2 };
+        assert_eq!(line_at("a\nbcd", &[place(2)], 4), Some(2));
+        assert_eq!(line_at("a\nbcd", &[place(2), place(3)], 4), None);
+        assert_eq!(line_at("a\nbcd", &[place(0)], 4), None);
+        assert_eq!(line_at("a\nbcd", &[Anchor::Length(9)], 4), None);
+    }
+}

@@ -1,0 +1,237 @@
+//! One isolate's log. Records that are not needed, or not known, are passed over.
+//!
+//! ```text
+//! code-creation,TAG,KIND,TIME,ADDRESS,SIZE,NAME[,SHARED FUNCTION INFO,TIER MARK]
+//! code-source-info,ADDRESS,SCRIPT,START,END,POSITIONS,CALLS,FUNCTIONS
+//! code-move,FROM,TO
+//! sfi-move,FROM,TO
+//! ```
+
+use std::cell::OnceCell;
+use std::path::Path;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+use skink_profile::{Category, Function, FunctionKind};
+
+use super::lines::Lines;
+use super::names::{self, Names};
+use super::positions::{self, parse_address};
+use crate::code::{Anchor, Code, CodeEvent, Role, Script, SourceFunction};
+
+/// A function's name may hold newlines, which cut its record into this many lines at most.
+const MAX_RECORD_LINES: usize = 64;
+
+/// The builtins that call bytecode handlers, and so hold an interpreted frame's return address.
+const INTERPRETER_PREFIXES: [&str; 2] = ["InterpreterEntryTrampoline", "InterpreterEnterAt"];
+
+/// V8 renumbers its kinds of code, but builtins, regular expressions and WebAssembly stay in a row.
+const BUILTIN_TO_WEBASSEMBLY: u32 = 2;
+
+/// Node.js blanks out the types in these, which keeps every offset, and then appends a comment.
+const TYPE_STRIPPED_EXTENSIONS: [&str; 3] = [".ts", ".mts", ".cts"];
+
+#[derive(Clone, Default)]
+pub struct Log {
+    lines: Lines,
+    records: Records,
+}
+
+impl Log {
+    pub fn feed(&mut self, piece: &[u8], starts_line: bool, mut emit: impl FnMut(CodeEvent)) {
+        self.lines
+            .feed(piece, starts_line, |line| self.records.on_line(line).into_iter().for_each(&mut emit));
+    }
+
+    /// Forgets whatever a lost record may have made untrue.
+    pub fn on_gap(&mut self) {
+        self.lines.lose_place();
+        self.records.functions.clear();
+        self.records.undescribed.clear();
+        self.records.unfinished = None;
+    }
+}
+
+#[derive(Clone, Default)]
+struct Records {
+    names: Names,
+    /// By the address of their `SharedFunctionInfo`.
+    functions: FxHashMap<u64, Rc<SourceFunction>>,
+    /// By V8's id.
+    scripts: FxHashMap<u32, Rc<Script>>,
+    /// Code whose `code-source-info` is still to come, by address.
+    undescribed: FxHashMap<u64, Rc<Code>>,
+    unfinished: Option<String>,
+    webassembly_kind: Option<u32>,
+}
+
+impl Records {
+    fn on_line(&mut self, line: &str) -> Option<CodeEvent> {
+        if let Some(start) = self.unfinished.take() {
+            return self.on_creation(&format!("{start}\n{line}"));
+        }
+        let (kind, fields) = line.split_once(',')?;
+        let from_and_to =
+            || fields.split_once(',').and_then(|(from, to)| parse_address(from).zip(parse_address(to)));
+        match kind {
+            "code-creation" => return self.on_creation(fields),
+            "code-move" => return from_and_to().map(|(from, to)| CodeEvent::Move { from, to }),
+            "code-source-info" => _ = self.on_source_info(fields),
+            "sfi-move" => {
+                let (from, to) = from_and_to()?;
+                match self.functions.remove(&from) {
+                    Some(function) => self.functions.insert(to, function),
+                    None => self.functions.remove(&to),
+                };
+            }
+            _ => {}
+        }
+        None
+    }
+
+    fn on_creation(&mut self, fields: &str) -> Option<CodeEvent> {
+        let [tag, kind, _time, address, size, text] = split(fields)?;
+        let (address, size) = (parse_address(address)?, size.parse().ok()?);
+        if tag == "Builtin" {
+            self.webassembly_kind =
+                kind.parse::<u32>().ok().and_then(|kind| kind.checked_add(BUILTIN_TO_WEBASSEMBLY));
+        }
+        let code = match tag {
+            "Builtin" if INTERPRETER_PREFIXES.iter().any(|prefix| text.starts_with(prefix)) => {
+                builtin(format!("Builtins_{text}"), Role::Interpreter)
+            }
+            "Builtin" => builtin(format!("Builtins_{text}"), Role::Stub),
+            "BytecodeHandler" => builtin(format!("Builtins_{text}Handler"), Role::BytecodeHandler),
+            "RegExp" => {
+                let function =
+                    Function::named(format!("RegExp /{}/", names::unescape(text)), FunctionKind::Guest);
+                code(SourceFunction::new(function), Role::Compiled, "RegExp")
+            }
+            // A native function, which has a symbol.
+            "Callback" => return None,
+            "JS" | "Function" | "LazyCompile" | "Eval" | "Script" | "NativeFunction" | "NativeScript" => {
+                let Some((text, shared, mark)) = split_ending(text) else {
+                    let can_go_on = fields.matches('\n').count() < MAX_RECORD_LINES;
+                    self.unfinished = can_go_on.then(|| fields.to_owned());
+                    return (!can_go_on).then_some(CodeEvent::Gap);
+                };
+                // Marks for on-stack replacement and for specialized code surround the tier's own.
+                let mark = mark.trim_matches(['o', '\'']);
+                let code = match kind.parse().ok() == self.webassembly_kind {
+                    true => webassembly(text, mark),
+                    false => self.javascript(address, text, shared, mark),
+                };
+                return Some(CodeEvent::Load { address, size, code });
+            }
+            _ => {
+                Code { is_permanent: false, may_be_late: true, ..builtin(names::unescape(text), Role::Stub) }
+            }
+        };
+        Some(CodeEvent::Load { address, size, code: Rc::new(code) })
+    }
+
+    fn javascript(&mut self, address: u64, text: &str, shared: u64, mark: &str) -> Rc<Code> {
+        let (role, tier) = match mark {
+            // No mark is bytecode that will never be optimized.
+            "~" | "" => (Role::Bytecode, "Ignition"),
+            "^" => (Role::Compiled, "Sparkplug"),
+            "+" => (Role::Compiled, "Maglev"),
+            "*" => (Role::Compiled, "TurboFan"),
+            _ => (Role::Compiled, "Unknown tier"),
+        };
+        let logged = self.names.function(text);
+        let function = self.function(shared, logged, role);
+        let code = Rc::new(Code { may_be_late: role == Role::Bytecode, ..code(function, role, tier) });
+        self.undescribed.insert(address, code.clone());
+        code
+    }
+
+    fn function(&mut self, shared: u64, mut logged: Function, role: Role) -> Rc<SourceFunction> {
+        let same_place = |known: &&Rc<SourceFunction>| {
+            (&known.function.file, known.function.line, known.function.column)
+                == (&logged.file, logged.line, logged.column)
+        };
+        if let Some(known) = self.functions.get(&shared).filter(same_place) {
+            // New bytecode may belong to a new script that took the old function's address.
+            if role != Role::Bytecode {
+                return known.clone();
+            }
+            if names::is_nameless(&logged) {
+                logged.name = known.function.name.clone();
+            }
+        }
+        let function = SourceFunction::new(logged);
+        self.functions.insert(shared, function.clone());
+        function
+    }
+
+    fn on_source_info(&mut self, fields: &str) -> Option<()> {
+        let [address, script, start, end, positions, calls, functions] = split(fields)?;
+        let code = self.undescribed.remove(&parse_address(address)?)?;
+        let function_at = |address| self.functions.get(&address).cloned();
+        code.positions
+            .set(positions::parse([positions, calls, functions], &code.function, function_at)?)
+            .ok()?;
+
+        let function = &code.function.function;
+        let file = function.file.as_deref().filter(|file| Path::new(file).is_absolute())?;
+        let script =
+            self.scripts.entry(script.parse().ok()?).or_insert_with(|| Rc::new(Script::new(file.into())));
+        code.function.script.set(script.clone()).ok()?;
+        script.expect(Anchor::Place {
+            offset: start.parse().ok()?,
+            line: function.line?,
+            column: function.column?,
+        });
+        if names::is_top_level(function)
+            && !TYPE_STRIPPED_EXTENSIONS.iter().any(|ending| file.ends_with(ending))
+        {
+            script.expect(Anchor::Length(end.parse().ok()?));
+        }
+        Some(())
+    }
+}
+
+fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
+    let category = Category::JavaScript;
+    Code {
+        function,
+        role,
+        category,
+        tier,
+        is_permanent: false,
+        may_be_late: false,
+        positions: OnceCell::new(),
+    }
+}
+
+fn builtin(name: String, role: Role) -> Code {
+    Code {
+        is_permanent: true,
+        ..code(SourceFunction::new(Function::named(name, FunctionKind::Native)), role, "Builtin")
+    }
+}
+
+fn webassembly(text: &str, mark: &str) -> Rc<Code> {
+    // Its name is UTF-8, escaped byte by byte.
+    let bytes: Vec<u8> = names::unescape(text).chars().map(|unit| unit as u8).collect();
+    let function = SourceFunction::new(Function::named(String::from_utf8_lossy(&bytes), FunctionKind::Guest));
+    let tier = if mark == "*" { "TurboFan" } else { "Liftoff" };
+    Rc::new(Code {
+        category: Category::WebAssembly,
+        may_be_late: true,
+        ..code(function, Role::Compiled, tier)
+    })
+}
+
+/// The first `N - 1` fields, and the rest.
+fn split<const N: usize>(fields: &str) -> Option<[&str; N]> {
+    fields.splitn(N, ',').collect::<Vec<_>>().try_into().ok()
+}
+
+/// From the right, since the name may hold commas.
+fn split_ending(text: &str) -> Option<(&str, u64, &str)> {
+    let (text, mark) = text.rsplit_once(',').filter(|(_, mark)| mark.len() <= 4)?;
+    let (text, shared) = text.rsplit_once(',')?;
+    Some((text, parse_address(shared)?, mark))
+}

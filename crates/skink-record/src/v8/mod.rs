@@ -1,0 +1,12 @@
+//! The decoder for V8: from its log to code events, and from its symbols to categories.
+
+mod categories;
+mod lines;
+mod log;
+mod names;
+mod positions;
+#[cfg(test)]
+mod tests;
+
+pub use categories::category_of;
+pub use log::Log;

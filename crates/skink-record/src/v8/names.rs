@@ -1,0 +1,112 @@
+//! The text in `code-creation` records. V8 writes a function's name as raw UTF-8, commas and newlines
+//! included, and a script's name with escapes.
+
+use rustc_hash::FxHashSet;
+use skink_profile::{Function, FunctionKind};
+
+const TOP_LEVEL: &str = "(top level)";
+const ANONYMOUS: &str = "(anonymous)";
+
+/// How a script's name begins, when nothing better is known.
+const SCRIPT_BEGINNINGS: [&str; 3] = [" /", " file://", " node:"];
+
+/// Splits `NAME SCRIPT:LINE:COLUMN`, in which both names may hold spaces.
+#[derive(Clone, Default)]
+pub struct Names {
+    /// As logged. A script's top level has no name of its own, and so shows where the script's begins.
+    scripts: FxHashSet<String>,
+}
+
+impl Names {
+    pub fn function(&mut self, text: &str) -> Function {
+        let (name, script, line, column) = match split_position(text) {
+            Some((text, line, column)) => {
+                let (name, script) = self.split_names(text);
+                (name, script, line, column)
+            }
+            // Existing code's top level is logged as its script's name alone.
+            None => ("", text, 1, 1),
+        };
+        if name.is_empty() && !self.scripts.contains(script) {
+            self.scripts.insert(script.to_owned());
+        }
+        let name = match name {
+            "" if (line, column) == (1, 1) => TOP_LEVEL,
+            "" => ANONYMOUS,
+            name => name,
+        };
+        let file = Some(file_name(&unescape(script))).filter(|file| !file.is_empty());
+        Function {
+            file,
+            line: Some(line),
+            column: Some(column),
+            ..Function::named(name, FunctionKind::Guest)
+        }
+    }
+
+    fn split_names<'a>(&self, text: &'a str) -> (&'a str, &'a str) {
+        let mut spaces = text.match_indices(' ').map(|(index, _)| index);
+        let space = (spaces.find(|&index| self.scripts.contains(&text[index + 1..])))
+            .or_else(|| text.starts_with(' ').then_some(0))
+            .or_else(|| SCRIPT_BEGINNINGS.iter().filter_map(|beginning| text.rfind(beginning)).max())
+            .or_else(|| text.rfind(' '));
+        space.map_or((text, ""), |index| (&text[..index], &text[index + 1..]))
+    }
+}
+
+pub fn is_top_level(function: &Function) -> bool {
+    function.name == TOP_LEVEL
+}
+
+pub fn is_nameless(function: &Function) -> bool {
+    function.name == ANONYMOUS
+}
+
+fn split_position(text: &str) -> Option<(&str, u32, u32)> {
+    let (text, column) = text.rsplit_once(':')?;
+    let (text, line) = text.rsplit_once(':')?;
+    // `vm` lets a program give its scripts negative offsets.
+    let number = |text: &str| text.parse::<i32>().ok().map(|number| number.max(0) as u32);
+    Some((text, number(line)?, number(column)?))
+}
+
+/// Undoes `\\`, `\n`, `\xNN` and `\uNNNN`, which stand for UTF-16 units.
+pub fn unescape(text: &str) -> String {
+    if !text.contains('\\') {
+        return text.to_owned();
+    }
+    let mut units = Vec::new();
+    let mut rest = text;
+    while let Some((plain, escape)) = rest.split_once('\\') {
+        units.extend(plain.encode_utf16());
+        let hex = |digits: usize| Some((u16::from_str_radix(escape.get(1..=digits)?, 16).ok()?, digits + 1));
+        let (unit, length) = match escape.bytes().next() {
+            Some(b'\\') => Some((b'\\'.into(), 1)),
+            Some(b'n') => Some((b'\n'.into(), 1)),
+            Some(b'x') => hex(2),
+            Some(b'u') => hex(4),
+            _ => None,
+        }
+        .unwrap_or((b'\\'.into(), 0));
+        units.push(unit);
+        rest = &escape[length..];
+    }
+    units.extend(rest.encode_utf16());
+    String::from_utf16_lossy(&units)
+}
+
+/// The path of an ES module's `file:` URL; any other name as it is.
+fn file_name(script: &str) -> String {
+    let Some(url) = script.strip_prefix("file://").filter(|path| path.starts_with('/')) else {
+        return script.to_owned();
+    };
+    let mut pieces = url.split(['?', '#']).next().unwrap_or_default().split('%');
+    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
+    for piece in pieces {
+        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
+            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
+            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
+        }
+    }
+    String::from_utf8_lossy(&bytes).into_owned()
+}

@@ -1,0 +1,49 @@
+//! The three tables of a `code-source-info` record:
+//!
+//! ```text
+//! positions   C<code offset> O<script offset> [I<inlined call>] ...
+//! calls       F[<function>]  O<script offset> [I<inlined call>] ...
+//! functions   S<address of its SharedFunctionInfo> ...
+//! ```
+
+use std::rc::Rc;
+
+use crate::code::{Inlined, Position, Positions, SourceFunction};
+
+pub fn parse(
+    [positions, calls, functions]: [&str; 3],
+    own_function: &Rc<SourceFunction>,
+    function_at: impl Fn(u64) -> Option<Rc<SourceFunction>>,
+) -> Option<Positions> {
+    let functions: Vec<_> =
+        functions.split('S').skip(1).map(|address| function_at(parse_address(address)?)).collect();
+    let call = |item: &str| {
+        let (index, called_at) = split_item(item)?;
+        let function = match index {
+            // A function that is inlined into itself has no index.
+            "" => Some(own_function.clone()),
+            index => functions.get(index.parse::<usize>().ok()?)?.clone(),
+        };
+        Some(Inlined { function, called_at })
+    };
+    let entry =
+        |item: &str| split_item(item).and_then(|(offset, position)| Some((offset.parse().ok()?, position)));
+    Positions::new(
+        positions.split('C').skip(1).map(entry).collect::<Option<_>>()?,
+        calls.split('F').skip(1).map(call).collect::<Option<_>>()?,
+    )
+}
+
+fn split_item(item: &str) -> Option<(&str, Position)> {
+    let (head, position) = item.split_once('O')?;
+    let (offset, inside) = match position.split_once('I') {
+        Some((offset, inside)) => (offset, Some(inside.parse().ok()?)),
+        None => (position, None),
+    };
+    // -1 is "no position".
+    Some((head, Position { script_offset: offset.parse::<i32>().ok()?.try_into().ok(), inside }))
+}
+
+pub fn parse_address(text: &str) -> Option<u64> {
+    u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
+}

@@ -1,0 +1,230 @@
+//! Finds waiting threads for `--wall`, by looking at `/proc` from outside.
+//!
+//! A thread is signalled once for each wait, to get its stack. For as long as its count of context
+//! switches shows that it has not run since, that stack stands, and the thread is left asleep.
+
+use std::fs::{self, File};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::time::Duration;
+
+use rustc_hash::FxHashMap;
+use skink_profile::text::counted;
+use skink_wire::WaitRequest;
+use skink_wire::record::{Body, ImageId, Message};
+
+use crate::os;
+
+const SHORTEST_INTERVAL_NS: u64 = 1_000_000;
+/// For a thread that has been waiting for a while.
+const IDLE_INTERVAL_NS: u64 = 4_000_000;
+const IDLE_AFTER_NS: u64 = 50_000_000;
+/// A thread that moved on just before it was signalled does not answer, and is asked again.
+const ANSWER_WITHIN_NS: u64 = 50_000_000;
+
+/// A thread was seen waiting.
+pub struct Waited {
+    pub image: ImageId,
+    pub tid: u32,
+    /// The request whose answer has the stack.
+    pub wait_id: u32,
+    pub time_ns: u64,
+    pub duration_ns: u64,
+}
+
+pub struct Watcher {
+    interval_ns: u64,
+    /// Ours, if `/proc` numbers threads as it does.
+    pid_namespace: Option<u64>,
+    pids: FxHashMap<ImageId, u32>,
+    threads: FxHashMap<u32, Watched>,
+    last_wait_id: u32,
+    out_of_sight: usize,
+}
+
+struct Watched {
+    image: ImageId,
+    pid: u32,
+    seen_ns: u64,
+    wait: Option<Wait>,
+}
+
+struct Wait {
+    id: u32,
+    since_ns: u64,
+    call: String,
+    switches: u64,
+    /// Our signal will wake it, and it will go back to sleep: one more switch.
+    disturbed: bool,
+    unanswered: bool,
+}
+
+impl Watcher {
+    pub fn new(period_ns: u64) -> Self {
+        let proc_is_ours =
+            fs::read_link("/proc/self").is_ok_and(|pid| pid == *std::process::id().to_string());
+        Watcher {
+            interval_ns: period_ns.max(SHORTEST_INTERVAL_NS),
+            pid_namespace: fs::metadata("/proc/self/ns/pid")
+                .ok()
+                .filter(|_| proc_is_ours)
+                .map(|status| status.ino()),
+            pids: FxHashMap::default(),
+            threads: FxHashMap::default(),
+            last_wait_id: 0,
+            out_of_sight: 0,
+        }
+    }
+
+    pub fn on_message(&mut self, message: &Message) {
+        let from = message.from;
+        match message.body {
+            Body::ImageStart(start) if Some(start.pid_namespace) == self.pid_namespace => {
+                self.pids.insert(from.image, start.pid);
+            }
+            Body::ImageStart(_) => self.out_of_sight += 1,
+            Body::ImageEnd(_) => _ = self.pids.remove(&from.image),
+            Body::ThreadStart(_) => {
+                if let Some(&pid) = self.pids.get(&from.image) {
+                    self.threads.insert(
+                        from.tid,
+                        Watched { image: from.image, pid, seen_ns: from.time_ns, wait: None },
+                    );
+                }
+            }
+            Body::Sample(sample) => {
+                let wait = self.threads.get_mut(&from.tid).and_then(|thread| thread.wait.as_mut());
+                if let Some(wait) = wait.filter(|wait| wait.id == sample.wait_id) {
+                    wait.unanswered = false;
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// Looks at each thread that is due, and returns how long to pause before the next call.
+    pub fn poll(&mut self, mut report: impl FnMut(Waited)) -> Duration {
+        self.threads.retain(|&tid, thread| {
+            let now_ns = os::now_ns();
+            let is_idle =
+                thread.wait.as_ref().is_some_and(|wait| thread.seen_ns > wait.since_ns + IDLE_AFTER_NS);
+            let duration_ns = now_ns.saturating_sub(thread.seen_ns);
+            if duration_ns < self.interval_ns.max(if is_idle { IDLE_INTERVAL_NS } else { 0 }) {
+                return true;
+            }
+            let Some(status) = thread.read(tid, "status").as_deref().and_then(Status::parse) else {
+                return false;
+            };
+            thread.seen_ns = now_ns;
+            if let Some(wait_id) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
+                report(Waited { image: thread.image, tid, wait_id, time_ns: now_ns, duration_ns });
+            }
+            true
+        });
+        Duration::from_nanos(self.interval_ns)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        (self.out_of_sight > 0).then(|| {
+            format!(
+                "Waiting time is missing for {} in another PID namespace.",
+                counted(self.out_of_sight, "process")
+            )
+        })
+    }
+}
+
+impl Watched {
+    fn read(&self, tid: u32, name: &str) -> Option<String> {
+        let mut buffer = [0; 8192];
+        let length =
+            File::open(format!("/proc/{}/task/{tid}/{name}", self.pid)).ok()?.read(&mut buffer).ok()?;
+        Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
+    }
+
+    /// The id of the wait that the thread is in, if it is in one. A new wait is asked for its stack.
+    fn current_wait(&mut self, tid: u32, status: &Status, last_wait_id: &mut u32) -> Option<u32> {
+        if !matches!(status.state, 'S' | 'D') || !status.has_handler {
+            return None;
+        }
+        if let Some(wait) = self.wait.as_ref().filter(|wait| wait.switches == status.switches) {
+            let was_missed =
+                wait.unanswered && !wait.disturbed && self.seen_ns > wait.since_ns + ANSWER_WITHIN_NS;
+            if !was_missed {
+                return Some(wait.id);
+            }
+        }
+        let call = self.read(tid, "syscall").unwrap_or_default();
+        if call.starts_with("running") {
+            return None;
+        }
+        if let Some(wait) = &mut self.wait
+            && wait.disturbed
+            && wait.switches + 1 == status.switches
+            && wait.call == call
+        {
+            (wait.switches, wait.disturbed) = (status.switches, false);
+            return Some(wait.id);
+        }
+
+        *last_wait_id = last_wait_id.wrapping_add(1).max(1);
+        let id = *last_wait_id;
+        let request = request_for(id, &call, status.state).filter(|_| !status.blocks_signal);
+        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, tid, &request));
+        let (since_ns, switches) = (self.seen_ns, status.switches);
+        self.wait = Some(Wait { id, since_ns, call, switches, disturbed: asked, unanswered: asked });
+        Some(id)
+    }
+}
+
+struct Status {
+    state: char,
+    switches: u64,
+    has_handler: bool,
+    blocks_signal: bool,
+}
+
+impl Status {
+    fn parse(text: &str) -> Option<Self> {
+        let field = |name: &str| Some(text.split_once(name)?.1.lines().next()?.trim());
+        let has_signal =
+            |name| Some(u64::from_str_radix(field(name)?, 16).ok()? >> (WaitRequest::SIGNAL - 1) & 1 == 1);
+        Some(Status {
+            state: field("\nState:")?.chars().next()?,
+            switches: field("\nvoluntary_ctxt_switches:")?.parse().ok()?,
+            has_handler: has_signal("\nSigCgt:")?,
+            blocks_signal: has_signal("\nSigBlk:")?,
+        })
+    }
+}
+
+/// `call` reads `NUMBER ARGUMENTS... SP PC`. Nothing means that a signal would change its result.
+fn request_for(id: u32, call: &str, state: char) -> Option<WaitRequest> {
+    let (number, rest) = call.split_once(' ')?;
+    let number: i64 = number.parse().ok()?;
+    let values = rest.split_whitespace().map(|value| u64::from_str_radix(value.strip_prefix("0x")?, 16).ok());
+    let values: Vec<u64> = values.collect::<Option<_>>()?;
+    let [arguments @ .., stack_pointer, instruction_pointer] = &values[..] else { return None };
+    let waits_for_all =
+        |index: usize| arguments.get(index).is_none_or(|flags| flags & libc::MSG_WAITALL as u64 != 0);
+    let would_change = match number {
+        // These would return what they have transferred so far.
+        libc::SYS_write | libc::SYS_writev | libc::SYS_pwritev2 | libc::SYS_sendto | libc::SYS_sendmsg => {
+            true
+        }
+        libc::SYS_sendmmsg
+        | libc::SYS_recvmmsg
+        | libc::SYS_sendfile
+        | libc::SYS_splice
+        | libc::SYS_vmsplice => true,
+        libc::SYS_io_uring_enter | libc::SYS_io_getevents => true,
+        libc::SYS_recvfrom => waits_for_all(3),
+        libc::SYS_recvmsg => waits_for_all(2),
+        // These cannot be made again, or would take the signal as their result.
+        libc::SYS_close | libc::SYS_ioctl | libc::SYS_restart_syscall | libc::SYS_rt_sigtimedwait => true,
+        _ => false,
+    };
+    // A signal does not end an uninterruptible wait, such as one for a disk.
+    (!would_change || state == 'D')
+        .then(|| WaitRequest::new(id, number as i32, *stack_pointer, *instruction_pointer))
+}
