@@ -9,7 +9,7 @@ use libc::FILE;
 use skink_runtime::Log;
 
 use super::arguments::OwnLog;
-use super::snapshot;
+use super::isolate;
 use crate::next::next;
 
 /// `_fileno` in glibc's `struct _IO_FILE`, which is part of its ABI, and a cookie stream's own value.
@@ -48,7 +48,7 @@ struct Cookie {
     /// V8 checks that its log is a regular file, and logs to standard output if not. This descriptor
     /// passes that check, and is closed at the first write.
     decoy: Option<c_int>,
-    existing_code_requested: bool,
+    is_completed: bool,
 }
 
 #[unsafe(no_mangle)]
@@ -83,7 +83,7 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
             stream: ptr::null_mut(),
             copy,
             decoy: Some(decoy),
-            existing_code_requested: false,
+            is_completed: false,
         }));
         let stream =
             fopencookie(cookie.cast(), c"w".as_ptr(), CookieFunctions { read: 0, write, seek: 0, close });
@@ -135,8 +135,8 @@ unsafe extern "C" fn write(cookie: *mut c_void, text: *const u8, length: usize) 
         }
     }
     // Not sooner than the first script: entering an isolate clears its pending interrupts.
-    if !cookie.existing_code_requested && text.starts_with(b"code-source-info") {
-        cookie.existing_code_requested = snapshot::request();
+    if !cookie.is_completed && text.starts_with(b"code-source-info") && text.ends_with(b"\n") {
+        cookie.is_completed = isolate::complete(&mut cookie.log).is_some();
     }
     length as isize
 }

@@ -3,8 +3,8 @@
 
 mod arguments;
 mod interpreter;
+mod isolate;
 mod log_file;
-mod snapshot;
 
 use core::ffi::{CStr, c_char};
 use core::mem;
@@ -33,14 +33,13 @@ pub fn attach(arguments: &[&CStr]) -> Option<()> {
         (CStr::from_ptr(get_version()), set_flags)
     };
     let known_version = parse_version(version).filter(|version| SUPPORTED.contains(version));
-    let supported = known_version.zip(interpreter::Layout::find());
+    let supported = known_version.and_then(isolate::prepare).and_then(|()| interpreter::Layout::find());
     skink_runtime::send(&V8Found { supported: supported.is_some().into() }, version.to_bytes());
 
-    let (version, layout) = supported?;
+    let layout = supported?;
     let own_log = arguments::own_log(arguments);
     set_flags(if own_log.is_some() { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());
     layout.install();
-    snapshot::prepare(version);
     log_file::divert(own_log);
     Some(())
 }

@@ -95,7 +95,10 @@ fn role(place: &Place) -> Option<Role> {
 }
 
 fn machine_code(image: &Image, address: u64) -> Option<Place> {
-    let (code, offset) = image.code.find(address).filter(|(code, _)| code.role != Role::Bytecode)?;
+    // A deoptimized frame returns to a stub's first instruction, so its address lies just before the stub.
+    let entered = || image.code.find(address.checked_add(1)?).filter(|(code, _)| code.role != Role::Compiled);
+    let (code, offset) =
+        image.code.find(address).or_else(entered).filter(|(code, _)| code.role != Role::Bytecode)?;
     Some(Place::Engine(code.clone(), Some(offset)))
 }
 

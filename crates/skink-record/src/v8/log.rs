@@ -5,6 +5,7 @@
 //! code-source-info,ADDRESS,SCRIPT,START,END,POSITIONS,CALLS,FUNCTIONS
 //! code-move,FROM,TO
 //! sfi-move,FROM,TO
+//! builtins-copy,ADDRESS          (added by the agent)
 //! ```
 
 use std::cell::OnceCell;
@@ -39,8 +40,7 @@ pub struct Log {
 
 impl Log {
     pub fn feed(&mut self, piece: &[u8], starts_line: bool, mut emit: impl FnMut(CodeEvent)) {
-        self.lines
-            .feed(piece, starts_line, |line| self.records.on_line(line).into_iter().for_each(&mut emit));
+        self.lines.feed(piece, starts_line, |line| _ = self.records.on_line(line, &mut emit));
     }
 
     /// Forgets whatever a lost record may have made untrue.
@@ -49,6 +49,7 @@ impl Log {
         self.records.functions.clear();
         self.records.undescribed.clear();
         self.records.unfinished = None;
+        self.records.builtins = None;
     }
 }
 
@@ -63,20 +64,30 @@ struct Records {
     undescribed: FxHashMap<u64, Rc<Code>>,
     unfinished: Option<String>,
     webassembly_kind: Option<u32>,
+    /// Their addresses: from the log's first line until they are copied, and only if none was lost.
+    builtins: Option<Vec<u64>>,
 }
 
 impl Records {
-    fn on_line(&mut self, line: &str) -> Option<CodeEvent> {
+    fn on_line(&mut self, line: &str, emit: &mut impl FnMut(CodeEvent)) -> Option<()> {
         if let Some(start) = self.unfinished.take() {
-            return self.on_creation(&format!("{start}\n{line}"));
+            return self.on_creation(&format!("{start}\n{line}")).map(emit);
         }
         let (kind, fields) = line.split_once(',')?;
         let from_and_to =
             || fields.split_once(',').and_then(|(from, to)| parse_address(from).zip(parse_address(to)));
         match kind {
-            "code-creation" => return self.on_creation(fields),
-            "code-move" => return from_and_to().map(|(from, to)| CodeEvent::Move { from, to }),
-            "code-source-info" => _ = self.on_source_info(fields),
+            "v8-version" => self.builtins = Some(Vec::new()),
+            "code-creation" => emit(self.on_creation(fields)?),
+            "code-move" => emit(from_and_to().map(|(from, to)| CodeEvent::Move { from, to })?),
+            "code-source-info" => self.on_source_info(fields)?,
+            "builtins-copy" => {
+                let (copy, logged) = (parse_address(fields)?, self.builtins.take()?);
+                let first = *logged.iter().min()?;
+                logged
+                    .into_iter()
+                    .for_each(|from| emit(CodeEvent::Move { from, to: copy.wrapping_add(from - first) }));
+            }
             "sfi-move" => {
                 let (from, to) = from_and_to()?;
                 match self.functions.remove(&from) {
@@ -86,7 +97,7 @@ impl Records {
             }
             _ => {}
         }
-        None
+        Some(())
     }
 
     fn on_creation(&mut self, fields: &str) -> Option<CodeEvent> {
@@ -95,6 +106,9 @@ impl Records {
         if tag == "Builtin" {
             self.webassembly_kind =
                 kind.parse::<u32>().ok().and_then(|kind| kind.checked_add(BUILTIN_TO_WEBASSEMBLY));
+        }
+        if let ("Builtin" | "BytecodeHandler", Some(builtins)) = (tag, &mut self.builtins) {
+            builtins.push(address);
         }
         let code = match tag {
             "Builtin" if INTERPRETER_PREFIXES.iter().any(|prefix| text.starts_with(prefix)) => {
@@ -123,9 +137,7 @@ impl Records {
                 };
                 return Some(CodeEvent::Load { address, size, code });
             }
-            _ => {
-                Code { is_permanent: false, may_be_late: true, ..builtin(names::unescape(text), Role::Stub) }
-            }
+            _ => Code { is_permanent: false, ..builtin(names::unescape(text), Role::Stub) },
         };
         Some(CodeEvent::Load { address, size, code: Rc::new(code) })
     }
@@ -208,6 +220,7 @@ fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
 fn builtin(name: String, role: Role) -> Code {
     Code {
         is_permanent: true,
+        may_be_late: true,
         ..code(SourceFunction::new(Function::named(name, FunctionKind::Native)), role, "Builtin")
     }
 }
