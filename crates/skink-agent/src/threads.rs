@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_void};
 use libc::{pthread_attr_t, pthread_t};
 
 use crate::next::next;
-use crate::start;
+use crate::{start, v8};
 
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 
@@ -19,6 +19,7 @@ unsafe extern "C" fn pthread_create(
     let real =
         next!(pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int);
     start::ensure_started();
+    v8::on_thread_creation();
     let work = Box::into_raw(Box::new((routine, argument)));
     // SAFETY: the caller's arguments; the box goes to the new thread, or is freed if there is none.
     unsafe {

@@ -62,7 +62,7 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
     };
     let end_ns = os::now_ns();
     channel.close();
-    drain.to_the_end();
+    drain.finish();
 
     if !drain.assembler.has_seen_a_process() {
         let reason =
@@ -147,7 +147,7 @@ impl Drain<'_> {
     }
 
     /// Reads past every unfinished message: their writers are dead, or are no longer recorded.
-    fn to_the_end(&mut self) {
+    fn finish(&mut self) {
         const MOST_UNFINISHED: u64 = 1024;
         let now_ns = os::now_ns();
         self.once(now_ns);

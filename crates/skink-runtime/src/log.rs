@@ -25,24 +25,28 @@ impl Log {
         Log { id: LAST_LOG.fetch_add(1, Ordering::Relaxed), at_line_start: true }
     }
 
-    /// Never waits for the recorder. What does not fit is lost, and leaves a gap in the numbers.
-    pub fn write(&mut self, text: &[u8]) {
+    /// Never waits for the recorder. What does not fit is lost, and leaves a gap in the numbers: then
+    /// this returns false.
+    pub fn write(&mut self, text: &[u8]) -> bool {
+        let mut is_whole = true;
         for piece in text.chunks(MAX_PIECE_BYTES) {
-            self.send(piece);
+            is_whole &= self.send(piece);
             self.at_line_start = piece.ends_with(b"\n");
         }
+        is_whole
     }
 
-    fn send(&self, piece: &[u8]) {
-        let Some(session) = SESSION.get() else { return };
+    fn send(&self, piece: &[u8]) -> bool {
+        let Some(session) = SESSION.get() else { return false };
         while NUMBERING.swap(true, Ordering::Acquire) {
             std::thread::yield_now();
         }
         let number = session.logs_issued.load(Ordering::Relaxed);
-        send(&EngineLog { number, log: self.id, starts_line: self.at_line_start.into() }, piece);
+        let sent = send(&EngineLog { number, log: self.id, starts_line: self.at_line_start.into() }, piece);
         // Only now, so that a sample which carries this count comes after the piece in the ring.
         session.logs_issued.store(number + 1, Ordering::Release);
         NUMBERING.store(false, Ordering::Release);
+        sent
     }
 }
 

@@ -1,74 +1,138 @@
-//! Gets from each isolate the two things that its log leaves out.
+//! One isolate's log, completed with what V8 leaves out of it.
 //!
-//! - V8 maps its builtins a second time, next to the isolate's own code. V8 11.3 runs both copies but
-//!   logs only the first.
-//! - From V8 12, the bytecode in Node's start-up snapshot is never logged. Installing a JIT event handler
-//!   that asks for existing code makes V8 report it to every listener, the log among them.
+//! - The bytecode in Node's start-up snapshot is never logged, and after a loss nothing is logged again.
+//!   Both are mended by having V8 list its existing code.
+//! - V8 11.3 runs a second copy of its builtins, next to the isolate's own code, and logs only the first.
+//! - The log is silent while V8's own CPU profiler runs. A JIT event handler hears of each change just
+//!   after the log would, so it stands in whenever the log has said nothing.
 
-use core::ffi::{c_int, c_void};
-use core::{mem, ptr};
-use std::sync::OnceLock;
+use core::ffi::c_void;
+use core::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Mutex, MutexGuard, Once};
+use std::time::{Duration, Instant};
 
 use skink_runtime::Log;
 
-use crate::next::symbol;
+use super::api::{Change, Isolate, JitEvent};
 
-const FIRST_WITH_SNAPSHOT_BYTECODE: (u32, u32) = (12, 0);
-const ENUMERATE_EXISTING: c_int = 1;
+/// After a loss, the recorder gets this long to catch up before all code is listed again.
+const RECOVERY_DELAY: Duration = Duration::from_secs(2);
 
-type Isolate = *mut c_void;
+/// V8 holds its own locks when it calls us, so V8 is never called while this one is held.
+static TRACKED: Mutex<Vec<Tracked>> = Mutex::new(Vec::new());
 
-/// Members of `v8::Isolate`, with `this` first.
-struct Api {
-    try_get_current: extern "C" fn() -> Isolate,
-    /// Not public, and not exported by the versions that do not need it.
-    embedded_blob_code: Option<unsafe extern "C" fn(Isolate) -> usize>,
-    request_interrupt: unsafe extern "C" fn(Isolate, extern "C" fn(Isolate, *mut c_void), *mut c_void),
-    set_jit_handler: unsafe extern "C" fn(Isolate, c_int, Option<extern "C" fn(*const c_void)>),
-    has_snapshot_bytecode: bool,
+struct Tracked {
+    isolate: Isolate,
+    log: Log,
+    /// The log has spoken of code since the handler's last call.
+    has_spoken: bool,
+    is_silenced: bool,
+    is_listing_requested: bool,
+    lost_at: Option<Instant>,
 }
 
-static API: OnceLock<Api> = OnceLock::new();
+/// In a forked child, that lock may belong to a thread that is gone.
+static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-pub fn prepare(version: (u32, u32)) -> Option<()> {
-    // SAFETY: each field has the type that its symbol's name encodes.
-    #[allow(clippy::missing_transmute_annotations, reason = "the fields give the types")]
-    let api = unsafe {
-        Api {
-            try_get_current: mem::transmute(symbol(c"_ZN2v87Isolate13TryGetCurrentEv")?),
-            embedded_blob_code: mem::transmute(symbol(c"_ZNK2v88internal7Isolate18embedded_blob_codeEv")),
-            request_interrupt: mem::transmute(symbol(c"_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_")?),
-            set_jit_handler: mem::transmute(symbol(
-                c"_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE",
-            )?),
-            has_snapshot_bytecode: version >= FIRST_WITH_SNAPSHOT_BYTECODE,
+extern "C" fn after_fork() {
+    IS_FORKED.store(true, Ordering::Relaxed);
+}
+
+fn tracked() -> Option<MutexGuard<'static, Vec<Tracked>>> {
+    if IS_FORKED.load(Ordering::Relaxed) { TRACKED.try_lock().ok() } else { TRACKED.lock().ok() }
+}
+
+/// Calls `update`, and has the isolate list its code if that returns true.
+fn track(isolate: Isolate, update: impl FnOnce(&mut Tracked) -> bool) {
+    let Some(mut all) = tracked() else { return };
+    let wants_listing = all.iter_mut().find(|tracked| tracked.isolate == isolate).is_some_and(|tracked| {
+        let wants_listing =
+            update(tracked) || tracked.lost_at.take_if(|at| at.elapsed() > RECOVERY_DELAY).is_some();
+        tracked.is_listing_requested |= wants_listing;
+        wants_listing
+    });
+    drop(all);
+    if wants_listing {
+        // SAFETY: an isolate is tracked only while its log is open, and it is what called us.
+        unsafe { isolate.interrupt(list_code) };
+    }
+}
+
+impl Tracked {
+    fn write(&mut self, text: &[u8]) {
+        if !self.log.write(text) {
+            self.lost_at = Some(Instant::now());
         }
+    }
+}
+
+pub fn on_log_opened(isolate: Isolate) {
+    static AT_FORK: Once = Once::new();
+    // SAFETY: the function lives as long as the process.
+    AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(after_fork)) });
+    let new = Tracked {
+        isolate,
+        log: Log::open(),
+        has_spoken: false,
+        is_silenced: false,
+        is_listing_requested: false,
+        lost_at: None,
     };
-    API.set(api).ok()
+    if let Some(mut all) = tracked() {
+        all.push(new);
+    }
 }
 
-/// Completes the log of the calling thread's isolate. Nothing means that the thread has none.
-pub fn complete(log: &mut Log) -> Option<()> {
-    let api = API.get()?;
-    let isolate = Some((api.try_get_current)()).filter(|isolate| !isolate.is_null())?;
-    // SAFETY: the isolate is this thread's, and neither call touches its heap.
-    unsafe {
-        if let Some(embedded_blob_code) = api.embedded_blob_code {
-            log.write(format!("builtins-copy,{:#x}\n", embedded_blob_code(isolate)).as_bytes());
-        }
-        if api.has_snapshot_bytecode {
-            (api.request_interrupt)(isolate, log_existing_code, ptr::null_mut());
-        }
+pub fn on_log_closed(isolate: Isolate) {
+    if let Some(mut all) = tracked() {
+        all.retain(|tracked| tracked.isolate != isolate);
     }
-    Some(())
 }
 
-extern "C" fn log_existing_code(isolate: Isolate, _: *mut c_void) {
-    extern "C" fn ignore(_: *const c_void) {}
-    let Some(api) = API.get() else { return };
-    // SAFETY: an interrupt runs on the isolate's thread, where the heap may be used.
-    unsafe {
-        (api.set_jit_handler)(isolate, ENUMERATE_EXISTING, Some(ignore));
-        (api.set_jit_handler)(isolate, 0, None);
+pub fn on_log_text(isolate: Isolate, text: &[u8]) {
+    track(isolate, |tracked| {
+        tracked.write(text);
+        tracked.has_spoken |= text.starts_with(b"code-");
+        // Not sooner than the first script: locking an isolate clears its pending interrupts.
+        !tracked.is_listing_requested && text.starts_with(b"code-source-info")
+    });
+}
+
+/// V8's profiler starts a thread. If that is before the first script, the log will not say when to ask.
+pub fn on_thread_creation() {
+    if let Some(isolate) = Isolate::current() {
+        track(isolate, |tracked| !tracked.is_listing_requested);
     }
+}
+
+extern "C" fn list_code(isolate: Isolate, _: *mut c_void) {
+    // SAFETY: an interrupt runs at a safe point of the isolate's thread.
+    if let Some(copy) = unsafe { isolate.builtins() } {
+        on_log_text(isolate, format!("builtins-copy,{copy:#x}\n").as_bytes());
+    }
+    // SAFETY: as above.
+    unsafe { isolate.list_code_to(on_jit_event) };
+}
+
+extern "C" fn on_jit_event(event: &JitEvent) {
+    let Some(change) = event.change() else { return };
+    track(event.isolate, |tracked| {
+        let was_silenced = tracked.is_silenced;
+        tracked.is_silenced = !core::mem::take(&mut tracked.has_spoken);
+        if tracked.is_silenced {
+            let JitEvent { code_type, start, bytes, .. } = event;
+            let line = match change {
+                Change::Moved { to } => format!("jit-moved,{start:#x},{to:#x}"),
+                Change::Added { name } => {
+                    format!("jit-added,{code_type},{start:#x},{bytes},{}", String::from_utf8_lossy(name))
+                }
+            };
+            tracked.write((line.replace('\n', " ") + "\n").as_bytes());
+        }
+        // Once the log is back, it can fill in what the handler could not give.
+        if was_silenced && !tracked.is_silenced {
+            tracked.lost_at = Some(Instant::now());
+        }
+        false
+    });
 }

@@ -6,8 +6,8 @@ use core::{ptr, slice};
 use std::sync::OnceLock;
 
 use libc::FILE;
-use skink_runtime::Log;
 
+use super::api::Isolate;
 use super::arguments::OwnLog;
 use super::isolate;
 use crate::next::next;
@@ -41,14 +41,14 @@ pub fn divert(own_log: Option<OwnLog>) {
 
 /// One isolate's log.
 struct Cookie {
-    log: Log,
+    /// V8 opens a log inside its isolate. One that it does not is thrown away.
+    isolate: Option<Isolate>,
     stream: *mut FILE,
     /// The real file, if the program wants the log too; else null.
     copy: *mut FILE,
     /// V8 checks that its log is a regular file, and logs to standard output if not. This descriptor
     /// passes that check, and is closed at the first write.
     decoy: Option<c_int>,
-    is_completed: bool,
 }
 
 #[unsafe(no_mangle)]
@@ -79,11 +79,10 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
         let copy = if own_log.is_some() { real(path, mode) } else { ptr::null_mut() };
         let decoy = libc::memfd_create(c"v8-log".as_ptr(), libc::MFD_CLOEXEC);
         let cookie = Box::into_raw(Box::new(Cookie {
-            log: Log::open(),
+            isolate: Isolate::current().inspect(|&isolate| isolate::on_log_opened(isolate)),
             stream: ptr::null_mut(),
             copy,
             decoy: Some(decoy),
-            is_completed: false,
         }));
         let stream =
             fopencookie(cookie.cast(), c"w".as_ptr(), CookieFunctions { read: 0, write, seek: 0, close });
@@ -126,17 +125,13 @@ unsafe extern "C" fn write(cookie: *mut c_void, text: *const u8, length: usize) 
     // passes `length` readable bytes.
     let (cookie, text) = unsafe { (&mut *cookie.cast::<Cookie>(), slice::from_raw_parts(text, length)) };
     cookie.drop_decoy();
-    cookie.log.write(text);
+    cookie.isolate.inspect(|&isolate| isolate::on_log_text(isolate, text));
     if !cookie.copy.is_null() {
         // SAFETY: the file is open.
         unsafe {
             libc::fwrite(text.as_ptr().cast(), 1, length, cookie.copy);
             libc::fflush(cookie.copy);
         }
-    }
-    // Not sooner than the first script: entering an isolate clears its pending interrupts.
-    if !cookie.is_completed && text.starts_with(b"code-source-info") && text.ends_with(b"\n") {
-        cookie.is_completed = isolate::complete(&mut cookie.log).is_some();
     }
     length as isize
 }
@@ -145,6 +140,7 @@ unsafe extern "C" fn close(cookie: *mut c_void) -> c_int {
     // SAFETY: the cookie is the one made in `open`, and this is its last use.
     let mut cookie = unsafe { Box::from_raw(cookie.cast::<Cookie>()) };
     cookie.drop_decoy();
+    cookie.isolate.inspect(|&isolate| isolate::on_log_closed(isolate));
     // SAFETY: the file is open.
     if cookie.copy.is_null() { 0 } else { unsafe { libc::fclose(cookie.copy) } }
 }

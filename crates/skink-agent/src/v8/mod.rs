@@ -1,6 +1,7 @@
 //! The adapter for V8. It turns on V8's own code log, diverts it to the recorder, and tells the handler
 //! how to read an interpreted frame.
 
+mod api;
 mod arguments;
 mod interpreter;
 mod isolate;
@@ -12,6 +13,7 @@ use core::ops::RangeInclusive;
 
 use skink_wire::record::V8Found;
 
+pub use self::isolate::on_thread_creation;
 use crate::next::symbol;
 
 /// Node.js 20 to 26. Outside this range V8 is left alone: a flag that it does not know is an error.
@@ -32,11 +34,11 @@ pub fn attach(arguments: &[&CStr]) -> Option<()> {
             mem::transmute(symbol(c"_ZN2v82V818SetFlagsFromStringEPKc")?);
         (CStr::from_ptr(get_version()), set_flags)
     };
-    let known_version = parse_version(version).filter(|version| SUPPORTED.contains(version));
-    let supported = known_version.and_then(isolate::prepare).and_then(|()| interpreter::Layout::find());
-    skink_runtime::send(&V8Found { supported: supported.is_some().into() }, version.to_bytes());
+    let is_known = parse_version(version).is_some_and(|version| SUPPORTED.contains(&version));
+    let layout = is_known.then(|| api::find().and(interpreter::Layout::find())).flatten();
+    skink_runtime::send(&V8Found { supported: layout.is_some().into() }, version.to_bytes());
 
-    let layout = supported?;
+    let layout = layout?;
     let own_log = arguments::own_log(arguments);
     set_flags(if own_log.is_some() { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());
     layout.install();

@@ -75,9 +75,10 @@ pub fn run(Arguments { output: path, rate, wall, clock, mut command }: Arguments
     });
     let rescued = saved.as_ref().err().and_then(|_| rescue(&profile).ok());
     let saved_as = if saved.is_ok() { Some(path.as_path()) } else { rescued.as_deref() };
-    summarize(&profile, saved_as);
+    let exit_status = profile.run.exit_status;
+    summarize(profile, saved_as);
     match saved {
-        Ok(()) => ExitCode::from(profile.run.exit_status as u8),
+        Ok(()) => ExitCode::from(exit_status as u8),
         Err(error) => {
             let instead = rescued.map(|rescued| format!(". The profile is in {} instead", rescued.display()));
             say(format_args!("cannot write {}: {error}{}", path.display(), instead.unwrap_or_default()));
@@ -111,7 +112,7 @@ fn rescue(profile: &Profile) -> io::Result<PathBuf> {
     Ok(file.keep()?.1)
 }
 
-fn summarize(profile: &Profile, saved_as: Option<&Path>) {
+fn summarize(profile: Profile, saved_as: Option<&Path>) {
     let mut text = Vec::new();
     _ = render::summary(&mut text, profile, saved_as, &Layout::for_stream(io::stderr()));
     _ = io::stderr().write_all(&text);

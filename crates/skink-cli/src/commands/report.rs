@@ -3,7 +3,7 @@ use std::io::{self, BufWriter, Write};
 use anyhow::Result;
 use skink_profile::analysis::{Direction, call_tree, function_times};
 
-use crate::render::{self, Layout};
+use crate::render::{self, Layout, Section};
 use crate::selection::{Selection, parse_time};
 
 #[derive(clap::Args)]
@@ -58,7 +58,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         None => {
             let times = function_times(&profile);
             let shown = if arguments.limit == 0 { times.len() } else { times.len().min(arguments.limit) };
-            render::functions(&mut out, &profile, &times[..shown], &layout)?;
+            render::functions(
+                &mut out,
+                &[Section::new("Function", &profile, &times[..shown], &layout)],
+                &layout,
+            )?;
             if shown < times.len() {
                 writeln!(out, "  ... and {} more (--limit 0 shows all)", times.len() - shown)?;
             }

@@ -9,5 +9,5 @@ mod tree;
 pub use json::json;
 pub use layout::{Layout, duration};
 pub use summary::{categories, heading, summary, warnings};
-pub use table::functions;
+pub use table::{Section, functions};
 pub use tree::tree;

@@ -4,15 +4,16 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use skink_profile::analysis::{category_times, function_times};
+use skink_profile::analysis::{Filter, category_times, function_times};
 use skink_profile::text::{counted, printable, shell_words};
 use skink_profile::{Clock, FunctionKind, Profile};
 
 use super::layout::{Layout, duration, keep_start, percent};
-use super::table;
+use super::table::{self, Section};
 use crate::DEFAULT_PROFILE;
 
-const TOP_FUNCTIONS: usize = 10;
+const TOP_FUNCTIONS: usize = 8;
+const TOP_NATIVE_FUNCTIONS: usize = 3;
 const MAX_WARNINGS: usize = 5;
 const MAX_COMMAND_WIDTH: usize = 200;
 
@@ -22,27 +23,47 @@ const NOTABLE_DURATION_US: u64 = 300_000;
 
 pub fn summary(
     out: &mut impl Write,
-    profile: &Profile,
+    mut profile: Profile,
     saved_as: Option<&Path>,
     layout: &Layout,
 ) -> io::Result<()> {
     writeln!(out)?;
-    heading(out, profile, layout)?;
-    let mut times = function_times(profile);
-    times.retain(|time| time.self_us > 0);
-    times.truncate(TOP_FUNCTIONS);
-    if times.is_empty() {
+    heading(out, &profile, layout)?;
+    if profile.threads.is_empty() {
         writeln!(out, "The command used too little CPU time to be sampled.")?;
     } else {
-        table::functions(out, profile, &times, layout)?;
-        categories(out, profile)?;
+        table::functions(out, &top_functions(&mut profile, layout), layout)?;
+        categories(out, &profile)?;
     }
+    let profile = &profile;
     let all = &profile.run.warnings;
     warnings(out, &all[..all.len().min(MAX_WARNINGS)])?;
     if all.len() > MAX_WARNINGS {
         writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
     }
     saved_as.map_or(Ok(()), |path| next_step(out, profile, path))
+}
+
+/// In a JavaScript program most self time is in builtins and the engine, which its author cannot change.
+/// So there the main list has the JavaScript functions, each with the native code that it calls.
+fn top_functions(profile: &mut Profile, layout: &Layout) -> Vec<Section> {
+    let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
+        let mut times = function_times(profile);
+        times.retain(|time| {
+            time.self_us > 0 && kind.is_none_or(|kind| profile.functions[time.function].kind == kind)
+        });
+        Section::new(title, profile, &times[..times.len().min(count)], layout)
+    };
+    if !has_guest_functions(profile) {
+        return vec![top(profile, "Function", None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS)];
+    }
+    let native = top(profile, "Native code and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
+    Filter { guest_only: true, ..Default::default() }.apply(profile);
+    vec![top(profile, "JavaScript, with its builtins", Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
+}
+
+fn has_guest_functions(profile: &Profile) -> bool {
+    profile.functions.values().any(|function| function.kind == FunctionKind::Guest)
 }
 
 pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
@@ -96,13 +117,7 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path) -> io::Result
     let mut command = vec!["skink", "report"];
     command.extend((name != DEFAULT_PROFILE).then_some(argument.as_str()));
     command.push("--tree");
-    command.extend(
-        profile
-            .functions
-            .values()
-            .any(|function| function.kind == FunctionKind::Guest)
-            .then_some("--js-only"),
-    );
+    command.extend(has_guest_functions(profile).then_some("--js-only"));
     writeln!(out, "\nSaved {}, which profiler.firefox.com opens.", printable(&name))?;
     if !run.wall
         && run.duration_us > NOTABLE_DURATION_US

@@ -11,44 +11,52 @@ use super::layout::{Layout, keep_end, keep_start, pad, time_and_share};
 
 /// The two time columns, with the gaps between all five.
 const FIXED_WIDTH: usize = 2 * 14 + 4 * 2;
-/// Longer names do not widen their column.
-const WIDEST_NAME: usize = 60;
+/// Where nothing is cut, longer names do not widen their column.
+const WIDEST_NAME: usize = 48;
 
-pub fn functions(
-    out: &mut impl Write,
-    profile: &Profile,
-    times: &[FunctionTime],
-    layout: &Layout,
-) -> io::Result<()> {
-    let total_us = profile.total_us();
-    let cells = |time: &FunctionTime| {
-        [
-            printable(&profile.functions[time.function].name).into_owned(),
-            tier(profile, time),
-            place(profile, time, layout),
-        ]
-    };
-    let rows: Vec<[String; 3]> = [["Function", "Tier", "Where"].map(str::to_owned)]
-        .into_iter()
-        .chain(times.iter().map(cells))
-        .collect();
-    let widest = |column: usize| rows.iter().map(|row| row[column].width()).max().unwrap_or(0);
-    let (mut name_width, tier_width) = (widest(0).min(WIDEST_NAME), widest(1));
+/// Rows under a title of their own.
+pub struct Section(Vec<Row>);
+
+struct Row {
+    own: String,
+    total: String,
+    name: String,
+    tier: String,
+    place: String,
+}
+
+impl Section {
+    pub fn new(title: &str, profile: &Profile, times: &[FunctionTime], layout: &Layout) -> Self {
+        let [own, total, name, tier_title, place_title] =
+            ["Self", "Total", title, "Tier", "Where"].map(str::to_owned);
+        let total_us = profile.total_us();
+        let row = |time: &FunctionTime| Row {
+            own: time_and_share(time.self_us, total_us),
+            total: time_and_share(time.total_us, total_us),
+            name: printable(&profile.functions[time.function].name).into_owned(),
+            tier: tier(profile, time),
+            place: place(profile, time, layout),
+        };
+        let titles =
+            (!times.is_empty()).then_some(Row { own, total, name, tier: tier_title, place: place_title });
+        Section(titles.into_iter().chain(times.iter().map(row)).collect())
+    }
+}
+
+pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) -> io::Result<()> {
+    let rows = || sections.iter().flat_map(|section| &section.0);
+    let widths = |cell: fn(&Row) -> &str| rows().map(move |row| cell(row).width());
+    let widest = |cell| widths(cell).max().unwrap_or(0);
+    let mut name_width = widths(|row| &row.name).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
+    let tier_width = widest(|row| &row.tier);
     let room = layout.width.map(|width| width.saturating_sub(FIXED_WIDTH + tier_width));
     if let Some(room) = room {
-        name_width = name_width.min(room.saturating_sub(widest(2)).max(room / 2));
+        name_width = widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.place)).max(room / 2));
     }
-
-    let numbers =
-        times.iter().map(|time| [time.self_us, time.total_us].map(|us| time_and_share(us, total_us)));
-    for ([own, total], [name, tier, place]) in
-        [["Self", "Total"].map(str::to_owned)].into_iter().chain(numbers).zip(&rows)
-    {
+    for Row { own, total, name, tier, place } in rows() {
+        let shorten = if place.starts_with(CALLER_PREFIX) { keep_start } else { keep_end };
         let (name, place) = match room {
-            Some(room) if place.starts_with(CALLER_PREFIX) => {
-                (keep_start(name, name_width), keep_start(place, room - name_width))
-            }
-            Some(room) => (keep_start(name, name_width), keep_end(place, room - name_width)),
+            Some(room) => (keep_start(name, name_width), shorten(place, room - name_width)),
             None => (name.clone(), place.clone()),
         };
         let line =

@@ -54,9 +54,11 @@ pub fn write_gzip(profile: &Profile, out: impl Write) -> io::Result<()> {
 /// Reads a profile, compressed or not.
 pub fn read(input: impl Read) -> Result<Profile, ReadError> {
     let json = read_json(input)?;
-    let probe: schema::Probe = serde_json::from_str(&json).map_err(json_error)?;
+    let probe: schema::Probe = serde_json::from_str(&json).map_err(|error| json_error(error, &json))?;
     match probe.skink.map(|key| key.version) {
-        Some(..=SKINK_VERSION) => decode::decode(serde_json::from_str(&json).map_err(json_error)?),
+        Some(..=SKINK_VERSION) => {
+            decode::decode(serde_json::from_str(&json).map_err(|error| json_error(error, &json))?)
+        }
         Some(newer) => Err(ReadError::TooNew(newer)),
         None if probe.threads.is_some() => {
             Err(ReadError::Foreign("it looks like another tool's Firefox profile"))
@@ -123,6 +125,11 @@ fn io_error(error: io::Error) -> ReadError {
     }
 }
 
-fn json_error(error: serde_json::Error) -> ReadError {
-    if error.is_eof() { ReadError::Truncated } else { ReadError::Damaged(error.to_string()) }
+fn json_error(error: serde_json::Error, json: &str) -> ReadError {
+    // Half a number is a syntax error at the very end.
+    let end = (json.lines().count(), json.lines().next_back().map_or(0, str::len));
+    match error.is_eof() || (error.is_syntax() && (error.line(), error.column()) == end) {
+        true => ReadError::Truncated,
+        false => ReadError::Damaged(error.to_string()),
+    }
 }

@@ -7,6 +7,7 @@ use skink_profile::{Id, Library};
 use skink_wire::record::{EngineLog, ImageStart, Module};
 
 use super::stacks::Stacks;
+use super::tally::Tally;
 use crate::code::{CodeEvent, CodeTable};
 use crate::symbols::{NativeAddress, hexadecimal};
 use crate::v8;
@@ -21,7 +22,7 @@ pub struct Image {
     modules: BTreeMap<u64, Loaded>,
     logs: FxHashMap<u32, v8::Log>,
     next_log_number: u64,
-    pub gaps: u64,
+    has_gap: bool,
 }
 
 struct Loaded {
@@ -60,24 +61,24 @@ impl Image {
         Some(NativeAddress { library: loaded.library, address: address.wrapping_sub(loaded.bias) })
     }
 
-    pub fn on_log(&mut self, piece: EngineLog, text: &[u8]) {
-        self.expect_logs(piece.number);
+    pub fn on_log(&mut self, piece: EngineLog, text: &[u8], tally: &mut Tally) {
+        self.expect_logs(piece.number, tally);
         self.next_log_number = piece.number.wrapping_add(1);
         if text.is_empty() {
             self.logs.remove(&piece.log);
         } else {
-            self.logs
-                .entry(piece.log)
-                .or_default()
-                .feed(text, piece.starts_line != 0, |event| self.code.apply(event));
+            self.logs.entry(piece.log).or_default().feed(text, piece.starts_line != 0, |event| {
+                tally.has_outlined_code |= matches!(event, CodeEvent::Outline { .. });
+                self.code.apply(event);
+            });
         }
     }
 
     /// Declares a gap unless the first `count` pieces of the logs have all been read.
-    pub fn expect_logs(&mut self, count: u64) {
+    pub fn expect_logs(&mut self, count: u64, tally: &mut Tally) {
         if count > self.next_log_number {
             self.next_log_number = count;
-            self.gaps += 1;
+            (self.has_gap, tally.has_gap) = (true, true);
             self.code.apply(CodeEvent::Gap);
             self.logs.values_mut().for_each(v8::Log::on_gap);
         }
@@ -85,6 +86,6 @@ impl Image {
 
     /// After a gap, code that appears at an unknown address may be new code that replaced what was there.
     pub fn may_report_late(&self) -> bool {
-        self.next_log_number > 0 && self.gaps == 0
+        self.next_log_number > 0 && !self.has_gap
     }
 }

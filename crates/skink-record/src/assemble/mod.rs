@@ -99,7 +99,9 @@ impl Assembler {
             Body::Exec(exec) => self.launches.on_exec(exec, text()),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
             Body::V8Found(found) => self.tally.count_engine(format!("V8 {}", text()), found.supported != 0),
-            Body::EngineLog(piece) => self.images.entry(from.image).or_default().on_log(piece, trailer),
+            Body::EngineLog(piece) => {
+                self.images.entry(from.image).or_default().on_log(piece, trailer, &mut self.tally)
+            }
         }
     }
 
@@ -134,7 +136,7 @@ impl Assembler {
         let Some(activity) = Activity::from_wire(sample.activity) else { return };
         let thread = self.thread(from);
         let image = self.images.entry(from.image).or_default();
-        image.expect_logs(sample.logs_issued);
+        image.expect_logs(sample.logs_issued, &mut self.tally);
         let stack = Located::new(frames, sample.reached_root != 0, image);
         let may_improve = image.may_report_late() && stack.has_unknown_code();
         self.tally.count_handler(sample.handler_ns, stack.depth());
@@ -167,14 +169,13 @@ impl Assembler {
             self.keep(sample);
         }
         while let Some((_, id)) = self.ended.pop_front_if(|(time_ns, _)| is_older(*time_ns, LINGER_NS)) {
-            self.tally.gaps += self.images.remove(&id).map_or(0, |image| image.gaps);
+            self.images.remove(&id);
         }
     }
 
     /// Adds what the records say to `run`, which holds what only the recorder knows.
     pub fn finish(mut self, mut run: Run) -> Profile {
         self.settle(u64::MAX);
-        self.tally.gaps += self.images.values().map(|image| image.gaps).sum::<u64>();
         self.threads.iter_mut().for_each(|thread| thread.place_wait(&mut self.stacks));
         let (mut profile, final_stacks, symbol_warnings) = self.stacks.finish();
         for thread in self.threads {

@@ -11,8 +11,9 @@ const HANDLER_STEP_NS: u64 = 10;
 #[derive(Default)]
 pub struct Tally {
     pub counts: Counts,
-    /// Gaps in engines' logs.
-    pub gaps: u64,
+    /// In an engine's log.
+    pub has_gap: bool,
+    pub has_outlined_code: bool,
     /// Whether each is supported.
     pub engines: BTreeMap<String, bool>,
     pub threads_without_clock: u64,

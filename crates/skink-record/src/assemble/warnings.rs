@@ -25,9 +25,13 @@ pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
         warnings
             .push(format!("Skink fell behind and dropped {}.", counted(counts.dropped_samples, "sample")));
     }
-    if tally.gaps > 0 {
+    if tally.has_outlined_code {
+        warnings
+            .push("While V8's own profiler ran, new code had no inlined frames or running lines.".to_owned());
+    }
+    if tally.has_gap {
         warnings.push(
-            "Some of the engine's code events were lost, so code compiled before then shows as [unknown]."
+            "Some of the engine's code events were lost, so for a while some frames are [unknown]."
                 .to_owned(),
         );
     }

@@ -19,6 +19,12 @@ pub enum CodeEvent {
         size: u64,
         code: Rc<Code>,
     },
+    /// A `Load` of code without positions, which leaves alone an entry that already has the same code.
+    Outline {
+        address: u64,
+        size: u64,
+        code: Rc<Code>,
+    },
     Move {
         from: u64,
         to: u64,

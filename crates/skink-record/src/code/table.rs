@@ -25,6 +25,15 @@ impl CodeTable {
     pub fn apply(&mut self, event: CodeEvent) {
         match event {
             CodeEvent::Load { address, size, code } => self.load(address, size, code),
+            CodeEvent::Outline { address, size, code } => {
+                let is_same = |known: &Entry| {
+                    (known.end - address, known.code.tier, &known.code.function.function)
+                        == (size, code.tier, &code.function.function)
+                };
+                if !self.entries.get(&address).is_some_and(is_same) {
+                    self.load(address, size, code);
+                }
+            }
             // The old entry stays until it is replaced: return addresses are updated after the move.
             CodeEvent::Move { from, to } => match self.entries.get(&from).cloned() {
                 Some(entry) => self.load(to, entry.end - from, entry.code),

@@ -56,7 +56,7 @@ impl DebugInfo {
             frames.push(NativeFrame {
                 name: name.map(|name| demangle(&name)).unwrap_or_default(),
                 line: line.filter(|_| file.as_deref() == running_file),
-                file,
+                file: file.as_deref().map(tidy),
                 declared_line,
             });
         }
@@ -131,4 +131,18 @@ fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<String> {
         path.push(&*part.to_string_lossy().ok()?);
     }
     path.into_os_string().into_string().ok()
+}
+
+/// Without `.` and `..`, so that a header has one name whichever folder it was included from.
+fn tidy(path: &str) -> String {
+    let mut parts: Vec<&str> = Vec::new();
+    for (index, part) in path.split('/').enumerate() {
+        match part {
+            "" if index == 0 => parts.push(part),
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| !["", ".."].contains(last)) => _ = parts.pop(),
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
 }

@@ -5,26 +5,30 @@
 //! code-source-info,ADDRESS,SCRIPT,START,END,POSITIONS,CALLS,FUNCTIONS
 //! code-move,FROM,TO
 //! sfi-move,FROM,TO
-//! builtins-copy,ADDRESS          (added by the agent)
+//! ```
+//!
+//! The agent adds three of its own:
+//!
+//! ```text
+//! builtins-copy,ADDRESS
+//! jit-added,CODE TYPE,ADDRESS,SIZE,NAME
+//! jit-moved,FROM,TO
 //! ```
 
-use std::cell::OnceCell;
 use std::path::Path;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use skink_profile::{Category, Function, FunctionKind};
+use skink_profile::Function;
 
 use super::lines::Lines;
 use super::names::{self, Names};
 use super::positions::{self, parse_address};
-use crate::code::{Anchor, Code, CodeEvent, Role, Script, SourceFunction};
+use super::{jit_event, kinds};
+use crate::code::{Anchor, Code, CodeEvent, Script, SourceFunction};
 
 /// A function's name may hold newlines, which cut its record into this many lines at most.
 const MAX_RECORD_LINES: usize = 64;
-
-/// The builtins that call bytecode handlers, and so hold an interpreted frame's return address.
-const INTERPRETER_PREFIXES: [&str; 2] = ["InterpreterEntryTrampoline", "InterpreterEnterAt"];
 
 /// V8 renumbers its kinds of code, but builtins, regular expressions and WebAssembly stay in a row.
 const BUILTIN_TO_WEBASSEMBLY: u32 = 2;
@@ -76,10 +80,16 @@ impl Records {
         let (kind, fields) = line.split_once(',')?;
         let from_and_to =
             || fields.split_once(',').and_then(|(from, to)| parse_address(from).zip(parse_address(to)));
+        let moved = || from_and_to().map(|(from, to)| CodeEvent::Move { from, to });
         match kind {
             "v8-version" => self.builtins = Some(Vec::new()),
             "code-creation" => emit(self.on_creation(fields)?),
-            "code-move" => emit(from_and_to().map(|(from, to)| CodeEvent::Move { from, to })?),
+            "code-move" => emit(moved()?),
+            "jit-added" | "jit-moved" => {
+                // The log is silent, so it is missing moves of these too.
+                self.functions.clear();
+                emit(if kind == "jit-added" { self.on_jit_added(fields)? } else { moved()? });
+            }
             "code-source-info" => self.on_source_info(fields)?,
             "builtins-copy" => {
                 let (copy, logged) = (parse_address(fields)?, self.builtins.take()?);
@@ -111,16 +121,9 @@ impl Records {
             builtins.push(address);
         }
         let code = match tag {
-            "Builtin" if INTERPRETER_PREFIXES.iter().any(|prefix| text.starts_with(prefix)) => {
-                builtin(format!("Builtins_{text}"), Role::Interpreter)
-            }
-            "Builtin" => builtin(format!("Builtins_{text}"), Role::Stub),
-            "BytecodeHandler" => builtin(format!("Builtins_{text}Handler"), Role::BytecodeHandler),
-            "RegExp" => {
-                let function =
-                    Function::named(format!("RegExp /{}/", names::unescape(text)), FunctionKind::Guest);
-                code(SourceFunction::new(function), Role::Compiled, "RegExp")
-            }
+            "Builtin" => kinds::builtin(text),
+            "BytecodeHandler" => kinds::bytecode_handler(text),
+            "RegExp" => kinds::regular_expression(&names::unescape(text)),
             // A native function, which has a symbol.
             "Callback" => return None,
             "JS" | "Function" | "LazyCompile" | "Eval" | "Script" | "NativeFunction" | "NativeScript" => {
@@ -129,43 +132,37 @@ impl Records {
                     self.unfinished = can_go_on.then(|| fields.to_owned());
                     return (!can_go_on).then_some(CodeEvent::Gap);
                 };
-                // Marks for on-stack replacement and for specialized code surround the tier's own.
-                let mark = mark.trim_matches(['o', '\'']);
-                let code = match kind.parse().ok() == self.webassembly_kind {
-                    true => webassembly(text, mark),
-                    false => self.javascript(address, text, shared, mark),
-                };
-                return Some(CodeEvent::Load { address, size, code });
+                if kind.parse().ok() == self.webassembly_kind {
+                    kinds::webassembly(&names::unescape_bytes(text), mark == "*")
+                } else {
+                    let logged = self.names.function(text);
+                    let code = Rc::new(kinds::javascript(
+                        self.function(shared, logged, kinds::is_bytecode(mark)),
+                        mark,
+                    ));
+                    self.undescribed.insert(address, code.clone());
+                    return Some(CodeEvent::Load { address, size, code });
+                }
             }
-            _ => Code { is_permanent: false, ..builtin(names::unescape(text), Role::Stub) },
+            _ => kinds::stub(names::unescape(text)),
         };
         Some(CodeEvent::Load { address, size, code: Rc::new(code) })
     }
 
-    fn javascript(&mut self, address: u64, text: &str, shared: u64, mark: &str) -> Rc<Code> {
-        let (role, tier) = match mark {
-            // No mark is bytecode that will never be optimized.
-            "~" | "" => (Role::Bytecode, "Ignition"),
-            "^" => (Role::Compiled, "Sparkplug"),
-            "+" => (Role::Compiled, "Maglev"),
-            "*" => (Role::Compiled, "TurboFan"),
-            _ => (Role::Compiled, "Unknown tier"),
-        };
-        let logged = self.names.function(text);
-        let function = self.function(shared, logged, role);
-        let code = Rc::new(Code { may_be_late: role == Role::Bytecode, ..code(function, role, tier) });
-        self.undescribed.insert(address, code.clone());
-        code
+    fn on_jit_added(&mut self, fields: &str) -> Option<CodeEvent> {
+        let [code_type, address, size, name] = split(fields)?;
+        let code = Rc::new(jit_event::code(code_type, name, &mut self.names)?);
+        Some(CodeEvent::Outline { address: parse_address(address)?, size: size.parse().ok()?, code })
     }
 
-    fn function(&mut self, shared: u64, mut logged: Function, role: Role) -> Rc<SourceFunction> {
+    fn function(&mut self, shared: u64, mut logged: Function, is_bytecode: bool) -> Rc<SourceFunction> {
         let same_place = |known: &&Rc<SourceFunction>| {
             (&known.function.file, known.function.line, known.function.column)
                 == (&logged.file, logged.line, logged.column)
         };
         if let Some(known) = self.functions.get(&shared).filter(same_place) {
             // New bytecode may belong to a new script that took the old function's address.
-            if role != Role::Bytecode {
+            if !is_bytecode {
                 return known.clone();
             }
             if names::is_nameless(&logged) {
@@ -202,39 +199,6 @@ impl Records {
         }
         Some(())
     }
-}
-
-fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
-    let category = Category::JavaScript;
-    Code {
-        function,
-        role,
-        category,
-        tier,
-        is_permanent: false,
-        may_be_late: false,
-        positions: OnceCell::new(),
-    }
-}
-
-fn builtin(name: String, role: Role) -> Code {
-    Code {
-        is_permanent: true,
-        may_be_late: true,
-        ..code(SourceFunction::new(Function::named(name, FunctionKind::Native)), role, "Builtin")
-    }
-}
-
-fn webassembly(text: &str, mark: &str) -> Rc<Code> {
-    // Its name is UTF-8, escaped byte by byte.
-    let bytes: Vec<u8> = names::unescape(text).chars().map(|unit| unit as u8).collect();
-    let function = SourceFunction::new(Function::named(String::from_utf8_lossy(&bytes), FunctionKind::Guest));
-    let tier = if mark == "*" { "TurboFan" } else { "Liftoff" };
-    Rc::new(Code {
-        category: Category::WebAssembly,
-        may_be_late: true,
-        ..code(function, Role::Compiled, tier)
-    })
 }
 
 /// The first `N - 1` fields, and the rest.

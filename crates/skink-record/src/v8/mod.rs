@@ -1,6 +1,8 @@
 //! The decoder for V8: from its log to code events, and from its symbols to categories.
 
 mod categories;
+mod jit_event;
+mod kinds;
 mod lines;
 mod log;
 mod names;

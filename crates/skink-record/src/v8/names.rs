@@ -95,6 +95,11 @@ pub fn unescape(text: &str) -> String {
     String::from_utf16_lossy(&units)
 }
 
+/// For a WebAssembly name, which is UTF-8 escaped byte by byte.
+pub fn unescape_bytes(text: &str) -> String {
+    String::from_utf8_lossy(&unescape(text).chars().map(|unit| unit as u8).collect::<Vec<_>>()).into_owned()
+}
+
 /// The path of an ES module's `file:` URL; any other name as it is.
 fn file_name(script: &str) -> String {
     let Some(url) = script.strip_prefix("file://").filter(|path| path.starts_with('/')) else {

@@ -23,13 +23,12 @@ impl Span {
     /// # Safety
     /// The memory must stay mapped and unchanged while the result is in use.
     unsafe fn section(self) -> Section<'static> {
+        if self.bytes == 0 {
+            return Section::default();
+        }
         let start = core::ptr::with_exposed_provenance(self.address as usize);
         // SAFETY: the caller vouches for the memory.
-        let bytes = if self.bytes == 0 {
-            &[]
-        } else {
-            unsafe { core::slice::from_raw_parts(start, self.bytes as usize) }
-        };
+        let bytes = unsafe { core::slice::from_raw_parts(start, self.bytes as usize) };
         Section { address: self.address, bytes }
     }
 }

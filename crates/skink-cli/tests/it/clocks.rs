@@ -1,0 +1,101 @@
+use xtask::tools::node;
+
+use crate::support::*;
+
+#[test]
+fn two_equal_threads_get_half_each() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.gcc("threads", "");
+    for clock in ["auto", "timer"] {
+        let report = sandbox.record(&format!("--clock {clock}"), &[&program]).report;
+        let total_ms = number(&report.0["total_ms"]);
+        assert_near(100.0 * report.total_ms("first") / total_ms, 50.0, 3.0);
+        assert_near(100.0 * report.total_ms("second") / total_ms, 50.0, 3.0);
+        assert_near(100.0 * total_ms / number(&report.0["cpu_ms"]), 100.0, 5.0);
+        assert!(!sandbox.report("--thread first-thread").names().contains(&"second"));
+    }
+}
+
+#[test]
+fn system_time_goes_to_the_function_that_made_the_call() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.gcc("system_time", "");
+    for clock in ["auto", "timer"] {
+        let run = sandbox.record(&format!("--clock {clock}"), &[&program]);
+        let (measured, total_ms) = (run.stdout.trim().parse().unwrap(), number(&run.report.0["total_ms"]));
+        assert_near(100.0 * run.stacks.ms_through(&["in_system_calls", "read"]) / total_ms, measured, 6.0);
+        assert_near(100.0 * run.report.total_ms("in_user_code") / total_ms, 100.0 - measured, 6.0);
+        assert_near(100.0 * run.report.category_ms("System") / total_ms, measured, 8.0);
+    }
+}
+
+#[test]
+fn the_rate_is_the_one_asked_for() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.gcc("burn", "");
+    for (options, rate) in [("", 1000.0), ("--rate 100", 100.0), ("--rate 4000", 4000.0)] {
+        let run = sandbox.record(options, words![program, "1000"]);
+        assert_eq!(run.report.0["sampling"]["clock"], "perf", "this test needs perf_event_open");
+        assert_near(run.report.sampling("achieved_rate_hz"), rate, 0.2 * rate);
+        assert_near(run.report.total_ms("work"), 1000.0, 60.0);
+    }
+}
+
+#[test]
+fn where_perf_is_refused_or_fatal_the_timer_takes_over() {
+    for action in ["SECCOMP_RET_ERRNO|EPERM", "SECCOMP_RET_KILL_PROCESS"] {
+        let sandbox = Sandbox::new();
+        let mut command = sandbox.command(sandbox.gcc("refuse_perf", &format!("-DACTION={action}")));
+        let run =
+            sandbox.recorded(succeed(command.args(words![SKINK, "record", sandbox.gcc("burn", ""), "1000"])));
+        assert_eq!(run.report.0["sampling"]["clock"], "timer");
+        let rate = run.report.sampling("achieved_rate_hz");
+        assert_contains(&run.summary, &format!("at {rate} Hz of 1000 asked (CPU timer"));
+        assert_near(run.report.total_ms("work"), 1000.0, 60.0);
+    }
+}
+
+/// How many calls failed, how often a sleep of a second was woken, and whether a write was short.
+fn waits(run: &Recorded) -> [u32; 3] {
+    run.stdout
+        .split_whitespace()
+        .map(|number| number.parse().unwrap())
+        .collect::<Vec<_>>()
+        .try_into()
+        .unwrap()
+}
+
+#[test]
+fn no_system_call_is_interrupted_by_default() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.gcc("waits", "");
+    for options in ["--rate 10000", "--clock timer"] {
+        let run = sandbox.record(options, &[&program]);
+        assert_eq!(waits(&run), [0, 1, 0]);
+        assert_eq!(run.report.category_ms("Waiting"), 0.0);
+        assert_contains(&run.summary, "--wall");
+    }
+}
+
+#[test]
+fn wall_samples_waits_without_failing_them_or_waking_them_again() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("--wall", &[sandbox.gcc("waits", "")]);
+    let [failures, wakes, short_writes] = waits(&run);
+    assert_eq!((failures, short_writes), (0, 0));
+    assert!(wakes <= 4, "woken {wakes} times");
+    assert_near(run.stacks.ms_through(&["main", "long_sleep"]), 1000.0, 100.0);
+    assert!(run.stacks.ms_through(&["main", "short_waits"]) > 300.0, "{}", run.summary);
+    assert_near(run.report.total_ms("work"), 370.0, 100.0);
+    assert!(run.report.total_ms("[waiting, no stack]") > 100.0);
+    let main_thread = number(&run.report.rows("threads")[0]["total_ms"]);
+    assert!(main_thread <= number(&run.report.0["duration_ms"]));
+}
+
+#[test]
+fn wall_shows_the_javascript_that_blocks() {
+    let script = "(function blocks() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700) })(); setTimeout(() => {}, 500)";
+    let run = Sandbox::new().record("--wall", words![node(24), "-e", script]);
+    assert_near(run.report.total_ms("blocks"), 700.0, 100.0);
+    assert_near(run.stacks.ms_through(&["_start", "uv_run"]), 500.0, 100.0);
+}

@@ -1,0 +1,74 @@
+//! Mozilla's own reader as the judge of the saved file.
+
+use std::collections::BTreeMap;
+use std::process::Command;
+
+use serde_json::Value;
+use xtask::tools::{self, node};
+
+use crate::support::*;
+
+struct ProfilerCli<'a>(&'a Sandbox);
+
+impl ProfilerCli<'_> {
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = self.0.command(node(24));
+        command.arg(tools::profiler_cli()).args(arguments.split(' '));
+        command
+            .env("PROFILER_CLI_NO_SYMBOLICATE", "1")
+            .env("PROFILER_CLI_SESSION_DIR", self.0.root().join("tmp"));
+        command
+    }
+
+    /// On a busy machine `load` gives up on a daemon that then starts all the same, so the queries judge.
+    fn query(&self, arguments: &str) -> Value {
+        let mut failure = String::new();
+        for _ in 0..30 {
+            let output = self.command(&format!("{arguments} --session test --json")).output().unwrap();
+            if output.status.success() {
+                return serde_json::from_slice(&output.stdout).unwrap();
+            }
+            failure = text(&output.stderr);
+            std::thread::sleep(std::time::Duration::from_secs(1));
+        }
+        panic!("{arguments}: {failure}");
+    }
+}
+
+impl Drop for ProfilerCli<'_> {
+    fn drop(&mut self) {
+        _ = self.command("stop test").output();
+    }
+}
+
+/// Self and total time by name, to the microsecond.
+fn times(rows: &[Value], keys: [&str; 2]) -> BTreeMap<String, [i64; 2]> {
+    let mut times = BTreeMap::<_, [i64; 2]>::new();
+    for row in rows {
+        let sums = times.entry(row["name"].as_str().unwrap().to_owned()).or_default();
+        *sums = [0, 1].map(|column| sums[column] + (number(&row[keys[column]]) * 1000.0).round() as i64);
+    }
+    times
+}
+
+#[test]
+fn profiler_cli_loads_the_file_and_its_counts_equal_ours() {
+    let sandbox = Sandbox::new();
+    let script = format!("exec {} {}", node(24).display(), program("tiers.js").display());
+    let ours = sandbox.record("--wall", &["sh", "-c", &script]).report;
+    let cli = ProfilerCli(&sandbox);
+    cli.command("load profile.json.gz --session test --symbol-server http://127.0.0.1:9").output().unwrap();
+
+    let listed = cli.query("thread list --limit 0");
+    let threads = listed["threads"].as_array().unwrap();
+    assert_eq!(threads.len(), ours.rows("threads").len());
+    let mut theirs = Vec::new();
+    for thread in threads {
+        let handle = thread["threadHandle"].as_str().unwrap();
+        let found = cli.query(&format!("thread functions --thread {handle} --limit 0 --include-idle"));
+        theirs.extend(found["functions"].as_array().unwrap().iter().cloned());
+    }
+    let ours = times(ours.rows("functions"), ["self_ms", "total_ms"]);
+    assert!(ours.len() > 200);
+    assert_eq!(times(&theirs, ["selfSamples", "totalSamples"]), ours);
+}

@@ -1,0 +1,115 @@
+//! However the target or the recorder ends, the other one is unharmed.
+
+use xtask::tools::node;
+
+use crate::support::*;
+
+fn start(sandbox: &Sandbox, mode: &str) -> (Running, u32) {
+    let mut run = Running::start(&mut sandbox.recorder("", words![node(24), program("busy.js"), mode]));
+    let target = run.ready();
+    (run, target)
+}
+
+#[track_caller]
+fn assert_holds_the_work(sandbox: &Sandbox) {
+    assert!(sandbox.report("").total_ms("beforeTheEnd") > 250.0);
+}
+
+#[test]
+fn a_killed_or_crashed_target_loses_nothing() {
+    for number in [libc::SIGKILL, libc::SIGTERM, libc::SIGINT, libc::SIGABRT] {
+        let sandbox = Sandbox::new();
+        let (mut run, target) = start(&sandbox, "wait");
+        signal(target, number);
+        assert_eq!(run.exit_code(), Some(128 + number));
+        assert_holds_the_work(&sandbox);
+    }
+}
+
+#[test]
+fn a_segmentation_fault_loses_nothing() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.gcc("deep", "-DLEVELS=1 -DFRAME_BYTES=1 -DCRASH");
+    let output = sandbox.recorder("", &[program]).output().unwrap();
+    assert_eq!(output.status.code(), Some(128 + libc::SIGSEGV));
+    sandbox.recorded(output).stacks.assert_always(&["main", "bottom"], 600.0);
+}
+
+#[test]
+fn signals_are_forwarded_once_and_the_shutdown_is_recorded() {
+    use libc::{SIGHUP, SIGINT, SIGTERM, SIGUSR1, SIGUSR2};
+    for (number, name) in
+        [(SIGTERM, "TERM"), (SIGINT, "INT"), (SIGHUP, "HUP"), (SIGUSR1, "USR1"), (SIGUSR2, "USR2")]
+    {
+        let sandbox = Sandbox::new();
+        let (mut run, _) = start(&sandbox, "graceful");
+        signal(run.child.id(), number);
+        assert_eq!(run.line(), format!("got SIG{name}"));
+        assert_eq!(run.exit_code(), Some(7));
+        assert!(sandbox.report("").total_ms("shuttingDown") > 200.0);
+    }
+}
+
+#[test]
+fn ctrl_c_in_a_terminal_arrives_once() {
+    let sandbox = Sandbox::new();
+    let command =
+        format!("exec {SKINK} record -- {} {} graceful", node(24).display(), program("busy.js").display());
+    let mut run = Running::start(sandbox.command("script").args([
+        "--quiet",
+        "--return",
+        "--command",
+        &command,
+        "/dev/null",
+    ]));
+    run.ready();
+    run.send("\x03");
+    assert_eq!(run.line().trim_start_matches("^C"), "got SIGINT");
+    assert_eq!(run.exit_code(), Some(7));
+    assert_holds_the_work(&sandbox);
+}
+
+#[test]
+fn it_works_as_pid_1_and_reaps_orphans() {
+    let sandbox = Sandbox::new();
+    let orphan =
+        "orphan=$(sh -c 'sleep 0.1 >/dev/null & echo $!'); while [ -e /proc/$orphan ]; do sleep 0.1; done";
+    let script = format!(
+        "{orphan}; echo parent $PPID; exec {} {} graceful",
+        node(24).display(),
+        program("busy.js").display()
+    );
+    let mut command = sandbox.command("unshare");
+    command.args([
+        "--map-root-user",
+        "--pid",
+        "--fork",
+        "--kill-child",
+        "--mount-proc",
+        SKINK,
+        "record",
+        "--",
+        "sh",
+        "-c",
+        &script,
+    ]);
+    let mut run = Running::start(&mut command);
+    assert_eq!(run.line(), "parent 1");
+    run.ready();
+    let processes = succeed(std::process::Command::new("pgrep").args(["-P", &run.child.id().to_string()]));
+    signal(text(&processes.stdout).trim().parse().unwrap(), libc::SIGTERM);
+    assert_eq!(run.line(), "got SIGTERM");
+    assert_eq!(run.exit_code(), Some(7));
+    assert_holds_the_work(&sandbox);
+}
+
+#[test]
+fn the_target_and_its_later_children_outlive_a_killed_recorder() {
+    let sandbox = Sandbox::new();
+    let (mut run, _) = start(&sandbox, "wait");
+    signal(run.child.id(), libc::SIGKILL);
+    assert_eq!(run.exit_code(), None);
+    run.send("\n");
+    assert_eq!(run.line(), "child ran");
+    assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 0);
+}

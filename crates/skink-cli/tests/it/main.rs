@@ -1,0 +1,15 @@
+//! The `skink` binary against real processes. `cargo xtask test` installs what these need.
+
+#![allow(unsafe_code, reason = "the tests send signals")]
+
+mod bad_input;
+mod children;
+mod clocks;
+mod firefox;
+mod lifecycle;
+mod report;
+mod support;
+mod symbols;
+mod transparency;
+mod unwinding;
+mod v8;

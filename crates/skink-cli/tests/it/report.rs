@@ -1,0 +1,55 @@
+use xtask::tools::node;
+use xtask::workspace;
+
+use crate::support::*;
+
+#[test]
+fn the_example_gets_a_summary_of_one_screen_that_names_its_slow_function() {
+    let sandbox = Sandbox::new();
+    std::fs::copy(workspace().join("examples/access-log.js"), sandbox.path("app.js")).unwrap();
+    let summary = sandbox.record("", words![node(24), "app.js"]).summary;
+    assert!(summary.lines().count() <= 24, "{summary}");
+    let first_row = summary.lines().skip_while(|line| !line.contains("Self")).nth(1).unwrap();
+    for part in ["findOpenSession", "TurboFan", " app.js:26"] {
+        assert_contains(first_row, part);
+    }
+    assert_contains(&summary, "\nJavaScript ");
+
+    let next = summary.lines().last().unwrap().strip_prefix("Next: skink ").unwrap();
+    let tree = text(&succeed(&mut sandbox.skink(&next.split(' ').collect::<Vec<_>>())).stdout);
+    let indent = |name: &str| tree.lines().find_map(|line| line.find(name)).unwrap();
+    assert_eq!(indent("findOpenSession"), indent("groupIntoSessions") + 1, "{tree}");
+    assert!(!tree.contains("Builtins_"), "{tree}");
+
+    let callers = sandbox.report("--bottom-up --js-only");
+    assert_eq!(callers.rows("tree")[0]["name"], "findOpenSession");
+    assert_eq!(callers.rows("tree")[1]["name"], "groupIntoSessions");
+    assert_eq!(callers.0["total_ms"], sandbox.report("").0["total_ms"]);
+}
+
+#[test]
+fn time_ranges_split_a_profile_without_loss() {
+    let sandbox = Sandbox::new();
+    let whole = sandbox.record("", words![sandbox.gcc("burn", ""), "400"]).report.total_ms("work");
+    let [early, late] = ["--to 200ms", "--from 0.2s"].map(|range| sandbox.report(range).total_ms("work"));
+    assert_near(early + late, whole, 0.001);
+    assert!(early <= 210.0);
+    assert_near(sandbox.stacks("--until 200ms").ms_through(&["work"]), early, 0.001);
+
+    succeed(&mut sandbox.skink(&["export", "--to", "collapsed", "-o", "stacks.txt"]));
+    assert_contains(&std::fs::read_to_string(sandbox.path("stacks.txt")).unwrap(), ";work (");
+}
+
+#[test]
+fn names_stay_text_in_every_view() {
+    let sandbox = Sandbox::new();
+    let script = r"({ 'a;b\n\x1b[2Jc'() { for (let i = 0; i < 3e8; i++); } })['a;b\n\x1b[2Jc']()";
+    let run = sandbox.record("", words![node(24), "-e", script, "\x1b[2J"]);
+    assert!(run.stacks.ms_through(&[r"a\x3bb\n\u{1b}[2Jc"]) > 20.0);
+    let views = ["--limit=0", "--tree", "--bottom-up"]
+        .map(|view| text(&succeed(&mut sandbox.skink(&["report", view])).stdout));
+    for view in views.iter().chain([&run.summary]) {
+        assert_contains(view, r"a;b\n\u{1b}[2Jc");
+        assert!(!view.contains('\x1b'));
+    }
+}

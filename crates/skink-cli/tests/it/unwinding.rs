@@ -1,0 +1,76 @@
+use crate::support::*;
+
+#[test]
+fn three_megabytes_of_stack_without_frame_pointers_keep_main() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", &[sandbox.gcc("deep", "-DLEVELS=12000 -DFRAME_BYTES=256")]);
+    run.stacks.assert_always(&["_start", "main", "bottom"], 600.0);
+    let hot = run.stacks.0.iter().filter(|(frames, _)| frames.iter().any(|name| name == "bottom"));
+    assert!(hot.clone().all(|(frames, _)| frames.iter().filter(|name| *name == "recurse").count() == 12_000));
+    assert_eq!(run.report.sampling("cut_stacks"), 0.0);
+}
+
+#[test]
+fn a_deeper_stack_keeps_both_ends_and_marks_the_cut() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", &[sandbox.gcc("deep", "-DLEVELS=150000 -DFRAME_BYTES=1")]);
+    run.stacks.assert_always(&["_start", "main", "recurse", "[frames left out]", "recurse", "bottom"], 400.0);
+    assert_contains(&run.summary, "left out of the middle");
+    for view in ["--tree", "--bottom-up"] {
+        assert!(sandbox.report(view).rows("tree").len() > 16_000);
+    }
+}
+
+#[test]
+fn no_caller_is_skipped_in_prologues_and_epilogues() {
+    let without_cfi = "-fno-omit-frame-pointer -fno-asynchronous-unwind-tables -g0";
+    for flags in ["", "-fno-omit-frame-pointer", "-O0", without_cfi, &format!("{without_cfi} -O0")] {
+        let sandbox = Sandbox::new();
+        let stacks = sandbox.record("--rate 10000", &[sandbox.gcc("tiny_calls", flags)]).stacks;
+        let path = ["_start", "main", "level1", "level2", "level3", "level4"];
+        for depth in 3..=path.len() {
+            stacks.assert_always(&path[..depth], 5.0);
+        }
+    }
+}
+
+#[test]
+fn plt_stubs_the_vdso_signal_frames_and_callbacks_are_crossed() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("--rate 5000", &[sandbox.gcc("special_frames", "-fno-builtin")]);
+    run.stacks.assert_always(&["_start", "main", "through_plt", "labs@plt"], 2.0);
+    run.stacks.assert_always(&["_start", "main", "through_signal", "raise", "in_handler"], 150.0);
+    run.stacks.assert_always(&["_start", "main", "through_libc", "in_callback"], 150.0);
+    run.stacks.assert_always(&["_start", "main", "through_vdso"], 150.0);
+    let in_vdso = sandbox.report("--function through_vdso");
+    let in_vdso = in_vdso.rows("functions").iter().filter(|row| row["library"] == "linux-vdso.so.1");
+    assert!(in_vdso.map(|row| number(&row["self_ms"])).sum::<f64>() > 20.0);
+    assert!(!run.summary.contains("warning"), "{}", run.summary);
+}
+
+#[test]
+fn a_bad_pointer_ends_the_walk_and_not_the_process() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("--rate 5000", &[sandbox.gcc("bad_pointers", "")]);
+    assert_eq!(run.stdout, "survived\n");
+    assert!(run.stacks.ms_through(&["[incomplete stack]", "spin_with"]) > 100.0);
+    assert_contains(&run.summary, "could not be followed to their root");
+}
+
+#[test]
+fn plugins_load_through_runpath_and_keep_their_names_at_a_shared_address() {
+    let sandbox = Sandbox::new();
+    std::fs::create_dir(sandbox.path("plugins")).unwrap();
+    sandbox.build("gcc", "plugin.c", "plugins/libred.so", "-shared -fPIC -DNAME=red");
+    sandbox.build(
+        "gcc",
+        "plugin.c",
+        "plugins/libtan.so",
+        "-shared -fPIC -DNAME=tan_ -fno-omit-frame-pointer",
+    );
+    let host = sandbox.gcc("plugin_host", "-Wl,--enable-new-dtags,-rpath,$ORIGIN/plugins");
+    let run = sandbox.record("", &[host]);
+    assert_eq!(run.stdout, "same address\n");
+    run.stacks.assert_always(&["main", "use_red", "red"], 200.0);
+    run.stacks.assert_always(&["main", "use_tan", "tan_"], 200.0);
+}

@@ -1,0 +1,239 @@
+use std::path::PathBuf;
+
+use xtask::tools::{self, node};
+
+use crate::support::*;
+
+fn every_node() -> impl Iterator<Item = PathBuf> {
+    (20..=26).map(node).chain([tools::shared_node()])
+}
+
+fn inlined_callee_gets_its_share(major: u32, depth: &str, path: &[&str]) {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", words![node(major), "--trace-turbo-inlining", program("inlined.js"), depth]);
+    let v8_says_inlined = |line: &str| line.starts_with("Inlining") && line.contains("callee>} into");
+    assert!(run.stdout.lines().any(v8_says_inlined), "{}", run.stdout);
+
+    let callee = run.report.function("callee");
+    assert!(number(&callee["inlined_ms"]) > 0.9 * number(&callee["total_ms"]), "{callee}");
+    assert_near(100.0 * run.report.self_ms("callee") / run.report.total_ms("caller"), 60.0, 5.0);
+    assert!(run.stacks.ms_through(path) > 0.99 * run.report.total_ms("callee"));
+    assert_eq!((&callee["line"], &callee["lines"][0]["line"]), (&3.into(), &4.into()));
+    assert_eq!(callee["file"], program("inlined.js").to_str().unwrap());
+    assert_eq!(callee["tiers"][0]["name"], "TurboFan");
+
+    let folded = sandbox.stacks("--fold-inlined");
+    assert!(folded.ms_through(&["callee"]) < 0.1 * run.report.total_ms("callee"));
+}
+
+#[test]
+fn inlined_callee_on_node_20() {
+    inlined_callee_gets_its_share(20, "one-deep", &["caller", "callee"]);
+    inlined_callee_gets_its_share(20, "two-deep", &["caller", "middle", "callee"]);
+}
+
+#[test]
+fn inlined_callee_on_node_24() {
+    inlined_callee_gets_its_share(24, "one-deep", &["caller", "callee"]);
+    inlined_callee_gets_its_share(24, "two-deep", &["caller", "middle", "callee"]);
+}
+
+#[test]
+fn tsc_has_whole_stacks_known_frames_and_all_its_time() {
+    for node in [node(20), node(24), node(26), tools::shared_node()] {
+        let run = Sandbox::new().record("", &[vec![node.clone().into()], tools::tsc_arguments()].concat());
+        let (report, samples) = (&run.report, run.report.sampling("cpu_samples"));
+        assert!(samples > 1000.0, "{node:?}: {}", run.summary);
+        assert!(report.sampling("incomplete_stacks") <= 0.01 * samples, "{node:?}: {}", report.0["sampling"]);
+        assert!(
+            report.sampling("stacks_with_unknown_frames") <= 0.005 * samples,
+            "{node:?}: {}",
+            report.0["sampling"]
+        );
+        let rooted_ms = run.stacks.ms_where(|frames| {
+            ["_start", "clone3", "__clone3", "clone"].contains(&frames[0].as_str())
+                || frames[0].starts_with("libc.so")
+        });
+        assert_near(100.0 * rooted_ms / number(&report.0["cpu_ms"]), 100.0, 5.0);
+        assert!(
+            ["JavaScript", "GC", "Compilation"].iter().all(|name| report.category_ms(name) > 30.0),
+            "{}",
+            run.summary
+        );
+        run.stacks.assert_always(&["node::Start", "executeCommandLine"], 500.0);
+    }
+}
+
+#[test]
+fn every_version_names_every_kind_of_code() {
+    for node in every_node() {
+        let run = Sandbox::new().record("", words![node, program("tiers.js")]);
+        let (report, stacks) = (&run.report, &run.stacks);
+        let context = format!("{node:?}\n{}", run.summary);
+        let tier = |name: &str| report.function(name)["tiers"][0]["name"].as_str().unwrap();
+        assert!(stacks.ms_through(&["_start", "run", "matches", "RegExp /^(a|b)*c,é$/"]) > 50.0, "{context}");
+        assert_eq!(tier("RegExp /^(a|b)*c,é$/"), "RegExp");
+        assert!(stacks.ms_through(&["run", "sorts", "Builtins_ArrayPrototypeSort"]) > 30.0, "{context}");
+        assert_eq!(tier("Builtins_ArrayPrototypeSort"), "Builtin");
+
+        let is_wasm =
+            |name: &str| name.contains("spin") || name.contains("wasm-function") || name.contains("func0");
+        let wasm_ms = stacks.ms_where(|frames| {
+            is_wasm(frames.last().unwrap()) && frames.iter().any(|name| name == "callsWasm")
+        });
+        assert!(wasm_ms > 50.0 && report.category_ms("WebAssembly") > 50.0, "{context}");
+        assert!(report.category_ms("GC") > 20.0 && report.category_ms("Compilation") > 20.0, "{context}");
+
+        assert!(report.total_ms("a,b;\n\x1b[31m/c d") > 50.0, "{context}");
+        assert!(!run.summary.contains('\x1b') && !run.summary.contains("warning"), "{context}");
+    }
+}
+
+#[test]
+fn each_tier_is_named_and_interpreted_frames_have_lines() {
+    for (major, flag, tier) in [
+        (20, "--max-optimized-bytecode-size=0 --no-sparkplug", "Ignition"),
+        (26, "--jitless", "Ignition"),
+        (22, "--no-opt --no-maglev", "Sparkplug"),
+        (24, "--no-turbofan", "Maglev"),
+        (26, "--no-maglev", "TurboFan"),
+    ] {
+        let sandbox = Sandbox::new();
+        let script = sandbox.write(
+            "my script.mjs",
+            "\u{feff}// é😀\r\nfunction hot(n) {\r\n  let x = 0;\r\n  while (n--) x = (x + n) % 7 % 5 % 3;\r\n  return x;\r\n}\r\n\
+             while (process.cpuUsage().user < 6e5) hot(1e4);\r\n",
+        );
+        let command: Vec<_> = [node(major)]
+            .into_iter()
+            .chain(flag.split(' ').map(PathBuf::from))
+            .chain([script.clone()])
+            .collect();
+        let report = sandbox.record("", &command).report;
+        let hot = report.function("hot");
+        assert_eq!((&hot["tiers"][0]["name"], &hot["line"]), (&tier.into(), &2.into()), "{hot}");
+        assert_eq!(hot["file"], script.to_str().unwrap());
+        // Before version 26, V8 logs no positions for Sparkplug's code.
+        if tier != "Sparkplug" {
+            assert_eq!(hot["lines"][0]["line"], 4, "{hot}");
+        }
+    }
+}
+
+#[test]
+fn nodes_own_functions_from_its_snapshot_have_names() {
+    let script =
+        "for (let i = 0; i < 3e4; i++) { Buffer.allocUnsafe(9000); new URL('a:b'); path.resolve('a') }";
+    for major in [20, 22, 24] {
+        let report =
+            Sandbox::new().record("--rate 5000", words![node(major), "--jitless", "-e", script]).report;
+        assert!(
+            report.sampling("stacks_with_unknown_frames") <= 0.005 * report.sampling("cpu_samples"),
+            "{}",
+            report.0["sampling"]
+        );
+        assert!(report.total_ms("createUnsafeBuffer") > 0.0);
+    }
+}
+
+#[test]
+fn moved_deoptimized_and_reused_code_is_never_misnamed() {
+    // V8 stops logging while its own profiler runs, and then inlined callers are not known.
+    for (major, seed, profiler) in [
+        (20, "1", "--no-cpu-prof"),
+        (22, "2", "--no-cpu-prof"),
+        (24, "3", "--no-cpu-prof"),
+        (26, "4", "--no-cpu-prof"),
+        (20, "5", "--cpu-prof"),
+        (26, "6", "--cpu-prof"),
+    ] {
+        let flags = ["--expose-gc", "--stress-compaction", "--stress-flush-code"];
+        let target =
+            words![node(major), profiler, flags[0], flags[1], flags[2], program("churn.js"), seed, "3000"];
+        let run = Sandbox::new().record("--rate 5000", target);
+        assert!(
+            run.report.sampling("stacks_with_unknown_frames") < 0.01 * run.report.sampling("cpu_samples"),
+            "{}",
+            run.summary
+        );
+        let parse = |name: &String| {
+            let (generation, index) = name.strip_prefix('g')?.split_once("_f")?;
+            Some((generation.parse::<u32>().ok()?, index.parse::<u32>().ok()?))
+        };
+        let (mut checked_ms, mut skipping_ms) = (0.0, 0.0);
+        for (frames, ms) in &run.stacks.0 {
+            let calls: Vec<_> = frames.iter().filter_map(parse).collect();
+            let Some(&(generation, _)) = calls.first() else { continue };
+            let is_below = |mut callee: u32, caller| {
+                while callee > caller {
+                    callee = (callee - 1) / 2;
+                }
+                callee == caller
+            };
+            let is_possible =
+                calls.windows(2).all(|pair| pair[1].0 == generation && is_below(pair[1].1, pair[0].1));
+            assert!(is_possible, "Node {major}: {frames:?}");
+            let is_exact = calls[0].1 == 0
+                && calls.windows(2).all(|pair| pair[1].1.checked_sub(1).map(|n| n / 2) == Some(pair[0].1));
+            checked_ms += ms;
+            skipping_ms += if is_exact { 0.0 } else { *ms };
+        }
+        assert!(checked_ms > 300.0, "Node {major}: {}", run.summary);
+        assert!(
+            profiler == "--cpu-prof" || skipping_ms < 0.01 * checked_ms,
+            "Node {major}: {skipping_ms} of {checked_ms} ms skip a caller"
+        );
+    }
+}
+
+#[test]
+fn workers_are_sampled() {
+    for major in [20, 24] {
+        let sandbox = Sandbox::new();
+        let run = sandbox.record("", words![node(major), program("workers.js")]);
+        run.stacks.assert_always(&["node::worker::Worker::Run", "inWorker"], 100.0);
+        assert_eq!(sandbox.report("--function inWorker").rows("threads").len(), 2);
+        assert!(!run.summary.contains("warning"), "{}", run.summary);
+    }
+}
+
+#[test]
+fn an_unknown_v8_gets_native_frames_and_a_warning() {
+    let run = Sandbox::new().record("", words![node(18), program("busy.js"), "exit"]);
+    assert_contains(&run.summary, "warning: V8 10.2");
+    assert!(run.stacks.ms_through(&["node::Start", "[unknown]"]) > 20.0);
+    assert!(run.report.rows("functions").iter().all(|row| row["kind"] != "guest"));
+}
+
+#[test]
+fn a_transformed_script_gets_no_wrong_lines() {
+    let sandbox = Sandbox::new();
+    let file = sandbox.write("on-disk.js", "\n".repeat(500));
+    let source = "function hot() { for (let i = 0; i < 3e8; i++); } hot()";
+    let run =
+        sandbox.record("", words![node(24), "-e", format!("vm.runInThisContext({source:?}, {file:?})")]);
+    assert!(run.report.self_ms("hot") > 20.0);
+    assert_eq!(run.report.function("hot")["lines"], serde_json::json!([]));
+}
+
+#[test]
+fn after_lost_code_events_frames_are_unknown_and_never_wrong() {
+    let sandbox = Sandbox::new();
+    let target = words![node(24), "--expose-gc", "--stress-flush-code", "--jitless", program("flood.js")];
+    let mut run = Running::start(&mut sandbox.recorder("", target));
+    assert_eq!(run.line(), "ready");
+    signal(run.child.id(), libc::SIGSTOP);
+    run.send("\n");
+    assert_eq!(run.line(), "flooded", "a stopped recorder holds nothing up");
+    signal(run.child.id(), libc::SIGCONT);
+    std::thread::sleep(std::time::Duration::from_millis(300));
+    run.send("\n");
+    assert_eq!(run.exit_code(), Some(0));
+
+    let (report, stacks) = (sandbox.report(""), sandbox.stacks(""));
+    assert!(report.sampling("dropped_samples") > 0.0 && report.sampling("dropped_events") > 0.0);
+    assert_contains(&report.0["warnings"].to_string(), "code events were lost");
+    assert!(stacks.ms_through(&["[unknown]", "afterTheGap"]) > 100.0);
+    assert!(stacks.ms_through(&["(top level)", "run", "afterRecovery"]) > 100.0);
+    assert!(stacks.ms_where(|frames| frames.iter().any(|name| name.starts_with("dropped"))) < 30.0);
+}

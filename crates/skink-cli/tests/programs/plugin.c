@@ -1,0 +1,3 @@
+#include "burn.h"
+
+SEPARATE void NAME(void) { BURN(40); }

@@ -1,0 +1,72 @@
+//! V8's kinds of code.
+
+use std::cell::OnceCell;
+use std::rc::Rc;
+
+use skink_profile::{Category, Function, FunctionKind};
+
+use crate::code::{Code, Role, SourceFunction};
+
+/// The builtins that call bytecode handlers, and so hold an interpreted frame's return address.
+const INTERPRETER_PREFIXES: [&str; 2] = ["InterpreterEntryTrampoline", "InterpreterEnterAt"];
+
+fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
+    let category = Category::JavaScript;
+    Code {
+        function,
+        role,
+        category,
+        tier,
+        is_permanent: false,
+        may_be_late: false,
+        positions: OnceCell::new(),
+    }
+}
+
+fn guest(name: &str, tier: &'static str) -> Code {
+    code(SourceFunction::new(Function::named(name, FunctionKind::Guest)), Role::Compiled, tier)
+}
+
+/// No mark is bytecode that will never be optimized.
+pub fn is_bytecode(mark: &str) -> bool {
+    matches!(mark, "~" | "")
+}
+
+pub fn javascript(function: Rc<SourceFunction>, mark: &str) -> Code {
+    if is_bytecode(mark) {
+        return Code { may_be_late: true, ..code(function, Role::Bytecode, "Ignition") };
+    }
+    // Marks for on-stack replacement and for specialized code surround the tier's own.
+    let tier = match mark.trim_matches(['o', '\'']) {
+        "^" => "Sparkplug",
+        "+" => "Maglev",
+        "*" => "TurboFan",
+        _ => "Unknown tier",
+    };
+    code(function, Role::Compiled, tier)
+}
+
+pub fn webassembly(name: &str, is_optimized: bool) -> Code {
+    let tier = if is_optimized { "TurboFan" } else { "Liftoff" };
+    Code { category: Category::WebAssembly, may_be_late: true, ..guest(name, tier) }
+}
+
+pub fn regular_expression(source: &str) -> Code {
+    guest(&format!("RegExp /{source}/"), "RegExp")
+}
+
+pub fn stub(name: String) -> Code {
+    let function = SourceFunction::new(Function::named(name, FunctionKind::Native));
+    Code { may_be_late: true, ..code(function, Role::Stub, "Builtin") }
+}
+
+/// Named as in V8's own symbol table.
+pub fn builtin(name: &str) -> Code {
+    let is_interpreter = INTERPRETER_PREFIXES.iter().any(|prefix| name.starts_with(prefix));
+    let role = if is_interpreter { Role::Interpreter } else { Role::Stub };
+    Code { role, is_permanent: true, ..stub(format!("Builtins_{name}")) }
+}
+
+pub fn bytecode_handler(name: &str) -> Code {
+    Code { role: Role::BytecodeHandler, ..builtin(&format!("{name}Handler")) }
+}
