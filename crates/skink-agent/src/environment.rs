@@ -15,7 +15,7 @@ pub type Strings = *const *const c_char;
 pub const ADDED_VARIABLE: &CStr = c"SKINK_ADDED";
 
 /// Enough for ordinary environments. A larger one is built in a mapping.
-const STACK_WORDS: usize = 512;
+const STACK_WORDS: usize = 256;
 
 unsafe extern "C" {
     static mut environ: *mut *const c_char;
@@ -146,6 +146,7 @@ impl Text<'_> {
 
 /// Zeroed words, or none if they cannot be had. A mapping made after `vfork` stays behind in the
 /// parent when `exec` succeeds, which is why the stack is tried first.
+#[inline(never)]
 fn with_scratch<T>(words: usize, run: impl FnOnce(&mut [*const c_char]) -> T) -> T {
     if words <= STACK_WORDS {
         return run(&mut [ptr::null(); STACK_WORDS]);

@@ -21,7 +21,7 @@ macro_rules! originals {
 
 originals! {
     dlclose execve execveat execvpe fexecve fopen fopen64 popen posix_spawn posix_spawnp pthread_create
-    pthread_sigmask sigaction signal sigprocmask system
+    pthread_sigmask sigaction signal sigprocmask system thrd_create __sysv_signal
 }
 
 /// The next definition of a function, typed.

@@ -30,16 +30,25 @@ unsafe extern "C" fn sigaction(
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_t {
-    // SAFETY: zeros are a valid action.
-    let action =
-        libc::sigaction { sa_sigaction: handler, sa_flags: libc::SA_RESTART, ..unsafe { mem::zeroed() } };
-    if let Some(previous) = (number == SIGNAL).then(|| disposition::exchange_action(Some(&action))).flatten()
-    {
-        return previous.sa_sigaction;
-    }
     let real = next!(signal: fn(c_int, sighandler_t) -> sighandler_t);
     // SAFETY: the caller's arguments, unchanged.
-    unsafe { real(number, handler) }
+    exchange_handler(number, handler, libc::SA_RESTART).unwrap_or_else(|| unsafe { real(number, handler) })
+}
+
+/// What `signal` is in a program compiled as strict C.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
+    let real = next!(__sysv_signal: fn(c_int, sighandler_t) -> sighandler_t);
+    let flags = libc::SA_RESETHAND | libc::SA_NODEFER;
+    // SAFETY: the caller's arguments, unchanged.
+    exchange_handler(number, handler, flags).unwrap_or_else(|| unsafe { real(number, handler) })
+}
+
+fn exchange_handler(number: c_int, handler: sighandler_t, flags: c_int) -> Option<sighandler_t> {
+    // SAFETY: zeros are a valid action.
+    let empty = unsafe { mem::zeroed() };
+    let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..empty };
+    Some((number == SIGNAL).then(|| disposition::exchange_action(Some(&action)))??.sa_sigaction)
 }
 
 type SetMask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;

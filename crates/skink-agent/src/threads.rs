@@ -7,6 +7,7 @@ use libc::{pthread_attr_t, pthread_t};
 use crate::next::next;
 use crate::{start, v8};
 
+/// A C11 thread returns an `int`, in the same register.
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
 
 #[unsafe(no_mangle)]
@@ -18,22 +19,33 @@ unsafe extern "C" fn pthread_create(
 ) -> c_int {
     let real =
         next!(pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int);
+    // SAFETY: the caller's arguments.
+    create(routine, argument, |work| unsafe { real(thread, attributes, run, work) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn thrd_create(thread: *mut pthread_t, routine: Routine, argument: *mut c_void) -> c_int {
+    let real = next!(thrd_create: fn(*mut pthread_t, Routine, *mut c_void) -> c_int);
+    // SAFETY: the caller's arguments.
+    create(routine, argument, |work| unsafe { real(thread, run, work) })
+}
+
+/// `spawn` must hand its argument to [`run`] on a new thread, or return an error.
+fn create(routine: Routine, argument: *mut c_void, spawn: impl FnOnce(*mut c_void) -> c_int) -> c_int {
     start::ensure_started();
     v8::on_thread_creation();
     let work = Box::into_raw(Box::new((routine, argument)));
-    // SAFETY: the caller's arguments; the box goes to the new thread, or is freed if there is none.
-    unsafe {
-        let error = real(thread, attributes, run, work.cast());
-        if error != 0 {
-            drop(Box::from_raw(work));
-        }
-        error
+    let error = spawn(work.cast());
+    if error != 0 {
+        // SAFETY: no thread has taken the box.
+        drop(unsafe { Box::from_raw(work) });
     }
+    error
 }
 
 /// Ends in a tail call with nothing to drop, so it is not on the stack that `pthread_exit` unwinds.
 unsafe extern "C" fn run(work: *mut c_void) -> *mut c_void {
-    // SAFETY: the box is the one that `pthread_create` made for this thread.
+    // SAFETY: the box is the one that `create` made for this thread.
     let (routine, argument) = *unsafe { Box::from_raw(work.cast::<(Routine, *mut c_void)>()) };
     register();
     // SAFETY: the target's own routine, with its own argument.

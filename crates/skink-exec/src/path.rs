@@ -2,8 +2,9 @@ use core::ffi::CStr;
 
 use crate::file;
 
-/// Room for the longest path that Linux accepts.
-pub struct PathBuffer([u8; libc::PATH_MAX as usize]);
+/// Less than Linux allows, because a crash handler may call `exec` on a stack of 8 KiB. A program with
+/// a longer path is started without being looked at.
+pub struct PathBuffer([u8; 1024]);
 
 impl Default for PathBuffer {
     fn default() -> Self {

@@ -9,16 +9,20 @@ use std::time::{Duration, SystemTime};
 
 use skink_exec::{Obstacle, PRELOAD_VARIABLE, PathBuffer, SESSION_VARIABLE};
 use skink_profile::{Counts, Profile, Run};
-use skink_wire::Settings;
 use skink_wire::record::Message;
 use skink_wire::ring::{MAX_PAYLOAD_WORDS, Next, Reader};
+use skink_wire::{PerfUse, Settings};
 
 use crate::assemble::Assembler;
 use crate::os::{self, SharedMemory, Target};
 use crate::watcher::Watcher;
 use crate::{Agent, Error, Options};
 
-const DRAIN_INTERVAL: Duration = Duration::from_millis(10);
+/// Each drain starts with cold caches and may push a target off its CPU, so they are rare unless the
+/// ring is filling fast.
+const DRAIN_INTERVAL: Duration = Duration::from_millis(40);
+const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(5);
+const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
 
 /// Runs the command to its end. `warn` hears at once of whatever may make the run a waste of time.
 ///
@@ -37,12 +41,13 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
     let memory =
         SharedMemory::new().map_err(|cause| Error::System { action: "set up shared memory", cause })?;
     let channel = memory.channel();
-    let use_perf = options.use_perf && !os::perf_is_fatal();
-    let reader = channel.open(Settings { period_ns: period_ns(options.rate_hz), use_perf });
+    let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
+    let reader = channel.open(Settings { period_ns: period_ns(options.rate_hz), perf });
 
     let (started, start_ns) = (SystemTime::now(), os::now_ns());
     let target = Target::start(command(options, &agent, memory.address()))
         .map_err(|cause| Error::Start { program: program.clone(), cause })?;
+    memory.populate();
     let mut drain = Drain {
         reader,
         buffer: vec![0; MAX_PAYLOAD_WORDS],
@@ -51,8 +56,9 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
         damaged: 0,
     };
     let exit = loop {
+        let is_busy = drain.reader.backlog() > BUSY_BACKLOG_WORDS;
         drain.once(os::now_ns());
-        let mut pause = DRAIN_INTERVAL;
+        let mut pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
         if let Some(watcher) = &mut drain.watcher {
             pause = pause.min(watcher.poll(|waited| drain.assembler.on_waited(waited)));
         }

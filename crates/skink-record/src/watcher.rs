@@ -218,6 +218,10 @@ fn request_for(id: u32, call: &str, state: char) -> Option<WaitRequest> {
         | libc::SYS_splice
         | libc::SYS_vmsplice => true,
         libc::SYS_io_uring_enter | libc::SYS_io_getevents => true,
+        // These would never return if one of the target's own signals were mistaken for ours.
+        #[cfg(target_arch = "x86_64")]
+        libc::SYS_pause => true,
+        libc::SYS_rt_sigsuspend => true,
         libc::SYS_recvfrom => waits_for_all(3),
         libc::SYS_recvmsg => waits_for_all(2),
         // These cannot be made again, or would take the signal as their result.

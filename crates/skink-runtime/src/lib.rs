@@ -11,8 +11,6 @@
 #[allow(unsafe_code)]
 mod arch;
 #[allow(unsafe_code)]
-mod clock;
-#[allow(unsafe_code)]
 pub mod disposition;
 #[allow(unsafe_code)]
 mod handler;

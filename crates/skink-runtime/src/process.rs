@@ -19,6 +19,7 @@ static ARGUMENTS: OnceLock<Vec<u8>> = OnceLock::new();
 /// program's, each ended by a NUL. Nothing means that the recording is over or out of reach.
 pub fn join(path: &CStr, arguments: &[u8]) -> Option<()> {
     let channel = Channel::new(map_shared(path)?).filter(Channel::is_open)?;
+    system::find_real_clock();
     let mut thread_key = 0;
     // SAFETY: the destructor takes what `thread::register` stores.
     if unsafe { libc::pthread_key_create(&mut thread_key, Some(thread::on_exit)) } != 0 {
@@ -75,11 +76,15 @@ fn start_image(session: &Session) {
 }
 
 unsafe extern "C" fn after_fork() {
-    let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
+    let Some(session) = SESSION.get() else { return };
+    thread::disown_clocks(session);
+    log::reset_after_fork();
+    if !session.channel.is_open() {
+        return;
+    }
     system::keeping_errno(|| {
         session.workspaces.release_all();
         modules_changed();
-        log::reset_after_fork();
         start_image(session);
         thread::restart_after_fork(session);
     });

@@ -1,14 +1,13 @@
 //! Starts and stops the sampling of one thread.
 
-use core::cell::Cell;
 use core::ffi::c_void;
 use core::ops::Range;
 use core::{mem, ptr};
 
 use skink_wire::record::{Clock, ThreadEnd, ThreadStart};
 
-use crate::clock::{self, PerfClock, TickClock};
 use crate::disposition;
+use crate::handler::clock::{self, Clocks};
 use crate::handler::system::{self, SignalSet};
 use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send};
 
@@ -23,7 +22,6 @@ const MAIN_STACK_GAP: u64 = 64 << 20;
 struct Thread {
     /// First, because the handler reads the thread's key as a pointer to it.
     state: ThreadState,
-    clocks: Cell<Option<(TickClock, Option<PerfClock>)>>,
     mapping: *mut c_void,
 }
 
@@ -58,7 +56,7 @@ fn allocate() -> Option<&'static Thread> {
         }
         let thread = mapping.add(stack_end).cast::<Thread>();
         let state = ThreadState::new(stack_range().unwrap_or_default());
-        thread.write(Thread { state, clocks: Cell::new(None), mapping });
+        thread.write(Thread { state, mapping });
         Some(&*thread)
     }
 }
@@ -72,30 +70,31 @@ impl Thread {
     fn start(&self, session: &Session) {
         // The handler must not see the state half written.
         let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-        let (tid, period_ns) = (system::thread_id(), session.settings.period_ns);
-        let start_clocks =
-            |ticks| (ticks, session.settings.use_perf.then(|| PerfClock::start(tid, period_ns)).flatten());
-        let clocks = TickClock::start(tid).map(start_clocks);
-        let clock = match clocks {
-            None => Clock::None,
-            Some((_, None)) => Clock::Timer,
-            Some((_, Some(_))) => Clock::Perf,
-        };
-        // After `fork`, the clocks that were here are the parent's: this process must not free them.
-        mem::forget(self.clocks.replace(clocks));
-        self.state.reset(Pacer::new(period_ns, clock == Clock::Perf, system::ticked_times()));
+        let clocks = Clocks::start(system::thread_id(), session.settings);
+        let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
+        self.state.clocks.set(clocks);
+        self.state.reset(Pacer::new(
+            session.settings.period_ns,
+            clock == Clock::Perf,
+            system::ticked_times(),
+        ));
         send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
         mask.apply(libc::SIG_SETMASK);
     }
 
     fn stop(&self) {
         let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-        if self.clocks.take().is_some() {
+        if self.state.clocks.take().is_some() {
             self.state.send_name();
             send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
         }
         mask.apply(libc::SIG_SETMASK);
     }
+}
+
+/// After `fork`, the clocks are the parent's: this process must not free them.
+pub(crate) fn disown_clocks(session: &Session) {
+    mem::forget(session.current_thread().and_then(|thread| thread.clocks.take()));
 }
 
 pub(crate) fn restart_after_fork(session: &Session) {

@@ -13,8 +13,16 @@ const CONTROL_WORDS: usize = 8;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {
     pub period_ns: u64,
-    /// Whether to try `perf_event_open` at all.
-    pub use_perf: bool,
+    pub perf: PerfUse,
+}
+
+/// When to try `perf_event_open`. A seccomp filter may answer it by killing the process.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PerfUse {
+    Never,
+    WithoutSeccomp,
+    /// The recorder has a filter itself, and has found it harmless.
+    Always,
 }
 
 #[derive(Clone, Copy)]
@@ -42,7 +50,7 @@ impl<'a> Channel<'a> {
     /// Starts a recording in zeroed memory.
     pub fn open(&self, settings: Settings) -> Reader<'a> {
         self.period_ns.store(settings.period_ns, Ordering::Relaxed);
-        self.use_perf.store(settings.use_perf.into(), Ordering::Relaxed);
+        self.use_perf.store(settings.perf as u64, Ordering::Relaxed);
         self.open.store(1, Ordering::Release);
         Reader::new(self.ring)
     }
@@ -59,7 +67,10 @@ impl<'a> Channel<'a> {
     pub fn settings(&self) -> Settings {
         Settings {
             period_ns: self.period_ns.load(Ordering::Relaxed),
-            use_perf: self.use_perf.load(Ordering::Relaxed) != 0,
+            perf: [PerfUse::WithoutSeccomp, PerfUse::Always]
+                .into_iter()
+                .find(|&perf| perf as u64 == self.use_perf.load(Ordering::Relaxed))
+                .unwrap_or(PerfUse::Never),
         }
     }
 
@@ -75,6 +86,11 @@ impl<'a> Channel<'a> {
             Priority::Low => self.count_dropped_sample(),
             Priority::High => _ = self.dropped_events.fetch_add(1, Ordering::Relaxed),
         })
+    }
+
+    pub fn has_room_for_samples(&self) -> bool {
+        const SMALL_SAMPLE_WORDS: u64 = 64;
+        self.ring.has_room(Priority::Low, SMALL_SAMPLE_WORDS)
     }
 
     pub fn count_dropped_sample(&self) {

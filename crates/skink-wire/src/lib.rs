@@ -16,6 +16,6 @@ pub mod record;
 pub mod ring;
 mod wait;
 
-pub use channel::{Channel, Settings};
+pub use channel::{Channel, PerfUse, Settings};
 pub use frame::{Bytecode, Frame, FrameKind};
 pub use wait::WaitRequest;

@@ -132,7 +132,7 @@ records! {
         pub limit_ns: u64,
         /// How many [`EngineLog`] records the image had issued, delivered or not.
         pub logs_issued: u64,
-        /// How long the handler had run when it sent this.
+        /// How long the thread's previous sample took, from the start of the walk until it was sent; else 0.
         pub handler_ns: u32,
         /// For [`Activity::Waiting`], the [`WaitRequest`](crate::WaitRequest) that this answers.
         pub wait_id: u32,
@@ -158,7 +158,8 @@ records! {
 
     /// The image contains V8. Trailer: its version.
     10 High V8Found {
-        pub supported: u32,
+        /// A [`Support`].
+        pub support: u32,
     }
 
     /// A piece of an engine's log. Trailer: the text; none, when the log is closed.
@@ -183,6 +184,24 @@ pub enum Clock {
 impl Clock {
     pub fn from_wire(value: u64) -> Self {
         [Clock::Timer, Clock::Perf].into_iter().find(|&clock| clock as u64 == value).unwrap_or(Clock::None)
+    }
+}
+
+/// Whether an engine's adapter is at work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Support {
+    Full,
+    UnknownVersion,
+    /// The program has a start-up snapshot of its own, which the engine would refuse with its log on.
+    OwnSnapshot,
+}
+
+impl Support {
+    pub fn from_wire(value: u32) -> Self {
+        [Support::Full, Support::OwnSnapshot]
+            .into_iter()
+            .find(|&kind| kind as u32 == value)
+            .unwrap_or(Support::UnknownVersion)
     }
 }
 

@@ -67,18 +67,25 @@ impl<'a> Ring<'a> {
         if words > MAX_PAYLOAD_WORDS {
             return Err(Full);
         }
+        let advance = |head: u64| {
+            let end = head.wrapping_add(PREFIX_WORDS + words as u64);
+            self.may_reach(priority, end).then_some(end)
+        };
+        let position = self.head.try_update(Ordering::AcqRel, Ordering::Acquire, advance).or(Err(Full))?;
+        Ok(Reservation { ring: *self, position, words })
+    }
+
+    pub fn has_room(&self, priority: Priority, words: u64) -> bool {
+        self.may_reach(priority, self.head.load(Ordering::Acquire).wrapping_add(words))
+    }
+
+    fn may_reach(&self, priority: Priority, end: u64) -> bool {
         let limit = match priority {
             Priority::Low => self.capacity() / 2,
             Priority::High => self.capacity(),
         };
-        let advance = |head: u64| {
-            let end = head.wrapping_add(PREFIX_WORDS + words as u64);
-            // Signed, because `head` may be stale and so lie behind the tail.
-            let used = end.wrapping_sub(self.tail.load(Ordering::Acquire)) as i64;
-            (used <= limit as i64).then_some(end)
-        };
-        let position = self.head.try_update(Ordering::AcqRel, Ordering::Acquire, advance).or(Err(Full))?;
-        Ok(Reservation { ring: *self, position, words })
+        // Signed, because `end` may come from a stale head and so lie behind the tail.
+        end.wrapping_sub(self.tail.load(Ordering::Acquire)) as i64 <= limit as i64
     }
 
     fn capacity(&self) -> u64 {
@@ -116,6 +123,10 @@ pub struct Reservation<'a> {
 impl Reservation<'_> {
     pub fn fill(self, parts: &[&[u8]]) {
         let header = header(self.position, self.words);
+        // A read maps many pages in one fault, where a write would map one.
+        core::hint::black_box(
+            self.ring.word(self.position.wrapping_add(self.words as u64)).load(Ordering::Relaxed),
+        );
         let mut checksum = Checksum::new(header);
         let mut next = self.position.wrapping_add(PREFIX_WORDS);
         let mut put = |bytes: [u8; 8]| {

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use crate::next::symbol;
 
+const JIT_DEFAULT: c_int = 0;
 const CODE_ADDED: c_int = 0;
 const CODE_MOVED: c_int = 1;
 const ENUMERATE_EXISTING: c_int = 1;
@@ -38,10 +39,11 @@ impl JitEvent {
     pub fn change(&self) -> Option<Change<'_>> {
         let [address, length, _] = self.details;
         match self.kind {
-            // SAFETY: for this kind, they are a name that lasts as long as the event.
-            CODE_ADDED => Some(Change::Added {
-                name: unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), length) },
-            }),
+            CODE_ADDED => {
+                // SAFETY: for this kind, they are a name that lasts as long as the event.
+                let name = unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address), length) };
+                Some(Change::Added { name })
+            }
             CODE_MOVED => Some(Change::Moved { to: address }),
             _ => None,
         }
@@ -54,7 +56,7 @@ pub type JitHandler = extern "C" fn(&JitEvent);
 struct Api {
     try_get_current: extern "C" fn() -> Isolate,
     request_interrupt: unsafe extern "C" fn(Isolate, Interrupt, *mut c_void),
-    set_jit_handler: unsafe extern "C" fn(Isolate, c_int, JitHandler),
+    set_jit_handler: unsafe extern "C" fn(Isolate, c_int, Option<JitHandler>),
     /// Not public, and not exported by the versions that do not need it.
     embedded_blob_code: Option<unsafe extern "C" fn(Isolate) -> usize>,
 }
@@ -92,13 +94,20 @@ impl Isolate {
         API.get().inspect(|api| unsafe { (api.request_interrupt)(self, callback, ptr::null_mut()) });
     }
 
-    /// Installs `handler`, and has V8 report all existing code to every listener.
+    /// Has V8 report all existing code to every listener, `handler` among them.
     ///
     /// # Safety
     /// Only at a safe point of the isolate's own thread.
-    pub unsafe fn list_code_to(self, handler: JitHandler) {
+    pub unsafe fn list_code(self, handler: JitHandler) {
         // SAFETY: the caller vouches for the moment.
-        API.get().inspect(|api| unsafe { (api.set_jit_handler)(self, ENUMERATE_EXISTING, handler) });
+        API.get().inspect(|api| unsafe { (api.set_jit_handler)(self, ENUMERATE_EXISTING, Some(handler)) });
+    }
+
+    /// # Safety
+    /// As for [`list_code`](Self::list_code).
+    pub unsafe fn set_jit_handler(self, handler: Option<JitHandler>) {
+        // SAFETY: the caller vouches for the moment.
+        API.get().inspect(|api| unsafe { (api.set_jit_handler)(self, JIT_DEFAULT, handler) });
     }
 
     /// Where the copy of the builtins that this isolate's code calls begins.

@@ -4,9 +4,11 @@
 //!   Both are mended by having V8 list its existing code.
 //! - V8 11.3 runs a second copy of its builtins, next to the isolate's own code, and logs only the first.
 //! - The log is silent while V8's own CPU profiler runs. A JIT event handler hears of each change just
-//!   after the log would, so it stands in whenever the log has said nothing.
+//!   after the log would, so it stands in whenever the log has said nothing. It has a cost, and is only
+//!   installed once the isolate has started a thread, as that profiler does.
 
 use core::ffi::c_void;
+use core::mem;
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Mutex, MutexGuard, Once};
 use std::time::{Duration, Instant};
@@ -21,118 +23,139 @@ const RECOVERY_DELAY: Duration = Duration::from_secs(2);
 /// V8 holds its own locks when it calls us, so V8 is never called while this one is held.
 static TRACKED: Mutex<Vec<Tracked>> = Mutex::new(Vec::new());
 
-struct Tracked {
-    isolate: Isolate,
-    log: Log,
-    /// The log has spoken of code since the handler's last call.
-    has_spoken: bool,
-    is_silenced: bool,
-    is_listing_requested: bool,
-    lost_at: Option<Instant>,
-}
-
 /// In a forked child, that lock may belong to a thread that is gone.
 static IS_FORKED: AtomicBool = AtomicBool::new(false);
 
-extern "C" fn after_fork() {
-    IS_FORKED.store(true, Ordering::Relaxed);
+struct Tracked {
+    isolate: Isolate,
+    log: Log,
+    state: State,
 }
 
-fn tracked() -> Option<MutexGuard<'static, Vec<Tracked>>> {
+#[derive(Default)]
+struct State {
+    has_seen_script: bool,
+    is_listed: bool,
+    list_again_at: Option<Instant>,
+    needs_handler: bool,
+    has_handler: bool,
+    /// The log has spoken of code since the handler's last call.
+    has_spoken: bool,
+    is_silenced: bool,
+}
+
+fn all_tracked() -> Option<MutexGuard<'static, Vec<Tracked>>> {
     if IS_FORKED.load(Ordering::Relaxed) { TRACKED.try_lock().ok() } else { TRACKED.lock().ok() }
 }
 
-/// Calls `update`, and has the isolate list its code if that returns true.
-fn track(isolate: Isolate, update: impl FnOnce(&mut Tracked) -> bool) {
-    let Some(mut all) = tracked() else { return };
-    let wants_listing = all.iter_mut().find(|tracked| tracked.isolate == isolate).is_some_and(|tracked| {
-        let wants_listing =
-            update(tracked) || tracked.lost_at.take_if(|at| at.elapsed() > RECOVERY_DELAY).is_some();
-        tracked.is_listing_requested |= wants_listing;
-        wants_listing
+fn with_state<T>(isolate: Isolate, update: impl FnOnce(&mut State) -> T) -> Option<T> {
+    Some(update(&mut all_tracked()?.iter_mut().find(|tracked| tracked.isolate == isolate)?.state))
+}
+
+/// Calls `update`, and has the isolate [`catch_up`] if that returns true.
+fn update_state(isolate: Isolate, update: impl FnOnce(&mut State) -> bool) {
+    let is_behind = with_state(isolate, |state| {
+        let is_behind = update(state);
+        let is_due = state.list_again_at.take_if(|at| *at <= Instant::now()).is_some();
+        state.is_listed &= !is_due;
+        is_behind || is_due
     });
-    drop(all);
-    if wants_listing {
+    if is_behind == Some(true) {
         // SAFETY: an isolate is tracked only while its log is open, and it is what called us.
-        unsafe { isolate.interrupt(list_code) };
+        unsafe { isolate.interrupt(catch_up) };
     }
 }
 
-impl Tracked {
-    fn write(&mut self, text: &[u8]) {
-        if !self.log.write(text) {
-            self.lost_at = Some(Instant::now());
-        }
+fn write(isolate: Isolate, text: &[u8]) {
+    let Some(mut all) = all_tracked() else { return };
+    if all
+        .iter_mut()
+        .find(|tracked| tracked.isolate == isolate)
+        .is_some_and(|tracked| !tracked.log.write(text))
+    {
+        // The recorder cannot tell whose piece it was, and forgets every isolate's code.
+        let at = Instant::now() + RECOVERY_DELAY;
+        all.iter_mut().for_each(|tracked| tracked.state.list_again_at = Some(at));
     }
 }
 
 pub fn on_log_opened(isolate: Isolate) {
+    extern "C" fn after_fork() {
+        IS_FORKED.store(true, Ordering::Relaxed);
+    }
     static AT_FORK: Once = Once::new();
     // SAFETY: the function lives as long as the process.
     AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(after_fork)) });
-    let new = Tracked {
-        isolate,
-        log: Log::open(),
-        has_spoken: false,
-        is_silenced: false,
-        is_listing_requested: false,
-        lost_at: None,
-    };
-    if let Some(mut all) = tracked() {
-        all.push(new);
+    if let Some(mut all) = all_tracked() {
+        all.push(Tracked { isolate, log: Log::open(), state: State::default() });
     }
 }
 
 pub fn on_log_closed(isolate: Isolate) {
-    if let Some(mut all) = tracked() {
+    if let Some(mut all) = all_tracked() {
         all.retain(|tracked| tracked.isolate != isolate);
     }
 }
 
 pub fn on_log_text(isolate: Isolate, text: &[u8]) {
-    track(isolate, |tracked| {
-        tracked.write(text);
-        tracked.has_spoken |= text.starts_with(b"code-");
-        // Not sooner than the first script: locking an isolate clears its pending interrupts.
-        !tracked.is_listing_requested && text.starts_with(b"code-source-info")
+    write(isolate, text);
+    update_state(isolate, |state| {
+        state.has_spoken |= text.starts_with(b"code-") && !text.starts_with(b"code-creation,Callback");
+        // An interrupt that is asked for before the first script may be lost as the isolate is set up.
+        text.starts_with(b"code-source-info") && !mem::replace(&mut state.has_seen_script, true)
     });
 }
 
-/// V8's profiler starts a thread. If that is before the first script, the log will not say when to ask.
 pub fn on_thread_creation() {
     if let Some(isolate) = Isolate::current() {
-        track(isolate, |tracked| !tracked.is_listing_requested);
+        update_state(isolate, |state| {
+            state.needs_handler = true;
+            !state.has_handler
+        });
     }
 }
 
-extern "C" fn list_code(isolate: Isolate, _: *mut c_void) {
+extern "C" fn catch_up(isolate: Isolate, _: *mut c_void) {
+    let Some((was_listed, needs_handler)) = with_state(isolate, |state| {
+        (state.has_handler, state.has_spoken) = (state.needs_handler, false);
+        (mem::replace(&mut state.is_listed, true), state.needs_handler)
+    }) else {
+        return;
+    };
     // SAFETY: an interrupt runs at a safe point of the isolate's thread.
-    if let Some(copy) = unsafe { isolate.builtins() } {
-        on_log_text(isolate, format!("builtins-copy,{copy:#x}\n").as_bytes());
+    unsafe {
+        if !was_listed {
+            isolate
+                .builtins()
+                .inspect(|copy| write(isolate, format!("builtins-copy,{copy:#x}\n").as_bytes()));
+            isolate.list_code(on_jit_event);
+        }
+        isolate.set_jit_handler(needs_handler.then_some(on_jit_event));
     }
-    // SAFETY: as above.
-    unsafe { isolate.list_code_to(on_jit_event) };
 }
 
 extern "C" fn on_jit_event(event: &JitEvent) {
     let Some(change) = event.change() else { return };
-    track(event.isolate, |tracked| {
-        let was_silenced = tracked.is_silenced;
-        tracked.is_silenced = !core::mem::take(&mut tracked.has_spoken);
-        if tracked.is_silenced {
-            let JitEvent { code_type, start, bytes, .. } = event;
-            let line = match change {
-                Change::Moved { to } => format!("jit-moved,{start:#x},{to:#x}"),
-                Change::Added { name } => {
-                    format!("jit-added,{code_type},{start:#x},{bytes},{}", String::from_utf8_lossy(name))
-                }
-            };
-            tracked.write((line.replace('\n', " ") + "\n").as_bytes());
-        }
-        // Once the log is back, it can fill in what the handler could not give.
-        if was_silenced && !tracked.is_silenced {
-            tracked.lost_at = Some(Instant::now());
+    let mut is_silenced = false;
+    update_state(event.isolate, |state| {
+        is_silenced = !mem::take(&mut state.has_spoken);
+        match (mem::replace(&mut state.is_silenced, is_silenced), is_silenced) {
+            // The silence may have begun before the handler was installed.
+            (false, true) => state.list_again_at = Some(Instant::now()),
+            // The log can now give the positions that the handler could not.
+            (true, false) => state.list_again_at = Some(Instant::now() + RECOVERY_DELAY),
+            _ => {}
         }
         false
     });
+    if is_silenced {
+        let JitEvent { code_type, start, bytes, .. } = event;
+        let line = match change {
+            Change::Moved { to } => format!("jit-moved,{start:#x},{to:#x}"),
+            Change::Added { name } => {
+                format!("jit-added,{code_type},{start:#x},{bytes},{}", String::from_utf8_lossy(name))
+            }
+        };
+        write(event.isolate, (line.replace('\n', " ") + "\n").as_bytes());
+    }
 }

@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use libc::FILE;
 
 use super::api::Isolate;
-use super::arguments::OwnLog;
+use super::arguments::Options;
 use super::isolate;
 use crate::next::next;
 
@@ -33,10 +33,10 @@ unsafe extern "C" {
 }
 
 /// Set once V8 has been told to log.
-static DIVERTED: OnceLock<Option<OwnLog>> = OnceLock::new();
+static DIVERTED: OnceLock<Options> = OnceLock::new();
 
-pub fn divert(own_log: Option<OwnLog>) {
-    DIVERTED.get_or_init(|| own_log);
+pub fn divert(options: Options) {
+    DIVERTED.get_or_init(|| options);
 }
 
 /// One isolate's log.
@@ -70,13 +70,11 @@ unsafe extern "C" fn fopen64(path: *const c_char, mode: *const c_char) -> *mut F
 unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FILE {
     // SAFETY: both are C strings. The cookie lives until `close`, and the stream is glibc's own type.
     unsafe {
-        let is_log = |own_log: &&Option<OwnLog>| {
-            !path.is_null()
-                && CStr::from_ptr(mode) == c"w+"
-                && is_log_name(CStr::from_ptr(path), own_log.as_ref())
+        let is_log = |options: &&Options| {
+            !path.is_null() && CStr::from_ptr(mode) == c"w+" && is_log_name(CStr::from_ptr(path), options)
         };
-        let Some(own_log) = DIVERTED.get().filter(is_log) else { return real(path, mode) };
-        let copy = if own_log.is_some() { real(path, mode) } else { ptr::null_mut() };
+        let Some(options) = DIVERTED.get().filter(is_log) else { return real(path, mode) };
+        let copy = if options.wants_log { real(path, mode) } else { ptr::null_mut() };
         let decoy = libc::memfd_create(c"v8-log".as_ptr(), libc::MFD_CLOEXEC);
         let cookie = Box::into_raw(Box::new(Cookie {
             isolate: Isolate::current().inspect(|&isolate| isolate::on_log_opened(isolate)),
@@ -99,12 +97,10 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
 }
 
 /// V8's name is `[isolate-ADDRESS-PID-]v8.log`, unless the program chose another ending.
-fn is_log_name(path: &CStr, own_log: Option<&OwnLog>) -> bool {
+fn is_log_name(path: &CStr, options: &Options) -> bool {
     let path = path.to_bytes();
     let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    name.starts_with(b"isolate-0x")
-        || path == b"v8.log"
-        || own_log.is_some_and(|log| log.file.as_deref() == Some(path))
+    name.starts_with(b"isolate-0x") || path == b"v8.log" || options.log_file.as_deref() == Some(path)
 }
 
 impl Cookie {

@@ -11,13 +11,16 @@ use core::ffi::{CStr, c_char};
 use core::mem;
 use core::ops::RangeInclusive;
 
-use skink_wire::record::V8Found;
+use skink_wire::record::{Support, V8Found};
 
 pub use self::isolate::on_thread_creation;
 use crate::next::symbol;
 
 /// Node.js 20 to 26. Outside this range V8 is left alone: a flag that it does not know is an error.
 const SUPPORTED: RangeInclusive<(u32, u32)> = (11, 3)..=(14, 6);
+
+/// Node.js 20 and 21 refuse a start-up snapshot that was made with other flags.
+const FIRST_TO_ALLOW_SNAPSHOTS: (u32, u32) = (12, 0);
 
 /// Flags are part of the key of V8's code caches, so these never vary from run to run.
 const FLAGS: &CStr = c"--log-code --no-log-source-code";
@@ -34,16 +37,30 @@ pub fn attach(arguments: &[&CStr]) -> Option<()> {
             mem::transmute(symbol(c"_ZN2v82V818SetFlagsFromStringEPKc")?);
         (CStr::from_ptr(get_version()), set_flags)
     };
-    let is_known = parse_version(version).is_some_and(|version| SUPPORTED.contains(&version));
-    let layout = is_known.then(|| api::find().and(interpreter::Layout::find())).flatten();
-    skink_runtime::send(&V8Found { supported: layout.is_some().into() }, version.to_bytes());
+    let (options, number) = (arguments::parse(arguments), parse_version(version).unwrap_or_default());
+    let layout = SUPPORTED.contains(&number).then(|| api::find().and(interpreter::Layout::find())).flatten();
+    let support = match layout {
+        None => Support::UnknownVersion,
+        Some(_) if number < FIRST_TO_ALLOW_SNAPSHOTS && (options.uses_snapshot || is_single_executable()) => {
+            Support::OwnSnapshot
+        }
+        Some(_) => Support::Full,
+    };
+    skink_runtime::send(&V8Found { support: support as u32 }, version.to_bytes());
 
-    let layout = layout?;
-    let own_log = arguments::own_log(arguments);
-    set_flags(if own_log.is_some() { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());
-    layout.install();
-    log_file::divert(own_log);
+    layout.filter(|_| support == Support::Full)?.install();
+    set_flags(if options.wants_log { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());
+    log_file::divert(options);
     Some(())
+}
+
+/// Whether an application, and perhaps its snapshot, is embedded in this copy of Node.
+fn is_single_executable() -> bool {
+    symbol(c"_ZN4node3sea18IsSingleExecutableEv").is_some_and(|address| {
+        // SAFETY: this is the function's type, and it only reads a constant.
+        let ask: extern "C" fn() -> bool = unsafe { mem::transmute(address) };
+        ask()
+    })
 }
 
 fn parse_version(version: &CStr) -> Option<(u32, u32)> {

@@ -55,6 +55,15 @@ fn where_perf_is_refused_or_fatal_the_timer_takes_over() {
     }
 }
 
+#[test]
+fn a_filter_that_the_target_installs_does_not_get_it_killed() {
+    let sandbox = Sandbox::new();
+    let launcher = sandbox.gcc("refuse_perf", "-DACTION=SECCOMP_RET_KILL_PROCESS");
+    let run = sandbox.record("", words![launcher, sandbox.gcc("burn", ""), "300"]);
+    assert_eq!(run.report.0["sampling"]["clock"], "mixed");
+    assert_near(run.report.total_ms("work"), 300.0, 60.0);
+}
+
 /// How many calls failed, how often a sleep of a second was woken, and whether a write was short.
 fn waits(run: &Recorded) -> [u32; 3] {
     run.stdout

@@ -113,3 +113,22 @@ fn the_target_and_its_later_children_outlive_a_killed_recorder() {
     assert_eq!(run.line(), "child ran");
     assert_eq!(std::fs::read_dir(sandbox.path("")).unwrap().count(), 0);
 }
+
+#[test]
+fn a_signal_from_the_target_to_its_parent_does_not_come_back() {
+    let run = Sandbox::new().record("", &["sh", "-c", "kill -USR1 $PPID; sleep 0.3; echo alive"]);
+    assert_eq!(run.stdout, "alive\n");
+}
+
+#[test]
+fn a_child_that_outlives_the_recording_runs_on_without_clocks() {
+    let sandbox = Sandbox::new();
+    let spin = "i=0; while [ $i -lt 100000 ]; do i=$((i+1)); done";
+    let script = format!(
+        "exec 3<&0; sh -c 'echo started; read go <&3; {spin}; grep -c perf_event /proc/$$/maps; (echo forked)' & sleep 0.2"
+    );
+    let mut run = Running::start(&mut sandbox.recorder("", &["sh", "-c", &script]));
+    assert_eq!((run.line(), run.exit_code()), ("started".to_owned(), Some(0)));
+    run.send("\n");
+    assert_eq!([run.line(), run.line()], ["0", "forked"]);
+}

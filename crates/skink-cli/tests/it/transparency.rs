@@ -92,6 +92,9 @@ fn nodes_own_profilers_still_work_beside_it() {
 
         let run = sandbox.record("", words![node(major), "--prof", program("busy.js"), "exit"]);
         assert!(run.report.total_ms("beforeTheEnd") > 150.0);
+        assert!(
+            run.report.sampling("stacks_with_unknown_frames") < 0.02 * run.report.sampling("cpu_samples")
+        );
         let log = files_below(&sandbox.path("")).into_iter().find(|name| name.ends_with("-v8.log")).unwrap();
         let processed = succeed(sandbox.command(node(major)).args(["--prof-process", &log]));
         assert_contains(&text(&processed.stdout), "beforeTheEnd");
@@ -120,4 +123,34 @@ fn a_program_built_with_address_sanitizer_runs() {
     let sandbox = Sandbox::new();
     let run = sandbox.record("", &[sandbox.gcc("threads", "-fsanitize=address")]);
     assert!(run.report.total_ms("first") > 800.0 && run.report.total_ms("second") > 800.0);
+}
+
+#[test]
+fn a_program_with_its_own_snapshot_still_starts() {
+    for (major, has_names) in [(20, false), (24, true)] {
+        let sandbox = Sandbox::new();
+        let main = "function restored() { for (let i = 0; i < 3e8; i++); console.log('ran') }";
+        sandbox.write(
+            "app.js",
+            format!("{main} require('v8').startupSnapshot.setDeserializeMainFunction(restored)"),
+        );
+        succeed(sandbox.command(node(major)).args([
+            "--snapshot-blob",
+            "app.blob",
+            "--build-snapshot",
+            "app.js",
+        ]));
+        let run = sandbox.record("", words![node(major), "--snapshot-blob", "app.blob"]);
+        assert_eq!(run.stdout, "ran\n");
+        assert_eq!(run.report.names().contains(&"restored"), has_names, "{}", run.summary);
+        assert_eq!(run.summary.contains("with its own snapshot"), !has_names);
+    }
+}
+
+#[test]
+fn c11_threads_are_sampled_and_exec_fits_a_small_signal_stack() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", &[sandbox.gcc("strict_c", "-std=c11 -Wl,-z,now")]);
+    assert_eq!(run.stdout, "exec ran\n");
+    assert_near(run.report.total_ms("in_c11_thread"), 300.0, 60.0);
 }

@@ -29,7 +29,7 @@ fn no_caller_is_skipped_in_prologues_and_epilogues() {
         let stacks = sandbox.record("--rate 10000", &[sandbox.gcc("tiny_calls", flags)]).stacks;
         let path = ["_start", "main", "level1", "level2", "level3", "level4"];
         for depth in 3..=path.len() {
-            stacks.assert_always(&path[..depth], 5.0);
+            stacks.assert_always(&path[..depth], 1.0);
         }
     }
 }

@@ -237,3 +237,23 @@ fn after_lost_code_events_frames_are_unknown_and_never_wrong() {
     assert!(stacks.ms_through(&["(top level)", "run", "afterRecovery"]) > 100.0);
     assert!(stacks.ms_where(|frames| frames.iter().any(|name| name.starts_with("dropped"))) < 30.0);
 }
+
+#[test]
+fn v8s_profiler_may_start_and_stop_in_mid_run() {
+    let script = "const session = new inspector.Session(); session.connect();
+        const run = (name) => { const work = eval(`(function ${name}() { for (let i = 0; i < 1e6; i++); })`);
+          for (const end = process.cpuUsage().user + 2e5; process.cpuUsage().user < end; ) work() };
+        run('before'); session.post('Profiler.enable'); session.post('Profiler.start');
+        run('during'); session.post('Profiler.stop'); run('after')";
+    for major in [20, 24] {
+        let run = Sandbox::new().record("", words![node(major), "-e", script]);
+        assert!(
+            ["before", "during", "after"].iter().all(|name| run.report.total_ms(name) > 80.0),
+            "{}",
+            run.summary
+        );
+        assert!(
+            run.report.sampling("stacks_with_unknown_frames") < 0.02 * run.report.sampling("cpu_samples")
+        );
+    }
+}

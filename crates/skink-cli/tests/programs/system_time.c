@@ -1,14 +1,16 @@
-// Takes turns between user code and the kernel, and prints the kernel's share of the CPU time.
+// Takes turns of uneven length, so as not to keep step with the kernel's tick, between user code and
+// the kernel. Prints the kernel's share of the CPU time.
 #include "burn.h"
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
-SEPARATE void in_user_code(void) { BURN(7); }
+SEPARATE void in_user_code(void) { BURN(1 + rand() % 13); }
 
 SEPARATE void in_system_calls(int file) {
     static char buffer[1 << 16];
-    for (long end = cpu_ms() + 5; cpu_ms() < end;) sink += read(file, buffer, sizeof buffer);
+    for (long end = cpu_ms() + 1 + rand() % 9; cpu_ms() < end;) sink += read(file, buffer, sizeof buffer);
 }
 
 int main(void) {

@@ -3,7 +3,7 @@
 
 static volatile long sink;
 
-SEPARATE void level4(void) { sink++; }
+SEPARATE void level4(void) { sink = sink * sink * sink; }
 SEPARATE void level3(void) { level4(); sink++; }
 SEPARATE void level2(long kept) { level3(); sink += kept; }
 SEPARATE void level1(void) { volatile char room[200]; room[0] = 1; level2(room[0]); sink++; }

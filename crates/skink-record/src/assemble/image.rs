@@ -1,6 +1,7 @@
 //! What is where in one process's memory, at the reader's place in the ring.
 
 use std::collections::BTreeMap;
+use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use skink_profile::{Id, Library};
@@ -15,9 +16,10 @@ use crate::v8;
 #[derive(Default)]
 pub struct Image {
     pub pid: u32,
-    pid_namespace: u64,
     pub command: String,
-    pub code: CodeTable,
+    /// A forked process shares its parent's until either changes it.
+    pub code: Rc<CodeTable>,
+    is_forked: bool,
     /// By start. No two overlap.
     modules: BTreeMap<u64, Loaded>,
     logs: FxHashMap<u32, v8::Log>,
@@ -34,18 +36,23 @@ struct Loaded {
 impl Image {
     /// A forked process has its parent's code. It announces its modules again.
     pub fn new(start: ImageStart, command: String, parent: Option<&Image>) -> Self {
-        let image =
-            Image { pid: start.pid, pid_namespace: start.pid_namespace, command, ..Default::default() };
+        let image = Image { pid: start.pid, command, ..Default::default() };
         match parent {
-            Some(parent) => {
-                Image { code: parent.code.clone(), next_log_number: parent.next_log_number, ..image }
-            }
+            Some(parent) => Image {
+                code: parent.code.clone(),
+                is_forked: true,
+                next_log_number: parent.next_log_number,
+                ..image
+            },
             None => image,
         }
     }
 
-    pub fn is_process(&self, start: &ImageStart) -> bool {
-        (self.pid, self.pid_namespace) == (start.pid, start.pid_namespace)
+    /// A process that was forked only to run another program may never be heard of again.
+    pub fn on_exec(&mut self, pid: u32) {
+        if self.is_forked && pid == self.pid && self.logs.is_empty() {
+            self.code = Rc::default();
+        }
     }
 
     pub fn add_module(&mut self, module: Module, path: String, stacks: &mut Stacks) {
@@ -69,7 +76,7 @@ impl Image {
         } else {
             self.logs.entry(piece.log).or_default().feed(text, piece.starts_line != 0, |event| {
                 tally.has_outlined_code |= matches!(event, CodeEvent::Outline { .. });
-                self.code.apply(event);
+                Rc::make_mut(&mut self.code).apply(event);
             });
         }
     }
@@ -79,7 +86,7 @@ impl Image {
         if count > self.next_log_number {
             self.next_log_number = count;
             (self.has_gap, tally.has_gap) = (true, true);
-            self.code.apply(CodeEvent::Gap);
+            Rc::make_mut(&mut self.code).apply(CodeEvent::Gap);
             self.logs.values_mut().for_each(v8::Log::on_gap);
         }
     }

@@ -8,7 +8,7 @@ use super::image::Image;
 use crate::code::{Code, Role};
 use crate::symbols::NativeAddress;
 
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub enum Place {
     Native(NativeAddress),
     /// With the offset into it, where that is known.
@@ -16,6 +16,8 @@ pub enum Place {
     UnknownCode(u64),
     UnknownBytecode(Bytecode),
     Cut,
+    /// Stands for the frames that the walk did not reach.
+    Incomplete,
 }
 
 pub struct Located {

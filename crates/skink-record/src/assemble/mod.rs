@@ -15,7 +15,7 @@ use std::collections::VecDeque;
 use rustc_hash::FxHashMap;
 use skink_profile::text::shell_words;
 use skink_profile::{Category, Profile, Run};
-use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Message};
+use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Message, Support};
 
 use self::image::Image;
 use self::launches::Launches;
@@ -33,6 +33,8 @@ const LINGER_NS: u64 = 2_000_000_000;
 pub struct Assembler {
     start_ns: u64,
     images: FxHashMap<ImageId, Image>,
+    /// By PID namespace and id.
+    images_by_process: FxHashMap<(u64, u32), ImageId>,
     ended: VecDeque<(u64, ImageId)>,
     threads: Vec<Thread>,
     /// Indexes into `threads`.
@@ -57,6 +59,7 @@ impl Assembler {
         Assembler {
             start_ns,
             images: FxHashMap::default(),
+            images_by_process: FxHashMap::default(),
             ended: VecDeque::new(),
             threads: Vec::new(),
             current_threads: FxHashMap::default(),
@@ -96,9 +99,14 @@ impl Assembler {
                 self.images.entry(from.image).or_default().add_module(module, text(), &mut self.stacks)
             }
             Body::Sample(sample) => self.on_sample(from, sample, trailer),
-            Body::Exec(exec) => self.launches.on_exec(exec, text()),
+            Body::Exec(exec) => {
+                self.images.entry(from.image).or_default().on_exec(exec.pid);
+                self.launches.on_exec(exec, text());
+            }
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
-            Body::V8Found(found) => self.tally.count_engine(format!("V8 {}", text()), found.supported != 0),
+            Body::V8Found(found) => {
+                self.tally.count_engine(format!("V8 {}", text()), Support::from_wire(found.support))
+            }
             Body::EngineLog(piece) => {
                 self.images.entry(from.image).or_default().on_log(piece, trailer, &mut self.tally)
             }
@@ -114,9 +122,9 @@ impl Assembler {
     fn on_image_start(&mut self, from: Envelope, start: record::ImageStart, arguments: &[u8]) {
         if start.forked_from == ImageId::NONE {
             self.launches.on_entered(start.pid);
-            let replaced = self.images.iter().filter(|(_, image)| image.is_process(&start));
-            self.ended.extend(replaced.map(|(&id, _)| (from.time_ns, id)));
         }
+        let replaced = self.images_by_process.insert((start.pid_namespace, start.pid), from.image);
+        self.ended.extend(replaced.map(|id| (from.time_ns, id)));
         let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
         let command = shell_words(words.map(String::from_utf8_lossy));
         let image = Image::new(start, command, self.images.get(&start.forked_from));
@@ -142,7 +150,7 @@ impl Assembler {
         self.tally.count_handler(sample.handler_ns, stack.depth());
 
         if activity == Activity::Waiting {
-            let stack = self.stacks.add(&stack, &mut self.tally);
+            let stack = self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally);
             self.tally.counts.wait_samples += 1;
             return self.threads[thread].on_wait_stack(sample.wait_id, stack);
         }
@@ -152,7 +160,7 @@ impl Assembler {
     }
 
     fn keep(&mut self, HeldSample { from, thread, activity, weight_ns, stack }: HeldSample) {
-        let stack = self.stacks.add(&stack, &mut self.tally);
+        let stack = self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally);
         self.tally.count_cpu_sample(weight_ns);
         self.threads[thread].samples.push(RawSample { time_ns: from.time_ns, weight_ns, stack, activity });
     }

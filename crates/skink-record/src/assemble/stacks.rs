@@ -24,6 +24,17 @@ pub struct RawStack {
     node: Node,
 }
 
+/// A thread's last stack, root first. The next one mostly begins the same, and is only added from where
+/// it differs.
+#[derive(Default)]
+pub struct Trail(Vec<Step>);
+
+struct Step {
+    place: Place,
+    stack: Id<RawStack>,
+    has_unknown: bool,
+}
+
 pub struct Stacks {
     /// Without stacks or threads, so far.
     profile: Profile,
@@ -49,27 +60,33 @@ impl Stacks {
         id
     }
 
-    pub fn add(&mut self, located: &Located, tally: &mut Tally) -> Id<RawStack> {
-        let mut stack = (!located.reached_root).then(|| self.note(None, INCOMPLETE));
-        let (mut has_unknown, mut is_cut) = (false, false);
-        for place in located.places.iter().rev() {
-            stack = match place {
-                Place::Native(address) => Some(self.native(stack, *address)),
-                Place::Engine(code, offset) => self.engine(stack, code, *offset, &mut has_unknown),
+    pub fn add(&mut self, located: Located, Trail(trail): &mut Trail, tally: &mut Tally) -> Id<RawStack> {
+        let Located { mut places, reached_root } = located;
+        places.extend((!reached_root).then_some(Place::Incomplete));
+        tally.counts.incomplete_stacks += u64::from(!reached_root);
+        tally.counts.cut_stacks += u64::from(places.contains(&Place::Cut));
+
+        let shared =
+            trail.iter().zip(places.iter().rev()).take_while(|(step, place)| step.place == **place).count();
+        trail.truncate(shared);
+        for place in places.into_iter().rev().skip(shared) {
+            let (parent, mut has_unknown) =
+                trail.last().map_or((None, false), |step| (Some(step.stack), step.has_unknown));
+            let stack = match &place {
+                Place::Native(address) => self.native(parent, *address),
+                Place::Engine(code, offset) => self.engine(parent, code, *offset, &mut has_unknown),
                 Place::UnknownCode(_) | Place::UnknownBytecode(_) => {
                     has_unknown = true;
-                    Some(self.note(stack, UNKNOWN))
+                    self.note(parent, UNKNOWN)
                 }
-                Place::Cut => {
-                    is_cut = true;
-                    Some(self.note(stack, CUT))
-                }
+                Place::Cut => self.note(parent, CUT),
+                Place::Incomplete => self.note(parent, INCOMPLETE),
             };
+            trail.push(Step { place, stack, has_unknown });
         }
-        tally.counts.incomplete_stacks += u64::from(!located.reached_root);
-        tally.counts.stacks_with_unknown_frames += u64::from(has_unknown);
-        tally.counts.cut_stacks += u64::from(is_cut);
-        stack.unwrap_or_else(|| self.note(None, UNKNOWN))
+        tally.counts.stacks_with_unknown_frames +=
+            u64::from(trail.last().is_none_or(|step| step.has_unknown));
+        trail.last().map_or_else(|| self.note(None, UNKNOWN), |step| step.stack)
     }
 
     pub fn note(&mut self, parent: Option<Id<RawStack>>, name: &str) -> Id<RawStack> {
@@ -96,7 +113,7 @@ impl Stacks {
         code: &Code,
         offset: Option<u64>,
         has_unknown: &mut bool,
-    ) -> Option<Id<RawStack>> {
+    ) -> Id<RawStack> {
         let (host, tier) = (self.function(&code.function), Some(self.tier(code.tier)));
         for (depth, (function, script_offset)) in code.frames_at(offset).into_iter().rev().enumerate() {
             *has_unknown |= function.is_none();
@@ -110,7 +127,7 @@ impl Stacks {
             };
             stack = Some(self.push(stack, Frame { inlining: Inlining::at(depth, host), ..frame }));
         }
-        stack
+        stack.expect("code has at least its own frame")
     }
 
     fn function(&mut self, source: &SourceFunction) -> Id<skink_profile::Function> {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skink_profile::{Counts, Run};
-use skink_wire::record::Clock;
+use skink_wire::record::{Clock, Support};
 
 /// Handler times are counted in steps of this, up to a millisecond.
 const HANDLER_STEP_NS: u64 = 10;
@@ -14,8 +14,7 @@ pub struct Tally {
     /// In an engine's log.
     pub has_gap: bool,
     pub has_outlined_code: bool,
-    /// Whether each is supported.
-    pub engines: BTreeMap<String, bool>,
+    pub engines: BTreeMap<String, Support>,
     pub threads_without_clock: u64,
     threads_on_timer: u64,
     threads_on_perf: u64,
@@ -33,12 +32,15 @@ impl Tally {
         } += 1;
     }
 
-    pub fn count_engine(&mut self, name: String, supported: bool) {
-        self.engines.insert(name, supported);
+    /// Of several processes with the same engine, the worst off counts.
+    pub fn count_engine(&mut self, name: String, support: Support) {
+        self.engines.entry(name).and_modify(|known| *known = support.max(*known)).or_insert(support);
     }
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
-        self.handler_times.add(u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS);
+        if handler_ns > 0 {
+            self.handler_times.add(u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS);
+        }
         self.depths.add(depth as u64);
     }
 

@@ -4,7 +4,7 @@ use skink_profile::{Id, Stack};
 use skink_wire::record::{self, Activity};
 
 use super::ledger::Ledger;
-use super::stacks::{RawStack, Stacks};
+use super::stacks::{RawStack, Stacks, Trail};
 use crate::watcher::Waited;
 
 const UNSAMPLED: &str = "[not sampled]";
@@ -29,6 +29,7 @@ pub struct Thread {
     start_ns: u64,
     end_ns: u64,
     pub ledger: Ledger,
+    pub trail: Trail,
     pub samples: Vec<RawSample>,
     /// All the time given out so far, running and waiting.
     weighed_ns: u64,
@@ -51,7 +52,7 @@ impl Thread {
     }
 
     pub fn end(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
-        self.end_ns = time_ns;
+        (self.end_ns, self.trail) = (time_ns, Trail::default());
         let left_ns = self.ledger.close(cpu_ns);
         self.add_unsampled(time_ns, left_ns, stacks);
     }

@@ -3,6 +3,8 @@
 use skink_profile::Run;
 use skink_profile::text::counted;
 
+use skink_wire::record::Support;
+
 use super::tally::Tally;
 
 /// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
@@ -16,10 +18,15 @@ const NOTABLE_CPU_US: u64 = 100_000;
 pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
     let counts = &run.counts;
     let mut warnings = Vec::new();
-    for (engine, _) in tally.engines.iter().filter(|&(_, supported)| !supported) {
-        warnings.push(format!(
-            "{engine} is not supported, so its JavaScript frames have no names. Node.js 20 to 26 are."
-        ));
+    for (engine, support) in &tally.engines {
+        let reason = match support {
+            Support::Full => continue,
+            Support::UnknownVersion => "is not supported (Node.js 20 to 26 are)",
+            Support::OwnSnapshot => {
+                "cannot be followed in a program with its own snapshot (Node.js 22 and later can)"
+            }
+        };
+        warnings.push(format!("{engine} {reason}, so JavaScript frames have no names."));
     }
     if counts.dropped_samples > 0 {
         warnings

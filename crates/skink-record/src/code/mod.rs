@@ -4,7 +4,7 @@ mod positions;
 mod script;
 mod table;
 
-use std::cell::OnceCell;
+use std::cell::{LazyCell, OnceCell};
 use std::rc::Rc;
 
 pub use positions::{Inlined, Position, Positions};
@@ -56,8 +56,11 @@ pub struct Code {
     pub is_permanent: bool,
     /// It may have been running before the engine reported it.
     pub may_be_late: bool,
-    pub positions: OnceCell<Positions>,
+    pub positions: OnceCell<LazyPositions>,
 }
+
+/// Most code is never sampled, so its table is decoded on first use.
+pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<Positions>>>;
 
 pub struct SourceFunction {
     pub function: Function,
@@ -76,13 +79,20 @@ impl SourceFunction {
     }
 }
 
+/// Two pieces of code are never the same, however alike.
+impl PartialEq for Code {
+    fn eq(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+    }
+}
+
 impl Code {
     /// The functions that are active at `offset`, innermost first, each with its place in its script.
     /// Nothing stands for an inlined function that is not known.
     pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&SourceFunction>, Option<u32>)> {
         let mut frames = Vec::with_capacity(1);
         let script_offset =
-            self.positions.get().and_then(|positions| positions.inlined_at(offset?, &mut frames));
+            self.positions.get().and_then(|positions| positions.as_ref()?.inlined_at(offset?, &mut frames));
         frames.push((Some(&*self.function), script_offset));
         frames
     }

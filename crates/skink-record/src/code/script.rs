@@ -70,15 +70,21 @@ impl Script {
 
 impl Lines {
     fn new(text: &str) -> Self {
-        let (mut starts, mut length) = (vec![0], 0);
-        let mut characters = text.chars();
-        while let Some(character) = characters.next() {
-            length += character.len_utf16() as u32;
-            let is_lone_return = character == '\r' && !characters.as_str().starts_with('\n');
-            if is_lone_return || matches!(character, '\n' | '\u{2028}' | '\u{2029}') {
+        let (mut starts, mut length, mut counted) = (vec![0], 0, 0);
+        let units =
+            |text: &str| if text.is_ascii() { text.len() } else { text.encode_utf16().count() } as u32;
+        // 0xe2 begins U+2028 and U+2029.
+        for index in memchr::memchr3_iter(b'\n', b'\r', 0xe2, text.as_bytes()) {
+            let rest = &text[index..];
+            if let Some(after) =
+                rest.strip_prefix(['\n', '\r', '\u{2028}', '\u{2029}']).filter(|_| !rest.starts_with("\r\n"))
+            {
+                let end = text.len() - after.len();
+                (length, counted) = (length + units(&text[counted..end]), end);
                 starts.push(length);
             }
         }
+        length += units(&text[counted..]);
         Lines { starts, length, has_mark: text.starts_with('\u{feff}') }
     }
 

@@ -11,7 +11,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 pub use shared_memory::SharedMemory;
-use skink_wire::WaitRequest;
+use skink_wire::{PerfUse, WaitRequest};
 pub use target::Target;
 
 /// The agent's clock.
@@ -59,13 +59,13 @@ pub fn send_wait_request(pid: u32, tid: u32, request: &WaitRequest) -> bool {
     unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, WaitRequest::SIGNAL, request) == 0 }
 }
 
-/// Whether a seccomp filter kills whoever calls `perf_event_open`, as systemd's do by default. A
-/// throwaway child finds out, so that no target has to.
-pub fn perf_is_fatal() -> bool {
+/// A seccomp filter may kill whoever calls `perf_event_open`, as systemd's do by default. If this process
+/// has one, a throwaway child finds out, so that no target has to.
+pub fn safe_perf_use() -> PerfUse {
     // SAFETY: the child makes only system calls, with arguments that the kernel checks, and never returns.
     unsafe {
-        if libc::prctl(libc::PR_GET_SECCOMP) == 0 {
-            return false;
+        if libc::prctl(libc::PR_GET_SECCOMP) <= 0 {
+            return PerfUse::WithoutSeccomp;
         }
         let child = libc::fork();
         if child == 0 {
@@ -75,6 +75,7 @@ pub fn perf_is_fatal() -> bool {
             libc::_exit(0);
         }
         let mut status = 0;
-        child < 0 || libc::waitpid(child, &mut status, 0) != child || status != 0
+        let survived = child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0;
+        if survived { PerfUse::Always } else { PerfUse::Never }
     }
 }

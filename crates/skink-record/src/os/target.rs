@@ -82,11 +82,15 @@ impl Target {
     }
 
     /// A terminal signals its whole foreground group, except that a hang-up goes to the session's leader.
+    /// And what the target itself sends is meant for its parent or its group, and is not for it again.
     fn got_it_too(&self, info: &libc::siginfo_t) -> bool {
-        // SAFETY: no pointers.
-        let (same_group, leads_session) =
-            unsafe { (libc::getpgid(self.pid) == libc::getpgrp(), libc::getsid(0) == libc::getpid()) };
-        info.si_code == libc::SI_KERNEL && same_group && !(info.si_signo == libc::SIGHUP && leads_session)
+        // SAFETY: no pointers, and a signal from `kill` has a sender.
+        let (same_group, leads_session, is_sender) = unsafe {
+            let is_sender = info.si_code == libc::SI_USER && info.si_pid() == self.pid;
+            (libc::getpgid(self.pid) == libc::getpgrp(), libc::getsid(0) == libc::getpid(), is_sender)
+        };
+        let is_hang_up = info.si_signo == libc::SIGHUP && leads_session;
+        is_sender || (info.si_code == libc::SI_KERNEL && same_group && !is_hang_up)
     }
 
     /// Reaps every child that has ended: as a container's PID 1, this process inherits orphans.

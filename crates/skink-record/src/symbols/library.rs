@@ -68,7 +68,7 @@ impl LibrarySymbols {
     }
 
     /// Outermost first.
-    pub fn frames_at(&self, address: u64) -> Vec<NativeFrame> {
+    pub fn frames_at(&mut self, address: u64) -> Vec<NativeFrame> {
         let mut frames = self.debug_info.as_ref().map(|info| info.frames_at(address)).unwrap_or_default();
         if frames.is_empty() {
             frames.push(NativeFrame::default());

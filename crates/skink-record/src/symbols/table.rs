@@ -5,6 +5,7 @@ use std::ffi::CStr;
 use gimli::{BaseAddresses, EhFrame, EhFrameHdr, LittleEndian, UnwindSection};
 use object::read::elf::{Sym, SymbolTable as ElfSymbols};
 use object::{Endianness, Object, ObjectSection, elf as format};
+use rustc_hash::FxHashMap;
 
 use super::demangle::demangle;
 use super::elf::{self, Cache, Elf};
@@ -29,9 +30,11 @@ pub struct SymbolTable {
     /// By start. Aliases lie side by side.
     entries: Vec<Entry>,
     names: Vec<u8>,
-    /// Each stub's range, and the symbol that it jumps to.
+    /// By offset into the names.
+    demangled: FxHashMap<usize, String>,
+    /// By start.
     stubs: Vec<plt::Stub>,
-    /// `.eh_frame_hdr` and `.eh_frame`, each with its address.
+    /// `.eh_frame_hdr` and `.eh_frame`, each with its address, if the file is stripped.
     unwind_tables: Option<[(u64, Vec<u8>); 2]>,
 }
 
@@ -40,11 +43,14 @@ impl SymbolTable {
         let mut table = SymbolTable { stubs: plt::stubs(elf), ..Default::default() };
         match [Some(elf), debug_elf].into_iter().flatten().find(|elf| !elf.elf_symbol_table().is_empty()) {
             Some(full) => table.add(full, full.elf_symbol_table()),
-            None => table.add(elf, elf.elf_dynamic_symbol_table()),
+            None => {
+                let owned = |name| elf::section(elf, name).map(|(address, bytes)| (address, bytes.to_vec()));
+                table.unwind_tables = owned(".eh_frame_hdr").zip(owned(".eh_frame")).map(Into::into);
+                table.add(elf, elf.elf_dynamic_symbol_table())
+            }
         };
         table.entries.sort_unstable_by_key(|entry| entry.start);
-        let owned = |name| elf::section(elf, name).map(|(address, bytes)| (address, bytes.to_vec()));
-        table.unwind_tables = owned(".eh_frame_hdr").zip(owned(".eh_frame")).map(Into::into);
+        table.stubs.sort_unstable_by_key(|stub| stub.range.start);
         table
     }
 
@@ -68,8 +74,9 @@ impl SymbolTable {
         Some(())
     }
 
-    pub fn find(&self, address: u64) -> Option<Symbol> {
-        if let Some(stub) = self.stubs.iter().find(|stub| stub.range.contains(&address)) {
+    pub fn find(&mut self, address: u64) -> Option<Symbol> {
+        let stub = self.stubs.get(self.stubs.partition_point(|stub| stub.range.end <= address));
+        if let Some(stub) = stub.filter(|stub| stub.range.contains(&address)) {
             return Some(Symbol { name: format!("{}@plt", demangle(&stub.target)), is_exported: true });
         }
         let before = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
@@ -89,7 +96,8 @@ impl SymbolTable {
             let is_obsolete = name.to_bytes().iter().filter(|&&byte| byte == b'@').count() == 1;
             (!entry.is_exported, is_obsolete, underscores, name.count_bytes(), *name)
         })?;
-        Some(Symbol { name: demangle(&name.to_string_lossy()), is_exported: entry.is_exported })
+        let name = self.demangled.entry(entry.name).or_insert_with(|| demangle(&name.to_string_lossy()));
+        Some(Symbol { name: name.clone(), is_exported: entry.is_exported })
     }
 
     /// The same for every address of a nameless function, if CFI shows where that begins.

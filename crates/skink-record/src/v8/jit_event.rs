@@ -18,6 +18,7 @@ pub fn code(code_type: &str, name: &str, names: &mut Names) -> Option<Code> {
     let (tag, text) = name.split_once(':')?;
     Some(match tag {
         "Builtin" | "BytecodeHandler" | "Callback" => return None,
+        "RegExp" if text == kinds::LISTED_REGULAR_EXPRESSION => return None,
         "Stub" => kinds::stub(text.to_owned()),
         _ if tag.starts_with("RegExp") => {
             let quoted = text.strip_prefix(" '").and_then(|text| text.rsplit_once("' flags: "));

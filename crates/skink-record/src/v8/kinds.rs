@@ -10,6 +10,9 @@ use crate::code::{Code, Role, SourceFunction};
 /// The builtins that call bytecode handlers, and so hold an interpreted frame's return address.
 const INTERPRETER_PREFIXES: [&str; 2] = ["InterpreterEntryTrampoline", "InterpreterEnterAt"];
 
+/// What a listing of existing code calls every one. It must not replace the real source.
+pub const LISTED_REGULAR_EXPRESSION: &str = "Regular expression code";
+
 fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
     let category = Category::JavaScript;
     Code {

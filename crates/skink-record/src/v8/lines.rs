@@ -16,17 +16,24 @@ impl Lines {
         if starts_line {
             *self = Lines::default();
         }
-        for part in piece.split_inclusive(|&byte| byte == b'\n') {
-            self.skipping |= self.partial.len() + part.len() > MAX_LINE_BYTES;
-            if !self.skipping {
-                self.partial.extend_from_slice(part);
+        let mut rest = piece;
+        while let Some(end) = memchr::memchr(b'\n', rest) {
+            let mut line = &rest[..end];
+            if !self.partial.is_empty() {
+                self.partial.extend_from_slice(line);
+                line = &self.partial;
             }
-            if part.ends_with(b"\n") {
-                if let (false, Some(line)) = (self.skipping, self.partial.strip_suffix(b"\n")) {
-                    visit(&String::from_utf8_lossy(line));
-                }
-                *self = Lines::default();
+            match str::from_utf8(line) {
+                _ if self.skipping => {}
+                Ok(line) => visit(line),
+                Err(_) => visit(&String::from_utf8_lossy(line)),
             }
+            (*self, rest) = (Lines::default(), &rest[end + 1..]);
+        }
+        if self.skipping || self.partial.len() + rest.len() > MAX_LINE_BYTES {
+            self.lose_place();
+        } else {
+            self.partial.extend_from_slice(rest);
         }
     }
 

@@ -123,6 +123,7 @@ impl Records {
         let code = match tag {
             "Builtin" => kinds::builtin(text),
             "BytecodeHandler" => kinds::bytecode_handler(text),
+            "RegExp" if text == kinds::LISTED_REGULAR_EXPRESSION => return None,
             "RegExp" => kinds::regular_expression(&names::unescape(text)),
             // A native function, which has a symbol.
             "Callback" => return None,
@@ -179,7 +180,7 @@ impl Records {
         let code = self.undescribed.remove(&parse_address(address)?)?;
         let function_at = |address| self.functions.get(&address).cloned();
         code.positions
-            .set(positions::parse([positions, calls, functions], &code.function, function_at)?)
+            .set(positions::defer([positions, calls, functions], code.function.clone(), function_at))
             .ok()?;
 
         let function = &code.function.function;
@@ -203,7 +204,11 @@ impl Records {
 
 /// The first `N - 1` fields, and the rest.
 fn split<const N: usize>(fields: &str) -> Option<[&str; N]> {
-    fields.splitn(N, ',').collect::<Vec<_>>().try_into().ok()
+    let (mut pieces, mut all) = (fields.splitn(N, ','), [""; N]);
+    for field in &mut all {
+        *field = pieces.next()?;
+    }
+    Some(all)
 }
 
 /// From the right, since the name may hold commas.

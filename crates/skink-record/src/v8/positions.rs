@@ -8,15 +8,26 @@
 
 use std::rc::Rc;
 
-use crate::code::{Inlined, Position, Positions, SourceFunction};
+use crate::code::{Inlined, LazyPositions, Position, Positions, SourceFunction};
 
-pub fn parse(
+/// The functions are looked up now, since their addresses will change.
+pub fn defer(
     [positions, calls, functions]: [&str; 3],
-    own_function: &Rc<SourceFunction>,
+    own_function: Rc<SourceFunction>,
     function_at: impl Fn(u64) -> Option<Rc<SourceFunction>>,
-) -> Option<Positions> {
+) -> LazyPositions {
     let functions: Vec<_> =
         functions.split('S').skip(1).map(|address| function_at(parse_address(address)?)).collect();
+    let (positions, calls) = (positions.to_owned(), calls.to_owned());
+    LazyPositions::new(Box::new(move || parse(&positions, &calls, &functions, &own_function)))
+}
+
+fn parse(
+    positions: &str,
+    calls: &str,
+    functions: &[Option<Rc<SourceFunction>>],
+    own_function: &Rc<SourceFunction>,
+) -> Option<Positions> {
     let call = |item: &str| {
         let (index, called_at) = split_item(item)?;
         let function = match index {

@@ -131,3 +131,15 @@ fn a_damaged_log_never_panics_and_what_follows_it_is_read() {
         assert_eq!(describe(&table, 0x8000).unwrap(), "RegExp: RegExp /x/", "seed {seed}");
     }
 }
+
+#[test]
+fn jit_events_add_new_code_and_leave_known_code_its_positions() {
+    let (mut log, mut table) = decoded();
+    let text = "jit-added,1,0x2000,64,JS:o*' /my app/a,é.js:1:1\njit-added,1,0x6000,8,JS:+open /a.js:4:2\n\
+                jit-added,0,0x6100,8,JS:open /a.js:4:2\njit-added,2,0x6200,8,JS:a-b-7-turbofan\n\
+                jit-added,1,0x6300,8,RegExp.> src: 'a:b' flags: ''\njit-moved,0x6000,0x6400\n";
+    feed(&mut log, &mut table, text);
+    let found = [0x2010, 0x6400, 0x6100, 0x6200, 0x6300].map(|address| describe(&table, address).unwrap());
+    let known = "TurboFan: GET /x,é@11 < (top level)@5";
+    assert_eq!(found, [known, "Maglev: open", "Ignition: open", "TurboFan: a-b", "RegExp: RegExp /a:b/"]);
+}

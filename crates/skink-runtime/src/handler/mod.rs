@@ -3,6 +3,7 @@
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub(crate) mod clock;
 mod elf;
 mod frames;
 mod loader;
@@ -53,8 +54,11 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
     let Some(cause) = cause_of(info) else { return TARGET_HANDLER.call(info, context) };
     system::keeping_errno(|| {
-        let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
+        let Some(session) = SESSION.get() else { return };
         let Some(thread) = session.current_thread() else { return };
+        if !session.channel.is_open() && !matches!(cause, Cause::Wait(_)) {
+            return drop(thread.clocks.take());
+        }
         let due = match cause {
             Cause::Perf => thread.pace(Pacer::on_perf),
             Cause::Tick => {

@@ -4,7 +4,8 @@
 //! on each kernel tick, and is delivered on the way back to user mode: if that tick was charged to
 //! system time, the thread is now just after the call or fault that was using the kernel. Each clock
 //! speaks for its own kind of time only, so none is counted twice. Without a perf event, the ticks
-//! that hit user mode speak for user time.
+//! that hit user mode speak for user time. With one they do not, though that would spare interrupts:
+//! ticks keep step with the wall clock, and so misjudge a program that does too.
 
 use skink_wire::record::Activity;
 

@@ -51,6 +51,10 @@ pub fn set_interpreter_probe(probe: InterpreterProbe) {
 }
 
 pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
+    // Also the state for good once the recorder has been killed.
+    if !session.channel.has_room_for_samples() {
+        return session.channel.count_dropped_sample();
+    }
     let time_ns = system::now_ns();
     if session.has_protection_keys {
         // SAFETY: just checked.
@@ -61,19 +65,19 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
         let Some(end) = walk(session, thread, context, workspace) else {
             return session.channel.count_dropped_sample();
         };
-        let cpu_ns = system::cpu_ns();
-        let handler_ns = system::now_ns().saturating_sub(time_ns);
-        thread.pace(|pacer| pacer.on_walk(workspace.frames.frames() as u64, handler_ns));
         let sample = Sample {
-            cpu_ns,
+            cpu_ns: system::cpu_ns(),
             limit_ns: due.limit_ns,
             logs_issued: session.logs_issued.load(Ordering::Acquire),
-            handler_ns: handler_ns.try_into().unwrap_or(u32::MAX),
+            handler_ns: thread.last_handler_ns.get(),
             wait_id,
             activity: due.activity as u32,
             reached_root: (end == End::Root).into(),
         };
         session.send_at(time_ns, &sample, workspace.frames.finish());
+        let handler_ns = system::now_ns().saturating_sub(time_ns);
+        thread.last_handler_ns.set(handler_ns.try_into().unwrap_or(u32::MAX));
+        thread.pace(|pacer| pacer.on_walk(workspace.frames.frames() as u64, handler_ns));
     });
     if !ran {
         session.channel.count_dropped_sample();

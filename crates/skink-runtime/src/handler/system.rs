@@ -2,6 +2,7 @@
 
 use core::ffi::{c_int, c_void};
 use core::ptr::{self, NonNull};
+use std::sync::OnceLock;
 
 use super::pacer::TickedTimes;
 
@@ -93,9 +94,27 @@ fn nanoseconds(read: impl FnOnce(*mut libc::timespec)) -> u64 {
     (time.tv_sec as u64).wrapping_mul(1_000_000_000).wrapping_add(time.tv_nsec as u64)
 }
 
+type GetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_int;
+
+static GET_TIME: OnceLock<GetTime> = OnceLock::new();
+
+/// Call once, outside the handler. It finds libc's own `clock_gettime`, which uses the vDSO, behind any
+/// other such as libfaketime's, which locks and lies.
+pub fn find_real_clock() {
+    // SAFETY: both names are C strings, and the function has this type.
+    let get_time = unsafe {
+        let libc = libc::dlopen(c"libc.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
+        core::mem::transmute::<*mut c_void, Option<GetTime>>(libc::dlsym(libc, c"clock_gettime".as_ptr()))
+    };
+    get_time.inspect(|&get_time| _ = GET_TIME.set(get_time));
+}
+
 pub fn now_ns() -> u64 {
-    // SAFETY: the pointer is to a `timespec`. This one goes through libc, for the vDSO.
-    nanoseconds(|time| _ = unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, time) })
+    match GET_TIME.get() {
+        // SAFETY: the pointer is to a `timespec`.
+        Some(get_time) => nanoseconds(|time| _ = unsafe { get_time(libc::CLOCK_MONOTONIC, time) }),
+        None => clock_ns(libc::CLOCK_MONOTONIC),
+    }
 }
 
 fn clock_ns(clock: libc::clockid_t) -> u64 {

@@ -3,14 +3,17 @@ use core::ops::Range;
 
 use skink_wire::record::ThreadName;
 
+use super::clock::Clocks;
 use super::{Pacer, send, system};
 
 /// What the handler keeps for one thread. Only that thread touches it, and outside the handler only
-/// while its clocks are stopped.
+/// with the signal blocked.
 pub struct ThreadState {
     pub tid: Cell<u32>,
     /// While the stack pointer is in here, everything from it to the end is mapped.
     pub stack: Range<u64>,
+    pub clocks: Cell<Option<Clocks>>,
+    pub last_handler_ns: Cell<u32>,
     pacer: Cell<Pacer>,
     samples: Cell<u32>,
     name: Cell<[u8; 16]>,
@@ -18,8 +21,8 @@ pub struct ThreadState {
 
 impl ThreadState {
     pub fn new(stack: Range<u64>) -> Self {
-        let (tid, pacer, samples, name) = Default::default();
-        ThreadState { tid, stack, pacer, samples, name }
+        let (tid, clocks, last_handler_ns, pacer, samples, name) = Default::default();
+        ThreadState { tid, stack, clocks, last_handler_ns, pacer, samples, name }
     }
 
     /// For a new thread, and for the one that survives `fork`.

@@ -45,8 +45,11 @@ unsafe impl Send for Workspaces {}
 
 impl Workspaces {
     pub fn new() -> Option<Self> {
-        let slots = system::map_private(COUNT * size_of::<Slot>())?.cast();
-        Some(Workspaces { slots, busy: AtomicU64::new(0) })
+        let bytes = COUNT * size_of::<Slot>();
+        let slots = system::map_private(bytes)?;
+        // SAFETY: the range is the new mapping, and no content changes. Huge pages would fill it all.
+        unsafe { libc::madvise(slots.as_ptr(), bytes, libc::MADV_NOHUGEPAGE) };
+        Some(Workspaces { slots: slots.cast(), busy: AtomicU64::new(0) })
     }
 
     /// After `fork`: the threads that held workspaces are gone. What they left half written is keyed

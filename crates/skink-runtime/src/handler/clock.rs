@@ -4,7 +4,10 @@
 use core::ffi::{c_int, c_void};
 use core::{mem, ptr};
 
-use crate::handler::{SIGNAL, TIMER_VALUE};
+use skink_wire::record::Clock;
+use skink_wire::{PerfUse, Settings};
+
+use super::{SIGNAL, TIMER_VALUE};
 
 /// Short enough to expire at every kernel tick.
 const TIMER_INTERVAL_NS: i64 = 50_000;
@@ -33,16 +36,43 @@ const EXCLUDE_KERNEL: u64 = 1 << 5;
 const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
 const PERF_FLAG_FD_CLOEXEC: u64 = 1 << 3;
 
+/// One thread's clocks. Dropping them stops them, and is safe in the handler.
+pub struct Clocks {
+    _ticks: TickClock,
+    perf: Option<PerfClock>,
+}
+
+impl Clocks {
+    pub fn start(tid: u32, settings: Settings) -> Option<Self> {
+        let ticks = TickClock::start(tid)?;
+        let use_perf = match settings.perf {
+            PerfUse::Never => false,
+            // SAFETY: no pointers.
+            PerfUse::WithoutSeccomp => unsafe { libc::prctl(libc::PR_GET_SECCOMP) <= 0 },
+            PerfUse::Always => true,
+        };
+        Some(Clocks {
+            _ticks: ticks,
+            perf: use_perf.then(|| PerfClock::start(tid, settings.period_ns)).flatten(),
+        })
+    }
+
+    pub fn kind(&self) -> Clock {
+        if self.perf.is_some() { Clock::Perf } else { Clock::Timer }
+    }
+}
+
 /// Signals the calling thread after each period that ends in user mode.
 ///
 /// It is kept alive by a mapping and holds no descriptor, so the target can neither see nor close it.
 /// The mapping is not copied by `fork` and ends with `exec`.
-pub struct PerfClock {
+struct PerfClock {
     page: *mut c_void,
+    bytes: usize,
 }
 
 impl PerfClock {
-    pub fn start(tid: u32, period_ns: u64) -> Option<Self> {
+    fn start(tid: u32, period_ns: u64) -> Option<Self> {
         let attributes = PerfAttributes {
             kind: PERF_TYPE_SOFTWARE,
             size: size_of::<PerfAttributes>() as u32,
@@ -68,7 +98,7 @@ impl PerfClock {
                 false => libc::MAP_FAILED,
             };
             libc::close(event);
-            (page != libc::MAP_FAILED).then(|| PerfClock { page })
+            (page != libc::MAP_FAILED).then(|| PerfClock { page, bytes: page_bytes() })
         }
     }
 }
@@ -76,7 +106,7 @@ impl PerfClock {
 impl Drop for PerfClock {
     fn drop(&mut self) {
         // SAFETY: the mapping is ours, and nothing reads it.
-        unsafe { libc::munmap(self.page, page_bytes()) };
+        unsafe { libc::munmap(self.page, self.bytes) };
     }
 }
 
@@ -87,12 +117,12 @@ pub fn page_bytes() -> usize {
 
 /// Signals the calling thread after each kernel tick that finds it running. It is not copied by `fork`
 /// and ends with `exec`.
-pub struct TickClock {
+struct TickClock {
     id: c_int,
 }
 
 impl TickClock {
-    pub fn start(tid: u32) -> Option<Self> {
+    fn start(tid: u32) -> Option<Self> {
         let interval = libc::timespec { tv_sec: 0, tv_nsec: TIMER_INTERVAL_NS };
         let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
         // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents.
