@@ -284,7 +284,7 @@ fn the_instructions_ahead_tell_whether_there_is_a_frame() {
     const FRAME: u64 = STACK + 32;
     let (built, absent) = (Method::FramePointer(FRAME), Method::Frameless);
     let [slot0, slot1, slot2, in_record, in_r10] = [1, 2, 3, 4, 5].map(|number| JIT + 0x1000 * number);
-    let cases: [(&str, &[u8], Method, u64); 11] = [
+    let cases: [(&str, &[u8], Method, u64); 13] = [
         ("push rbp; mov rbp,rsp", &[0x55, 0x48, 0x89, 0xe5], absent, slot0),
         ("mov rbp,rsp", &[0x48, 0x89, 0xe5], absent, slot1),
         ("ret 16", &[0xc2, 16, 0], absent, slot0),
@@ -294,6 +294,13 @@ fn the_instructions_ahead_tell_whether_there_is_a_frame() {
         ("call", &[0xe8, 0, 0, 0, 0, 0xc3], built, in_record),
         ("an endless loop", &[0xeb, 0xfe], built, in_record),
         ("int3", &[0xcc, 0xc3], built, in_record),
+        ("mov rbp,[rbp]; jmp r8", &[0x48, 0x8b, 0x6d, 0, 0x41, 0xff, 0xe0], built, in_record),
+        (
+            "jae; lea r10,[rip]; jmp r10; leave",
+            &[0x73, 10, 0x4c, 0x8d, 0x15, 8, 0, 0, 0, 0x41, 0xff, 0xe2, 0xc9],
+            built,
+            in_record,
+        ),
         ("jmp rcx", &[0xff, 0xe1], built, slot0),
         ("lea rsp,[rsp+rcx*8]; push r10; ret", &[0x48, 0x8d, 0x24, 0xcc, 0x41, 0x52, 0xc3], built, in_r10),
     ];

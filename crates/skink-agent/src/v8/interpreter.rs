@@ -22,6 +22,7 @@ const MAX_OFFSET: u64 = 1 << 29;
 static LAYOUT: OnceLock<Layout> = OnceLock::new();
 
 pub struct Layout {
+    context_slot: i64,
     array_slot: i64,
     offset_slot: i64,
     /// From a tagged pointer to the array, to its first bytecode. Offsets count from the same point.
@@ -38,6 +39,7 @@ impl Layout {
             return None;
         }
         Some(Layout {
+            context_slot: constant(c"v8dbg_off_fp_context")?,
             array_slot: constant(c"v8dbg_off_fp_bytecode_array")?,
             offset_slot: constant(c"v8dbg_off_fp_bytecode_offset")?,
             first_bytecode: constant(c"v8dbg_class_BytecodeArray__data__uintptr_t")? as u64 - HEAP_OBJECT_TAG,
@@ -61,6 +63,8 @@ fn probe(frame: &mut FrameView) -> Option<Bytecode> {
     let saved = frame.slot(layout.offset_slot).filter(|slot| slot % (1 << SMI_SHIFT) == 0)?;
     let saved = to_offset(saved >> SMI_SHIFT)?;
     let array = frame.slot(layout.array_slot).filter(|slot| slot % 8 == HEAP_OBJECT_TAG)?;
+    // A stub's frame has a number here, and in the other two slots whatever an earlier frame left.
+    frame.slot(layout.context_slot).filter(|slot| slot % 8 == HEAP_OBJECT_TAG)?;
     // The slot is only brought up to date for calls.
     let current = match frame.register(ARRAY_REGISTER) == Some(array) {
         true => frame.register(OFFSET_REGISTER).and_then(to_offset),

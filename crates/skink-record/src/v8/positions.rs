@@ -39,10 +39,13 @@ fn parse(
     };
     let entry =
         |item: &str| split_item(item).and_then(|(offset, position)| Some((offset.parse().ok()?, position)));
-    Positions::new(
-        positions.split('C').skip(1).map(entry).collect::<Option<_>>()?,
-        calls.split('F').skip(1).map(call).collect::<Option<_>>()?,
-    )
+    let mut entries: Vec<(u32, Position)> = positions.split('C').skip(1).map(entry).collect::<Option<_>>()?;
+    // The exits of deoptimized frames follow the last entry and have none of their own. Such a frame was
+    // probably not in that inlined function.
+    if let Some((_, last)) = entries.last_mut().filter(|(_, last)| last.inside.is_some()) {
+        *last = Position { script_offset: None, inside: None };
+    }
+    Positions::new(entries, calls.split('F').skip(1).map(call).collect::<Option<_>>()?)
 }
 
 fn split_item(item: &str) -> Option<(&str, Position)> {

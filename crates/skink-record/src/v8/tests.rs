@@ -65,7 +65,7 @@ fn each_kind_of_code_is_decoded() {
 #[test]
 fn a_function_whose_address_was_taken_over_is_not_named() {
     let (mut log, mut table) = decoded();
-    let text = "sfi-move,0xf0,0xb8\ncode-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1I0,F0O2,S0xb8\n";
+    let text = "sfi-move,0xf0,0xb8\ncode-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1I0C4O3,F0O2,S0xb8\n";
     feed(&mut log, &mut table, text);
     assert_eq!(describe(&table, 0x6000).unwrap(), "TurboFan: ?@1 < f@2");
 }
@@ -76,7 +76,7 @@ fn after_a_gap_only_builtins_and_new_code_have_names() {
     table.apply(CodeEvent::Gap);
     log.on_gap();
     let rest = "code-creation,RegExp,3,6,0x7000,16,half of a lost line\ncode-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\n\
-                code-source-info,0x6000,7,0,9,C0O1I0,F0O2,S0xb8\n";
+                code-source-info,0x6000,7,0,9,C0O1I0C4O3,F0O2,S0xb8\n";
     log.feed(rest.as_bytes(), false, |event| table.apply(event));
     assert_eq!([0x1100, 0x5000, 0x7000].map(|address| describe(&table, address)), [None, None, None]);
     assert!(describe(&table, 0x920).is_some());
@@ -89,7 +89,7 @@ fn a_cycle_of_inlined_calls_is_refused() {
     feed(
         &mut log,
         &mut table,
-        "code-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1I0,FO2I1FO3I0,\n",
+        "code-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1I0C4O3,FO2I1FO3I0,\n",
     );
     assert_eq!(describe(&table, 0x6000).unwrap(), "TurboFan: f");
 }
@@ -142,4 +142,15 @@ fn jit_events_add_new_code_and_leave_known_code_its_positions() {
     let found = [0x2010, 0x6400, 0x6100, 0x6200, 0x6300].map(|address| describe(&table, address).unwrap());
     let known = "TurboFan: GET /x,é@11 < (top level)@5";
     assert_eq!(found, [known, "Maglev: open", "Ignition: open", "TurboFan: a-b", "RegExp: RegExp /a:b/"]);
+}
+
+#[test]
+fn deoptimization_exits_do_not_belong_to_the_last_inlined_function() {
+    let (mut log, mut table) = decoded();
+    feed(
+        &mut log,
+        &mut table,
+        "code-creation,JS,12,9,0x6000,64,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1C8O11I0,F0O2,S0xb8\n",
+    );
+    assert_eq!(describe(&table, 0x603f).unwrap(), "TurboFan: f");
 }

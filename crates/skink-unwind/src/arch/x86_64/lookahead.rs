@@ -10,7 +10,7 @@
 //! | `leave`, `mov rsp,rbp` | built, and about to go                                             |
 //! | `mov rbp,rsp`          | absent, and the return address is at `[rsp+8]`                     |
 //! | `ret`                  | absent, and the return address is at `[rsp]`                       |
-//! | an indirect `jmp`      | either: that is a tail call, or a `switch`                         |
+//! | an indirect `jmp`      | either, unless it is a `switch`, whose default case is read next   |
 
 use gimli::X86_64 as R;
 use yaxpeax_x86::long_mode::{InstDecoder, Instruction, Opcode, Operand, RegSpec, register_class};
@@ -25,7 +25,7 @@ const LONGEST_INSTRUCTION: usize = 15;
 /// Nothing means that the instructions did not tell.
 pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameState> {
     let mut machine = Machine::new();
-    let mut path = Path { next: registers.address.resume(), way_out: None, last_back_jump: None };
+    let mut path = Path { next: registers.address.resume(), ..Default::default() };
     for _ in 0..MAX_INSTRUCTIONS {
         let instruction = path.fetch(memory)?;
         match execute(&instruction, &mut machine)? {
@@ -33,11 +33,21 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
             Flow::Branch(distance) => path.branch(distance),
             Flow::Jump(distance) => path.jump(distance)?,
             Flow::FrameIsBuilt => return Some(FrameState::Built),
+            Flow::TableAddress => path.switch_default = path.last_branch,
+            Flow::ReturnAddressAt { certain: false, .. } if path.switch_default.is_some() => {
+                path.next = path.switch_default.take()?;
+            }
             Flow::ReturnAddressAt { offset, certain } => {
                 let origin = machine.load(offset);
                 let return_address = origin.value(registers, memory)?;
                 let (Origin::Stack(slot), true) = (origin, certain && machine.is_in_place(offset)) else {
-                    return Some(FrameState::Unsure { return_address });
+                    // Code that is about to restore `rbp` still has its frame.
+                    let is_built = machine.register(RBP) != Origin::Register(RBP);
+                    return Some(if is_built {
+                        FrameState::Built
+                    } else {
+                        FrameState::Unsure { return_address }
+                    });
                 };
                 return Some(FrameState::Absent(Caller {
                     return_address,
@@ -51,11 +61,15 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
 }
 
 /// One way through the code: conditional branches are not taken, except to leave a loop.
+#[derive(Default)]
 struct Path {
     next: u64,
-    /// The latest forward branch that was not taken.
+    /// The nearest forward branch that was not taken.
     way_out: Option<u64>,
     last_back_jump: Option<u64>,
+    last_branch: Option<u64>,
+    /// Where the `switch` that is coming goes for a value out of its range.
+    switch_default: Option<u64>,
 }
 
 impl Path {
@@ -80,6 +94,7 @@ impl Path {
 
     fn branch(&mut self, distance: i32) {
         let target = self.next.wrapping_add_signed(distance.into());
+        self.last_branch = Some(target);
         // A loop's exit lies just after it, and its slow paths further away: keep the nearest.
         if distance > 0 && self.way_out.is_none_or(|kept| kept < self.next || target < kept) {
             self.way_out = Some(target);
@@ -101,7 +116,12 @@ enum Flow {
     Branch(i32),
     Jump(i32),
     FrameIsBuilt,
-    ReturnAddressAt { offset: i32, certain: bool },
+    /// What a `switch` does between its range check and its jump.
+    TableAddress,
+    ReturnAddressAt {
+        offset: i32,
+        certain: bool,
+    },
 }
 
 /// An operand, as far as the stack is concerned.
@@ -113,6 +133,8 @@ enum Place {
     /// `[base + offset]`
     Memory(u8, i32),
     Constant(i32),
+    /// `[rip + offset]`
+    InCode,
     Other,
 }
 
@@ -126,6 +148,7 @@ fn place(instruction: &Instruction, index: u8) -> Place {
         Operand::Register { reg } if reg.class() == register_class::D => Place::PartOf(reg.num()),
         Operand::MemDeref { base } if is_whole(base) => Place::Memory(base.num(), 0),
         Operand::Disp { base, disp } if is_whole(base) => Place::Memory(base.num(), disp),
+        Operand::Disp { base, .. } if base == RegSpec::RIP => Place::InCode,
         Operand::ImmediateI8 { imm } => Place::Constant(imm.into()),
         Operand::ImmediateI32 { imm } => Place::Constant(imm),
         Operand::ImmediateI64 { imm } => imm.try_into().map_or(Place::Other, Place::Constant),
@@ -158,6 +181,10 @@ fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
         | (Opcode::LEA, Register(RSP), Memory(RBP, _)) => return Some(Flow::FrameIsBuilt),
         (Opcode::MOV, Register(RBP), Register(RSP)) => {
             return Some(Flow::ReturnAddressAt { offset: 8, certain: true });
+        }
+        (Opcode::LEA, target, Place::InCode) => {
+            write(machine, target, Origin::Unknown);
+            return Some(Flow::TableAddress);
         }
         (Opcode::RETURN, ..) => return Some(Flow::ReturnAddressAt { offset: 0, certain: true }),
         (Opcode::JMP, Constant(distance), _) => return Some(Flow::Jump(distance)),
