@@ -126,6 +126,16 @@ impl Profile {
         self.samples().map(|sample| sample.weight_us).sum()
     }
 
+    /// The index of the thread that used the most CPU time.
+    pub fn busiest_thread(&self) -> Option<usize> {
+        let cpu_us = |thread: &Thread| {
+            let running =
+                thread.samples.iter().filter(|sample| self.leaf(sample.stack).category != Category::Waiting);
+            running.map(|sample| sample.weight_us).sum::<u64>()
+        };
+        (0..self.threads.len()).max_by_key(|&index| cpu_us(&self.threads[index]))
+    }
+
     pub fn leaf(&self, stack: Id<Stack>) -> &Frame {
         &self.frames[self.stacks[stack].frame]
     }

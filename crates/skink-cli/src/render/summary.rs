@@ -57,9 +57,9 @@ fn top_functions(profile: &mut Profile, layout: &Layout) -> Vec<Section> {
     if !has_guest_functions(profile) {
         return vec![top(profile, "Function", None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS)];
     }
-    let native = top(profile, "Native code and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
+    let native = top(profile, "Native and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
     Filter { guest_only: true, ..Default::default() }.apply(profile);
-    vec![top(profile, "JavaScript, with its builtins", Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
+    vec![top(profile, "JavaScript + builtins", Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
 }
 
 fn has_guest_functions(profile: &Profile) -> bool {
@@ -118,6 +118,10 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path) -> io::Result
     command.extend((name != DEFAULT_PROFILE).then_some(argument.as_str()));
     command.push("--tree");
     command.extend(has_guest_functions(profile).then_some("--js-only"));
+    // With --wall, most of the time belongs to helper threads that sleep.
+    let main_thread = profile.busiest_thread().filter(|_| run.wall && profile.threads.len() > 1);
+    let tid = main_thread.map(|index| profile.threads[index].tid.to_string());
+    command.extend(tid.iter().flat_map(|tid| ["--thread", tid]));
     writeln!(out, "\nSaved {}, which profiler.firefox.com opens.", printable(&name))?;
     if !run.wall
         && run.duration_us > NOTABLE_DURATION_US

@@ -7,10 +7,12 @@ use skink_profile::text::printable;
 use skink_profile::{FunctionKind, Profile};
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, keep_end, keep_start, pad, time_and_share};
+use super::layout::{Layout, keep_end, keep_start, pad, percent, time_and_share};
 
-/// The two time columns, with the gaps between all five.
-const FIXED_WIDTH: usize = 2 * 14 + 4 * 2;
+/// Between the five columns.
+const GAPS_WIDTH: usize = 4 * 2;
+/// A narrower terminal gets the total as a share alone.
+const ROOMY_WIDTH: usize = 110;
 /// Where nothing is cut, longer names do not widen their column.
 const WIDEST_NAME: usize = 48;
 
@@ -32,7 +34,10 @@ impl Section {
         let total_us = profile.total_us();
         let row = |time: &FunctionTime| Row {
             own: time_and_share(time.self_us, total_us),
-            total: time_and_share(time.total_us, total_us),
+            total: match layout.width.is_some_and(|width| width < ROOMY_WIDTH) {
+                true => format!("{:.1}%", percent(time.total_us, total_us)),
+                false => time_and_share(time.total_us, total_us),
+            },
             name: printable(&profile.functions[time.function].name).into_owned(),
             tier: tier(profile, time),
             place: place(profile, time, layout),
@@ -48,10 +53,13 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
     let widths = |cell: fn(&Row) -> &str| rows().map(move |row| cell(row).width());
     let widest = |cell| widths(cell).max().unwrap_or(0);
     let mut name_width = widths(|row| &row.name).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
-    let tier_width = widest(|row| &row.tier);
-    let room = layout.width.map(|width| width.saturating_sub(FIXED_WIDTH + tier_width));
+    let [own_width, total_width, tier_width] =
+        [widest(|row| &row.own), widest(|row| &row.total), widest(|row| &row.tier)];
+    let room =
+        layout.width.map(|width| width.saturating_sub(own_width + total_width + tier_width + GAPS_WIDTH));
     if let Some(room) = room {
-        name_width = widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.place)).max(room / 2));
+        name_width =
+            widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.place)).max(room * 11 / 20));
     }
     for Row { own, total, name, tier, place } in rows() {
         let shorten = if place.starts_with(CALLER_PREFIX) { keep_start } else { keep_end };
@@ -59,8 +67,11 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
             Some(room) => (keep_start(name, name_width), shorten(place, room - name_width)),
             None => (name.clone(), place.clone()),
         };
-        let line =
-            format!("{own:>14}  {total:>14}  {}  {}  {place}", pad(&name, name_width), pad(tier, tier_width));
+        let line = format!(
+            "{own:>own_width$}  {total:>total_width$}  {}  {}  {place}",
+            pad(&name, name_width),
+            pad(tier, tier_width)
+        );
         writeln!(out, "{}", line.trim_end())?;
     }
     Ok(())

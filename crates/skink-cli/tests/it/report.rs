@@ -53,3 +53,20 @@ fn names_stay_text_in_every_view() {
         assert!(!view.contains('\x1b'));
     }
 }
+
+#[test]
+fn the_summary_fits_a_narrow_terminal() {
+    let sandbox = Sandbox::new();
+    let record = format!(
+        "stty cols 80 rows 24; {SKINK} record -- {} {}",
+        node(24).display(),
+        program("tiers.js").display()
+    );
+    let screen = text(
+        &succeed(sandbox.command("script").args(["--quiet", "--return", "--command", &record, "/dev/null"]))
+            .stdout,
+    );
+    assert_contains(&screen, "…");
+    let rows: Vec<_> = screen.lines().filter(|line| line.contains("%  ")).collect();
+    assert!(rows.len() == 11 && rows.iter().all(|row| row.chars().count() <= 80), "{screen}");
+}

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::schema::{self, Filled};
 use super::{PROCESSED_VERSION, SKINK_VERSION};
 use crate::text::shell_words;
-use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Thread, Tier};
+use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier};
 
 /// The Gecko format version that processed version 70 goes with.
 const GECKO_VERSION: u32 = 36;
@@ -192,12 +192,6 @@ fn meta(profile: &Profile) -> Value {
     let engines = run.engines.iter().map(|engine| entry("Engine", engine));
     let entries: Vec<_> =
         engines.chain(run.warnings.iter().map(|warning| entry("Warning", warning))).collect();
-    let weight = |thread: &Thread| {
-        let running =
-            thread.samples.iter().filter(|sample| profile.leaf(sample.stack).category != Category::Waiting);
-        running.map(|sample| sample.weight_us).sum::<u64>()
-    };
-    let busiest = (0..profile.threads.len()).max_by_key(|&index| weight(&profile.threads[index]));
     json!({
         "version": GECKO_VERSION,
         "preprocessedProfileVersion": PROCESSED_VERSION,
@@ -215,7 +209,7 @@ fn meta(profile: &Profile) -> Value {
         "sourceCodeIsNotOnSearchfox": true,
         "sampleUnits": { "time": "ms", "eventDelay": "ms", "threadCPUDelta": "µs" },
         "markerSchema": [],
-        "initialSelectedThreads": Vec::from_iter(busiest),
+        "initialSelectedThreads": Vec::from_iter(profile.busiest_thread()),
         "extra": [{ "label": "Skink", "entries": entries }],
     })
 }

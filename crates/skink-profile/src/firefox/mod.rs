@@ -126,9 +126,8 @@ fn io_error(error: io::Error) -> ReadError {
 }
 
 fn json_error(error: serde_json::Error, json: &str) -> ReadError {
-    // Half a number is a syntax error at the very end.
-    let end = (json.lines().count(), json.lines().next_back().map_or(0, str::len));
-    match error.is_eof() || (error.is_syntax() && (error.line(), error.column()) == end) {
+    let is_half_a_number = json.ends_with(['.', '-', 'e']) && error.is_syntax();
+    match error.is_eof() || is_half_a_number {
         true => ReadError::Truncated,
         false => ReadError::Damaged(error.to_string()),
     }

@@ -41,6 +41,12 @@ impl Ledger {
     }
 }
 
+/// Whether the time left at a thread's end can be shared among its samples from the kernel: it is system
+/// time that was still waiting for one, as long as it is less than they have.
+pub fn is_system_time(left_ns: u64, sampled_system_ns: u64) -> bool {
+    left_ns <= MAX_UNCLAIMED_NS && left_ns < sampled_system_ns
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

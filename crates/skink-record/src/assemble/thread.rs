@@ -3,7 +3,7 @@
 use skink_profile::{Id, Stack};
 use skink_wire::record::{self, Activity};
 
-use super::ledger::Ledger;
+use super::ledger::{self, Ledger};
 use super::stacks::{RawStack, Stacks, Trail};
 use crate::watcher::Waited;
 
@@ -54,7 +54,19 @@ impl Thread {
     pub fn end(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
         (self.end_ns, self.trail) = (time_ns, Trail::default());
         let left_ns = self.ledger.close(cpu_ns);
-        self.add_unsampled(time_ns, left_ns, stacks);
+        let is_system = |sample: &&mut RawSample| sample.activity == Activity::System;
+        let system_ns = self
+            .samples
+            .iter_mut()
+            .filter(is_system)
+            .fold(0u64, |sum, sample| sum.saturating_add(sample.weight_ns));
+        if !ledger::is_system_time(left_ns, system_ns) {
+            return self.add_unsampled(time_ns, left_ns, stacks);
+        }
+        for sample in self.samples.iter_mut().filter(is_system) {
+            sample.weight_ns +=
+                (u128::from(sample.weight_ns) * u128::from(left_ns) / u128::from(system_ns)) as u64;
+        }
     }
 
     fn add_unsampled(&mut self, time_ns: u64, weight_ns: u64, stacks: &mut Stacks) {

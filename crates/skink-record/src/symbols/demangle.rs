@@ -4,6 +4,8 @@ use cpp_demangle::{DemangleOptions, Symbol};
 /// (`.cold`, `.constprop.0`) get the same name; hashes, parameters and symbol versions are left out.
 pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.split('@').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
+    // glibc's name for its own functions, when it calls them itself.
+    let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
     if let Some(name) = rust(symbol) {
         return name;
     }
@@ -41,6 +43,7 @@ mod tests {
             ("_RNvCs1234_5crate4work", "crate::work"),
             ("unlink_chunk.constprop.0", "unlink_chunk"),
             ("memcpy@@GLIBC_2.14", "memcpy"),
+            ("__GI_munmap", "munmap"),
             ("f", "f"),
             ("_Znonsense", "_Znonsense"),
         ] {

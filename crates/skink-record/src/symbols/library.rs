@@ -73,7 +73,7 @@ impl LibrarySymbols {
         if frames.is_empty() {
             frames.push(NativeFrame::default());
         }
-        // An exported name is the one that callers wrote: `read`, where DWARF has `__GI___libc_read`.
+        // An exported name is the one that callers wrote: `read`, where DWARF has `__libc_read`.
         let symbol =
             self.table.find(address).filter(|symbol| symbol.is_exported || frames[0].name.is_empty());
         if let Some(symbol) = symbol {
