@@ -1,4 +1,4 @@
-//! Skink beside a plain run and `node --cpu-prof`, in shuffled, interleaved rounds.
+//! Skink beside a plain run, an empty signal handler and `node --cpu-prof`, in shuffled, interleaved rounds.
 
 mod statistics;
 
@@ -22,12 +22,20 @@ enum Contender {
     Plain,
     /// Plain again: how far apart two equal things come out.
     Control,
+    EmptyHandler,
+    EmptyHandlerAndLog,
     CpuProf,
     Skink,
 }
 
-const CONTENDERS: [Contender; 4] =
-    [Contender::Plain, Contender::Control, Contender::CpuProf, Contender::Skink];
+const CONTENDERS: [(Contender, &str); 6] = [
+    (Contender::Plain, "plain"),
+    (Contender::Control, "plain again"),
+    (Contender::EmptyHandler, "empty handler"),
+    (Contender::EmptyHandlerAndLog, "that and V8's log"),
+    (Contender::CpuProf, "--cpu-prof"),
+    (Contender::Skink, "skink"),
+];
 
 #[derive(Clone, Default)]
 struct Measurement {
@@ -51,6 +59,7 @@ pub fn run_all(rounds: usize) -> Result<()> {
         .args(["build", "--release", "--locked", "--package", "skink-cli", "--target-dir"])
         .arg(&target))?;
     let bench = Bench { skink: target.join("release/skink"), folder: tempfile::tempdir()? };
+    bench.build("empty_handler", &["-shared", "-fPIC"])?;
     println!("Medians of {rounds} rounds, with 95% intervals. Node.js {NODE}, 1 kHz.");
     bench.compare("tsc checking RxJS", &tools::tsc_arguments(), rounds)?;
     bench.compare("An empty script", &["--eval".into(), "".into()], rounds)?;
@@ -60,12 +69,12 @@ pub fn run_all(rounds: usize) -> Result<()> {
 impl Bench {
     fn compare(&self, title: &str, arguments: &[OsString], rounds: usize) -> Result<()> {
         let mut random = fastrand::Rng::with_seed(1);
-        let mut results: Vec<[Measurement; 4]> = Vec::new();
+        let mut results: Vec<[Measurement; CONTENDERS.len()]> = Vec::new();
         // The first round warms the caches, and is thrown away.
         for _ in 0..=rounds {
-            let (mut order, mut round) = (CONTENDERS, <[Measurement; 4]>::default());
+            let (mut order, mut round) = (CONTENDERS, <[Measurement; CONTENDERS.len()]>::default());
             random.shuffle(&mut order);
-            for contender in order {
+            for (contender, _) in order {
                 round[contender as usize] = self.measure(contender, arguments)?;
             }
             results.push(round);
@@ -82,13 +91,9 @@ impl Bench {
         let skink = |value: fn(&Measurement) -> f64| over_rounds(&|own, _| value(own), Contender::Skink);
 
         println!("\n{title}: {:.3} s plain", over_rounds(&|own, _| own.seconds, Contender::Plain));
-        for (name, contender) in [
-            ("plain again", Contender::Control),
-            ("--cpu-prof", Contender::CpuProf),
-            ("skink", Contender::Skink),
-        ] {
+        for &(contender, name) in &CONTENDERS[1..] {
             println!(
-                "  {name:<12} time x {:.3}   peak memory + {:.1} MiB",
+                "  {name:<17} time x {:.3}   peak memory + {:.1} MiB",
                 time(contender),
                 memory(contender)
             );
@@ -113,9 +118,16 @@ impl Bench {
         let (probe_file, node) = (self.folder.path().join("probe"), tools::node(NODE));
         let mut command =
             if contender == Contender::Skink { self.record(&node) } else { self.command(&node) };
-        if contender == Contender::CpuProf {
-            command.args(["--cpu-prof", "--cpu-prof-name=node.cpuprofile"]);
+        if matches!(contender, Contender::EmptyHandler | Contender::EmptyHandlerAndLog) {
+            command.env("LD_PRELOAD", self.folder.path().join("empty_handler"));
         }
+        command.args(match contender {
+            Contender::CpuProf => &["--cpu-prof", "--cpu-prof-name=node.cpuprofile"][..],
+            Contender::EmptyHandlerAndLog => {
+                &["--log-code", "--no-log-source-code", "--no-logfile-per-isolate"]
+            }
+            _ => &[],
+        });
         command
             .arg("--require")
             .arg(workspace().join("xtask/programs/probe.cjs"))
@@ -130,11 +142,7 @@ impl Bench {
     }
 
     fn handler(&self) -> Result<()> {
-        let program = self.folder.path().join("thirty_frames");
-        run(Command::new("gcc")
-            .args(["-O2", "-o"])
-            .arg(&program)
-            .arg(workspace().join("xtask/programs/thirty_frames.c")))?;
+        let program = self.build("thirty_frames", &[])?;
         let once = |_| run(&mut self.record(&program)).and_then(|()| Ok(self.last_run()?.0.counts));
         let runs: Vec<_> = (0..5).map(once).collect::<Result<_>>()?;
         let handler = Estimate::of(runs.iter().map(|counts| counts.median_handler_ns as f64 / 1e3));
@@ -143,6 +151,13 @@ impl Bench {
             runs[0].median_depth
         );
         Ok(())
+    }
+
+    fn build(&self, name: &str, flags: &[&str]) -> Result<PathBuf> {
+        let (source, output) =
+            (workspace().join(format!("xtask/programs/{name}.c")), self.folder.path().join(name));
+        run(Command::new("gcc").arg("-O2").args(flags).arg("-o").args([&output, &source]))?;
+        Ok(output)
     }
 
     fn command(&self, program: &Path) -> Command {

@@ -22,7 +22,8 @@ pub struct FunctionTime {
 pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
     let own = self_times(profile);
     let mut below = own.clone();
-    let mut children = vec![Vec::new(); profile.stacks.len()];
+    let mut first_child = vec![None; profile.stacks.len()];
+    let mut next_sibling = first_child.clone();
     let mut pending = Vec::new();
     for (id, stack) in profile.stacks.iter().rev() {
         match stack.parent {
@@ -30,7 +31,7 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
             None => pending.push(Visit::Enter(id)),
             Some(parent) => {
                 below[parent.index()] += below[id.index()];
-                children[parent.index()].push(id);
+                next_sibling[id.index()] = first_child[parent.index()].replace(id);
             }
         }
     }
@@ -65,7 +66,8 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         }
         open_calls[frame.function.index()] += 1;
         pending.push(Visit::Leave(frame.function));
-        pending.extend(children[stack.index()].iter().copied().map(Visit::Enter));
+        let children = std::iter::successors(first_child[stack.index()], |child| next_sibling[child.index()]);
+        pending.extend(children.map(Visit::Enter));
     }
 
     times.retain(|time| time.total_us > 0);

@@ -17,6 +17,9 @@ use skink_profile::{Id, Library};
 pub use self::elf::hexadecimal;
 use self::library::LibrarySymbols;
 
+/// Enough for the worker to warm its caches, and few enough to finish quickly at the end.
+const BATCH_ADDRESSES: usize = 512;
+
 /// An address in a library's own terms.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NativeAddress {
@@ -43,11 +46,12 @@ pub struct Symbols {
 
 enum Request {
     Add(Library, std::io::Result<File>),
-    LookUp(NativeAddress),
+    LookUp(Vec<NativeAddress>),
 }
 
 pub struct Symbolizer {
     requests: Sender<Request>,
+    batch: Vec<NativeAddress>,
     worker: JoinHandle<Symbols>,
 }
 
@@ -61,8 +65,10 @@ impl Symbolizer {
                     Request::Add(library, file) => {
                         libraries.push(LibrarySymbols::load(library, file, &mut symbols.warnings))
                     }
-                    Request::LookUp(at) => {
-                        symbols.frames.push(libraries[at.library.index()].frames_at(at.address))
+                    Request::LookUp(batch) => {
+                        let frames =
+                            batch.iter().map(|at| libraries[at.library.index()].frames_at(at.address));
+                        symbols.frames.extend(frames);
                     }
                 }
             }
@@ -70,7 +76,7 @@ impl Symbolizer {
             std::mem::forget(libraries);
             symbols
         });
-        Symbolizer { requests, worker }
+        Symbolizer { requests, batch: Vec::new(), worker }
     }
 
     /// Libraries must be added in the order of their ids. The file is opened now, while it still exists.
@@ -79,8 +85,16 @@ impl Symbolizer {
         self.ask(Request::Add(library.clone(), file));
     }
 
-    pub fn look_up(&self, address: NativeAddress) {
-        self.ask(Request::LookUp(address));
+    pub fn look_up(&mut self, address: NativeAddress) {
+        self.batch.push(address);
+        if self.batch.len() == BATCH_ADDRESSES {
+            self.send_batch();
+        }
+    }
+
+    fn send_batch(&mut self) {
+        let batch = std::mem::take(&mut self.batch);
+        self.ask(Request::LookUp(batch));
     }
 
     fn ask(&self, request: Request) {
@@ -88,7 +102,8 @@ impl Symbolizer {
         _ = self.requests.send(request);
     }
 
-    pub fn finish(self) -> Symbols {
+    pub fn finish(mut self) -> Symbols {
+        self.send_batch();
         drop(self.requests);
         self.worker.join().unwrap_or_else(|_| Symbols {
             frames: Vec::new(),
