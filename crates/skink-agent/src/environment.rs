@@ -63,9 +63,14 @@ impl Environment {
         unsafe { c_strings(self.0) }
     }
 
+    /// Each is followed by its NUL.
+    pub fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
+        self.entries().filter_map(|entry| value_of(entry, name))
+    }
+
     /// The last value, which is the one that the loader takes.
     pub fn get<'a>(self, name: &CStr) -> Option<&'a [u8]> {
-        self.entries().filter_map(|entry| value_of(entry, name)).last()
+        self.values(name).last()
     }
 
     fn preloads<'a>(self) -> impl Iterator<Item = &'a [u8]> {

@@ -8,7 +8,9 @@
 mod environment;
 mod exec;
 mod next;
+mod perf_map;
 mod signals;
+mod spidermonkey;
 mod start;
 mod threads;
 mod v8;

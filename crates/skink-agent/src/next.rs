@@ -20,7 +20,7 @@ macro_rules! originals {
 }
 
 originals! {
-    dlclose execve execveat execvpe fexecve fopen fopen64 popen posix_spawn posix_spawnp pthread_create
+    dlclose execve execveat execvpe fexecve fopen fopen64 getenv popen posix_spawn posix_spawnp pthread_create
     pthread_sigmask sigaction signal sigprocmask system thrd_create __sysv_signal
 }
 
@@ -45,8 +45,12 @@ impl Original {
         Original { name, address: AtomicPtr::new(ptr::null_mut()) }
     }
 
+    pub fn is_found(&self) -> bool {
+        !self.address.load(Ordering::Relaxed).is_null()
+    }
+
     pub fn address(&self) -> *mut c_void {
-        if self.address.load(Ordering::Relaxed).is_null() {
+        if !self.is_found() {
             let name = CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default();
             self.address.store(
                 find(libc::RTLD_NEXT, name).map_or(ptr::null_mut(), NonNull::as_ptr),
@@ -62,8 +66,9 @@ pub fn symbol(name: &CStr) -> Option<NonNull<c_void>> {
     find(libc::RTLD_DEFAULT, name)
 }
 
-fn find(scope: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
-    // SAFETY: the scope is one of the two special handles, and the name is a C string.
+/// `scope` is a handle for `dlsym`.
+pub fn find(scope: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
+    // SAFETY: the scope is a valid handle, and the name is a C string.
     let address = NonNull::new(unsafe { libc::dlsym(scope, name.as_ptr()) });
     if address.is_none() {
         // SAFETY: clears the error, which the target would otherwise find.

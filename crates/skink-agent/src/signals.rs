@@ -1,10 +1,10 @@
-//! Lets the target handle, reset and block the sampler's signal without stopping the sampler.
+//! Lets the target handle, reset and block the runtime's signals without stopping the sampler.
 
 use core::ffi::c_int;
 use core::{mem, ptr};
 
 use libc::{sighandler_t, sigset_t};
-use skink_runtime::disposition::{self, SIGNAL};
+use skink_runtime::disposition;
 
 use crate::next::next;
 
@@ -17,8 +17,7 @@ unsafe extern "C" fn sigaction(
     let real = next!(sigaction: fn(c_int, *const libc::sigaction, *mut libc::sigaction) -> c_int);
     // SAFETY: each pointer is null or valid, as the call requires.
     unsafe {
-        let Some(previous) = (number == SIGNAL).then(|| disposition::exchange_action(new.as_ref())).flatten()
-        else {
+        let Some(previous) = disposition::exchange_action(number, new.as_ref()) else {
             return real(number, new, old);
         };
         if !old.is_null() {
@@ -48,7 +47,7 @@ fn exchange_handler(number: c_int, handler: sighandler_t, flags: c_int) -> Optio
     // SAFETY: zeros are a valid action.
     let empty = unsafe { mem::zeroed() };
     let action = libc::sigaction { sa_sigaction: handler, sa_flags: flags, ..empty };
-    Some((number == SIGNAL).then(|| disposition::exchange_action(Some(&action)))??.sa_sigaction)
+    Some(disposition::exchange_action(number, Some(&action))?.sa_sigaction)
 }
 
 type SetMask = unsafe extern "C" fn(c_int, *const sigset_t, *mut sigset_t) -> c_int;

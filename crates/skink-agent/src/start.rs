@@ -8,7 +8,7 @@ use std::sync::OnceLock;
 use skink_exec::{PRELOAD_VARIABLE, SESSION_VARIABLE};
 
 use crate::environment::{Environment, c_strings};
-use crate::{next, v8};
+use crate::{next, perf_map, v8};
 
 /// What a child needs in order to join the same recording.
 pub struct Recording {
@@ -76,5 +76,9 @@ fn join() -> Option<()> {
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
     let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-    skink_runtime::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)
+    skink_runtime::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)?;
+    perf_map::report_old_map();
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };
+    Some(())
 }

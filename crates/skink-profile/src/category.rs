@@ -13,10 +13,12 @@ pub enum Category {
     Waiting,
     /// Skink's own work in the target, outside the signal handler.
     Profiler,
+    /// The code of a JIT that has no adapter.
+    Jit,
 }
 
 impl Category {
-    pub const ALL: [Category; 9] = [
+    pub const ALL: [Category; 10] = [
         Category::Other,
         Category::JavaScript,
         Category::WebAssembly,
@@ -26,6 +28,7 @@ impl Category {
         Category::System,
         Category::Waiting,
         Category::Profiler,
+        Category::Jit,
     ];
 
     /// Saved files and JSON output hold these names: they cannot change.
@@ -40,6 +43,7 @@ impl Category {
             Category::System => "System",
             Category::Waiting => "Waiting",
             Category::Profiler => "Profiler",
+            Category::Jit => "JIT",
         }
     }
 

@@ -14,6 +14,8 @@ mod table;
 pub mod text;
 
 pub use category::Category;
-pub use model::{Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier};
+pub use model::{
+    Frame, Function, FunctionKind, Inlining, Library, Marker, Profile, Sample, Stack, Thread, Tier,
+};
 pub use run::{Clock, Counts, Run};
 pub use table::{Id, Table};

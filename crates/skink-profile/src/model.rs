@@ -25,7 +25,7 @@ pub struct Tier(pub String);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FunctionKind {
-    /// Code in the language that the engine runs: JavaScript, WebAssembly, a regular expression.
+    /// Code in the language that the engine runs: JavaScript, WebAssembly, a regular expression, Java.
     Guest,
     /// Compiled ahead of time, or an engine's own stub.
     Native,
@@ -93,6 +93,19 @@ pub struct Thread {
     pub end_us: u64,
     /// In order of time.
     pub samples: Vec<Sample>,
+    /// In order of their starts.
+    pub markers: Vec<Marker>,
+}
+
+/// Something that happened on a thread, such as a garbage collection.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Marker {
+    pub name: String,
+    pub detail: String,
+    pub category: Category,
+    pub start_us: u64,
+    /// Nothing, for an instant.
+    pub end_us: Option<u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

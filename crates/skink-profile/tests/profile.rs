@@ -50,6 +50,13 @@ fn random_profile(seed: u64) -> Profile {
             start_us: 1,
             end_us: 2,
             samples,
+            markers: vec![Marker {
+                name: "Minor GC".into(),
+                detail: format!("reason {}", random.u8(..3)),
+                category: Category::ALL[random.usize(..Category::ALL.len())],
+                start_us: 5,
+                end_us: random.bool().then_some(9),
+            }],
         });
     }
     profile

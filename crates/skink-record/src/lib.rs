@@ -8,9 +8,12 @@
 mod agent;
 mod assemble;
 mod code;
+mod jit;
 #[allow(unsafe_code)]
 mod os;
+mod proc;
 mod recorder;
+mod spidermonkey;
 mod symbols;
 mod v8;
 mod watcher;

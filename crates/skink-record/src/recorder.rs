@@ -58,6 +58,7 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
     let exit = loop {
         let is_busy = drain.reader.backlog() > BUSY_BACKLOG_WORDS;
         drain.once(os::now_ns());
+        drain.assembler.read_jit_files(os::now_ns(), channel.step_rules);
         let mut pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
         if let Some(watcher) = &mut drain.watcher {
             pause = pause.min(watcher.poll(|waited| drain.assembler.on_waited(waited)));

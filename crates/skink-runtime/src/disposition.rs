@@ -1,13 +1,12 @@
-//! Shares the sampler's signal with a target that handles it, resets it or blocks it.
+//! Shares the runtime's signals with a target that handles them, resets them or blocks them.
 
 use core::ffi::c_int;
+use core::sync::atomic::{AtomicBool, Ordering};
 use core::{mem, ptr};
 
 use crate::handler::system::SignalSet;
-use crate::handler::{self, TARGET_HANDLER};
+use crate::handler::{self, FAULT_HANDLERS, SIGNAL, TARGET_HANDLER, TargetHandler, guard};
 use crate::process;
-
-pub const SIGNAL: c_int = handler::SIGNAL;
 
 const OURS: SignalSet = SignalSet::of(SIGNAL);
 
@@ -21,15 +20,40 @@ unsafe extern "C" {
     fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
 }
 
+static GUARDS_AGAINST_FAULTS: AtomicBool = AtomicBool::new(false);
+
 /// Installs the handler, and keeps what was there as the target's.
 pub(crate) fn install() {
+    set_target_action(&real_action(SIGNAL));
+}
+
+/// The same for faults.
+pub(crate) fn guard_against_faults() {
+    if !GUARDS_AGAINST_FAULTS.swap(true, Ordering::Relaxed) {
+        FAULT_HANDLERS.iter().for_each(|handler| set_fault_action(handler, &real_action(handler.signal)));
+    }
+}
+
+fn real_action(signal: c_int) -> libc::sigaction {
     // SAFETY: zeros are a valid action, and the call only fills it in.
-    let previous = unsafe {
-        let mut previous = mem::zeroed();
-        __sigaction(SIGNAL, ptr::null(), &mut previous);
-        previous
+    unsafe {
+        let mut action = mem::zeroed();
+        __sigaction(signal, ptr::null(), &mut action);
+        action
+    }
+}
+
+fn set_fault_action(handler: &TargetHandler, action: &libc::sigaction) {
+    handler.store(action);
+    let ours = libc::sigaction {
+        sa_sigaction: guard::on_fault as *const () as usize,
+        sa_flags: action.sa_flags & !libc::SA_RESETHAND | libc::SA_SIGINFO,
+        ..*action
     };
-    set_target_action(&previous);
+    // An ignored signal has to stay ignored across `exec`.
+    let action = if action.sa_sigaction == libc::SIG_IGN { action } else { &ours };
+    // SAFETY: the action is the target's, or has a handler with the signature that SA_SIGINFO asks for.
+    unsafe { __sigaction(handler.signal, action, ptr::null_mut()) };
 }
 
 fn set_target_action(action: &libc::sigaction) {
@@ -47,12 +71,16 @@ fn set_target_action(action: &libc::sigaction) {
     }
 }
 
-/// Stands in for `sigaction` on the sampler's signal, and returns the old action. Nothing means that
-/// this process is not being sampled, and that the real call should be made.
-pub fn exchange_action(new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
+/// Stands in for `sigaction`, and returns the old action. Nothing means that the runtime does not handle
+/// this signal in this process, and that the real call should be made.
+pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
+    let faults = if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) { &FAULT_HANDLERS[..] } else { &[] };
+    let handler = faults.iter().chain([&TARGET_HANDLER]).find(|handler| handler.signal == signal)?;
     process::is_sampled().then(|| {
-        let old = TARGET_HANDLER.load();
-        new.inspect(|new| set_target_action(new));
+        let old = handler.load();
+        new.inspect(
+            |new| if signal == SIGNAL { set_target_action(new) } else { set_fault_action(handler, new) },
+        );
         old
     })
 }

@@ -20,5 +20,7 @@ pub mod process;
 #[allow(unsafe_code)]
 pub mod thread;
 
-pub use handler::{FrameView, InterpreterProbe, modules_changed, send, set_interpreter_probe};
+pub use handler::guard::{expect_lock, guarded};
+pub use handler::system::now_ns;
+pub use handler::{FrameView, InterpreterProbe, Names, engine, modules_changed, send, set_interpreter_probe};
 pub use log::Log;

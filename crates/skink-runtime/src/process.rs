@@ -125,15 +125,17 @@ pub(crate) fn find_loader() -> Loader {
     }
     // SAFETY: the name is a C string, and glibc's function of that name has this type. A failed look-up
     // leaves an error that the target must not find.
-    let (find_object, program_headers) = unsafe {
+    let (find_object, [program_headers, loader_base, path]) = unsafe {
         let address = libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr());
         libc::dlerror();
-        (mem::transmute::<*mut c_void, Option<FindObject>>(address), libc::getauxval(libc::AT_PHDR))
+        let values = [libc::AT_PHDR, libc::AT_BASE, libc::AT_EXECFN].map(|kind| libc::getauxval(kind));
+        (mem::transmute::<*mut c_void, Option<FindObject>>(address), values)
     };
     // The program headers follow the ELF header, in the file's first page.
     Loader {
         find_object,
         r_debug: (&raw const _r_debug).addr() as u64,
         program_header: program_headers & !0xfff,
+        program_path: (loader_base == 0).then_some(path),
     }
 }

@@ -8,6 +8,7 @@ use skink_wire::record::{Clock, ThreadEnd, ThreadStart};
 
 use crate::disposition;
 use crate::handler::clock::{self, Clocks};
+use crate::handler::engine::Engine;
 use crate::handler::system::{self, SignalSet};
 use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send};
 
@@ -42,6 +43,25 @@ pub fn register() {
     });
 }
 
+/// Gives the calling thread an engine, or takes it away. From the first one on, the runtime handles faults
+/// ahead of the target.
+///
+/// # Safety
+/// The engine must stay fit to be called on this thread, at any instruction, until it is replaced.
+pub unsafe fn set_engine(engine: Option<Engine>) {
+    let Some(thread) = SESSION.get().and_then(Session::current_thread) else { return };
+    disposition::guard_against_faults();
+    without_samples(|| thread.engine.set(engine));
+}
+
+/// For changes that the handler must not see half made.
+pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
+    let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+    let result = work();
+    mask.apply(libc::SIG_SETMASK);
+    result
+}
+
 fn allocate() -> Option<&'static Thread> {
     let mapping = system::map_private(SIGNAL_STACK_BYTES)?.as_ptr();
     let guard = clock::page_bytes();
@@ -68,27 +88,26 @@ impl Thread {
     }
 
     fn start(&self, session: &Session) {
-        // The handler must not see the state half written.
-        let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-        let clocks = Clocks::start(system::thread_id(), session.settings);
-        let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
-        self.state.clocks.set(clocks);
-        self.state.reset(Pacer::new(
-            session.settings.period_ns,
-            clock == Clock::Perf,
-            system::ticked_times(),
-        ));
-        send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
-        mask.apply(libc::SIG_SETMASK);
+        without_samples(|| {
+            let clocks = Clocks::start(system::thread_id(), session.settings);
+            let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
+            self.state.clocks.set(clocks);
+            self.state.reset(Pacer::new(
+                session.settings.period_ns,
+                clock == Clock::Perf,
+                system::ticked_times(),
+            ));
+            send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
+        });
     }
 
     fn stop(&self) {
-        let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-        if self.state.clocks.take().is_some() {
-            self.state.send_name();
-            send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
-        }
-        mask.apply(libc::SIG_SETMASK);
+        without_samples(|| {
+            if self.state.clocks.take().is_some() {
+                self.state.send_name();
+                send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
+            }
+        });
     }
 }
 
@@ -121,8 +140,7 @@ pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
         libc::pthread_setspecific(session.thread_key, ptr::null());
 
         let is_ours = signal_stack().ss_sp == thread.mapping.add(clock::page_bytes());
-        let disabled = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
-        if !is_ours || libc::sigaltstack(&disabled, ptr::null_mut()) == 0 {
+        if !is_ours || system::disable_signal_stack() {
             libc::munmap(thread.mapping, SIGNAL_STACK_BYTES);
         }
     }

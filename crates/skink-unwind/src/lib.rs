@@ -3,9 +3,10 @@
 //! Each step turns one frame's registers into its caller's, by the first of these that applies:
 //!
 //! 1. the `.eh_frame` rule for the address, through a cache;
-//! 2. near the top of the stack, a look at the instructions ahead, which shows whether the function
-//!    has built its frame yet;
-//! 3. the frame record that the frame pointer points to.
+//! 2. the rule that a JIT has given for it;
+//! 3. near the top of the stack, and where generated code calls native code, a look at the instructions
+//!    ahead, which shows whether the function has a frame;
+//! 4. the frame record that the frame pointer points to.
 //!
 //! Nothing allocates or panics, whatever the tables, registers and stack hold, and all of the target's
 //! memory is read through [`Memory`]. So any architecture's walker runs, and is tested, on any host.
@@ -22,7 +23,7 @@ mod cfi;
 mod registers;
 mod walk;
 
-pub use cfi::{CachedRule, Module, Section};
+pub use cfi::{CachedRule, JitRule, Module, Section};
 pub use registers::{CodeAddress, Registers};
 pub use walk::{End, Frame, Method, walk};
 
@@ -37,4 +38,9 @@ pub trait Memory {
 /// The target's loaded files.
 pub trait Modules {
     fn find(&mut self, address: u64) -> Option<&Module<'_>>;
+
+    /// For an address that is in no file.
+    fn jit_rule(&mut self, _address: u64) -> Option<JitRule> {
+        None
+    }
 }

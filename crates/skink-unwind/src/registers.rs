@@ -1,5 +1,7 @@
 use gimli::Register;
 
+use crate::arch::{Arch, Caller};
+
 /// Enough for the general registers of every architecture, by DWARF number.
 const COUNT: usize = 32;
 
@@ -67,6 +69,15 @@ impl Registers {
             (_, 0) => Some(value),
             _ => memory.word(value),
         }
+    }
+
+    /// Forgets all but what `caller` says.
+    #[inline]
+    pub fn return_to<A: Arch>(&mut self, caller: Caller) {
+        self.keep_only(0);
+        self.set(A::STACK_POINTER, caller.stack_pointer);
+        self.set(A::FRAME_POINTER, caller.frame_pointer);
+        self.address = CodeAddress::ReturnAddress(A::strip(caller.return_address));
     }
 
     /// Forgets every register but those in `mask`.

@@ -1,3 +1,5 @@
+use core::ops::ControlFlow;
+
 use crate::arch::{Arch, Caller, FrameState};
 use crate::cfi::{self, CachedRule, Step};
 use crate::{CodeAddress, Memory, Modules, Registers};
@@ -5,13 +7,16 @@ use crate::{CodeAddress, Memory, Modules, Registers};
 /// Signal frames may move to a lower stack, so only a count stops a cycle of them.
 const MAX_SIGNAL_FRAMES: u32 = 64;
 
-/// An interrupted function may lack a frame, and so may the stub that called it. Further up, all have one.
+/// An interrupted function may lack a frame, and so may the stub that called it. Further up, only a
+/// trampoline does.
 const INSPECTED_FRAMES: u32 = 2;
 
 /// How a frame's code was understood.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Cfi,
+    /// A rule that the code's JIT gave.
+    JitRule,
     /// No CFI, and the frame pointer, given here, is this frame's.
     FramePointer(u64),
     /// No CFI, and no frame of its own.
@@ -34,6 +39,8 @@ pub enum End {
     Root,
     /// The last frame's caller could not be found.
     Lost,
+    /// The visitor ended the walk.
+    Stopped,
 }
 
 /// Visits each frame, from the one that `registers` describe to the root.
@@ -44,25 +51,37 @@ pub fn walk<A: Arch, M: Memory>(
     cache: &mut [CachedRule],
     modules: &mut impl Modules,
     memory: &mut M,
-    mut visit: impl FnMut(Frame, &mut M),
+    mut visit: impl FnMut(Frame, &mut M) -> ControlFlow<()>,
 ) -> End {
     let mut signal_frames = 0;
-    let mut to_inspect = INSPECTED_FRAMES;
+    let (mut to_inspect, mut callee_is_described) = (INSPECTED_FRAMES, false);
     let Some(mut stack_pointer) = registers.get(A::STACK_POINTER, memory) else { return End::Lost };
     loop {
         let address = registers.address;
         let frame = |method| Frame { address, stack_pointer, method };
-        let described = modules
-            .find(address.lookup())
-            .and_then(|module| Some((cfi::rule_for::<A>(cache, module, address.lookup())?, module)));
+        let module = modules.find(address.lookup());
+        let is_generated = module.is_none();
+        let described =
+            module.and_then(|module| Some((cfi::rule_for::<A>(cache, module, address.lookup())?, module)));
+        let is_described = described.is_some();
         let step = if let Some((rule, module)) = described {
-            visit(frame(Method::Cfi), memory);
-            cfi::step::<A>(&rule, module, &mut registers, memory)
+            visit(frame(Method::Cfi), memory)
+                .map_continue(|()| cfi::step::<A>(&rule, module, &mut registers, memory))
+        } else if let Some(rule) = is_generated.then(|| modules.jit_rule(address.lookup())).flatten() {
+            visit(frame(Method::JitRule), memory).map_continue(|()| {
+                rule.caller::<A>(&registers, memory)
+                    .map_or(Step::Failed, |caller| go_to::<A>(caller, &mut registers))
+            })
         } else {
-            let state = if to_inspect > 0 { A::inspect(&registers, memory) } else { FrameState::Built };
-            chase::<A, M>(state, &mut registers, memory, frame, &mut visit).unwrap_or(Step::Failed)
+            let state = match to_inspect {
+                0 if is_generated && callee_is_described => A::inspect_trampoline(&registers, memory),
+                0 => FrameState::Built,
+                _ => A::inspect(&registers, memory),
+            };
+            chase::<A, M>(state, &mut registers, memory, frame, &mut visit)
         };
-        to_inspect = to_inspect.saturating_sub(1);
+        let ControlFlow::Continue(step) = step else { return End::Stopped };
+        (to_inspect, callee_is_described) = (to_inspect.saturating_sub(1), is_described);
 
         let Some(callers) = registers.get(A::STACK_POINTER, memory) else { return End::Lost };
         // With a link register, an interrupted leaf shares its caller's stack pointer.
@@ -90,32 +109,34 @@ fn chase<A: Arch, M: Memory>(
     registers: &mut Registers,
     memory: &mut M,
     frame: impl Fn(Method) -> Frame,
-    visit: &mut impl FnMut(Frame, &mut M),
-) -> Option<Step> {
+    visit: &mut impl FnMut(Frame, &mut M) -> ControlFlow<()>,
+) -> ControlFlow<(), Step> {
     let caller = match (state, registers.get(A::FRAME_POINTER, memory)) {
         (FrameState::Absent(caller), _) => {
-            visit(frame(Method::Frameless), memory);
-            caller
+            visit(frame(Method::Frameless), memory)?;
+            Some(caller)
         }
         (_, None) => {
-            visit(frame(Method::Frameless), memory);
-            return None;
+            visit(frame(Method::Frameless), memory)?;
+            None
         }
         (_, Some(frame_pointer)) => {
-            visit(frame(Method::FramePointer(frame_pointer)), memory);
+            visit(frame(Method::FramePointer(frame_pointer)), memory)?;
             if let FrameState::Unsure { return_address } = state {
                 let address = CodeAddress::ReturnAddress(return_address);
-                visit(Frame { address, ..frame(Method::Guess(frame_pointer)) }, memory);
+                visit(Frame { address, ..frame(Method::Guess(frame_pointer)) }, memory)?;
             }
-            read_frame_record::<A>(frame_pointer, memory)?
+            read_frame_record::<A>(frame_pointer, memory)
         }
     };
-    // Nothing says where such code saves the other registers.
-    registers.keep_only(0);
-    registers.set(A::STACK_POINTER, caller.stack_pointer);
-    registers.set(A::FRAME_POINTER, caller.frame_pointer);
-    registers.address = CodeAddress::ReturnAddress(A::strip(caller.return_address));
-    Some(Step::Caller)
+    ControlFlow::Continue(caller.map_or(Step::Failed, |caller| go_to::<A>(caller, registers)))
+}
+
+/// Nothing says where code without CFI saves the other registers.
+#[inline]
+fn go_to<A: Arch>(caller: Caller, registers: &mut Registers) -> Step {
+    registers.return_to::<A>(caller);
+    Step::Caller
 }
 
 #[inline]

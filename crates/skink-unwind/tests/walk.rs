@@ -116,6 +116,7 @@ fn frames<A: Arch>(tables: &Tables, target: &Target, registers: Registers) -> (V
             |frame, _| {
                 frames.push((frame.address.resume(), frame.method));
                 assert!(frames.len() < 100_000, "the walk does not end");
+                std::ops::ControlFlow::Continue(())
             },
         );
         (frames, end)

@@ -2,6 +2,7 @@
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
+use crate::StepRules;
 use crate::record::{Envelope, ImageId, Record};
 use crate::ring::{Full, Priority, Reader, Ring};
 
@@ -34,17 +35,30 @@ pub struct Channel<'a> {
     dropped_samples: &'a AtomicU64,
     dropped_events: &'a AtomicU64,
     ring: Ring<'a>,
+    pub step_rules: StepRules<'a>,
 }
 
 impl<'a> Channel<'a> {
-    pub const WORDS: usize = CONTROL_WORDS + Ring::words_for(RING_WORDS);
+    /// The part at the start that every recording uses.
+    pub const BUSY_WORDS: usize = CONTROL_WORDS + Ring::words_for(RING_WORDS);
+    pub const WORDS: usize = Self::BUSY_WORDS + StepRules::WORDS;
     pub const BYTES: usize = Self::WORDS * 8;
 
     pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
-        let (control, ring) = memory.split_first_chunk::<CONTROL_WORDS>()?;
+        let (busy, step_rules) = memory.split_at_checked(Self::BUSY_WORDS)?;
+        let (control, ring) = busy.split_first_chunk::<CONTROL_WORDS>()?;
         let [period_ns, use_perf, open, last_image, dropped_samples, dropped_events, ..] = control;
-        let ring = Ring::new(ring)?;
-        Some(Channel { period_ns, use_perf, open, last_image, dropped_samples, dropped_events, ring })
+        let (ring, step_rules) = (Ring::new(ring)?, StepRules::new(step_rules)?);
+        Some(Channel {
+            period_ns,
+            use_perf,
+            open,
+            last_image,
+            dropped_samples,
+            dropped_events,
+            ring,
+            step_rules,
+        })
     }
 
     /// Starts a recording in zeroed memory.

@@ -14,8 +14,10 @@ mod channel;
 mod frame;
 pub mod record;
 pub mod ring;
+mod rules;
 mod wait;
 
 pub use channel::{Channel, PerfUse, Settings};
-pub use frame::{Bytecode, Frame, FrameKind};
+pub use frame::{Bytecode, Frame, FrameKind, MachineFrame, NameId, NamedFrame};
+pub use rules::StepRules;
 pub use wait::WaitRequest;

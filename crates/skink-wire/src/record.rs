@@ -2,10 +2,11 @@
 
 use bytemuck::{Pod, Zeroable};
 
+use crate::NameId;
 use crate::ring::Priority;
 
 /// One program in one process: `fork` and `exec` each start a new image.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
 pub struct ImageId(pub u32);
 
@@ -156,8 +157,10 @@ records! {
         pub pid: u32,
     }
 
-    /// The image contains V8. Trailer: its version.
-    10 High V8Found {
+    /// The image contains an engine that has an adapter. Trailer: its version.
+    10 High EngineFound {
+        /// An [`Engine`].
+        pub engine: u32,
         /// A [`Support`].
         pub support: u32,
     }
@@ -169,52 +172,114 @@ records! {
         pub log: u32,
         pub starts_line: u32,
     }
-}
 
-/// What interrupts a thread.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Clock {
-    None,
-    /// The CPU timer alone, which fires on the kernel's tick.
-    Timer,
-    /// A perf event for user time, and the CPU timer for system time.
-    Perf,
-}
+    /// What the frames with this id are called. Trailer: the text, in the engine's own form.
+    12 High Name {
+        pub id: NameId,
+        /// A [`NameKind`].
+        pub kind: u32,
+        /// The number that the text gives to a line's first column.
+        pub first_column: u32,
+    }
 
-impl Clock {
-    pub fn from_wire(value: u64) -> Self {
-        [Clock::Timer, Clock::Perf].into_iter().find(|&clock| clock as u64 == value).unwrap_or(Clock::None)
+    /// Something that has just ended. Trailer: its name, a NUL, and details.
+    13 High Marker {
+        /// The time of the envelope, or later, for an instant.
+        pub start_ns: u64,
+        /// A [`Topic`].
+        pub topic: u64,
+    }
+
+    /// Something that a reader of the profile may need to be told.
+    14 High Notice {
+        /// An [`Incident`].
+        pub incident: u32,
+    }
+
+    /// The perf map for this process's id was there before the image. Trailer: its last bytes.
+    15 High OldPerfMap {
+        pub bytes: u64,
     }
 }
 
-/// Whether an engine's adapter is at work.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Support {
-    Full,
-    UnknownVersion,
-    /// The program has a start-up snapshot of its own, which the engine would refuse with its log on.
-    OwnSnapshot,
+/// Declares an enum that travels as a number.
+macro_rules! numbered {
+    ($($(#[$doc:meta])* enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub fn from_wire(value: impl Into<u64>) -> Option<Self> {
+                [$($name::$variant),*].get(usize::try_from(value.into()).ok()?).copied()
+            }
+        }
+    )*};
 }
 
-impl Support {
-    pub fn from_wire(value: u32) -> Self {
-        [Support::Full, Support::OwnSnapshot]
-            .into_iter()
-            .find(|&kind| kind as u32 == value)
-            .unwrap_or(Support::UnknownVersion)
+numbered! {
+    /// What interrupts a thread.
+    enum Clock {
+        None,
+        /// The CPU timer alone, which fires on the kernel's tick.
+        Timer,
+        /// A perf event for user time, and the CPU timer for system time.
+        Perf,
     }
-}
 
-/// What a thread was doing when it was sampled.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Activity {
-    User,
-    System,
-    Waiting,
-}
+    /// What a thread was doing when it was sampled.
+    enum Activity {
+        User,
+        System,
+        Waiting,
+    }
 
-impl Activity {
-    pub fn from_wire(value: u32) -> Option<Self> {
-        [Activity::User, Activity::System, Activity::Waiting].into_iter().find(|&kind| kind as u32 == value)
+    enum Engine {
+        V8,
+        SpiderMonkey,
+    }
+
+    /// Whether an engine's adapter is at work.
+    enum Support {
+        Full,
+        UnknownVersion,
+        /// The program has a start-up snapshot of its own, which the engine would refuse with its log on.
+        OwnSnapshot,
+    }
+
+    /// What a named frame is: a label, a piece of the engine's generated code, or a function in one of
+    /// SpiderMonkey's tiers.
+    enum NameKind {
+        Label,
+        CollectorLabel,
+        CompilerLabel,
+        Stub,
+        Interpreter,
+        /// An interpreted generator or async function, which the engine does not name.
+        Resumed,
+        BaselineInterpreter,
+        Baseline,
+        Ion,
+        /// In a version that does not tell the two compilers apart, or in neither's code.
+        Wasm,
+        WasmBaseline,
+        WasmIon,
+    }
+
+    /// What a marker is about.
+    enum Topic {
+        Collector,
+        Compiler,
+    }
+
+    enum Incident {
+        /// The engine faulted or hung as it listed a sample's frames.
+        EngineWalkFailed,
+        /// The program started a profiler of its own at a moment when that could not be shared.
+        OwnProfilerKeptOut,
+        /// The program turned the engine's profiling mode off, at a moment when it could not be kept on.
+        ProfilingTurnedOff,
+        /// The agent turned on Python's perf map.
+        PythonMapTurnedOn,
     }
 }

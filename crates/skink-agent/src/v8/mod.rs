@@ -11,7 +11,7 @@ use core::ffi::{CStr, c_char};
 use core::mem;
 use core::ops::RangeInclusive;
 
-use skink_wire::record::{Support, V8Found};
+use skink_wire::record::{Engine, EngineFound, Support};
 
 pub use self::isolate::on_thread_creation;
 use crate::next::symbol;
@@ -46,7 +46,10 @@ pub fn attach(arguments: &[&CStr]) -> Option<()> {
         }
         Some(_) => Support::Full,
     };
-    skink_runtime::send(&V8Found { support: support as u32 }, version.to_bytes());
+    skink_runtime::send(
+        &EngineFound { engine: Engine::V8 as u32, support: support as u32 },
+        version.to_bytes(),
+    );
 
     layout.filter(|_| support == Support::Full)?.install();
     set_flags(if options.wants_log { FLAGS_FOR_SHARED_LOG } else { FLAGS }.as_ptr());

@@ -6,7 +6,7 @@ use std::path::Path;
 
 use skink_profile::analysis::{Filter, category_times, function_times};
 use skink_profile::text::{counted, printable, shell_words};
-use skink_profile::{Clock, FunctionKind, Profile};
+use skink_profile::{Category, Clock, FunctionKind, Profile};
 
 use super::layout::{Layout, duration, keep_start, percent};
 use super::table::{self, Section};
@@ -29,7 +29,7 @@ pub fn summary(
 ) -> io::Result<()> {
     writeln!(out)?;
     heading(out, &profile, layout)?;
-    if profile.threads.is_empty() {
+    if profile.samples().next().is_none() {
         writeln!(out, "The command used too little CPU time to be sampled.")?;
     } else {
         table::functions(out, &top_functions(&mut profile, layout), layout)?;
@@ -59,7 +59,9 @@ fn top_functions(profile: &mut Profile, layout: &Layout) -> Vec<Section> {
     }
     let native = top(profile, "Native and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
     Filter { guest_only: true, ..Default::default() }.apply(profile);
-    vec![top(profile, "JavaScript + builtins", Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
+    let is_javascript = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
+    let title = if is_javascript { "JavaScript + builtins" } else { "Guest + native calls" };
+    vec![top(profile, title, Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
 }
 
 fn has_guest_functions(profile: &Profile) -> bool {

@@ -2,7 +2,8 @@
 
 use super::{ReadError, schema};
 use crate::{
-    Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Sample, Stack, Thread, Tier,
+    Category, Frame, Function, FunctionKind, Id, Inlining, Library, Marker, Profile, Sample, Stack, Thread,
+    Tier,
 };
 
 type Result<T> = std::result::Result<T, ReadError>;
@@ -19,7 +20,7 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     let functions = functions(&file, &mut profile)?;
     let frames = frames(&file, &functions, &mut profile)?;
     let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
-    profile.threads = file.threads.into_iter().map(|row| thread(row, &stacks)).collect::<Result<_>>()?;
+    profile.threads = file.threads.iter().map(|row| thread(&file, row, &stacks)).collect::<Result<_>>()?;
     profile.run = file.skink.run;
     if profile.samples().map(|sample| sample.weight_us as f64).sum::<f64>() > MAX_MICROSECONDS {
         return Err(ReadError::Damaged("its weights add up to more than 30 years".to_owned()));
@@ -77,10 +78,9 @@ fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile
                 depth: *cell(&table.inline_depth, row, "frameTable.inlineDepth")?,
             }),
         };
-        let unknown_category = || ReadError::Damaged(format!("there is no category {:?}", category.name));
         Ok(profile.frames.add(Frame {
             function: function(cell(&table.func, row, "frameTable.func")?)?,
-            category: Category::from_name(&category.name).ok_or_else(unknown_category)?,
+            category: self::category(category)?,
             tier,
             line: *cell(&table.line, row, "frameTable.line")?,
             inlining,
@@ -103,7 +103,30 @@ fn stacks(table: &schema::Stacks, frames: &[Id<Frame>], profile: &mut Profile) -
     Ok(stacks)
 }
 
-fn thread(thread: schema::Thread, stacks: &[Id<Stack>]) -> Result<Thread> {
+fn category(category: &schema::Category) -> Result<Category> {
+    Category::from_name(&category.name)
+        .ok_or_else(|| ReadError::Damaged(format!("there is no category {:?}", category.name)))
+}
+
+fn markers(file: &schema::File, table: &schema::Markers) -> Result<Vec<Marker>> {
+    let string = |index| cell(&file.shared.string_array, index, "stringArray").cloned();
+    let marker = |row| {
+        Ok(Marker {
+            name: string(*cell(&table.name, row, "markers.name")?)?,
+            detail: string(cell(&table.data, row, "markers.data")?.detail)?,
+            category: category(cell(
+                &file.meta.categories,
+                *cell(&table.category, row, "markers.category")?,
+                "categories",
+            )?)?,
+            start_us: microseconds(*cell(&table.start_time, row, "markers.startTime")?)?,
+            end_us: cell(&table.end_time, row, "markers.endTime")?.map(microseconds).transpose()?,
+        })
+    };
+    (0..table.length).map(marker).collect()
+}
+
+fn thread(file: &schema::File, thread: &schema::Thread, stacks: &[Id<Stack>]) -> Result<Thread> {
     let table = &thread.samples;
     let sample = |row| {
         Ok(Sample {
@@ -122,8 +145,9 @@ fn thread(thread: schema::Thread, stacks: &[Id<Stack>]) -> Result<Thread> {
         start_us: microseconds(thread.register_time)?,
         end_us: microseconds(thread.unregister_time)?,
         samples: (0..table.length).map(sample).collect::<Result<_>>()?,
-        process: thread.process_name,
-        name: thread.name,
+        markers: markers(file, &thread.markers)?,
+        process: thread.process_name.clone(),
+        name: thread.name.clone(),
     })
 }
 

@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 use super::schema::{self, Filled};
 use super::{PROCESSED_VERSION, SKINK_VERSION};
 use crate::text::shell_words;
-use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier};
+use crate::{Category, Function, FunctionKind, Id, Library, Marker, Profile, Table, Tier};
 
 /// The Gecko format version that processed version 70 goes with.
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
+const MARKER_SCHEMA: &str = "Event";
 
 pub fn encode(profile: &Profile) -> schema::File {
     let mut strings = Table::<&str>::default();
@@ -17,6 +18,8 @@ pub fn encode(profile: &Profile) -> schema::File {
     let mut subcategories = Subcategories::default();
     let func_table = functions(profile, &mut strings, &mut files);
     let frame_table = frames(profile, &mut hosts, &mut subcategories);
+
+    let threads = threads(profile, &mut strings);
 
     // The Firefox Profiler marks a frame as inlined only if it has a symbol, and a symbol needs a library.
     let jit = Library { path: "JIT".to_owned(), build_id: String::new() };
@@ -69,7 +72,7 @@ pub fn encode(profile: &Profile) -> schema::File {
             native_symbols,
             source_location_table: json!({ "length": 0, "source": [], "line": [], "column": [] }),
         },
-        threads: threads(profile),
+        threads,
     }
 }
 
@@ -167,6 +170,7 @@ fn color(category: Category) -> &'static str {
         Category::System => "red",
         Category::Waiting => "transparent",
         Category::Profiler => "lightred",
+        Category::Jit => "magenta",
     }
 }
 
@@ -208,13 +212,34 @@ fn meta(profile: &Profile) -> Value {
         "symbolicationNotSupported": true,
         "sourceCodeIsNotOnSearchfox": true,
         "sampleUnits": { "time": "ms", "eventDelay": "ms", "threadCPUDelta": "µs" },
-        "markerSchema": [],
+        "markerSchema": [{
+            "name": MARKER_SCHEMA,
+            "display": ["marker-chart", "marker-table", "timeline-overview"],
+            "chartLabel": "{marker.data.detail}",
+            "tableLabel": "{marker.data.detail}",
+            "fields": [{ "key": "detail", "label": "Detail", "format": "unique-string" }],
+        }],
         "initialSelectedThreads": Vec::from_iter(profile.busiest_thread()),
         "extra": [{ "label": "Skink", "entries": entries }],
     })
 }
 
-fn threads(profile: &Profile) -> Vec<schema::Thread> {
+fn markers<'a>(markers: &'a [Marker], strings: &mut Table<&'a str>) -> schema::Markers {
+    schema::Markers {
+        length: markers.len(),
+        name: column(markers, |marker| strings.add(&marker.name).index()),
+        category: column(markers, |marker| marker.category as usize),
+        start_time: column(markers, |marker| milliseconds(marker.start_us)),
+        end_time: column(markers, |marker| marker.end_us.map(milliseconds)),
+        data: column(markers, |marker| schema::MarkerData {
+            schema: MARKER_SCHEMA,
+            detail: strings.add(&marker.detail).index(),
+        }),
+        phase: column(markers, |marker| marker.end_us.is_some().into()),
+    }
+}
+
+fn threads<'a>(profile: &'a Profile, strings: &mut Table<&'a str>) -> Vec<schema::Thread> {
     // The Firefox Profiler wants ids to be unique, and `exec` and the kernel both use them again.
     let mut programs = FxHashMap::<u32, Table<&str>>::default();
     let mut uses_of_tid = FxHashMap::<u32, usize>::default();
@@ -243,13 +268,13 @@ fn threads(profile: &Profile) -> Vec<schema::Thread> {
                     }
                 }),
             },
+            markers: markers(&thread.markers, strings),
             rest: json!({
                 "isMainThread": thread.pid == thread.tid,
                 "processType": "default",
                 "processStartupTime": 0,
                 "processShutdownTime": null,
                 "pausedRanges": [],
-                "markers": { "length": 0, "data": [], "name": [], "startTime": [], "endTime": [], "phase": [], "category": [] },
             }),
         }
     })

@@ -169,6 +169,7 @@ pub struct Thread {
     pub register_time: f64,
     pub unregister_time: f64,
     pub samples: Samples,
+    pub markers: Markers,
     #[serde(flatten)]
     pub rest: Value,
 }
@@ -183,4 +184,27 @@ pub struct Samples {
     pub weight_type: String,
     #[serde(skip_deserializing, rename = "threadCPUDelta")]
     pub thread_cpu_delta: Vec<u64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Markers {
+    pub length: usize,
+    pub name: Vec<usize>,
+    pub category: Vec<usize>,
+    pub start_time: Vec<f64>,
+    pub end_time: Vec<Option<f64>>,
+    pub data: Vec<MarkerData>,
+    /// 0 for an instant, and 1 for an interval.
+    #[serde(skip_deserializing)]
+    pub phase: Vec<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct MarkerData {
+    /// The name of its schema.
+    #[serde(rename = "type", skip_deserializing)]
+    pub schema: &'static str,
+    /// An index into the strings.
+    pub detail: usize,
 }

@@ -1,17 +1,20 @@
 //! What is where in one process's memory, at the reader's place in the ring.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use skink_profile::{Id, Library};
-use skink_wire::record::{EngineLog, ImageStart, Module};
+use skink_wire::NameId;
+use skink_wire::record::{EngineLog, ImageStart, Module, Name, NameKind};
 
 use super::stacks::Stacks;
 use super::tally::Tally;
-use crate::code::{CodeEvent, CodeTable};
+use crate::code::{Code, CodeEvent, CodeTable};
 use crate::symbols::{NativeAddress, hexadecimal};
-use crate::v8;
+use crate::{proc, spidermonkey, v8};
 
 #[derive(Default)]
 pub struct Image {
@@ -19,7 +22,11 @@ pub struct Image {
     pub command: String,
     /// A forked process shares its parent's until either changes it.
     pub code: Rc<CodeTable>,
+    start: Option<ImageStart>,
     is_forked: bool,
+    names: FxHashMap<NameId, Rc<Code>>,
+    /// Where it was when it first named a frame.
+    folder: OnceCell<Option<PathBuf>>,
     /// By start. No two overlap.
     modules: BTreeMap<u64, Loaded>,
     logs: FxHashMap<u32, v8::Log>,
@@ -36,7 +43,7 @@ struct Loaded {
 impl Image {
     /// A forked process has its parent's code. It announces its modules again.
     pub fn new(start: ImageStart, command: String, parent: Option<&Image>) -> Self {
-        let image = Image { pid: start.pid, command, ..Default::default() };
+        let image = Image { pid: start.pid, command, start: Some(start), ..Default::default() };
         match parent {
             Some(parent) => Image {
                 code: parent.code.clone(),
@@ -66,6 +73,18 @@ impl Image {
         let (_, loaded) =
             self.modules.range(..=address).next_back().filter(|(_, loaded)| address < loaded.end)?;
         Some(NativeAddress { library: loaded.library, address: address.wrapping_sub(loaded.bias) })
+    }
+
+    pub fn add_name(&mut self, name: Name, text: &str) {
+        let Some(kind) = NameKind::from_wire(name.kind) else { return };
+        let folder = self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref();
+        self.names
+            .entry(name.id)
+            .or_insert_with(|| Rc::new(spidermonkey::code(kind, text, name.first_column, folder)));
+    }
+
+    pub fn named_code(&self, id: NameId) -> Option<&Rc<Code>> {
+        self.names.get(&id)
     }
 
     pub fn on_log(&mut self, piece: EngineLog, text: &[u8], tally: &mut Tally) {

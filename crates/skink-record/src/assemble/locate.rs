@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use skink_wire::{Bytecode, Frame, FrameKind};
+use skink_wire::{Bytecode, Frame, FrameKind, NamedFrame};
 
 use super::image::Image;
 use crate::code::{Code, Role};
@@ -13,6 +13,13 @@ pub enum Place {
     Native(NativeAddress),
     /// With the offset into it, where that is known.
     Engine(Rc<Code>, Option<u64>),
+    /// A frame that its engine named.
+    Named {
+        code: Rc<Code>,
+        line: Option<u32>,
+        is_inlined: bool,
+    },
+    Unknown,
     UnknownCode(u64),
     UnknownBytecode(Bytecode),
     Cut,
@@ -30,10 +37,16 @@ impl Located {
     pub fn new(encoded: &[u8], reached_root: bool, image: &Image) -> Self {
         let mut frames: Vec<(Place, Option<Bytecode>)> = Vec::with_capacity(encoded.len() / 8);
         for frame in Frame::decode_all(encoded) {
+            let frame = match frame {
+                Frame::Machine(machine) if frame != Frame::UNKNOWN => machine,
+                other => {
+                    frames.push((without_address(image, other), None));
+                    continue;
+                }
+            };
             let engine = || machine_code(image, frame.address);
             let native = || image.native_address(frame.address).map(Place::Native);
             let place = match frame.kind {
-                FrameKind::Cut => Some(Place::Cut),
                 FrameKind::Described => native(),
                 FrameKind::Undescribed => engine().or_else(native),
                 // A guest function always builds its frame, and only engine code calls a stub that does not.
@@ -65,7 +78,9 @@ impl Located {
                 }
                 _ => Some(place.clone()),
             });
-        Located { places: places.collect(), reached_root }
+        let mut places: Vec<_> = places.collect();
+        move_into_interpreter(&mut places);
+        Located { places, reached_root }
     }
 
     pub fn depth(&self) -> usize {
@@ -74,6 +89,11 @@ impl Located {
 
     pub fn has_unknown_code(&self) -> bool {
         self.places.iter().any(|place| matches!(place, Place::UnknownCode(_) | Place::UnknownBytecode(_)))
+    }
+
+    /// Code that a JIT's file may name.
+    pub fn has_nameless_code(&self) -> bool {
+        self.places.iter().any(|place| matches!(place, Place::UnknownCode(_)))
     }
 
     pub fn fill_in_late_code(&mut self, image: &Image) {
@@ -89,6 +109,35 @@ impl Located {
                 *place = found;
             }
         }
+    }
+}
+
+fn without_address(image: &Image, frame: Frame) -> Place {
+    match frame {
+        Frame::Named(NamedFrame { name, line, is_inlined }) => {
+            image.named_code(name).map_or(Place::Unknown, |code| Place::Named {
+                code: code.clone(),
+                line: (line > 0).then_some(line),
+                is_inlined,
+            })
+        }
+        Frame::Cut => Place::Cut,
+        Frame::Machine(_) => Place::Unknown,
+    }
+}
+
+/// SpiderMonkey places interpreted frames in the native frame that called its interpreter. They belong in
+/// the interpreter's own, or that would have all their self time.
+fn move_into_interpreter(places: &mut [Place]) {
+    let is_interpreted =
+        |place: &Place| matches!(place, Place::Named { code, .. } if code.role == Role::Bytecode);
+    let mut index = 0;
+    while index < places.len() {
+        let count = places[index + 1..].iter().take_while(|place| is_interpreted(place)).count();
+        if matches!(places[index], Place::Native(_)) {
+            places[index..=index + count].rotate_left(1);
+        }
+        index += count + 1;
     }
 }
 

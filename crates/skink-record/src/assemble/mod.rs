@@ -1,10 +1,13 @@
 //! From records to a profile.
 
+mod code_frames;
+mod finish;
 mod image;
 mod launches;
 mod ledger;
 mod locate;
 mod native;
+mod resolve;
 mod stacks;
 mod tally;
 mod thread;
@@ -14,15 +17,18 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use skink_profile::text::shell_words;
-use skink_profile::{Category, Profile, Run};
-use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Message, Support};
+use skink_profile::{Category, Id, Marker, Profile, Run};
+use skink_wire::StepRules;
+use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message, Topic};
 
 use self::image::Image;
 use self::launches::Launches;
 use self::locate::Located;
-use self::stacks::Stacks;
+use self::stacks::{RawStack, Stacks};
 use self::tally::Tally;
 use self::thread::{RawSample, Thread};
+use crate::jit::Jits;
+use crate::os;
 use crate::watcher::Waited;
 
 /// How long a sample waits for code that its engine reports late.
@@ -41,6 +47,7 @@ pub struct Assembler {
     current_threads: FxHashMap<(ImageId, u32), usize>,
     held: VecDeque<HeldSample>,
     stacks: Stacks,
+    jits: Jits,
     launches: Launches,
     tally: Tally,
 }
@@ -65,6 +72,7 @@ impl Assembler {
             current_threads: FxHashMap::default(),
             held: VecDeque::new(),
             stacks: Stacks::new(),
+            jits: Jits::default(),
             launches: Launches::default(),
             tally: Tally::default(),
         }
@@ -83,7 +91,7 @@ impl Assembler {
             Body::ImageEnd(_) => self.ended.push_back((from.time_ns, from.image)),
             Body::ThreadStart(start) => {
                 self.current_threads.remove(&(from.image, from.tid));
-                self.tally.count_thread(Clock::from_wire(start.clock));
+                self.tally.count_thread(Clock::from_wire(start.clock).unwrap_or(Clock::None));
                 let thread = self.thread(from);
                 self.threads[thread].ledger.start(start.cpu_ns);
             }
@@ -104,9 +112,11 @@ impl Assembler {
                 self.launches.on_exec(exec, text());
             }
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
-            Body::V8Found(found) => {
-                self.tally.count_engine(format!("V8 {}", text()), Support::from_wire(found.support))
-            }
+            Body::EngineFound(found) => self.tally.count_engine(found, text()),
+            Body::Name(name) => self.images.entry(from.image).or_default().add_name(name, &text()),
+            Body::Marker(marker) => self.on_marker(from, marker, trailer),
+            Body::Notice(notice) => self.on_notice(from, notice),
+            Body::OldPerfMap(old) => self.jits.on_old_map(from.image, old.bytes, trailer),
             Body::EngineLog(piece) => {
                 self.images.entry(from.image).or_default().on_log(piece, trailer, &mut self.tally)
             }
@@ -125,17 +135,57 @@ impl Assembler {
         }
         let replaced = self.images_by_process.insert((start.pid_namespace, start.pid), from.image);
         self.ended.extend(replaced.map(|id| (from.time_ns, id)));
+        replaced.inspect(|&id| self.jits.on_replaced(id));
+        self.jits.on_image_start(from.image, start, from.time_ns);
         let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
         let command = shell_words(words.map(String::from_utf8_lossy));
         let image = Image::new(start, command, self.images.get(&start.forked_from));
         self.images.insert(from.image, image);
     }
 
+    fn on_marker(&mut self, from: Envelope, marker: record::Marker, text: &[u8]) {
+        if !self.tally.count_marker() {
+            return;
+        }
+        let text = String::from_utf8_lossy(text);
+        let (name, detail) = text.split_once('\0').unwrap_or((&text, ""));
+        let since_start = |time_ns: u64| time_ns.saturating_sub(self.start_ns) / 1000;
+        let marker = Marker {
+            name: name.to_owned(),
+            detail: detail.to_owned(),
+            category: match Topic::from_wire(marker.topic) {
+                Some(Topic::Collector) => Category::GarbageCollection,
+                Some(Topic::Compiler) => Category::Compilation,
+                None => Category::Other,
+            },
+            start_us: since_start(marker.start_ns.min(from.time_ns)),
+            end_us: (marker.start_ns < from.time_ns).then(|| since_start(from.time_ns)),
+        };
+        let thread = self.thread(from);
+        self.threads[thread].markers.push(marker);
+    }
+
+    fn on_notice(&mut self, from: Envelope, notice: record::Notice) {
+        let Some(incident) = Incident::from_wire(notice.incident) else { return };
+        self.tally.count_incident(incident);
+        let image = self.images.entry(from.image).or_default();
+        let asked_itself = ["-X perf", "-Xperf"].iter().any(|option| image.command.contains(option));
+        if incident == Incident::PythonMapTurnedOn && !asked_itself {
+            self.jits.on_map_asked_for(from.image);
+        }
+    }
+
     /// The thread that sent a record. One whose start was lost begins here.
     fn thread(&mut self, from: Envelope) -> usize {
         *self.current_threads.entry((from.image, from.tid)).or_insert_with(|| {
             let image = self.images.entry(from.image).or_default();
-            self.threads.push(Thread::new(image.pid, from.tid, image.command.clone(), from.time_ns));
+            self.threads.push(Thread::new(
+                from.image,
+                image.pid,
+                from.tid,
+                image.command.clone(),
+                from.time_ns,
+            ));
             self.threads.len() - 1
         })
     }
@@ -150,7 +200,7 @@ impl Assembler {
         self.tally.count_handler(sample.handler_ns, stack.depth());
 
         if activity == Activity::Waiting {
-            let stack = self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally);
+            let stack = self.add_stack(from.image, thread, stack);
             self.tally.counts.wait_samples += 1;
             return self.threads[thread].on_wait_stack(sample.wait_id, stack);
         }
@@ -160,9 +210,26 @@ impl Assembler {
     }
 
     fn keep(&mut self, HeldSample { from, thread, activity, weight_ns, stack }: HeldSample) {
-        let stack = self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally);
+        let stack = self.add_stack(from.image, thread, stack);
         self.tally.count_cpu_sample(weight_ns);
-        self.threads[thread].samples.push(RawSample { time_ns: from.time_ns, weight_ns, stack, activity });
+        self.threads[thread].samples.push(RawSample {
+            time_ns: from.time_ns,
+            weight_ns,
+            stack,
+            activity,
+            is_first_of_stack: true,
+        });
+    }
+
+    fn add_stack(&mut self, image: ImageId, thread: usize, stack: Located) -> Id<RawStack> {
+        if stack.has_nameless_code() {
+            self.jits.on_nameless_code(image);
+        }
+        self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally)
+    }
+
+    pub fn read_jit_files(&mut self, now_ns: u64, rules: StepRules) {
+        self.jits.poll(now_ns, rules);
     }
 
     /// Lets go of what has waited long enough.
@@ -185,27 +252,15 @@ impl Assembler {
     pub fn finish(mut self, mut run: Run) -> Profile {
         self.settle(u64::MAX);
         self.threads.iter_mut().for_each(|thread| thread.place_wait(&mut self.stacks));
-        let (mut profile, final_stacks, symbol_warnings) = self.stacks.finish();
-        for thread in self.threads {
-            let thread = thread.finish(self.start_ns, |sample| {
-                let stack = final_stacks[sample.stack.index()];
-                let (parent, mut leaf) = (profile.stacks[stack].parent, *profile.leaf(stack));
-                leaf.category = match (sample.activity, leaf.category) {
-                    (Activity::System, Category::Native) => Category::System,
-                    (Activity::Waiting, _) => Category::Waiting,
-                    _ => return stack,
-                };
-                profile.push_frame(parent, leaf)
-            });
-            profile.threads.extend((!thread.samples.is_empty()).then_some(thread));
-        }
+        let file_warnings = self.jits.finish(os::now_ns());
+        let (mut resolver, symbol_warnings) = self.stacks.finish();
+        finish::add_threads(self.threads, &mut resolver, &self.jits, self.start_ns, &mut self.tally);
         self.tally.fill_in(&mut run);
-        profile.run = run;
-        let warnings = warnings::about(&profile.run, &self.tally);
-        profile
-            .run
-            .warnings
-            .splice(..0, warnings.into_iter().chain(self.launches.warnings()).chain(symbol_warnings));
+        self.tally.has_nameless_code = resolver.has_nameless_code;
+        let mut profile = Profile { run, ..resolver.profile };
+        let warnings = [warnings::about(&profile, &self.tally), file_warnings, symbol_warnings];
+        let [own, files, symbols] = warnings.map(Vec::into_iter);
+        profile.run.warnings.splice(..0, own.chain(files).chain(self.launches.warnings()).chain(symbols));
         profile
     }
 }

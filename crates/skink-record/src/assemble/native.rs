@@ -3,22 +3,27 @@
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Stack};
 
 use crate::symbols::NativeFrame;
-use crate::v8;
+use crate::{spidermonkey, v8};
 
 pub const UNKNOWN: &str = "[unknown]";
 
 /// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
-const AGENT_WORK_PREFIX: &str = "skink_agent::v8::";
+const AGENT_WORK_PREFIXES: [&str; 3] = [
+    "skink_agent::v8::",
+    "skink_agent::spidermonkey::markers::send",
+    "skink_agent::spidermonkey::snapshot::",
+];
 
 /// The frames at one address, outermost first. `Native` stands for "as its caller".
 pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<Vec<NativeFrame>>) -> Vec<Frame> {
     let Some(mut found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
     let is_agent = skink_exec::is_agent(profile.libraries[library].path.as_bytes());
-    found.retain(|frame| !is_agent || frame.name.starts_with(AGENT_WORK_PREFIX));
+    found
+        .retain(|frame| !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix)));
     let mut host = None;
     let frame = |(depth, NativeFrame { name, file, declared_line, line })| {
-        let category =
-            if is_agent { Category::Profiler } else { v8::category_of(&name).unwrap_or(Category::Native) };
+        let engines = || v8::category_of(&name).or_else(|| spidermonkey::category_of(&name));
+        let category = if is_agent { Category::Profiler } else { engines().unwrap_or(Category::Native) };
         let function = Function {
             file,
             line: declared_line,

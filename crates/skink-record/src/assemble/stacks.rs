@@ -1,27 +1,29 @@
-//! The stacks seen so far. Engine frames are final at once; native ones stay addresses until their
-//! symbols are in.
+//! The stacks seen so far. An adapter's frames are final at once. Native ones stay addresses until their
+//! symbols are in, and other JITs' until their files are.
 
-use skink_profile::{Category, Frame, Id, Inlining, Library, Profile, Stack, Table, Tier};
+use skink_profile::{Category, Frame, Function, Id, Inlining, Library, Profile, Table};
 
+use super::code_frames::CodeFrames;
 use super::locate::{Located, Place};
 use super::native::{self, UNKNOWN};
+use super::resolve::Resolver;
 use super::tally::Tally;
-use crate::code::{Code, SourceFunction};
 use crate::symbols::{NativeAddress, Symbolizer};
 
 const CUT: &str = "[frames left out]";
 const INCOMPLETE: &str = "[incomplete stack]";
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Node {
+pub enum Node {
     Final(Id<Frame>),
     Native(Id<NativeAddress>),
+    Nameless(Id<u64>),
 }
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct RawStack {
-    parent: Option<Id<RawStack>>,
-    node: Node,
+    pub parent: Option<Id<RawStack>>,
+    pub node: Node,
 }
 
 /// A thread's last stack, root first. The next one mostly begins the same, and is only added from where
@@ -32,7 +34,8 @@ pub struct Trail(Vec<Step>);
 struct Step {
     place: Place,
     stack: Id<RawStack>,
-    has_unknown: bool,
+    /// For a named frame: the function whose machine code it is in, and how deep.
+    host: Option<(Id<Function>, usize)>,
 }
 
 pub struct Stacks {
@@ -40,15 +43,15 @@ pub struct Stacks {
     profile: Profile,
     stacks: Table<RawStack>,
     addresses: Table<NativeAddress>,
-    /// The profile's tiers, found without making a string.
-    tiers: Vec<(&'static str, Id<Tier>)>,
+    nameless: Table<u64>,
+    code_frames: CodeFrames,
     symbolizer: Symbolizer,
 }
 
 impl Stacks {
     pub fn new() -> Self {
-        let (profile, stacks, addresses, tiers) = Default::default();
-        Stacks { profile, stacks, addresses, tiers, symbolizer: Symbolizer::start() }
+        let (profile, stacks, addresses, nameless, code_frames) = Default::default();
+        Stacks { profile, stacks, addresses, nameless, code_frames, symbolizer: Symbolizer::start() }
     }
 
     pub fn add_library(&mut self, library: Library, pid: u32, start: u64) -> Id<Library> {
@@ -70,22 +73,32 @@ impl Stacks {
             trail.iter().zip(places.iter().rev()).take_while(|(step, place)| step.place == **place).count();
         trail.truncate(shared);
         for place in places.into_iter().rev().skip(shared) {
-            let (parent, mut has_unknown) =
-                trail.last().map_or((None, false), |step| (Some(step.stack), step.has_unknown));
+            let (parent, mut host) = (trail.last().map(|step| step.stack), None);
             let stack = match &place {
                 Place::Native(address) => self.native(parent, *address),
-                Place::Engine(code, offset) => self.engine(parent, code, *offset, &mut has_unknown),
-                Place::UnknownCode(_) | Place::UnknownBytecode(_) => {
-                    has_unknown = true;
-                    self.note(parent, UNKNOWN)
+                Place::Engine(code, offset) => {
+                    let frames = self.code_frames.at(code, *offset, &mut self.profile);
+                    frames
+                        .into_iter()
+                        .fold(parent, |parent, frame| Some(self.push(parent, frame)))
+                        .expect("code has a frame")
                 }
+                Place::Named { code, line, is_inlined } => {
+                    let frame = self.code_frames.own(code, &mut self.profile);
+                    let callers = trail.last().and_then(|step| step.host).filter(|_| *is_inlined);
+                    let &mut (host, depth) =
+                        host.insert(callers.map_or((frame.function, 0), |(host, depth)| (host, depth + 1)));
+                    self.push(parent, Frame { line: *line, inlining: Inlining::at(depth, host), ..frame })
+                }
+                Place::UnknownCode(address) => {
+                    self.stacks.add(RawStack { parent, node: Node::Nameless(self.nameless.add(*address)) })
+                }
+                Place::UnknownBytecode(_) | Place::Unknown => self.note(parent, UNKNOWN),
                 Place::Cut => self.note(parent, CUT),
                 Place::Incomplete => self.note(parent, INCOMPLETE),
             };
-            trail.push(Step { place, stack, has_unknown });
+            trail.push(Step { place, stack, host });
         }
-        tally.counts.stacks_with_unknown_frames +=
-            u64::from(trail.last().is_none_or(|step| step.has_unknown));
         trail.last().map_or_else(|| self.note(None, UNKNOWN), |step| step.stack)
     }
 
@@ -107,59 +120,15 @@ impl Stacks {
         self.stacks.add(RawStack { parent, node: Node::Native(id) })
     }
 
-    fn engine(
-        &mut self,
-        mut stack: Option<Id<RawStack>>,
-        code: &Code,
-        offset: Option<u64>,
-        has_unknown: &mut bool,
-    ) -> Id<RawStack> {
-        let (host, tier) = (self.function(&code.function), Some(self.tier(code.tier)));
-        for (depth, (function, script_offset)) in code.frames_at(offset).into_iter().rev().enumerate() {
-            *has_unknown |= function.is_none();
-            let frame = match function {
-                Some(function) => Frame {
-                    tier,
-                    line: function.line_at(script_offset),
-                    ..Frame::new(self.function(function), code.category)
-                },
-                None => self.profile.note(UNKNOWN, code.category),
-            };
-            stack = Some(self.push(stack, Frame { inlining: Inlining::at(depth, host), ..frame }));
-        }
-        stack.expect("code has at least its own frame")
-    }
-
-    fn function(&mut self, source: &SourceFunction) -> Id<skink_profile::Function> {
-        *source.id.get_or_init(|| self.profile.functions.add(source.function.clone()))
-    }
-
-    fn tier(&mut self, name: &'static str) -> Id<Tier> {
-        self.tiers.iter().find(|(known, _)| *known == name).map(|&(_, id)| id).unwrap_or_else(|| {
-            let id = self.profile.tiers.add(Tier(name.to_owned()));
-            self.tiers.push((name, id));
-            id
-        })
-    }
-
-    /// The profile with its stacks; what each raw stack became, by its index; and warnings about symbols.
-    pub fn finish(self) -> (Profile, Vec<Id<Stack>>, Vec<String>) {
-        let Stacks { mut profile, stacks, addresses, symbolizer, .. } = self;
+    /// Waits for the symbols, and returns warnings about them too.
+    pub fn finish(self) -> (Resolver, Vec<String>) {
+        let Stacks { mut profile, stacks, addresses, nameless, code_frames, symbolizer } = self;
         let symbols = symbolizer.finish();
         let mut found = symbols.frames.into_iter();
-        let natives: Vec<_> = addresses
+        let natives = addresses
             .values()
             .map(|address| native::frames(&mut profile, address.library, found.next()))
             .collect();
-
-        let mut finished: Vec<Id<Stack>> = Vec::with_capacity(stacks.len());
-        for raw in stacks.values() {
-            let parent = raw.parent.map(|parent| finished[parent.index()]);
-            finished.push(match raw.node {
-                Node::Final(frame) => profile.stacks.add(Stack { parent, frame }),
-                Node::Native(address) => native::push(&mut profile, parent, &natives[address.index()]),
-            });
-        }
-        (profile, finished, symbols.warnings)
+        (Resolver::new(profile, stacks, natives, nameless, code_frames), symbols.warnings)
     }
 }

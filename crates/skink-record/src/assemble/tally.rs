@@ -3,10 +3,12 @@
 use std::collections::BTreeMap;
 
 use skink_profile::{Counts, Run};
-use skink_wire::record::{Clock, Support};
+use skink_wire::record::{Clock, Engine, EngineFound, Incident, Support};
 
 /// Handler times are counted in steps of this, up to a millisecond.
 const HANDLER_STEP_NS: u64 = 10;
+
+pub const MAX_MARKERS: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct Tally {
@@ -14,7 +16,12 @@ pub struct Tally {
     /// In an engine's log.
     pub has_gap: bool,
     pub has_outlined_code: bool,
-    pub engines: BTreeMap<String, Support>,
+    pub has_nameless_code: bool,
+    /// By name and version.
+    pub engines: BTreeMap<String, (Engine, Support)>,
+    /// How often each happened, and how many samples had been taken when it first did.
+    pub incidents: BTreeMap<Incident, (u64, u64)>,
+    pub markers: u64,
     pub threads_without_clock: u64,
     threads_on_timer: u64,
     threads_on_perf: u64,
@@ -33,8 +40,25 @@ impl Tally {
     }
 
     /// Of several processes with the same engine, the worst off counts.
-    pub fn count_engine(&mut self, name: String, support: Support) {
-        self.engines.entry(name).and_modify(|known| *known = support.max(*known)).or_insert(support);
+    pub fn count_engine(&mut self, found: EngineFound, version: String) {
+        if let Some(found @ (engine, _)) =
+            Engine::from_wire(found.engine).zip(Support::from_wire(found.support))
+        {
+            self.engines
+                .entry(format!("{engine:?} {version}"))
+                .and_modify(|known| *known = found.max(*known))
+                .or_insert(found);
+        }
+    }
+
+    pub fn count_incident(&mut self, incident: Incident) {
+        self.incidents.entry(incident).or_insert((0, self.counts.cpu_samples)).0 += 1;
+    }
+
+    /// Returns whether it is within the limit.
+    pub fn count_marker(&mut self) -> bool {
+        self.markers += 1;
+        self.markers <= MAX_MARKERS
     }
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {

@@ -1,7 +1,7 @@
 //! One thread's samples.
 
-use skink_profile::{Id, Stack};
-use skink_wire::record::{self, Activity};
+use skink_profile::{Id, Marker, Stack};
+use skink_wire::record::{self, Activity, ImageId};
 
 use super::ledger::{self, Ledger};
 use super::stacks::{RawStack, Stacks, Trail};
@@ -18,10 +18,13 @@ pub struct RawSample {
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
     pub activity: Activity,
+    /// One stack may serve all the samples of a long wait.
+    pub is_first_of_stack: bool,
 }
 
 #[derive(Default)]
 pub struct Thread {
+    pub image: ImageId,
     pid: u32,
     tid: u32,
     process: String,
@@ -31,16 +34,18 @@ pub struct Thread {
     pub ledger: Ledger,
     pub trail: Trail,
     pub samples: Vec<RawSample>,
+    pub markers: Vec<Marker>,
     /// All the time given out so far, running and waiting.
     weighed_ns: u64,
     /// Waiting time that is not in a sample yet.
     wait: Option<Waited>,
     wait_stack: Option<(u32, Id<RawStack>)>,
+    is_wait_stack_new: bool,
 }
 
 impl Thread {
-    pub fn new(pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
-        Thread { pid, tid, process, start_ns, ..Default::default() }
+    pub fn new(image: ImageId, pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
+        Thread { image, pid, tid, process, start_ns, ..Default::default() }
     }
 
     /// The CPU time that a sample stands for.
@@ -77,6 +82,7 @@ impl Thread {
                 weight_ns,
                 stack: stacks.note(None, UNSAMPLED),
                 activity: Activity::User,
+                is_first_of_stack: true,
             });
         }
     }
@@ -98,7 +104,7 @@ impl Thread {
     }
 
     pub fn on_wait_stack(&mut self, wait_id: u32, stack: Id<RawStack>) {
-        self.wait_stack = Some((wait_id, stack));
+        (self.wait_stack, self.is_wait_stack_new) = (Some((wait_id, stack)), true);
     }
 
     /// Turns the waiting time so far into a sample.
@@ -113,24 +119,22 @@ impl Thread {
             weight_ns: wait.duration_ns,
             stack,
             activity: Activity::Waiting,
+            is_first_of_stack: std::mem::take(&mut self.is_wait_stack_new),
         });
     }
 
-    pub fn finish(
-        mut self,
-        origin_ns: u64,
-        mut final_stack: impl FnMut(&RawSample) -> Id<Stack>,
-    ) -> skink_profile::Thread {
+    /// The samples must be in order of time, and `stacks` has what the stack of each became.
+    pub fn finish(mut self, origin_ns: u64, stacks: Vec<Id<Stack>>) -> skink_profile::Thread {
         let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
-        self.samples.sort_by_key(|sample| sample.time_ns);
+        self.markers.sort_by_key(|marker| marker.start_us);
         let last_ns = self.samples.last().map_or(0, |sample| match sample.activity {
             Activity::Waiting => sample.time_ns.saturating_add(sample.weight_ns),
             _ => sample.time_ns,
         });
-        let sample = |sample: &RawSample| skink_profile::Sample {
+        let sample = |(sample, stack): (&RawSample, Id<Stack>)| skink_profile::Sample {
             time_us: since_origin(sample.time_ns),
             weight_us: sample.weight_ns / 1000,
-            stack: final_stack(sample),
+            stack,
         };
         skink_profile::Thread {
             pid: self.pid,
@@ -139,7 +143,14 @@ impl Thread {
             name: self.name,
             start_us: since_origin(self.start_ns),
             end_us: since_origin(self.end_ns.max(last_ns)),
-            samples: self.samples.iter().filter(|sample| sample.weight_ns >= 1000).map(sample).collect(),
+            samples: self
+                .samples
+                .iter()
+                .zip(stacks)
+                .map(sample)
+                .filter(|sample| sample.weight_us > 0)
+                .collect(),
+            markers: self.markers,
         }
     }
 }

@@ -1,11 +1,11 @@
 //! What a reader of the profile should not take at face value. Small amounts are only counted.
 
-use skink_profile::Run;
 use skink_profile::text::counted;
+use skink_profile::{Profile, Run};
+use skink_wire::record::{Engine, Incident, Support};
 
-use skink_wire::record::Support;
-
-use super::tally::Tally;
+use super::tally::{MAX_MARKERS, Tally};
+use crate::jit;
 
 /// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
 const NOTABLE_SHARE: f64 = 0.02;
@@ -15,18 +15,24 @@ const FEW_STACKS: u64 = 10;
 const NOTABLE_CPU_SHARE: f64 = 0.1;
 const NOTABLE_CPU_US: u64 = 100_000;
 
-pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
-    let counts = &run.counts;
+pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
+    let (run, counts) = (&profile.run, &profile.run.counts);
     let mut warnings = Vec::new();
-    for (engine, support) in &tally.engines {
-        let reason = match support {
-            Support::Full => continue,
-            Support::UnknownVersion => "is not supported (Node.js 20 to 26 are)",
-            Support::OwnSnapshot => {
+    for (name, found) in &tally.engines {
+        let reason = match found {
+            (_, Support::Full) => continue,
+            (Engine::V8, Support::UnknownVersion) => "is not supported (Node.js 20 to 26 are)",
+            (Engine::SpiderMonkey, Support::UnknownVersion) => "is not supported (102, 128 and 140 are)",
+            (_, Support::OwnSnapshot) => {
                 "cannot be followed in a program with its own snapshot (Node.js 22 and later can)"
             }
         };
-        warnings.push(format!("{engine} {reason}, so JavaScript frames have no names."));
+        warnings.push(format!("{name} {reason}, so JavaScript frames have no names."));
+    }
+    warnings
+        .extend(tally.incidents.iter().filter_map(|(&incident, &seen)| about_incident(incident, seen, run)));
+    if tally.markers > MAX_MARKERS {
+        warnings.push(format!("Only the first {MAX_MARKERS} of {} markers were kept.", tally.markers));
     }
     if counts.dropped_samples > 0 {
         warnings
@@ -54,13 +60,21 @@ pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
     }
 
     let stacks = (counts.cpu_samples + counts.wait_samples) as f64;
-    for (count, flaw) in [
-        (counts.incomplete_stacks, "could not be followed to their root"),
-        (counts.stacks_with_unknown_frames, "have a frame in code without a name"),
-    ] {
-        if count > FEW_STACKS && count as f64 > NOTABLE_SHARE * stacks {
-            warnings.push(format!("{:.0}% of the stacks {flaw}.", 100.0 * count as f64 / stacks));
-        }
+    let notable_share = |count: u64| {
+        (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * stacks).then(|| 100.0 * count as f64 / stacks)
+    };
+    if let Some(share) = notable_share(counts.stacks_with_unknown_frames) {
+        let advice = match tally.engines.values().next() {
+            None if tally.has_nameless_code => format!(" {}", jit::advice(profile.libraries.values())),
+            Some((Engine::V8, Support::UnknownVersion | Support::OwnSnapshot)) => {
+                " With --perf-basic-prof, V8 names its compiled functions.".to_owned()
+            }
+            _ => String::new(),
+        };
+        warnings.push(format!("{share:.0}% of the stacks have a frame in code without a name.{advice}"));
+    }
+    if let Some(share) = notable_share(counts.incomplete_stacks) {
+        warnings.push(format!("{share:.0}% of the stacks could not be followed to their root."));
     }
 
     let missing_us = run.cpu_us.saturating_sub(counts.sampled_cpu_us);
@@ -72,4 +86,26 @@ pub fn about(run: &Run, tally: &Tally) -> Vec<String> {
         ));
     }
     warnings
+}
+
+fn about_incident(incident: Incident, (count, samples_before): (u64, u64), run: &Run) -> Option<String> {
+    let samples = run.counts.cpu_samples;
+    match incident {
+        Incident::EngineWalkFailed => (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * samples as f64)
+            .then(|| format!("SpiderMonkey failed to list its frames for {}.", counted(count, "sample"))),
+        Incident::OwnProfilerKeptOut => Some(
+            "The program started its own profiler while JavaScript ran, so that profiler saw no frames. Start it first."
+                .to_owned(),
+        ),
+        Incident::ProfilingTurnedOff => (samples - samples_before > 10 * FEW_STACKS).then(|| {
+            "The program stopped its own profiler while JavaScript ran. After that, JavaScript frames have no names."
+                .to_owned()
+        }),
+        // 1 is the status for an exception that nothing caught.
+        Incident::PythonMapTurnedOn => (run.exit_status == 1).then(|| {
+            "If that was a RecursionError: naming its functions makes Python recurse less deep. PYTHONPERFSUPPORT=0 \
+             turns that off."
+                .to_owned()
+        }),
+    }
 }

@@ -1,5 +1,6 @@
 //! Code that an engine made, in terms that every engine's decoder can emit.
 
+mod names;
 mod positions;
 mod script;
 mod table;
@@ -7,6 +8,7 @@ mod table;
 use std::cell::{LazyCell, OnceCell};
 use std::rc::Rc;
 
+pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
 pub use script::{Anchor, Script};
 use skink_profile::{Category, Function, Id};
@@ -24,6 +26,10 @@ pub enum CodeEvent {
         address: u64,
         size: u64,
         code: Rc<Code>,
+    },
+    Unload {
+        address: u64,
+        size: u64,
     },
     Move {
         from: u64,
@@ -51,6 +57,7 @@ pub struct Code {
     pub function: Rc<SourceFunction>,
     pub role: Role,
     pub category: Category,
+    /// Empty if the engine has no tiers, or does not say.
     pub tier: &'static str,
     /// It never moves and is never freed, so it survives a gap.
     pub is_permanent: bool,
@@ -65,17 +72,23 @@ pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<
 pub struct SourceFunction {
     pub function: Function,
     pub script: OnceCell<Rc<Script>>,
+    /// The engine gives lines where others give offsets into the script.
+    gives_lines: bool,
     /// Its row in the profile, once a sample has needed it.
     pub id: OnceCell<Id<Function>>,
 }
 
 impl SourceFunction {
     pub fn new(function: Function) -> Rc<Self> {
-        Rc::new(SourceFunction { function, script: OnceCell::new(), id: OnceCell::new() })
+        Rc::new(SourceFunction { function, script: OnceCell::new(), gives_lines: false, id: OnceCell::new() })
+    }
+
+    pub fn with_lines(function: Function) -> Rc<Self> {
+        Rc::new(SourceFunction { function, script: OnceCell::new(), gives_lines: true, id: OnceCell::new() })
     }
 
     pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
-        self.script.get()?.line_at(script_offset?)
+        if self.gives_lines { script_offset } else { self.script.get()?.line_at(script_offset?) }
     }
 }
 
@@ -87,6 +100,20 @@ impl PartialEq for Code {
 }
 
 impl Code {
+    /// JavaScript, which is reported before it runs and may be freed.
+    pub fn new(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Self {
+        let category = Category::JavaScript;
+        Code {
+            function,
+            role,
+            category,
+            tier,
+            is_permanent: false,
+            may_be_late: false,
+            positions: OnceCell::new(),
+        }
+    }
+
     /// The functions that are active at `offset`, innermost first, each with its place in its script.
     /// Nothing stands for an inlined function that is not known.
     pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&SourceFunction>, Option<u32>)> {

@@ -5,6 +5,7 @@
 //! that it found alive for as long as it needs them.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Code, CodeEvent};
@@ -34,6 +35,7 @@ impl CodeTable {
                     self.load(address, size, code);
                 }
             }
+            CodeEvent::Unload { address, size } => self.clear(address, address.saturating_add(size)),
             // The old entry stays until it is replaced: return addresses are updated after the move.
             CodeEvent::Move { from, to } => match self.entries.get(&from).cloned() {
                 Some(entry) => self.load(to, entry.end - from, entry.code),
@@ -47,6 +49,13 @@ impl CodeTable {
     pub fn find(&self, address: u64) -> Option<(&Rc<Code>, u64)> {
         let (start, entry) = self.entries.range(..=address).next_back()?;
         (address < entry.end).then(|| (&entry.code, address - start))
+    }
+
+    pub fn overlapping(&self, range: Range<u64>) -> impl Iterator<Item = (Range<u64>, &Rc<Code>)> {
+        let before_end = self.entries.range(..range.end).rev();
+        before_end
+            .take_while(move |(_, entry)| entry.end > range.start)
+            .map(|(&start, entry)| (start..entry.end, &entry.code))
     }
 
     fn load(&mut self, start: u64, size: u64, code: Rc<Code>) {
@@ -68,21 +77,14 @@ impl CodeTable {
 
 #[cfg(test)]
 mod tests {
-    use skink_profile::{Category, Function, FunctionKind};
+    use skink_profile::{Function, FunctionKind};
 
     use super::super::{Role, SourceFunction};
     use super::*;
 
     fn code(is_permanent: bool) -> Rc<Code> {
-        Rc::new(Code {
-            function: SourceFunction::new(Function::named("f", FunctionKind::Guest)),
-            role: Role::Compiled,
-            category: Category::JavaScript,
-            tier: "",
-            is_permanent,
-            may_be_late: false,
-            positions: Default::default(),
-        })
+        let function = SourceFunction::new(Function::named("f", FunctionKind::Guest));
+        Rc::new(Code { is_permanent, ..Code::new(function, Role::Compiled, "") })
     }
 
     /// Against a list of ranges that is searched in full.

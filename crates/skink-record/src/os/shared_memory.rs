@@ -39,10 +39,12 @@ impl SharedMemory {
         }
     }
 
-    /// Allocates every page now, which spares the targets most of their page faults.
+    /// Allocates the ring's pages now, which spares the targets most of their page faults.
     pub fn populate(&self) {
         // SAFETY: the range is our own mapping, and no content changes. If it fails, pages come on first use.
-        unsafe { libc::madvise(self.words.cast_mut().cast(), Channel::BYTES, libc::MADV_POPULATE_READ) };
+        unsafe {
+            libc::madvise(self.words.cast_mut().cast(), Channel::BUSY_WORDS * 8, libc::MADV_POPULATE_READ)
+        };
     }
 
     pub fn address(&self) -> &str {

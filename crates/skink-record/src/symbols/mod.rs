@@ -16,6 +16,7 @@ use skink_profile::{Id, Library};
 
 pub use self::elf::hexadecimal;
 use self::library::LibrarySymbols;
+pub use self::library::open_regular;
 
 /// Enough for the worker to warm its caches, and few enough to finish quickly at the end.
 const BATCH_ADDRESSES: usize = 512;

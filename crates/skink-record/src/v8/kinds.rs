@@ -1,10 +1,10 @@
 //! V8's kinds of code.
 
-use std::cell::OnceCell;
 use std::rc::Rc;
 
 use skink_profile::{Category, Function, FunctionKind};
 
+use super::names::Names;
 use crate::code::{Code, Role, SourceFunction};
 
 /// The builtins that call bytecode handlers, and so hold an interpreted frame's return address.
@@ -13,21 +13,8 @@ const INTERPRETER_PREFIXES: [&str; 2] = ["InterpreterEntryTrampoline", "Interpre
 /// What a listing of existing code calls every one. It must not replace the real source.
 pub const LISTED_REGULAR_EXPRESSION: &str = "Regular expression code";
 
-fn code(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Code {
-    let category = Category::JavaScript;
-    Code {
-        function,
-        role,
-        category,
-        tier,
-        is_permanent: false,
-        may_be_late: false,
-        positions: OnceCell::new(),
-    }
-}
-
 fn guest(name: &str, tier: &'static str) -> Code {
-    code(SourceFunction::new(Function::named(name, FunctionKind::Guest)), Role::Compiled, tier)
+    Code::new(SourceFunction::new(Function::named(name, FunctionKind::Guest)), Role::Compiled, tier)
 }
 
 /// No mark is bytecode that will never be optimized.
@@ -37,16 +24,29 @@ pub fn is_bytecode(mark: &str) -> bool {
 
 pub fn javascript(function: Rc<SourceFunction>, mark: &str) -> Code {
     if is_bytecode(mark) {
-        return Code { may_be_late: true, ..code(function, Role::Bytecode, "Ignition") };
+        return Code { may_be_late: true, ..Code::new(function, Role::Bytecode, "Ignition") };
     }
+    Code::new(function, Role::Compiled, compiled_tier(mark).unwrap_or("Unknown tier"))
+}
+
+fn compiled_tier(mark: &str) -> Option<&'static str> {
     // Marks for on-stack replacement and for specialized code surround the tier's own.
-    let tier = match mark.trim_matches(['o', '\'']) {
-        "^" => "Sparkplug",
-        "+" => "Maglev",
-        "*" => "TurboFan",
-        _ => "Unknown tier",
-    };
-    code(function, Role::Compiled, tier)
+    match mark.trim_matches(['o', '\'']) {
+        "^" => Some("Sparkplug"),
+        "+" => Some("Maglev"),
+        "*" => Some("TurboFan"),
+        _ => None,
+    }
+}
+
+/// Reads `TAG:MARKNAME SCRIPT:LINE:COLUMN`, as a V8 without an adapter writes it for `perf`.
+pub fn perf_name(text: &str) -> Option<(Function, Category, &'static str)> {
+    let (tag, rest) = text.split_once(':')?;
+    let (mark, name) = rest
+        .split_at_checked(1)
+        .filter(|_| ["JS", "LazyCompile", "Function", "Script", "Eval"].contains(&tag))?;
+    let tier = if is_bytecode(mark) { "Ignition" } else { compiled_tier(mark)? };
+    Some((Names::default().function(name.trim_start_matches('\'')), Category::JavaScript, tier))
 }
 
 pub fn webassembly(name: &str, is_optimized: bool) -> Code {
@@ -60,7 +60,7 @@ pub fn regular_expression(source: &str) -> Code {
 
 pub fn stub(name: String) -> Code {
     let function = SourceFunction::new(Function::named(name, FunctionKind::Native));
-    Code { may_be_late: true, ..code(function, Role::Stub, "Builtin") }
+    Code { may_be_late: true, ..Code::new(function, Role::Stub, "Builtin") }
 }
 
 /// Named as in V8's own symbol table.

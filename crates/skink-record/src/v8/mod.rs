@@ -11,4 +11,5 @@ mod positions;
 mod tests;
 
 pub use categories::category_of;
+pub use kinds::perf_name;
 pub use log::Log;

@@ -4,8 +4,7 @@
 use rustc_hash::FxHashSet;
 use skink_profile::{Function, FunctionKind};
 
-const TOP_LEVEL: &str = "(top level)";
-const ANONYMOUS: &str = "(anonymous)";
+use crate::code::{ANONYMOUS, TOP_LEVEL, file_name};
 
 /// How a script's name begins, when nothing better is known.
 const SCRIPT_BEGINNINGS: [&str; 3] = [" /", " file://", " node:"];
@@ -98,20 +97,4 @@ pub fn unescape(text: &str) -> String {
 /// For a WebAssembly name, which is UTF-8 escaped byte by byte.
 pub fn unescape_bytes(text: &str) -> String {
     String::from_utf8_lossy(&unescape(text).chars().map(|unit| unit as u8).collect::<Vec<_>>()).into_owned()
-}
-
-/// The path of an ES module's `file:` URL; any other name as it is.
-fn file_name(script: &str) -> String {
-    let Some(url) = script.strip_prefix("file://").filter(|path| path.starts_with('/')) else {
-        return script.to_owned();
-    };
-    let mut pieces = url.split(['?', '#']).next().unwrap_or_default().split('%');
-    let mut bytes = pieces.next().unwrap_or_default().as_bytes().to_vec();
-    for piece in pieces {
-        match piece.get(..2).and_then(|digits| u8::from_str_radix(digits, 16).ok()) {
-            Some(byte) => bytes.extend([byte].iter().chain(&piece.as_bytes()[2..])),
-            None => bytes.extend(b"%".iter().chain(piece.as_bytes())),
-        }
-    }
-    String::from_utf8_lossy(&bytes).into_owned()
 }

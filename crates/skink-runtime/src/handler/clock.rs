@@ -38,13 +38,13 @@ const PERF_FLAG_FD_CLOEXEC: u64 = 1 << 3;
 
 /// One thread's clocks. Dropping them stops them, and is safe in the handler.
 pub struct Clocks {
-    _ticks: TickClock,
+    _ticks: Timer,
     perf: Option<PerfClock>,
 }
 
 impl Clocks {
     pub fn start(tid: u32, settings: Settings) -> Option<Self> {
-        let ticks = TickClock::start(tid)?;
+        let ticks = Timer::start(libc::CLOCK_THREAD_CPUTIME_ID, tid, SIGNAL, TIMER_INTERVAL_NS)?;
         let use_perf = match settings.perf {
             PerfUse::Never => false,
             // SAFETY: no pointers.
@@ -115,15 +115,15 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Signals the calling thread after each kernel tick that finds it running. It is not copied by `fork`
-/// and ends with `exec`.
-struct TickClock {
+/// Signals the calling thread again and again. On its CPU clock, that is after each kernel tick that finds
+/// it running. It is not copied by `fork` and ends with `exec`.
+pub struct Timer {
     id: c_int,
 }
 
-impl TickClock {
-    fn start(tid: u32) -> Option<Self> {
-        let interval = libc::timespec { tv_sec: 0, tv_nsec: TIMER_INTERVAL_NS };
+impl Timer {
+    pub fn start(clock: libc::clockid_t, tid: u32, signal: c_int, interval_ns: i64) -> Option<Self> {
+        let interval = libc::timespec { tv_sec: 0, tv_nsec: interval_ns };
         let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
         // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents.
         // They are raw because glibc before 2.34 keeps the wrappers in another library.
@@ -131,19 +131,19 @@ impl TickClock {
             let mut event: libc::sigevent = mem::zeroed();
             event.sigev_notify = libc::SIGEV_THREAD_ID;
             event.sigev_notify_thread_id = tid as c_int;
-            event.sigev_signo = SIGNAL;
+            event.sigev_signo = signal;
             event.sigev_value.sival_ptr = ptr::without_provenance_mut(TIMER_VALUE);
             let mut id: c_int = 0;
-            if libc::syscall(libc::SYS_timer_create, libc::CLOCK_THREAD_CPUTIME_ID, &event, &mut id) != 0 {
+            if libc::syscall(libc::SYS_timer_create, clock, &event, &mut id) != 0 {
                 return None;
             }
-            let clock = TickClock { id };
-            (libc::syscall(libc::SYS_timer_settime, id, 0, &schedule, 0usize) == 0).then_some(clock)
+            let timer = Timer { id };
+            (libc::syscall(libc::SYS_timer_settime, id, 0, &schedule, 0usize) == 0).then_some(timer)
         }
     }
 }
 
-impl Drop for TickClock {
+impl Drop for Timer {
     fn drop(&mut self) {
         // SAFETY: the timer is ours.
         unsafe { libc::syscall(libc::SYS_timer_delete, self.id) };

@@ -49,7 +49,7 @@ impl FrameBuffer {
     pub fn finish(&mut self) -> &[u8] {
         let past = self.frames.saturating_sub(LEAF_FRAMES);
         if past > ROOT_FRAMES {
-            self.append(Frame::CUT.encode());
+            self.append(Frame::Cut.encode());
         }
         for index in past.saturating_sub(ROOT_FRAMES)..past {
             if let Some(&frame) = self.root.get(index % ROOT_FRAMES) {
@@ -70,7 +70,7 @@ impl FrameBuffer {
 
 #[cfg(test)]
 mod tests {
-    use skink_wire::{Bytecode, FrameKind};
+    use skink_wire::{Bytecode, FrameKind, MachineFrame};
 
     use super::*;
 
@@ -81,11 +81,11 @@ mod tests {
     }
 
     fn frame(index: u64) -> Frame {
-        Frame {
+        Frame::Machine(MachineFrame {
             kind: FrameKind::Undescribed,
             address: index,
             bytecode: Some(Bytecode { start: index, offset: 1 }),
-        }
+        })
     }
 
     #[test]
@@ -97,7 +97,7 @@ mod tests {
     fn deeper_stacks_keep_both_ends() {
         for depth in [16_385, 50_000] {
             let expected =
-                (0..15_360).map(frame).chain([Frame::CUT]).chain((depth - 1_024..depth).map(frame));
+                (0..15_360).map(frame).chain([Frame::Cut]).chain((depth - 1_024..depth).map(frame));
             assert!(kept(depth).into_iter().eq(expected));
         }
     }

@@ -38,6 +38,8 @@ pub struct Loader {
     pub r_debug: u64,
     /// The main program's ELF header: unlike a library's, it may not be at its bias.
     pub program_header: u64,
+    /// If the loader was run as a command, and so is what `/proc` shows: the address of the program's path.
+    pub program_path: Option<u64>,
 }
 
 /// A loaded file, or one segment of a file that has gaps.

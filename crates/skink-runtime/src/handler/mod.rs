@@ -5,10 +5,14 @@
 
 pub(crate) mod clock;
 mod elf;
+pub mod engine;
 mod frames;
+pub(crate) mod guard;
 mod loader;
 mod memory;
+mod merge;
 mod modules;
+mod names;
 mod pacer;
 mod sample;
 mod session;
@@ -25,11 +29,12 @@ use skink_wire::WaitRequest;
 
 pub(crate) use self::loader::{FindObject, Loader};
 pub use self::modules::modules_changed;
+pub use self::names::Names;
 pub(crate) use self::pacer::Pacer;
 pub use self::sample::{FrameView, InterpreterProbe, set_interpreter_probe};
 pub use self::session::send;
 pub(crate) use self::session::{SESSION, Session};
-pub(crate) use self::target_handler::TARGET_HANDLER;
+pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub(crate) use self::workspace::Workspaces;
 use crate::arch;
@@ -37,7 +42,7 @@ use crate::arch;
 pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;
 const _: () = assert!(SIGNAL == libc::SIGURG && size_of::<WaitRequest>() == size_of::<siginfo_t>());
 
-/// The value that tells our CPU timers from the target's.
+/// The value that tells our timers from the target's.
 pub(crate) const TIMER_VALUE: usize = 0x736b_696e_6b21;
 
 /// `si_code` for a descriptor's signal, which is what a perf event sends.
@@ -77,12 +82,16 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
 fn cause_of(info: &siginfo_t) -> Option<Cause> {
     match info.si_code {
         POLL_IN => Some(Cause::Perf),
-        // SAFETY: a timer's signal carries a value.
-        libc::SI_TIMER => (unsafe { info.si_value() }.sival_ptr.addr() == TIMER_VALUE).then_some(Cause::Tick),
+        libc::SI_TIMER => is_our_timer(info).then_some(Cause::Tick),
         _ => {
             // SAFETY: both types have the same size, and any bytes are a valid request.
             let request = unsafe { core::ptr::from_ref(info).cast::<WaitRequest>().read_unaligned() };
             request.is_genuine().then_some(Cause::Wait(request))
         }
     }
+}
+
+fn is_our_timer(info: &siginfo_t) -> bool {
+    // SAFETY: a timer's signal carries a value.
+    info.si_code == libc::SI_TIMER && unsafe { info.si_value() }.sival_ptr.addr() == TIMER_VALUE
 }

@@ -4,13 +4,13 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Zeroable;
-use skink_unwind::{Module, Modules};
+use skink_unwind::{JitRule, Module, Modules};
 use skink_wire::record;
 
 use super::elf::Layout;
 use super::loader::{Loader, Object};
 use super::memory::LiveMemory;
-use super::{send, system};
+use super::{Session, send, system};
 
 const CACHED_MODULES: usize = 64;
 
@@ -40,7 +40,7 @@ pub struct ModuleCache {
 /// The cache, for the length of one walk.
 pub struct LiveModules<'a> {
     cache: &'a mut ModuleCache,
-    loader: Loader,
+    session: &'a Session,
     memory: LiveMemory,
     current: (Range<u64>, Module<'static>),
     /// The recorder would misread a sample that points into a file that it has not heard of.
@@ -48,19 +48,19 @@ pub struct LiveModules<'a> {
 }
 
 impl<'a> LiveModules<'a> {
-    pub fn new(cache: &'a mut ModuleCache, loader: Loader) -> Self {
+    pub fn new(cache: &'a mut ModuleCache, session: &'a Session) -> Self {
         let generation = GENERATION.load(Ordering::Acquire);
         if cache.generation != generation {
             (cache.generation, cache.added) = (generation, 0);
         }
         let memory = LiveMemory::new(&(0..0), 0);
-        LiveModules { cache, loader, memory, current: Default::default(), announcement_lost: false }
+        LiveModules { cache, session, memory, current: Default::default(), announcement_lost: false }
     }
 
     /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
     #[inline(never)]
     fn switch_to(&mut self, address: u64) -> Option<()> {
-        let object = self.loader.find(address, &mut self.memory)?;
+        let object = self.session.loader.find(address, &mut self.memory)?;
         let known = match self.cache.known.iter().take(self.cache.added).find(|known| known.object == object)
         {
             Some(known) => *known,
@@ -78,13 +78,13 @@ impl<'a> LiveModules<'a> {
     fn add(&mut self, object: Object) -> Option<Known> {
         let bias = object.bias(&mut self.memory)?;
         let (layout, record) =
-            [object.start, bias, self.loader.program_header].into_iter().find_map(|elf_header| {
+            [object.start, bias, self.session.loader.program_header].into_iter().find_map(|elf_header| {
                 let mut record = record::Module { bias, ..Zeroable::zeroed() };
                 let layout = Layout::read(elf_header, bias, &mut self.memory, &mut record)?;
                 (layout.start..layout.end).contains(&object.start).then_some((layout, record))
             })?;
         let mut buffer = [0; libc::PATH_MAX as usize];
-        if !send(&record, absolute_path(&object, &mut self.memory, &mut buffer)?) {
+        if !send(&record, absolute_path(&object, &self.session.loader, &mut self.memory, &mut buffer)?) {
             self.announcement_lost = true;
             return None;
         }
@@ -105,16 +105,27 @@ impl Modules for LiveModules<'_> {
         }
         Some(&self.current.1)
     }
+
+    #[inline]
+    fn jit_rule(&mut self, address: u64) -> Option<JitRule> {
+        self.session.channel.step_rules.find(self.session.image(), address).map(bytemuck::cast)
+    }
 }
 
 /// The file's path. The vDSO, which has no file, keeps its bare name.
-fn absolute_path<'b>(object: &Object, memory: &mut LiveMemory, buffer: &'b mut [u8]) -> Option<&'b [u8]> {
-    let name = object.name(memory)?;
+fn absolute_path<'b>(
+    object: &Object,
+    loader: &Loader,
+    memory: &mut LiveMemory,
+    buffer: &'b mut [u8],
+) -> Option<&'b [u8]> {
+    let mut name = object.name(memory)?;
+    if memory.copy_string(name, &mut [0]) == 0 {
+        let Some(path) = loader.program_path else { return Some(system::program_path(buffer)) };
+        name = path;
+    }
     let mut length = memory.copy_string(name, buffer);
     let path = buffer.get(..length)?;
-    if path.is_empty() {
-        return Some(system::program_path(buffer));
-    }
     if path.contains(&b'/') && !path.starts_with(b"/") {
         let folder = system::working_directory(buffer)?.len();
         *buffer.get_mut(folder)? = b'/';

@@ -1,18 +1,22 @@
 //! Walks the interrupted stack and sends it.
 
+use core::ops::ControlFlow;
 use core::sync::atomic::Ordering;
 use std::sync::OnceLock;
 
 use libc::ucontext_t;
 use skink_unwind::{End, Memory, Method, Registers};
-use skink_wire::record::Sample;
-use skink_wire::{Bytecode, Frame, FrameKind};
+use skink_wire::record::{Incident, Notice, Sample};
+use skink_wire::{Bytecode, Frame, FrameKind, MachineFrame};
 
+use super::engine::{Engine, EngineStack, Interrupted};
 use super::memory::LiveMemory;
+use super::merge::Merge;
 use super::modules::LiveModules;
+use super::names::Names;
 use super::pacer::Due;
 use super::workspace::Workspace;
-use super::{Session, ThreadState, system};
+use super::{Session, ThreadState, guard, send, system};
 use crate::arch;
 
 /// A frame that has no CFI, as an engine's adapter sees it.
@@ -62,7 +66,9 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
     }
     let ran = session.workspaces.run(|workspace| {
         thread.count_sample();
-        let Some(end) = walk(session, thread, context, workspace) else {
+        let merged =
+            thread.engine.get().and_then(|engine| walk_with(engine, session, thread, context, workspace));
+        let Some(end) = merged.unwrap_or_else(|| walk(session, thread, context, workspace)) else {
             return session.channel.count_dropped_sample();
         };
         let sample = Sample {
@@ -84,16 +90,54 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
     }
 }
 
+/// Nothing, if the engine has no stack to give. Otherwise as [`walk`].
+fn walk_with(
+    engine: Engine,
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    Workspace { modules, names, frames, rules }: &mut Workspace,
+) -> Option<Option<End>> {
+    let mut outcome = None;
+    let mut merge = |stack: &mut dyn EngineStack| {
+        let mut registers = arch::registers(context);
+        let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+        let (mut modules, mut names) =
+            (LiveModules::new(modules, session), Names::new(names, session.image().0));
+        frames.clear();
+        let mut merge = Merge::new(stack, &mut names, frames, thread.stack.clone());
+        let end = loop {
+            let visit = |frame, _: &mut LiveMemory| merge.visit(frame);
+            if skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit)
+                == End::Root
+            {
+                break End::Root;
+            }
+            let Some(caller) = merge.cross_generated_code() else { break End::Lost };
+            registers.return_to::<arch::Host>(caller);
+        };
+        merge.finish();
+        outcome = Some((!modules.announcement_lost && !names.announcement_lost).then_some(end));
+    };
+    guard::admit_faults();
+    // SAFETY: whoever set the engine vouches for it.
+    if !guard::guarded(|| unsafe { (engine.with_stack)(engine.context, Interrupted(context), &mut merge) }) {
+        send(&Notice { incident: Incident::EngineWalkFailed as u32 }, &[]);
+    }
+    outcome
+}
+
+/// Nothing, if the recorder would not understand the frames.
 fn walk(
     session: &Session,
     thread: &ThreadState,
     context: &ucontext_t,
     workspace: &mut Workspace,
 ) -> Option<End> {
-    let Workspace { modules, frames, rules } = workspace;
+    let Workspace { modules, frames, rules, .. } = workspace;
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-    let mut modules = LiveModules::new(modules, session.loader);
+    let mut modules = LiveModules::new(modules, session);
     let probe = INTERPRETER_PROBE.get();
     let mut running = Some(&registers);
 
@@ -101,7 +145,7 @@ fn walk(
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
         let (kind, frame_pointer) = match frame.method {
             Method::Cfi => (FrameKind::Described, None),
-            Method::Frameless => (FrameKind::Undescribed, None),
+            Method::JitRule | Method::Frameless => (FrameKind::Undescribed, None),
             Method::FramePointer(pointer) => (FrameKind::Undescribed, Some(pointer)),
             Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
         };
@@ -117,7 +161,8 @@ fn walk(
                 memory,
             })
         });
-        frames.push(&Frame { kind, address: frame.address.lookup(), bytecode });
+        frames.push(&Frame::Machine(MachineFrame { kind, address: frame.address.lookup(), bytecode }));
+        ControlFlow::Continue(())
     };
     let end = skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit);
     (!modules.announcement_lost).then_some(end)

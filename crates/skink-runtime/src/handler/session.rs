@@ -30,11 +30,14 @@ impl Session {
         unsafe { libc::pthread_getspecific(self.thread_key).cast::<ThreadState>().as_ref() }
     }
 
+    pub fn image(&self) -> ImageId {
+        ImageId(self.image.load(Ordering::Relaxed))
+    }
+
     /// Returns whether there was room.
     pub fn send_at<R: Record>(&self, time_ns: u64, record: &R, trailer: &[u8]) -> bool {
-        let image = ImageId(self.image.load(Ordering::Relaxed));
         let tid = self.current_thread().map_or(0, |thread| thread.tid.get());
-        self.channel.send(Envelope { time_ns, image, tid }, record, trailer).is_ok()
+        self.channel.send(Envelope { time_ns, image: self.image(), tid }, record, trailer).is_ok()
     }
 }
 

@@ -64,6 +64,25 @@ pub fn is_readable(address: u64) -> bool {
     }
 }
 
+/// Fails while the thread is on that stack. Returns whether it worked.
+pub fn disable_signal_stack() -> bool {
+    let disabled = libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+    // SAFETY: the pointer is to a `stack_t`.
+    unsafe { libc::syscall(libc::SYS_sigaltstack, &disabled, 0usize) == 0 }
+}
+
+/// Has the signal take its default action once its handler returns. A fault comes again by itself.
+pub fn die_of(signal: c_int, is_fault: bool) {
+    let default_action = [0u64; 4];
+    // SAFETY: zeros are the kernel's form of the default action, and no architecture's is larger.
+    unsafe {
+        libc::syscall(libc::SYS_rt_sigaction, signal, &default_action, 0usize, 8usize);
+        if !is_fault {
+            libc::syscall(libc::SYS_tgkill, process_id(), thread_id(), signal);
+        }
+    }
+}
+
 pub fn process_id() -> u32 {
     // SAFETY: no arguments.
     unsafe { libc::syscall(libc::SYS_getpid) as u32 }

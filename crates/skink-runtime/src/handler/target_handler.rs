@@ -1,4 +1,4 @@
-//! What the target believes is installed for the sampler's signal.
+//! What the target believes is installed for the signals that the runtime handles.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering};
@@ -8,19 +8,28 @@ use libc::{siginfo_t, ucontext_t};
 use super::SIGNAL;
 use super::system::SignalSet;
 
-pub static TARGET_HANDLER: TargetHandler = TargetHandler {
-    function: AtomicUsize::new(libc::SIG_DFL),
-    flags: AtomicI32::new(0),
-    mask: AtomicU64::new(0),
-};
+pub static TARGET_HANDLER: TargetHandler = TargetHandler::new(SIGNAL);
+
+/// In use once the runtime guards an engine.
+pub static FAULT_HANDLERS: [TargetHandler; 3] =
+    [TargetHandler::new(libc::SIGSEGV), TargetHandler::new(libc::SIGBUS), TargetHandler::new(libc::SIGILL)];
+
+/// The kernel, too, passes all three arguments to a handler that takes only the first.
+type Function = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 pub struct TargetHandler {
+    pub signal: c_int,
     function: AtomicUsize,
     flags: AtomicI32,
     mask: AtomicU64,
 }
 
 impl TargetHandler {
+    const fn new(signal: c_int) -> Self {
+        let function = AtomicUsize::new(libc::SIG_DFL);
+        TargetHandler { signal, function, flags: AtomicI32::new(0), mask: AtomicU64::new(0) }
+    }
+
     pub fn is_set(&self) -> bool {
         is_function(self.function.load(Ordering::Acquire))
     }
@@ -40,23 +49,25 @@ impl TargetHandler {
         action
     }
 
-    /// Delivers a signal that is not ours, as the kernel would have.
-    pub(super) fn call(&self, info: &mut siginfo_t, context: &mut ucontext_t) {
-        let action = self.load();
-        if !is_function(action.sa_sigaction) {
-            return;
-        }
-        if action.sa_flags & libc::SA_RESETHAND != 0 {
+    /// The function for one delivery, if there is one.
+    pub(super) fn take_function(&self) -> Option<Function> {
+        let function =
+            Some(self.function.load(Ordering::Acquire)).filter(|&function| is_function(function))?;
+        if self.flags.load(Ordering::Relaxed) & libc::SA_RESETHAND != 0 {
             self.function.store(libc::SIG_DFL, Ordering::Release);
         }
-        let own = if action.sa_flags & libc::SA_NODEFER == 0 { SignalSet::of(SIGNAL).0 } else { 0 };
+        // SAFETY: the target installed this function as a handler.
+        Some(unsafe { core::mem::transmute::<usize, Function>(function) })
+    }
+
+    /// Delivers a signal that is not ours, with the mask that the kernel would have set.
+    pub(super) fn call(&self, info: &mut siginfo_t, context: &mut ucontext_t) {
+        let action = self.load();
+        let Some(function) = self.take_function() else { return };
+        let own = if action.sa_flags & libc::SA_NODEFER == 0 { SignalSet::of(self.signal).0 } else { 0 };
         let blocked = SignalSet::from_libc(&context.uc_sigmask).0 | SignalSet::from_libc(&action.sa_mask).0;
         SignalSet(blocked | own).apply(libc::SIG_SETMASK);
-        // SAFETY: the target installed this function as a handler. The kernel, too, passes all three
-        // arguments to a handler that takes only the first.
-        let function: extern "C" fn(c_int, *mut siginfo_t, *mut c_void) =
-            unsafe { core::mem::transmute(action.sa_sigaction) };
-        function(SIGNAL, info, core::ptr::from_mut(context).cast());
+        function(self.signal, info, core::ptr::from_mut(context).cast());
     }
 }
 

@@ -3,7 +3,8 @@ use core::ops::Range;
 
 use skink_wire::record::ThreadName;
 
-use super::clock::Clocks;
+use super::clock::{Clocks, Timer};
+use super::engine::Engine;
 use super::{Pacer, send, system};
 
 /// What the handler keeps for one thread. Only that thread touches it, and outside the handler only
@@ -14,6 +15,10 @@ pub struct ThreadState {
     pub stack: Range<u64>,
     pub clocks: Cell<Option<Clocks>>,
     pub last_handler_ns: Cell<u32>,
+    pub engine: Cell<Option<Engine>>,
+    /// While guarded work runs, the stack pointer to go back to if it is abandoned; else 0.
+    pub landing: Cell<u64>,
+    pub watchdog: Cell<Option<Timer>>,
     pacer: Cell<Pacer>,
     samples: Cell<u32>,
     name: Cell<[u8; 16]>,
@@ -22,7 +27,8 @@ pub struct ThreadState {
 impl ThreadState {
     pub fn new(stack: Range<u64>) -> Self {
         let (tid, clocks, last_handler_ns, pacer, samples, name) = Default::default();
-        ThreadState { tid, stack, clocks, last_handler_ns, pacer, samples, name }
+        let (engine, landing, watchdog) = Default::default();
+        ThreadState { tid, stack, clocks, last_handler_ns, engine, landing, watchdog, pacer, samples, name }
     }
 
     /// For a new thread, and for the one that survives `fork`.

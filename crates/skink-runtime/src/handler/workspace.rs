@@ -1,7 +1,6 @@
 //! The memory that a walk needs. Threads share a few of these, so the cost does not grow with threads,
 //! and each brings its own stack, so the handler needs almost none of the target's.
 
-use core::ffi::c_void;
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering};
 
@@ -10,7 +9,8 @@ use skink_unwind::CachedRule;
 
 use super::frames::FrameBuffer;
 use super::modules::ModuleCache;
-use super::system;
+use super::names::NameCache;
+use super::{guard, system};
 use crate::arch;
 
 /// One bit each. The first free one is always taken, so most are never touched.
@@ -23,6 +23,7 @@ const STACK_BYTES: usize = 128 << 10;
 #[repr(C)]
 pub struct Workspace {
     pub modules: ModuleCache,
+    pub names: NameCache,
     pub frames: FrameBuffer,
     pub rules: [CachedRule; CACHED_RULES],
 }
@@ -79,14 +80,8 @@ impl Workspaces {
 
 /// # Safety
 /// As for [`arch::call_on_stack`].
-unsafe fn on_stack<F: FnOnce()>(top: *mut u8, work: F) {
-    extern "C" fn enter<F: FnOnce()>(work: *mut c_void) {
-        // SAFETY: it points to the option below, which outlives this call.
-        if let Some(work) = unsafe { (*work.cast::<Option<F>>()).take() } {
-            work();
-        }
-    }
+unsafe fn on_stack(top: *mut u8, work: impl FnOnce()) {
     let mut work = Some(work);
     // SAFETY: the caller vouches for the stack.
-    unsafe { arch::call_on_stack((&raw mut work).cast(), enter::<F>, top) };
+    unsafe { arch::call_on_stack((&raw mut work).cast(), guard::entry_for(&work), top) };
 }

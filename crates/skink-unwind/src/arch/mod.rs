@@ -32,6 +32,12 @@ pub trait Arch {
     fn inspect(_registers: &Registers, _memory: &mut impl Memory) -> FrameState {
         FrameState::Built
     }
+
+    /// The same for a frame further up, at a glance: a trampoline, such as Python's, makes its one call
+    /// without a frame and then returns.
+    fn inspect_trampoline(_registers: &Registers, _memory: &mut impl Memory) -> FrameState {
+        FrameState::Built
+    }
 }
 
 /// Where a function that keeps a frame pointer leaves its caller's state, as offsets from it.

@@ -1,9 +1,11 @@
 //! Stepping by DWARF call frame information.
 
 mod expression;
+mod jit;
 mod rule;
 mod table;
 
+pub use jit::JitRule;
 pub use rule::CachedRule;
 pub use table::{Module, Section};
 

@@ -33,6 +33,11 @@ pub fn instruction_pointer(context: &ucontext_t) -> u64 {
     get(context, libc::REG_RIP)
 }
 
+/// By DWARF number.
+pub fn register(context: &ucontext_t, number: u16) -> u64 {
+    BY_DWARF_NUMBER.get(usize::from(number)).map_or(0, |&register| get(context, register))
+}
+
 pub fn registers(context: &ucontext_t) -> Registers {
     let mut registers = Registers::new(CodeAddress::InstructionPointer(instruction_pointer(context)));
     for (number, register) in (0..).zip(BY_DWARF_NUMBER) {
@@ -89,4 +94,38 @@ pub unsafe fn open_protection_keys() {
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_on_stack(argument: *mut c_void, function: extern "C" fn(*mut c_void), top: *mut u8) {
     naked_asm!("push rbp", "mov rbp, rsp", "mov rsp, rdx", "call rsi", "leave", "ret")
+}
+
+/// Calls `function(argument)` and returns true, unless a signal handler [abandons](abandon) the call.
+///
+/// # Safety
+/// `landing` must be writable. Whatever the call reaches must be fit to be left at any instruction that
+/// can fault or wait.
+#[unsafe(naked)]
+pub unsafe extern "C" fn call_abandonable(
+    argument: *mut c_void,
+    function: extern "C" fn(*mut c_void),
+    landing: *mut u64,
+) -> bool {
+    naked_asm!(
+        "push rbp", "mov rbp, rsp",
+        "push rbx", "push r12", "push r13", "push r14", "push r15", "push rax",
+        "mov [rdx], rsp",
+        "call rsi",
+        "mov eax, 1",
+        "jmp {land}",
+        land = sym land,
+    )
+}
+
+#[unsafe(naked)]
+unsafe extern "C" fn land() {
+    naked_asm!("pop rcx", "pop r15", "pop r14", "pop r13", "pop r12", "pop rbx", "pop rbp", "ret")
+}
+
+/// Makes the [`call_abandonable`] that wrote `landing` return false when the handler returns.
+pub fn abandon(context: &mut ucontext_t, landing: u64) {
+    for (register, value) in [(libc::REG_RSP, landing), (libc::REG_RAX, 0), (libc::REG_RIP, land as *const () as u64)] {
+        context.uc_mcontext.gregs[register as usize] = value as i64;
+    }
 }

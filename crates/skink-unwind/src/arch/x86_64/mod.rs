@@ -18,4 +18,15 @@ impl Arch for X86_64 {
     fn inspect(registers: &Registers, memory: &mut impl Memory) -> FrameState {
         lookahead::inspect(registers, memory).unwrap_or(FrameState::Built)
     }
+
+    fn inspect_trampoline(registers: &Registers, memory: &mut impl Memory) -> FrameState {
+        const ADD_TO_RSP: [u8; 3] = [0x48, 0x83, 0xc4];
+        match memory.word(registers.address.resume()).map(u64::to_le_bytes) {
+            Some([a, b, c, ..]) if [a, b, c] == ADD_TO_RSP => match Self::inspect(registers, memory) {
+                absent @ FrameState::Absent(_) => absent,
+                _ => FrameState::Built,
+            },
+            _ => FrameState::Built,
+        }
+    }
 }

@@ -1,0 +1,52 @@
+//! Where a process's files are.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use skink_wire::record::ImageStart;
+
+use super::growing_file::GrowingFile;
+use crate::{os, proc};
+
+/// A file's times come from a coarser clock.
+const FILE_TIME_SLACK: Duration = Duration::from_millis(20);
+
+/// Whatever `TMPDIR` says.
+pub fn map_path(pid: u32) -> PathBuf {
+    format!("/tmp/perf-{pid}.map").into()
+}
+
+/// A jitdump may be anywhere. While its process lives, that has it open, or mapped so that `perf` sees it.
+pub fn find_dump(start: &ImageStart, start_ns: u64) -> Option<GrowingFile> {
+    let stem = format!("jit-{}", start.pid);
+    let is_dump = |path: &Path| {
+        let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(&stem));
+        rest.is_some_and(|rest| {
+            rest.starts_with(['.', '-']) && rest.trim_end_matches(" (deleted)").ends_with(".dump")
+        })
+    };
+    let open = || {
+        let links = fs::read_dir(proc::folder(start)?.join("fd")).ok()?.flatten().map(|entry| entry.path());
+        links.into_iter().find_map(|link| {
+            let path = fs::read_link(&link).ok().filter(|path| is_dump(path))?;
+            GrowingFile::open_as(&link, path)
+        })
+    };
+    let mapped = || {
+        let maps = fs::read(proc::folder(start)?.join("maps")).ok()?;
+        let maps = String::from_utf8_lossy(&maps);
+        let paths = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
+        paths.filter(|path| is_dump(path)).find_map(|path| GrowingFile::open(path.to_owned()))
+    };
+    let left_behind = || {
+        let started =
+            SystemTime::now() - Duration::from_nanos(os::now_ns().saturating_sub(start_ns)) - FILE_TIME_SLACK;
+        let is_new = |path: &PathBuf| {
+            fs::metadata(path).and_then(|status| status.modified()).is_ok_and(|time| time >= started)
+        };
+        let folders = proc::working_directory(start).into_iter().chain(["/tmp".into()]);
+        folders.map(|folder| folder.join(format!("{stem}.dump"))).filter(is_new).find_map(GrowingFile::open)
+    };
+    open().or_else(mapped).or_else(left_behind)
+}

@@ -1,0 +1,86 @@
+//! Reads a file that another process is still writing, and may cut, replace or leave unfinished.
+
+use std::fs::File;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use super::history::History;
+use crate::os;
+use crate::symbols::open_regular;
+
+/// Little enough that the ring is not kept waiting.
+const CHUNK_BYTES: usize = 2 << 20;
+const TAIL_BYTES: usize = 64;
+
+/// How far a parser has got with the bytes that it was given.
+#[derive(Debug, Default, PartialEq, Eq)]
+pub struct Progress {
+    pub consumed: usize,
+    /// How many it needs at once to go on from there, if it knows.
+    pub wanted: usize,
+}
+
+pub trait Format {
+    /// `rest` is the start of what the parser never consumed. Returns what is wrong with the file, if anything.
+    fn finish(self, rest: &[u8]) -> (History, Option<String>);
+}
+
+pub struct GrowingFile {
+    path: PathBuf,
+    file: File,
+    /// All before this has been consumed,
+    offset: u64,
+    /// and it ended in this. If it no longer does, the file has been written anew.
+    tail: Vec<u8>,
+    wanted: usize,
+}
+
+impl GrowingFile {
+    pub fn open(path: PathBuf) -> Option<Self> {
+        Self::open_as(&path.clone(), path)
+    }
+
+    /// Anyone can put a file into `/tmp`, so another user's is not believed. Root's targets may change user.
+    pub fn open_as(way_in: &Path, path: PathBuf) -> Option<Self> {
+        let file = open_regular(way_in).ok()?;
+        let is_ours = [0, file.metadata().ok()?.uid()].contains(&os::user_id());
+        is_ours.then_some(GrowingFile { path, file, offset: 0, tail: Vec::new(), wanted: 0 })
+    }
+
+    /// Passes over what an earlier process wrote: this many bytes, with this ending.
+    pub fn after(self, old: Option<(u64, Vec<u8>)>) -> Self {
+        let (offset, tail) = old.unwrap_or_default();
+        GrowingFile { offset, tail, ..self }
+    }
+
+    /// Hands `parse` the next bytes and their offset. Returns whether more are waiting.
+    pub fn read(&mut self, parse: impl FnOnce(&[u8], u64) -> Progress) -> bool {
+        let tail_offset = self.offset.saturating_sub(self.tail.len() as u64);
+        if self.bytes_at(tail_offset, self.tail.len()) != self.tail {
+            (self.offset, self.tail, self.wanted) = Default::default();
+        }
+        let room = self.wanted.max(CHUNK_BYTES);
+        let bytes = self.bytes_at(self.offset, room);
+        let Progress { consumed, wanted } = parse(&bytes, self.offset);
+        if consumed > 0 {
+            self.tail = bytes[consumed.saturating_sub(TAIL_BYTES)..consumed].to_vec();
+        }
+        (self.offset, self.wanted) = (self.offset + consumed as u64, wanted);
+        bytes.len() == room && (consumed > 0 || wanted > room)
+    }
+
+    pub fn finish(self, format: impl Format) -> (History, Option<String>) {
+        let (history, flaw) = format.finish(&self.bytes_at(self.offset, CHUNK_BYTES));
+        let flaw = history.limit_reached().or(flaw);
+        (history, flaw.map(|flaw| format!("{} {flaw}.", self.path.display())))
+    }
+
+    fn bytes_at(&self, offset: u64, most: usize) -> Vec<u8> {
+        let left = self.file.metadata().map_or(0, |status| status.len().saturating_sub(offset));
+        let mut bytes = vec![0; most.min(left as usize)];
+        if self.file.read_exact_at(&mut bytes, offset).is_err() {
+            bytes.clear();
+        }
+        bytes
+    }
+}

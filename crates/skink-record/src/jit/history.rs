@@ -1,0 +1,127 @@
+//! Which code was at an address at each moment, as far as a file lets that be known.
+
+use std::ops::Range;
+use std::rc::Rc;
+
+use rustc_hash::FxHashMap;
+
+use crate::code::{Code, CodeEvent, CodeTable};
+
+/// The most pieces of code that are read from one file.
+const MAX_LOADS: usize = 5_000_000;
+
+/// A JIT may describe code that has been running for this long, as the JVM's agents do.
+const LATE_NS: u64 = 1_000_000_000;
+
+struct Change {
+    time_ns: u64,
+    range: Range<u64>,
+    /// Nothing, from when it is no longer known what is there.
+    code: Option<Rc<Code>>,
+}
+
+#[derive(Default)]
+pub struct History {
+    changes: Vec<Change>,
+    loads: usize,
+    latest: CodeTable,
+    /// When what is being read was written.
+    batch: Range<u64>,
+    /// For each load of the batch that has no time of its own, its place in `changes`, by its address.
+    untimed: FxHashMap<u64, usize>,
+}
+
+impl History {
+    pub fn begin_batch(&mut self, written: Range<u64>) {
+        if written.start != self.batch.start {
+            self.untimed = FxHashMap::default();
+        }
+        self.batch = written;
+    }
+
+    /// Returns whether it replaces other code.
+    ///
+    /// Without a time, code in fresh memory is taken to have always been there, since some runtimes write
+    /// their file as they exit. Where memory is used again, nothing is named for as long as either could be there.
+    pub fn load(&mut self, range: Range<u64>, code: Rc<Code>, time_ns: Option<u64>) -> bool {
+        self.loads += 1;
+        let is_same = |(known, other): &(Range<u64>, &Rc<Code>)| {
+            *known == range && other.function.function == code.function.function && other.tier == code.tier
+        };
+        let replaced: Vec<_> = self.latest.overlapping(range.clone()).collect();
+        let (replaces, is_repeated) = (!replaced.is_empty(), replaced.iter().any(is_same));
+        if range.is_empty() || self.loads > MAX_LOADS || (is_repeated && time_ns.is_none()) {
+            return replaces;
+        }
+        let time_ns = match (time_ns, replaces) {
+            (Some(time_ns), true) => time_ns,
+            (Some(time_ns), false) => time_ns.saturating_sub(LATE_NS),
+            (None, false) => 0,
+            (None, true) => {
+                for index in replaced.iter().filter_map(|(known, _)| self.untimed.get(&known.start)) {
+                    self.changes[*index].code = None;
+                }
+                self.changes.push(Change { time_ns: self.batch.start, range: range.clone(), code: None });
+                self.batch.end
+            }
+        };
+        self.untimed.insert(range.start, self.changes.len());
+        let change = Change { time_ns, range, code: Some(code) };
+        self.latest.apply(change.event());
+        self.changes.push(change);
+        replaces
+    }
+
+    pub fn code_starting_at(&self, address: u64) -> Option<Rc<Code>> {
+        self.latest.find(address).filter(|&(_, offset)| offset == 0).map(|(code, _)| code.clone())
+    }
+
+    pub fn limit_reached(&self) -> Option<String> {
+        (self.loads > MAX_LOADS)
+            .then(|| format!("describes more than {MAX_LOADS} pieces of code. The rest have no names"))
+    }
+}
+
+impl Change {
+    fn event(&self) -> CodeEvent {
+        let (address, size) = (self.range.start, self.range.end - self.range.start);
+        match &self.code {
+            Some(code) => CodeEvent::Load { address, size, code: code.clone() },
+            None => CodeEvent::Unload { address, size },
+        }
+    }
+}
+
+/// Histories at one moment, which only moves forward.
+#[derive(Default)]
+pub struct Replay<'a> {
+    /// Each has its changes to come, the next one last.
+    layers: Vec<(CodeTable, Vec<&'a Change>)>,
+}
+
+impl<'a> Replay<'a> {
+    /// It is asked only where those added before have nothing.
+    pub(super) fn add(&mut self, history: &'a History, until_ns: u64) {
+        let mut changes: Vec<_> =
+            history.changes.iter().filter(|change| change.time_ns <= until_ns).collect();
+        changes.sort_by_key(|change| change.time_ns);
+        changes.reverse();
+        self.layers.push((CodeTable::default(), changes));
+    }
+
+    /// Returns whether anything changed.
+    pub fn advance_to(&mut self, time_ns: u64) -> bool {
+        let mut has_changed = false;
+        for (table, changes) in &mut self.layers {
+            while let Some(change) = changes.pop_if(|change| change.time_ns <= time_ns) {
+                table.apply(change.event());
+                has_changed = true;
+            }
+        }
+        has_changed
+    }
+
+    pub fn find(&self, address: u64) -> Option<(&Rc<Code>, u64)> {
+        self.layers.iter().find_map(|(table, _)| table.find(address))
+    }
+}

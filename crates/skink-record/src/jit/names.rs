@@ -1,0 +1,69 @@
+//! What runtimes mean by the names that they give their code.
+
+use std::cell::{LazyCell, OnceCell};
+use std::rc::Rc;
+
+use skink_profile::{Category, Function, FunctionKind};
+
+use crate::code::{Code, LazyPositions, Position, Positions, Role, SourceFunction};
+use crate::v8;
+
+/// V8 and LLVM count their line tables from the ELF header that `perf inject` puts before the code.
+const ELF_HEADER_BYTES: u32 = 0x40;
+
+pub struct LineEntry {
+    pub offset: u32,
+    pub line: u32,
+    pub file: Rc<str>,
+}
+
+/// `lines` come with the size of the code.
+pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
+    let guest = |name: &str| Function::named(name, FunctionKind::Guest);
+    let javascript = v8::perf_name(name);
+    let is_v8 = javascript.is_some();
+    let (mut function, category, tier) = javascript.unwrap_or_else(|| {
+        let function = match (python(name), java(name)) {
+            (Some((name, file)), _) => Function { file: Some(file.to_owned()), ..guest(name) },
+            (None, java) => guest(java.unwrap_or(name)),
+        };
+        (function, Category::Jit, "")
+    });
+    let positions = lines.and_then(|(entries, size)| {
+        let file = function
+            .file
+            .get_or_insert(entries.first().filter(|first| !first.file.is_empty())?.file.to_string());
+        let offsets = || entries.iter().map(|entry| entry.offset);
+        let is_shifted = offsets().min()? >= ELF_HEADER_BYTES
+            && (is_v8 || u64::from(offsets().max()?) > size || offsets().min()? == ELF_HEADER_BYTES);
+        Some(positions(entries, file, if is_shifted { ELF_HEADER_BYTES } else { 0 }))
+    });
+    Code {
+        category,
+        positions: positions.map_or_else(OnceCell::new, OnceCell::from),
+        ..Code::new(SourceFunction::with_lines(function), Role::Compiled, tier)
+    }
+}
+
+/// A line of another file is that of a function which was inlined, and which has no name here.
+fn positions(entries: &[LineEntry], file: &str, shift: u32) -> LazyPositions {
+    let position = |entry: &LineEntry| {
+        let script_offset = Some(entry.line).filter(|&line| line > 0 && *entry.file == *file);
+        (entry.offset - shift, Position { script_offset, inside: None })
+    };
+    let entries: Vec<_> = entries.iter().map(position).collect();
+    LazyCell::new(Box::new(|| Positions::new(entries, Vec::new())))
+}
+
+/// `py::NAME:FILE`
+fn python(name: &str) -> Option<(&str, &str)> {
+    name.strip_prefix("py::")?.split_once(':')
+}
+
+/// `TYPE CLASS.METHOD(TYPES)`, without its result's type.
+fn java(name: &str) -> Option<&str> {
+    let (result, method) = name.split_once(' ')?;
+    let path = method.strip_suffix(')')?.split_once('(')?.0;
+    let is_part = |text: &str| !text.contains([' ', ':', '(']);
+    (is_part(result) && is_part(path) && path.contains('.')).then_some(method)
+}

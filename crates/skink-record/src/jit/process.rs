@@ -1,0 +1,122 @@
+//! Follows one process's files.
+
+use skink_wire::StepRules;
+use skink_wire::record::{ImageId, ImageStart};
+
+use super::discovery;
+use super::growing_file::GrowingFile;
+use super::history::History;
+use super::jitdump::JitDump;
+use super::perf_map::PerfMap;
+use super::unwinding::Publisher;
+use crate::proc;
+
+/// Searching `/proc` is slow, so the pause between two searches grows to this.
+const LONGEST_PAUSE_NS: u64 = 2_000_000_000;
+/// A process that is killed does not say so.
+const LIFE_CHECK_NS: u64 = 1_000_000_000;
+
+pub struct Process {
+    pub start: ImageStart,
+    pub start_ns: u64,
+    /// The length and the last bytes of a map that was there before.
+    pub old_map: Option<(u64, Vec<u8>)>,
+    pub asked_for_map: bool,
+    pub is_followed: bool,
+    pub has_new_nameless_code: bool,
+    pub is_replaced: bool,
+    /// Once it is closed. The one that says most comes first.
+    pub histories: Vec<History>,
+    pub warnings: Vec<String>,
+    files: Option<Box<Files>>,
+}
+
+#[derive(Default)]
+struct Files {
+    dump: Option<(GrowingFile, JitDump)>,
+    map: Option<(GrowingFile, PerfMap)>,
+    /// What the next look finds was written after this.
+    looked_ns: u64,
+    first_search_ns: Option<u64>,
+    next_search_ns: u64,
+    next_life_check_ns: u64,
+}
+
+impl Process {
+    pub fn new(start: ImageStart, start_ns: u64, asked_for_map: bool) -> Self {
+        let (old_map, is_followed, has_new_nameless_code, is_replaced, histories, warnings, files) =
+            Default::default();
+        Process {
+            start,
+            start_ns,
+            old_map,
+            asked_for_map,
+            is_followed,
+            has_new_nameless_code,
+            is_replaced,
+            histories,
+            warnings,
+            files,
+        }
+    }
+
+    /// Reads some of what is new. Returns false once the process is gone, and its files are read.
+    pub fn poll(&mut self, id: ImageId, now_ns: u64, rules: StepRules) -> bool {
+        let files = self.files.get_or_insert_default();
+        let checks_life = now_ns >= files.next_life_check_ns;
+        if checks_life {
+            files.next_life_check_ns = now_ns + LIFE_CHECK_NS;
+        }
+        if self.is_replaced
+            || (checks_life && proc::folder(&self.start).is_some_and(|folder| !folder.exists()))
+        {
+            self.close(now_ns);
+            return false;
+        }
+        let searches = now_ns >= files.next_search_ns && std::mem::take(&mut self.has_new_nameless_code);
+        if searches {
+            let searched_ns = now_ns - *files.first_search_ns.get_or_insert(now_ns);
+            files.next_search_ns = now_ns + (searched_ns / 2).min(LONGEST_PAUSE_NS);
+        }
+        self.read(now_ns, searches, Some(Publisher { rules, image: id }));
+        true
+    }
+
+    pub fn close(&mut self, now_ns: u64) {
+        while self.read(now_ns, true, None) {}
+        let Some(files) = self.files.take() else { return };
+        let dump = files.dump.map(|(file, dump)| file.finish(dump));
+        let map = files.map.map(|(file, map)| file.finish(map));
+        for (history, warning) in dump.into_iter().chain(map) {
+            self.histories.push(history);
+            self.warnings.extend(warning);
+        }
+    }
+
+    /// Returns whether there is more to read already.
+    fn read(&mut self, now_ns: u64, searches: bool, publisher: Option<Publisher>) -> bool {
+        let files = self.files.get_or_insert_default();
+        if searches && files.dump.is_none() {
+            let file = discovery::find_dump(&self.start, self.start_ns);
+            files.dump = file.map(|file| (file, JitDump::new(self.start_ns)));
+        }
+        if files.map.is_none() {
+            let file = GrowingFile::open(discovery::map_path(self.start.pid));
+            files.map = file.map(|file| (file.after(self.old_map.clone()), PerfMap::default()));
+        }
+        let written = files.looked_ns..now_ns;
+        let more_of_dump = files.dump.as_mut().is_some_and(|(file, dump)| {
+            dump.history.begin_batch(written.clone());
+            file.read(|bytes, offset| dump.feed(bytes, offset, publisher))
+        });
+        let more_of_map = files.map.as_mut().is_some_and(|(file, map)| {
+            map.history.begin_batch(written.clone());
+            file.read(|bytes, offset| map.feed(bytes, offset))
+        });
+        let has_more = more_of_dump || more_of_map;
+        if !has_more {
+            files.looked_ns = now_ns;
+        }
+        has_more
+    }
+}

@@ -1,0 +1,72 @@
+//! From a jitdump's unwinding records to the rules that the handler steps by.
+
+use std::ops::Range;
+
+use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindContext, UnwindSection};
+use skink_unwind::JitRule;
+use skink_wire::StepRules;
+use skink_wire::record::ImageId;
+
+type Host = cfg_select! { target_arch = "x86_64" => { skink_unwind::arch::X86_64 } };
+
+/// Code that claims to be larger than this gets no rules.
+const MAX_CODE_BYTES: u64 = 64 << 20;
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Row {
+    /// Into the code.
+    pub offsets: Range<u64>,
+    pub rule: JitRule,
+}
+
+/// What can be used of the `.eh_frame` for a piece of code. By `perf`'s convention that is laid out as if it
+/// followed the code, at the next multiple of 8.
+pub fn rows(eh_frame: &[u8], code_bytes: u64) -> Vec<Row> {
+    if code_bytes > MAX_CODE_BYTES {
+        return Vec::new();
+    }
+    let mut section = EhFrame::new(eh_frame, LittleEndian);
+    section.set_address_size(8);
+    // Far enough from 0 that a start before the code does not wrap round.
+    let code = 1 << 32;
+    let bases = BaseAddresses::default().set_eh_frame(code + code_bytes.next_multiple_of(8));
+    let (mut entries, mut functions) = (section.entries(&bases), Vec::new());
+    while let Ok(Some(entry)) = entries.next() {
+        if let CieOrFde::Fde(partial) = entry {
+            functions.extend(partial.parse(EhFrame::cie_from_offset));
+        }
+    }
+
+    let (mut rows, mut context) = (Vec::new(), UnwindContext::new());
+    for function in &functions {
+        // Writers disagree on the layout, but a lone entry can only mean the code itself.
+        let origin = if functions.len() == 1 { function.initial_address() } else { code };
+        let Ok(mut table) = function.rows(&section, &bases, &mut context) else { continue };
+        while let Ok(Some(row)) = table.next_row() {
+            let [start, end] =
+                [row.start_address(), row.end_address()].map(|at| at.saturating_sub(origin).min(code_bytes));
+            let rule = JitRule::from_row::<Host, _>(row).filter(|_| start < end);
+            rows.extend(rule.map(|rule| Row { offsets: start..end, rule }));
+        }
+    }
+    rows
+}
+
+#[derive(Clone, Copy)]
+pub struct Publisher<'a> {
+    pub rules: StepRules<'a>,
+    pub image: ImageId,
+}
+
+impl Publisher<'_> {
+    /// Returns whether there was room.
+    pub fn publish(&self, code: Range<u64>, rows: &[Row], hides_older: bool) -> bool {
+        let whole = code.start..code.end.min(code.start.saturating_add(MAX_CODE_BYTES));
+        let place = |offset: u64| code.start.saturating_add(offset).min(code.end);
+        let rules = rows
+            .iter()
+            .map(|row| (place(row.offsets.start)..place(row.offsets.end), Some(bytemuck::cast(row.rule))));
+        let mut all = hides_older.then_some((whole, None)).into_iter().chain(rules);
+        all.all(|(range, rule)| self.rules.set(self.image, range, rule).is_ok())
+    }
+}

@@ -1,0 +1,80 @@
+//! Runs an engine's own code at an instruction that the engine did not choose. If that faults or hangs,
+//! the work is abandoned, and the target never knows.
+
+use core::ffi::{c_int, c_void};
+use core::ptr;
+
+use libc::{siginfo_t, ucontext_t};
+
+use super::clock::Timer;
+use super::system::{self, SignalSet};
+use super::target_handler::FAULT_HANDLERS;
+use super::{SESSION, ThreadState, is_our_timer};
+use crate::arch;
+
+/// Far longer than anyone else holds a lock that a walk needs.
+const PATIENCE_NS: i64 = 20_000_000;
+
+/// Returns false if `work` was abandoned, or never began since the thread is not sampled. Nothing that it
+/// holds is dropped then.
+pub fn guarded(work: impl FnOnce()) -> bool {
+    let Some(thread) = current_thread() else { return false };
+    let (outer_landing, outer_watchdog) = (thread.landing.get(), thread.watchdog.take());
+    let mut work = Some(work);
+    // SAFETY: the landing is the thread's own, and `enter` gets what it expects.
+    let finished =
+        unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), thread.landing.as_ptr()) };
+    thread.landing.set(outer_landing);
+    thread.watchdog.set(outer_watchdog);
+    finished
+}
+
+/// The C function that runs the work in the option that it is given a pointer to.
+pub(super) fn entry_for<F: FnOnce()>(_: &Option<F>) -> extern "C" fn(*mut c_void) {
+    extern "C" fn enter<F: FnOnce()>(work: *mut c_void) {
+        // SAFETY: it points to the caller's option, which outlives this call.
+        if let Some(work) = unsafe { (*work.cast::<Option<F>>()).take() } {
+            work();
+        }
+    }
+    enter::<F>
+}
+
+/// For guarded work that is about to take a lock which the interrupted code may be holding.
+pub fn expect_lock() {
+    if let Some(thread) = current_thread() {
+        let start = || Timer::start(libc::CLOCK_MONOTONIC, thread.tid.get(), libc::SIGBUS, PATIENCE_NS);
+        thread.watchdog.set(thread.watchdog.take().or_else(start));
+    }
+}
+
+/// Lets faults reach [`on_fault`] inside the sampler's handler, which must have left the signal stack: the
+/// kernel would start on that afresh. It undoes both changes when the handler returns.
+pub(super) fn admit_faults() {
+    system::disable_signal_stack();
+    let faults = FAULT_HANDLERS.iter().fold(0, |set, handler| set | SignalSet::of(handler.signal).0);
+    SignalSet(faults).apply(libc::SIG_UNBLOCK);
+}
+
+fn current_thread() -> Option<&'static ThreadState> {
+    SESSION.get()?.current_thread()
+}
+
+/// Installed with the mask and flags of the target's own handler, which gets every fault but ours.
+pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
+    // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
+    let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
+    let (is_fault, is_watchdog) = (info.si_code > 0, is_our_timer(info));
+    // Work that is slow but not waiting may be holding the lock itself.
+    let is_stuck = is_watchdog && arch::system_call_return(context).is_some();
+    match current_thread().map(|thread| thread.landing.get()).filter(|&landing| landing != 0) {
+        Some(landing) if is_fault || is_stuck => return arch::abandon(context, landing),
+        _ if is_watchdog => return,
+        _ => {}
+    }
+    let Some(handler) = FAULT_HANDLERS.iter().find(|handler| handler.signal == signal) else { return };
+    match handler.take_function() {
+        Some(function) => function(signal, info, ptr::from_mut(context).cast()),
+        None => system::keeping_errno(|| system::die_of(signal, is_fault)),
+    }
+}

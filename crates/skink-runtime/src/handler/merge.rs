@@ -1,0 +1,145 @@
+//! Makes one stack of the native walk and an engine's lists, by stack address.
+//!
+//! The engine knows its generated frames better than frame chasing does. So the native walk stops where
+//! it meets them, and goes on from the native frame that called them.
+
+use core::ops::{ControlFlow, Range};
+
+use skink_unwind::Method;
+use skink_unwind::arch::{Arch, Caller};
+use skink_wire::{Frame, FrameKind, MachineFrame};
+
+use super::engine::{CalledBy, EngineStack, Generated, Pushed};
+use super::frames::FrameBuffer;
+use super::names::Names;
+use crate::arch;
+
+/// Between native code and the engine's first frame lie no more than a few stubs.
+const MAX_HELD: usize = 6;
+
+pub struct Merge<'a, 'n> {
+    engine: &'a mut dyn EngineStack,
+    names: &'a mut Names<'n>,
+    frames: &'a mut FrameBuffer,
+    thread_stack: Range<u64>,
+    pushed: Option<Pushed>,
+    generated: Option<Generated>,
+    /// The last native frame. What lives inside it comes first, and only its caller shows where it ends.
+    native: Option<MachineFrame>,
+    /// Frames without CFI, which may turn out to be the engine's.
+    held: [Frame; MAX_HELD],
+    held_count: usize,
+}
+
+impl<'a, 'n> Merge<'a, 'n> {
+    pub fn new(
+        engine: &'a mut dyn EngineStack,
+        names: &'a mut Names<'n>,
+        frames: &'a mut FrameBuffer,
+        thread_stack: Range<u64>,
+    ) -> Self {
+        let (pushed, generated) = (engine.next_pushed(names), engine.next_generated(names));
+        let held = [Frame::UNKNOWN; MAX_HELD];
+        Merge { engine, names, frames, thread_stack, pushed, generated, native: None, held, held_count: 0 }
+    }
+
+    /// Breaks at a frame that the engine is going to list.
+    pub fn visit(&mut self, frame: skink_unwind::Frame) -> ControlFlow<()> {
+        let machine = |kind| MachineFrame { kind, address: frame.address.lookup(), bytecode: None };
+        self.reach(frame.stack_pointer);
+        let frame_end = match frame.method {
+            Method::Cfi => {
+                self.release_held(Some(frame.address.lookup()));
+                self.native = Some(machine(FrameKind::Described));
+                return ControlFlow::Continue(());
+            }
+            Method::Guess(_) => return ControlFlow::Continue(()),
+            Method::JitRule | Method::Frameless => Some(frame.stack_pointer),
+            Method::FramePointer(pointer) => pointer
+                .checked_add_signed(arch::Host::FRAME_RECORD.stack_pointer)
+                .filter(|&end| end > frame.stack_pointer),
+        };
+        if self.generated.is_some_and(|next| frame_end.is_none_or(|end| end > next.stack_address)) {
+            return ControlFlow::Break(());
+        }
+        if self.held_count == MAX_HELD {
+            self.release_held(None);
+        }
+        if let Some(slot) = self.held.get_mut(self.held_count) {
+            *slot = Frame::Machine(machine(FrameKind::Undescribed));
+            self.held_count += 1;
+        }
+        ControlFlow::Continue(())
+    }
+
+    /// For a native walk that has ended short of the root: takes the engine's frames up to the next native
+    /// frame whose registers it knows.
+    pub fn cross_generated_code(&mut self) -> Option<Caller> {
+        self.generated?;
+        self.held_count = 0;
+        if let Some(native) = self.native.take() {
+            self.frames.push(&Frame::Machine(native));
+            self.frames.push(&Frame::UNKNOWN);
+        }
+        while let Some(generated) = self.generated {
+            self.take_pushed_below(generated.stack_address);
+            self.take(generated);
+            match generated.called_by {
+                CalledBy::Native(Some(caller)) if caller.stack_pointer > generated.stack_address => {
+                    return Some(caller);
+                }
+                CalledBy::Native(_) if self.generated.is_some() => self.frames.push(&Frame::UNKNOWN),
+                _ => {}
+            }
+        }
+        None
+    }
+
+    pub fn finish(mut self) {
+        self.release_held(None);
+        if let Some(native) = self.native.take() {
+            self.frames.push(&Frame::Machine(native));
+        }
+        self.take_all_below(u64::MAX);
+    }
+
+    /// Ends the last native frame at `stack_pointer`.
+    fn reach(&mut self, stack_pointer: u64) {
+        // A signal handler's stack may lie anywhere, and holds none of the engine's frames.
+        let is_elsewhere = !self.thread_stack.contains(&stack_pointer)
+            && self.pushed.is_some_and(|next| self.thread_stack.contains(&next.stack_address));
+        if let Some(native) = self.native.take() {
+            self.take_all_below(if is_elsewhere { 0 } else { stack_pointer });
+            self.frames.push(&Frame::Machine(native));
+        }
+    }
+
+    fn take_all_below(&mut self, limit: u64) {
+        while let Some(generated) = self.generated.filter(|next| next.stack_address < limit) {
+            self.take_pushed_below(generated.stack_address);
+            self.take(generated);
+        }
+        self.take_pushed_below(limit);
+    }
+
+    fn take_pushed_below(&mut self, limit: u64) {
+        while let Some(pushed) = self.pushed.filter(|next| next.stack_address < limit) {
+            self.frames.push(&Frame::Named(pushed.frame));
+            self.pushed = self.engine.next_pushed(self.names);
+        }
+    }
+
+    fn take(&mut self, generated: Generated) {
+        self.frames.push(&generated.frame.map_or(Frame::UNKNOWN, Frame::Named));
+        self.generated = self.engine.next_generated(self.names);
+    }
+
+    fn release_held(&mut self, caller: Option<u64>) {
+        let held = self.held.get(..core::mem::take(&mut self.held_count)).unwrap_or_default();
+        let caller = caller.filter(|_| !held.is_empty());
+        match caller.and_then(|caller| self.engine.stub_called_by(caller, self.names)) {
+            Some(stub) => self.frames.push(&Frame::Named(stub)),
+            None => held.iter().for_each(|frame| self.frames.push(frame)),
+        }
+    }
+}

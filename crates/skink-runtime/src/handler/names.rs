@@ -1,0 +1,72 @@
+//! The names of an engine's frames. Each is sent to the recorder on first sight, and after that its id
+//! is enough.
+
+use core::hash::Hasher;
+
+use bytemuck::Zeroable;
+use rustc_hash::FxHasher;
+use skink_wire::NameId;
+use skink_wire::record::{Name, NameKind};
+
+use super::send;
+
+const CACHED_NAMES: usize = 4096;
+const CACHED_LINES: usize = 512;
+
+/// A longer name is cut.
+const MAX_NAME_BYTES: usize = 4096;
+
+#[derive(Zeroable)]
+pub struct NameCache {
+    announced: [NameId; CACHED_NAMES],
+    lines: [(u64, u32); CACHED_LINES],
+}
+
+/// The cache, for the length of one walk.
+pub struct Names<'a> {
+    cache: &'a mut NameCache,
+    /// A forked process has to send its names again.
+    image: u32,
+    pub(super) announcement_lost: bool,
+}
+
+impl<'a> Names<'a> {
+    pub(super) fn new(cache: &'a mut NameCache, image: u32) -> Self {
+        Names { cache, image, announcement_lost: false }
+    }
+
+    /// The name whose text is `parts`, joined. It gives a line's first column as `first_column`.
+    pub fn id(&mut self, kind: NameKind, first_column: u32, parts: &[&[u8]]) -> NameId {
+        let mut hasher = FxHasher::with_seed((self.image as usize) << 8 | kind as usize);
+        parts.iter().for_each(|part| hasher.write(part));
+        let id = NameId(hasher.finish());
+        if let Some(slot) =
+            self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != id)
+        {
+            match announce(Name { id, kind: kind as u32, first_column }, parts) {
+                true => *slot = id,
+                false => self.announcement_lost = true,
+            }
+        }
+        id
+    }
+
+    /// Remembers the line of a place in a function's code, which an engine may be slow to work out.
+    pub fn line(&mut self, function: NameId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
+        let mut hasher = FxHasher::with_seed(function.0 as usize);
+        place.into_iter().for_each(|word| hasher.write_u64(word));
+        let key = hasher.finish();
+        let Some(slot) = self.cache.lines.get_mut(key as usize % CACHED_LINES) else { return 0 };
+        if slot.0 != key {
+            *slot = (key, work_out());
+        }
+        slot.1
+    }
+}
+
+#[cold]
+fn announce(name: Name, parts: &[&[u8]]) -> bool {
+    let mut text = [0; MAX_NAME_BYTES];
+    let length = text.iter_mut().zip(parts.iter().copied().flatten()).map(|(to, from)| *to = *from).count();
+    send(&name, text.get(..length).unwrap_or_default())
+}
