@@ -1,5 +1,6 @@
 //! The outside programs that the tests and the benchmark run, and where they are kept.
 
+pub mod mozjs;
 pub mod tools;
 
 use std::path::Path;
@@ -21,4 +22,11 @@ pub fn run(command: &mut Command) -> Result<()> {
     let status = command.status().with_context(|| format!("cannot run {:?}", command.get_program()))?;
     ensure!(status.success(), "{command:?} failed: {status}");
     Ok(())
+}
+
+/// What the command prints.
+pub fn output(command: &mut Command) -> Result<String> {
+    let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
+    ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    Ok(String::from_utf8(output.stdout)?)
 }

@@ -1,9 +1,15 @@
-//! `cargo xtask test [ARGUMENTS FOR CARGO TEST]` and `cargo xtask bench [ROUNDS]`.
+//! `cargo xtask TASK`
 
 mod bench;
 
 use anyhow::{Context, Result, bail};
-use xtask::{cargo, run, tools};
+use xtask::{cargo, mozjs, run, tools};
+
+const USAGE: &str = "usage: cargo xtask TASK
+
+  test [ARGUMENTS FOR CARGO TEST]  Install what the tests need, and run them
+  test-mozjs                       Run the tests of SpiderMonkey on newer Debian releases' gjs
+  bench [ROUNDS [PART...]]         Measure what recording costs";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -12,12 +18,21 @@ fn main() -> Result<()> {
             tools::install()?;
             run(cargo().args(["test", "--workspace", "--locked"]).args(rest))
         }
+        Some(("test-mozjs", [])) => {
+            tools::install()?;
+            mozjs::RELEASES.into_iter().try_for_each(|(major, release)| {
+                mozjs::unpack(major, release)?;
+                let mut test = cargo();
+                test.args(["test", "--locked", "--test", "it", "spidermonkey"]);
+                run(test.env(mozjs::VERSION_VARIABLE, major.to_string()))
+            })
+        }
         Some(("bench", rest)) => {
             let rounds =
                 rest.first().map(|rounds| rounds.parse()).transpose().context("ROUNDS must be a number")?;
             tools::install()?;
-            bench::run_all(rounds.unwrap_or(bench::DEFAULT_ROUNDS))
+            bench::run_parts(rounds.unwrap_or(bench::DEFAULT_ROUNDS), rest.get(1..).unwrap_or_default())
         }
-        _ => bail!("usage: cargo xtask test [ARGUMENTS FOR CARGO TEST] | cargo xtask bench [ROUNDS]"),
+        _ => bail!(USAGE),
     }
 }

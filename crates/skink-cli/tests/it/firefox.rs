@@ -72,3 +72,26 @@ fn profiler_cli_loads_the_file_and_its_counts_equal_ours() {
     assert!(ours.len() > 200);
     assert_eq!(times(&theirs, ["selfSamples", "totalSamples"]), ours);
 }
+
+#[test]
+fn profiler_cli_finds_every_marker() {
+    let sandbox = Sandbox::new();
+    sandbox.record("", &crate::spidermonkey::module("generated.js", &["1", "500"]));
+    let profile = sandbox.profile();
+    let (index, thread) =
+        profile.threads.iter().enumerate().find(|(_, thread)| thread.pid == thread.tid).unwrap();
+    let mut ours = BTreeMap::new();
+    thread.markers.iter().for_each(|marker| *ours.entry(marker.name.clone()).or_default() += 1);
+    assert!(ours.contains_key("Minor GC") && ours.contains_key("Bailout"));
+
+    let cli = ProfilerCli(&sandbox);
+    cli.command("load profile.json.gz --session test --symbol-server http://127.0.0.1:9").output().unwrap();
+    let found = cli.query(&format!("thread markers --thread t-{index}"));
+    let count =
+        |row: &Value| (row["markerName"].as_str().unwrap().to_owned(), row["count"].as_u64().unwrap());
+    assert_eq!(found["byType"].as_array().unwrap().iter().map(count).collect::<BTreeMap<_, u64>>(), ours);
+    assert_contains(
+        &cli.query(&format!("thread markers --thread t-{index} --search Minor --list")).to_string(),
+        "NURSERY",
+    );
+}

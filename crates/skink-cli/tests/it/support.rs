@@ -120,6 +120,10 @@ impl Sandbox {
         }
     }
 
+    pub fn profile(&self) -> skink_profile::Profile {
+        skink_profile::firefox::read(std::fs::File::open(self.path("profile.json.gz")).unwrap()).unwrap()
+    }
+
     pub fn report(&self, options: &str) -> Report {
         let output = succeed(self.skink(&["report", "--json"]).args(options.split_whitespace()));
         Report(serde_json::from_slice(&output.stdout).unwrap())

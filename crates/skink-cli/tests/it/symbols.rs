@@ -81,3 +81,21 @@ fn a_stripped_function_is_its_library_and_the_offset_that_nm_gives() {
     let report = sandbox.record("", &[program]).report;
     assert!(report.self_ms(&format!("names+0x{}", address.trim_start_matches('0'))) > 200.0);
 }
+
+#[test]
+fn a_stripped_program_still_has_main() {
+    for flags in ["", "-no-pie"] {
+        let sandbox = Sandbox::new();
+        let run = sandbox.record("", &[split_program(&sandbox, flags)]);
+        let hot = run.report.names()[0];
+        assert!(hot.starts_with("names+0x"));
+        run.stacks.assert_always(&["_start", "main", hot], 200.0);
+    }
+}
+
+#[test]
+fn a_program_that_the_loader_is_told_to_run_has_its_names() {
+    let sandbox = Sandbox::new();
+    sandbox.build("g++", "names.cpp", "names", "");
+    assert_has_names_lines_and_inlines(&sandbox.record("", &["/lib64/ld-linux-x86-64.so.2", "./names"]));
+}

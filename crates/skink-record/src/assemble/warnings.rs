@@ -1,7 +1,7 @@
 //! What a reader of the profile should not take at face value. Small amounts are only counted.
 
 use skink_profile::text::counted;
-use skink_profile::{Profile, Run};
+use skink_profile::{Category, Profile, Run};
 use skink_wire::record::{Engine, Incident, Support};
 
 use super::tally::{MAX_MARKERS, Tally};
@@ -27,10 +27,17 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
                 "cannot be followed in a program with its own snapshot (Node.js 22 and later can)"
             }
         };
-        warnings.push(format!("{name} {reason}, so JavaScript frames have no names."));
+        let is_named = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
+        let loss = if is_named {
+            "its interpreted and inlined frames are missing"
+        } else {
+            "JavaScript frames have no names"
+        };
+        warnings.push(format!("{name} {reason}, so {loss}."));
     }
     warnings
         .extend(tally.incidents.iter().filter_map(|(&incident, &seen)| about_incident(incident, seen, run)));
+    warnings.extend(jit::missing_switch(profile));
     if tally.markers > MAX_MARKERS {
         warnings.push(format!("Only the first {MAX_MARKERS} of {} markers were kept.", tally.markers));
     }
@@ -65,7 +72,7 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
     };
     if let Some(share) = notable_share(counts.stacks_with_unknown_frames) {
         let advice = match tally.engines.values().next() {
-            None if tally.has_nameless_code => format!(" {}", jit::advice(profile.libraries.values())),
+            None if tally.has_nameless_code => format!(" {}", jit::advice(profile)),
             Some((Engine::V8, Support::UnknownVersion | Support::OwnSnapshot)) => {
                 " With --perf-basic-prof, V8 names its compiled functions.".to_owned()
             }

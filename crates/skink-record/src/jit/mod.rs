@@ -27,7 +27,7 @@ use skink_wire::record::{ImageId, ImageStart};
 use self::history::History;
 pub use self::history::Replay;
 use self::process::Process;
-pub use self::switches::advice;
+pub use self::switches::{advice, missing_switch};
 
 #[derive(Default)]
 pub struct Jits {

@@ -23,16 +23,16 @@ pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
     let javascript = v8::perf_name(name);
     let is_v8 = javascript.is_some();
     let (mut function, category, tier) = javascript.unwrap_or_else(|| {
-        let function = match (python(name), java(name)) {
-            (Some((name, file)), _) => Function { file: Some(file.to_owned()), ..guest(name) },
-            (None, java) => guest(java.unwrap_or(name)),
+        let (function, tier) = match (python(name), dotnet(name)) {
+            (Some((name, file)), _) => (Function { file: Some(file.to_owned()), ..guest(name) }, ""),
+            (_, Some((name, tier))) => (guest(name), tier),
+            _ => (guest(java(name).unwrap_or(name)), ""),
         };
-        (function, Category::Jit, "")
+        (function, Category::Jit, tier)
     });
     let positions = lines.and_then(|(entries, size)| {
-        let file = function
-            .file
-            .get_or_insert(entries.first().filter(|first| !first.file.is_empty())?.file.to_string());
+        let file = &entries.first().filter(|first| !first.file.is_empty())?.file;
+        function.file.get_or_insert_with(|| file.to_string());
         let offsets = || entries.iter().map(|entry| entry.offset);
         let is_shifted = offsets().min()? >= ELF_HEADER_BYTES
             && (is_v8 || u64::from(offsets().max()?) > size || offsets().min()? == ELF_HEADER_BYTES);
@@ -45,7 +45,7 @@ pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
     }
 }
 
-/// A line of another file is that of a function which was inlined, and which has no name here.
+/// A line of another file than the first entry's is that of a function which was inlined, and which has no name here.
 fn positions(entries: &[LineEntry], file: &str, shift: u32) -> LazyPositions {
     let position = |entry: &LineEntry| {
         let script_offset = Some(entry.line).filter(|&line| line > 0 && *entry.file == *file);
@@ -58,6 +58,22 @@ fn positions(entries: &[LineEntry], file: &str, shift: u32) -> LazyPositions {
 /// `py::NAME:FILE`
 fn python(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("py::")?.split_once(':')
+}
+
+/// `TYPE [ASSEMBLY] CLASS::METHOD(TYPES)[TIER]`
+fn dotnet(name: &str) -> Option<(&str, &'static str)> {
+    const TIERS: [&str; 8] = [
+        "PreJIT",
+        "MinOptJitted",
+        "QuickJitted",
+        "InstrumentedTier",
+        "InstrumentedTierOptimized",
+        "Optimized",
+        "OptimizedTier1",
+        "OptimizedTier1OSR",
+    ];
+    let (signature, tier) = name.strip_suffix(']')?.rsplit_once('[')?;
+    Some((signature.split_once(" [")?.1.split_once("] ")?.1, TIERS.into_iter().find(|&known| known == tier)?))
 }
 
 /// `TYPE CLASS.METHOD(TYPES)`, without its result's type.

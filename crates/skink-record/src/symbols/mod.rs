@@ -4,6 +4,7 @@ mod debug_file;
 mod demangle;
 mod dwarf;
 mod elf;
+mod entry;
 mod library;
 mod plt;
 mod table;

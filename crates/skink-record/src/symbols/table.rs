@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::demangle::demangle;
 use super::elf::{self, Cache, Elf};
-use super::plt;
+use super::{entry, plt};
 
 pub struct Symbol {
     pub name: String,
@@ -42,13 +42,17 @@ impl SymbolTable {
     pub fn read(elf: &Elf, debug_elf: Option<&Elf>) -> Self {
         let mut table = SymbolTable { stubs: plt::stubs(elf), ..Default::default() };
         match [Some(elf), debug_elf].into_iter().flatten().find(|elf| !elf.elf_symbol_table().is_empty()) {
-            Some(full) => table.add(full, full.elf_symbol_table()),
+            Some(full) => _ = table.add(full, full.elf_symbol_table()),
             None => {
                 let owned = |name| elf::section(elf, name).map(|(address, bytes)| (address, bytes.to_vec()));
                 table.unwind_tables = owned(".eh_frame_hdr").zip(owned(".eh_frame")).map(Into::into);
-                table.add(elf, elf.elf_dynamic_symbol_table())
+                table.add(elf, elf.elf_dynamic_symbol_table());
+                // Only CFI shows where these end.
+                if let Some(main) = entry::main_address(elf).filter(|_| table.unwind_tables.is_some()) {
+                    table.add_names([(elf.entry(), "_start"), (main, "main")]);
+                }
             }
-        };
+        }
         table.entries.sort_unstable_by_key(|entry| entry.start);
         table.stubs.sort_unstable_by_key(|stub| stub.range.start);
         table
@@ -72,6 +76,13 @@ impl SymbolTable {
             is_exported: symbol.st_bind() != format::STB_LOCAL,
         }));
         Some(())
+    }
+
+    fn add_names(&mut self, functions: [(u64, &str); 2]) {
+        for (start, name) in functions {
+            self.entries.push(Entry { start, size: 0, name: self.names.len(), is_exported: false });
+            self.names.extend(name.bytes().chain([0]));
+        }
     }
 
     pub fn find(&mut self, address: u64) -> Option<Symbol> {

@@ -46,7 +46,15 @@ pub fn perf_name(text: &str) -> Option<(Function, Category, &'static str)> {
         .split_at_checked(1)
         .filter(|_| ["JS", "LazyCompile", "Function", "Script", "Eval"].contains(&tag))?;
     let tier = if is_bytecode(mark) { "Ignition" } else { compiled_tier(mark)? };
-    Some((Names::default().function(name.trim_start_matches('\'')), Category::JavaScript, tier))
+    let name = name.trim_start_matches('\'');
+    // Older versions leave the column out.
+    let has_column = name.rsplit(':').nth(1).is_some_and(|line| line.parse::<u32>().is_ok());
+    let function = Names::default().function(&format!("{name}{}", if has_column { "" } else { ":1" }));
+    Some((
+        Function { column: function.column.filter(|_| has_column), ..function },
+        Category::JavaScript,
+        tier,
+    ))
 }
 
 pub fn webassembly(name: &str, is_optimized: bool) -> Code {

@@ -8,16 +8,15 @@ function matches() {
 function joins() {
   return Array.from({ length: 20000 }, Math.random).join();
 }
-let kept;
+const kept = [];
 function allocates() {
-  kept = [];
-  for (let i = 0; i < 300000; i++) kept.push({ i });
+  for (let i = 0; i < 300000; i++) kept[i % 2000] = { i };
 }
 function collects() {
   System.gc();
 }
 function compiles() {
-  return new Function(`return ${Math.random()}` + '+Math.sin(1)'.repeat(2000));
+  return (0, eval)(`${Math.random()}` + '+Math.sin(1)'.repeat(2000));
 }
 
 const text = (string) => [string.length, ...Array.from(string, (letter) => letter.charCodeAt(0))];

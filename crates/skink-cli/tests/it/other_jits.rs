@@ -1,0 +1,182 @@
+//! Runtimes that describe their code in a jitdump or a perf map.
+
+use std::path::PathBuf;
+
+use xtask::tools::{self, node, python};
+
+use crate::support::*;
+
+/// A file in `/tmp` that a test's program has written, or should not have left.
+struct Leftover(PathBuf);
+
+impl Leftover {
+    fn map(pid: impl std::fmt::Display) -> Self {
+        Leftover(format!("/tmp/perf-{pid}.map").into())
+    }
+}
+
+impl Drop for Leftover {
+    fn drop(&mut self) {
+        _ = std::fs::remove_file(&self.0);
+    }
+}
+
+fn first_pid(run: &Recorded) -> u64 {
+    run.report.rows("threads")[0]["pid"].as_u64().unwrap()
+}
+
+fn toy(sandbox: &Sandbox, format: &str, scenario: &str) -> (Recorded, Leftover) {
+    std::fs::create_dir_all(sandbox.path("dumps")).unwrap();
+    let run = sandbox.record("", words![sandbox.build("gcc", "jits/toy.c", "toy", ""), format, scenario]);
+    let file = Leftover(sandbox.path(run.stdout.trim()));
+    assert!(file.0.exists(), "the program's own file is left alone");
+    (run, file)
+}
+
+#[test]
+fn python_shows_its_functions_unasked_and_leaves_no_map() {
+    for version in tools::PYTHON_VERSIONS {
+        let run = Sandbox::new().record("", words![python(version), program("jits/calls.py")]);
+        run.stacks.assert_always(&["Py_RunMain", "<module>", "Worker.outer", "inner"], 400.0);
+        assert_eq!(run.report.function("inner")["file"], program("jits/calls.py").to_str().unwrap());
+        assert_eq!(run.stdout, format!("{} False\n", first_pid(&run)));
+        assert!(!Leftover::map(first_pid(&run)).0.exists());
+        assert!(
+            !run.summary.contains("warning") && run.summary.contains("Guest + native calls"),
+            "{}",
+            run.summary
+        );
+    }
+}
+
+#[test]
+fn a_forked_python_has_its_parents_names_and_its_own() {
+    let run = Sandbox::new().record("", words![python("3.12"), program("jits/calls.py"), "fork"]);
+    run.stacks.assert_always(&["<module>", "in_child", "Worker.outer", "inner"], 400.0);
+    assert!(run.stdout.lines().all(|line| !Leftover::map(line.split(' ').next().unwrap()).0.exists()));
+}
+
+#[test]
+fn what_the_user_tells_python_holds() {
+    let sandbox = Sandbox::new();
+    let with = |setting: &str, option: &str| {
+        let mut target =
+            words!["env", setting, python("3.13"), "-X", option, program("jits/calls.py")].to_vec();
+        target.retain(|word| !word.is_empty());
+        let run = sandbox.record("", &target);
+        (run.report.names().contains(&"inner"), Leftover::map(first_pid(&run)).0.exists(), first_pid(&run))
+    };
+    assert!(matches!(with("PYTHONPERFSUPPORT=0", "utf8"), (false, false, _)));
+    assert!(matches!(with("PYTHONPERFSUPPORT=1", "utf8"), (true, true, _)));
+    assert!(matches!(with("", "perf"), (true, true, _)));
+    let (is_named, _, pid) = with("", "perf_jit");
+    assert!(Leftover(format!("/tmp/jit-{pid}.dump").into()).0.exists() && is_named);
+}
+
+#[test]
+fn wasmtime_shows_its_functions_or_is_told_how() {
+    let sandbox = Sandbox::new();
+    let target = words![python("3.12"), program("jits/wasm.py")];
+    assert_contains(&sandbox.record("", target).summary, "Run Wasmtime with --profile=perfmap");
+    for profiler in ["jitdump", "perfmap"] {
+        let run = sandbox.record("", &[&target[..], &[profiler.into()]].concat());
+        let _map = Leftover::map(first_pid(&run));
+        run.stacks.assert_always(&["<module>", "wasmtime_func_call", "outer", "inner"], 400.0);
+        assert!(run.report.category_ms("JIT") > 400.0 && !run.summary.contains("warning"), "{}", run.summary);
+    }
+}
+
+#[test]
+fn the_jvm_shows_its_methods_once_it_is_run_as_the_summary_says() {
+    let sandbox = Sandbox::new();
+    succeed(sandbox.command("javac").args(["-d", "."]).arg(program("jits/Calls.java")));
+    let java = |flags: &str| {
+        let run = sandbox
+            .record("", &format!("java {flags} -XX:-Inline Calls").split_whitespace().collect::<Vec<_>>());
+        drop(Leftover::map(run.stdout.trim()));
+        run
+    };
+    let summary = java("").summary;
+    let flags = summary.split_once("Run Java with ").unwrap().1.split_once(".\n").unwrap().0;
+    let run = java(flags);
+    assert!(
+        run.stacks.ms_through(&["JavaMain", "Calls.outer(int)", "Calls.inner(int)"]) > 500.0,
+        "{}",
+        run.summary
+    );
+    assert!(!run.summary.contains("warning"), "{}", run.summary);
+    assert_contains(&java(&flags.replace("-XX:+PreserveFramePointer", "")).summary, "callers may be missing");
+}
+
+#[test]
+fn a_v8_without_an_adapter_is_read_from_its_jitdump() {
+    let run = Sandbox::new()
+        .record("", words![node(18), "--perf-prof", "--no-turbo-inlining", program("inlined.js")]);
+    run.stacks.assert_always(&["node::Start", "callee"], 1000.0);
+    let callee = run.report.function("callee");
+    assert_eq!((&callee["line"], &callee["tiers"][0]["name"]), (&3.into(), &"TurboFan".into()), "{callee}");
+}
+
+#[test]
+fn memory_that_is_used_again_is_never_misnamed() {
+    for format in ["dump", "map"] {
+        let (run, _file) = toy(&Sandbox::new(), format, "reuse");
+        run.stacks.assert_always(&["first", "earlier"], 30.0);
+        run.stacks.assert_always(&["second", "later"], 30.0);
+        // A map says nothing of time, so around the change it is not known which was there.
+        assert!(format == "map" || run.stacks.ms_through(&["[unknown]"]) == 0.0);
+    }
+}
+
+#[test]
+fn a_jitdumps_lines_and_moves_are_followed() {
+    let sandbox = Sandbox::new();
+    let (run, _file) = toy(&sandbox, "dump", "lines-and-moves");
+    for path in [["first", "travels", "burn"], ["second", "travels", "burn"], ["third", "newcomer", "burn"]] {
+        assert!(run.stacks.ms_through(&path) > 250.0, "{path:?}");
+    }
+    let report = sandbox.report("--js-only");
+    let travels = report.function("travels");
+    assert_eq!((&travels["file"], &travels["lines"][0]["line"]), (&"toy.src".into(), &12.into()));
+}
+
+#[test]
+fn a_jitdumps_unwinding_records_lead_past_code_without_frame_pointers() {
+    let (run, _file) = toy(&Sandbox::new(), "dump", "frameless");
+    assert!(run.stacks.ms_through(&["[incomplete stack]", "undescribed", "burn"]) > 250.0);
+    assert!(run.stacks.ms_through(&["main", "second", "described", "burn"]) > 250.0);
+    assert!(run.stacks.ms_through(&["main", "third", "described", "burn"]) > 50.0);
+}
+
+#[test]
+fn two_hundred_thousand_functions_resolve() {
+    for format in ["dump", "map"] {
+        let (run, _file) = toy(&Sandbox::new(), format, "many");
+        run.stacks.assert_always(&["first", "function0"], 250.0);
+        run.stacks.assert_always(&["second", "function199999"], 250.0);
+    }
+}
+
+#[test]
+fn a_damaged_file_gives_what_is_valid_and_a_warning() {
+    for (format, scenario, flaw) in [
+        ("dump", "truncated", "is cut short"),
+        ("dump", "malformed", "has 1 malformed record"),
+        ("map", "truncated", "ends in the middle of a line"),
+        ("map", "malformed", "has 1 line without START SIZE NAME"),
+    ] {
+        let (run, file) = toy(&Sandbox::new(), format, scenario);
+        run.stacks.assert_always(&["first", "intact", "burn"], 250.0);
+        assert_contains(&run.summary, &format!("{} {flaw}", file.0.file_name().unwrap().display()));
+    }
+}
+
+#[test]
+fn a_map_that_an_earlier_process_left_is_neither_believed_nor_removed() {
+    let script = r#"echo "0 7fffffffffff stale" > /tmp/perf-$$.map; exec "$@""#;
+    let run =
+        Sandbox::new().record("", words!["sh", "-c", script, "sh", python("3.12"), program("jits/wasm.py")]);
+    assert!(Leftover::map(first_pid(&run)).0.exists());
+    assert!(!run.report.names().contains(&"stale"));
+    assert!(run.stacks.ms_through(&["<module>", "[unknown]"]) > 400.0);
+}

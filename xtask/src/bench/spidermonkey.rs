@@ -1,0 +1,42 @@
+use std::path::PathBuf;
+use std::process::Command;
+
+use anyhow::Result;
+use xtask::mozjs::Mozjs;
+use xtask::{tools, workspace};
+
+use super::Bench;
+use super::rounds::{CONTROL, PLAIN};
+
+/// The benchmarks that spend their time in steady JavaScript, and the share of their own iterations.
+const OCTANE: &str = "0.2 richards deltablue crypto raytrace earley-boyer regexp splay navier-stokes";
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let mozjs = Mozjs::of_system()?;
+    let [mode, handler] = [bench.build_library("profiling_mode")?, bench.build_library("empty_handler")?];
+    let octane = |mut command: Command| {
+        command
+            .arg(workspace().join("xtask/programs/octane.js"))
+            .arg(tools::octane())
+            .args(OCTANE.split(' '));
+        command
+    };
+    let preloading = |libraries: &[&PathBuf]| -> Result<Command> {
+        let mut command = octane(bench.command(&mozjs.gjs()));
+        command.env("LD_PRELOAD", std::env::join_paths(libraries)?);
+        Ok(command)
+    };
+    let contenders = vec![
+        (PLAIN, preloading(&[])?),
+        (CONTROL, preloading(&[])?),
+        ("profiling mode", preloading(&[&mode])?),
+        ("that, empty handler", preloading(&[&mode, &handler])?),
+        ("skink", octane(bench.record(&mozjs.gjs()))),
+    ];
+    let rounds = bench.compete(&format!("gjs with SpiderMonkey {}, Octane", mozjs.major), contenders)?;
+    for floor in ["profiling mode", "that, empty handler"] {
+        println!("  skink above {floor}: {:.1} points", rounds.points_above("skink", floor));
+    }
+    rounds.print_recording("skink");
+    Ok(())
+}
