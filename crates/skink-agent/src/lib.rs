@@ -5,10 +5,13 @@
 
 #![allow(unsafe_code, reason = "every module here is a C boundary")]
 
+mod cookie;
 mod environment;
+mod event_loop;
 mod exec;
 mod next;
 mod perf_map;
+mod python;
 mod signals;
 mod spidermonkey;
 mod start;

@@ -20,8 +20,8 @@ macro_rules! originals {
 }
 
 originals! {
-    dlclose execve execveat execvpe fexecve fopen fopen64 getenv popen posix_spawn posix_spawnp pthread_create
-    pthread_sigmask sigaction signal sigprocmask system thrd_create __sysv_signal
+    dlclose epoll_pwait epoll_wait execve execveat execvpe fdopen fexecve fopen fopen64 fstat fstat64 getenv listen poll popen posix_spawn
+    posix_spawnp ppoll pthread_create pthread_sigmask sigaction signal sigprocmask system thrd_create __fxstat __fxstat64 __sysv_signal
 }
 
 /// The next definition of a function, typed.

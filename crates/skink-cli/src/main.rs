@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use skink_profile::text::printable;
 
-use crate::commands::{export, record, report};
+use crate::commands::{explain, export, record, report};
 
 const DEFAULT_PROFILE: &str = "profile.json.gz";
 const BAD_USAGE_OR_INPUT: u8 = 2;
@@ -33,6 +33,8 @@ enum Command {
     Record(record::Arguments),
     /// Show a saved profile as a table or a call tree
     Report(report::Arguments),
+    /// Say why the hot code is slow, or tell one function's story
+    Explain(explain::Arguments),
     /// Convert a saved profile for another tool
     Export(export::Arguments),
 }
@@ -51,6 +53,7 @@ fn main() -> ExitCode {
     let result = match arguments.command {
         Command::Record(arguments) => return record::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
     };
     // A reader such as `head` may leave early.

@@ -1,7 +1,7 @@
 //! The arguments with which a command picks a profile, and a part of it.
 
 use std::fs::File;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use skink_profile::analysis::Filter;
@@ -53,8 +53,7 @@ impl Selection {
             "the time range is empty: it must end after {}",
             duration(time_us.start)
         );
-        let read = || Ok::<_, anyhow::Error>(firefox::read(File::open(&self.file)?)?);
-        let mut profile = read().with_context(|| format!("cannot read {}", self.file.display()))?;
+        let mut profile = read(&self.file)?;
 
         // One at a time, so that an error can name the one that leaves nothing.
         let threads =
@@ -90,6 +89,11 @@ impl Selection {
         Filter { guest_only: self.js_only, fold_inlined: self.fold_inlined, ..all() }.apply(&mut profile);
         Ok(profile)
     }
+}
+
+pub fn read(file: &Path) -> Result<Profile> {
+    let read = || Ok::<_, anyhow::Error>(firefox::read(File::open(file)?)?);
+    read().with_context(|| format!("cannot read {}", file.display()))
 }
 
 fn examples(names: impl Iterator<Item = String>) -> String {

@@ -7,6 +7,8 @@
 pub mod analysis;
 mod category;
 pub mod collapsed;
+mod context;
+pub mod decisions;
 pub mod firefox;
 mod model;
 mod run;
@@ -14,6 +16,7 @@ mod table;
 pub mod text;
 
 pub use category::Category;
+pub use context::{EventLoop, SourceLine, Sources, function_length};
 pub use model::{
     Frame, Function, FunctionKind, Inlining, Library, Marker, Profile, Sample, Stack, Thread, Tier,
 };

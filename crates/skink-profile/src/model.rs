@@ -1,4 +1,5 @@
-use crate::{Category, Id, Run, Table};
+use crate::decisions::Decisions;
+use crate::{Category, EventLoop, Id, Run, Sources, Table};
 
 /// Every id in a profile is valid in its tables, and a stack's parent comes before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -10,6 +11,9 @@ pub struct Profile {
     pub frames: Table<Frame>,
     pub stacks: Table<Stack>,
     pub threads: Vec<Thread>,
+    pub decisions: Decisions,
+    pub event_loops: Vec<EventLoop>,
+    pub sources: Sources,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -60,11 +64,13 @@ pub struct Frame {
     /// The line that is running, in the function's file.
     pub line: Option<u32>,
     pub inlining: Option<Inlining>,
+    /// An index into the optimizations of the profile's decisions.
+    pub optimization: Option<u32>,
 }
 
 impl Frame {
     pub fn new(function: Id<Function>, category: Category) -> Self {
-        Frame { function, category, tier: None, line: None, inlining: None }
+        Frame { function, category, tier: None, line: None, inlining: None, optimization: None }
     }
 }
 

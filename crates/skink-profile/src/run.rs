@@ -63,6 +63,11 @@ pub struct Counts {
 }
 
 impl Run {
+    pub fn mostly_waited(&self) -> bool {
+        const NOTABLE_DURATION_US: u64 = 300_000;
+        self.duration_us > NOTABLE_DURATION_US && self.cpu_us < self.duration_us / 2
+    }
+
     /// Samples for each second of the CPU time that they stand for.
     pub fn achieved_rate_hz(&self) -> f64 {
         self.counts.cpu_samples as f64 * 1e6 / self.counts.sampled_cpu_us.max(1) as f64

@@ -5,9 +5,12 @@ use std::ops::Index;
 
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use serde::{Deserialize, Serialize};
 
 /// A row of a [`Table<T>`].
-pub struct Id<T>(u32, PhantomData<fn() -> T>);
+#[derive(Serialize, Deserialize)]
+#[serde(transparent, bound = "")]
+pub struct Id<T>(u32, #[serde(skip)] PhantomData<fn() -> T>);
 
 impl<T> Id<T> {
     fn new(index: usize) -> Self {

@@ -26,6 +26,12 @@ fn random_profile(seed: u64) -> Profile {
             })
         })
         .collect();
+    let place = decisions::Place { function: functions[random.usize(..6)], line: Some(1), column: None };
+    let attempts = vec![decisions::Attempt { strategy: "s".into(), outcome: "o".into() }];
+    profile.decisions.optimizations =
+        vec![decisions::Optimization { places: vec![place], compilation: None, types: vec![], attempts }];
+    profile.event_loops = vec![EventLoop { turns: 3, ..Default::default() }];
+    profile.sources.entry("é.js".into()).or_default().insert(1, SourceLine(2, "text".into()));
     for tid in [7, 8, 8] {
         let sample = |index: u64| {
             let mut stack = None;
@@ -36,6 +42,7 @@ fn random_profile(seed: u64) -> Profile {
                     tier: (index == 0 || random.bool()).then_some(tier),
                     line: random.bool().then(|| random.u32(1..3)),
                     inlining: Inlining::at(depth * random.usize(..2), functions[0]),
+                    optimization: random.bool().then_some(0),
                 };
                 stack = Some(profile.push_frame(stack, frame));
             }

@@ -8,11 +8,13 @@
 mod agent;
 mod assemble;
 mod code;
+mod decisions;
 mod jit;
 #[allow(unsafe_code)]
 mod os;
 mod proc;
 mod recorder;
+mod sources;
 mod spidermonkey;
 mod symbols;
 mod v8;
@@ -34,6 +36,9 @@ pub struct Options {
     pub wall: bool,
     /// Whether to try `perf_event_open` before falling back to the CPU timer.
     pub use_perf: bool,
+    pub inline_caches: bool,
+    /// Whether to save lines of the program's source.
+    pub source: bool,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -42,7 +42,11 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
         SharedMemory::new().map_err(|cause| Error::System { action: "set up shared memory", cause })?;
     let channel = memory.channel();
     let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
-    let reader = channel.open(Settings { period_ns: period_ns(options.rate_hz), perf });
+    let reader = channel.open(Settings {
+        period_ns: period_ns(options.rate_hz),
+        perf,
+        inline_caches: options.inline_caches,
+    });
 
     let (started, start_ns) = (SystemTime::now(), os::now_ns());
     let target = Target::start(command(options, &agent, memory.address()))
@@ -51,7 +55,7 @@ pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Resu
     let mut drain = Drain {
         reader,
         buffer: vec![0; MAX_PAYLOAD_WORDS],
-        assembler: Assembler::new(start_ns),
+        assembler: Assembler::new(start_ns, options),
         watcher: options.wall.then(|| Watcher::new(period_ns(options.rate_hz))),
         damaged: 0,
     };

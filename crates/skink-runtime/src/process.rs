@@ -34,6 +34,7 @@ pub fn join(path: &CStr, arguments: &[u8]) -> Option<()> {
         thread_key,
         pid: AtomicU32::new(0),
         image: AtomicU32::new(ImageId::NONE.0),
+        forebears: Default::default(),
         logs_issued: AtomicU64::new(0),
     };
     SESSION.set(session).ok()?;
@@ -57,6 +58,15 @@ pub fn is_recording() -> bool {
     SESSION.get().is_some_and(|session| session.channel.is_open())
 }
 
+pub fn wants_inline_caches() -> bool {
+    SESSION.get().is_some_and(|session| session.settings.inline_caches)
+}
+
+/// Whether the ring has room for records that could be done without.
+pub fn has_spare_room() -> bool {
+    SESSION.get().is_some_and(|session| session.channel.has_room_for_samples())
+}
+
 /// Call as the process exits.
 pub fn leave() {
     if let Some(session) = SESSION.get().filter(|_| is_sampled()) {
@@ -69,6 +79,7 @@ fn start_image(session: &Session) {
     let pid = system::process_id();
     session.pid.store(pid, Ordering::Relaxed);
     let forked_from = ImageId(session.image.swap(session.channel.new_image().0, Ordering::Relaxed));
+    session.forebears.iter().fold(forked_from.0, |image, slot| slot.swap(image, Ordering::Relaxed));
     send(
         &ImageStart { pid, forked_from, pid_namespace: pid_namespace() },
         ARGUMENTS.get().map_or(&[], Vec::as_slice),

@@ -15,6 +15,8 @@ const CONTROL_WORDS: usize = 8;
 pub struct Settings {
     pub period_ns: u64,
     pub perf: PerfUse,
+    /// Whether engines should report their inline caches.
+    pub inline_caches: bool,
 }
 
 /// When to try `perf_event_open`. A seccomp filter may answer it by killing the process.
@@ -30,6 +32,7 @@ pub enum PerfUse {
 pub struct Channel<'a> {
     period_ns: &'a AtomicU64,
     use_perf: &'a AtomicU64,
+    inline_caches: &'a AtomicU64,
     open: &'a AtomicU64,
     last_image: &'a AtomicU64,
     dropped_samples: &'a AtomicU64,
@@ -47,11 +50,13 @@ impl<'a> Channel<'a> {
     pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
         let (busy, step_rules) = memory.split_at_checked(Self::BUSY_WORDS)?;
         let (control, ring) = busy.split_first_chunk::<CONTROL_WORDS>()?;
-        let [period_ns, use_perf, open, last_image, dropped_samples, dropped_events, ..] = control;
+        let [period_ns, use_perf, inline_caches, open, last_image, dropped_samples, dropped_events, ..] =
+            control;
         let (ring, step_rules) = (Ring::new(ring)?, StepRules::new(step_rules)?);
         Some(Channel {
             period_ns,
             use_perf,
+            inline_caches,
             open,
             last_image,
             dropped_samples,
@@ -65,6 +70,7 @@ impl<'a> Channel<'a> {
     pub fn open(&self, settings: Settings) -> Reader<'a> {
         self.period_ns.store(settings.period_ns, Ordering::Relaxed);
         self.use_perf.store(settings.perf as u64, Ordering::Relaxed);
+        self.inline_caches.store(settings.inline_caches.into(), Ordering::Relaxed);
         self.open.store(1, Ordering::Release);
         Reader::new(self.ring)
     }
@@ -85,6 +91,7 @@ impl<'a> Channel<'a> {
                 .into_iter()
                 .find(|&perf| perf as u64 == self.use_perf.load(Ordering::Relaxed))
                 .unwrap_or(PerfUse::Never),
+            inline_caches: self.inline_caches.load(Ordering::Relaxed) != 0,
         }
     }
 

@@ -200,6 +200,21 @@ records! {
     15 High OldPerfMap {
         pub bytes: u64,
     }
+
+    /// The thread's event loop has taken these turns since its last such record, and is about to wait.
+    16 High LoopTurns {
+        pub turns: u64,
+        pub busy_ns: u64,
+        pub last_ns: u64,
+    }
+
+    /// What a runtime meant to add to its perf map. Trailer: the text.
+    17 High PerfMapLines {}
+}
+
+impl LoopTurns {
+    /// The thread is about to wait in a loop that it has not waited in before.
+    pub const NEW_LOOP: LoopTurns = LoopTurns { turns: 0, busy_ns: 0, last_ns: 0 };
 }
 
 /// Declares an enum that travels as a number.
@@ -281,5 +296,7 @@ numbered! {
         ProfilingTurnedOff,
         /// The agent turned on Python's perf map.
         PythonMapTurnedOn,
+        /// The process listens on a socket.
+        Listens,
     }
 }

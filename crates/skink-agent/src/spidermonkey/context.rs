@@ -2,6 +2,7 @@
 
 use core::cell::{Cell, UnsafeCell};
 use core::ptr;
+use core::sync::atomic::Ordering;
 
 use skink_runtime::engine::Engine;
 use skink_runtime::thread::{set_engine, without_samples};
@@ -42,6 +43,7 @@ impl Context {
             callbacks: Callbacks::default(),
         }));
         CURRENT.set(context);
+        crate::event_loop::WATCHES_POLL.store(true, Ordering::Relaxed);
         // SAFETY: the context lives until `detach`, which takes the engine away first.
         unsafe {
             context.push_to(context.own_stack());

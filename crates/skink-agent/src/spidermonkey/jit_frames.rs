@@ -3,6 +3,7 @@
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+use core::ops::Range;
 use core::{mem, ptr};
 
 use skink_runtime::engine::{CalledBy, Caller, Interrupted};
@@ -21,8 +22,8 @@ const WASM_ENTRY_FRAME_POINTER: u64 = cfg_select! { target_arch = "x86_64" => { 
 /// What the stub that enters JavaScript saves below its return address, the frame pointer first.
 const ENTRY_SAVED_BYTES: u64 = cfg_select! { target_arch = "x86_64" => { 56 } };
 
-/// The stubs between native code and the first JavaScript frame.
-const MAX_ENTRY_STUBS: usize = 4;
+/// Between a JavaScript frame and its caller or callee.
+const MAX_STUBS: usize = 4;
 
 #[derive(Clone, Copy)]
 pub struct Entry {
@@ -74,6 +75,19 @@ impl<'a> JitFrames<'a> {
         }
         // SAFETY: as the caller promises.
         unsafe { self.start_at(&state) };
+
+        // In a stub or a regular expression the engine goes by the frame's last call that it knows of, which may
+        // be from another inlined function.
+        let [JitFrame { stack_address, pc: assumed, .. }, ..] = self.frames;
+        let [pc, stack_pointer, frame_pointer, ..] = state;
+        if self.count > 0 && assumed != pc && self.context.api.version.has_frame_chain && !self.was_wasm() {
+            // SAFETY: this is the stack between the interrupted code and the frame.
+            let found = unsafe { return_address_into(stack_pointer..stack_address, frame_pointer) };
+            if let Some(found) = found.filter(|&found| found != assumed) {
+                // SAFETY: as above.
+                return unsafe { self.start_at(&[found, stack_pointer, stack_address, 0, 0, 0]) };
+            }
+        }
 
         // In Baseline code the engine names the function by the instruction, but takes its callers from the
         // last frame that was counted. In a prologue that is the caller's, which would be skipped.
@@ -197,7 +211,7 @@ impl<'a> JitFrames<'a> {
         core::iter::successors(Some(read(frame)), |last| {
             (!is_engines(last)).then(|| read(last.frame_pointer))
         })
-        .take(1 + MAX_ENTRY_STUBS)
+        .take(1 + MAX_STUBS)
         .find(is_engines)
     }
 
@@ -216,6 +230,23 @@ impl<'a> JitFrames<'a> {
             self.context.api.code.contains(&caller.return_address).then_some(caller)
         }
     }
+}
+
+/// Follows frame records through `stack`, up to the one whose caller's is at its end.
+///
+/// # Safety
+/// All of `stack` must be readable.
+unsafe fn return_address_into(stack: Range<u64>, mut record: u64) -> Option<u64> {
+    for _ in 0..MAX_STUBS {
+        // SAFETY: the record lies in the stack.
+        let callers = unsafe { word(Some(record).filter(|record| stack.contains(record))?) };
+        if callers == stack.end {
+            // SAFETY: as above.
+            return Some(unsafe { word(record + 8) });
+        }
+        record = callers;
+    }
+    None
 }
 
 unsafe fn word(address: u64) -> u64 {

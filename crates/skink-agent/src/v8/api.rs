@@ -1,6 +1,6 @@
-//! The members of `v8::Isolate` that the adapter calls, found by name at run time.
+//! The functions of V8 that the adapter calls, found by name at run time.
 
-use core::ffi::{c_int, c_void};
+use core::ffi::{CStr, c_char, c_int, c_void};
 use core::{mem, ptr, slice};
 use std::sync::OnceLock;
 
@@ -52,8 +52,12 @@ impl JitEvent {
 
 pub type Interrupt = extern "C" fn(Isolate, *mut c_void);
 pub type JitHandler = extern "C" fn(&JitEvent);
+pub type CollectionHandler = extern "C" fn(Isolate, c_int, c_int);
 
 struct Api {
+    set_flags: extern "C" fn(*const c_char),
+    before_collections: unsafe extern "C" fn(Isolate, CollectionHandler, c_int),
+    after_collections: unsafe extern "C" fn(Isolate, CollectionHandler, c_int),
     try_get_current: extern "C" fn() -> Isolate,
     request_interrupt: unsafe extern "C" fn(Isolate, Interrupt, *mut c_void),
     set_jit_handler: unsafe extern "C" fn(Isolate, c_int, Option<JitHandler>),
@@ -68,6 +72,13 @@ pub fn find() -> Option<()> {
     #[allow(clippy::missing_transmute_annotations, reason = "the fields give the types")]
     let api = unsafe {
         Api {
+            set_flags: mem::transmute(symbol(c"_ZN2v82V818SetFlagsFromStringEPKc")?),
+            before_collections: mem::transmute(symbol(
+                c"_ZN2v87Isolate21AddGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_",
+            )?),
+            after_collections: mem::transmute(symbol(
+                c"_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_",
+            )?),
             try_get_current: mem::transmute(symbol(c"_ZN2v87Isolate13TryGetCurrentEv")?),
             request_interrupt: mem::transmute(symbol(c"_ZN2v87Isolate16RequestInterruptEPFvPS0_PvES2_")?),
             set_jit_handler: mem::transmute(symbol(
@@ -77,6 +88,10 @@ pub fn find() -> Option<()> {
         }
     };
     API.set(api).ok()
+}
+
+pub fn set_flags(flags: &CStr) {
+    API.get().inspect(|api| (api.set_flags)(flags.as_ptr()));
 }
 
 impl Isolate {
@@ -108,6 +123,16 @@ impl Isolate {
     pub unsafe fn set_jit_handler(self, handler: Option<JitHandler>) {
         // SAFETY: the caller vouches for the moment.
         API.get().inspect(|api| unsafe { (api.set_jit_handler)(self, JIT_DEFAULT, handler) });
+    }
+
+    /// # Safety
+    /// As for [`list_code`](Self::list_code).
+    pub unsafe fn watch_collections(self, kinds: c_int, before: CollectionHandler, after: CollectionHandler) {
+        // SAFETY: the caller vouches for the moment.
+        API.get().inspect(|api| unsafe {
+            (api.before_collections)(self, before, kinds);
+            (api.after_collections)(self, after, kinds);
+        });
     }
 
     /// Where the copy of the builtins that this isolate's code calls begins.

@@ -17,6 +17,8 @@ pub struct Options {
     pub wants_log: bool,
     pub log_file: Option<Vec<u8>>,
     pub uses_snapshot: bool,
+    pub traces_deopts: bool,
+    pub redirects_traces: bool,
 }
 
 pub fn parse(arguments: &[&CStr]) -> Options {
@@ -28,6 +30,10 @@ pub fn parse(arguments: &[&CStr]) -> Options {
         let mut halves = argument.splitn(2, |&byte| byte == b'=');
         let name = halves.next().and_then(|name| str::from_utf8(name).ok()).unwrap_or_default();
         let value = halves.next().or_else(|| TAKES_A_VALUE.contains(&name).then(|| arguments.next())?);
+        // V8 takes either separator.
+        let name = &*name.replace('_', "-");
+        options.traces_deopts |= name.starts_with("--trace-deopt") || name == "--log-deopt";
+        options.redirects_traces |= name.starts_with("--redirect-code-traces");
         options.wants_log |= name == "--prof" || name.starts_with("--log");
         options.uses_snapshot |= SNAPSHOT_OPTIONS.iter().any(|option| name.starts_with(option));
         if name == "--logfile" {

@@ -16,6 +16,8 @@ use std::time::{Duration, Instant};
 use skink_runtime::Log;
 
 use super::api::{Change, Isolate, JitEvent};
+use super::collections;
+use super::feedback::{self, Verdict};
 
 /// After a loss, the recorder gets this long to catch up before all code is listed again.
 const RECOVERY_DELAY: Duration = Duration::from_secs(2);
@@ -42,6 +44,10 @@ struct State {
     /// The log has spoken of code since the handler's last call.
     has_spoken: bool,
     is_silenced: bool,
+    watches_collections: bool,
+    /// For a line whose end has yet to come: whether it is being dropped.
+    drops_rest_of_line: Option<bool>,
+    must_stop_feedback: bool,
 }
 
 fn all_tracked() -> Option<MutexGuard<'static, Vec<Tracked>>> {
@@ -98,9 +104,27 @@ pub fn on_log_closed(isolate: Isolate) {
 }
 
 pub fn on_log_text(isolate: Isolate, text: &[u8]) {
-    write(isolate, text);
+    let verdict = with_state(isolate, |state| {
+        let verdict = match state.drops_rest_of_line {
+            None => feedback::judge(text),
+            Some(true) => Verdict::Drop,
+            Some(false) => Verdict::Keep,
+        };
+        state.drops_rest_of_line = (!text.ends_with(b"\n")).then_some(verdict != Verdict::Keep);
+        verdict
+    });
+    match verdict {
+        Some(Verdict::Keep) => write(isolate, text),
+        Some(Verdict::Cut) => {
+            write(isolate, b"feedback-cut,\n");
+            return update_state(isolate, |state| !mem::replace(&mut state.must_stop_feedback, true));
+        }
+        _ => return,
+    }
     update_state(isolate, |state| {
-        state.has_spoken |= text.starts_with(b"code-") && !text.starts_with(b"code-creation,Callback");
+        state.has_spoken |= text.starts_with(b"code-")
+            && !text.starts_with(b"code-d")
+            && !text.starts_with(b"code-creation,Callback");
         // An interrupt that is asked for before the first script may be lost as the isolate is set up.
         text.starts_with(b"code-source-info") && !mem::replace(&mut state.has_seen_script, true)
     });
@@ -122,8 +146,14 @@ extern "C" fn catch_up(isolate: Isolate, _: *mut c_void) {
     }) else {
         return;
     };
+    if with_state(isolate, |state| mem::take(&mut state.must_stop_feedback)) == Some(true) {
+        super::stop_logging_feedback();
+    }
     // SAFETY: an interrupt runs at a safe point of the isolate's thread.
     unsafe {
+        if with_state(isolate, |state| mem::replace(&mut state.watches_collections, true)) == Some(false) {
+            collections::watch(isolate);
+        }
         if !was_listed {
             isolate
                 .builtins()

@@ -31,6 +31,14 @@ pub struct Arguments {
     #[arg(long)]
     wall: bool,
 
+    /// Also follow V8's inline caches, so that `skink explain` can say which shapes a slow access has met
+    #[arg(long)]
+    ics: bool,
+
+    /// Leave lines of the program's source out of the profile
+    #[arg(long)]
+    no_source: bool,
+
     /// What interrupts the threads
     #[arg(long, value_enum, default_value_t = Clock::Auto)]
     clock: Clock,
@@ -48,7 +56,9 @@ enum Clock {
     Timer,
 }
 
-pub fn run(Arguments { output: path, rate, wall, clock, mut command }: Arguments) -> ExitCode {
+pub fn run(
+    Arguments { output: path, rate, wall, ics, no_source, clock, mut command }: Arguments,
+) -> ExitCode {
     let output = match OutputFile::check(&path) {
         Ok(output) => output,
         Err(error) => {
@@ -62,6 +72,8 @@ pub fn run(Arguments { output: path, rate, wall, clock, mut command }: Arguments
         rate_hz: rate,
         wall,
         use_perf: clock == Clock::Auto,
+        inline_caches: ics,
+        source: !no_source,
     };
     let profile =
         match skink_record::record(&options, &AGENT, |warning| say(format_args!("warning: {warning}"))) {

@@ -139,7 +139,7 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
     writeln!(out)
 }
 
-fn ms(microseconds: u64) -> f64 {
+pub fn ms(microseconds: u64) -> f64 {
     microseconds as f64 / 1000.0
 }
 

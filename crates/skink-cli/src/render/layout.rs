@@ -1,13 +1,16 @@
 //! Fits names, paths and numbers into columns.
 
+use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
+use skink_profile::decisions::Place;
 use skink_profile::text::printable;
 use skink_profile::{Function, Profile};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const NARROWEST: usize = 80;
+const WIDEST_TEXT: usize = 120;
 
 pub struct Layout {
     /// The terminal's. Text for a file or a pipe is not cut.
@@ -25,12 +28,43 @@ impl Layout {
 
     /// `file:line`, or else the library; empty if neither is known.
     pub fn location(&self, profile: &Profile, function: &Function) -> String {
-        let location = profile.location(function).unwrap_or_default();
-        let relative = self
-            .folder
+        printable(self.relative(&profile.location(function).unwrap_or_default())).into_owned()
+    }
+
+    /// `file:line:column`, as far as that is known. Code without a file has its function's name.
+    pub fn place(&self, profile: &Profile, place: Place) -> String {
+        let function = &profile.functions[place.function];
+        let file = function
+            .file
+            .as_deref()
+            .map_or(format!("<{}>", function.name), |file| self.relative(file).to_owned());
+        let numbers =
+            [place.line, place.column].into_iter().map_while(|number| Some(format!(":{}", number?)));
+        printable(&numbers.fold(file, |text, number| text + &number)).into_owned()
+    }
+
+    fn relative<'a>(&self, path: &'a str) -> &'a str {
+        self.folder
             .as_ref()
-            .and_then(|folder| location.strip_prefix(folder.to_str()?)?.strip_prefix('/'));
-        printable(relative.unwrap_or(&location)).into_owned()
+            .and_then(|folder| path.strip_prefix(folder.to_str()?)?.strip_prefix('/'))
+            .unwrap_or(path)
+    }
+
+    /// For prose and source, which are hard to read when wide.
+    pub fn text_width(&self) -> usize {
+        self.width.unwrap_or(WIDEST_TEXT).min(WIDEST_TEXT)
+    }
+
+    /// Breaks `text` into lines, the first after `label` and the others as far in.
+    pub fn paragraph(&self, out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
+        let mut line = label.to_owned();
+        for (index, word) in printable(text).split(' ').enumerate() {
+            if index > 0 && line.width() + word.width() > self.text_width() {
+                writeln!(out, "{}", std::mem::replace(&mut line, " ".repeat(label.width())).trim_end())?;
+            }
+            line.extend([word, " "]);
+        }
+        writeln!(out, "{}", line.trim_end())
     }
 
     /// A line cut to the terminal's width.

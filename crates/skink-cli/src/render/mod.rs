@@ -1,13 +1,20 @@
 //! Profiles as text and as JSON. Whatever came from the profiled program goes through `printable`.
 
+mod explain_json;
+mod findings;
 mod json;
 mod layout;
+mod source;
+mod story;
 mod summary;
 mod table;
 mod tree;
 
+pub use explain_json::{findings_json, stories_json};
+pub use findings::{findings, notes};
 pub use json::json;
 pub use layout::{Layout, duration};
+pub use story::story;
 pub use summary::{categories, heading, summary, warnings};
 pub use table::{Section, functions};
 pub use tree::tree;

@@ -8,6 +8,7 @@ use skink_profile::analysis::{Filter, category_times, function_times};
 use skink_profile::text::{counted, printable, shell_words};
 use skink_profile::{Category, Clock, FunctionKind, Profile};
 
+use super::findings::stake;
 use super::layout::{Layout, duration, keep_start, percent};
 use super::table::{self, Section};
 use crate::DEFAULT_PROFILE;
@@ -16,10 +17,7 @@ const TOP_FUNCTIONS: usize = 8;
 const TOP_NATIVE_FUNCTIONS: usize = 3;
 const MAX_WARNINGS: usize = 5;
 const MAX_COMMAND_WIDTH: usize = 200;
-
-/// Below this share of CPU time to elapsed time, the program mostly waited.
-const IDLE_SHARE: f64 = 0.5;
-const NOTABLE_DURATION_US: u64 = 300_000;
+const TOP_FINDINGS: usize = 2;
 
 pub fn summary(
     out: &mut impl Write,
@@ -29,6 +27,8 @@ pub fn summary(
 ) -> io::Result<()> {
     writeln!(out)?;
     heading(out, &profile, layout)?;
+    // Before the native frames that it goes by are folded away.
+    let findings = skink_explain::findings(&profile);
     if profile.samples().next().is_none() {
         writeln!(out, "The command used too little CPU time to be sampled.")?;
     } else {
@@ -36,12 +36,21 @@ pub fn summary(
         categories(out, &profile)?;
     }
     let profile = &profile;
+    for finding in findings.iter().take(TOP_FINDINGS) {
+        let line = format!(
+            "finding: {} [{}] {}",
+            printable(&finding.title),
+            stake(profile, finding),
+            layout.place(profile, finding.place)
+        );
+        writeln!(out, "{}", layout.fit(&line))?;
+    }
     let all = &profile.run.warnings;
     warnings(out, &all[..all.len().min(MAX_WARNINGS)])?;
     if all.len() > MAX_WARNINGS {
         writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
     }
-    saved_as.map_or(Ok(()), |path| next_step(out, profile, path))
+    saved_as.map_or(Ok(()), |path| next_step(out, profile, path, !findings.is_empty()))
 }
 
 /// In a JavaScript program most self time is in builtins and the engine, which its author cannot change.
@@ -111,24 +120,23 @@ pub fn warnings(out: &mut impl Write, warnings: &[String]) -> io::Result<()> {
     warnings.iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
 }
 
-fn next_step(out: &mut impl Write, profile: &Profile, path: &Path) -> io::Result<()> {
+fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings: bool) -> io::Result<()> {
     let run = &profile.run;
     let name = path.to_string_lossy();
     // So that a name which starts with a dash is not read as an option.
     let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone().into_owned() };
-    let mut command = vec!["skink", "report"];
+    let mut command = vec!["skink", if has_findings { "explain" } else { "report" }];
     command.extend((name != DEFAULT_PROFILE).then_some(argument.as_str()));
-    command.push("--tree");
-    command.extend(has_guest_functions(profile).then_some("--js-only"));
     // With --wall, most of the time belongs to helper threads that sleep.
     let main_thread = profile.busiest_thread().filter(|_| run.wall && profile.threads.len() > 1);
     let tid = main_thread.map(|index| profile.threads[index].tid.to_string());
-    command.extend(tid.iter().flat_map(|tid| ["--thread", tid]));
+    if !has_findings {
+        command.push("--tree");
+        command.extend(has_guest_functions(profile).then_some("--js-only"));
+        command.extend(tid.iter().flat_map(|tid| ["--thread", tid]));
+    }
     writeln!(out, "\nSaved {}, which profiler.firefox.com opens.", printable(&name))?;
-    if !run.wall
-        && run.duration_us > NOTABLE_DURATION_US
-        && (run.cpu_us as f64) < IDLE_SHARE * run.duration_us as f64
-    {
+    if !run.wall && run.mostly_waited() {
         writeln!(out, "The program mostly waited. To see where, record it with --wall.")?;
     }
     writeln!(out, "Next: {}", printable(&shell_words(command)))

@@ -57,6 +57,17 @@ fn a_forked_python_has_its_parents_names_and_its_own() {
 }
 
 #[test]
+fn python_that_closes_its_descriptors_or_recurses_on_a_small_stack_is_unharmed() {
+    let sandbox = Sandbox::new();
+    let script = "import os, threading\nos.closerange(3, 256)\nfile = open('data', 'w')\n\
+                  def down(n): return n and down(n - 1)\nthreading.stack_size(256 << 10)\n\
+                  threading.Thread(target=lambda: print(down(900), file=file, flush=True)).start()";
+    let run = sandbox.record("", words![python("3.12"), "-c", script, "-X", "perf"]);
+    assert_eq!(std::fs::read_to_string(sandbox.path("data")).unwrap(), "0\n");
+    assert!(!Leftover::map(first_pid(&run)).0.exists());
+}
+
+#[test]
 fn what_the_user_tells_python_holds() {
     let sandbox = Sandbox::new();
     let with = |setting: &str, option: &str| {
@@ -69,6 +80,7 @@ fn what_the_user_tells_python_holds() {
     assert!(matches!(with("PYTHONPERFSUPPORT=0", "utf8"), (false, false, _)));
     assert!(matches!(with("PYTHONPERFSUPPORT=1", "utf8"), (true, true, _)));
     assert!(matches!(with("", "perf"), (true, true, _)));
+    assert!(matches!(with("PYTHON_JIT=1", "utf8"), (false, false, _)));
     let (is_named, _, pid) = with("", "perf_jit");
     assert!(Leftover(format!("/tmp/jit-{pid}.dump").into()).0.exists() && is_named);
 }
@@ -146,6 +158,7 @@ fn a_jitdumps_unwinding_records_lead_past_code_without_frame_pointers() {
     assert!(run.stacks.ms_through(&["[incomplete stack]", "undescribed", "burn"]) > 250.0);
     assert!(run.stacks.ms_through(&["main", "second", "described", "burn"]) > 250.0);
     assert!(run.stacks.ms_through(&["main", "third", "described", "burn"]) > 50.0);
+    assert!(run.stacks.ms_through(&["main", "forked", "described", "burn"]) > 250.0);
 }
 
 #[test]

@@ -202,6 +202,18 @@ fn generated_programs_never_show_a_call_that_they_do_not_make() {
 }
 
 #[test]
+fn a_regular_expressions_time_goes_to_the_inlined_function_that_runs_it() {
+    let script = "function scan(text) { return /^(?:a|b)*c$/.test(text) }
+        function opaque(x) { with ({}) return x }
+        function cheap(x) { return opaque(x) + 1 }
+        function outer(text) { let sum = 0; for (let i = 0; i < 100; i++) sum += cheap(i) + scan(text); return sum }
+        for (let i = 0; i < 300; i++) outer('abc');
+        for (const end = Date.now() + 700, text = 'ab'.repeat(2000) + 'c'; Date.now() < end; ) outer(text)";
+    let run = Sandbox::new().record("", &gjs(words!["-c", script]));
+    assert!(run.report.total_ms("scan") > 0.8 * run.report.total_ms("outer"), "{}", run.summary);
+}
+
+#[test]
 fn a_stack_overflow_is_still_an_exception_and_keeps_its_root() {
     let script = "function down(n) { return down(n + 1) + 1 }
         for (const end = Date.now() + 700; Date.now() < end; ) try { down(0) } catch (error) { globalThis.last = error }

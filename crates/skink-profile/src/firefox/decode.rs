@@ -1,5 +1,7 @@
 //! From the file's columns to a [`Profile`], checking every index on the way.
 
+use rustc_hash::FxHashMap;
+
 use super::{ReadError, schema};
 use crate::{
     Category, Frame, Function, FunctionKind, Id, Inlining, Library, Marker, Profile, Sample, Stack, Thread,
@@ -21,7 +23,14 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     let frames = frames(&file, &functions, &mut profile)?;
     let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
     profile.threads = file.threads.iter().map(|row| thread(&file, row, &stacks)).collect::<Result<_>>()?;
-    profile.run = file.skink.run;
+    let schema::Skink { run, mut decisions, event_loops, sources, .. } = file.skink;
+    for function in decisions.functions_mut() {
+        *function = *cell(&functions, function.index(), "funcTable")?;
+    }
+    if !decisions.is_consistent() {
+        return Err(ReadError::Damaged("its decisions refer to some that it does not have".to_owned()));
+    }
+    let profile = Profile { run, decisions, event_loops, sources, ..profile };
     if profile.samples().map(|sample| sample.weight_us as f64).sum::<f64>() > MAX_MICROSECONDS {
         return Err(ReadError::Damaged("its weights add up to more than 30 years".to_owned()));
     }
@@ -62,7 +71,12 @@ fn functions(file: &schema::File, profile: &mut Profile) -> Result<Vec<Id<Functi
 fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile) -> Result<Vec<Id<Frame>>> {
     let table = &file.shared.frame_table;
     let function = |index: &usize| cell(functions, *index, "funcTable").copied();
+    let optimizations: FxHashMap<_, _> = file.skink.frame_optimizations.iter().copied().collect();
     let frame = |row| {
+        let optimization = optimizations.get(&row).copied();
+        optimization
+            .map(|index| cell(&file.skink.decisions.optimizations, index as usize, "optimizations"))
+            .transpose()?;
         let category =
             cell(&file.meta.categories, *cell(&table.category, row, "frameTable.category")?, "categories")?;
         let tier = match *cell(&table.subcategory, row, "frameTable.subcategory")? {
@@ -84,6 +98,7 @@ fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile
             tier,
             line: *cell(&table.line, row, "frameTable.line")?,
             inlining,
+            optimization,
         }))
     };
     (0..table.length).map(frame).collect()

@@ -54,6 +54,14 @@ pub fn encode(profile: &Profile) -> schema::File {
             version: SKINK_VERSION,
             run: profile.run.clone(),
             symbol_functions: column(hosts.values(), |host| host.index()),
+            decisions: profile.decisions.clone(),
+            frame_optimizations: profile
+                .frames
+                .iter()
+                .filter_map(|(id, frame)| Some((id.index(), frame.optimization?)))
+                .collect(),
+            event_loops: profile.event_loops.clone(),
+            sources: profile.sources.clone(),
         },
         libs: column(libraries, |library| lib(library, &profile.run.architecture)),
         shared: schema::Shared {

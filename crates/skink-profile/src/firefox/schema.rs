@@ -5,7 +5,8 @@ use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::Run;
+use crate::decisions::Decisions;
+use crate::{EventLoop, Run};
 
 /// Enough to tell what kind of file this is.
 #[derive(Deserialize)]
@@ -36,6 +37,15 @@ pub struct Skink {
     pub run: Run,
     /// The function that each row of `nativeSymbols` stands for.
     pub symbol_functions: Vec<usize>,
+    #[serde(default)]
+    pub decisions: Decisions,
+    /// Pairs of a row of `frameTable` and its index into the decisions' optimizations.
+    #[serde(default)]
+    pub frame_optimizations: Vec<(usize, u32)>,
+    #[serde(default)]
+    pub event_loops: Vec<EventLoop>,
+    #[serde(default)]
+    pub sources: crate::Sources,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,36 +1,57 @@
 //! The profile's frames for an engine's code.
 
+use std::rc::Rc;
+
 use skink_profile::{Frame, Function, Id, Inlining, Profile, Tier};
 
 use super::native::UNKNOWN;
-use crate::code::{Code, SourceFunction};
+use crate::code::{Code, Position, SourceFunction};
+use crate::decisions::Spot;
 
 #[derive(Default)]
 pub struct CodeFrames {
     /// The profile's tiers, found without making a string.
     tiers: Vec<(&'static str, Id<Tier>)>,
+    /// Every function that has been in a sample.
+    pub sampled: Vec<Rc<SourceFunction>>,
 }
 
 impl CodeFrames {
     /// The code's own function, at no particular line.
     pub fn own(&mut self, code: &Code, profile: &mut Profile) -> Frame {
         let tier = (!code.tier.is_empty()).then(|| self.tier(code.tier, profile));
-        Frame { tier, ..Frame::new(function(&code.function, profile), code.category) }
+        Frame { tier, ..Frame::new(self.function(&code.function, profile), code.category) }
     }
 
-    /// That function and those inlined at `offset`, outermost first.
-    pub fn at(&mut self, code: &Code, offset: Option<u64>, profile: &mut Profile) -> Vec<Frame> {
+    /// That function and those inlined at `offset`, outermost first, each with its spot if that is known.
+    pub fn at(
+        &mut self,
+        code: &Code,
+        offset: Option<u64>,
+        profile: &mut Profile,
+    ) -> Vec<(Frame, Option<Spot>)> {
         let own = self.own(code, profile);
-        let frame = |(depth, (source, script_offset)): (usize, (Option<&SourceFunction>, _))| {
+        let frame = |(depth, (source, position)): (usize, (Option<&Rc<SourceFunction>>, Position))| {
             let frame = match source {
-                Some(source) => {
-                    Frame { function: function(source, profile), line: source.line_at(script_offset), ..own }
-                }
+                Some(source) => Frame {
+                    function: self.function(source, profile),
+                    line: source.line_at(position.script_offset),
+                    ..own
+                },
                 None => profile.note(UNKNOWN, code.category),
             };
-            Frame { inlining: Inlining::at(depth, own.function), ..frame }
+            let spot = Spot { function: frame.function, compilation: code.compilation.get(), position };
+            (
+                Frame { inlining: Inlining::at(depth, own.function), ..frame },
+                source.and(position.script_offset).map(|_| spot),
+            )
         };
         code.frames_at(offset).into_iter().rev().enumerate().map(frame).collect()
+    }
+
+    fn function(&mut self, source: &Rc<SourceFunction>, profile: &mut Profile) -> Id<Function> {
+        self.sampled.extend(source.id.get().is_none().then(|| source.clone()));
+        source.id_in(profile)
     }
 
     fn tier(&mut self, name: &'static str, profile: &mut Profile) -> Id<Tier> {
@@ -40,8 +61,4 @@ impl CodeFrames {
             id
         })
     }
-}
-
-fn function(source: &SourceFunction, profile: &mut Profile) -> Id<Function> {
-    *source.id.get_or_init(|| profile.functions.add(source.function.clone()))
 }

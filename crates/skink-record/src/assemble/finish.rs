@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use skink_profile::{Category, Id, Profile, Stack};
+use rustc_hash::FxHashSet;
+use skink_profile::{Category, EventLoop, Function, FunctionKind, Id, Profile, Stack};
 use skink_wire::record::Activity;
 
 use super::resolve::Resolver;
@@ -42,9 +43,33 @@ pub fn add_threads(
             stacks[index].push(during(sample.activity, resolved.stack, &mut resolver.profile));
         }
     }
+    let profile = &mut resolver.profile;
+    for (thread, stacks) in threads.iter_mut().zip(&stacks) {
+        let end_ns = origin_ns + 1000 * profile.run.duration_us;
+        let event_loop =
+            thread.take_event_loop(origin_ns, end_ns).and_then(|found| of_a_guest(found, stacks, profile));
+        profile.event_loops.extend(event_loop);
+    }
     let threads = threads.into_iter().zip(stacks).map(|(thread, stacks)| thread.finish(origin_ns, stacks));
     resolver.profile.threads =
         threads.filter(|thread| !thread.samples.is_empty() || !thread.markers.is_empty()).collect();
+}
+
+/// An engine's helper threads have loops too. A worker of a Node.js cluster serves without listening itself.
+fn of_a_guest(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile) -> Option<EventLoop> {
+    let distinct: FxHashSet<_> = stacks.iter().copied().collect();
+    let functions = || {
+        distinct
+            .iter()
+            .flat_map(|&stack| profile.frames_of(stack))
+            .map(|frame| &profile.functions[frame.function])
+    };
+    let serves = |function: &Function| {
+        function.file.as_deref() == Some("node:_http_server") || function.name.starts_with("g_main_")
+    };
+    let has_guest = event_loop.turns > 0 && functions().any(|function| function.kind == FunctionKind::Guest);
+    event_loop.is_service = has_guest && (event_loop.is_service || functions().any(serves));
+    has_guest.then_some(event_loop)
 }
 
 fn during(activity: Activity, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {

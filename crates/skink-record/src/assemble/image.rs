@@ -6,13 +6,16 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use skink_profile::{Id, Library};
+use skink_profile::{Id, Library, Marker};
 use skink_wire::NameId;
 use skink_wire::record::{EngineLog, ImageStart, Module, Name, NameKind};
 
+use super::markers;
+use super::native::UNKNOWN;
 use super::stacks::Stacks;
 use super::tally::Tally;
 use crate::code::{Code, CodeEvent, CodeTable};
+use crate::decisions::{Bailout, Collector, Decision, ShapeAddresses};
 use crate::symbols::{NativeAddress, hexadecimal};
 use crate::{proc, spidermonkey, v8};
 
@@ -32,6 +35,8 @@ pub struct Image {
     logs: FxHashMap<u32, v8::Log>,
     next_log_number: u64,
     has_gap: bool,
+    shapes: ShapeAddresses,
+    first_column: u32,
 }
 
 struct Loaded {
@@ -76,6 +81,7 @@ impl Image {
     }
 
     pub fn add_name(&mut self, name: Name, text: &str) {
+        self.first_column = name.first_column;
         let Some(kind) = NameKind::from_wire(name.kind) else { return };
         let folder = self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref();
         self.names
@@ -87,17 +93,52 @@ impl Image {
         self.names.get(&id)
     }
 
-    pub fn on_log(&mut self, piece: EngineLog, text: &[u8], tally: &mut Tally) {
+    pub fn bailout(&self, marker: &Marker) -> Option<Bailout> {
+        let folder = self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref();
+        spidermonkey::bailout(&marker.name, &marker.detail, self.first_column, folder)
+    }
+
+    /// Returns the markers for what the piece says.
+    pub fn on_log(
+        &mut self,
+        piece: EngineLog,
+        text: &[u8],
+        (tid, time_us): (u32, u64),
+        decisions: &mut Collector,
+        tally: &mut Tally,
+    ) -> Vec<Marker> {
         self.expect_logs(piece.number, tally);
         self.next_log_number = piece.number.wrapping_add(1);
+        let mut found = Vec::new();
         if text.is_empty() {
             self.logs.remove(&piece.log);
-        } else {
-            self.logs.entry(piece.log).or_default().feed(text, piece.starts_line != 0, |event| {
-                tally.has_outlined_code |= matches!(event, CodeEvent::Outline { .. });
-                Rc::make_mut(&mut self.code).apply(event);
-            });
+            return found;
         }
+        self.logs.entry(piece.log).or_default().feed(text, piece.starts_line != 0, |event| match event {
+            v8::Event::Code(event) => {
+                tally.has_outlined_code |= matches!(event, CodeEvent::Outline { .. });
+                if let CodeEvent::Load { address, size, code } | CodeEvent::Outline { address, size, code } =
+                    &event
+                    && decisions.on_load(*address, *size, code, &self.code, time_us)
+                {
+                    found.push(markers::of_compiler(
+                        "Optimized",
+                        format!("{} in {}", code.function.function.name, code.tier),
+                        time_us,
+                    ));
+                }
+                Rc::make_mut(&mut self.code).apply(event);
+            }
+            v8::Event::Decision(decision) => {
+                if let Decision::Deopt { code, kind, reason, .. } = &decision {
+                    let name =
+                        self.code.find(*code).map_or(UNKNOWN, |(code, _)| &code.function.function.name);
+                    found.push(markers::of_compiler("Deopt", format!("{name}: {reason} ({kind})"), time_us));
+                }
+                decisions.on_decision(decision, &self.code, &mut self.shapes, tid, time_us);
+            }
+        });
+        found
     }
 
     /// Declares a gap unless the first `count` pieces of the logs have all been read.
@@ -106,6 +147,7 @@ impl Image {
             self.next_log_number = count;
             (self.has_gap, tally.has_gap) = (true, true);
             Rc::make_mut(&mut self.code).apply(CodeEvent::Gap);
+            self.shapes.forget();
             self.logs.values_mut().for_each(v8::Log::on_gap);
         }
     }

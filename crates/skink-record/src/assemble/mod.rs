@@ -1,11 +1,13 @@
 //! From records to a profile.
 
 mod code_frames;
+mod event_loop;
 mod finish;
 mod image;
 mod launches;
 mod ledger;
 mod locate;
+mod markers;
 mod native;
 mod resolve;
 mod stacks;
@@ -19,17 +21,20 @@ use rustc_hash::FxHashMap;
 use skink_profile::text::shell_words;
 use skink_profile::{Category, Id, Marker, Profile, Run};
 use skink_wire::StepRules;
-use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message, Topic};
+use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message};
 
+use self::event_loop::{LONG_TURN_NS, LoopTally};
 use self::image::Image;
 use self::launches::Launches;
 use self::locate::Located;
+use self::markers::MarkerLimits;
 use self::stacks::{RawStack, Stacks};
 use self::tally::Tally;
 use self::thread::{RawSample, Thread};
+use crate::decisions::Collector;
 use crate::jit::Jits;
-use crate::os;
 use crate::watcher::Waited;
+use crate::{Options, os, sources};
 
 /// How long a sample waits for code that its engine reports late.
 const LATE_CODE_NS: u64 = 500_000_000;
@@ -48,6 +53,9 @@ pub struct Assembler {
     held: VecDeque<HeldSample>,
     stacks: Stacks,
     jits: Jits,
+    decisions: Collector,
+    marker_limits: MarkerLimits,
+    keeps_source: bool,
     launches: Launches,
     tally: Tally,
 }
@@ -62,7 +70,7 @@ struct HeldSample {
 }
 
 impl Assembler {
-    pub fn new(start_ns: u64) -> Self {
+    pub fn new(start_ns: u64, options: &Options) -> Self {
         Assembler {
             start_ns,
             images: FxHashMap::default(),
@@ -73,6 +81,9 @@ impl Assembler {
             held: VecDeque::new(),
             stacks: Stacks::new(),
             jits: Jits::default(),
+            decisions: Collector::new(options.inline_caches),
+            marker_limits: MarkerLimits::default(),
+            keeps_source: options.source,
             launches: Launches::default(),
             tally: Tally::default(),
         }
@@ -116,10 +127,15 @@ impl Assembler {
             Body::Name(name) => self.images.entry(from.image).or_default().add_name(name, &text()),
             Body::Marker(marker) => self.on_marker(from, marker, trailer),
             Body::Notice(notice) => self.on_notice(from, notice),
+            Body::PerfMapLines(_) => self.jits.on_map_lines(from.image, trailer),
             Body::OldPerfMap(old) => self.jits.on_old_map(from.image, old.bytes, trailer),
             Body::EngineLog(piece) => {
-                self.images.entry(from.image).or_default().on_log(piece, trailer, &mut self.tally)
+                let when = (from.tid, self.time_us(from));
+                let image = self.images.entry(from.image).or_default();
+                let markers = image.on_log(piece, trailer, when, &mut self.decisions, &mut self.tally);
+                markers.into_iter().for_each(|marker| self.add_marker(from, marker));
             }
+            Body::LoopTurns(turns) => self.on_turns(from, turns),
         }
     }
 
@@ -143,35 +159,54 @@ impl Assembler {
         self.images.insert(from.image, image);
     }
 
+    fn time_us(&self, from: Envelope) -> u64 {
+        from.time_ns.saturating_sub(self.start_ns) / 1000
+    }
+
     fn on_marker(&mut self, from: Envelope, marker: record::Marker, text: &[u8]) {
-        if !self.tally.count_marker() {
-            return;
+        let marker = markers::decode(marker, text, from.time_ns, self.start_ns);
+        if let Some(bailout) = self.images.entry(from.image).or_default().bailout(&marker) {
+            self.decisions.on_bailout(bailout, from.tid, marker.start_us);
         }
-        let text = String::from_utf8_lossy(text);
-        let (name, detail) = text.split_once('\0').unwrap_or((&text, ""));
-        let since_start = |time_ns: u64| time_ns.saturating_sub(self.start_ns) / 1000;
-        let marker = Marker {
-            name: name.to_owned(),
-            detail: detail.to_owned(),
-            category: match Topic::from_wire(marker.topic) {
-                Some(Topic::Collector) => Category::GarbageCollection,
-                Some(Topic::Compiler) => Category::Compilation,
-                None => Category::Other,
-            },
-            start_us: since_start(marker.start_ns.min(from.time_ns)),
-            end_us: (marker.start_ns < from.time_ns).then(|| since_start(from.time_ns)),
-        };
-        let thread = self.thread(from);
-        self.threads[thread].markers.push(marker);
+        self.add_marker(from, marker);
+    }
+
+    fn add_marker(&mut self, from: Envelope, marker: Marker) {
+        if self.marker_limits.admits(&marker) {
+            let thread = self.thread(from);
+            self.threads[thread].markers.push(marker);
+        }
+    }
+
+    fn on_turns(&mut self, from: Envelope, turns: record::LoopTurns) {
+        let (thread, end_us) = (self.thread(from), self.time_us(from));
+        LoopTally::on_turns(&mut self.threads[thread].event_loop, from.time_ns, turns);
+        if turns.last_ns >= LONG_TURN_NS {
+            let (name, start_us) =
+                ("Event loop turn".to_owned(), end_us.saturating_sub(turns.last_ns / 1000));
+            self.add_marker(
+                from,
+                Marker {
+                    name,
+                    detail: String::new(),
+                    category: Category::Other,
+                    start_us,
+                    end_us: Some(end_us),
+                },
+            );
+        }
     }
 
     fn on_notice(&mut self, from: Envelope, notice: record::Notice) {
         let Some(incident) = Incident::from_wire(notice.incident) else { return };
         self.tally.count_incident(incident);
-        let image = self.images.entry(from.image).or_default();
-        let asked_itself = ["-X perf", "-Xperf"].iter().any(|option| image.command.contains(option));
-        if incident == Incident::PythonMapTurnedOn && !asked_itself {
-            self.jits.on_map_asked_for(from.image);
+        let thread = self.thread(from);
+        // Turns from before that are start-up, which keeps nobody waiting.
+        if incident == Incident::Listens && !std::mem::replace(&mut self.threads[thread].listens, true) {
+            self.threads[thread]
+                .event_loop
+                .iter_mut()
+                .for_each(|tally| *tally = LoopTally::starting(from.time_ns));
         }
     }
 
@@ -249,18 +284,22 @@ impl Assembler {
     }
 
     /// Adds what the records say to `run`, which holds what only the recorder knows.
-    pub fn finish(mut self, mut run: Run) -> Profile {
+    pub fn finish(mut self, run: Run) -> Profile {
         self.settle(u64::MAX);
         self.threads.iter_mut().for_each(|thread| thread.place_wait(&mut self.stacks));
-        let file_warnings = self.jits.finish(os::now_ns());
-        let (mut resolver, symbol_warnings) = self.stacks.finish();
+        let (file_warnings, decision_warnings) = (self.jits.finish(os::now_ns()), self.decisions.warnings());
+        let (mut resolver, symbol_warnings) = self.stacks.finish(self.decisions);
+        resolver.profile.run = run;
         finish::add_threads(self.threads, &mut resolver, &self.jits, self.start_ns, &mut self.tally);
-        self.tally.fill_in(&mut run);
         self.tally.has_nameless_code = resolver.has_nameless_code;
-        let mut profile = Profile { run, ..resolver.profile };
-        let warnings = [warnings::about(&profile, &self.tally), file_warnings, symbol_warnings];
-        let [own, files, symbols] = warnings.map(Vec::into_iter);
-        profile.run.warnings.splice(..0, own.chain(files).chain(self.launches.warnings()).chain(symbols));
+        let mut profile = resolver.profile;
+        self.tally.fill_in(&mut profile.run);
+        if self.keeps_source {
+            profile.sources = sources::collect(&profile, &resolver.code_frames.sampled);
+        }
+        let own = warnings::about(&profile, &self.tally).into_iter().chain(self.marker_limits.warning());
+        let others = file_warnings.into_iter().chain(decision_warnings).chain(self.launches.warnings());
+        profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));
         profile
     }
 }

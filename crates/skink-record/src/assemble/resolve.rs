@@ -18,13 +18,19 @@ pub struct Resolved {
     valid_in: u32,
 }
 
+/// What the ids in nodes stand for.
+pub struct Nodes {
+    pub spots: Vec<Frame>,
+    /// The frames at each native address.
+    pub natives: Vec<Vec<Frame>>,
+    pub nameless: Table<u64>,
+}
+
 pub struct Resolver {
     pub profile: Profile,
     raw: Table<RawStack>,
-    /// The frames at each native address.
-    natives: Vec<Vec<Frame>>,
-    nameless: Table<u64>,
-    code_frames: CodeFrames,
+    nodes: Nodes,
+    pub code_frames: CodeFrames,
     /// By raw stack.
     resolved: Vec<Option<Resolved>>,
     generation: u32,
@@ -33,24 +39,9 @@ pub struct Resolver {
 }
 
 impl Resolver {
-    pub fn new(
-        profile: Profile,
-        raw: Table<RawStack>,
-        natives: Vec<Vec<Frame>>,
-        nameless: Table<u64>,
-        code_frames: CodeFrames,
-    ) -> Self {
+    pub fn new(profile: Profile, raw: Table<RawStack>, nodes: Nodes, code_frames: CodeFrames) -> Self {
         let resolved = vec![None; raw.len()];
-        Resolver {
-            profile,
-            raw,
-            natives,
-            nameless,
-            code_frames,
-            resolved,
-            generation: 0,
-            has_nameless_code: false,
-        }
+        Resolver { profile, raw, nodes, code_frames, resolved, generation: 0, has_nameless_code: false }
     }
 
     /// Call whenever the next replay may differ from the last.
@@ -81,13 +72,19 @@ impl Resolver {
         let mut valid_in = parent.map_or(ALWAYS, |parent| parent.valid_in);
         let frames = match node {
             Node::Final(frame) => &[profile.frames[frame]][..],
-            Node::Native(address) => &self.natives[address.index()],
+            Node::At(spot) => &[self.nodes.spots[spot.index()]],
+            Node::Native(address) => &self.nodes.natives[address.index()],
             Node::Nameless(address) => {
                 valid_in = self.generation;
-                let found = replay.find(self.nameless[address]);
+                let found = replay.find(self.nodes.nameless[address]);
                 self.has_nameless_code |= found.is_none();
                 &match found {
-                    Some((code, offset)) => self.code_frames.at(code, Some(offset), profile),
+                    Some((code, offset)) => self
+                        .code_frames
+                        .at(code, Some(offset), profile)
+                        .into_iter()
+                        .map(|(frame, _)| frame)
+                        .collect(),
                     None => vec![profile.note(UNKNOWN, Category::Other)],
                 }
             }

@@ -6,9 +6,12 @@ use skink_profile::{Category, Frame, Function, Id, Inlining, Library, Profile, T
 use super::code_frames::CodeFrames;
 use super::locate::{Located, Place};
 use super::native::{self, UNKNOWN};
-use super::resolve::Resolver;
+use super::resolve::{Nodes, Resolver};
 use super::tally::Tally;
+use crate::code::Position;
+use crate::decisions::{Collector, Joined, Spot};
 use crate::symbols::{NativeAddress, Symbolizer};
+use crate::v8;
 
 const CUT: &str = "[frames left out]";
 const INCOMPLETE: &str = "[incomplete stack]";
@@ -16,6 +19,8 @@ const INCOMPLETE: &str = "[incomplete stack]";
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Node {
     Final(Id<Frame>),
+    /// Final but for its record of optimizations.
+    At(Id<(Frame, Spot)>),
     Native(Id<NativeAddress>),
     Nameless(Id<u64>),
 }
@@ -44,14 +49,15 @@ pub struct Stacks {
     stacks: Table<RawStack>,
     addresses: Table<NativeAddress>,
     nameless: Table<u64>,
+    spots: Table<(Frame, Spot)>,
     code_frames: CodeFrames,
     symbolizer: Symbolizer,
 }
 
 impl Stacks {
     pub fn new() -> Self {
-        let (profile, stacks, addresses, nameless, code_frames) = Default::default();
-        Stacks { profile, stacks, addresses, nameless, code_frames, symbolizer: Symbolizer::start() }
+        let (profile, stacks, addresses, nameless, spots, code_frames) = Default::default();
+        Stacks { profile, stacks, addresses, nameless, spots, code_frames, symbolizer: Symbolizer::start() }
     }
 
     pub fn add_library(&mut self, library: Library, pid: u32, start: u64) -> Id<Library> {
@@ -80,7 +86,7 @@ impl Stacks {
                     let frames = self.code_frames.at(code, *offset, &mut self.profile);
                     frames
                         .into_iter()
-                        .fold(parent, |parent, frame| Some(self.push(parent, frame)))
+                        .fold(parent, |parent, frame| Some(self.push_at(parent, frame)))
                         .expect("code has a frame")
                 }
                 Place::Named { code, line, is_inlined } => {
@@ -111,6 +117,15 @@ impl Stacks {
         self.stacks.add(RawStack { parent, node: Node::Final(self.profile.frames.add(frame)) })
     }
 
+    fn push_at(
+        &mut self,
+        parent: Option<Id<RawStack>>,
+        (frame, spot): (Frame, Option<Spot>),
+    ) -> Id<RawStack> {
+        let Some(spot) = spot else { return self.push(parent, frame) };
+        self.stacks.add(RawStack { parent, node: Node::At(self.spots.add((frame, spot))) })
+    }
+
     fn native(&mut self, parent: Option<Id<RawStack>>, address: NativeAddress) -> Id<RawStack> {
         let known = self.addresses.len();
         let id = self.addresses.add(address);
@@ -121,14 +136,32 @@ impl Stacks {
     }
 
     /// Waits for the symbols, and returns warnings about them too.
-    pub fn finish(self) -> (Resolver, Vec<String>) {
-        let Stacks { mut profile, stacks, addresses, nameless, code_frames, symbolizer } = self;
+    pub fn finish(self, decisions: Collector) -> (Resolver, Vec<String>) {
+        let Stacks { mut profile, stacks, addresses, nameless, spots, code_frames, symbolizer } = self;
+        let mut joined = Joined::new(decisions, &code_frames.sampled, &mut profile);
+        for stack in stacks.values() {
+            if let (Node::Final(callee), Some(Node::At(caller))) =
+                (stack.node, stack.parent.map(|parent| stacks[parent].node))
+                && let Some(site) =
+                    v8::site_that_calls(&profile.functions[profile.frames[callee].function].name)
+                && let (_, Spot { function, position: Position { script_offset: Some(offset), .. }, .. }) =
+                    spots[caller]
+            {
+                joined.add_site(function, offset, site);
+            }
+        }
+        let spots = spots
+            .values()
+            .map(|&(frame, spot)| Frame { optimization: joined.record_at(spot, &mut profile), ..frame })
+            .collect();
+        joined.finish(&mut profile);
+
         let symbols = symbolizer.finish();
         let mut found = symbols.frames.into_iter();
         let natives = addresses
             .values()
             .map(|address| native::frames(&mut profile, address.library, found.next()))
             .collect();
-        (Resolver::new(profile, stacks, natives, nameless, code_frames), symbols.warnings)
+        (Resolver::new(profile, stacks, Nodes { spots, natives, nameless }, code_frames), symbols.warnings)
     }
 }

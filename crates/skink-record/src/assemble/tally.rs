@@ -8,8 +8,6 @@ use skink_wire::record::{Clock, Engine, EngineFound, Incident, Support};
 /// Handler times are counted in steps of this, up to a millisecond.
 const HANDLER_STEP_NS: u64 = 10;
 
-pub const MAX_MARKERS: u64 = 1_000_000;
-
 #[derive(Default)]
 pub struct Tally {
     pub counts: Counts,
@@ -21,7 +19,6 @@ pub struct Tally {
     pub engines: BTreeMap<String, (Engine, Support)>,
     /// How often each happened, and how many samples had been taken when it first did.
     pub incidents: BTreeMap<Incident, (u64, u64)>,
-    pub markers: u64,
     pub threads_without_clock: u64,
     threads_on_timer: u64,
     threads_on_perf: u64,
@@ -53,12 +50,6 @@ impl Tally {
 
     pub fn count_incident(&mut self, incident: Incident) {
         self.incidents.entry(incident).or_insert((0, self.counts.cpu_samples)).0 += 1;
-    }
-
-    /// Returns whether it is within the limit.
-    pub fn count_marker(&mut self) -> bool {
-        self.markers += 1;
-        self.markers <= MAX_MARKERS
     }
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {

@@ -1,8 +1,9 @@
 //! One thread's samples.
 
-use skink_profile::{Id, Marker, Stack};
+use skink_profile::{EventLoop, Id, Marker, Stack};
 use skink_wire::record::{self, Activity, ImageId};
 
+use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
 use super::stacks::{RawStack, Stacks, Trail};
 use crate::watcher::Waited;
@@ -22,6 +23,12 @@ pub struct RawSample {
     pub is_first_of_stack: bool,
 }
 
+impl RawSample {
+    pub fn is_running(&self) -> bool {
+        self.activity != Activity::Waiting
+    }
+}
+
 #[derive(Default)]
 pub struct Thread {
     pub image: ImageId,
@@ -35,6 +42,9 @@ pub struct Thread {
     pub trail: Trail,
     pub samples: Vec<RawSample>,
     pub markers: Vec<Marker>,
+    pub event_loop: Option<LoopTally>,
+    /// Whether it has listened on a socket.
+    pub listens: bool,
     /// All the time given out so far, running and waiting.
     weighed_ns: u64,
     /// Waiting time that is not in a sample yet.
@@ -121,6 +131,13 @@ impl Thread {
             activity: Activity::Waiting,
             is_first_of_stack: std::mem::take(&mut self.is_wait_stack_new),
         });
+    }
+
+    /// The samples must be in order of time. A thread that was killed ends with the recording, at `end_ns`.
+    pub fn take_event_loop(&mut self, origin_ns: u64, end_ns: u64) -> Option<EventLoop> {
+        let end_ns = if self.end_ns > 0 { self.end_ns } else { end_ns };
+        let found = self.event_loop.take()?.finish(&self.samples, end_ns, origin_ns);
+        Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 
     /// The samples must be in order of time, and `stacks` has what the stack of each became.

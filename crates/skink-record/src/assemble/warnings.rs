@@ -4,7 +4,7 @@ use skink_profile::text::counted;
 use skink_profile::{Category, Profile, Run};
 use skink_wire::record::{Engine, Incident, Support};
 
-use super::tally::{MAX_MARKERS, Tally};
+use super::tally::Tally;
 use crate::jit;
 
 /// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
@@ -38,9 +38,6 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
     warnings
         .extend(tally.incidents.iter().filter_map(|(&incident, &seen)| about_incident(incident, seen, run)));
     warnings.extend(jit::missing_switch(profile));
-    if tally.markers > MAX_MARKERS {
-        warnings.push(format!("Only the first {MAX_MARKERS} of {} markers were kept.", tally.markers));
-    }
     if counts.dropped_samples > 0 {
         warnings
             .push(format!("Skink fell behind and dropped {}.", counted(counts.dropped_samples, "sample")));
@@ -108,6 +105,7 @@ fn about_incident(incident: Incident, (count, samples_before): (u64, u64), run: 
             "The program stopped its own profiler while JavaScript ran. After that, JavaScript frames have no names."
                 .to_owned()
         }),
+        Incident::Listens => None,
         // 1 is the status for an exception that nothing caught.
         Incident::PythonMapTurnedOn => (run.exit_status == 1).then(|| {
             "If that was a RecursionError: naming its functions makes Python recurse less deep. PYTHONPERFSUPPORT=0 \

@@ -5,14 +5,17 @@ mod positions;
 mod script;
 mod table;
 
-use std::cell::{LazyCell, OnceCell};
+use std::cell::{Cell, LazyCell, OnceCell, RefCell};
 use std::rc::Rc;
 
 pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
-pub use script::{Anchor, Script};
-use skink_profile::{Category, Function, Id};
+use rustc_hash::FxHashMap;
+pub use script::{Anchor, Script, read_script, split_lines};
+use skink_profile::{Category, Function, Id, Profile};
 pub use table::CodeTable;
+
+use crate::decisions::Site;
 
 pub enum CodeEvent {
     /// Replaces whatever was in the range.
@@ -64,6 +67,10 @@ pub struct Code {
     /// It may have been running before the engine reported it.
     pub may_be_late: bool,
     pub positions: OnceCell<LazyPositions>,
+    /// It speculates, and may be deoptimized.
+    pub is_optimized: bool,
+    /// Its number among the optimized code of the recording.
+    pub compilation: Cell<Option<u32>>,
 }
 
 /// Most code is never sampled, so its table is decoded on first use.
@@ -74,21 +81,51 @@ pub struct SourceFunction {
     pub script: OnceCell<Rc<Script>>,
     /// The engine gives lines where others give offsets into the script.
     gives_lines: bool,
-    /// Its row in the profile, once a sample has needed it.
+    /// Its row in the profile, once something has needed it.
     pub id: OnceCell<Id<Function>>,
+    pub history: RefCell<History>,
+}
+
+#[derive(Default)]
+pub struct History {
+    /// The tier, time and size of each that was not optimized.
+    pub compilations: Vec<(&'static str, u64, u64)>,
+    /// By script offset.
+    pub sites: FxHashMap<u32, Site>,
+}
+
+impl History {
+    pub fn note_compilation(&mut self, tier: &'static str, time_us: u64, bytes: u64) {
+        const MOST: usize = 16;
+        self.compilations.extend((self.compilations.len() < MOST).then_some((tier, time_us, bytes)));
+    }
 }
 
 impl SourceFunction {
     pub fn new(function: Function) -> Rc<Self> {
-        Rc::new(SourceFunction { function, script: OnceCell::new(), gives_lines: false, id: OnceCell::new() })
+        Self::with(function, false)
     }
 
     pub fn with_lines(function: Function) -> Rc<Self> {
-        Rc::new(SourceFunction { function, script: OnceCell::new(), gives_lines: true, id: OnceCell::new() })
+        Self::with(function, true)
+    }
+
+    fn with(function: Function, gives_lines: bool) -> Rc<Self> {
+        let (script, id, history) = Default::default();
+        Rc::new(SourceFunction { function, script, gives_lines, id, history })
+    }
+
+    pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {
+        *self.id.get_or_init(|| profile.functions.add(self.function.clone()))
     }
 
     pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
-        if self.gives_lines { script_offset } else { self.script.get()?.line_at(script_offset?) }
+        if self.gives_lines { script_offset } else { self.place_at(script_offset).map(|(line, _)| line) }
+    }
+
+    /// The line and the column.
+    pub fn place_at(&self, script_offset: Option<u32>) -> Option<(u32, u32)> {
+        self.script.get()?.place_at(script_offset?)
     }
 }
 
@@ -111,16 +148,34 @@ impl Code {
             is_permanent: false,
             may_be_late: false,
             positions: OnceCell::new(),
+            is_optimized: false,
+            compilation: Cell::new(None),
         }
     }
 
-    /// The functions that are active at `offset`, innermost first, each with its place in its script.
-    /// Nothing stands for an inlined function that is not known.
-    pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&SourceFunction>, Option<u32>)> {
+    /// The functions that are active at `offset`, innermost first, each with its position. Nothing stands for
+    /// an inlined function that is not known.
+    pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
+        self.frames_from(offset.and_then(|offset| self.table()?.at(offset)).unwrap_or_default())
+    }
+
+    /// The same from a position.
+    pub fn frames_from(&self, mut position: Position) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
         let mut frames = Vec::with_capacity(1);
-        let script_offset =
-            self.positions.get().and_then(|positions| positions.as_ref()?.inlined_at(offset?, &mut frames));
-        frames.push((Some(&*self.function), script_offset));
+        while let Some(index) = position.inside {
+            let call = self.inlined_calls().get(index as usize);
+            frames.push((call.and_then(|call| call.function.as_ref()), position));
+            position = call.map(|call| call.called_at).unwrap_or_default();
+        }
+        frames.push((Some(&self.function), position));
         frames
+    }
+
+    pub fn inlined_calls(&self) -> &[Inlined] {
+        self.table().map_or(&[], |table| &table.inlined)
+    }
+
+    fn table(&self) -> Option<&Positions> {
+        self.positions.get()?.as_ref()
     }
 }

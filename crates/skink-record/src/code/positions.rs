@@ -5,7 +5,7 @@ use std::rc::Rc;
 use super::SourceFunction;
 
 /// A place in a script, in the code's own function or in one inlined into it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Position {
     pub script_offset: Option<u32>,
     /// An index into the inlined calls.
@@ -20,7 +20,7 @@ pub struct Inlined {
 pub struct Positions {
     /// Each holds from its offset until the next one's.
     entries: Vec<(u32, Position)>,
-    inlined: Vec<Inlined>,
+    pub(super) inlined: Vec<Inlined>,
 }
 
 impl Positions {
@@ -34,7 +34,9 @@ impl Positions {
             }
             false
         };
-        if !entries.iter().all(|(_, position)| ends(position.inside)) {
+        let mut positions =
+            entries.iter().map(|(_, position)| position).chain(inlined.iter().map(|call| &call.called_at));
+        if !positions.all(|position| ends(position.inside)) {
             return None;
         }
         entries.sort_by_key(|&(offset, _)| offset);
@@ -43,19 +45,8 @@ impl Positions {
         Some(Positions { entries, inlined })
     }
 
-    /// Adds the inlined frames at `offset`, innermost first, and returns the place in the outer function.
-    pub(super) fn inlined_at<'a>(
-        &'a self,
-        offset: u64,
-        frames: &mut Vec<(Option<&'a SourceFunction>, Option<u32>)>,
-    ) -> Option<u32> {
+    pub(super) fn at(&self, offset: u64) -> Option<Position> {
         let after = self.entries.partition_point(|&(start, _)| u64::from(start) <= offset);
-        let (_, mut position) = self.entries[after.checked_sub(1)?];
-        while let Some(index) = position.inside {
-            let call = &self.inlined[index as usize];
-            frames.push((call.function.as_deref(), position.script_offset));
-            position = call.called_at;
-        }
-        position.script_offset
+        Some(self.entries[after.checked_sub(1)?].1)
     }
 }

@@ -6,7 +6,8 @@
 
 use std::cell::{Cell, OnceCell, RefCell};
 use std::fs;
-use std::path::PathBuf;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
 
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
@@ -45,8 +46,21 @@ impl Script {
         self.unchecked.borrow_mut().push(anchor);
     }
 
-    pub fn line_at(&self, offset: u32) -> Option<u32> {
-        let lines = self.lines.get_or_init(|| Some(Lines::new(&self.read()?)));
+    /// The line and the column.
+    pub fn place_at(&self, offset: u32) -> Option<(u32, u32)> {
+        let (lines, shift) = self.reading()?;
+        let offset = offset.checked_add(shift).filter(|&offset| offset <= lines.length)?;
+        let line = lines.line_at(offset);
+        Some((line, offset - lines.starts[line as usize - 1].max(shift) + 1))
+    }
+
+    pub fn is_what_ran(&self) -> bool {
+        self.reading().is_some()
+    }
+
+    /// The file's lines, and what to add to the engine's offsets.
+    fn reading(&self) -> Option<(&Lines, u32)> {
+        let lines = self.lines.get_or_init(|| Some(Lines::new(&read_script(&self.path)?)));
         let (lines, unchecked) = (lines.as_ref(), self.unchecked.take());
         let lines = lines?;
         let shifts = [0, u32::from(lines.has_mark)];
@@ -54,18 +68,35 @@ impl Script {
             self.holds.get()[reading] && unchecked.iter().all(|&anchor| lines.agrees(anchor, shifts[reading]))
         });
         self.holds.set(holds);
-        let shift = shifts[holds.iter().position(|&holds| holds)?];
-        offset.checked_add(shift).filter(|&offset| offset <= lines.length).map(|offset| lines.line_at(offset))
+        Some((lines, shifts[holds.iter().position(|&holds| holds)?]))
     }
+}
 
-    fn read(&self) -> Option<String> {
-        fs::metadata(&self.path).ok().filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
-        let bytes = fs::read(&self.path).ok()?;
+pub fn read_script(path: &Path) -> Option<String> {
+    fs::metadata(path).ok().filter(|status| status.is_file() && status.len() <= MAX_FILE_BYTES)?;
+    let bytes = fs::read(path).ok()?;
+    Some(
+        String::from_utf8(bytes)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+    )
+}
+
+/// Where each of JavaScript's line endings is, in bytes.
+fn line_endings(text: &str) -> impl Iterator<Item = Range<usize>> {
+    // 0xe2 begins U+2028 and U+2029.
+    memchr::memchr3_iter(b'\n', b'\r', 0xe2, text.as_bytes()).filter_map(|index| {
+        let rest = Some(&text[index..]).filter(|rest| !rest.starts_with("\r\n"))?;
+        let after = rest.strip_prefix(['\n', '\r', '\u{2028}', '\u{2029}'])?;
         Some(
-            String::from_utf8(bytes)
-                .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()),
+            index - usize::from(rest.starts_with('\n') && text[..index].ends_with('\r'))
+                ..text.len() - after.len(),
         )
-    }
+    })
+}
+
+pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
+    let endings = line_endings(text).chain(std::iter::once(text.len()..text.len()));
+    endings.scan(0, |start, ending| Some(&text[std::mem::replace(start, ending.end)..ending.start]))
 }
 
 impl Lines {
@@ -73,16 +104,9 @@ impl Lines {
         let (mut starts, mut length, mut counted) = (vec![0], 0, 0);
         let units =
             |text: &str| if text.is_ascii() { text.len() } else { text.encode_utf16().count() } as u32;
-        // 0xe2 begins U+2028 and U+2029.
-        for index in memchr::memchr3_iter(b'\n', b'\r', 0xe2, text.as_bytes()) {
-            let rest = &text[index..];
-            if let Some(after) =
-                rest.strip_prefix(['\n', '\r', '\u{2028}', '\u{2029}']).filter(|_| !rest.starts_with("\r\n"))
-            {
-                let end = text.len() - after.len();
-                (length, counted) = (length + units(&text[counted..end]), end);
-                starts.push(length);
-            }
+        for Range { end, .. } in line_endings(text) {
+            (length, counted) = (length + units(&text[counted..end]), end);
+            starts.push(length);
         }
         length += units(&text[counted..]);
         Lines { starts, length, has_mark: text.starts_with('\u{feff}') }
@@ -113,7 +137,7 @@ mod tests {
         fs::write(&file, text).unwrap();
         let script = Script::new(file.path().to_owned());
         anchors.iter().for_each(|&anchor| script.expect(anchor));
-        script.line_at(offset)
+        script.place_at(offset).map(|(line, _)| line)
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Reads a file that another process is still writing, and may cut, replace or leave unfinished.
 
-use std::fs::File;
+use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -55,6 +55,18 @@ impl GrowingFile {
 
     /// Hands `parse` the next bytes and their offset. Returns whether more are waiting.
     pub fn read(&mut self, parse: impl FnOnce(&[u8], u64) -> Progress) -> bool {
+        let status = self.file.metadata().ok();
+        let is_replaced =
+            |own: &Metadata| fs::metadata(&self.path).is_ok_and(|there| there.ino() != own.ino());
+        let (is_replaced, length) =
+            (status.as_ref().is_some_and(is_replaced), status.map_or(0, |own| own.len()));
+        if let Some(new) =
+            (is_replaced && self.offset >= length).then(|| Self::open(self.path.clone())).flatten()
+        {
+            *self = new;
+        } else if (self.offset..self.offset + self.wanted as u64).contains(&length) {
+            return false;
+        }
         let tail_offset = self.offset.saturating_sub(self.tail.len() as u64);
         if self.bytes_at(tail_offset, self.tail.len()) != self.tail {
             (self.offset, self.tail, self.wanted) = Default::default();
@@ -66,7 +78,7 @@ impl GrowingFile {
             self.tail = bytes[consumed.saturating_sub(TAIL_BYTES)..consumed].to_vec();
         }
         (self.offset, self.wanted) = (self.offset + consumed as u64, wanted);
-        bytes.len() == room && (consumed > 0 || wanted > room)
+        (bytes.len() == room && (consumed > 0 || wanted > room)) || (is_replaced && consumed > 0)
     }
 
     pub fn finish(self, format: impl Format) -> (History, Option<String>) {

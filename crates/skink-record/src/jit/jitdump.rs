@@ -60,12 +60,14 @@ impl JitDump {
         }
         while self.fatal.is_none() {
             let (rest, at) = (&bytes[consumed..], offset + consumed as u64);
-            let Some(size) = (if at == 0 { self.header_size(rest) } else { self.record_size(rest, at) })
+            // After `exec`, a runtime may add a whole jitdump to the old one.
+            let is_header = at == 0 || rest.starts_with(&MAGIC.to_le_bytes());
+            let Some(size) = (if is_header { self.header_size(rest) } else { self.record_size(rest, at) })
             else {
                 break;
             };
             let Some(whole) = rest.get(..size) else { return Progress { consumed, wanted: size } };
-            if at > 0 && self.record(Bytes::new(whole, LittleEndian), publisher).is_err() {
+            if !is_header && self.record(Bytes::new(whole, LittleEndian), publisher).is_err() {
                 self.bad_records += 1;
             }
             consumed += size;

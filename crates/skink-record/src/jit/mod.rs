@@ -16,8 +16,6 @@ mod tests;
 mod unwinding;
 
 use std::collections::BTreeSet;
-use std::fs;
-use std::path::PathBuf;
 
 use rustc_hash::FxHashMap;
 use skink_wire::StepRules;
@@ -34,22 +32,19 @@ pub struct Jits {
     processes: FxHashMap<ImageId, Process>,
     /// Those with frames in nameless code, whose files are being looked for or read.
     followed: Vec<ImageId>,
-    /// Maps that exist only because the agent asked for them.
-    caused: BTreeSet<PathBuf>,
 }
 
 impl Jits {
     pub fn on_image_start(&mut self, id: ImageId, start: ImageStart, time_ns: u64) {
-        let asked_for_map = self.processes.get(&start.forked_from).is_some_and(|parent| parent.asked_for_map);
-        self.processes.insert(id, Process::new(start, time_ns, asked_for_map));
+        self.processes.insert(id, Process::new(start, time_ns));
     }
 
     pub fn on_old_map(&mut self, id: ImageId, bytes: u64, tail: &[u8]) {
         self.processes.entry(id).and_modify(|process| process.old_map = Some((bytes, tail.to_vec())));
     }
 
-    pub fn on_map_asked_for(&mut self, id: ImageId) {
-        self.processes.entry(id).and_modify(|process| process.asked_for_map = true);
+    pub fn on_map_lines(&mut self, id: ImageId, text: &[u8]) {
+        self.processes.entry(id).and_modify(|process| process.sent_map.extend(text));
     }
 
     /// A forked process may be running code that its parent described.
@@ -74,18 +69,12 @@ impl Jits {
             .retain(|&id| self.processes.get_mut(&id).is_some_and(|process| process.poll(id, now_ns, rules)));
     }
 
-    /// Reads the files to their ends, removes those that Skink caused, and returns warnings.
+    /// Reads the files to their ends, and returns warnings.
     pub fn finish(&mut self, now_ns: u64) -> Vec<String> {
         for id in self.followed.drain(..) {
             self.processes.entry(id).and_modify(|process| process.close(now_ns));
         }
-        let is_caused = |process: &&Process| process.asked_for_map && process.old_map.is_none();
-        self.caused.extend(
-            self.processes.values().filter(is_caused).map(|process| discovery::map_path(process.start.pid)),
-        );
-        for path in &self.caused {
-            _ = fs::remove_file(path);
-        }
+        self.processes.values_mut().filter(|process| process.is_followed).for_each(Process::read_sent_map);
         let warnings: BTreeSet<_> =
             self.processes.values_mut().flat_map(|process| process.warnings.drain(..)).collect();
         warnings.into_iter().collect()

@@ -21,7 +21,8 @@ pub struct Process {
     pub start_ns: u64,
     /// The length and the last bytes of a map that was there before.
     pub old_map: Option<(u64, Vec<u8>)>,
-    pub asked_for_map: bool,
+    /// A map that came through the ring.
+    pub sent_map: Vec<u8>,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
     pub is_replaced: bool,
@@ -43,14 +44,14 @@ struct Files {
 }
 
 impl Process {
-    pub fn new(start: ImageStart, start_ns: u64, asked_for_map: bool) -> Self {
+    pub fn new(start: ImageStart, start_ns: u64) -> Self {
         let (old_map, is_followed, has_new_nameless_code, is_replaced, histories, warnings, files) =
             Default::default();
         Process {
             start,
             start_ns,
             old_map,
-            asked_for_map,
+            sent_map: Vec::new(),
             is_followed,
             has_new_nameless_code,
             is_replaced,
@@ -91,6 +92,12 @@ impl Process {
             self.histories.push(history);
             self.warnings.extend(warning);
         }
+    }
+
+    pub fn read_sent_map(&mut self) {
+        let mut map = PerfMap::default();
+        map.feed(&std::mem::take(&mut self.sent_map), 0);
+        self.histories.push(map.history);
     }
 
     /// Returns whether there is more to read already.

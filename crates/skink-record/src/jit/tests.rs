@@ -142,7 +142,14 @@ fn a_file_that_is_written_anew_is_read_anew() {
         File::create(&file).unwrap().write_all(text.as_bytes()).unwrap();
         growing.read(|bytes, offset| map.feed(bytes, offset));
     }
-    assert_eq!(named(&map.history), ["added", "quite another text"]);
+    std::fs::remove_file(&file).unwrap();
+    std::fs::write(&file, "40 10 in a new file\n").unwrap();
+    growing.read(|bytes, offset| map.feed(bytes, offset));
+    assert_eq!(named(&map.history), ["added", "quite another text", "in a new file"]);
+    assert_eq!(
+        named(&dump(&[&header(), &load(5, 16, "before"), &header(), &load(5, 32, "after")]).0),
+        ["before", "after"]
+    );
 }
 
 #[test]
@@ -189,6 +196,9 @@ fn a_line_table_counts_from_the_code_or_from_an_elf_header_before_it() {
         };
         let entries = [entry(0, 3, "own"), entry(8, 4, "own"), entry(16, 9, "inlined")];
         let code = names::code("f", Some((&entries, 200)));
-        assert_eq!([7, 8, 16].map(|offset| code.frames_at(Some(offset))[0].1), [Some(3), Some(4), None]);
+        assert_eq!(
+            [7, 8, 16].map(|offset| code.frames_at(Some(offset))[0].1.script_offset),
+            [Some(3), Some(4), None]
+        );
     }
 }

@@ -2,7 +2,9 @@
 //! categories.
 
 mod categories;
+mod events;
 mod names;
 
 pub use categories::category_of;
+pub use events::bailout;
 pub use names::code;

@@ -65,13 +65,23 @@ fn javascript(text: &str, first_column: u32, folder: Option<&Path>) -> Function 
     if file == SELF_HOSTED {
         return Function { file: Some(file.to_owned()), ..Function::named(name, FunctionKind::Native) };
     }
+    defined_at(name, file, line, Some(column), folder)
+}
+
+pub(super) fn defined_at(
+    name: &str,
+    file: &str,
+    line: u32,
+    column: Option<u32>,
+    folder: Option<&Path>,
+) -> Function {
     let file = file_name(file);
     let found =
         folder.and_then(|folder| std::path::absolute(folder.join(&file)).ok()).filter(|path| path.is_file());
     Function {
         file: Some(found.map_or(file, |path| path.to_string_lossy().into_owned())),
         line: Some(line),
-        column: Some(column),
+        column,
         ..Function::named(name, FunctionKind::Guest)
     }
 }
@@ -93,7 +103,7 @@ fn split_name(text: &str) -> Option<(&str, &str)> {
     Some((&text[..end], &text[end + 2..]))
 }
 
-fn split_number(text: &str) -> Option<(&str, u32)> {
+pub(super) fn split_number(text: &str) -> Option<(&str, u32)> {
     let (text, number) = text.rsplit_once(':')?;
     Some((text, number.parse().ok()?))
 }

@@ -26,7 +26,8 @@ pub fn javascript(function: Rc<SourceFunction>, mark: &str) -> Code {
     if is_bytecode(mark) {
         return Code { may_be_late: true, ..Code::new(function, Role::Bytecode, "Ignition") };
     }
-    Code::new(function, Role::Compiled, compiled_tier(mark).unwrap_or("Unknown tier"))
+    let tier = compiled_tier(mark).unwrap_or("Unknown tier");
+    Code { is_optimized: tier != "Sparkplug", ..Code::new(function, Role::Compiled, tier) }
 }
 
 fn compiled_tier(mark: &str) -> Option<&'static str> {

@@ -7,7 +7,7 @@
 //! sfi-move,FROM,TO
 //! ```
 //!
-//! The agent adds three of its own:
+//! Those about V8's decisions are in [`decisions`]. The agent adds three of its own:
 //!
 //! ```text
 //! builtins-copy,ADDRESS
@@ -24,8 +24,9 @@ use skink_profile::Function;
 use super::lines::Lines;
 use super::names::{self, Names};
 use super::positions::{self, parse_address};
-use super::{jit_event, kinds};
+use super::{decisions, jit_event, kinds};
 use crate::code::{Anchor, Code, CodeEvent, Script, SourceFunction};
+use crate::decisions::Decision;
 
 /// A function's name may hold newlines, which cut its record into this many lines at most.
 const MAX_RECORD_LINES: usize = 64;
@@ -36,6 +37,11 @@ const BUILTIN_TO_WEBASSEMBLY: u32 = 2;
 /// Node.js blanks out the types in these, which keeps every offset, and then appends a comment.
 const TYPE_STRIPPED_EXTENSIONS: [&str; 3] = [".ts", ".mts", ".cts"];
 
+pub enum Event {
+    Code(CodeEvent),
+    Decision(Decision),
+}
+
 #[derive(Clone, Default)]
 pub struct Log {
     lines: Lines,
@@ -43,7 +49,7 @@ pub struct Log {
 }
 
 impl Log {
-    pub fn feed(&mut self, piece: &[u8], starts_line: bool, mut emit: impl FnMut(CodeEvent)) {
+    pub fn feed(&mut self, piece: &[u8], starts_line: bool, mut emit: impl FnMut(Event)) {
         self.lines.feed(piece, starts_line, |line| _ = self.records.on_line(line, &mut emit));
     }
 
@@ -73,7 +79,8 @@ struct Records {
 }
 
 impl Records {
-    fn on_line(&mut self, line: &str, emit: &mut impl FnMut(CodeEvent)) -> Option<()> {
+    fn on_line(&mut self, line: &str, emit_any: &mut impl FnMut(Event)) -> Option<()> {
+        let mut emit = |event| emit_any(Event::Code(event));
         if let Some(start) = self.unfinished.take() {
             return self.on_creation(&format!("{start}\n{line}")).map(emit);
         }
@@ -105,7 +112,7 @@ impl Records {
                     None => self.functions.remove(&to),
                 };
             }
-            _ => {}
+            _ => emit_any(Event::Decision(decisions::parse(kind, fields)?)),
         }
         Some(())
     }
@@ -203,7 +210,7 @@ impl Records {
 }
 
 /// The first `N - 1` fields, and the rest.
-fn split<const N: usize>(fields: &str) -> Option<[&str; N]> {
+pub(super) fn split<const N: usize>(fields: &str) -> Option<[&str; N]> {
     let (mut pieces, mut all) = (fields.splitn(N, ','), [""; N]);
     for field in &mut all {
         *field = pieces.next()?;

@@ -1,6 +1,7 @@
 //! The decoder for V8: from its log to code events, and from its symbols to categories.
 
 mod categories;
+mod decisions;
 mod jit_event;
 mod kinds;
 mod lines;
@@ -11,5 +12,6 @@ mod positions;
 mod tests;
 
 pub use categories::category_of;
+pub use decisions::site_that_calls;
 pub use kinds::perf_name;
-pub use log::Log;
+pub use log::{Event, Log};

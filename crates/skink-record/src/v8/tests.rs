@@ -1,4 +1,4 @@
-use super::Log;
+use super::{Event, Log};
 use crate::code::{CodeEvent, CodeTable, Role};
 
 const LOG: &str = "\
@@ -20,10 +20,19 @@ code-source-info,0x2000,7,0,99,C0O1C16O11I0C32O31I1C48O2I2C56O3,F0O5F1O12I0FO6,S
 code-creation,JS,4,5,0x3000,16,gr\\xc3\\xbc\\xc3\\x9f,0xd0,
 code-creation,RegExp,3,6,0x4000,16,a\\x2C\\\\d\\u20ac
 code-move,0x2000,0x5000
+code-deopt,7,64,0x5000,1,31,deopt-eager,</a.js:3:8> inlined at <unknown>,some new reason\x2C too
+LoadIC,0x1100,8,2,6,1,P,0xf1,x,,
+map,Transition,9,0xf1,0xf9,0x1100,2,6,,x
 ";
 
 fn feed(log: &mut Log, table: &mut CodeTable, text: &str) {
-    log.feed(text.as_bytes(), true, |event| table.apply(event));
+    log.feed(text.as_bytes(), true, |event| apply(table, event));
+}
+
+fn apply(table: &mut CodeTable, event: Event) {
+    if let Event::Code(event) = event {
+        table.apply(event);
+    }
 }
 
 fn decoded() -> (Log, CodeTable) {
@@ -37,7 +46,7 @@ fn describe(table: &CodeTable, address: u64) -> Option<String> {
     let (code, offset) = table.find(address)?;
     let frames = code.frames_at(Some(offset)).into_iter().map(|(function, offset)| {
         let name = function.map_or("?", |function| &function.function.name);
-        format!("{name}{}", offset.map(|offset| format!("@{offset}")).unwrap_or_default())
+        format!("{name}{}", offset.script_offset.map(|offset| format!("@{offset}")).unwrap_or_default())
     });
     Some(format!("{}: {}", code.tier, frames.collect::<Vec<_>>().join(" < ")))
 }
@@ -77,7 +86,7 @@ fn after_a_gap_only_builtins_and_new_code_have_names() {
     log.on_gap();
     let rest = "code-creation,RegExp,3,6,0x7000,16,half of a lost line\ncode-creation,JS,12,9,0x6000,8,f /a.js:1:1,0xe0,*\n\
                 code-source-info,0x6000,7,0,9,C0O1I0C4O3,F0O2,S0xb8\n";
-    log.feed(rest.as_bytes(), false, |event| table.apply(event));
+    log.feed(rest.as_bytes(), false, |event| apply(&mut table, event));
     assert_eq!([0x1100, 0x5000, 0x7000].map(|address| describe(&table, address)), [None, None, None]);
     assert!(describe(&table, 0x920).is_some());
     assert_eq!(describe(&table, 0x6000).unwrap(), "TurboFan: ?@1 < f@2");
@@ -105,7 +114,7 @@ fn where_the_pieces_end_makes_no_difference() {
         let (mut log, mut table): (Log, CodeTable) = Default::default();
         let mut starts_line = true;
         for piece in LOG.as_bytes().chunks(fastrand::Rng::with_seed(seed).usize(1..80)) {
-            log.feed(piece, starts_line, |event| table.apply(event));
+            log.feed(piece, starts_line, |event| apply(&mut table, event));
             starts_line = piece.ends_with(b"\n");
         }
         assert_eq!(everything(&table), expected, "seed {seed}");
@@ -124,7 +133,7 @@ fn a_damaged_log_never_panics_and_what_follows_it_is_read() {
             text.splice(start..end, insertions[random.usize(..insertions.len())].bytes());
         }
         let (mut log, mut table): (Log, CodeTable) = Default::default();
-        log.feed(&text, true, |event| table.apply(event));
+        log.feed(&text, true, |event| apply(&mut table, event));
         everything(&table);
         log.on_gap();
         feed(&mut log, &mut table, "code-creation,RegExp,3,6,0x8000,16,x\n");
@@ -153,4 +162,20 @@ fn deoptimization_exits_do_not_belong_to_the_last_inlined_function() {
         "code-creation,JS,12,9,0x6000,64,f /a.js:1:1,0xe0,*\ncode-source-info,0x6000,7,0,9,C0O1C8O11I0,F0O2,S0xb8\n",
     );
     assert_eq!(describe(&table, 0x603f).unwrap(), "TurboFan: f");
+}
+
+#[test]
+fn a_reason_that_is_not_known_passes_through() {
+    let mut found = Vec::new();
+    Log::default().feed(LOG.as_bytes(), true, |event| {
+        found.extend(if let Event::Decision(decision) = event { Some(decision) } else { None })
+    });
+    let expected = crate::decisions::Decision::Deopt {
+        code: 0x5000,
+        position: crate::code::Position { script_offset: Some(31), inside: Some(1) },
+        logged: vec![Some((3, 8)), None],
+        kind: "deopt-eager".to_owned(),
+        reason: "some new reason, too".to_owned(),
+    };
+    assert_eq!((&found[0], found.len()), (&expected, 3));
 }

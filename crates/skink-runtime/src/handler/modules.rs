@@ -5,7 +5,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Zeroable;
 use skink_unwind::{JitRule, Module, Modules};
-use skink_wire::record;
+use skink_wire::record::{self, ImageId};
 
 use super::elf::Layout;
 use super::loader::{Loader, Object};
@@ -108,7 +108,12 @@ impl Modules for LiveModules<'_> {
 
     #[inline]
     fn jit_rule(&mut self, address: u64) -> Option<JitRule> {
-        self.session.channel.step_rules.find(self.session.image(), address).map(bytemuck::cast)
+        let Session { channel, image, forebears, .. } = self.session;
+        let images = [image].into_iter().chain(forebears).map(|id| ImageId(id.load(Ordering::Relaxed)));
+        images
+            .take_while(|&id| id != ImageId::NONE)
+            .find_map(|id| channel.step_rules.find(id, address))
+            .map(bytemuck::cast)
     }
 }
 

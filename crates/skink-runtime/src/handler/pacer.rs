@@ -19,6 +19,11 @@ const TICK_SLACK: u64 = 2;
 /// starving the thread.
 const REST_PER_FRAME_NS: u64 = 100;
 
+/// An engine's own walker can be much slower than that. So past this depth, the rest is at least this multiple
+/// of the walk's time.
+const DEEP_FRAMES: u64 = 200;
+const REST_PER_WALK: u64 = 10;
+
 /// A thread's time as the kernel's ticks have charged it.
 #[derive(Clone, Copy, Default)]
 pub struct TickedTimes {
@@ -37,6 +42,7 @@ pub struct Pacer {
     period_ns: u64,
     has_perf: bool,
     rest_ns: u64,
+    last_walk_ns: u64,
     last: TickedTimes,
     /// Time that has passed and that no sample stands for yet.
     owed: TickedTimes,
@@ -71,7 +77,10 @@ impl Pacer {
     }
 
     pub fn on_walk(&mut self, frames: u64, walk_ns: u64) {
-        self.rest_ns = frames.saturating_mul(REST_PER_FRAME_NS);
+        // Of two, since the thread may have lost its CPU in one.
+        let usual_ns = walk_ns.min(core::mem::replace(&mut self.last_walk_ns, walk_ns));
+        let for_walk_ns = if frames > DEEP_FRAMES { usual_ns.saturating_mul(REST_PER_WALK) } else { 0 };
+        self.rest_ns = frames.saturating_mul(REST_PER_FRAME_NS).max(for_walk_ns);
         if self.has_perf && self.rest_ns > self.period_ns {
             // The perf signals of a long walk arrive as one.
             let missed_ns = walk_ns.saturating_sub(self.period_ns).min(self.rest_ns / 2);
@@ -122,6 +131,16 @@ mod tests {
             pacer.on_tick(at(300, 0), true),
             Some(Due { activity: Activity::User, limit_ns: 20 * MS })
         );
+    }
+
+    #[test]
+    fn slow_walks_lower_the_rate_but_one_that_was_held_up_does_not() {
+        let mut pacer = Pacer::new(MS, true, at(0, 0));
+        let counts = [MS / 20, MS / 2, MS / 2].map(|walk_ns| {
+            pacer.on_walk(1000, walk_ns);
+            (0..10).filter_map(|_| pacer.on_perf()).count()
+        });
+        assert_eq!(counts, [10, 10, 2]);
     }
 
     #[test]

@@ -21,6 +21,8 @@ pub struct Session {
     pub thread_key: libc::pthread_key_t,
     pub pid: AtomicU32,
     pub image: AtomicU32,
+    /// The images that this one is a copy of, its parent's first.
+    pub forebears: [AtomicU32; 2],
     pub logs_issued: AtomicU64,
 }
 

@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 enum { LOAD, MOVE, DEBUG_INFO, CLOSE, UNWINDING_INFO, SLOT = 32, SLOTS = 200000 };
@@ -77,6 +78,7 @@ static inline __attribute__((always_inline)) void call(char *code) {
 SEPARATE static void first(char *code) { call(code); }
 SEPARATE static void second(char *code) { call(code); }
 SEPARATE static void third(char *code) { call(code); }
+SEPARATE static void forked(char *code) { call(code); }
 
 int main(int count, char **arguments) {
     char path[64], name[64], *scenario = arguments[2];
@@ -101,6 +103,8 @@ int main(int count, char **arguments) {
         first(load(1, frameless, "undescribed"));
         second(memory);
         third(move(0, 2));
+        if (!fork()) forked(memory), _exit(0);
+        wait(0);
     } else if (!strcmp(scenario, "many")) {
         for (int slot = 0; slot < SLOTS; slot++) sprintf(name, "function%d", slot), load(slot, framed, name);
         first(memory), second(memory + (SLOTS - 1) * SLOT);

@@ -1,0 +1,78 @@
+use std::ffi::OsString;
+use std::io::{self, BufWriter, Write};
+use std::path::Path;
+
+use anyhow::{Result, bail};
+use skink_explain::{Lookup, find_function, findings, story};
+use skink_profile::analysis::function_times;
+
+use crate::render::{self, Layout};
+use crate::{DEFAULT_PROFILE, selection};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// The profile [default: profile.json.gz]
+    file: Option<OsString>,
+
+    /// Tell this function's story: its name, or FILE:LINE where it is defined
+    function: Option<String>,
+
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+
+    /// How many findings, or functions of one name, to show as text; 0 for all
+    #[arg(long, value_name = "N", default_value_t = 5)]
+    limit: usize,
+}
+
+pub fn run(arguments: &Arguments) -> Result<()> {
+    let (file, name) = match (&arguments.file, arguments.function.as_deref()) {
+        (Some(word), None) if !is_file_name(word.as_ref()) => (Path::new(DEFAULT_PROFILE), word.to_str()),
+        (file, name) => (file.as_ref().map_or(Path::new(DEFAULT_PROFILE), Path::new), name),
+    };
+    let profile = selection::read(file)?;
+    let (findings, limit) =
+        (findings(&profile), if arguments.limit == 0 { usize::MAX } else { arguments.limit });
+    let (mut out, layout) = (BufWriter::new(io::stdout().lock()), Layout::for_stream(io::stdout()));
+    let Some(name) = name else {
+        match arguments.json {
+            true => render::findings_json(&mut out, &profile, &findings)?,
+            false => render::findings(&mut out, &profile, &findings, limit, &layout)?,
+        }
+        return Ok(out.flush()?);
+    };
+
+    let times = function_times(&profile);
+    let found = match find_function(&profile, &times, name) {
+        Lookup::Found(found) => found,
+        Lookup::Missing(nearest) if nearest.is_empty() => bail!("{} has no samples", file.display()),
+        Lookup::Missing(nearest) => {
+            bail!("no sample has a function called {name}. The nearest are: {}", nearest.join(", "))
+        }
+    };
+    let stories: Vec<_> =
+        found.iter().take(limit).map(|&time| (time, story(&profile, time.function))).collect();
+    if arguments.json {
+        render::stories_json(&mut out, &profile, &stories, &findings)?;
+        return Ok(out.flush()?);
+    }
+    stories
+        .iter()
+        .try_for_each(|(time, story)| render::story(&mut out, &profile, time, story, &findings, &layout))?;
+    if found.len() > stories.len() {
+        writeln!(
+            out,
+            "... and {} more of that name. Pick one by its FILE:LINE.",
+            found.len() - stories.len()
+        )?;
+    }
+    render::notes(&mut out, &profile, &layout)?;
+    Ok(out.flush()?)
+}
+
+/// One word alone may be either.
+fn is_file_name(word: &Path) -> bool {
+    let is_profiles = |ending| word.extension().is_some_and(|own| own == ending);
+    (word.exists() && !word.is_dir()) || is_profiles("json") || is_profiles("gz") || word.to_str().is_none()
+}

@@ -1,0 +1,164 @@
+//! `explain --json`. Programs depend on these names: add to them, but never change one.
+
+use std::io::{self, Write};
+
+use serde_json::{Value, json};
+use skink_explain::{Finding, FunctionStory, cpu_us, long_turns, notes};
+use skink_profile::analysis::FunctionTime;
+use skink_profile::decisions::{Deopt, Optimization, Place, Shape};
+use skink_profile::{EventLoop, Function, Id, Profile};
+
+use super::json::ms;
+use super::source::line_at;
+use super::story::numbers;
+
+pub fn findings_json(out: &mut impl Write, profile: &Profile, findings: &[Finding]) -> io::Result<()> {
+    let own = json!({
+        "event_loops": list(&profile.event_loops, |found| event_loop(profile, found)),
+        "deopts": list(&profile.decisions.deopts, |each| deopt(profile, each)),
+    });
+    write(out, profile, findings.iter(), own)
+}
+
+pub fn stories_json(
+    out: &mut impl Write,
+    profile: &Profile,
+    stories: &[(&FunctionTime, FunctionStory)],
+    findings: &[Finding],
+) -> io::Result<()> {
+    let own = findings
+        .iter()
+        .filter(|finding| stories.iter().any(|(time, _)| time.function == finding.place.function));
+    write(out, profile, own, json!({ "functions": list(stories, |(time, each)| story(profile, time, each)) }))
+}
+
+fn write<'a>(
+    out: &mut impl Write,
+    profile: &Profile,
+    findings: impl Iterator<Item = &'a Finding>,
+    own: Value,
+) -> io::Result<()> {
+    let common = json!({
+        "cpu_ms": ms(cpu_us(profile)),
+        "findings": list(findings, |each| finding(profile, each)),
+        "notes": notes(profile),
+        "warnings": profile.run.warnings,
+    });
+    serde_json::to_writer_pretty(&mut *out, &merged(common, own))?;
+    writeln!(out)
+}
+
+fn list<T>(items: impl IntoIterator<Item = T>, item: impl FnMut(T) -> Value) -> Value {
+    items.into_iter().map(item).collect()
+}
+
+fn merged(mut object: Value, mut more: Value) -> Value {
+    if let (Value::Object(object), Value::Object(more)) = (&mut object, &mut more) {
+        object.append(more);
+    }
+    object
+}
+
+fn place(profile: &Profile, place: Place) -> Value {
+    let function = &profile.functions[place.function];
+    json!({ "function": function.name, "file": function.file, "line": place.line, "column": place.column })
+}
+
+fn definition(profile: &Profile, function: Id<Function>) -> Value {
+    let Function { line, column, .. } = profile.functions[function];
+    place(profile, Place { function, line, column })
+}
+
+fn finding(profile: &Profile, finding: &Finding) -> Value {
+    let fields = json!({
+        "kind": finding.kind.name(),
+        "title": finding.title,
+        "time_ms": ms(finding.time_us),
+        "count": finding.count,
+        "source": line_at(profile, finding.place).map(|line| &line.1),
+        "explanation": finding.explanation,
+        "engine_reason": finding.engine_reason,
+        "related": list(&finding.related, |related| json!({ "text": related.text, "place": related.place.map(|at| place(profile, at)) })),
+        "cure": finding.cure,
+    });
+    merged(place(profile, finding.place), fields)
+}
+
+fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
+    json!({
+        "pid": found.pid,
+        "tid": found.tid,
+        "duration_ms": ms(found.end_us.saturating_sub(found.start_us)),
+        "busy_ms": ms(found.busy_us),
+        "turns": found.turns,
+        "longest_turns": list(long_turns(profile, found), |turn| json!({
+            "start_ms": ms(turn.start_us),
+            "duration_ms": ms(turn.duration_us),
+            "stack": list(turn.stack, |at| place(profile, at)),
+        })),
+    })
+}
+
+/// A place, with the calls that it was inlined through and the compilation that it is in.
+fn place_in_code(profile: &Profile, places: &[Place], compilation: Option<usize>) -> Value {
+    let tier = compilation.map(|index| &profile.decisions.compilations[index].tier);
+    let inlined_at = list(&places[1..], |&at| place(profile, at));
+    merged(
+        place(profile, places[0]),
+        json!({ "inlined_at": inlined_at, "compilation": compilation, "tier": tier }),
+    )
+}
+
+fn deopt(profile: &Profile, deopt: &Deopt) -> Value {
+    let fields = json!({ "kind": deopt.kind, "reason": deopt.reason, "count": deopt.count, "first_ms": ms(deopt.first_us) });
+    merged(place_in_code(profile, &deopt.places, deopt.compilation), fields)
+}
+
+fn shape(profile: &Profile, shape: &Shape) -> Value {
+    let at = |at: Option<Place>| at.map(|at| place(profile, at));
+    let steps = list(&shape.steps, |step| json!({ "change": step.change, "at": at(step.at) }));
+    json!({ "constructor": shape.constructor, "made_at": at(shape.made_at), "steps": steps })
+}
+
+fn record(profile: &Profile, record: &Optimization) -> Value {
+    let types = list(&record.types, |types| {
+        let shapes = list(&types.shapes, |&index| shape(profile, &profile.decisions.shapes[index]));
+        json!({ "site": types.site, "property": types.property, "machine_type": types.machine_type, "shapes": shapes })
+    });
+    let attempts =
+        list(&record.attempts, |attempt| json!({ "strategy": attempt.strategy, "outcome": attempt.outcome }));
+    merged(
+        place_in_code(profile, &record.places, record.compilation),
+        json!({ "types": types, "attempts": attempts }),
+    )
+}
+
+fn story(profile: &Profile, time: &FunctionTime, story: &FunctionStory) -> Value {
+    let (decisions, blank) = (&profile.decisions, Default::default());
+    let lines = list(numbers(profile, time.function, story), |number| {
+        let line = story.lines.get(&number).unwrap_or(&blank);
+        json!({
+            "line": number,
+            "source": line_at(profile, Place { function: time.function, line: Some(number), column: None }).map(|line| &line.1),
+            "self_ms": ms(line.self_us),
+            "total_ms": ms(line.total_us),
+            "records": list(&line.records, |&index| record(profile, &decisions.optimizations[index])),
+            "deopts": list(&line.deopts, |&index| deopt(profile, &decisions.deopts[index])),
+        })
+    });
+    let shares = |parts: &[(Id<Function>, u64)]| {
+        list(parts, |&(function, us)| merged(definition(profile, function), json!({ "ms": ms(us) })))
+    };
+    let fields = json!({
+        "self_ms": ms(time.self_us),
+        "total_ms": ms(time.total_us),
+        "tiers": list(&time.tiers, |&(tier, us)| json!({ "name": profile.tiers[tier].0, "ms": ms(us) })),
+        "inlined_into": shares(&story.inlined_into),
+        "not_inlined_into": shares(&story.called_from),
+        "history": list(&story.history, |event| {
+            json!({ "time_ms": ms(event.time_us), "text": event.text, "place": event.place.map(|at| place(profile, at)) })
+        }),
+        "lines": lines,
+    });
+    merged(definition(profile, time.function), fields)
+}

@@ -1,0 +1,117 @@
+//! Findings, in the manner of a compiler's diagnostics.
+
+use std::io::{self, Write};
+
+use skink_explain::{Finding, Related, cpu_us, long_turns};
+use skink_profile::decisions::Place;
+use skink_profile::text::{counted, printable};
+use skink_profile::{EventLoop, Profile};
+
+use super::layout::{Layout, duration, percent};
+use super::source::Excerpt;
+use super::summary::{heading, warnings};
+
+/// A loop with fewer turns is a script's, which only waits a few times.
+const LEAST_TURNS: u64 = 10;
+const SHOWN_LOOPS: usize = 3;
+const SHOWN_TURNS: usize = 5;
+const SHOWN_CALLS: usize = 6;
+
+pub fn findings(
+    out: &mut impl Write,
+    profile: &Profile,
+    findings: &[Finding],
+    limit: usize,
+    layout: &Layout,
+) -> io::Result<()> {
+    heading(out, profile, layout)?;
+    for (number, each) in (1..).zip(findings).take(limit) {
+        write!(out, "{number}. ")?;
+        finding(out, profile, each, layout)?;
+    }
+    match findings.len().checked_sub(limit) {
+        _ if findings.is_empty() => writeln!(
+            out,
+            "No findings: none of the faults that Skink knows took a notable share of the time.\n"
+        )?,
+        Some(more @ 1..) => writeln!(out, "... and {more} more (--limit 0 shows all)\n")?,
+        _ => {}
+    }
+    let mut loops: Vec<_> =
+        profile.event_loops.iter().filter(|found| found.is_service || found.turns >= LEAST_TURNS).collect();
+    loops.sort_by_key(|found| std::cmp::Reverse(found.busy_us));
+    loops.into_iter().take(SHOWN_LOOPS).try_for_each(|found| event_loop(out, profile, found, layout))?;
+    notes(out, profile, layout)
+}
+
+pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
+    skink_explain::notes(profile).into_iter().try_for_each(|note| layout.paragraph(out, "note: ", note))?;
+    warnings(out, &profile.run.warnings)
+}
+
+/// Its time, and the share of the CPU time that this is.
+pub fn stake(profile: &Profile, finding: &Finding) -> String {
+    match percent(finding.time_us, cpu_us(profile)) {
+        share @ ..=100.0 => format!("{}, {share:.0}%", duration(finding.time_us)),
+        _ => duration(finding.time_us),
+    }
+}
+
+pub fn finding(
+    out: &mut impl Write,
+    profile: &Profile,
+    finding: &Finding,
+    layout: &Layout,
+) -> io::Result<()> {
+    writeln!(out, "{} [{}; {}]", printable(&finding.title), finding.kind.name(), stake(profile, finding))?;
+    let number = finding.place.line.map(|line| line.to_string()).unwrap_or_default();
+    let gutter = " ".repeat(number.len().max(2) + 1);
+    writeln!(out, "{gutter}--> {}", layout.place(profile, finding.place))?;
+    if let Some(excerpt) = Excerpt::at(profile, finding.place, layout.text_width() - gutter.len() - 3) {
+        writeln!(
+            out,
+            "{number:>width$} | {}\n{gutter} | {}",
+            excerpt.text,
+            excerpt.caret,
+            width = gutter.len()
+        )?;
+    }
+    let mut remark = |label: &str, text: &str| layout.paragraph(out, &format!("{gutter} = {label}"), text);
+    remark("", &finding.explanation)?;
+    finding.engine_reason.iter().try_for_each(|reason| remark("engine: ", reason))?;
+    finding.related.iter().try_for_each(|each| remark("", &related(profile, each, layout)))?;
+    remark("cure: ", finding.cure)?;
+    writeln!(out)
+}
+
+pub fn related(profile: &Profile, related: &Related, layout: &Layout) -> String {
+    let place = related.place.map(|place| format!(" at {}", layout.place(profile, place)));
+    format!("{}{}", related.text, place.unwrap_or_default())
+}
+
+fn event_loop(out: &mut impl Write, profile: &Profile, found: &EventLoop, layout: &Layout) -> io::Result<()> {
+    let span_us = found.end_us.saturating_sub(found.start_us);
+    let (share, span, turns) =
+        (percent(found.busy_us, span_us).min(100.0), duration(span_us), counted(found.turns, "turn"));
+    writeln!(out, "The event loop of thread {} was busy for {share:.0}% of {span}, in {turns}.", found.tid)?;
+    let shown =
+        EventLoop { long_turns: found.long_turns.iter().copied().take(SHOWN_TURNS).collect(), ..*found };
+    for turn in long_turns(profile, &shown) {
+        let call = |&place: &Place| {
+            format!("{} ({})", profile.functions[place.function].name, layout.place(profile, place))
+        };
+        let calls: Vec<_> =
+            turn.stack.iter().skip(turn.stack.len().saturating_sub(SHOWN_CALLS)).map(call).collect();
+        let text = match (turn.was_waiting, calls.is_empty()) {
+            (true, _) => "mostly waiting; record with --wall to see where".to_owned(),
+            (false, true) => "in no one function".to_owned(),
+            (false, false) => calls.join(" > "),
+        };
+        layout.paragraph(
+            out,
+            &format!("{:>9} at {:>7}: ", duration(turn.duration_us), duration(turn.start_us)),
+            &text,
+        )?;
+    }
+    writeln!(out)
+}

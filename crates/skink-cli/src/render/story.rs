@@ -1,0 +1,189 @@
+//! One function: its history, and its source with time and records.
+
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use skink_explain::{Finding, FunctionStory, LineStory, describe_shapes};
+use skink_profile::analysis::{FunctionTime, ranked};
+use skink_profile::decisions::{Optimization, Place};
+use skink_profile::text::{counted, printable};
+use skink_profile::{Function, Id, Profile};
+
+use super::findings::{finding, related};
+use super::layout::{Layout, duration, percent};
+use super::source::{line_at, shown};
+
+/// Of a longer history, the middle is left out.
+const FIRST_EVENTS: usize = 14;
+const LAST_EVENTS: usize = 6;
+const SHOWN_CALLERS: usize = 5;
+const SHOWN_SHAPES: usize = 5;
+
+pub fn story(
+    out: &mut impl Write,
+    profile: &Profile,
+    time: &FunctionTime,
+    story: &FunctionStory,
+    findings: &[Finding],
+    layout: &Layout,
+) -> io::Result<()> {
+    let function = &profile.functions[time.function];
+    writeln!(out, "{}  {}", printable(&function.name), layout.location(profile, function))?;
+    let own_us = story.unplaced_us + story.lines.values().map(|line| line.self_us).sum::<u64>();
+    let share = percent(time.total_us, profile.total_us());
+    writeln!(
+        out,
+        "{} of its own, builtins included; {} ({share:.1}%) with its callees",
+        duration(own_us),
+        duration(time.total_us)
+    )?;
+    let mut list = |title: &str, parts: Vec<(&str, u64)>| {
+        let parts: Vec<_> = parts
+            .into_iter()
+            .take(SHOWN_CALLERS)
+            .map(|(name, us)| format!("{name} {}", duration(us)))
+            .collect();
+        if parts.is_empty() { Ok(()) } else { layout.paragraph(out, title, &parts.join(", ")) }
+    };
+    let named = |parts: &[(Id<Function>, u64)]| {
+        parts.iter().map(|&(id, us)| (&*profile.functions[id].name, us)).collect()
+    };
+    list("Tiers: ", time.tiers.iter().map(|&(tier, us)| (&*profile.tiers[tier].0, us)).collect())?;
+    list("Inlined into: ", named(&story.inlined_into))?;
+    list("Not inlined into: ", named(&story.called_from))?;
+
+    history(out, profile, story, layout)?;
+    source(out, profile, time.function, story, layout)?;
+    writeln!(out)?;
+    findings
+        .iter()
+        .filter(|each| each.place.function == time.function)
+        .try_for_each(|each| finding(out, profile, each, layout))
+}
+
+fn history(
+    out: &mut impl Write,
+    profile: &Profile,
+    story: &FunctionStory,
+    layout: &Layout,
+) -> io::Result<()> {
+    let left_out = FIRST_EVENTS..story.history.len().saturating_sub(LAST_EVENTS);
+    for (index, event) in story.history.iter().enumerate() {
+        match index {
+            0 => writeln!(out, "\nHistory")?,
+            _ if index == left_out.start && !left_out.is_empty() => {
+                writeln!(out, "{:>9}  {} more", "...", left_out.len())?
+            }
+            _ => {}
+        }
+        if !left_out.contains(&index) {
+            let place = event
+                .place
+                .filter(|place| place.line.is_some())
+                .map(|place| format!(", at {}", layout.place(profile, place)));
+            layout.paragraph(
+                out,
+                &format!("{:>9}  ", duration(event.time_us)),
+                &(event.text.clone() + &place.unwrap_or_default()),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+/// The lines that have time or records, and the saved ones that follow its first without a gap.
+pub fn numbers(profile: &Profile, function: Id<Function>, story: &FunctionStory) -> BTreeSet<u32> {
+    let text =
+        |line| line_at(profile, Place { function, line: Some(line), column: None }).map(|line| &*line.1);
+    let first = profile.functions[function].line;
+    let body: Vec<_> = first.into_iter().flat_map(|first| (first..u32::MAX).map_while(text)).collect();
+    first
+        .into_iter()
+        .flat_map(|first| first..u32::MAX)
+        .take(skink_profile::function_length(&body))
+        .chain(story.lines.keys().copied())
+        .collect()
+}
+
+fn source(
+    out: &mut impl Write,
+    profile: &Profile,
+    function: Id<Function>,
+    story: &FunctionStory,
+    layout: &Layout,
+) -> io::Result<()> {
+    let (numbers, blank) = (numbers(profile, function, story), LineStory::default());
+    let Some(width) = numbers.last().map(|last| last.to_string().len().max(4)) else { return Ok(()) };
+    writeln!(out, "\n{:>9} {:>8}  {:>width$}", "Own", "Total", "Line")?;
+    let (margin, mut last) = (" ".repeat(21 + width), None);
+    for number in numbers {
+        if last.replace(number).is_some_and(|last| number > last + 1) {
+            writeln!(out, "{margin}:")?;
+        }
+        let line = story.lines.get(&number).unwrap_or(&blank);
+        let [own, total] =
+            [line.self_us, line.total_us].map(|us| if us > 0 { duration(us) } else { String::new() });
+        let text = line_at(profile, Place { function, line: Some(number), column: None });
+        let text = text
+            .map(|line| format!("{}{}", if line.0 > 0 { "…" } else { "" }, shown(&line.1)))
+            .unwrap_or_default();
+        writeln!(
+            out,
+            "{}",
+            layout.fit(&format!("{own:>9} {total:>8}  {number:>width$} | {text}")).trim_end()
+        )?;
+        remarks(profile, line, layout)
+            .iter()
+            .try_for_each(|remark| layout.paragraph(out, &format!("{margin}= "), remark))?;
+    }
+    if story.unplaced_us > 0 {
+        writeln!(out, "{:>9}  in code for which the engine gives no line", duration(story.unplaced_us))?;
+    }
+    Ok(())
+}
+
+/// An inline cache that has met one shape is as it should be, and gets none.
+fn remarks(profile: &Profile, line: &LineStory, layout: &Layout) -> Vec<String> {
+    let decisions = &profile.decisions;
+    let records = || line.records.iter().map(|&index| &decisions.optimizations[index]);
+    let is_plain = |record: &&Optimization| {
+        record.attempts.iter().all(|attempt| attempt.strategy.starts_with("monomorphic"))
+    };
+    let mut remarks = Vec::new();
+    // Without types it was only inferred from samples, which is less exact than the log.
+    let is_best = |record: &&Optimization| !decisions.has_inline_caches || !record.types.is_empty();
+    for record in records().filter(|record| record.compilation.is_none() && !is_plain(record)).filter(is_best)
+    {
+        let types = record.types.first();
+        let subject = match (types.and_then(|types| types.property.as_ref()), record.places[0].column) {
+            (Some(property), _) => format!(".{property}: "),
+            (None, column) => column.map(|column| format!("column {column}: ")).unwrap_or_default(),
+        };
+        let attempts: Vec<_> = record
+            .attempts
+            .iter()
+            .map(|attempt| format!("{} ({})", attempt.strategy, attempt.outcome))
+            .collect();
+        remarks.push(subject + &attempts.join(", then "));
+        let shapes: Vec<_> =
+            types.iter().flat_map(|types| &types.shapes).map(|&index| &decisions.shapes[index]).collect();
+        remarks.extend(
+            describe_shapes(&shapes)
+                .iter()
+                .take(SHOWN_SHAPES)
+                .map(|shape| format!("- {}", related(profile, shape, layout))),
+        );
+    }
+    let inlined =
+        records().flat_map(|record| &record.attempts).filter(|attempt| attempt.outcome == "inlined");
+    let inlined = ranked(inlined.map(|attempt| (attempt.strategy.trim_start_matches("inline "), 1)));
+    remarks.extend(inlined.into_iter().map(|(callee, _)| format!("{callee} is inlined here")));
+    let deopts = line.deopts.iter().map(|&index| &decisions.deopts[index]);
+    let deopts = ranked(deopts.map(|deopt| ((&deopt.kind, &deopt.reason), deopt.count)));
+    remarks.extend(
+        deopts
+            .into_iter()
+            .map(|((kind, reason), count)| format!("{} ({kind}: {reason})", counted(count, "deopt"))),
+    );
+    remarks
+}

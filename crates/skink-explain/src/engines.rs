@@ -1,0 +1,100 @@
+//! What the engines' words mean.
+
+use skink_profile::decisions::Deopt;
+use skink_profile::{Frame, Function, FunctionKind, Profile};
+
+/// V8's `--max-optimized-bytecode-size` and `--max-inlined-bytecode-size`.
+pub const V8_MOST_OPTIMIZED_BYTES: u64 = 60 << 10;
+pub const V8_MOST_INLINED_BYTES: u64 = 460;
+
+const LOWER_TIERS: [&str; 5] = ["Ignition", "Sparkplug", "Interpreter", "Baseline interpreter", "Baseline"];
+const OPTIMIZING_TIERS: [&str; 3] = ["Maglev", "TurboFan", "Ion"];
+
+/// Files that belong to the runtime, which its user cannot change.
+const RUNTIME_FILES: [&str; 2] = ["node:", "resource:///org/gnome/gjs/"];
+
+fn is_in(tiers: &[&str], profile: &Profile, frame: &Frame) -> bool {
+    frame.tier.is_some_and(|tier| tiers.contains(&&*profile.tiers[tier].0))
+}
+
+pub fn is_in_lower_tier(profile: &Profile, frame: &Frame) -> bool {
+    is_in(&LOWER_TIERS, profile, frame)
+}
+
+pub fn is_optimized(profile: &Profile, frame: &Frame) -> bool {
+    is_in(&OPTIMIZING_TIERS, profile, frame)
+}
+
+pub fn is_optimizing_tier(tier: &str) -> bool {
+    OPTIMIZING_TIERS.contains(&tier)
+}
+
+pub fn is_users(function: &Function) -> bool {
+    let is_runtimes = |file: &str| RUNTIME_FILES.iter().any(|start| file.starts_with(start));
+    function.kind == FunctionKind::Guest
+        && function.line.is_some()
+        && !function.file.as_deref().is_some_and(is_runtimes)
+}
+
+/// Every program has these as it warms up. A lazy deopt only follows from one that was counted already.
+pub fn is_harmless(deopt: &Deopt) -> bool {
+    let parts = ["Insufficient type feedback", "OSR", "FirstExecution"];
+    deopt.kind == "deopt-lazy" || parts.iter().any(|part| deopt.reason.contains(part))
+}
+
+/// Whether the code is kept, so that it takes many to matter.
+pub fn keeps_the_code(deopt: &Deopt) -> bool {
+    deopt.kind == "Bailout"
+}
+
+const SAME_SHAPES: &str = "Make these objects in one way, from a class or a literal that is declared once.";
+const SAME_TYPES: &str = "Keep each variable and property to one type, and indexes within their arrays.";
+const STABLE_PROTOTYPES: &str = "Set up classes and prototypes once, before the hot code runs, and keep what changes in a Map or in instances.";
+const NO_THROWING: &str = "Return a value for what is expected, and throw only for what is rare.";
+
+/// Part of an engine's reason, what it means, and what cures a loop of it. The first that fits holds.
+const REASONS: &[(&str, &str, &str)] = &[
+    ("prototype", "a prototype that the code relied on was changed", STABLE_PROTOTYPES),
+    ("weak object", "an object or a shape that the code relied on was collected", SAME_SHAPES),
+    ("cleared", "an object or a shape that the code relied on was collected", SAME_SHAPES),
+    (
+        "dependenc",
+        "a prototype, a shape or a constant that the code relied on was changed",
+        STABLE_PROTOTYPES,
+    ),
+    ("field", "a property that the code took to be constant, or of one type, was changed", SAME_TYPES),
+    ("Insufficient type feedback", "it reached code that had not run before", SAME_TYPES),
+    ("FirstExecution", "it reached code that had not run before", SAME_TYPES),
+    ("OSR", "it moved between two optimized versions of a loop", SAME_TYPES),
+    ("map", "it met an object of a shape that it was not compiled for", SAME_SHAPES),
+    ("call target", "it called another function than before", SAME_SHAPES),
+    ("feedback cell", "it called another function than before", SAME_SHAPES),
+    ("Smi", "a number stopped being a small integer, or a value stopped being a number", SAME_TYPES),
+    ("overflow", "an integer outgrew 32 bits", SAME_TYPES),
+    ("precision", "a number stopped being an integer", SAME_TYPES),
+    ("minus zero", "a result was -0, which is not an integer", SAME_TYPES),
+    ("bounds", "an index lay outside its array", SAME_TYPES),
+    ("hole", "it read a hole in an array", SAME_TYPES),
+    ("not a", "a value had another type than before", SAME_TYPES),
+    ("LICM", "a check that had been moved out of a loop failed", SAME_SHAPES),
+    ("DuringVMCall", "it caught an exception, which optimized code cannot do", NO_THROWING),
+    ("Exception", "it caught an exception, which optimized code cannot do", NO_THROWING),
+    ("TranspiledCacheIR", "it met a shape or a type that it was not compiled for", SAME_SHAPES),
+];
+
+/// What it means and what cures it. A reason that is not known gets general words.
+pub fn meaning_of(deopt: &Deopt) -> (&'static str, &'static str) {
+    let found = REASONS.iter().find(|(part, ..)| deopt.reason.contains(part));
+    match found {
+        Some(&(_, meaning, cure)) => (meaning, cure),
+        None if deopt.reason.is_empty() || deopt.kind == "deopt-lazy" => {
+            ("the code was thrown away", STABLE_PROTOTYPES)
+        }
+        None => ("an assumption that it was compiled under failed", SAME_TYPES),
+    }
+}
+
+/// `KIND: REASON`
+pub fn own_words(deopt: &Deopt) -> String {
+    if deopt.reason.is_empty() { deopt.kind.clone() } else { format!("{}: {}", deopt.kind, deopt.reason) }
+}

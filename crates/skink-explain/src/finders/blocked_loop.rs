@@ -1,0 +1,52 @@
+//! A handler that keeps a service's event loop from everything else.
+
+use skink_profile::text::counted;
+
+use crate::turns::{Turn, long_turns};
+use crate::work::{Work, grouped};
+use crate::{Finding, Kind, Related};
+
+const BLOCKING_US: u64 = 20_000;
+/// For all of one handler's turns together.
+const NOTABLE_US: u64 = 100_000;
+
+pub fn find(work: &Work) -> Vec<Finding> {
+    let services = work.profile.event_loops.iter().filter(|event_loop| event_loop.is_service);
+    let turns: Vec<_> = services.flat_map(|event_loop| long_turns(work.profile, event_loop)).collect();
+    let blocking = turns.iter().filter(|turn| turn.duration_us >= BLOCKING_US && !turn.was_waiting);
+    let is_users = |turn: &&Turn| {
+        turn.stack.last().is_some_and(|last| crate::engines::is_users(&work.profile.functions[last.function]))
+    };
+    let by_function =
+        grouped(blocking.filter(is_users).filter_map(|turn| Some((turn.stack.last()?.function, turn))));
+    by_function.iter().filter_map(|(_, turns)| finding(work, turns)).collect()
+}
+
+fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
+    let time_us = Some(turns.iter().map(|turn| turn.duration_us).sum()).filter(|&us| us >= NOTABLE_US)?;
+    let longest = turns.iter().max_by_key(|turn| turn.duration_us)?;
+    let (&place, callers) = longest.stack.split_last()?;
+    let named = callers.iter().map(|caller| work.name(caller.function)).filter(|name| !name.starts_with('('));
+    let chain: Vec<_> = named.rev().take(3).collect();
+    let through =
+        if chain.is_empty() { String::new() } else { format!(", called from {},", chain.join(" < ")) };
+    let caller = |&place: &skink_profile::decisions::Place| Related {
+        text: format!("called by {}", work.name(place.function)),
+        place: Some(place),
+    };
+    Some(Finding {
+        kind: Kind::BlockedLoop,
+        title: format!("{}{through} blocks the event loop", work.name(place.function)),
+        place,
+        time_us,
+        count: Some(turns.len() as u64),
+        explanation: format!(
+            "It held the loop in {}, the longest of {} ms. Every other request and timer had to wait that long.",
+            counted(turns.len(), "turn"),
+            longest.duration_us / 1000
+        ),
+        engine_reason: None,
+        related: callers.iter().rev().take(super::MAX_RELATED).map(caller).collect(),
+        cure: "Use the asynchronous form of a blocking call, move the work to a worker, or cut it into pieces that yield.",
+    })
+}

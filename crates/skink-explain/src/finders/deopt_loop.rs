@@ -1,0 +1,112 @@
+//! A function that is optimized and deoptimized again and again.
+
+use skink_profile::analysis::ranked;
+use skink_profile::decisions::Deopt;
+use skink_profile::text::counted;
+use skink_profile::{Category, Function, Id};
+
+use crate::engines::{
+    is_harmless, is_in_lower_tier, is_optimizing_tier, is_users, keeps_the_code, meaning_of, own_words,
+};
+use crate::work::{Work, grouped, total};
+use crate::{Finding, Kind, Related};
+
+/// On one thread. A big function may well be deoptimized a few times as it meets all its cases.
+const LEAST_DEOPTS: u64 = 8;
+const BAILOUTS_FOR_A_DEOPT: u64 = 20;
+const NOTABLE_PERCENT: u64 = 3;
+
+/// V8's functions that throw away code because something that it relied on has changed.
+const INVALIDATORS: [&str; 2] = ["DependentCode::", "Deoptimizer::DeoptimizeMarkedCode"];
+
+pub fn find(work: &Work) -> Vec<Finding> {
+    let deopts = work.profile.decisions.deopts.iter().filter(|deopt| !is_harmless(deopt));
+    // A function that is inlined in several others fails in each of them.
+    let by_function = grouped(deopts.map(|deopt| (deopt.places[0].function, deopt)));
+    let is_loop = |deopts: &[&Deopt]| {
+        let weight = |deopt: &Deopt| {
+            if keeps_the_code(deopt) { deopt.count } else { deopt.count * BAILOUTS_FOR_A_DEOPT }
+        };
+        let by_copy = ranked(deopts.iter().map(|deopt| ((deopt.tid, deopt.host()), weight(deopt))));
+        by_copy.first().is_some_and(|&(_, weight)| weight >= LEAST_DEOPTS * BAILOUTS_FOR_A_DEOPT)
+    };
+    let loops = by_function
+        .iter()
+        .filter(|(function, deopts)| is_users(&work.profile.functions[*function]) && is_loop(deopts));
+    loops.filter_map(|(function, deopts)| finding(work, *function, deopts)).collect()
+}
+
+fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Finding> {
+    let hosts = ranked(deopts.iter().map(|deopt| (deopt.host(), deopt.count)));
+    let is_hit = |candidate| candidate == function || hosts.iter().any(|&(host, _)| host == candidate);
+    let slowed = work.by_users().filter(|(spent, frame)| {
+        is_hit(frame.function)
+            && (is_in_lower_tier(work.profile, frame) || spent.category == Category::Compilation)
+    });
+    let time_us = slowed.map(|(spent, _)| spent.us).sum::<u64>() + background_us(work, is_hit);
+    if !work.is_notable(time_us, NOTABLE_PERCENT) {
+        return None;
+    }
+
+    let ways =
+        ranked(deopts.iter().map(|deopt| ((deopt.places[0], &deopt.kind, &deopt.reason), deopt.count)));
+    let example = |&((place, kind, reason), _): &(_, u64)| {
+        deopts.iter().find(|deopt| (deopt.places[0], &deopt.kind, &deopt.reason) == (place, kind, reason))
+    };
+    let (usual, count) =
+        (example(ways.iter().find(|((.., reason), _)| !reason.is_empty()).or(ways.first())?)?, total(&ways));
+    let (meaning, cure) = meaning_of(usual);
+    let others = ways.iter().filter_map(|way| Some((example(way).filter(|&other| other != usual)?, way.1)));
+    let others = others.map(|(other, count)| Related {
+        text: format!("also {} ({})", counted(count, "time"), own_words(other)),
+        place: other.places[0].line.map(|_| other.places[0]),
+    });
+    let inlined = usual.places.iter().skip(1).map(|&place| Related {
+        text: format!("inlined into {}", work.name(place.function)),
+        place: Some(place),
+    });
+    let culprit = invalidator(work).filter(|_| usual.kind == "dependency-change");
+    Some(Finding {
+        kind: Kind::DeoptLoop,
+        title: format!("{} keeps being deoptimized", work.name(function)),
+        place: if usual.places[0].line.is_some() { usual.places[0] } else { work.definition(function) },
+        time_us,
+        count: Some(count),
+        explanation: format!(
+            "Its optimized code was left {}, mostly because {meaning}. Each time it runs slowly until it is optimized again.",
+            counted(count, "time")
+        ),
+        engine_reason: Some(own_words(usual)),
+        related: culprit.into_iter().chain(inlined).chain(others).take(super::MAX_RELATED).collect(),
+        cure,
+    })
+}
+
+/// These functions' part of what the compiler's own threads spent, by the size of their code.
+fn background_us(work: &Work, is_hit: impl Fn(Id<Function>) -> bool) -> u64 {
+    let optimized =
+        || work.profile.decisions.compilations.iter().filter(|compiled| is_optimizing_tier(&compiled.tier));
+    let own: f64 =
+        optimized().filter(|compiled| is_hit(compiled.function)).map(|compiled| compiled.bytes as f64).sum();
+    let all: f64 = optimized().map(|compiled| compiled.bytes as f64).sum();
+    let compiling =
+        work.spent.iter().filter(|spent| spent.guest.is_none() && spent.category == Category::Compilation);
+    (compiling.map(|spent| spent.us).sum::<u64>() as f64 * own / all.max(1.0)) as u64
+}
+
+/// The line that was most often sampled as it had code thrown away.
+fn invalidator(work: &Work) -> Option<Related> {
+    let is_invalidating = |name: &str| INVALIDATORS.iter().any(|part| name.contains(part));
+    let invalidating = work.by_users().filter(|(spent, _)| work.natives(spent).any(is_invalidating));
+    let &((function, line), _) =
+        ranked(invalidating.map(|(spent, frame)| ((frame.function, frame.line), spent.us))).first()?;
+    let place = skink_profile::decisions::Place {
+        function,
+        line: line.or(work.definition(function).line),
+        column: None,
+    };
+    Some(Related {
+        text: format!("{} was seen making such a change", work.name(function)),
+        place: Some(place),
+    })
+}

@@ -1,0 +1,69 @@
+//! Much time in the garbage collector, and the functions whose allocations set it off.
+
+use std::cmp::Reverse;
+
+use skink_profile::Category;
+use skink_profile::text::counted;
+
+use crate::work::{Work, grouped, total};
+use crate::{Finding, Kind, Related};
+
+const NOTABLE_GC_PERCENT: u64 = 10;
+const NOTABLE_FUNCTION_PERCENT: u64 = 4;
+/// Building a program's data once takes a few collections too.
+const LEAST_US: u64 = 100_000;
+
+pub fn find(work: &Work) -> Vec<Finding> {
+    Vec::from_iter(finding(work))
+}
+
+/// A collection starts at an allocation, so the functions that allocate most are most often under one.
+fn finding(work: &Work) -> Option<Finding> {
+    let collecting = || work.spent.iter().filter(|spent| spent.category == Category::GarbageCollection);
+    let gc_us: u64 = collecting().map(|spent| spent.us).sum();
+    let under_users = collecting().filter_map(|spent| Some((work.profile.leaf(spent.user?), spent.us)));
+    let mut culprits = grouped(under_users.map(|(frame, us)| (frame.function, (frame, us))));
+    culprits.sort_by_key(|(_, frames)| Reverse(total(frames)));
+    let set_off_us: u64 = culprits.iter().map(|(_, frames)| total(frames)).sum();
+    let share = |us: u64| us as f64 / set_off_us as f64;
+
+    let ((function, frames), others) = culprits.split_first()?;
+    // The collector's own threads work for whoever set it off, but a collection that none did is nobody's.
+    let idle_us = collecting()
+        .filter(|spent| spent.user.is_none() && spent.guest.is_some())
+        .map(|spent| spent.us)
+        .sum::<u64>();
+    let time_us = ((gc_us - idle_us) as f64 * share(total(frames))) as u64;
+    if !work.is_notable(gc_us, NOTABLE_GC_PERCENT)
+        || !work.is_notable(time_us, NOTABLE_FUNCTION_PERCENT)
+        || time_us < LEAST_US
+        || total(frames) < time_us / 10
+    {
+        return None;
+    }
+    let markers = work.profile.threads.iter().flat_map(|thread| &thread.markers);
+    let count = markers
+        .filter(|marker| marker.category == Category::GarbageCollection && marker.end_us.is_some())
+        .count();
+    let others =
+        others.iter().filter(|(_, frames)| share(total(frames)) >= 0.05).map(|(function, frames)| Related {
+            text: format!("{} set off {:.0}%", work.name(*function), 100.0 * share(total(frames))),
+            place: Some(work.hottest_line(*function, frames)),
+        });
+    Some(Finding {
+        kind: Kind::GcPressure,
+        title: format!("{} keeps the garbage collector busy", work.name(*function)),
+        place: work.hottest_line(*function, frames),
+        time_us,
+        count: Some(count as u64),
+        explanation: format!(
+            "The collector took {:.0}% of the CPU time, in {}. This function's allocations set off {:.0}% of that.",
+            100.0 * gc_us as f64 / work.cpu_us as f64,
+            counted(count, "pause"),
+            100.0 * share(total(frames))
+        ),
+        engine_reason: None,
+        related: others.take(super::MAX_RELATED).collect(),
+        cure: "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.",
+    })
+}

@@ -1,0 +1,93 @@
+//! Property accesses whose inline caches have given up, in hot code.
+
+use skink_profile::analysis::ranked;
+use skink_profile::decisions::{Optimization, strategy};
+use skink_profile::{Function, Id};
+
+use crate::shapes::{describe_shapes, redeclared};
+use crate::work::{Work, grouped, total};
+use crate::{Finding, Kind, Related};
+
+const NOTABLE_PERCENT: u64 = 3;
+
+pub fn find(work: &Work) -> Vec<Finding> {
+    let lookups = work.by_users().filter_map(|(spent, frame)| {
+        let record = &work.profile.decisions.optimizations[frame.optimization? as usize];
+        let has = |wanted: &str| {
+            record.attempts.iter().any(|attempt| attempt.strategy == wanted && attempt.outcome == "in use")
+        };
+        let is_by_key = has(strategy::MEGAMORPHIC_BY_KEY);
+        // A method's call has the same place as its look-up.
+        let is_lookup = work.natives(spent).last().is_none_or(|callee| callee.contains("IC"));
+        ((is_by_key || has(strategy::MEGAMORPHIC)) && is_lookup)
+            .then_some(((frame.function, is_by_key), (record, spent.us)))
+    });
+    let hot =
+        grouped(lookups).into_iter().filter(|(_, records)| work.is_notable(total(records), NOTABLE_PERCENT));
+    hot.filter_map(|((function, is_by_key), records)| finding(work, function, is_by_key, &records)).collect()
+}
+
+fn finding(
+    work: &Work,
+    function: Id<Function>,
+    is_by_key: bool,
+    records: &[(&Optimization, u64)],
+) -> Option<Finding> {
+    let mut sites = ranked(records.iter().map(|&(record, us)| (record.places[0], us)));
+    let &(place, hottest_us) = sites.first()?;
+    sites.retain(|&(_, us)| us >= hottest_us / 10);
+    let types = records.iter().find(|(record, _)| record.places[0] == place)?.0.types.first();
+    let shapes: Vec<_> = types
+        .iter()
+        .flat_map(|types| &types.shapes)
+        .map(|&index| &work.profile.decisions.shapes[index])
+        .collect();
+    let access = types
+        .and_then(|types| types.property.as_ref())
+        .map_or("This access".to_owned(), |name| format!("The access to .{name}"));
+    let consequence = "so V8 has stopped caching it here, and looks it up in a shared table each time";
+    let (explanation, cure, mut related) = match redeclared(&shapes) {
+        _ if is_by_key => (
+            format!("This access has met many different keys or shapes, {consequence}."),
+            "If the keys are known, write each one out. If the object is a true dictionary, this is its normal cost.",
+            Vec::new(),
+        ),
+        Some(shape) => {
+            let name = shape.constructor.as_deref().unwrap_or_default();
+            (
+                format!(
+                    "{access} has met many classes that are all called {name}: each time that a class is declared, its objects get a new shape. V8 has stopped caching the access."
+                ),
+                "Declare the class once, outside the function or loop that declares it now.",
+                vec![Related { text: format!("each {name} is made"), place: shape.made_at }],
+            )
+        }
+        None => (
+            format!("{access} has met objects of more than four shapes, {consequence}."),
+            "Give these objects the same properties in the same order: set them all in one constructor or literal.",
+            describe_shapes(&shapes),
+        ),
+    };
+    related.truncate(super::MAX_RELATED);
+    if let [_, (next, _), rest @ ..] = &sites[..] {
+        let text = if rest.is_empty() {
+            "the same".to_owned()
+        } else {
+            format!("the same at {} more accesses, the hottest", rest.len() + 1)
+        };
+        related.push(Related { text, place: Some(*next) });
+    }
+    Some(Finding {
+        kind: Kind::Megamorphic,
+        title: format!("{} has a megamorphic property access", work.name(function)),
+        place: if place.line.is_some() { place } else { work.definition(function) },
+        time_us: total(records),
+        count: None,
+        explanation,
+        engine_reason: Some(
+            if is_by_key { "megamorphic keyed inline cache" } else { "megamorphic inline cache" }.to_owned(),
+        ),
+        related,
+        cure,
+    })
+}

@@ -1,0 +1,31 @@
+//! A file for each kind of finding.
+
+mod blocked_loop;
+mod deopt_loop;
+mod gc_pressure;
+mod megamorphic;
+mod never_optimized;
+mod not_inlined;
+mod slow_paths;
+
+use crate::Finding;
+use crate::work::Work;
+
+/// Related places beyond this many are left out.
+const MAX_RELATED: usize = 5;
+
+pub fn all(work: &Work) -> Vec<Finding> {
+    let mut findings = deopt_loop::find(work);
+    // A function that keeps being deoptimized is in a lower tier for that reason.
+    let is_explained =
+        |finding: &Finding| findings.iter().any(|other| other.place.function == finding.place.function);
+    let unoptimized: Vec<_> =
+        never_optimized::find(work).into_iter().filter(|finding| !is_explained(finding)).collect();
+    findings.extend(unoptimized);
+    for find in
+        [megamorphic::find, not_inlined::find, gc_pressure::find, slow_paths::find, blocked_loop::find]
+    {
+        findings.extend(find(work));
+    }
+    findings
+}

@@ -1,0 +1,72 @@
+//! A hot function that never left the lower tiers.
+
+use skink_profile::analysis::ranked;
+use skink_profile::{Category, Frame, Function, Id, Profile};
+
+use crate::engines::{V8_MOST_OPTIMIZED_BYTES, is_in_lower_tier, is_optimized};
+use crate::work::{Work, grouped};
+use crate::{Finding, Kind};
+
+/// In its own code, on one thread. An engine takes a small part of this to see that a function is hot.
+const LEAST_OWN_US: u64 = 60_000;
+const NOTABLE_PERCENT: u64 = 5;
+
+const SPLIT: &str = "Split it into smaller functions, or replace the repeated code with a loop over data.";
+
+pub fn find(work: &Work) -> Vec<Finding> {
+    let profile = work.profile;
+    let in_javascript = work.by_users().filter(|(spent, frame)| {
+        frame.category == Category::JavaScript && spent.category != Category::GarbageCollection
+    });
+    let by_function = grouped(in_javascript.map(|(spent, frame)| (frame.function, (frame, spent.us))));
+    let candidates = by_function.into_iter().filter_map(|(function, frames)| {
+        let sum = |is_wanted: fn(&Profile, &Frame) -> bool| {
+            frames.iter().filter(|(frame, _)| is_wanted(profile, frame)).map(|(_, us)| us).sum()
+        };
+        let (lower_us, optimized_us): (u64, u64) = (sum(is_in_lower_tier), sum(is_optimized));
+        (work.is_notable(lower_us, NOTABLE_PERCENT) && optimized_us < lower_us / 20)
+            .then_some((function, lower_us))
+    });
+    // A function that is called once, and spends its time in a builtin, has no need to be optimized.
+    let has_run_long = |&(function, _): &(Id<Function>, u64)| {
+        let samples = profile
+            .threads
+            .iter()
+            .flat_map(|thread| thread.samples.iter().map(move |sample| (thread.tid, sample)));
+        let own = samples.filter(|(_, sample)| profile.leaf(sample.stack).function == function);
+        ranked(own.map(|(tid, sample)| (tid, sample.weight_us)))
+            .first()
+            .is_some_and(|&(_, us)| us >= LEAST_OWN_US)
+    };
+    candidates.filter(has_run_long).map(|(function, time_us)| finding(work, function, time_us)).collect()
+}
+
+fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
+    let (profile, name) = (work.profile, work.name(function));
+    let refusal = profile.decisions.refusals.iter().find(|refusal| refusal.name == name);
+    let (cause, cure) = match work.bytecode_bytes(function) {
+        Some(bytes) if bytes > V8_MOST_OPTIMIZED_BYTES => {
+            (format!("It has {bytes} bytes of bytecode, and V8 optimizes no function with more than {V8_MOST_OPTIMIZED_BYTES}."), SPLIT)
+        }
+        _ if refusal.is_some() => ("The engine has refused to optimize it.".to_owned(), SPLIT),
+        _ if !profile.frames.values().any(|frame| is_optimized(profile, frame)) => (
+            "No other code was optimized either, so the JIT may be turned off.".to_owned(),
+            "Look for --jitless, --no-opt, GJS_DISABLE_JIT or an attached debugger. Failing that, split the function.",
+        ),
+        _ => (
+            "The engine gives no reason. The usual ones are `with`, a direct `eval`, great size, and being compiled afresh each time.".to_owned(),
+            "Move the hot loop into a small function of its own, without `with` or `eval`.",
+        ),
+    };
+    Finding {
+        kind: Kind::NeverOptimized,
+        title: format!("{name} is hot but was never optimized"),
+        place: work.definition(function),
+        time_us,
+        count: None,
+        explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),
+        engine_reason: refusal.map(|refusal| refusal.reason.clone()),
+        related: Vec::new(),
+        cure,
+    }
+}

@@ -1,0 +1,202 @@
+//! One function's story: its way through the tiers, and its lines.
+
+use std::collections::BTreeMap;
+
+use skink_profile::analysis::{FunctionTime, ranked};
+use skink_profile::decisions::{Compilation, Deopt, Place};
+use skink_profile::text::counted;
+use skink_profile::{Function, FunctionKind, Id, Profile};
+
+use crate::engines::{is_optimized, is_optimizing_tier, meaning_of, own_words};
+use crate::work::Work;
+
+const NEAREST_NAMES: usize = 5;
+
+pub enum Lookup<'a> {
+    /// Those with exactly that name, the hottest first.
+    Found(Vec<&'a FunctionTime>),
+    /// The nearest names.
+    Missing(Vec<&'a str>),
+}
+
+/// `name` may also be `FILE:LINE`, with the end of a file's name.
+pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionTime], name: &str) -> Lookup<'a> {
+    let is_at = |function: &Function| {
+        let (file, line) = name.rsplit_once(':')?;
+        Some(function.file.as_ref()?.ends_with(file) && function.line? == line.parse::<u32>().ok()?)
+    };
+    let functions = || times.iter().map(|time| (time, &profile.functions[time.function]));
+    let found: Vec<_> = functions()
+        .filter(|(_, function)| function.name == name || is_at(function) == Some(true))
+        .map(|(time, _)| time)
+        .collect();
+    if !found.is_empty() {
+        return Lookup::Found(found);
+    }
+    let wanted = name.to_lowercase();
+    let likeness = |function: &Function| {
+        let own = function.name.to_lowercase();
+        let bonus = f64::from(u8::from(own.contains(&wanted)))
+            + 0.1 * f64::from(u8::from(function.kind == FunctionKind::Guest));
+        strsim::jaro_winkler(&own, &wanted) + bonus
+    };
+    let mut nearest: Vec<_> =
+        functions().map(|(_, function)| (likeness(function), &*function.name)).collect();
+    nearest.sort_by(|a, b| b.0.total_cmp(&a.0).then(a.1.cmp(b.1)));
+    nearest.dedup_by_key(|(_, name)| *name);
+    let least = nearest.first().map_or(0.0, |&(best, _)| best.min(1.0) - 0.15);
+    Lookup::Missing(
+        nearest
+            .into_iter()
+            .take(NEAREST_NAMES)
+            .filter(|&(likeness, _)| likeness >= least)
+            .map(|(_, name)| name)
+            .collect(),
+    )
+}
+
+pub struct Event {
+    pub time_us: u64,
+    pub text: String,
+    pub place: Option<Place>,
+}
+
+#[derive(Default)]
+pub struct LineStory {
+    /// With the builtins and native code that it calls,
+    pub self_us: u64,
+    /// and with everything that it calls.
+    pub total_us: u64,
+    /// Indexes into the profile's optimizations.
+    pub records: Vec<usize>,
+    /// Indexes into its deopts.
+    pub deopts: Vec<usize>,
+}
+
+pub struct FunctionStory {
+    pub history: Vec<Event>,
+    /// The functions that it was sampled inside of, each with that time.
+    pub inlined_into: Vec<(Id<Function>, u64)>,
+    /// Those that called it from optimized code without inlining it.
+    pub called_from: Vec<(Id<Function>, u64)>,
+    pub lines: BTreeMap<u32, LineStory>,
+    /// Its own time that has no line.
+    pub unplaced_us: u64,
+}
+
+pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
+    let (mut lines, mut unplaced_us) = (BTreeMap::<u32, LineStory>::new(), 0);
+    let (mut inlined_into, mut called_from) = (Vec::new(), Vec::new());
+    for spent in &Work::new(profile).spent {
+        let frames: Vec<_> = profile.frames_of(spent.stack).collect();
+        let mut own_lines: Vec<_> =
+            frames.iter().filter(|frame| frame.function == function).filter_map(|frame| frame.line).collect();
+        own_lines.sort_unstable();
+        own_lines.dedup();
+        own_lines.into_iter().for_each(|line| lines.entry(line).or_default().total_us += spent.us);
+        let is_own = [Some(spent.stack), spent.guest]
+            .into_iter()
+            .flatten()
+            .map(|stack| profile.leaf(stack))
+            .find(|frame| frame.function == function);
+        match is_own.map(|frame| frame.line) {
+            Some(Some(line)) => lines.entry(line).or_default().self_us += spent.us,
+            Some(None) => unplaced_us += spent.us,
+            None => {}
+        }
+        let Some(index) = frames.iter().position(|frame| frame.function == function) else { continue };
+        match (frames[index].inlining, frames.get(index + 1)) {
+            (Some(inlining), _) => inlined_into.push((inlining.host, spent.us)),
+            (None, Some(caller)) if is_optimized(profile, caller) => {
+                called_from.push((caller.function, spent.us))
+            }
+            _ => {}
+        }
+    }
+    let decisions = &profile.decisions;
+    let line_of = |place: &Place| place.line.filter(|_| place.function == function);
+    for (index, record) in decisions.optimizations.iter().enumerate() {
+        line_of(&record.places[0]).inspect(|&line| lines.entry(line).or_default().records.push(index));
+    }
+    for (index, deopt) in decisions.deopts.iter().enumerate() {
+        line_of(&deopt.places[0]).inspect(|&line| lines.entry(line).or_default().deopts.push(index));
+    }
+    FunctionStory {
+        history: history(profile, function),
+        inlined_into: ranked(inlined_into),
+        called_from: ranked(called_from),
+        lines,
+        unplaced_us,
+    }
+}
+
+fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
+    let (decisions, name) = (&profile.decisions, |id| &*profile.functions[id].name);
+    let compiled = |Compilation { function: host, tier, time_us, bytes, inlined }: &Compilation| {
+        let mut callees: Vec<_> = inlined.iter().map(|call| name(call.callee)).collect();
+        callees.sort_unstable();
+        callees.dedup();
+        let call = inlined.iter().find(|call| call.callee == function).filter(|_| *host != function);
+        let text = match (*host == function, callees.is_empty()) {
+            (false, _) => format!("inlined into {} by {tier}", name(call.map(|_| *host)?)),
+            (true, true) => format!("compiled for {tier}, {bytes} bytes"),
+            (true, false) => {
+                format!("compiled for {tier}, {bytes} bytes, with {} inlined", callees.join(", "))
+            }
+        };
+        Some(Event { time_us: *time_us, text, place: call.map(|call| call.at) })
+    };
+    let deoptimized = |deopt: &Deopt| {
+        deopt.places.iter().find(|place| place.function == function)?;
+        let tier = deopt.compilation.map_or("optimized", |index| &decisions.compilations[index].tier);
+        let whose = if deopt.host() == function {
+            format!("its {tier} code")
+        } else {
+            format!("the {tier} code of {}", name(deopt.host()))
+        };
+        let times =
+            if deopt.count > 1 { format!(" {}", counted(deopt.count, "time")) } else { String::new() };
+        let text = format!("left {whose}{times}: {} ({})", meaning_of(deopt).0, own_words(deopt));
+        Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
+    };
+    let refused = decisions.refusals.iter().filter(|refusal| refusal.name == name(function));
+    let is_optimized_after = |time_us| {
+        decisions.compilations.iter().any(|later| {
+            later.function == function && later.time_us > time_us && is_optimizing_tier(&later.tier)
+        })
+    };
+    let refused = refused.filter(|refusal| !is_optimized_after(refusal.time_us)).map(|refusal| Event {
+        time_us: refusal.time_us,
+        text: format!("optimization was disabled for a function of this name ({})", refusal.reason),
+        place: None,
+    });
+
+    // An engine that does not report its compilations still shows its tiers in samples.
+    let mut first_seen = BTreeMap::new();
+    if !decisions.compilations.iter().any(|compiled| compiled.function == function) {
+        for sample in profile.samples() {
+            for tier in profile
+                .frames_of(sample.stack)
+                .filter(|frame| frame.function == function)
+                .filter_map(|frame| frame.tier)
+            {
+                let seen = first_seen.entry(&profile.tiers[tier].0).or_insert(sample.time_us);
+                *seen = sample.time_us.min(*seen);
+            }
+        }
+    }
+    let seen = first_seen.into_iter().map(|(tier, time_us)| Event {
+        time_us,
+        text: format!("first sampled in {tier}"),
+        place: None,
+    });
+
+    let compilations = decisions.compilations.iter().filter_map(compiled);
+    let mut events: Vec<_> = compilations
+        .chain(decisions.deopts.iter().filter_map(deoptimized))
+        .chain(refused)
+        .chain(seen)
+        .collect();
+    events.sort_by_key(|event| event.time_us);
+    events
+}

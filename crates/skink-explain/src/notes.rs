@@ -1,0 +1,27 @@
+//! What a profile cannot show, so that no finding is not taken for no problem.
+
+use skink_profile::Profile;
+
+pub fn notes(profile: &Profile) -> Vec<&'static str> {
+    let run = &profile.run;
+    let has = |engine: &str| run.engines.iter().any(|known| known.starts_with(engine));
+    let notes = [
+        (
+            run.mostly_waited() && !run.wall,
+            "The program mostly waited, and this is only its CPU time. To see where it waited, record it with --wall.",
+        ),
+        (
+            has("V8") && !profile.decisions.has_inline_caches,
+            "Inline caches were not followed. With `skink record --ics`, a megamorphic access comes with its shapes.",
+        ),
+        (
+            has("SpiderMonkey"),
+            "SpiderMonkey says nothing of its inline caches, so megamorphic accesses cannot be found. Nor does it give lines in compiled code.",
+        ),
+        (
+            run.engines.is_empty(),
+            "Only V8 and SpiderMonkey report what their JITs decide, and this program ran neither.",
+        ),
+    ];
+    notes.into_iter().filter(|&(is_due, _)| is_due).map(|(_, note)| note).collect()
+}

@@ -1,0 +1,57 @@
+//! What an event loop's long turns were doing.
+
+use skink_profile::analysis::ranked;
+use skink_profile::decisions::Place;
+use skink_profile::{EventLoop, Frame, FunctionKind, Profile};
+
+use crate::engines::is_users;
+use crate::work::total;
+
+pub struct Turn {
+    pub start_us: u64,
+    pub duration_us: u64,
+    /// The calls that had most of its time, outermost first: the user's functions, or else the runtime's.
+    /// Each has the line that was running, or else its first.
+    pub stack: Vec<Place>,
+    /// Whether most of it had no sample, so that the thread was blocked or had no CPU.
+    pub was_waiting: bool,
+}
+
+/// The longest first.
+pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
+    let is_its =
+        |thread: &&skink_profile::Thread| (thread.pid, thread.tid) == (event_loop.pid, event_loop.tid);
+    let turn = |&[start_us, end_us]: &[u64; 2]| {
+        let samples = profile.threads.iter().filter(is_its).flat_map(|thread| {
+            let before = |time_us| thread.samples.partition_point(|sample| sample.time_us < time_us);
+            thread.samples.get(before(start_us)..before(end_us.saturating_add(1))).unwrap_or_default()
+        });
+        let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight_us)));
+        let paths = |is_wanted: &dyn Fn(&Frame) -> bool| {
+            let path =
+                |&(stack, us)| (profile.frames_of(stack).filter(|frame| is_wanted(frame)).collect(), us);
+            common_path(profile, stacks.iter().map(path).collect())
+        };
+        let stack = Some(paths(&|frame| is_users(&profile.functions[frame.function])))
+            .filter(|stack| !stack.is_empty())
+            .unwrap_or_else(|| paths(&|frame| profile.functions[frame.function].kind == FunctionKind::Guest));
+        let duration_us = end_us.saturating_sub(start_us);
+        Turn { start_us, duration_us, stack, was_waiting: total(&stacks) < duration_us / 4 }
+    };
+    event_loop.long_turns.iter().map(turn).collect()
+}
+
+/// From the root down, for as long as one callee has half of all the time. `paths` are leaf first.
+fn common_path(profile: &Profile, mut paths: Vec<(Vec<&Frame>, u64)>) -> Vec<Place> {
+    let (half_us, mut common) = (total(&paths) / 2, Vec::<Place>::new());
+    loop {
+        let callees = ranked(paths.iter().filter_map(|(path, us)| Some((path.last()?.function, *us))));
+        let Some(&(function, _)) = callees.first().filter(|&&(_, us)| us > half_us) else { return common };
+        paths.retain(|(path, _)| path.last().is_some_and(|frame| frame.function == function));
+        let lines = ranked(paths.iter_mut().filter_map(|(path, us)| Some((path.pop()?.line?, *us))));
+        let line = lines.first().map(|&(line, _)| line).or(profile.functions[function].line);
+        if common.last().is_none_or(|caller| caller.function != function) {
+            common.push(Place { function, line, column: None });
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! Each sampled stack's CPU time, and the guest function that it was spent for.
+
+use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
+use skink_profile::analysis::{ranked, self_times};
+use skink_profile::decisions::Place;
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
+
+use crate::engines;
+
+/// Less than this is a handful of samples.
+const NOTABLE_US: u64 = 25_000;
+
+#[derive(Clone, Copy)]
+pub struct Spent {
+    pub stack: Id<Stack>,
+    pub us: u64,
+    pub category: Category,
+    /// Up to its innermost guest frame,
+    pub guest: Option<Id<Stack>>,
+    /// and to the innermost that is the user's.
+    pub user: Option<Id<Stack>>,
+}
+
+pub struct Work<'a> {
+    pub profile: &'a Profile,
+    pub spent: Vec<Spent>,
+    pub cpu_us: u64,
+}
+
+impl<'a> Work<'a> {
+    pub fn new(profile: &'a Profile) -> Self {
+        let is_users: Vec<_> = profile.functions.values().map(engines::is_users).collect();
+        let (mut all, times) = (Vec::<Spent>::with_capacity(profile.stacks.len()), self_times(profile));
+        for (stack, &Stack { parent, .. }) in profile.stacks.iter() {
+            let (frame, parent) = (profile.leaf(stack), parent.map(|parent| all[parent.index()]));
+            let is_guest = profile.functions[frame.function].kind == FunctionKind::Guest;
+            all.push(Spent {
+                stack,
+                us: times[stack.index()],
+                category: frame.category,
+                guest: if is_guest { Some(stack) } else { parent.and_then(|parent| parent.guest) },
+                user: if is_users[frame.function.index()] {
+                    Some(stack)
+                } else {
+                    parent.and_then(|parent| parent.user)
+                },
+            });
+        }
+        all.retain(|spent| spent.us > 0 && spent.category != Category::Waiting);
+        Work { profile, cpu_us: all.iter().map(|spent| spent.us).sum(), spent: all }
+    }
+
+    pub fn is_notable(&self, us: u64, percent: u64) -> bool {
+        us >= NOTABLE_US && us >= self.cpu_us / 100 * percent
+    }
+
+    /// What the user's functions spent themselves or in native code, each with that function's frame.
+    pub fn by_users(&self) -> impl Iterator<Item = (&Spent, &'a Frame)> {
+        let own = self.spent.iter().filter(|spent| spent.user == spent.guest);
+        own.filter_map(|spent| Some((spent, self.profile.leaf(spent.user?))))
+    }
+
+    /// The names of the native functions that the guest function was in, innermost first.
+    pub fn natives(&self, spent: &Spent) -> impl Iterator<Item = &'a str> {
+        let (profile, guest) = (self.profile, spent.guest);
+        let stacks = std::iter::successors(Some(spent.stack), |&stack| profile.stacks[stack].parent);
+        stacks
+            .take_while(move |&stack| Some(stack) != guest)
+            .map(|stack| &*profile.functions[profile.leaf(stack).function].name)
+    }
+
+    pub fn name(&self, function: Id<Function>) -> &'a str {
+        &self.profile.functions[function].name
+    }
+
+    pub fn definition(&self, function: Id<Function>) -> Place {
+        let Function { line, column, .. } = self.profile.functions[function];
+        Place { function, line, column }
+    }
+
+    /// The line that has the most of these frames' time, or else their function's own.
+    pub fn hottest_line(&self, function: Id<Function>, frames: &[(&Frame, u64)]) -> Place {
+        let lines = ranked(frames.iter().filter_map(|&(frame, us)| Some((frame.line?, us))));
+        let is_telling = |&&(_, us): &&(u32, u64)| us >= total(frames) / 5;
+        lines.first().filter(is_telling).map_or(self.definition(function), |&(line, _)| Place {
+            function,
+            line: Some(line),
+            column: None,
+        })
+    }
+
+    /// Of its bytecode, if that was V8's.
+    pub fn bytecode_bytes(&self, function: Id<Function>) -> Option<u64> {
+        let mut compilations = self.profile.decisions.compilations.iter();
+        compilations
+            .find(|compiled| compiled.function == function && compiled.tier == "Ignition")
+            .map(|compiled| compiled.bytes)
+    }
+}
+
+pub fn total<T>(parts: &[(T, u64)]) -> u64 {
+    parts.iter().map(|&(_, us)| us).sum()
+}
+
+/// In the order in which the keys first come.
+pub fn grouped<K: Copy + Eq + Hash, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
+    let (mut positions, mut groups) = (FxHashMap::default(), Vec::<(K, Vec<V>)>::new());
+    for (key, value) in items {
+        let position = *positions.entry(key).or_insert_with(|| {
+            groups.push((key, Vec::new()));
+            groups.len() - 1
+        });
+        groups[position].1.push(value);
+    }
+    groups
+}

@@ -1,0 +1,71 @@
+//! What helps to explain a profile: how its event loops ran, and lines of its source. This is saved as it
+//! stands, so a field may be added, with a default, but never renamed or removed.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EventLoop {
+    pub pid: u32,
+    pub tid: u32,
+    pub start_us: u64,
+    pub end_us: u64,
+    /// The time in which it was not waiting for events.
+    pub busy_us: u64,
+    pub turns: u64,
+    /// Whether anyone is waiting for it: it listens on a socket, or is GLib's.
+    pub is_service: bool,
+    /// The start and end of its longest turns, the longest first.
+    pub long_turns: Vec<[u64; 2]>,
+}
+
+/// Some lines of each file, by its name and by their numbers.
+pub type Sources = BTreeMap<String, BTreeMap<u32, SourceLine>>;
+
+/// Of a long line, only a part is kept.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SourceLine(
+    /// How many UTF-16 units are left out before the text.
+    pub u32,
+    pub String,
+);
+
+/// How many of the lines belong to the function that begins in the first, up to 150. It goes by indentation, which
+/// needs no parser: up to the first line that closes something and is no further in.
+pub fn function_length(lines: &[&str]) -> usize {
+    const MOST_LINES: usize = 150;
+    let indentation = |line: &str| line.len() - line.trim_start().len();
+    let Some((first, rest)) = lines.split_first() else { return 0 };
+    let is_inside = |line: &&&str| {
+        line.trim().is_empty()
+            || indentation(line) > indentation(first)
+            || line.trim_end().ends_with('{') && line.trim_start().starts_with([')', '{'])
+    };
+    let inside = rest.iter().take(MOST_LINES).take_while(is_inside).count();
+    let closes = rest.get(inside).is_some_and(|line| line.trim_start().starts_with(['}', ')']));
+    let blank = if closes {
+        0
+    } else {
+        rest[..inside].iter().rev().take_while(|line| line.trim().is_empty()).count()
+    };
+    1 + inside + usize::from(closes) - blank
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_function_ends_where_its_indentation_does() {
+        for (text, length) in [
+            ("function f() {\n  a;\n\n  b;\n}\nnext", 5),
+            ("  m(\n    a,\n  ) {\n    b;\n  }\n}", 5),
+            ("function f()\n{\n\ta;\n}\n", 4),
+            ("const f = () => 1;\n\nnext", 1),
+        ] {
+            assert_eq!(function_length(&text.lines().collect::<Vec<_>>()), length, "{text:?}");
+        }
+    }
+}

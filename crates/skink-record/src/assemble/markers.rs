@@ -1,0 +1,55 @@
+//! Keeps markers within bounds. A program can bail out a million times a second.
+
+use rustc_hash::FxHashMap;
+use skink_profile::{Category, Marker};
+use skink_wire::record::{self, Topic};
+
+const MAX_MARKERS: u64 = 1_000_000;
+/// Of instants with the same name and detail.
+const MAX_REPEATS: u32 = 1000;
+
+#[derive(Default)]
+pub struct MarkerLimits {
+    offered: u64,
+    repeats: FxHashMap<(String, String), u32>,
+}
+
+impl MarkerLimits {
+    pub fn admits(&mut self, marker: &Marker) -> bool {
+        if marker.end_us.is_none() && self.offered < MAX_MARKERS {
+            let repeats = self.repeats.entry((marker.name.clone(), marker.detail.clone())).or_default();
+            if *repeats == MAX_REPEATS {
+                return false;
+            }
+            *repeats += 1;
+        }
+        self.offered += 1;
+        self.offered <= MAX_MARKERS
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        (self.offered > MAX_MARKERS).then(|| format!("Only the first {MAX_MARKERS} markers were kept."))
+    }
+}
+
+/// `text` is the record's trailer, and both times count from `origin_ns`.
+pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) -> Marker {
+    let text = String::from_utf8_lossy(text);
+    let (name, detail) = text.split_once('\0').unwrap_or((&text, ""));
+    let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
+    Marker {
+        name: name.to_owned(),
+        detail: detail.to_owned(),
+        category: match Topic::from_wire(marker.topic) {
+            Some(Topic::Collector) => Category::GarbageCollection,
+            Some(Topic::Compiler) => Category::Compilation,
+            None => Category::Other,
+        },
+        start_us: since_origin(marker.start_ns.min(end_ns)),
+        end_us: (marker.start_ns < end_ns).then(|| since_origin(end_ns)),
+    }
+}
+
+pub fn of_compiler(name: &str, detail: String, time_us: u64) -> Marker {
+    Marker { name: name.to_owned(), detail, category: Category::Compilation, start_us: time_us, end_us: None }
+}

@@ -1,0 +1,269 @@
+//! Puts the decisions into the profile, and gives each spot its record.
+
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::{FxHashMap, FxHashSet};
+use skink_profile::decisions::{
+    Attempt, Compilation, Decisions, Deopt, InlinedCall, Optimization, Place, Shape, ShapeStep, Types,
+};
+use skink_profile::{Function, FunctionKind, Id, Profile};
+
+use super::{Bailout, Collector, LineAndColumn, Occurrences, RawPlace, Site, Where};
+use crate::code::{Code, Position, SourceFunction};
+
+/// How a shape began, and how it ended up.
+const FIRST_STEPS: usize = 24;
+const LAST_STEPS: usize = 8;
+
+const UNKNOWN_FUNCTION: &str = "[unknown]";
+const UNSAMPLED_FUNCTION: &str = "(never sampled)";
+
+/// Where a frame is in its function, and in which copy of it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Spot {
+    pub function: Id<Function>,
+    pub compilation: Option<u32>,
+    pub position: Position,
+}
+
+pub struct Joined {
+    collector: Collector,
+    decisions: Decisions,
+    records: IndexSet<Optimization>,
+    sampled: FxHashMap<Id<Function>, Rc<SourceFunction>>,
+    /// Of several for one place, from several processes or compilations, the one that fared worst.
+    sites: FxHashMap<(Id<Function>, u32), Site>,
+    /// What each compilation did at each position.
+    attempts: FxHashMap<(u32, Position), Vec<Attempt>>,
+    /// From the collector's numbers to the profile's.
+    compilations: FxHashMap<u32, usize>,
+    shapes: FxHashMap<u32, usize>,
+}
+
+impl Joined {
+    /// `sampled` has every function that is in a sample.
+    pub fn new(mut collector: Collector, sampled: &[Rc<SourceFunction>], profile: &mut Profile) -> Self {
+        let refusals = std::mem::take(&mut collector.refusals);
+        let decisions =
+            Decisions { refusals, has_inline_caches: collector.has_inline_caches, ..Default::default() };
+        let (records, sites, attempts, compilations, shapes) = Default::default();
+        let by_id = sampled.iter().map(|source| (source.id_in(profile), source.clone())).collect();
+        let mut joined =
+            Joined { collector, decisions, records, sampled: by_id, sites, attempts, compilations, shapes };
+        joined.add_compilations(sampled, profile);
+        joined.add_deopts(profile);
+        for source in sampled {
+            let function = source.id_in(profile);
+            source
+                .history
+                .take()
+                .sites
+                .into_iter()
+                .for_each(|(offset, site)| joined.add_site(function, offset, site));
+        }
+        joined
+    }
+
+    pub fn add_site(&mut self, function: Id<Function>, script_offset: u32, site: Site) {
+        let known = self.sites.entry((function, script_offset)).or_default();
+        if (site.state(), site.shapes.len()) > (known.state(), known.shapes.len()) {
+            *known = site;
+        }
+    }
+
+    fn add_compilations(&mut self, sampled: &[Rc<SourceFunction>], profile: &mut Profile) {
+        let mut all = Vec::new();
+        for source in sampled {
+            let function = source.id_in(profile);
+            all.extend(source.history.borrow().compilations.iter().map(|&(tier, time_us, bytes)| {
+                (None, Compilation { function, tier: tier.to_owned(), time_us, bytes, inlined: Vec::new() })
+            }));
+        }
+        let compilation_of = |(place, _): &(Where, u32)| {
+            if let Where::Compiled { compilation, .. } = place { *compilation } else { None }
+        };
+        let deoptimized: FxHashSet<_> = self.collector.deopts.keys().filter_map(compilation_of).collect();
+        for (number, (code, time_us, bytes)) in (0..).zip(&self.collector.compilations) {
+            if code.function.id.get().is_none() && !deoptimized.contains(&number) {
+                continue;
+            }
+            let mut inlined = Vec::new();
+            for call in code.inlined_calls() {
+                let (Some(callee), Some(&at)) =
+                    (&call.function, places(code, call.called_at, &[], profile).first())
+                else {
+                    continue;
+                };
+                let attempt = Attempt {
+                    strategy: format!("inline {}", callee.function.name),
+                    outcome: "inlined".to_owned(),
+                };
+                self.attempts.entry((number, call.called_at)).or_default().push(attempt);
+                inlined.push(InlinedCall { callee: callee.id_in(profile), at });
+            }
+            let (function, tier) = (code.function.id_in(profile), code.tier.to_owned());
+            all.push((
+                Some(number),
+                Compilation { function, tier, time_us: *time_us, bytes: *bytes, inlined },
+            ));
+        }
+        all.sort_by_key(|(_, compilation)| compilation.time_us);
+        self.compilations =
+            all.iter().enumerate().filter_map(|(index, (number, _))| Some(((*number)?, index))).collect();
+        self.decisions.compilations = all.into_iter().map(|(_, compilation)| compilation).collect();
+    }
+
+    fn add_deopts(&mut self, profile: &mut Profile) {
+        let mut by_line: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (id, function) in
+            profile.functions.iter().filter(|(_, function)| function.kind == FunctionKind::Guest)
+        {
+            by_line.entry((function.file.clone(), function.line)).or_default().push((id, function.column));
+        }
+        for ((place, tid), Occurrences { count, first_us, last_us }) in
+            std::mem::take(&mut self.collector.deopts)
+        {
+            let (places, compilation, kind, reason) = match place {
+                Where::Compiled { compilation: Some(number), position, logged, kind, reason } => {
+                    let (code, ..) = &self.collector.compilations[number as usize];
+                    let attempt = Attempt {
+                        strategy: format!("speculate in {}", code.tier),
+                        outcome: format!("{kind}: {reason}"),
+                    };
+                    self.attempts.entry((number, position)).or_default().push(attempt);
+                    (
+                        places(code, position, &logged, profile),
+                        self.compilations.get(&number).copied(),
+                        kind,
+                        reason,
+                    )
+                }
+                Where::Compiled { kind, reason, .. } => {
+                    let function =
+                        profile.functions.add(Function::named(UNKNOWN_FUNCTION, FunctionKind::Note));
+                    (vec![Place { function, line: None, column: None }], None, kind, reason)
+                }
+                Where::Unnamed(Bailout { function, line, kind, reason }) => {
+                    let known =
+                        by_line.get(&(function.file.clone(), function.line)).map_or(&[][..], Vec::as_slice);
+                    let mut fitting = known
+                        .iter()
+                        .filter(|(_, column)| function.column.is_none_or(|own| *column == Some(own)));
+                    // In minified code many functions begin on one line, and then it could be any.
+                    let only = fitting.next().filter(|_| fitting.next().is_none()).map(|&(id, _)| id);
+                    let unnamed = || {
+                        profile.functions.add(Function { name: UNSAMPLED_FUNCTION.to_owned(), ..function })
+                    };
+                    (
+                        vec![Place { function: only.unwrap_or_else(unnamed), line, column: None }],
+                        None,
+                        kind,
+                        reason,
+                    )
+                }
+            };
+            self.decisions.deopts.push(Deopt {
+                places,
+                compilation,
+                kind,
+                reason,
+                tid,
+                count,
+                first_us,
+                last_us,
+            });
+        }
+    }
+
+    /// The index of the spot's record, if anything is known of it.
+    pub fn record_at(
+        &mut self,
+        Spot { function, compilation, position }: Spot,
+        profile: &mut Profile,
+    ) -> Option<u32> {
+        let site = self.sites.get(&(function, position.script_offset?)).cloned();
+        let own = compilation
+            .and_then(|number| self.attempts.get(&(number, position)))
+            .cloned()
+            .unwrap_or_default();
+        let logged = site.as_ref().and_then(|site| site.logged);
+        let places = match compilation {
+            _ if site.is_none() && own.is_empty() => return None,
+            Some(number) => {
+                places(&self.collector.compilations[number as usize].0, position, &[logged], profile)
+            }
+            None => {
+                let function = self.sampled.get(&function)?.clone();
+                vec![place(&RawPlace { function, script_offset: position.script_offset, logged }, profile)]
+            }
+        };
+        let types =
+            site.iter().filter(|site| !site.shapes.is_empty() || site.key.is_some()).map(|site| Types {
+                site: "receiver".to_owned(),
+                property: site.property(),
+                machine_type: None,
+                shapes: site.shapes.iter().map(|&shape| self.shape(shape, profile)).collect(),
+            });
+        let types = types.collect();
+        let attempts = site.iter().flat_map(Site::attempts).chain(own).collect();
+        let compilation = compilation.and_then(|number| self.compilations.get(&number).copied());
+        Some(self.records.insert_full(Optimization { places, compilation, types, attempts }).0 as u32)
+    }
+
+    fn shape(&mut self, number: u32, profile: &mut Profile) -> usize {
+        *self.shapes.entry(number).or_insert_with(|| {
+            let nodes = &self.collector.shapes;
+            let mut line: Vec<_> = std::iter::successors(Some(&nodes[number as usize]), |node| {
+                Some(&nodes[node.parent? as usize])
+            })
+            .collect();
+            let root = line.pop().expect("it has at least itself");
+            line.reverse();
+            line.retain(|node| !node.text.is_empty());
+            if line.len() > FIRST_STEPS + LAST_STEPS {
+                line.drain(FIRST_STEPS..line.len() - LAST_STEPS);
+            }
+            let mut at = |raw: &Option<RawPlace>| raw.as_ref().map(|raw| place(raw, profile));
+            let steps: Vec<_> =
+                line.iter().map(|node| ShapeStep { change: node.text.clone(), at: at(&node.at) }).collect();
+            let constructor = Some(root.text.clone()).filter(|name| !name.is_empty());
+            // Plain objects share their first shape, and are made where they get their first property.
+            let made_at =
+                constructor.as_ref().and_then(|_| at(&root.at)).or(steps.iter().find_map(|step| step.at));
+            self.decisions.shapes.push(Shape { constructor, made_at, steps });
+            self.decisions.shapes.len() - 1
+        })
+    }
+
+    /// Caches that no sample met get their records too.
+    pub fn finish(mut self, profile: &mut Profile) {
+        let mut sites: Vec<_> = self.sites.keys().copied().collect();
+        sites.sort_by_key(|&(function, offset)| (function.index(), offset));
+        for (function, offset) in sites {
+            let position = Position { script_offset: Some(offset), inside: None };
+            self.record_at(Spot { function, compilation: None, position }, profile);
+        }
+        profile.decisions = Decisions { optimizations: self.records.into_iter().collect(), ..self.decisions };
+    }
+}
+
+fn place(raw: &RawPlace, profile: &mut Profile) -> Place {
+    let (line, column) = raw.function.place_at(raw.script_offset).or(raw.logged).unzip();
+    Place { function: raw.function.id_in(profile), line, column }
+}
+
+/// A position and the calls that it was inlined through. `logged` has what the engine said of each.
+fn places(
+    code: &Code,
+    position: Position,
+    logged: &[Option<LineAndColumn>],
+    profile: &mut Profile,
+) -> Vec<Place> {
+    let frames = code.frames_from(position).into_iter().enumerate();
+    let raw = frames.filter_map(|(depth, (function, position))| {
+        let logged = logged.get(depth).copied().flatten();
+        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset, logged })
+    });
+    raw.map(|raw| place(&raw, profile)).collect()
+}

@@ -1,0 +1,85 @@
+//! One inline cache.
+
+use skink_profile::decisions::{Attempt, strategy};
+
+use super::LineAndColumn;
+
+/// A cache gives up after four. A few more show what else there was.
+const MAX_SHAPES: usize = 8;
+const MAX_STATES: usize = 8;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum CacheState {
+    Monomorphic,
+    Polymorphic,
+    Megamorphic,
+}
+
+#[derive(Clone, Default)]
+pub struct Site {
+    /// No two neighbours are equal.
+    states: Vec<CacheState>,
+    is_keyed: bool,
+    pub(super) key: Option<String>,
+    has_many_keys: bool,
+    pub(super) shapes: Vec<u32>,
+    pub(super) logged: Option<LineAndColumn>,
+}
+
+impl Site {
+    /// For one that was only seen at work.
+    pub fn megamorphic(is_keyed: bool) -> Self {
+        Site {
+            states: vec![CacheState::Megamorphic],
+            is_keyed,
+            has_many_keys: is_keyed,
+            ..Default::default()
+        }
+    }
+
+    pub(super) fn note(
+        &mut self,
+        is_keyed: bool,
+        state: CacheState,
+        shape: Option<u32>,
+        key: String,
+        logged: Option<LineAndColumn>,
+    ) {
+        (self.is_keyed, self.logged) = (is_keyed, self.logged.or(logged));
+        if self.states.last() != Some(&state) {
+            self.states.truncate(MAX_STATES - 1);
+            self.states.push(state);
+        }
+        self.shapes
+            .extend(shape.filter(|shape| self.shapes.len() < MAX_SHAPES && !self.shapes.contains(shape)));
+        self.has_many_keys |= self.key.as_ref().is_some_and(|known| *known != key);
+        self.key.get_or_insert(key);
+    }
+
+    pub(super) fn state(&self) -> Option<CacheState> {
+        self.states.last().copied()
+    }
+
+    pub(super) fn property(&self) -> Option<String> {
+        self.key.clone().filter(|key| !key.is_empty() && !self.has_many_keys && !self.is_keyed)
+    }
+
+    pub(super) fn attempts(&self) -> impl Iterator<Item = Attempt> {
+        self.states.iter().enumerate().map(|(index, state)| {
+            let strategy = match state {
+                CacheState::Monomorphic => "monomorphic inline cache",
+                CacheState::Polymorphic => "polymorphic inline cache",
+                CacheState::Megamorphic if self.is_keyed => strategy::MEGAMORPHIC_BY_KEY,
+                CacheState::Megamorphic => strategy::MEGAMORPHIC,
+            };
+            let outcome = match self.states.get(index + 1) {
+                None => "in use",
+                Some(next) if next < state => "reset",
+                Some(CacheState::Megamorphic) if self.has_many_keys => "met another key",
+                Some(CacheState::Megamorphic) => "met too many shapes",
+                Some(_) => "met another shape",
+            };
+            Attempt { strategy: strategy.to_owned(), outcome: outcome.to_owned() }
+        })
+    }
+}
