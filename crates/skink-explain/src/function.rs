@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use rustc_hash::FxHashSet;
 use skink_profile::analysis::{FunctionTime, ranked};
 use skink_profile::decisions::{Compilation, Deopt, Place};
 use skink_profile::text::counted;
@@ -11,6 +12,7 @@ use crate::engines::{is_optimized, is_optimizing_tier, meaning_of, own_words};
 use crate::work::Work;
 
 const NEAREST_NAMES: usize = 5;
+const FIRST_HOSTS: usize = 3;
 
 pub enum Lookup<'a> {
     /// Those with exactly that name, the hottest first.
@@ -132,13 +134,18 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
 
 fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
     let (decisions, name) = (&profile.decisions, |id| &*profile.functions[id].name);
+    // A small helper is inlined in hundreds of places, which would bury its own story.
+    let mut hosts = FxHashSet::default();
     let compiled = |Compilation { function: host, tier, time_us, bytes, inlined }: &Compilation| {
         let mut callees: Vec<_> = inlined.iter().map(|call| name(call.callee)).collect();
         callees.sort_unstable();
         callees.dedup();
         let call = inlined.iter().find(|call| call.callee == function).filter(|_| *host != function);
         let text = match (*host == function, callees.is_empty()) {
-            (false, _) => format!("inlined into {} by {tier}", name(call.map(|_| *host)?)),
+            (false, _) if call.is_none() || hosts.len() == FIRST_HOSTS || !hosts.insert(*host) => {
+                return None;
+            }
+            (false, _) => format!("inlined into {} by {tier}", name(*host)),
             (true, true) => format!("compiled for {tier}, {bytes} bytes"),
             (true, false) => {
                 format!("compiled for {tier}, {bytes} bytes, with {} inlined", callees.join(", "))

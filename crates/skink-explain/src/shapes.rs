@@ -22,7 +22,7 @@ pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
                 ),
                 *at,
             ),
-            _ if shape.made_at.is_some() => (" is made".to_owned(), shape.made_at),
+            _ if shape.made_at.is_some() => (", made".to_owned(), shape.made_at),
             _ => (String::new(), None),
         };
         Related { text: format!("{}{how}", outline(shape, shared.unwrap_or(0))), place }

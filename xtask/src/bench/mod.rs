@@ -1,5 +1,6 @@
 //! Skink beside a plain run, its floors and its peers, in shuffled, interleaved rounds.
 
+mod gallery;
 mod native;
 mod node;
 mod rounds;
@@ -18,8 +19,12 @@ use xtask::{cargo, run, workspace};
 pub const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 3] =
-    [("node", node::run), ("spidermonkey", spidermonkey::run), ("native", native::run)];
+const PARTS: [(&str, Part); 4] = [
+    ("node", node::run),
+    ("gallery", gallery::run),
+    ("spidermonkey", spidermonkey::run),
+    ("native", native::run),
+];
 
 pub struct Bench {
     skink: PathBuf,
@@ -62,9 +67,9 @@ impl Bench {
         command
     }
 
-    fn record(&self, program: &Path) -> Command {
+    fn record(&self, options: &[&str], program: &Path) -> Command {
         let mut command = self.command(&self.skink);
-        command.args(["record", "--"]).arg(program);
+        command.arg("record").args(options).arg("--").arg(program);
         command
     }
 

@@ -38,11 +38,13 @@ fn compare(bench: &Bench, title: &str, arguments: &[OsString]) -> Result<()> {
             with(interrupted(), &["--log-code", "--no-log-source-code", "--no-logfile-per-isolate"]),
         ),
         ("--cpu-prof", with(bench.command(&node), &["--cpu-prof", "--cpu-prof-name=node.cpuprofile"])),
-        ("skink", with(bench.record(&node), &[])),
+        ("skink", with(bench.record(&[], &node), &[])),
+        ("skink --ics", with(bench.record(&["--ics"], &node), &[])),
     ];
     let rounds = bench.compete(&format!("Node.js {NODE}, {title}"), contenders)?;
     let added = |name| rounds.time(name).median - 1.0;
     println!("  skink adds {:.2} of what --cpu-prof adds", added("skink") / added("--cpu-prof"));
-    rounds.print_recording("skink");
+    println!("  --ics adds {:.1} points", rounds.points_above("skink --ics", "skink"));
+    ["skink", "skink --ics"].into_iter().for_each(|name| rounds.print_recording(name));
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Runs each contender once a round, and compares it with the others of its round.
 
-use std::fs;
+use std::fs::{self, File};
 use std::process::Command;
 use std::time::Instant;
 
@@ -24,9 +24,11 @@ pub struct Measurement {
     /// Of the whole command, saving included.
     pub seconds: f64,
     peak_mib: Option<f64>,
+    latency_ms: Option<f64>,
     /// Skink's alone.
     pub run: Run,
     pub saved_after_ms: f64,
+    explain_ms: f64,
 }
 
 pub struct Rounds {
@@ -35,7 +37,11 @@ pub struct Rounds {
 }
 
 impl Bench {
-    pub fn compete(&self, title: &str, mut contenders: Vec<(&'static str, Command)>) -> Result<Rounds> {
+    pub fn compete(&self, title: &str, contenders: Vec<(&'static str, Command)>) -> Result<Rounds> {
+        self.measure_rounds(contenders).inspect(|rounds| rounds.print(title))
+    }
+
+    pub fn measure_rounds(&self, mut contenders: Vec<(&'static str, Command)>) -> Result<Rounds> {
         let mut random = fastrand::Rng::with_seed(1);
         let (mut order, mut rounds) = (Vec::from_iter(0..contenders.len()), Vec::new());
         for _ in 0..=self.rounds {
@@ -47,23 +53,35 @@ impl Bench {
             rounds.push(round);
         }
         // The first round warms the caches.
-        let rounds =
-            Rounds { names: contenders.iter().map(|&(name, _)| name).collect(), rounds: rounds.split_off(1) };
-        rounds.print(title);
-        Ok(rounds)
+        Ok(Rounds { names: contenders.iter().map(|&(name, _)| name).collect(), rounds: rounds.split_off(1) })
     }
 
     fn measure(&self, command: &mut Command) -> Result<Measurement> {
-        let probe = self.folder.path().join("probe");
+        let [probe, output] = ["probe", "output"].map(|name| self.folder.path().join(name));
         fs::write(&probe, "")?;
-        let start = Instant::now();
-        run(command.env(PROBE_VARIABLE, &probe))?;
-        let seconds = start.elapsed().as_secs_f64();
-        let peak_mib = fs::read_to_string(probe)?.parse::<f64>().ok().map(|kib| kib / 1024.0);
-        let (run, saved_after_ms) =
-            if command.get_program() == self.skink { self.last_run()? } else { Default::default() };
-        Ok(Measurement { seconds, peak_mib, run, saved_after_ms })
+        let mut measured = Measurement {
+            seconds: timed(command.env(PROBE_VARIABLE, &probe).stdout(File::create(&output)?))?,
+            peak_mib: fs::read_to_string(probe)?.parse::<f64>().ok().map(|kib| kib / 1024.0),
+            latency_ms: latency_ms(&fs::read_to_string(output)?),
+            ..Measurement::default()
+        };
+        if command.get_program() == self.skink {
+            (measured.run, measured.saved_after_ms) = self.last_run()?;
+            measured.explain_ms = 1e3 * timed(self.command(&self.skink).arg("explain"))?;
+        }
+        Ok(measured)
     }
+}
+
+fn timed(command: &mut Command) -> Result<f64> {
+    let start = Instant::now();
+    run(command)?;
+    Ok(start.elapsed().as_secs_f64())
+}
+
+/// A service prints `longest wait ...: N ms`, which matters more than its run time.
+fn latency_ms(output: &str) -> Option<f64> {
+    output.strip_prefix("longest wait")?.split_once(": ")?.1.split(' ').next()?.parse().ok()
 }
 
 impl Rounds {
@@ -80,6 +98,12 @@ impl Rounds {
 
     pub fn time(&self, name: &str) -> Estimate {
         self.estimate([name, PLAIN], |[own, plain]| own.seconds / plain.seconds)
+    }
+
+    /// As a part of the plain run's, if that has one.
+    pub fn latency(&self, name: &str) -> Option<Estimate> {
+        let ms = |measured: &Measurement| measured.latency_ms.unwrap_or(f64::NAN);
+        self.rounds[0][0].latency_ms.map(|_| self.estimate([name, PLAIN], |[own, plain]| ms(own) / ms(plain)))
     }
 
     /// How many hundredths of a plain run `name` takes beyond `other`.
@@ -108,6 +132,7 @@ impl Rounds {
             self.estimate([name, PLAIN], |[own, plain]| own.run.duration_us as f64 / 1e6 / plain.seconds);
         println!("  {name}, until the target exits: time x {until_exit:.3}");
         println!("  profile on disk {:.0} ms after that", self.estimate([name], |[own]| own.saved_after_ms));
+        println!("  explain takes {:.0} ms", self.estimate([name], |[own]| own.explain_ms));
         let handler = self.estimate([name], |[own]| own.run.counts.median_handler_ns as f64 / 1e3);
         let depth = self.estimate([name], |[own]| own.run.counts.median_depth as f64);
         println!("  handler {handler:.1} µs, for {:.0} frames", depth.median);

@@ -31,7 +31,7 @@ pub fn run(bench: &Bench) -> Result<()> {
         (CONTROL, preloading(&[])?),
         ("profiling mode", preloading(&[&mode])?),
         ("that, empty handler", preloading(&[&mode, &handler])?),
-        ("skink", octane(bench.record(&mozjs.gjs()))),
+        ("skink", octane(bench.record(&[], &mozjs.gjs()))),
     ];
     let rounds = bench.compete(&format!("gjs with SpiderMonkey {}, Octane", mozjs.major), contenders)?;
     for floor in ["profiling mode", "that, empty handler"] {

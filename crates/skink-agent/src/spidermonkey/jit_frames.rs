@@ -80,7 +80,8 @@ impl<'a> JitFrames<'a> {
         // be from another inlined function.
         let [JitFrame { stack_address, pc: assumed, .. }, ..] = self.frames;
         let [pc, stack_pointer, frame_pointer, ..] = state;
-        if self.count > 0 && assumed != pc && self.context.api.version.has_frame_chain && !self.was_wasm() {
+        let can_follow = interrupted.is_some() && self.context.api.version.has_frame_chain;
+        if can_follow && self.count > 0 && assumed != pc && !self.was_wasm() {
             // SAFETY: this is the stack between the interrupted code and the frame.
             let found = unsafe { return_address_into(stack_pointer..stack_address, frame_pointer) };
             if let Some(found) = found.filter(|&found| found != assumed) {

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use skink_explain::{Finding, Related, cpu_us, long_turns};
 use skink_profile::decisions::Place;
 use skink_profile::text::{counted, printable};
-use skink_profile::{EventLoop, Profile};
+use skink_profile::{EventLoop, Function, Id, Profile};
 
 use super::layout::{Layout, duration, percent};
 use super::source::Excerpt;
@@ -79,13 +79,16 @@ pub fn finding(
     let mut remark = |label: &str, text: &str| layout.paragraph(out, &format!("{gutter} = {label}"), text);
     remark("", &finding.explanation)?;
     finding.engine_reason.iter().try_for_each(|reason| remark("engine: ", reason))?;
-    finding.related.iter().try_for_each(|each| remark("", &related(profile, each, layout)))?;
+    finding
+        .related
+        .iter()
+        .try_for_each(|each| remark("", &related(profile, each, finding.place.function, layout)))?;
     remark("cure: ", finding.cure)?;
     writeln!(out)
 }
 
-pub fn related(profile: &Profile, related: &Related, layout: &Layout) -> String {
-    let place = related.place.map(|place| format!(" at {}", layout.place(profile, place)));
+pub fn related(profile: &Profile, related: &Related, subject: Id<Function>, layout: &Layout) -> String {
+    let place = related.place.map(|place| format!(" at {}", layout.place_near(profile, place, subject)));
     format!("{}{}", related.text, place.unwrap_or_default())
 }
 

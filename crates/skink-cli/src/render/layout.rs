@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use skink_profile::decisions::Place;
 use skink_profile::text::printable;
-use skink_profile::{Function, Profile};
+use skink_profile::{Function, Id, Profile};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const NARROWEST: usize = 80;
@@ -33,11 +33,23 @@ impl Layout {
 
     /// `file:line:column`, as far as that is known. Code without a file has its function's name.
     pub fn place(&self, profile: &Profile, place: Place) -> String {
+        Self::numbered(profile, place, |file| self.relative(file))
+    }
+
+    /// The same below a heading that names `subject`'s file, whose folders need not be said again.
+    pub fn place_near(&self, profile: &Profile, place: Place, subject: Id<Function>) -> String {
+        match profile.functions[place.function].file == profile.functions[subject].file {
+            true => {
+                Self::numbered(profile, place, |file| file.rsplit_once('/').map_or(file, |(_, name)| name))
+            }
+            false => self.place(profile, place),
+        }
+    }
+
+    fn numbered(profile: &Profile, place: Place, shorten: impl Fn(&str) -> &str) -> String {
         let function = &profile.functions[place.function];
-        let file = function
-            .file
-            .as_deref()
-            .map_or(format!("<{}>", function.name), |file| self.relative(file).to_owned());
+        let file =
+            function.file.as_deref().map_or(format!("<{}>", function.name), |file| shorten(file).to_owned());
         let numbers =
             [place.line, place.column].into_iter().map_while(|number| Some(format!(":{}", number?)));
         printable(&numbers.fold(file, |text, number| text + &number)).into_owned()

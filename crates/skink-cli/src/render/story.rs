@@ -52,7 +52,7 @@ pub fn story(
     list("Inlined into: ", named(&story.inlined_into))?;
     list("Not inlined into: ", named(&story.called_from))?;
 
-    history(out, profile, story, layout)?;
+    history(out, profile, time.function, story, layout)?;
     source(out, profile, time.function, story, layout)?;
     writeln!(out)?;
     findings
@@ -64,6 +64,7 @@ pub fn story(
 fn history(
     out: &mut impl Write,
     profile: &Profile,
+    function: Id<Function>,
     story: &FunctionStory,
     layout: &Layout,
 ) -> io::Result<()> {
@@ -80,7 +81,7 @@ fn history(
             let place = event
                 .place
                 .filter(|place| place.line.is_some())
-                .map(|place| format!(", at {}", layout.place(profile, place)));
+                .map(|place| format!(", at {}", layout.place_near(profile, place, function)));
             layout.paragraph(
                 out,
                 &format!("{:>9}  ", duration(event.time_us)),
@@ -132,7 +133,7 @@ fn source(
             "{}",
             layout.fit(&format!("{own:>9} {total:>8}  {number:>width$} | {text}")).trim_end()
         )?;
-        remarks(profile, line, layout)
+        remarks(profile, function, line, layout)
             .iter()
             .try_for_each(|remark| layout.paragraph(out, &format!("{margin}= "), remark))?;
     }
@@ -143,7 +144,7 @@ fn source(
 }
 
 /// An inline cache that has met one shape is as it should be, and gets none.
-fn remarks(profile: &Profile, line: &LineStory, layout: &Layout) -> Vec<String> {
+fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layout: &Layout) -> Vec<String> {
     let decisions = &profile.decisions;
     let records = || line.records.iter().map(|&index| &decisions.optimizations[index]);
     let is_plain = |record: &&Optimization| {
@@ -171,7 +172,7 @@ fn remarks(profile: &Profile, line: &LineStory, layout: &Layout) -> Vec<String> 
             describe_shapes(&shapes)
                 .iter()
                 .take(SHOWN_SHAPES)
-                .map(|shape| format!("- {}", related(profile, shape, layout))),
+                .map(|shape| format!("- {}", related(profile, shape, function, layout))),
         );
     }
     let inlined =

@@ -5,7 +5,10 @@
 mod bad_input;
 mod children;
 mod clocks;
+mod decisions;
+mod explain;
 mod firefox;
+mod gallery;
 mod lifecycle;
 mod other_jits;
 mod report;

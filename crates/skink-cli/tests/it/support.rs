@@ -19,6 +19,10 @@ pub fn program(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
 
+pub fn example(name: &str) -> PathBuf {
+    xtask::workspace().join("examples").join(name)
+}
+
 pub fn text(bytes: &[u8]) -> String {
     String::from_utf8_lossy(bytes).into_owned()
 }
@@ -127,6 +131,16 @@ impl Sandbox {
     pub fn report(&self, options: &str) -> Report {
         let output = succeed(self.skink(&["report", "--json"]).args(options.split_whitespace()));
         Report(serde_json::from_slice(&output.stdout).unwrap())
+    }
+
+    #[track_caller]
+    pub fn explain(&self, arguments: &[&str]) -> String {
+        text(&succeed(self.skink(&["explain"]).args(arguments)).stdout)
+    }
+
+    #[track_caller]
+    pub fn explain_json(&self, arguments: &[&str]) -> Report {
+        Report(serde_json::from_str(&self.explain(&[arguments, &["--json"]].concat())).unwrap())
     }
 
     pub fn stacks(&self, options: &str) -> Stacks {

@@ -9,7 +9,7 @@ use crate::work::{Work, grouped, total};
 use crate::{Finding, Kind, Related};
 
 const NOTABLE_GC_PERCENT: u64 = 10;
-const NOTABLE_FUNCTION_PERCENT: u64 = 4;
+const NOTABLE_FUNCTION_PERCENT: u64 = 8;
 /// Building a program's data once takes a few collections too.
 const LEAST_US: u64 = 100_000;
 

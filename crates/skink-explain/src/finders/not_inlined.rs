@@ -81,7 +81,7 @@ fn many_targets(
         ),
         engine_reason: None,
         related: callees.iter().take(super::MAX_RELATED).map(callee).collect(),
-        cure: "Give each hot use a loop of its own, so that every call has one target.",
+        cure: "Give each callback, or each class of object, a loop of its own, so that every call has one target.",
     })
 }
 

@@ -1,0 +1,73 @@
+//! Each slow program of `examples/slow` gets its planted cause as the first finding, and its cure does not.
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use xtask::tools::node;
+
+use crate::spidermonkey::gjs;
+use crate::support::*;
+
+/// The folder, the kind of finding, its function, and whether SpiderMonkey can tell.
+const CASES: [(&str, &str, &str, bool); 12] = [
+    ("blocking-route", "blocked-loop", "login", false),
+    ("changing-prototype", "deopt-loop", "step", false),
+    ("class-in-function", "megamorphic", "width", false),
+    ("compiling-templates", "recompilation", "evaluate", true),
+    ("computed-keys", "megamorphic", "spending", false),
+    ("copying-state", "gc-pressure", "tick", false),
+    ("deleting-fields", "delete", "publish", false),
+    ("huge-function", "never-optimized", "applyRules", true),
+    ("large-callee", "not-inlined", "codePointAt", false),
+    ("many-shapes", "megamorphic", "revenue", false),
+    ("shared-helper", "not-inlined", "fold", false),
+    ("throwing-parser", "exceptions", "parseField", true),
+];
+
+fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
+    let sandbox = Sandbox::new();
+    for (folder, kind, function, _) in CASES.into_iter().filter(|&(.., on_gjs)| is_v8 || on_gjs) {
+        let [slow, cured] = ["slow", "cured"].map(|name| example(&format!("slow/{folder}/{name}.js")));
+        let explained = |file| {
+            let printed = succeed(&mut sandbox.recorder("", &command(file))).stdout;
+            (printed, sandbox.explain_json(&[]))
+        };
+        let (slow_result, report) = explained(&slow);
+        let first = report.rows("findings").first().unwrap_or_else(|| panic!("{folder} has no finding"));
+        assert!(first["kind"] == kind && first["function"] == function, "{folder}: {first:#}");
+
+        // The function of `huge-function` is generated, and SpiderMonkey gives no lines in compiled code.
+        let source = std::fs::read_to_string(&slow).unwrap();
+        let planted = source.lines().position(|line| line.ends_with("// <- here")).map(|index| index + 1);
+        assert_eq!(planted.is_none(), folder == "huge-function");
+        if let Some(line) = planted.filter(|_| is_v8) {
+            assert!(first["line"] == line && first["file"] == slow.to_str().unwrap(), "{folder}: {first:#}");
+            assert_eq!(first["source"], source.lines().nth(line - 1).unwrap());
+        }
+
+        let (cured_result, report) = explained(&cured);
+        let left = report.rows("findings").iter().find(|finding| finding["kind"] == kind);
+        assert_eq!(left, None, "{folder}, cured");
+        assert!(slow_result == cured_result || kind == "blocked-loop", "{folder}'s cure changes its result");
+    }
+}
+
+#[test]
+fn every_program_is_checked() {
+    assert_eq!(std::fs::read_dir(example("slow")).unwrap().count(), CASES.len());
+}
+
+#[test]
+fn on_node_20() {
+    check_gallery(true, |file| words![node(20), file].to_vec());
+}
+
+#[test]
+fn on_node_24() {
+    check_gallery(true, |file| words![node(24), file].to_vec());
+}
+
+#[test]
+fn on_spidermonkey() {
+    check_gallery(false, |file| gjs(words!["-m", file]));
+}
