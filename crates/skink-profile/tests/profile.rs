@@ -151,6 +151,26 @@ fn format_version_1_loads() {
     assert!(times[0].inlined_us > 0 && profile.run.engines[0].starts_with("V8 "));
 }
 
+/// A recording of `examples/slow/many-shapes/slow.js` with `--ics`.
+#[test]
+fn format_version_1_loads_with_its_decisions() {
+    let profile = firefox::read(&include_bytes!("fixtures/version-1-decisions.json.gz")[..]).unwrap();
+    let decisions::Decisions { compilations, deopts, optimizations, shapes, .. } = &profile.decisions;
+    assert_eq!([compilations.len(), deopts.len(), optimizations.len(), shapes.len()], [39, 2, 26, 14]);
+    let records =
+        profile.frames.values().filter_map(|frame| Some(&optimizations[frame.optimization? as usize]));
+    let types =
+        records.flat_map(|record| &record.types).find(|types| types.property.as_deref() == Some("price"));
+    assert!(
+        types
+            .unwrap()
+            .shapes
+            .iter()
+            .all(|&shape| shapes[shape].steps.last().unwrap().at.unwrap().line == Some(7))
+    );
+    assert_eq!(profile.sources.values().next().unwrap()[&14].1, "  return sum;");
+}
+
 #[test]
 fn function_times_count_a_recursive_function_once() {
     for profile in (0..100).map(random_profile) {

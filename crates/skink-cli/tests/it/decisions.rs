@@ -109,6 +109,7 @@ fn each_site_and_compilation_has_its_own_record() {
             .map(|record| (record.compilation.unwrap(), record.places[0].line.unwrap()))
             .collect();
         assert_eq!(sites.iter().map(|&(_, line)| line).collect::<Vec<_>>(), [7, 8, 7, 8], "{node:?}");
+        assert_contains(&sandbox.explain(&["run"]), "optimization was disabled");
     }
 }
 

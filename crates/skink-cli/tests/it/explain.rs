@@ -99,3 +99,44 @@ fn the_deopts_of_a_compiler_that_warms_up_are_no_findings() {
     assert!(report.rows("deopts").len() > 20);
     assert_eq!(report.0["findings"], serde_json::json!([]));
 }
+
+#[test]
+fn a_handler_that_blocks_glibs_loop_is_named() {
+    let script = "const { GLib } = imports.gi, loop = new GLib.MainLoop(null, false);
+        let left = 8;
+        function redraw() {
+            for (const end = Date.now() + 60; Date.now() < end; );
+            return left-- > 0 || loop.quit();
+        }
+        GLib.timeout_add(0, 100, redraw);
+        loop.run();";
+    let sandbox = Sandbox::new();
+    sandbox.record("", &crate::spidermonkey::gjs(words![sandbox.write("app.js", script)]));
+    assert_contains(&sandbox.explain(&[]), "redraw blocks the event loop");
+}
+
+#[test]
+fn damaged_decisions_are_refused_or_explained() {
+    let (sandbox, _) = recorded_shapes("--ics");
+    let mut json = Vec::new();
+    skink_profile::firefox::write(&sandbox.profile(), &mut json).unwrap();
+    let start = text(&json).find("\"decisions\":").unwrap();
+    let digits: Vec<_> = (start..json.len()).filter(|&index| json[index].is_ascii_digit()).collect();
+    let mut statuses = std::collections::BTreeSet::new();
+    for seed in 0..60 {
+        let (mut random, mut bytes) = (fastrand::Rng::with_seed(seed), json.clone());
+        for _ in 0..3 {
+            let index = digits[random.usize(..digits.len() - 1)];
+            bytes[index] = random.digit(10) as u8;
+        }
+        let index = digits[random.usize(..digits.len())];
+        bytes.splice(index..=index, ["0", "99", "429496729"][random.usize(..3)].bytes());
+        sandbox.write("damaged.json", bytes);
+        for function in [&[][..], &["revenue"]] {
+            let output = sandbox.skink(&["explain", "damaged.json"]).args(function).output().unwrap();
+            assert!(matches!(output.status.code(), Some(0 | 2)), "seed {seed}: {}", text(&output.stderr));
+            statuses.insert(output.status.code());
+        }
+    }
+    assert_eq!(statuses.len(), 2);
+}

@@ -54,8 +54,8 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
             "Look for --jitless, --no-opt, GJS_DISABLE_JIT or an attached debugger. Failing that, split the function.",
         ),
         _ => (
-            "The engine gives no reason. The usual ones are `with`, a direct `eval`, great size, and being compiled afresh each time.".to_owned(),
-            "Move the hot loop into a small function of its own, without `with` or `eval`.",
+            "The engine gives no reason. The usual ones are catching exceptions often, `with`, a direct `eval`, great size, and being compiled afresh each time.".to_owned(),
+            "Move the hot loop into a small function of its own, which catches nothing and has no `with` or `eval`.",
         ),
     };
     Finding {

@@ -17,7 +17,7 @@ const FIRST_STEPS: usize = 24;
 const LAST_STEPS: usize = 8;
 
 const UNKNOWN_FUNCTION: &str = "[unknown]";
-const UNSAMPLED_FUNCTION: &str = "(never sampled)";
+const UNNAMED_FUNCTION: &str = "(name not known)";
 
 /// Where a frame is in its function, and in which copy of it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -152,9 +152,8 @@ impl Joined {
                         .filter(|(_, column)| function.column.is_none_or(|own| *column == Some(own)));
                     // In minified code many functions begin on one line, and then it could be any.
                     let only = fitting.next().filter(|_| fitting.next().is_none()).map(|&(id, _)| id);
-                    let unnamed = || {
-                        profile.functions.add(Function { name: UNSAMPLED_FUNCTION.to_owned(), ..function })
-                    };
+                    let unnamed =
+                        || profile.functions.add(Function { name: UNNAMED_FUNCTION.to_owned(), ..function });
                     (
                         vec![Place { function: only.unwrap_or_else(unnamed), line, column: None }],
                         None,
