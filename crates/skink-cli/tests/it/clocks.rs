@@ -2,16 +2,25 @@ use xtask::tools::node;
 
 use crate::support::*;
 
+/// A thread that shares its CPU can run between the kernel's ticks for a while, and that time is `[not sampled]`.
+#[track_caller]
+fn assert_time(run: &Recorded, found_ms: f64, expected_ms: f64, tolerance_ms: f64) {
+    let unseen_ms = run.stacks.ms_through(&["[not sampled]"]).min(expected_ms / 3.0);
+    let unseen_ms = if run.report.0["sampling"]["clock"] == "perf" { 0.0 } else { unseen_ms };
+    assert_near(found_ms + unseen_ms / 2.0, expected_ms, tolerance_ms + unseen_ms / 2.0);
+}
+
 #[test]
 fn two_equal_threads_get_half_each() {
     let sandbox = Sandbox::new();
     let program = sandbox.gcc("threads", "");
     for clock in ["auto", "timer"] {
-        let report = sandbox.record(&format!("--clock {clock}"), &[&program]).report;
-        let total_ms = number(&report.0["total_ms"]);
-        assert_near(100.0 * report.total_ms("first") / total_ms, 50.0, 3.0);
-        assert_near(100.0 * report.total_ms("second") / total_ms, 50.0, 3.0);
-        assert_near(100.0 * total_ms / number(&report.0["cpu_ms"]), 100.0, 5.0);
+        let run = sandbox.record(&format!("--clock {clock}"), &[&program]);
+        let total_ms = number(&run.report.0["total_ms"]);
+        for function in ["first", "second"] {
+            assert_time(&run, run.report.total_ms(function), 0.5 * total_ms, 0.03 * total_ms);
+        }
+        assert_near(100.0 * total_ms / number(&run.report.0["cpu_ms"]), 100.0, 5.0);
         assert!(!sandbox.report("--thread first-thread").names().contains(&"second"));
     }
 }
@@ -23,9 +32,12 @@ fn system_time_goes_to_the_function_that_made_the_call() {
     for clock in ["auto", "timer"] {
         let run = sandbox.record(&format!("--clock {clock}"), &[&program]);
         let (measured, total_ms) = (run.stdout.trim().parse().unwrap(), number(&run.report.0["total_ms"]));
-        assert_near(100.0 * run.stacks.ms_through(&["in_system_calls", "read"]) / total_ms, measured, 6.0);
-        assert_near(100.0 * run.report.total_ms("in_user_code") / total_ms, 100.0 - measured, 6.0);
-        assert_near(100.0 * run.report.category_ms("System") / total_ms, measured, 8.0);
+        let assert_percent = |found_ms, percent: f64, points: f64| {
+            assert_time(&run, found_ms, percent / 100.0 * total_ms, points / 100.0 * total_ms)
+        };
+        assert_percent(run.stacks.ms_through(&["in_system_calls", "read"]), measured, 6.0);
+        assert_percent(run.report.total_ms("in_user_code"), 100.0 - measured, 6.0);
+        assert_percent(run.report.category_ms("System"), measured, 8.0);
     }
 }
 
@@ -61,7 +73,7 @@ fn a_filter_that_the_target_installs_does_not_get_it_killed() {
     let launcher = sandbox.gcc("refuse_perf", "-DACTION=SECCOMP_RET_KILL_PROCESS");
     let run = sandbox.record("", words![launcher, sandbox.gcc("burn", ""), "300"]);
     assert_eq!(run.report.0["sampling"]["clock"], "mixed");
-    assert_near(run.report.total_ms("work"), 300.0, 60.0);
+    assert_time(&run, run.report.total_ms("work"), 300.0, 60.0);
 }
 
 /// How many calls failed, how often a sleep of a second was woken, and whether a write was short.
