@@ -49,7 +49,7 @@ fn the_rate_is_the_one_asked_for() {
         let run = sandbox.record(options, words![program, "1000"]);
         assert_eq!(run.report.0["sampling"]["clock"], "perf", "this test needs perf_event_open");
         assert_near(run.report.sampling("achieved_rate_hz"), rate, 0.2 * rate);
-        assert_near(run.report.total_ms("work"), 1000.0, 60.0);
+        assert_time(&run, run.report.total_ms("work"), 1000.0, 60.0);
     }
 }
 
@@ -63,7 +63,7 @@ fn where_perf_is_refused_or_fatal_the_timer_takes_over() {
         assert_eq!(run.report.0["sampling"]["clock"], "timer");
         let rate = run.report.sampling("achieved_rate_hz");
         assert_contains(&run.summary, &format!("at {rate} Hz of 1000 asked (CPU timer"));
-        assert_near(run.report.total_ms("work"), 1000.0, 60.0);
+        assert_time(&run, run.report.total_ms("work"), 1000.0, 60.0);
     }
 }
 

@@ -184,3 +184,13 @@ fn spidermonkey_collections_name_the_function_that_set_them_off() {
     let first = report.rows("findings").first().map(|first| [&first["kind"], &first["function"]]);
     assert_eq!(first, Some([&"gc-pressure".into(), &"tick".into()]), "{}", run.summary);
 }
+
+#[test]
+fn lookups_before_a_function_has_inline_caches_are_not_megamorphic() {
+    let sandbox = Sandbox::new();
+    let long_warm_up = "--invocation-count-for-feedback-allocation=100000";
+    let run = sandbox.record("", words![node(24), long_warm_up, example("slow/large-callee/slow.js")]);
+    assert!(run.stacks.ms_through(&["codePointAt", "Builtins_KeyedLoadIC_Megamorphic"]) > 0.0);
+    let story = sandbox.explain(&["codePointAt"]);
+    assert!(!story.contains("megamorphic lookup") && !story.contains("[megamorphic"), "{story}");
+}

@@ -8,7 +8,6 @@ use super::locate::{Located, Place};
 use super::native::{self, UNKNOWN};
 use super::resolve::{Nodes, Resolver};
 use super::tally::Tally;
-use crate::code::Position;
 use crate::decisions::{Collector, Joined, Spot};
 use crate::symbols::{NativeAddress, Symbolizer};
 use crate::v8;
@@ -142,10 +141,10 @@ impl Stacks {
         for stack in stacks.values() {
             if let (Node::Final(callee), Some(Node::At(caller))) =
                 (stack.node, stack.parent.map(|parent| stacks[parent].node))
-                && let Some(site) =
-                    v8::site_that_calls(&profile.functions[profile.frames[callee].function].name)
-                && let (_, Spot { function, position: Position { script_offset: Some(offset), .. }, .. }) =
-                    spots[caller]
+                && let (frame, Spot { function, position, .. }) = spots[caller]
+                && let Some((offset, tier)) = position.script_offset.zip(frame.tier)
+                && let builtin = &profile.functions[profile.frames[callee].function].name
+                && let Some(site) = v8::site_that_calls(builtin, &profile.tiers[tier].0)
             {
                 joined.add_site(function, offset, site);
             }

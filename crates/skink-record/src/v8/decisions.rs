@@ -98,8 +98,9 @@ fn line_and_column(line: &str, column: &str) -> Option<LineAndColumn> {
     line.parse().ok().zip(column.parse().ok()).filter(|&(line, column)| line > 0 && column > 0)
 }
 
-/// What a call to this builtin shows of the caller's inline cache, even without the log of those.
-pub fn site_that_calls(builtin: &str) -> Option<Site> {
+/// What a call to this builtin shows of the caller's inline cache, even without the log of those. From the
+/// interpreter it shows nothing, since a function that has no caches yet calls the same builtins.
+pub fn site_that_calls(builtin: &str, callers_tier: &str) -> Option<Site> {
     let name = builtin.strip_prefix("Builtins_")?.strip_suffix("_Megamorphic")?;
-    Some(Site::megamorphic(name.contains("Keyed")))
+    (callers_tier != "Ignition").then(|| Site::megamorphic(name.contains("Keyed")))
 }
