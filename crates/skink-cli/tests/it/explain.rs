@@ -140,3 +140,16 @@ fn damaged_decisions_are_refused_or_explained() {
     }
     assert_eq!(statuses.len(), 2);
 }
+
+#[test]
+fn a_loop_that_does_nothing_but_make_errors_is_a_finding() {
+    let sandbox = Sandbox::new();
+    let script = "Error.stackTraceLimit = Infinity;
+        function fail(depth) {
+            if (depth > 0) return fail(depth - 1) + 1;
+            for (let i = 0; i < 400; i++) globalThis.last = new Error();
+        }
+        fail(3000);";
+    sandbox.record("", words![node(24), sandbox.write("errors.js", script)]);
+    assert_contains(&sandbox.explain(&[]), "fail makes or throws many errors");
+}

@@ -8,7 +8,8 @@ use crate::{Finding, Kind};
 
 const NOTABLE_PERCENT: u64 = 5;
 
-/// Doing it once, however long that takes, is no fault. So it must show in this many separate runs of samples.
+/// Compiling once, however long that takes, is no fault. So it must show in this many separate runs of samples.
+/// One throw or delete is short, and a loop of them may leave no sample between.
 const LEAST_EPISODES: usize = 8;
 
 struct SlowPath {
@@ -64,8 +65,9 @@ pub fn find(work: &Work) -> Vec<Finding> {
     });
     let hot =
         grouped(taken).into_iter().filter(|(_, stacks)| work.is_notable(total(stacks), NOTABLE_PERCENT));
-    let repeated = hot.filter(|(_, stacks)| {
-        episodes(work, stacks.iter().map(|&((_, stack), _)| stack).collect()) >= LEAST_EPISODES
+    let repeated = hot.filter(|((path, _), stacks)| {
+        SLOW_PATHS[*path].kind != Kind::Recompilation
+            || episodes(work, stacks.iter().map(|&((_, stack), _)| stack).collect()) >= LEAST_EPISODES
     });
     let finding = |((path, function), stacks): ((usize, _), Vec<_>)| {
         let SlowPath { kind, title, explanation, cure, .. } = SLOW_PATHS[path];
