@@ -7,7 +7,8 @@ use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
-const AGENT_CRATES: [&str; 5] = ["skink-agent", "skink-exec", "skink-runtime", "skink-unwind", "skink-wire"];
+const AGENT_CRATES: [&str; 6] =
+    ["skink-agent", "skink-embed", "skink-exec", "skink-runtime", "skink-unwind", "skink-wire"];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name} for build scripts"))

@@ -9,6 +9,7 @@ mod cookie;
 mod environment;
 mod event_loop;
 mod exec;
+mod library;
 mod next;
 mod perf_map;
 mod python;

@@ -3,7 +3,6 @@
 #![forbid(unsafe_code)]
 
 mod commands;
-mod output_file;
 mod render;
 mod selection;
 
@@ -14,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use skink_profile::text::printable;
 
-use crate::commands::{explain, export, record, report};
+use crate::commands::{ctl, explain, export, record, report};
 
 const DEFAULT_PROFILE: &str = "profile.json.gz";
 const BAD_USAGE_OR_INPUT: u8 = 2;
@@ -31,6 +30,8 @@ struct Arguments {
 enum Command {
     /// Run a command, save its profile and say where the time went
     Record(record::Arguments),
+    /// Start or stop the sampling of a running `skink record`, or save its profile so far
+    Ctl(ctl::Arguments),
     /// Show a saved profile as a table or a call tree
     Report(report::Arguments),
     /// Say why the hot code is slow, or tell one function's story
@@ -52,6 +53,7 @@ fn main() -> ExitCode {
     };
     let result = match arguments.command {
         Command::Record(arguments) => return record::run(arguments),
+        Command::Ctl(arguments) => ctl::run(&arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),

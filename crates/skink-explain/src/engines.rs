@@ -13,20 +13,34 @@ const OPTIMIZING_TIERS: [&str; 3] = ["Maglev", "TurboFan", "Ion"];
 /// Files that belong to the runtime, which its user cannot change.
 const RUNTIME_FILES: [&str; 2] = ["node:", "resource:///org/gnome/gjs/"];
 
-fn is_in(tiers: &[&str], profile: &Profile, frame: &Frame) -> bool {
-    frame.tier.is_some_and(|tier| tiers.contains(&&*profile.tiers[tier].0))
+/// Nothing, for what is not a tier of guest code, such as a builtin's.
+fn optimizes(profile: &Profile, tier: &str) -> Option<bool> {
+    let known = || {
+        (OPTIMIZING_TIERS.contains(&tier) || LOWER_TIERS.contains(&tier))
+            .then(|| OPTIMIZING_TIERS.contains(&tier))
+    };
+    profile.decisions.declared_tiers.get(tier).copied().or_else(known)
 }
 
 pub fn is_in_lower_tier(profile: &Profile, frame: &Frame) -> bool {
-    is_in(&LOWER_TIERS, profile, frame)
+    frame.tier.and_then(|tier| optimizes(profile, &profile.tiers[tier].0)) == Some(false)
 }
 
 pub fn is_optimized(profile: &Profile, frame: &Frame) -> bool {
-    is_in(&OPTIMIZING_TIERS, profile, frame)
+    frame.tier.is_some_and(|tier| is_optimizing_tier(profile, &profile.tiers[tier].0))
 }
 
-pub fn is_optimizing_tier(tier: &str) -> bool {
-    OPTIMIZING_TIERS.contains(&tier)
+pub fn is_optimizing_tier(profile: &Profile, tier: &str) -> bool {
+    optimizes(profile, tier) == Some(true)
+}
+
+/// Whether it comes from a JIT that describes itself through the library, whose words may mean anything.
+fn is_declared(profile: &Profile, tier: &str) -> bool {
+    profile.decisions.declared_tiers.contains_key(tier)
+}
+
+fn has_known_words(profile: &Profile, deopt: &Deopt) -> bool {
+    deopt.compilation.is_none_or(|index| !is_declared(profile, &profile.decisions.compilations[index].tier))
 }
 
 pub fn is_users(function: &Function) -> bool {
@@ -37,9 +51,10 @@ pub fn is_users(function: &Function) -> bool {
 }
 
 /// Every program has these as it warms up. A lazy deopt only follows from one that was counted already.
-pub fn is_harmless(deopt: &Deopt) -> bool {
+pub fn is_harmless(profile: &Profile, deopt: &Deopt) -> bool {
     let parts = ["Insufficient type feedback", "OSR", "FirstExecution"];
-    deopt.kind == "deopt-lazy" || parts.iter().any(|part| deopt.reason.contains(part))
+    deopt.kind == "deopt-lazy"
+        || (has_known_words(profile, deopt) && parts.iter().any(|part| deopt.reason.contains(part)))
 }
 
 /// Whether the code is kept, so that it takes many to matter.
@@ -83,14 +98,21 @@ const REASONS: &[(&str, &str, &str)] = &[
 ];
 
 /// What it means and what cures it. A reason that is not known gets general words.
-pub fn meaning_of(deopt: &Deopt) -> (&'static str, &'static str) {
+pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static str) {
+    const FAILED: &str = "an assumption that it was compiled under failed";
+    if !has_known_words(profile, deopt) {
+        return (
+            FAILED,
+            "Keep what the engine names the same from one call to the next, such as a value's type.",
+        );
+    }
     let found = REASONS.iter().find(|(part, ..)| deopt.reason.contains(part));
     match found {
         Some(&(_, meaning, cure)) => (meaning, cure),
         None if deopt.reason.is_empty() || deopt.kind == "deopt-lazy" => {
             ("the code was thrown away", STABLE_PROTOTYPES)
         }
-        None => ("an assumption that it was compiled under failed", SAME_TYPES),
+        None => (FAILED, SAME_TYPES),
     }
 }
 

@@ -163,13 +163,13 @@ fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         };
         let times =
             if deopt.count > 1 { format!(" {}", counted(deopt.count, "time")) } else { String::new() };
-        let text = format!("left {whose}{times}: {} ({})", meaning_of(deopt).0, own_words(deopt));
+        let text = format!("left {whose}{times}: {} ({})", meaning_of(profile, deopt).0, own_words(deopt));
         Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
     };
     let refused = decisions.refusals.iter().filter(|refusal| refusal.name == name(function));
     let is_optimized_after = |time_us| {
         decisions.compilations.iter().any(|later| {
-            later.function == function && later.time_us > time_us && is_optimizing_tier(&later.tier)
+            later.function == function && later.time_us > time_us && is_optimizing_tier(profile, &later.tier)
         })
     };
     let refused = refused.filter(|refusal| !is_optimized_after(refusal.time_us)).map(|refusal| Event {

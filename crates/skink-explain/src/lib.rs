@@ -82,11 +82,3 @@ pub fn findings(profile: &Profile) -> Vec<Finding> {
     findings.sort_by_key(|finding| Reverse(finding.time_us));
     findings
 }
-
-/// What a finding's share is a share of.
-pub fn cpu_us(profile: &Profile) -> u64 {
-    let running = profile
-        .samples()
-        .filter(|sample| profile.leaf(sample.stack).category != skink_profile::Category::Waiting);
-    running.map(|sample| sample.weight_us).sum()
-}

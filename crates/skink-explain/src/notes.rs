@@ -19,8 +19,8 @@ pub fn notes(profile: &Profile) -> Vec<&'static str> {
             "SpiderMonkey says nothing of its inline caches, so megamorphic accesses cannot be found. Nor does it give lines in compiled code.",
         ),
         (
-            run.engines.is_empty(),
-            "Only V8 and SpiderMonkey report what their JITs decide, and this program ran neither.",
+            run.engines.is_empty() && profile.decisions.declared_tiers.is_empty(),
+            "Only V8, SpiderMonkey and JITs that use Skink's library report what they decide, and this program ran none.",
         ),
     ];
     notes.into_iter().filter(|&(is_due, _)| is_due).map(|(_, note)| note).collect()

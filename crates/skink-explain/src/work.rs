@@ -49,7 +49,7 @@ impl<'a> Work<'a> {
             });
         }
         all.retain(|spent| spent.us > 0 && spent.category != Category::Waiting);
-        Work { profile, cpu_us: all.iter().map(|spent| spent.us).sum(), spent: all }
+        Work { profile, cpu_us: profile.cpu_us(), spent: all }
     }
 
     pub fn is_notable(&self, us: u64, percent: u64) -> bool {
@@ -75,16 +75,11 @@ impl<'a> Work<'a> {
         &self.profile.functions[function].name
     }
 
-    pub fn definition(&self, function: Id<Function>) -> Place {
-        let Function { line, column, .. } = self.profile.functions[function];
-        Place { function, line, column }
-    }
-
     /// The line that has the most of these frames' time, or else their function's own.
     pub fn hottest_line(&self, function: Id<Function>, frames: &[(&Frame, u64)]) -> Place {
         let lines = ranked(frames.iter().filter_map(|&(frame, us)| Some((frame.line?, us))));
         let is_telling = |&&(_, us): &&(u32, u64)| us >= total(frames) / 5;
-        lines.first().filter(is_telling).map_or(self.definition(function), |&(line, _)| Place {
+        lines.first().filter(is_telling).map_or(self.profile.definition(function), |&(line, _)| Place {
             function,
             line: Some(line),
             column: None,

@@ -15,39 +15,60 @@ pub enum Category {
     Profiler,
     /// The code of a JIT that has no adapter.
     Jit,
+    /// One that the profiled program named: an index into its profile's [`Categories`].
+    Own(u8),
 }
 
-impl Category {
-    pub const ALL: [Category; 10] = [
-        Category::Other,
-        Category::JavaScript,
-        Category::WebAssembly,
-        Category::GarbageCollection,
-        Category::Compilation,
-        Category::Native,
-        Category::System,
-        Category::Waiting,
-        Category::Profiler,
-        Category::Jit,
-    ];
+/// The names of one profile's categories.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Categories {
+    own: Vec<String>,
+}
 
-    /// Saved files and JSON output hold these names: they cannot change.
-    pub fn name(self) -> &'static str {
+/// Saved files and JSON output hold these names: they cannot change.
+const BUILT_IN: [(Category, &str); 10] = [
+    (Category::Other, "Other"),
+    (Category::JavaScript, "JavaScript"),
+    (Category::WebAssembly, "WebAssembly"),
+    (Category::GarbageCollection, "GC"),
+    (Category::Compilation, "Compilation"),
+    (Category::Native, "Native"),
+    (Category::System, "System"),
+    (Category::Waiting, "Waiting"),
+    (Category::Profiler, "Profiler"),
+    (Category::Jit, "JIT"),
+];
+
+impl Category {
+    /// Its place in [`Categories::all`].
+    pub fn index(self) -> usize {
         match self {
-            Category::Other => "Other",
-            Category::JavaScript => "JavaScript",
-            Category::WebAssembly => "WebAssembly",
-            Category::GarbageCollection => "GC",
-            Category::Compilation => "Compilation",
-            Category::Native => "Native",
-            Category::System => "System",
-            Category::Waiting => "Waiting",
-            Category::Profiler => "Profiler",
-            Category::Jit => "JIT",
+            Category::Own(index) => BUILT_IN.len() + usize::from(index),
+            _ => BUILT_IN.iter().position(|&(known, _)| known == self).unwrap_or_default(),
         }
     }
+}
 
-    pub fn from_name(name: &str) -> Option<Self> {
-        Self::ALL.into_iter().find(|category| category.name() == name)
+impl Categories {
+    pub const MOST_OWN: usize = 255;
+
+    pub fn all(&self) -> impl Iterator<Item = (Category, &str)> {
+        let own = self.own.iter().enumerate().map(|(index, name)| (Category::Own(index as u8), &**name));
+        BUILT_IN.into_iter().chain(own)
+    }
+
+    pub fn name(&self, category: Category) -> &str {
+        self.all().nth(category.index()).map_or("", |(_, name)| name)
+    }
+
+    /// Nothing, if the name is new and there is no room for it.
+    pub fn add(&mut self, name: &str) -> Option<Category> {
+        let known = self.all().find(|&(_, known)| known == name).map(|(category, _)| category);
+        known.or_else(|| {
+            (self.own.len() < Self::MOST_OWN).then(|| {
+                self.own.push(name.to_owned());
+                Category::Own((self.own.len() - 1) as u8)
+            })
+        })
     }
 }

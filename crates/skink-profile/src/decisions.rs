@@ -1,6 +1,8 @@
 //! What the JIT decided, in terms that suit any engine. This is saved as it stands, so a field may be added,
 //! with a default, but never renamed or removed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::{Function, Id};
@@ -26,6 +28,8 @@ pub struct Decisions {
     pub shapes: Vec<Shape>,
     /// Whether inline caches were followed.
     pub has_inline_caches: bool,
+    /// The tiers of a JIT that describes itself through the library, each with whether it optimizes.
+    pub declared_tiers: BTreeMap<String, bool>,
 }
 
 /// A place in a function's source. Both numbers count from 1, and columns count UTF-16 units.

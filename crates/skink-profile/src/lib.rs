@@ -14,11 +14,11 @@ mod model;
 mod run;
 mod table;
 pub mod text;
+mod timeline;
 
-pub use category::Category;
+pub use category::{Categories, Category};
 pub use context::{EventLoop, SourceLine, Sources, function_length};
-pub use model::{
-    Frame, Function, FunctionKind, Inlining, Library, Marker, Profile, Sample, Stack, Thread, Tier,
-};
+pub use model::{Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier};
 pub use run::{Clock, Counts, Run};
 pub use table::{Id, Table};
+pub use timeline::{Counter, FieldValue, Marker};

@@ -1,16 +1,18 @@
-use crate::decisions::Decisions;
-use crate::{Category, EventLoop, Id, Run, Sources, Table};
+use crate::decisions::{Decisions, Place};
+use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Run, Sources, Table};
 
 /// Every id in a profile is valid in its tables, and a stack's parent comes before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
     pub run: Run,
+    pub categories: Categories,
     pub libraries: Table<Library>,
     pub tiers: Table<Tier>,
     pub functions: Table<Function>,
     pub frames: Table<Frame>,
     pub stacks: Table<Stack>,
     pub threads: Vec<Thread>,
+    pub counters: Vec<Counter>,
     pub decisions: Decisions,
     pub event_loops: Vec<EventLoop>,
     pub sources: Sources,
@@ -103,17 +105,6 @@ pub struct Thread {
     pub markers: Vec<Marker>,
 }
 
-/// Something that happened on a thread, such as a garbage collection.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Marker {
-    pub name: String,
-    pub detail: String,
-    pub category: Category,
-    pub start_us: u64,
-    /// Nothing, for an instant.
-    pub end_us: Option<u64>,
-}
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Sample {
     /// Since the recording began.
@@ -145,14 +136,25 @@ impl Profile {
         self.samples().map(|sample| sample.weight_us).sum()
     }
 
+    /// The weight of the samples that are not waits.
+    pub fn cpu_us(&self) -> u64 {
+        self.threads.iter().map(|thread| self.cpu_us_of(thread)).sum()
+    }
+
+    fn cpu_us_of(&self, thread: &Thread) -> u64 {
+        let running =
+            thread.samples.iter().filter(|sample| self.leaf(sample.stack).category != Category::Waiting);
+        running.map(|sample| sample.weight_us).sum()
+    }
+
     /// The index of the thread that used the most CPU time.
     pub fn busiest_thread(&self) -> Option<usize> {
-        let cpu_us = |thread: &Thread| {
-            let running =
-                thread.samples.iter().filter(|sample| self.leaf(sample.stack).category != Category::Waiting);
-            running.map(|sample| sample.weight_us).sum::<u64>()
-        };
-        (0..self.threads.len()).max_by_key(|&index| cpu_us(&self.threads[index]))
+        (0..self.threads.len()).max_by_key(|&index| self.cpu_us_of(&self.threads[index]))
+    }
+
+    pub fn definition(&self, function: Id<Function>) -> Place {
+        let Function { line, column, .. } = self.functions[function];
+        Place { function, line, column }
     }
 
     pub fn leaf(&self, stack: Id<Stack>) -> &Frame {

@@ -11,7 +11,8 @@ pub struct Run {
     pub exit_status: i32,
     pub started_unix_ms: u64,
     pub duration_us: u64,
-    /// By the kernel's count, for the command and the children that it waited for.
+    /// By the kernel's count, for the command and the children that it waited for. For a part of a run, by
+    /// the threads' own clocks.
     pub cpu_us: u64,
     pub architecture: String,
     /// Each engine and version that was seen, such as `V8 13.6.233.17`.
@@ -23,6 +24,12 @@ pub struct Run {
     pub counts: Counts,
     /// Whole sentences.
     pub warnings: Vec<String>,
+    /// How long the recording had run before the part that this profile holds.
+    #[serde(default)]
+    pub earlier_us: u64,
+    /// The start and end of each time in which sampling was paused.
+    #[serde(default)]
+    pub pauses: Vec<[u64; 2]>,
 }
 
 /// What interrupted the threads.
@@ -65,7 +72,12 @@ pub struct Counts {
 impl Run {
     pub fn mostly_waited(&self) -> bool {
         const NOTABLE_DURATION_US: u64 = 300_000;
-        self.duration_us > NOTABLE_DURATION_US && self.cpu_us < self.duration_us / 2
+        let sampled_us = self.duration_us.saturating_sub(self.paused_us());
+        sampled_us > NOTABLE_DURATION_US && self.cpu_us < sampled_us / 2
+    }
+
+    pub fn paused_us(&self) -> u64 {
+        self.pauses.iter().fold(0, |sum, &[start, end]| sum.saturating_add(end.saturating_sub(start)))
     }
 
     /// Samples for each second of the CPU time that they stand for.

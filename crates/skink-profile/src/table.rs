@@ -64,6 +64,10 @@ impl<T: Hash + Eq> Table<T> {
     pub fn add(&mut self, value: T) -> Id<T> {
         Id::new(self.0.insert_full(value).0)
     }
+
+    pub fn find(&self, value: &T) -> Option<Id<T>> {
+        self.0.get_index_of(value).map(Id::new)
+    }
 }
 
 impl<T> Table<T> {

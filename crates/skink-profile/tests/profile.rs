@@ -32,13 +32,22 @@ fn random_profile(seed: u64) -> Profile {
         vec![decisions::Optimization { places: vec![place], compilation: None, types: vec![], attempts }];
     profile.event_loops = vec![EventLoop { turns: 3, ..Default::default() }];
     profile.sources.entry("é.js".into()).or_default().insert(1, SourceLine(2, "text".into()));
+    profile.categories.add("Layout");
+    let categories: Vec<_> = profile.categories.all().map(|(category, _)| category).collect();
+    let points = (0..random.u64(..4)).map(|time_us| (time_us, random.i64(..))).collect();
+    profile.counters = vec![Counter { name: "heap".into(), pid: 7, points }];
+    let fields = [
+        ("type".to_owned(), FieldValue::Integer(random.i64(..))),
+        ("ratio".to_owned(), FieldValue::Number(2.0)),
+        ("é".to_owned(), FieldValue::Text("7".into())),
+    ];
     for tid in [7, 8, 8] {
         let sample = |index: u64| {
             let mut stack = None;
             for depth in 0..random.usize(1..7) {
                 let frame = Frame {
                     function: functions[random.usize(..functions.len())],
-                    category: Category::ALL[random.usize(..Category::ALL.len())],
+                    category: categories[random.usize(..categories.len())],
                     tier: (index == 0 || random.bool()).then_some(tier),
                     line: random.bool().then(|| random.u32(1..3)),
                     inlining: Inlining::at(depth * random.usize(..2), functions[0]),
@@ -60,7 +69,8 @@ fn random_profile(seed: u64) -> Profile {
             markers: vec![Marker {
                 name: "Minor GC".into(),
                 detail: format!("reason {}", random.u8(..3)),
-                category: Category::ALL[random.usize(..Category::ALL.len())],
+                category: categories[random.usize(..categories.len())],
+                fields: fields[..random.usize(..=3)].iter().cloned().collect(),
                 start_us: 5,
                 end_us: random.bool().then_some(9),
             }],

@@ -1,22 +1,18 @@
-//! The recording, from start to end.
+//! One recording, from its ring to its profiles.
 
 use std::env;
-use std::ffi::{CString, OsStr, OsString};
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::Path;
-use std::process::Command;
 use std::time::{Duration, SystemTime};
 
-use skink_exec::{Obstacle, PRELOAD_VARIABLE, PathBuffer, SESSION_VARIABLE};
+use skink_profile::text::counted;
 use skink_profile::{Counts, Profile, Run};
-use skink_wire::record::Message;
+use skink_wire::record::{ImageId, Message};
 use skink_wire::ring::{MAX_PAYLOAD_WORDS, Next, Reader};
-use skink_wire::{PerfUse, Settings};
+use skink_wire::{Channel, PerfUse, Settings};
 
 use crate::assemble::Assembler;
-use crate::os::{self, SharedMemory, Target};
 use crate::watcher::Watcher;
-use crate::{Agent, Error, Options};
+use crate::window::{Losses, Window};
+use crate::{Options, os};
 
 /// Each drain starts with cold caches and may push a target off its CPU, so they are rare unless the
 /// ring is filling fast.
@@ -24,120 +20,158 @@ const DRAIN_INTERVAL: Duration = Duration::from_millis(40);
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(5);
 const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
 
-/// Runs the command to its end. `warn` hears at once of whatever may make the run a waste of time.
-///
-/// The signals that are forwarded to the command stay blocked when this returns.
-pub fn record(options: &Options, agent: &Agent, warn: impl FnOnce(&str)) -> Result<Profile, Error> {
-    let program = options.program.to_string_lossy().into_owned();
-    let obstacle = obstacle_to(&options.program);
-    match obstacle {
-        Some(obstacle) if obstacle.forbids_preload() => return Err(Error::Refused { program, obstacle }),
-        Some(obstacle) => {
-            warn(&format!("{program} cannot be profiled: {obstacle}. Only programs that it starts can be."))
-        }
-        None => {}
-    }
-    let agent = agent.install()?;
-    let memory =
-        SharedMemory::new().map_err(|cause| Error::System { action: "set up shared memory", cause })?;
-    let channel = memory.channel();
-    let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
-    let reader = channel.open(Settings {
-        period_ns: period_ns(options.rate_hz),
-        perf,
-        inline_caches: options.inline_caches,
-    });
+/// Forgetting goes over all that is held, so it is done for this part of the window at a time.
+const FORGOTTEN_PART: u64 = 8;
 
-    let (started, start_ns) = (SystemTime::now(), os::now_ns());
-    let target = Target::start(command(options, &agent, memory.address()))
-        .map_err(|cause| Error::Start { program: program.clone(), cause })?;
-    memory.populate();
-    let mut drain = Drain {
-        reader,
-        buffer: vec![0; MAX_PAYLOAD_WORDS],
-        assembler: Assembler::new(start_ns, options),
-        watcher: options.wall.then(|| Watcher::new(period_ns(options.rate_hz))),
-        damaged: 0,
-    };
-    let exit = loop {
-        let is_busy = drain.reader.backlog() > BUSY_BACKLOG_WORDS;
-        drain.once(os::now_ns());
-        drain.assembler.read_jit_files(os::now_ns(), channel.step_rules);
-        let mut pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
-        if let Some(watcher) = &mut drain.watcher {
-            pause = pause.min(watcher.poll(|waited| drain.assembler.on_waited(waited)));
-        }
-        if let Some(exit) = target.wait(pause) {
-            break exit;
-        }
-    };
-    let end_ns = os::now_ns();
-    channel.close();
-    drain.finish();
-
-    if !drain.assembler.has_seen_a_process() {
-        let reason =
-            obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());
-        return Err(Error::NotEntered { program, exit_status: exit.status, reason });
-    }
-    let words = [&options.program].into_iter().chain(&options.arguments);
-    let run = Run {
-        command: words.map(|word| word.to_string_lossy().into_owned()).collect(),
-        exit_status: exit.status,
-        started_unix_ms: started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis()
-            as u64,
-        duration_us: (end_ns - start_ns) / 1000,
-        cpu_us: exit.cpu_us,
-        architecture: env::consts::ARCH.to_owned(),
-        rate_hz: options.rate_hz,
-        wall: options.wall,
-        counts: Counts {
-            dropped_samples: channel.dropped_samples(),
-            dropped_events: channel.dropped_events().saturating_add(drain.damaged),
-            ..Default::default()
-        },
-        warnings: drain.watcher.and_then(|watcher| watcher.warning()).into_iter().collect(),
-        ..Default::default()
-    };
-    Ok(drain.assembler.finish(run))
+/// What only the owner of a recording knows.
+#[derive(Clone, Default)]
+pub struct Outcome {
+    pub command: Vec<String>,
+    pub exit_status: i32,
+    /// Since the recording began.
+    pub cpu_us: Option<u64>,
 }
 
-/// A little short, so that samples cannot fall into step with the kernel's tick or a program's timer.
-fn period_ns(rate_hz: u32) -> u64 {
-    997_000_000 / u64::from(rate_hz.max(1))
-}
-
-fn obstacle_to(program: &OsStr) -> Option<Obstacle> {
-    let (name, path) = (CString::new(program.as_bytes()).ok()?, env::var_os("PATH"));
-    let mut buffer = PathBuffer::default();
-    skink_exec::inspect(skink_exec::search_path(&name, path.as_deref().map(OsStr::as_bytes), &mut buffer)?)
-}
-
-fn command(options: &Options, agent: &Path, session: &str) -> Command {
-    let [preload_name, session_name] =
-        [PRELOAD_VARIABLE, SESSION_VARIABLE].map(|name| OsStr::from_bytes(name.to_bytes()));
-    let inherited = env::var_os(preload_name).unwrap_or_default();
-    let others = skink_exec::preloaded(inherited.as_bytes()).filter(|entry| !skink_exec::is_agent(entry));
-    let preload = others.chain([agent.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&b':');
-    let mut command = Command::new(&options.program);
-    command
-        .args(&options.arguments)
-        .env(preload_name, OsString::from_vec(preload))
-        .env(session_name, session);
-    command
-}
-
-struct Drain<'a> {
+pub struct Recorder<'a> {
+    channel: Channel<'a>,
     reader: Reader<'a>,
     buffer: Vec<u64>,
+    /// Those up to this one belong to earlier recordings in the same memory.
+    last_old_image: ImageId,
+    options: Options,
     assembler: Assembler,
     watcher: Option<Watcher>,
     damaged: u64,
+    started: SystemTime,
+    start_ns: u64,
+    end_ns: Option<u64>,
+    window: Window,
 }
 
-impl Drain<'_> {
+impl<'a> Recorder<'a> {
+    pub fn open(channel: Channel<'a>, options: Options) -> Self {
+        let period_ns = period_ns(options.rate_hz);
+        let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
+        let (started, start_ns) = (SystemTime::now(), os::now_ns());
+        let mut recorder = Recorder {
+            last_old_image: channel.last_image(),
+            reader: channel.open(Settings { period_ns, perf, inline_caches: options.inline_caches }),
+            channel,
+            buffer: vec![0; MAX_PAYLOAD_WORDS],
+            options,
+            assembler: Assembler::new(start_ns, &options),
+            watcher: options.wall.then(|| Watcher::new(period_ns)),
+            damaged: 0,
+            started,
+            start_ns,
+            end_ns: None,
+            window: Window::new(start_ns),
+        };
+        recorder.set_paused_at(options.starts_paused, start_ns);
+        recorder
+    }
+
+    /// Does what is due, and returns how long to wait before the next call.
+    pub fn poll(&mut self) -> Duration {
+        let is_busy = self.reader.backlog() > BUSY_BACKLOG_WORDS;
+        self.drain(os::now_ns());
+        self.assembler.read_jit_files(os::now_ns(), self.channel.step_rules);
+        self.keep_within_limits(FORGOTTEN_PART);
+        let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
+        let Some(watcher) = &mut self.watcher else { return pause };
+        let (waits, interval) = watcher.poll(|image| self.assembler.is_sampled(image));
+        waits.into_iter().for_each(|waited| self.assembler.on_waited(waited));
+        interval.map_or(pause, |interval| pause.min(interval))
+    }
+
+    pub fn set_paused(&mut self, is_paused: bool) {
+        let now_ns = os::now_ns();
+        self.drain(now_ns);
+        self.set_paused_at(is_paused, now_ns);
+    }
+
+    fn set_paused_at(&mut self, is_paused: bool, now_ns: u64) {
+        self.channel.set_paused(is_paused);
+        self.assembler.is_paused = is_paused;
+        self.window.set_paused(is_paused, now_ns);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.window.paused_since().is_some()
+    }
+
+    /// Reads past every unfinished message: their writers are dead, or are no longer recorded.
+    pub fn close(&mut self) {
+        const MOST_UNFINISHED: u64 = 1024;
+        let now_ns = *self.end_ns.insert(os::now_ns());
+        self.channel.close();
+        self.drain(now_ns);
+        for round in 1..=MOST_UNFINISHED {
+            if self.reader.backlog() == 0 {
+                break;
+            }
+            self.drain(now_ns + round * Reader::PATIENCE_NS);
+        }
+        self.assembler.close_jit_files();
+    }
+
+    pub fn has_seen_a_process(&self) -> bool {
+        self.assembler.has_seen_a_process()
+    }
+
+    /// All that is held. The recording can go on.
+    pub fn profile(&mut self, outcome: Outcome) -> Profile {
+        self.profile_until(self.now_ns(), outcome)
+    }
+
+    /// The same, and then it is forgotten.
+    pub fn take_profile(&mut self, outcome: Outcome) -> Profile {
+        let now_ns = self.now_ns();
+        let profile = self.profile_until(now_ns, outcome);
+        self.assembler.forget_all(now_ns);
+        self.window.move_start(now_ns);
+        profile
+    }
+
+    fn now_ns(&self) -> u64 {
+        self.end_ns.unwrap_or_else(os::now_ns)
+    }
+
+    fn profile_until(&mut self, end_ns: u64, outcome: Outcome) -> Profile {
+        if self.end_ns.is_none() {
+            self.drain(end_ns);
+            self.assembler.read_jit_files(end_ns, self.channel.step_rules);
+        }
+        self.keep_within_limits(u64::MAX);
+        let (earlier, losses) =
+            (Duration::from_nanos(self.window.start_ns - self.start_ns), self.window.losses());
+        let lost_markers = (losses.markers > 0)
+            .then(|| format!("Skink fell behind and dropped {}.", counted(losses.markers, "marker")));
+        let started = (self.started + earlier).duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default();
+        let run = Run {
+            command: outcome.command,
+            exit_status: outcome.exit_status,
+            started_unix_ms: started.as_millis() as u64,
+            duration_us: end_ns.saturating_sub(self.window.start_ns) / 1000,
+            architecture: env::consts::ARCH.to_owned(),
+            rate_hz: self.options.rate_hz,
+            wall: self.options.wall,
+            counts: Counts {
+                dropped_samples: losses.samples,
+                dropped_events: losses.events.saturating_add(losses.markers),
+                ..Default::default()
+            },
+            warnings: self.watcher.iter().filter_map(Watcher::warning).chain(lost_markers).collect(),
+            earlier_us: earlier.as_micros() as u64,
+            pauses: self.window.pauses_until(end_ns),
+            ..Default::default()
+        };
+        let cpu_us = outcome.cpu_us.filter(|_| earlier.is_zero() && run.pauses.is_empty());
+        self.assembler.profile(run, cpu_us, self.started)
+    }
+
     /// Reads what is in the ring now, and no more: a busy target must not keep signals waiting.
-    fn once(&mut self, now_ns: u64) {
+    fn drain(&mut self, now_ns: u64) {
         let (start, backlog) = (self.reader.position(), self.reader.backlog());
         while self.reader.position().wrapping_sub(start) <= backlog {
             let message = match self.reader.next(now_ns, &mut self.buffer) {
@@ -145,8 +179,8 @@ impl Drain<'_> {
                 Next::Skipped => None,
                 Next::Message(payload) => Message::decode(payload),
             };
-            let Some(message) = message else {
-                self.damaged += 1;
+            self.damaged += u64::from(message.is_none());
+            let Some(message) = message.filter(|message| message.from.image.0 > self.last_old_image.0) else {
                 continue;
             };
             if let Some(watcher) = &mut self.watcher {
@@ -155,18 +189,41 @@ impl Drain<'_> {
             self.assembler.on_message(&message);
         }
         self.assembler.settle(now_ns);
+        let totals = Losses {
+            samples: self.channel.dropped_samples(),
+            events: self.channel.dropped_events().saturating_add(self.damaged),
+            markers: self.channel.dropped_markers(),
+        };
+        self.window.note_losses(totals, now_ns);
     }
 
-    /// Reads past every unfinished message: their writers are dead, or are no longer recorded.
-    fn finish(&mut self) {
-        const MOST_UNFINISHED: u64 = 1024;
-        let now_ns = os::now_ns();
-        self.once(now_ns);
-        for round in 1..=MOST_UNFINISHED {
-            if self.reader.backlog() == 0 {
-                break;
-            }
-            self.once(now_ns + round * Reader::PATIENCE_NS);
+    /// It lets the window be longer than asked for by one part in `slack_divisor`.
+    fn keep_within_limits(&mut self, slack_divisor: u64) {
+        // What was recorded before a pause stays until sampling goes on.
+        let end_ns = match self.window.paused_since() {
+            Some(since_ns) => since_ns.max(self.assembler.last_sample_ns).min(self.now_ns()),
+            None => self.now_ns(),
+        };
+        let length_ns = |recorder: &Self| end_ns.saturating_sub(recorder.window.start_ns);
+        if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())
+            && length_ns(self) > most_ns.saturating_add(most_ns / slack_divisor)
+        {
+            self.forget_before(end_ns - most_ns);
+        }
+        while self.options.keep.bytes.is_some_and(|most| self.assembler.bytes() > most)
+            && length_ns(self) > period_ns(self.options.rate_hz).max(FORGOTTEN_PART)
+        {
+            self.forget_before(self.window.start_ns + length_ns(self) / FORGOTTEN_PART);
         }
     }
+
+    fn forget_before(&mut self, time_ns: u64) {
+        self.assembler.forget_before(time_ns);
+        self.window.move_start(time_ns);
+    }
+}
+
+/// A little short, so that samples cannot fall into step with the kernel's tick or a program's timer.
+fn period_ns(rate_hz: u32) -> u64 {
+    997_000_000 / u64::from(rate_hz.max(1))
 }

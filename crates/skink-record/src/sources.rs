@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::Path;
 use std::rc::Rc;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use rustc_hash::FxHashMap;
 use skink_profile::analysis::function_times;
@@ -22,14 +22,13 @@ const MAX_BYTES: usize = 4 << 20;
 /// For each line, the column to keep in view, and whether the function that begins there is wanted whole.
 type Wanted<'a> = BTreeMap<&'a str, BTreeMap<u32, (Option<u32>, bool)>>;
 
-pub fn collect(profile: &Profile, sampled: &[Rc<SourceFunction>]) -> Sources {
+pub fn collect(profile: &Profile, sampled: &[Rc<SourceFunction>], started: SystemTime) -> Sources {
     let mut is_what_ran = FxHashMap::default();
     for (file, script) in
         sampled.iter().filter_map(|source| source.function.file.as_deref().zip(source.script.get()))
     {
         *is_what_ran.entry(file).or_insert(true) &= script.is_what_ran();
     }
-    let started = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms + 1);
     let (mut sources, mut room) = (Sources::new(), MAX_BYTES);
     for (file, mut wanted) in wanted(profile) {
         // Where the engine has given nothing to check a file against, it must at least not have been edited.

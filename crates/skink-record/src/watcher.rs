@@ -84,6 +84,7 @@ impl Watcher {
             }
             Body::ImageStart(_) => self.out_of_sight += 1,
             Body::ImageEnd(_) => _ = self.pids.remove(&from.image),
+            Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
                 if let Some(&pid) = self.pids.get(&from.image) {
                     self.threads.insert(
@@ -102,10 +103,17 @@ impl Watcher {
         }
     }
 
-    /// Looks at each thread that is due, and returns how long to pause before the next call.
-    pub fn poll(&mut self, mut report: impl FnMut(Waited)) -> Duration {
+    /// Looks at each thread that is due. Returns those that were waiting, and how long to pause before the next
+    /// call, unless none is sampled.
+    pub fn poll(&mut self, is_sampled: impl Fn(ImageId) -> bool) -> (Vec<Waited>, Option<Duration>) {
+        let (mut waits, mut is_any_sampled) = (Vec::new(), self.threads.is_empty());
         self.threads.retain(|&tid, thread| {
             let now_ns = os::now_ns();
+            if !is_sampled(thread.image) {
+                thread.seen_ns = now_ns;
+                return self.pids.contains_key(&thread.image);
+            }
+            is_any_sampled = true;
             let is_idle =
                 thread.wait.as_ref().is_some_and(|wait| thread.seen_ns > wait.since_ns + IDLE_AFTER_NS);
             let duration_ns = now_ns.saturating_sub(thread.seen_ns);
@@ -117,11 +125,11 @@ impl Watcher {
             };
             thread.seen_ns = now_ns;
             if let Some(wait_id) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
-                report(Waited { image: thread.image, tid, wait_id, time_ns: now_ns, duration_ns });
+                waits.push(Waited { image: thread.image, tid, wait_id, time_ns: now_ns, duration_ns });
             }
             true
         });
-        Duration::from_nanos(self.interval_ns)
+        (waits, is_any_sampled.then_some(Duration::from_nanos(self.interval_ns)))
     }
 
     pub fn warning(&self) -> Option<String> {

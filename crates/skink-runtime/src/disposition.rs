@@ -27,7 +27,20 @@ pub(crate) fn install() {
     set_target_action(&real_action(SIGNAL));
 }
 
-/// The same for faults.
+/// For a process in which nothing stands between the target and `sigaction`. Returns false if a handler has
+/// taken the place of ours: that one may pass signals on to it, so ours must not pass them back.
+pub(crate) fn install_unless_displaced() -> bool {
+    static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
+    let found = real_action(SIGNAL).sa_sigaction;
+    let is_free = [libc::SIG_DFL, libc::SIG_IGN].contains(&found);
+    if !WAS_INSTALLED.swap(true, Ordering::Relaxed) || is_free {
+        install();
+        return true;
+    }
+    found == handler::on_signal as *const () as usize
+}
+
+/// As [`install`], for faults.
 pub(crate) fn guard_against_faults() {
     if !GUARDS_AGAINST_FAULTS.swap(true, Ordering::Relaxed) {
         FAULT_HANDLERS.iter().for_each(|handler| set_fault_action(handler, &real_action(handler.signal)));

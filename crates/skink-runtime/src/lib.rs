@@ -1,7 +1,8 @@
 //! The part of Skink that lives in the profiled process: threads, clocks and the signal handler.
 //!
-//! It knows no engine, and interposes nothing. Whoever hosts it reports threads and `dlclose`, and
-//! routes the target's own use of the sampler's signal through [`disposition`].
+//! It knows no engine, and interposes nothing. The agent reports threads and `dlclose`, and routes the target's
+//! own use of the sampler's signal through [`disposition`]. The library can do neither, and samples through
+//! [`standalone`].
 //!
 //! Everything that the signal handler reaches is in `handler` and `arch`, and neither allocates, locks
 //! nor panics.
@@ -14,13 +15,17 @@ mod arch;
 pub mod disposition;
 #[allow(unsafe_code)]
 mod handler;
+#[allow(unsafe_code)]
+pub mod host;
 mod log;
 #[allow(unsafe_code)]
 pub mod process;
 #[allow(unsafe_code)]
+pub mod standalone;
+#[allow(unsafe_code)]
 pub mod thread;
 
 pub use handler::guard::{expect_lock, guarded};
-pub use handler::system::now_ns;
+pub use handler::system::{find_real_clock, now_ns, thread_id};
 pub use handler::{FrameView, InterpreterProbe, Names, engine, modules_changed, send, set_interpreter_probe};
 pub use log::Log;

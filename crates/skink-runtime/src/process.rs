@@ -6,10 +6,12 @@ use core::{mem, slice};
 use std::sync::OnceLock;
 
 use skink_wire::Channel;
-use skink_wire::record::{ImageEnd, ImageId, ImageStart};
+use skink_wire::record::{ImageEnd, ImageId, ImageStart, Wish};
 
-use crate::handler::{FindObject, Loader, SESSION, Session, Workspaces, modules_changed, send, system};
-use crate::{arch, disposition, log, thread};
+use crate::handler::{
+    FindObject, Loader, SESSION, Session, Threads, Workspaces, modules_changed, send, system,
+};
+use crate::{arch, disposition, host, log, thread};
 
 const MAX_ARGUMENT_BYTES: usize = 4096;
 
@@ -19,32 +21,41 @@ static ARGUMENTS: OnceLock<Vec<u8>> = OnceLock::new();
 /// program's, each ended by a NUL. Nothing means that the recording is over or out of reach.
 pub fn join(path: &CStr, arguments: &[u8]) -> Option<()> {
     let channel = Channel::new(map_shared(path)?).filter(Channel::is_open)?;
-    system::find_real_clock();
     let mut thread_key = 0;
     // SAFETY: the destructor takes what `thread::register` stores.
     if unsafe { libc::pthread_key_create(&mut thread_key, Some(thread::on_exit)) } != 0 {
         return None;
     }
-    let session = Session {
-        channel,
-        settings: channel.settings(),
-        loader: find_loader(),
-        workspaces: Workspaces::new()?,
-        has_protection_keys: arch::has_protection_keys(),
-        thread_key,
-        pid: AtomicU32::new(0),
-        image: AtomicU32::new(ImageId::NONE.0),
-        forebears: Default::default(),
-        logs_issued: AtomicU64::new(0),
-    };
-    SESSION.set(session).ok()?;
-    ARGUMENTS.get_or_init(|| arguments[..arguments.len().min(MAX_ARGUMENT_BYTES)].to_vec());
-    start_image(SESSION.get()?);
+    let session = create_session(channel, Threads::Registered(thread_key), arguments)?;
+    start_image(session);
     disposition::install();
     thread::register();
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
     Some(())
+}
+
+pub(crate) fn create_session(
+    channel: Channel<'static>,
+    threads: Threads,
+    arguments: &[u8],
+) -> Option<&'static Session> {
+    system::find_real_clock();
+    let session = Session {
+        channel,
+        loader: find_loader(),
+        workspaces: Workspaces::new()?,
+        has_protection_keys: arch::has_protection_keys(),
+        threads,
+        pid: AtomicU32::new(0),
+        image: AtomicU32::new(ImageId::NONE.0),
+        forebears: Default::default(),
+        logs_issued: AtomicU64::new(0),
+        wish: AtomicU32::new(Wish::None as u32),
+    };
+    SESSION.set(session).ok()?;
+    ARGUMENTS.get_or_init(|| arguments[..arguments.len().min(MAX_ARGUMENT_BYTES)].to_vec());
+    SESSION.get()
 }
 
 /// Whether this very process is sampled. A child of `vfork` shares the memory of one that is, and must
@@ -53,13 +64,18 @@ pub fn is_sampled() -> bool {
     SESSION.get().is_some_and(|session| session.pid.load(Ordering::Relaxed) == system::process_id())
 }
 
+/// Whether this process, or one that it was forked from, has joined a recording.
+pub fn has_joined() -> bool {
+    SESSION.get().is_some()
+}
+
 /// Whether the recorder is still taking records.
 pub fn is_recording() -> bool {
     SESSION.get().is_some_and(|session| session.channel.is_open())
 }
 
 pub fn wants_inline_caches() -> bool {
-    SESSION.get().is_some_and(|session| session.settings.inline_caches)
+    SESSION.get().is_some_and(|session| session.channel.settings().inline_caches)
 }
 
 /// Whether the ring has room for records that could be done without.
@@ -75,7 +91,7 @@ pub fn leave() {
     }
 }
 
-fn start_image(session: &Session) {
+pub(crate) fn start_image(session: &Session) {
     let pid = system::process_id();
     session.pid.store(pid, Ordering::Relaxed);
     let forked_from = ImageId(session.image.swap(session.channel.new_image().0, Ordering::Relaxed));
@@ -97,6 +113,7 @@ unsafe extern "C" fn after_fork() {
         session.workspaces.release_all();
         modules_changed();
         start_image(session);
+        host::repeat_wish(session);
         thread::restart_after_fork(session);
     });
 }

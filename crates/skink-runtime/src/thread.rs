@@ -29,13 +29,11 @@ struct Thread {
 /// Starts sampling the calling thread, until it exits.
 pub fn register() {
     let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
-    if session.current_thread().is_some() {
-        return;
-    }
+    let Some(key) = session.thread_key().filter(|_| session.current_thread().is_none()) else { return };
     system::keeping_errno(|| match allocate() {
         Some(thread) => {
             // SAFETY: the key is valid, and the thread's memory lives until the key's destructor runs.
-            unsafe { libc::pthread_setspecific(session.thread_key, ptr::from_ref(thread).cast()) };
+            unsafe { libc::pthread_setspecific(key, ptr::from_ref(thread).cast()) };
             disposition::lift_inherited_block();
             thread.start(session);
         }
@@ -84,20 +82,18 @@ fn allocate() -> Option<&'static Thread> {
 impl Thread {
     fn current(session: &Session) -> Option<&Thread> {
         // SAFETY: the key holds null or what `register` put there.
-        unsafe { libc::pthread_getspecific(session.thread_key).cast::<Thread>().as_ref() }
+        unsafe { libc::pthread_getspecific(session.thread_key()?).cast::<Thread>().as_ref() }
     }
 
     fn start(&self, session: &Session) {
         without_samples(|| {
-            let clocks = Clocks::start(system::thread_id(), session.settings);
+            let settings = session.channel.settings();
+            let clocks = Clocks::start(system::thread_id(), settings);
             let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
             self.state.clocks.set(clocks);
-            self.state.reset(Pacer::new(
-                session.settings.period_ns,
-                clock == Clock::Perf,
-                system::ticked_times(),
-            ));
+            self.state.reset(Pacer::new(settings.period_ns, clock == Clock::Perf, system::ticked_times()));
             send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
+            self.state.follow(session);
         });
     }
 
@@ -129,15 +125,15 @@ pub(crate) fn stop_current(session: &Session) {
 
 /// The destructor of the thread's key.
 pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
-    let Some(session) = SESSION.get() else { return };
+    let Some(key) = SESSION.get().and_then(Session::thread_key) else { return };
     // SAFETY: this is what `register` stored. It is freed last, once the key is clear again and the
     // kernel no longer has the signal stack; if that stack is in use, it is left alone.
     unsafe {
         // glibc has cleared the key, and the last records need it for the thread's id.
-        libc::pthread_setspecific(session.thread_key, thread);
+        libc::pthread_setspecific(key, thread);
         let thread = &*thread.cast::<Thread>();
         thread.stop();
-        libc::pthread_setspecific(session.thread_key, ptr::null());
+        libc::pthread_setspecific(key, ptr::null());
 
         let is_ours = signal_stack().ss_sp == thread.mapping.add(clock::page_bytes());
         if !is_ours || system::disable_signal_stack() {

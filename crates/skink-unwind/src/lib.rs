@@ -3,7 +3,7 @@
 //! Each step turns one frame's registers into its caller's, by the first of these that applies:
 //!
 //! 1. the `.eh_frame` rule for the address, through a cache;
-//! 2. the rule that a JIT has given for it;
+//! 2. the rule that a JIT has given for it, or for the next call ahead;
 //! 3. near the top of the stack, and where generated code calls native code, a look at the instructions
 //!    ahead, which shows whether the function has a frame;
 //! 4. the frame record that the frame pointer points to.
@@ -39,8 +39,16 @@ pub trait Memory {
 pub trait Modules {
     fn find(&mut self, address: u64) -> Option<&Module<'_>>;
 
-    /// For an address that is in no file.
-    fn jit_rule(&mut self, _address: u64) -> Option<JitRule> {
+    /// For an address that no CFI covers.
+    fn jit_step(&mut self, _address: CodeAddress) -> Option<JitStep> {
         None
     }
+}
+
+/// What a JIT has said of its frames.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum JitStep {
+    Rule(JitRule),
+    /// The code keeps no frame pointer, and has rules at its return addresses alone.
+    OnlyAtCalls,
 }

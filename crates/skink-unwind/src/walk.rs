@@ -1,8 +1,8 @@
 use core::ops::ControlFlow;
 
-use crate::arch::{Arch, Caller, FrameState};
+use crate::arch::{Ahead, Arch, Caller, FrameState};
 use crate::cfi::{self, CachedRule, Step};
-use crate::{CodeAddress, Memory, Modules, Registers};
+use crate::{CodeAddress, JitRule, JitStep, Memory, Modules, Registers};
 
 /// Signal frames may move to a lower stack, so only a count stops a cycle of them.
 const MAX_SIGNAL_FRAMES: u32 = 64;
@@ -67,10 +67,13 @@ pub fn walk<A: Arch, M: Memory>(
         let step = if let Some((rule, module)) = described {
             visit(frame(Method::Cfi), memory)
                 .map_continue(|()| cfi::step::<A>(&rule, module, &mut registers, memory))
-        } else if let Some(rule) = is_generated.then(|| modules.jit_rule(address.lookup())).flatten() {
+        } else if let Some(jit_step) = modules.jit_step(address) {
             visit(frame(Method::JitRule), memory).map_continue(|()| {
-                rule.caller::<A>(&registers, memory)
-                    .map_or(Step::Failed, |caller| go_to::<A>(caller, &mut registers))
+                let caller = match jit_step {
+                    JitStep::Rule(rule) => rule.caller::<A>(&registers, memory),
+                    JitStep::OnlyAtCalls => caller_by_next_call::<A>(&registers, modules, memory),
+                };
+                caller.map_or(Step::Failed, |caller| go_to::<A>(caller, &mut registers))
             })
         } else {
             let state = match to_inspect {
@@ -100,6 +103,21 @@ pub fn walk<A: Arch, M: Memory>(
         }
         stack_pointer = callers;
     }
+}
+
+fn caller_by_next_call<A: Arch>(
+    registers: &Registers,
+    modules: &mut impl Modules,
+    memory: &mut impl Memory,
+) -> Option<Caller> {
+    let (return_address, stack_change) = match A::look_for_call(registers, memory)? {
+        Ahead::Return(caller) => return Some(caller),
+        Ahead::Call { return_address, stack_change } => (return_address, stack_change),
+    };
+    let JitStep::Rule(rule) = modules.jit_step(CodeAddress::ReturnAddress(return_address))? else {
+        return None;
+    };
+    JitRule { cfa_offset: rule.cfa_offset.checked_add(stack_change)?, ..rule }.caller::<A>(registers, memory)
 }
 
 /// Visits a frame that has no CFI, and steps to its caller.

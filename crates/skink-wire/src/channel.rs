@@ -1,14 +1,15 @@
 //! The one piece of memory that the recorder shares with every profiled process.
 
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::Ordering;
 
+use crate::AtomicU64;
 use crate::StepRules;
 use crate::record::{Envelope, ImageId, Record};
 use crate::ring::{Full, Priority, Reader, Ring};
 
 /// 8 MiB: about forty Node.js start-ups, or a second of a busy compiler's code events.
 const RING_WORDS: usize = 1 << 20;
-const CONTROL_WORDS: usize = 8;
+const CONTROL_WORDS: usize = 16;
 
 /// What the recorder asks of every process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,9 +35,11 @@ pub struct Channel<'a> {
     use_perf: &'a AtomicU64,
     inline_caches: &'a AtomicU64,
     open: &'a AtomicU64,
+    paused: &'a AtomicU64,
     last_image: &'a AtomicU64,
     dropped_samples: &'a AtomicU64,
     dropped_events: &'a AtomicU64,
+    dropped_markers: &'a AtomicU64,
     ring: Ring<'a>,
     pub step_rules: StepRules<'a>,
 }
@@ -50,29 +53,45 @@ impl<'a> Channel<'a> {
     pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
         let (busy, step_rules) = memory.split_at_checked(Self::BUSY_WORDS)?;
         let (control, ring) = busy.split_first_chunk::<CONTROL_WORDS>()?;
-        let [period_ns, use_perf, inline_caches, open, last_image, dropped_samples, dropped_events, ..] =
-            control;
+        let [
+            period_ns,
+            use_perf,
+            inline_caches,
+            open,
+            paused,
+            last_image,
+            dropped_samples,
+            dropped_events,
+            dropped_markers,
+            ..,
+        ] = control;
         let (ring, step_rules) = (Ring::new(ring)?, StepRules::new(step_rules)?);
         Some(Channel {
             period_ns,
             use_perf,
             inline_caches,
             open,
+            paused,
             last_image,
             dropped_samples,
             dropped_events,
+            dropped_markers,
             ring,
             step_rules,
         })
     }
 
-    /// Starts a recording in zeroed memory.
+    /// Starts a recording in zeroed memory, or in that of a recording that has been closed.
     pub fn open(&self, settings: Settings) -> Reader<'a> {
         self.period_ns.store(settings.period_ns, Ordering::Relaxed);
         self.use_perf.store(settings.perf as u64, Ordering::Relaxed);
         self.inline_caches.store(settings.inline_caches.into(), Ordering::Relaxed);
+        for count in [self.dropped_samples, self.dropped_events, self.dropped_markers] {
+            count.store(0, Ordering::Relaxed);
+        }
+        let reader = Reader::new(self.ring);
         self.open.store(1, Ordering::Release);
-        Reader::new(self.ring)
+        reader
     }
 
     /// Tells processes that outlive the recording to stop.
@@ -82,6 +101,15 @@ impl<'a> Channel<'a> {
 
     pub fn is_open(&self) -> bool {
         self.open.load(Ordering::Acquire) != 0
+    }
+
+    /// Pausing stops samples and markers. All else is still reported.
+    pub fn set_paused(&self, is_paused: bool) {
+        self.paused.store(is_paused.into(), Ordering::Release);
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused.load(Ordering::Acquire) != 0
     }
 
     pub fn settings(&self) -> Settings {
@@ -99,14 +127,34 @@ impl<'a> Channel<'a> {
         ImageId(self.last_image.fetch_add(1, Ordering::Relaxed).wrapping_add(1) as u32)
     }
 
+    /// The highest that has been given out.
+    pub fn last_image(&self) -> ImageId {
+        ImageId(self.last_image.load(Ordering::Relaxed) as u32)
+    }
+
     /// Sends a record with the bytes that follow it, or counts it as dropped.
     pub fn send<R: Record>(&self, from: Envelope, record: &R, trailer: &[u8]) -> Result<(), Full> {
-        let prefix = from.prefix::<R>(trailer.len());
-        let parts = [bytemuck::bytes_of(&prefix), bytemuck::bytes_of(record), trailer];
-        self.ring.write(R::PRIORITY, &parts).inspect_err(|Full| match R::PRIORITY {
-            Priority::Low => self.count_dropped_sample(),
-            Priority::High => _ = self.dropped_events.fetch_add(1, Ordering::Relaxed),
+        self.send_as(R::PRIORITY, from, record, trailer).inspect_err(|Full| {
+            let count = match R::PRIORITY {
+                Priority::Spare => self.dropped_markers,
+                Priority::Low => self.dropped_samples,
+                Priority::High => self.dropped_events,
+            };
+            count.fetch_add(1, Ordering::Relaxed);
         })
+    }
+
+    /// The same for a record that can be sent again, and so is not counted.
+    #[inline]
+    pub fn send_as<R: Record>(
+        &self,
+        priority: Priority,
+        from: Envelope,
+        record: &R,
+        trailer: &[u8],
+    ) -> Result<(), Full> {
+        let prefix = from.prefix::<R>(trailer.len());
+        self.ring.write(priority, &[bytemuck::bytes_of(&prefix), bytemuck::bytes_of(record), trailer])
     }
 
     pub fn has_room_for_samples(&self) -> bool {
@@ -124,5 +172,9 @@ impl<'a> Channel<'a> {
 
     pub fn dropped_events(&self) -> u64 {
         self.dropped_events.load(Ordering::Relaxed)
+    }
+
+    pub fn dropped_markers(&self) -> u64 {
+        self.dropped_markers.load(Ordering::Relaxed)
     }
 }

@@ -10,11 +10,13 @@ const HAS_BYTECODE: u8 = 0x80;
 const CUT: u8 = 0x10;
 const NAMED: u8 = 0x11;
 const NAMED_AND_INLINED: u8 = 0x12;
+const FIRST_EMBEDDED: u8 = 0x20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     Machine(MachineFrame),
     Named(NamedFrame),
+    Embedded(EmbeddedFrame),
     /// Frames were left out here.
     Cut,
 }
@@ -38,7 +40,7 @@ pub enum FrameKind {
 }
 
 /// What a frame's slots say it is running, if it is an interpreter's frame. The reader must judge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Bytecode {
     pub start: u64,
     pub offset: u64,
@@ -52,6 +54,25 @@ pub struct NamedFrame {
     pub line: u32,
     /// Whether it was inlined into the next frame.
     pub is_inlined: bool,
+}
+
+/// A frame of something that the program has described through Skink's library.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EmbeddedFrame {
+    pub kind: EmbeddedKind,
+    /// The program never uses one twice.
+    pub id: u64,
+    /// The offset into code; or for a pushed frame, its line or 0.
+    pub position: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum EmbeddedKind {
+    /// A label, or an interpreter's frame.
+    Pushed,
+    Code,
+    /// As [`FrameKind::Guessed`].
+    GuessedCode,
 }
 
 /// Stands for a [`Name`](crate::record::Name) that came before. It is a hash, so threads agree on it
@@ -80,6 +101,9 @@ impl Frame {
             Frame::Named(NamedFrame { name, line, is_inlined }) => {
                 ([word(if is_inlined { NAMED_AND_INLINED } else { NAMED }, line.into()), name.0, 0], 2)
             }
+            Frame::Embedded(EmbeddedFrame { kind, id, position }) => {
+                ([word(FIRST_EMBEDDED + kind as u8, position.into()), id, 0], 2)
+            }
             Frame::Cut => ([word(CUT, 0), 0, 0], 1),
         }
     }
@@ -96,6 +120,12 @@ impl Frame {
                     name: NameId(words.next()?),
                     line: value as u32,
                     is_inlined: tag == NAMED_AND_INLINED,
+                }),
+                FIRST_EMBEDDED..HAS_BYTECODE => Frame::Embedded(EmbeddedFrame {
+                    kind: *[EmbeddedKind::Pushed, EmbeddedKind::Code, EmbeddedKind::GuessedCode]
+                        .get(usize::from(tag - FIRST_EMBEDDED))?,
+                    id: words.next()?,
+                    position: value as u32,
                 }),
                 _ => Frame::Machine(MachineFrame {
                     kind: [FrameKind::Described, FrameKind::Undescribed, FrameKind::Guessed]

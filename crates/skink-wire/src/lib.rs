@@ -17,7 +17,12 @@ pub mod ring;
 mod rules;
 mod wait;
 
+cfg_select! {
+    loom => { use loom::sync::atomic::AtomicU64; }
+    _ => { use core::sync::atomic::AtomicU64; }
+}
+
 pub use channel::{Channel, PerfUse, Settings};
-pub use frame::{Bytecode, Frame, FrameKind, MachineFrame, NameId, NamedFrame};
+pub use frame::{Bytecode, EmbeddedFrame, EmbeddedKind, Frame, FrameKind, MachineFrame, NameId, NamedFrame};
 pub use rules::StepRules;
 pub use wait::WaitRequest;

@@ -210,6 +210,29 @@ records! {
 
     /// What a runtime meant to add to its perf map. Trailer: the text.
     17 High PerfMapLines {}
+
+    /// The thread has stopped sampling, and its time from here on is no part of the profile.
+    18 High ThreadPause {
+        pub cpu_ns: u64,
+    }
+
+    19 High ThreadResume {
+        pub cpu_ns: u64,
+    }
+
+    /// The program has changed its [`Wish`].
+    20 High WishChange {
+        pub wish: u64,
+    }
+
+    /// From a program that links Skink's library. Trailer: a message of `skink-embed`.
+    21 Spare Embedded {}
+}
+
+impl Wish {
+    pub fn samples(self, is_recording_paused: bool) -> bool {
+        self == Wish::Sampled || (self == Wish::None && !is_recording_paused)
+    }
 }
 
 impl LoopTurns {
@@ -247,6 +270,14 @@ numbered! {
         User,
         System,
         Waiting,
+    }
+
+    /// Whether a program wants to be sampled.
+    enum Wish {
+        /// Unless the whole recording is paused.
+        None,
+        Sampled,
+        Paused,
     }
 
     enum Engine {

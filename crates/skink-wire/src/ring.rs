@@ -12,7 +12,9 @@
 //! and searches for the next valid message. If that writer does wake up and scribbles over newer
 //! messages, their checksums fail and they are skipped in the same way.
 
-use core::sync::atomic::{AtomicU64, Ordering};
+use core::sync::atomic::Ordering;
+
+use crate::AtomicU64;
 
 /// The longest payload, in words.
 pub const MAX_PAYLOAD_WORDS: usize = 1 << 16;
@@ -26,6 +28,8 @@ const LINE_WORDS: usize = 8;
 /// How much of the ring a message may use.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Priority {
+    /// The first quarter only, so that a flood of these costs no sample.
+    Spare,
     /// The first half only, which leaves room for a burst of high-priority messages.
     Low,
     High,
@@ -81,6 +85,7 @@ impl<'a> Ring<'a> {
 
     fn may_reach(&self, priority: Priority, end: u64) -> bool {
         let limit = match priority {
+            Priority::Spare => self.capacity() / 4,
             Priority::Low => self.capacity() / 2,
             Priority::High => self.capacity(),
         };
@@ -193,8 +198,11 @@ impl<'a> Reader<'a> {
     /// How long an unfinished message is waited for, while the ring is mostly empty.
     pub const PATIENCE_NS: u64 = 500_000_000;
 
+    /// It passes over whatever an earlier reader has left.
     pub fn new(ring: Ring<'a>) -> Self {
-        Reader { ring, tail: 0, obstacle: None }
+        let tail = ring.head.load(Ordering::Acquire);
+        ring.tail.store(tail, Ordering::Release);
+        Reader { ring, tail, obstacle: None }
     }
 
     /// Takes the next message into `buffer`, which should hold [`MAX_PAYLOAD_WORDS`].
@@ -215,7 +223,7 @@ impl<'a> Reader<'a> {
         }
 
         let obstacle = *self.obstacle.get_or_insert(Obstacle { since_ns: now_ns, head });
-        let crowded = used > self.ring.capacity() / 4;
+        let crowded = used > self.ring.capacity() / 8 * 3;
         if !crowded && now_ns.saturating_sub(obstacle.since_ns) < Self::PATIENCE_NS {
             return Next::Nothing;
         }

@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use skink_profile::collapsed;
+use skink_record::OutputFile;
 
-use crate::output_file::OutputFile;
 use crate::selection::{Selection, parse_time};
 
 #[derive(clap::Args)]

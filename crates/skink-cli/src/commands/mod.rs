@@ -1,3 +1,4 @@
+pub mod ctl;
 pub mod explain;
 pub mod export;
 pub mod record;

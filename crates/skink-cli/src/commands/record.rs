@@ -1,13 +1,16 @@
 use std::ffi::OsString;
 use std::io::{self, Write};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::{Duration, SystemTime};
 
+use skink_launch::{Agent, Error, Launch, Observer};
 use skink_profile::{Profile, firefox};
-use skink_record::{Agent, Error, Options};
+use skink_record::{Keep, MAX_RATE_HZ, Options, OutputFile};
 
-use crate::output_file::OutputFile;
 use crate::render::{self, Layout};
+use crate::selection::parse_time;
 use crate::{DEFAULT_PROFILE, say};
 
 pub const OWN_FAILURE: u8 = 125;
@@ -24,7 +27,7 @@ pub struct Arguments {
     output: PathBuf,
 
     /// Samples for each second of CPU time, from 1 to 10000
-    #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=10_000))]
+    #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_RATE_HZ)))]
     rate: u32,
 
     /// Also sample threads while they wait
@@ -38,6 +41,18 @@ pub struct Arguments {
     /// Leave lines of the program's source out of the profile
     #[arg(long)]
     no_source: bool,
+
+    /// Take no samples until `skink ctl PID start`
+    #[arg(long)]
+    paused: bool,
+
+    /// Hold only the last part of the recording: a time such as 30s, or a size such as 64MB
+    #[arg(long, value_name = "TIME|SIZE", value_parser = parse_keep)]
+    keep: Vec<Keep>,
+
+    /// Save a file for each period, with the time of its start in its name
+    #[arg(long, value_name = "TIME", value_parser = parse_period, conflicts_with = "keep")]
+    rotate: Option<Duration>,
 
     /// What interrupts the threads
     #[arg(long, value_enum, default_value_t = Clock::Auto)]
@@ -56,47 +71,114 @@ enum Clock {
     Timer,
 }
 
-pub fn run(
-    Arguments { output: path, rate, wall, ics, no_source, clock, mut command }: Arguments,
-) -> ExitCode {
-    let output = match OutputFile::check(&path) {
+pub fn run(mut arguments: Arguments) -> ExitCode {
+    let output = match OutputFile::check(&arguments.output) {
         Ok(output) => output,
         Err(error) => {
-            say(format_args!("cannot write {}: {error}", path.display()));
+            say(format_args!("cannot write {}: {error}", arguments.output.display()));
             return OWN_FAILURE.into();
         }
     };
-    let options = Options {
-        program: command.remove(0),
-        arguments: command,
-        rate_hz: rate,
-        wall,
-        use_perf: clock == Clock::Auto,
-        inline_caches: ics,
-        source: !no_source,
+    let keep = Keep {
+        time: arguments.keep.iter().rev().find_map(|keep| keep.time),
+        bytes: arguments.keep.iter().rev().find_map(|keep| keep.bytes),
     };
-    let profile =
-        match skink_record::record(&options, &AGENT, |warning| say(format_args!("warning: {warning}"))) {
-            Ok(profile) => profile,
-            Err(error) => return fail(&error).into(),
-        };
+    let options = Options {
+        rate_hz: arguments.rate,
+        wall: arguments.wall,
+        use_perf: arguments.clock == Clock::Auto,
+        inline_caches: arguments.ics,
+        source: !arguments.no_source,
+        keep,
+        starts_paused: arguments.paused,
+        is_in_target: false,
+    };
+    let launch = Launch {
+        program: arguments.command.remove(0),
+        arguments: std::mem::take(&mut arguments.command),
+        options,
+        output,
+        period: arguments.rotate,
+    };
+    let profile = match skink_launch::record(&launch, &AGENT, &arguments) {
+        Ok(profile) => profile,
+        Err(error) => return fail(&error).into(),
+    };
 
-    let is_plain = path.extension().is_some_and(|extension| extension == "json");
-    let saved = output.write(|out| {
-        if is_plain { firefox::write(&profile, out) } else { firefox::write_gzip(&profile, out) }
-    });
-    let rescued = saved.as_ref().err().and_then(|_| rescue(&profile).ok());
-    let saved_as = if saved.is_ok() { Some(path.as_path()) } else { rescued.as_deref() };
-    let exit_status = profile.run.exit_status;
-    summarize(profile, saved_as);
-    match saved {
-        Ok(()) => ExitCode::from(exit_status as u8),
-        Err(error) => {
-            let instead = rescued.map(|rescued| format!(". The profile is in {} instead", rescued.display()));
-            say(format_args!("cannot write {}: {error}{}", path.display(), instead.unwrap_or_default()));
-            OWN_FAILURE.into()
+    let (saved_as, failure) = match arguments.rotate {
+        Some(_) => save_period(&profile, &arguments.output),
+        None => save(&profile, arguments.output, Ok(launch.output)),
+    };
+    let exit_status = profile.run.exit_status as u8;
+    summarize(profile, saved_as.as_deref());
+    ExitCode::from(failure.inspect(|failure| say(failure)).map_or(exit_status, |_| OWN_FAILURE))
+}
+
+impl Observer for Arguments {
+    fn on_warning(&self, warning: &str) {
+        say(format_args!("warning: {warning}"));
+    }
+
+    fn on_started(&self, pid: u32) {
+        if self.paused {
+            say(format_args!("sampling is paused. To start it: skink ctl {pid} start"));
+        } else if !self.keep.is_empty() {
+            say(format_args!("to save the recent past: skink ctl {pid} dump"));
         }
     }
+
+    fn on_period(&self, profile: Profile) {
+        let was_paused = profile.threads.is_empty() && !profile.run.pauses.is_empty();
+        if !was_paused && let (_, Some(failure)) = save_period(&profile, &self.output) {
+            say(failure);
+        }
+    }
+}
+
+/// `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
+fn save_period(profile: &Profile, path: &Path) -> (Option<PathBuf>, Option<String>) {
+    let start = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
+    let stamp = humantime::format_rfc3339_seconds(start).to_string().replace(['-', ':'], "");
+    let name = path.file_name().unwrap_or_default().as_bytes();
+    let endings: [&[u8]; 3] = [b".json.gz", b".json", b".gz"];
+    let stem = endings.iter().find_map(|ending| name.strip_suffix(*ending)).unwrap_or(name);
+    let path =
+        path.with_file_name(OsString::from_vec([stem, b"-", stamp.as_bytes(), &name[stem.len()..]].concat()));
+    save(profile, path.clone(), OutputFile::check(&path))
+}
+
+/// Returns where it went, and what went wrong.
+fn save(
+    profile: &Profile,
+    path: PathBuf,
+    output: io::Result<OutputFile>,
+) -> (Option<PathBuf>, Option<String>) {
+    let Err(error) = output.and_then(|output| output.save(profile)) else { return (Some(path), None) };
+    let rescued = rescue(profile).ok();
+    let instead =
+        rescued.as_ref().map(|rescued| format!(". The profile is in {} instead", rescued.display()));
+    (rescued, Some(format!("cannot write {}: {error}{}", path.display(), instead.unwrap_or_default())))
+}
+
+fn parse_keep(text: &str) -> Result<Keep, String> {
+    const UNITS: [(&str, u32); 6] =
+        [("kib", 10), ("mib", 20), ("gib", 30), ("kb", 10), ("mb", 20), ("gb", 30)];
+    let lower = text.to_lowercase();
+    let bytes = UNITS.iter().find_map(|&(unit, shift)| {
+        Some((lower.strip_suffix(unit)?.trim().parse::<f64>().ok()? * f64::from(1 << shift)) as usize)
+    });
+    match (bytes, parse_time(text).ok().map(Duration::from_micros)) {
+        (Some(bytes), _) if bytes >= Keep::LEAST_BYTES => Ok(Keep { bytes: Some(bytes), time: None }),
+        (_, Some(time)) if time >= Keep::LEAST_TIME => Ok(Keep { time: Some(time), bytes: None }),
+        (None, None) => Err("expected a time such as 30s or 5m, or a size such as 64MB".to_owned()),
+        _ => Err("the least is 10ms, or 64KB".to_owned()),
+    }
+}
+
+/// Files are named to the second.
+fn parse_period(text: &str) -> Result<Duration, String> {
+    let period = Duration::from_micros(parse_time(text)?);
+    if period < Duration::from_secs(1) { Err("the least is 1s".to_owned()) } else { Ok(period) }
 }
 
 fn fail(error: &Error) -> u8 {

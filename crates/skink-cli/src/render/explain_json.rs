@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use skink_explain::{Finding, FunctionStory, cpu_us, long_turns, notes};
+use skink_explain::{Finding, FunctionStory, long_turns, notes};
 use skink_profile::analysis::FunctionTime;
 use skink_profile::decisions::{Deopt, Optimization, Place, Shape};
 use skink_profile::{EventLoop, Function, Id, Profile};
@@ -39,7 +39,7 @@ fn write<'a>(
     own: Value,
 ) -> io::Result<()> {
     let common = json!({
-        "cpu_ms": ms(cpu_us(profile)),
+        "cpu_ms": ms(profile.cpu_us()),
         "findings": list(findings, |each| finding(profile, each)),
         "notes": notes(profile),
         "warnings": profile.run.warnings,
@@ -65,8 +65,7 @@ fn place(profile: &Profile, place: Place) -> Value {
 }
 
 fn definition(profile: &Profile, function: Id<Function>) -> Value {
-    let Function { line, column, .. } = profile.functions[function];
-    place(profile, Place { function, line, column })
+    place(profile, profile.definition(function))
 }
 
 fn finding(profile: &Profile, finding: &Finding) -> Value {

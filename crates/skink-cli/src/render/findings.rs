@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use skink_explain::{Finding, Related, cpu_us, long_turns};
+use skink_explain::{Finding, Related, long_turns};
 use skink_profile::decisions::Place;
 use skink_profile::text::{counted, printable};
 use skink_profile::{EventLoop, Function, Id, Profile};
@@ -51,7 +51,7 @@ pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Re
 
 /// Its time, and the share of the CPU time that this is.
 pub fn stake(profile: &Profile, finding: &Finding) -> String {
-    match percent(finding.time_us, cpu_us(profile)) {
+    match percent(finding.time_us, profile.cpu_us()) {
         share @ ..=100.0 => format!("{}, {share:.0}%", duration(finding.time_us)),
         _ => duration(finding.time_us),
     }

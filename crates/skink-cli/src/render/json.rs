@@ -11,6 +11,8 @@ struct Report<'a> {
     command: &'a [String],
     exit_status: i32,
     duration_ms: f64,
+    earlier_ms: f64,
+    paused_ms: f64,
     cpu_ms: f64,
     total_ms: f64,
     engines: &'a [String],
@@ -110,6 +112,8 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
         command: &run.command,
         exit_status: run.exit_status,
         duration_ms: ms(run.duration_us),
+        earlier_ms: ms(run.earlier_us),
+        paused_ms: ms(run.paused_us()),
         cpu_ms: ms(run.cpu_us),
         total_ms: ms(profile.total_us()),
         engines: &run.engines,
@@ -129,7 +133,7 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
         warnings: &run.warnings,
         categories: category_times(profile)
             .into_iter()
-            .map(|(category, us)| Share { name: category.name(), ms: ms(us) })
+            .map(|(category, us)| Share { name: profile.categories.name(category), ms: ms(us) })
             .collect(),
         threads: threads.collect(),
         functions: function_times(profile).iter().map(|time| function_row(profile, time)).collect(),

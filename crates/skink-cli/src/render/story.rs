@@ -175,6 +175,11 @@ fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layout: 
                 .map(|shape| format!("- {}", related(profile, shape, function, layout))),
         );
     }
+    let mut declared = Vec::new();
+    for remark in records().filter_map(|record| declared_remark(profile, record)) {
+        declared.extend((!declared.contains(&remark)).then_some(remark));
+    }
+    remarks.extend(declared);
     let inlined =
         records().flat_map(|record| &record.attempts).filter(|attempt| attempt.outcome == "inlined");
     let inlined = ranked(inlined.map(|attempt| (attempt.strategy.trim_start_matches("inline "), 1)));
@@ -187,4 +192,27 @@ fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layout: 
             .map(|((kind, reason), count)| format!("{} ({kind}: {reason})", counted(count, "deopt"))),
     );
     remarks
+}
+
+/// What a JIT has said through the library. Inlined calls and deopts have remarks of their own.
+fn declared_remark(profile: &Profile, record: &Optimization) -> Option<String> {
+    let decisions = &profile.decisions;
+    let tier = &decisions.compilations[record.compilation?].tier;
+    decisions.declared_tiers.get(tier)?;
+    let types = record.types.iter().map(|types| {
+        let names: Vec<_> =
+            types.shapes.iter().filter_map(|&index| decisions.shapes[index].constructor.as_deref()).collect();
+        let seen = if names.is_empty() { String::new() } else { format!(" was {}", names.join(" or ")) };
+        let held = types.machine_type.as_ref().map(|name| format!(" (as {name})"));
+        format!("{}{seen}{}", types.site, held.unwrap_or_default())
+    });
+    let speculation = format!("speculate in {tier}");
+    let own = record
+        .attempts
+        .iter()
+        .filter(|attempt| attempt.outcome != "inlined" && attempt.strategy != speculation);
+    let parts: Vec<_> =
+        types.chain(own.map(|attempt| format!("{}: {}", attempt.strategy, attempt.outcome))).collect();
+    let column = record.places[0].column.map(|column| format!("column {column}: "));
+    (!parts.is_empty()).then(|| column.unwrap_or_default() + &parts.join("; "))
 }

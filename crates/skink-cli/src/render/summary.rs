@@ -30,7 +30,10 @@ pub fn summary(
     // Before the native frames that it goes by are folded away.
     let findings = skink_explain::findings(&profile);
     if profile.samples().next().is_none() {
-        writeln!(out, "The command used too little CPU time to be sampled.")?;
+        match profile.run.paused_us() > profile.run.duration_us / 2 {
+            true => writeln!(out, "Nothing was sampled: the recording was paused.")?,
+            false => writeln!(out, "The command used too little CPU time to be sampled.")?,
+        }
     } else {
         table::functions(out, &top_functions(&mut profile, layout), layout)?;
         categories(out, &profile)?;
@@ -93,6 +96,12 @@ pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::
         counted(processes.len(), "process"),
         duration(run.duration_us),
     )?;
+    if !run.pauses.is_empty() {
+        write!(out, ", {} of it paused", duration(run.paused_us()))?;
+    }
+    if run.earlier_us > 0 {
+        write!(out, "; begins {} into the recording", duration(run.earlier_us))?;
+    }
     if run.exit_status != 0 {
         write!(out, "; exit status {}", run.exit_status)?;
     }
@@ -107,8 +116,9 @@ pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::
 
 pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
     let total_us = profile.total_us();
-    let shares =
-        category_times(profile).into_iter().map(|(category, us)| (category.name(), percent(us, total_us)));
+    let shares = category_times(profile)
+        .into_iter()
+        .map(|(category, us)| (printable(profile.categories.name(category)), percent(us, total_us)));
     let shares: Vec<_> = shares
         .filter(|&(_, share)| share >= 0.5)
         .map(|(name, share)| format!("{name} {share:.0}%"))

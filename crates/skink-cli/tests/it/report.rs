@@ -1,12 +1,11 @@
 use xtask::tools::node;
-use xtask::workspace;
 
 use crate::support::*;
 
 #[test]
 fn the_example_gets_a_summary_of_one_screen_that_names_its_slow_function() {
     let sandbox = Sandbox::new();
-    std::fs::copy(workspace().join("examples/access-log.js"), sandbox.path("app.js")).unwrap();
+    std::fs::copy(example("access-log.js"), sandbox.path("app.js")).unwrap();
     let summary = sandbox.record("", words![node(24), "app.js"]).summary;
     assert!(summary.lines().count() <= 24, "{summary}");
     let first_row = summary.lines().skip_while(|line| !line.contains("Self")).nth(1).unwrap();

@@ -26,8 +26,9 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
     let time_us = Some(turns.iter().map(|turn| turn.duration_us).sum()).filter(|&us| us >= NOTABLE_US)?;
     let longest = turns.iter().max_by_key(|turn| turn.duration_us)?;
     // Some tiers give no running line.
-    let has_line =
-        |turn: &Turn| turn.stack.last().is_some_and(|last| last.line != work.definition(last.function).line);
+    let has_line = |turn: &Turn| {
+        turn.stack.last().is_some_and(|last| last.line != work.profile.definition(last.function).line)
+    };
     let example = turns.iter().max_by_key(|turn| (has_line(turn), turn.duration_us))?;
     let (&place, callers) = example.stack.split_last()?;
     let named = callers.iter().map(|caller| work.name(caller.function)).filter(|name| !name.starts_with('('));

@@ -20,7 +20,7 @@ const NOTABLE_PERCENT: u64 = 3;
 const INVALIDATORS: [&str; 2] = ["DependentCode::", "Deoptimizer::DeoptimizeMarkedCode"];
 
 pub fn find(work: &Work) -> Vec<Finding> {
-    let deopts = work.profile.decisions.deopts.iter().filter(|deopt| !is_harmless(deopt));
+    let deopts = work.profile.decisions.deopts.iter().filter(|deopt| !is_harmless(work.profile, deopt));
     // A function that is inlined in several others fails in each of them.
     let by_function = grouped(deopts.map(|deopt| (deopt.places[0].function, deopt)));
     let is_loop = |deopts: &[&Deopt]| {
@@ -55,7 +55,7 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
     };
     let (usual, count) =
         (example(ways.iter().find(|((.., reason), _)| !reason.is_empty()).or(ways.first())?)?, total(&ways));
-    let (meaning, cure) = meaning_of(usual);
+    let (meaning, cure) = meaning_of(work.profile, usual);
     let others = ways.iter().filter_map(|way| Some((example(way).filter(|&other| other != usual)?, way.1)));
     let others = others.map(|(other, count)| Related {
         text: format!("also {} ({})", counted(count, "time"), own_words(other)),
@@ -69,7 +69,11 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
     Some(Finding {
         kind: Kind::DeoptLoop,
         title: format!("{} keeps being deoptimized", work.name(function)),
-        place: if usual.places[0].line.is_some() { usual.places[0] } else { work.definition(function) },
+        place: if usual.places[0].line.is_some() {
+            usual.places[0]
+        } else {
+            work.profile.definition(function)
+        },
         time_us,
         count: Some(count),
         explanation: format!(
@@ -84,8 +88,13 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
 
 /// These functions' part of what the compiler's own threads spent, by the size of their code.
 fn background_us(work: &Work, is_hit: impl Fn(Id<Function>) -> bool) -> u64 {
-    let optimized =
-        || work.profile.decisions.compilations.iter().filter(|compiled| is_optimizing_tier(&compiled.tier));
+    let optimized = || {
+        work.profile
+            .decisions
+            .compilations
+            .iter()
+            .filter(|compiled| is_optimizing_tier(work.profile, &compiled.tier))
+    };
     let own: f64 =
         optimized().filter(|compiled| is_hit(compiled.function)).map(|compiled| compiled.bytes as f64).sum();
     let all: f64 = optimized().map(|compiled| compiled.bytes as f64).sum();
@@ -102,7 +111,7 @@ fn invalidator(work: &Work) -> Option<Related> {
         ranked(invalidating.map(|(spent, frame)| ((frame.function, frame.line), spent.us))).first()?;
     let place = skink_profile::decisions::Place {
         function,
-        line: line.or(work.definition(function).line),
+        line: line.or(work.profile.definition(function).line),
         column: None,
     };
     Some(Related {

@@ -80,7 +80,7 @@ fn finding(
     Some(Finding {
         kind: Kind::Megamorphic,
         title: format!("{} has a megamorphic property access", work.name(function)),
-        place: if place.line.is_some() { place } else { work.definition(function) },
+        place: if place.line.is_some() { place } else { work.profile.definition(function) },
         time_us: total(records),
         count: None,
         explanation,

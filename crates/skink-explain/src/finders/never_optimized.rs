@@ -15,10 +15,13 @@ const SPLIT: &str = "Split it into smaller functions, or replace the repeated co
 
 pub fn find(work: &Work) -> Vec<Finding> {
     let profile = work.profile;
-    let in_javascript = work.by_users().filter(|(spent, frame)| {
-        frame.category == Category::JavaScript && spent.category != Category::GarbageCollection
+    // A language that has only an interpreter leaves its users no choice.
+    let has_optimizer = profile.decisions.declared_tiers.values().any(|&optimizes| optimizes);
+    let optimizable = work.by_users().filter(|(spent, frame)| {
+        (frame.category == Category::JavaScript || (frame.category == Category::Jit && has_optimizer))
+            && spent.category != Category::GarbageCollection
     });
-    let by_function = grouped(in_javascript.map(|(spent, frame)| (frame.function, (frame, spent.us))));
+    let by_function = grouped(optimizable.map(|(spent, frame)| (frame.function, (frame, spent.us))));
     let candidates = by_function.into_iter().filter_map(|(function, frames)| {
         let sum = |is_wanted: fn(&Profile, &Frame) -> bool| {
             frames.iter().filter(|(frame, _)| is_wanted(profile, frame)).map(|(_, us)| us).sum()
@@ -49,6 +52,9 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
             (format!("It has {bytes} bytes of bytecode, and V8 optimizes no function with more than {V8_MOST_OPTIMIZED_BYTES}."), SPLIT)
         }
         _ if refusal.is_some() => ("The engine has refused to optimize it.".to_owned(), SPLIT),
+        _ if !profile.decisions.declared_tiers.is_empty() => {
+            ("The engine gives no reason.".to_owned(), "Move the hot loop into a small function of its own.")
+        }
         _ if !profile.frames.values().any(|frame| is_optimized(profile, frame)) => (
             "No other code was optimized either, so the JIT may be turned off.".to_owned(),
             "Look for --jitless, --no-opt, GJS_DISABLE_JIT or an attached debugger. Failing that, split the function.",
@@ -61,7 +67,7 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
     Finding {
         kind: Kind::NeverOptimized,
         title: format!("{name} is hot but was never optimized"),
-        place: work.definition(function),
+        place: work.profile.definition(function),
         time_us,
         count: None,
         explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),

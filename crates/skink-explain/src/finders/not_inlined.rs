@@ -66,7 +66,7 @@ fn many_targets(
     }
     let callee = |&(function, _): &(_, u64)| Related {
         text: format!("calls {}", work.name(function)),
-        place: Some(work.definition(function)),
+        place: Some(work.profile.definition(function)),
     };
     Some(Finding {
         kind: Kind::NotInlined,
@@ -87,7 +87,7 @@ fn many_targets(
 
 /// Time on a function's first line is that of entering it.
 fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u64)]) -> Option<Finding> {
-    let (place, time_us) = (work.definition(function), total(calls));
+    let (place, time_us) = (work.profile.definition(function), total(calls));
     let entering_us: u64 =
         calls.iter().filter(|((_, callee), _)| callee.line == place.line).map(|(_, us)| us).sum();
     let has_body = calls.iter().any(|((_, callee), _)| callee.line > place.line);

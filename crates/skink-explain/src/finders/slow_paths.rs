@@ -8,14 +8,13 @@ use crate::{Finding, Kind};
 
 const NOTABLE_PERCENT: u64 = 5;
 
-/// Compiling once, however long that takes, is no fault. So it must show in this many separate runs of samples.
-/// One throw or delete is short, and a loop of them may leave no sample between.
-const LEAST_EPISODES: usize = 8;
-
 struct SlowPath {
     kind: Kind,
     /// Parts of the names of V8's functions and of SpiderMonkey's labels.
     signs: &'static [&'static str],
+    /// It must show in this many separate runs of samples. Compiling once, however long that takes, is no fault.
+    /// One throw or delete is short, and a loop of them may leave no sample between.
+    least_episodes: usize,
     title: &'static str,
     explanation: &'static str,
     cure: &'static str,
@@ -30,6 +29,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
             "Runtime_UnwindAndFind",
             "SavedStacks::saveCurrentStack",
         ],
+        least_episodes: 0,
         title: "makes or throws many errors",
         explanation: "Making an Error records the stack, and throwing searches it. Both take microseconds in any tier.",
         cure: "Return a value for what is expected, and throw only for what is rare.",
@@ -37,6 +37,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
     SlowPath {
         kind: Kind::Delete,
         signs: &["Builtins_DeleteProperty", "Runtime_DeleteProperty"],
+        least_episodes: 0,
         title: "deletes properties",
         explanation: "`delete` turns an object into a hash table, which is slow to make and slower to read from then on.",
         cure: "Set the property to undefined, or build the object without it.",
@@ -50,6 +51,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
             "script parsing",
             "script emit",
         ],
+        least_episodes: 8,
         title: "compiles source text again and again",
         explanation: "Each `eval` or `new Function` parses its text anew, and the result starts cold in the interpreter.",
         cure: "Compile once, keep the function, and pass what varies as arguments.",
@@ -66,8 +68,8 @@ pub fn find(work: &Work) -> Vec<Finding> {
     let hot =
         grouped(taken).into_iter().filter(|(_, stacks)| work.is_notable(total(stacks), NOTABLE_PERCENT));
     let repeated = hot.filter(|((path, _), stacks)| {
-        SLOW_PATHS[*path].kind != Kind::Recompilation
-            || episodes(work, stacks.iter().map(|&((_, stack), _)| stack).collect()) >= LEAST_EPISODES
+        episodes(work, stacks.iter().map(|&((_, stack), _)| stack).collect())
+            >= SLOW_PATHS[*path].least_episodes
     });
     let finding = |((path, function), stacks): ((usize, _), Vec<_>)| {
         let SlowPath { kind, title, explanation, cure, .. } = SLOW_PATHS[path];

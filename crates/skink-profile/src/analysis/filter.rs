@@ -72,7 +72,7 @@ impl Filter {
 fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Category) -> Id<Stack> {
     let (parent, frame) = match stack {
         Some(stack) => (profile.stacks[stack].parent, Frame { category, ..*profile.leaf(stack) }),
-        None => (None, profile.note(&format!("[{}]", category.name()), category)),
+        None => (None, profile.note(&format!("[{}]", profile.categories.name(category)), category)),
     };
     profile.push_frame(parent, frame)
 }

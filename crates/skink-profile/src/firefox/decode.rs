@@ -2,27 +2,31 @@
 
 use rustc_hash::FxHashMap;
 
+use super::timeline::{decode_counter, decode_markers};
 use super::{ReadError, schema};
 use crate::{
-    Category, Frame, Function, FunctionKind, Id, Inlining, Library, Marker, Profile, Sample, Stack, Thread,
-    Tier,
+    Categories, Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Sample, Stack,
+    Thread, Tier,
 };
 
-type Result<T> = std::result::Result<T, ReadError>;
+pub(super) type Result<T> = std::result::Result<T, ReadError>;
 
 /// About 30 years. Neither a time nor all weights together may pass it, so no sum can overflow.
 const MAX_MICROSECONDS: f64 = 1e15;
 
-fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {
+pub(super) fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {
     column.get(row).ok_or_else(|| ReadError::Damaged(format!("{name} has no row {row}")))
 }
 
 pub fn decode(file: schema::File) -> Result<Profile> {
     let mut profile = Profile::default();
     let functions = functions(&file, &mut profile)?;
-    let frames = frames(&file, &functions, &mut profile)?;
+    let categories = categories(&file, &mut profile)?;
+    let frames = frames(&file, &functions, &categories, &mut profile)?;
     let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
-    profile.threads = file.threads.iter().map(|row| thread(&file, row, &stacks)).collect::<Result<_>>()?;
+    profile.threads =
+        file.threads.iter().map(|row| thread(&file, row, &stacks, &categories)).collect::<Result<_>>()?;
+    profile.counters = file.counters.iter().map(decode_counter).collect::<Result<_>>()?;
     let schema::Skink { run, mut decisions, event_loops, sources, .. } = file.skink;
     for function in decisions.functions_mut() {
         *function = *cell(&functions, function.index(), "funcTable")?;
@@ -68,7 +72,12 @@ fn functions(file: &schema::File, profile: &mut Profile) -> Result<Vec<Id<Functi
     (0..table.length).map(function).collect()
 }
 
-fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile) -> Result<Vec<Id<Frame>>> {
+fn frames(
+    file: &schema::File,
+    functions: &[Id<Function>],
+    categories: &[Category],
+    profile: &mut Profile,
+) -> Result<Vec<Id<Frame>>> {
     let table = &file.shared.frame_table;
     let function = |index: &usize| cell(functions, *index, "funcTable").copied();
     let optimizations: FxHashMap<_, _> = file.skink.frame_optimizations.iter().copied().collect();
@@ -77,8 +86,8 @@ fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile
         optimization
             .map(|index| cell(&file.skink.decisions.optimizations, index as usize, "optimizations"))
             .transpose()?;
-        let category =
-            cell(&file.meta.categories, *cell(&table.category, row, "frameTable.category")?, "categories")?;
+        let category_row = *cell(&table.category, row, "frameTable.category")?;
+        let category = cell(&file.meta.categories, category_row, "categories")?;
         let tier = match *cell(&table.subcategory, row, "frameTable.subcategory")? {
             0 => None,
             index => {
@@ -94,7 +103,7 @@ fn frames(file: &schema::File, functions: &[Id<Function>], profile: &mut Profile
         };
         Ok(profile.frames.add(Frame {
             function: function(cell(&table.func, row, "frameTable.func")?)?,
-            category: self::category(category)?,
+            category: categories[category_row],
             tier,
             line: *cell(&table.line, row, "frameTable.line")?,
             inlining,
@@ -118,30 +127,19 @@ fn stacks(table: &schema::Stacks, frames: &[Id<Frame>], profile: &mut Profile) -
     Ok(stacks)
 }
 
-fn category(category: &schema::Category) -> Result<Category> {
-    Category::from_name(&category.name)
-        .ok_or_else(|| ReadError::Damaged(format!("there is no category {:?}", category.name)))
+fn categories(file: &schema::File, profile: &mut Profile) -> Result<Vec<Category>> {
+    let all = file.meta.categories.iter().map(|category| profile.categories.add(&category.name));
+    all.collect::<Option<_>>().ok_or_else(|| {
+        ReadError::Damaged(format!("it has more than {} categories of its own", Categories::MOST_OWN))
+    })
 }
 
-fn markers(file: &schema::File, table: &schema::Markers) -> Result<Vec<Marker>> {
-    let string = |index| cell(&file.shared.string_array, index, "stringArray").cloned();
-    let marker = |row| {
-        Ok(Marker {
-            name: string(*cell(&table.name, row, "markers.name")?)?,
-            detail: string(cell(&table.data, row, "markers.data")?.detail)?,
-            category: category(cell(
-                &file.meta.categories,
-                *cell(&table.category, row, "markers.category")?,
-                "categories",
-            )?)?,
-            start_us: microseconds(*cell(&table.start_time, row, "markers.startTime")?)?,
-            end_us: cell(&table.end_time, row, "markers.endTime")?.map(microseconds).transpose()?,
-        })
-    };
-    (0..table.length).map(marker).collect()
-}
-
-fn thread(file: &schema::File, thread: &schema::Thread, stacks: &[Id<Stack>]) -> Result<Thread> {
+fn thread(
+    file: &schema::File,
+    thread: &schema::Thread,
+    stacks: &[Id<Stack>],
+    categories: &[Category],
+) -> Result<Thread> {
     let table = &thread.samples;
     let sample = |row| {
         Ok(Sample {
@@ -150,23 +148,24 @@ fn thread(file: &schema::File, thread: &schema::Thread, stacks: &[Id<Stack>]) ->
             stack: *cell(stacks, *cell(&table.stack, row, "samples.stack")?, "stackTable")?,
         })
     };
-    let id = |text: &str| {
-        let number = text.split('.').next().and_then(|number| number.parse().ok());
-        number.ok_or_else(|| ReadError::Damaged(format!("{text:?} is not a process or thread id")))
-    };
     Ok(Thread {
         pid: id(&thread.pid)?,
         tid: id(&thread.tid)?,
         start_us: microseconds(thread.register_time)?,
         end_us: microseconds(thread.unregister_time)?,
         samples: (0..table.length).map(sample).collect::<Result<_>>()?,
-        markers: markers(file, &thread.markers)?,
+        markers: decode_markers(&thread.markers, &file.shared.string_array, categories)?,
         process: thread.process_name.clone(),
         name: thread.name.clone(),
     })
 }
 
-fn microseconds(milliseconds: f64) -> Result<u64> {
+pub(super) fn id(text: &str) -> Result<u32> {
+    let number = text.split('.').next().and_then(|number| number.parse().ok());
+    number.ok_or_else(|| ReadError::Damaged(format!("{text:?} is not a process or thread id")))
+}
+
+pub(super) fn microseconds(milliseconds: f64) -> Result<u64> {
     let value = (milliseconds * 1000.0).round();
     match (0.0..MAX_MICROSECONDS).contains(&value) {
         true => Ok(value as u64),

@@ -2,14 +2,14 @@ use rustc_hash::FxHashMap;
 use serde_json::{Value, json};
 
 use super::schema::{self, Filled};
+use super::timeline::{Schemas, encode_counter, encode_markers};
 use super::{PROCESSED_VERSION, SKINK_VERSION};
 use crate::text::shell_words;
-use crate::{Category, Function, FunctionKind, Id, Library, Marker, Profile, Table, Tier};
+use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier};
 
 /// The Gecko format version that processed version 70 goes with.
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
-const MARKER_SCHEMA: &str = "Event";
 
 pub fn encode(profile: &Profile) -> schema::File {
     let mut strings = Table::<&str>::default();
@@ -19,7 +19,8 @@ pub fn encode(profile: &Profile) -> schema::File {
     let func_table = functions(profile, &mut strings, &mut files);
     let frame_table = frames(profile, &mut hosts, &mut subcategories);
 
-    let threads = threads(profile, &mut strings);
+    let mut schemas = Schemas::new();
+    let threads = threads(profile, &mut strings, &mut schemas);
 
     // The Firefox Profiler marks a frame as inlined only if it has a symbol, and a symbol needs a library.
     let jit = Library { path: "JIT".to_owned(), build_id: String::new() };
@@ -49,7 +50,7 @@ pub fn encode(profile: &Profile) -> schema::File {
     };
 
     schema::File {
-        meta: schema::Meta { categories: subcategories.categories(profile), rest: meta(profile) },
+        meta: schema::Meta { categories: subcategories.categories(profile), rest: meta(profile, &schemas) },
         skink: schema::Skink {
             version: SKINK_VERSION,
             run: profile.run.clone(),
@@ -81,10 +82,11 @@ pub fn encode(profile: &Profile) -> schema::File {
             source_location_table: json!({ "length": 0, "source": [], "line": [], "column": [] }),
         },
         threads,
+        counters: column(&profile.counters, |counter| encode_counter(counter, profile)),
     }
 }
 
-fn column<R, T>(rows: impl IntoIterator<Item = R>, cell: impl FnMut(R) -> T) -> Vec<T> {
+pub(super) fn column<R, T>(rows: impl IntoIterator<Item = R>, cell: impl FnMut(R) -> T) -> Vec<T> {
     rows.into_iter().map(cell).collect()
 }
 
@@ -92,7 +94,7 @@ fn nulls(length: usize) -> Filled {
     Filled(Value::Null, length)
 }
 
-fn milliseconds(microseconds: u64) -> f64 {
+pub(super) fn milliseconds(microseconds: u64) -> f64 {
     microseconds as f64 / 1000.0
 }
 
@@ -128,7 +130,7 @@ fn frames(
     schema::Frames {
         length,
         func: column(rows(), |frame| frame.function.index()),
-        category: column(rows(), |frame| frame.category as usize),
+        category: column(rows(), |frame| frame.category.index()),
         subcategory: column(rows(), |frame| {
             frame.tier.map_or(0, |tier| subcategories.index(frame.category, tier))
         }),
@@ -147,22 +149,25 @@ fn frames(
 
 /// The tiers that occur in each category.
 #[derive(Default)]
-struct Subcategories([Table<Id<Tier>>; Category::ALL.len()]);
+struct Subcategories(FxHashMap<Category, Table<Id<Tier>>>);
 
 impl Subcategories {
     /// Subcategory 0 is for frames with no tier.
     fn index(&mut self, category: Category, tier: Id<Tier>) -> usize {
-        self.0[category as usize].add(tier).index() + 1
+        self.0.entry(category).or_default().add(tier).index() + 1
     }
 
     fn categories(&self, profile: &Profile) -> Vec<schema::Category> {
-        column(Category::ALL.into_iter().zip(&self.0), |(category, tiers)| schema::Category {
-            name: category.name().to_owned(),
-            color: color(category).to_owned(),
-            subcategories: column(
-                ["Other"].into_iter().chain(tiers.values().map(|&tier| &*profile.tiers[tier].0)),
-                str::to_owned,
-            ),
+        column(profile.categories.all(), |(category, name)| {
+            let tiers = self.0.get(&category).into_iter().flat_map(Table::values);
+            schema::Category {
+                name: name.to_owned(),
+                color: color(category).to_owned(),
+                subcategories: column(
+                    ["Other"].into_iter().chain(tiers.map(|&tier| &*profile.tiers[tier].0)),
+                    str::to_owned,
+                ),
+            }
         })
     }
 }
@@ -179,6 +184,7 @@ fn color(category: Category) -> &'static str {
         Category::Waiting => "transparent",
         Category::Profiler => "lightred",
         Category::Jit => "magenta",
+        Category::Own(index) => ["lightblue", "brown", "purple", "yellow"][usize::from(index) % 4],
     }
 }
 
@@ -198,7 +204,7 @@ fn lib(library: &Library, architecture: &str) -> schema::Lib {
     }
 }
 
-fn meta(profile: &Profile) -> Value {
+fn meta(profile: &Profile, schemas: &Schemas) -> Value {
     let run = &profile.run;
     let entry = |label: &str, value: &str| json!({ "label": label, "format": "string", "value": value });
     let engines = run.engines.iter().map(|engine| entry("Engine", engine));
@@ -220,34 +226,17 @@ fn meta(profile: &Profile) -> Value {
         "symbolicationNotSupported": true,
         "sourceCodeIsNotOnSearchfox": true,
         "sampleUnits": { "time": "ms", "eventDelay": "ms", "threadCPUDelta": "µs" },
-        "markerSchema": [{
-            "name": MARKER_SCHEMA,
-            "display": ["marker-chart", "marker-table", "timeline-overview"],
-            "chartLabel": "{marker.data.detail}",
-            "tableLabel": "{marker.data.detail}",
-            "fields": [{ "key": "detail", "label": "Detail", "format": "unique-string" }],
-        }],
+        "markerSchema": schemas.encode(),
         "initialSelectedThreads": Vec::from_iter(profile.busiest_thread()),
         "extra": [{ "label": "Skink", "entries": entries }],
     })
 }
 
-fn markers<'a>(markers: &'a [Marker], strings: &mut Table<&'a str>) -> schema::Markers {
-    schema::Markers {
-        length: markers.len(),
-        name: column(markers, |marker| strings.add(&marker.name).index()),
-        category: column(markers, |marker| marker.category as usize),
-        start_time: column(markers, |marker| milliseconds(marker.start_us)),
-        end_time: column(markers, |marker| marker.end_us.map(milliseconds)),
-        data: column(markers, |marker| schema::MarkerData {
-            schema: MARKER_SCHEMA,
-            detail: strings.add(&marker.detail).index(),
-        }),
-        phase: column(markers, |marker| marker.end_us.is_some().into()),
-    }
-}
-
-fn threads<'a>(profile: &'a Profile, strings: &mut Table<&'a str>) -> Vec<schema::Thread> {
+fn threads<'a>(
+    profile: &'a Profile,
+    strings: &mut Table<&'a str>,
+    schemas: &mut Schemas<'a>,
+) -> Vec<schema::Thread> {
     // The Firefox Profiler wants ids to be unique, and `exec` and the kernel both use them again.
     let mut programs = FxHashMap::<u32, Table<&str>>::default();
     let mut uses_of_tid = FxHashMap::<u32, usize>::default();
@@ -276,7 +265,7 @@ fn threads<'a>(profile: &'a Profile, strings: &mut Table<&'a str>) -> Vec<schema
                     }
                 }),
             },
-            markers: markers(&thread.markers, strings),
+            markers: encode_markers(&thread.markers, strings, schemas),
             rest: json!({
                 "isMainThread": thread.pid == thread.tid,
                 "processType": "default",

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod schema;
+mod timeline;
 
 use std::io::{self, BufWriter, Read, Write};
 

@@ -1,6 +1,8 @@
 //! The file's JSON, with the Firefox Profiler's names. Tables are columns of equal length. A field that
 //! is only written is there for the Firefox Profiler's sake.
 
+use std::collections::BTreeMap;
+
 use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
@@ -28,6 +30,8 @@ pub struct File {
     pub libs: Vec<Lib>,
     pub shared: Shared,
     pub threads: Vec<Thread>,
+    #[serde(default)]
+    pub counters: Vec<Counter>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -214,7 +218,27 @@ pub struct Markers {
 pub struct MarkerData {
     /// The name of its schema.
     #[serde(rename = "type", skip_deserializing)]
-    pub schema: &'static str,
+    pub schema: String,
     /// An index into the strings.
     pub detail: usize,
+    #[serde(flatten)]
+    pub fields: BTreeMap<String, Value>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Counter {
+    pub name: String,
+    pub pid: String,
+    pub samples: CounterSamples,
+    #[serde(flatten)]
+    pub rest: Value,
+}
+
+/// The first row has no meaning: the Firefox Profiler ignores its count.
+#[derive(Serialize, Deserialize)]
+pub struct CounterSamples {
+    pub length: usize,
+    pub time: Vec<f64>,
+    /// The change since the row before.
+    pub count: Vec<i64>,
 }

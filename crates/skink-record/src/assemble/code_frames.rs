@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use skink_profile::{Frame, Function, Id, Inlining, Profile, Tier};
 
 use super::native::UNKNOWN;
@@ -14,6 +15,7 @@ pub struct CodeFrames {
     tiers: Vec<(&'static str, Id<Tier>)>,
     /// Every function that has been in a sample.
     pub sampled: Vec<Rc<SourceFunction>>,
+    ids: FxHashMap<*const SourceFunction, Id<Function>>,
 }
 
 impl CodeFrames {
@@ -50,8 +52,10 @@ impl CodeFrames {
     }
 
     fn function(&mut self, source: &Rc<SourceFunction>, profile: &mut Profile) -> Id<Function> {
-        self.sampled.extend(source.id.get().is_none().then(|| source.clone()));
-        source.id_in(profile)
+        *self.ids.entry(Rc::as_ptr(source)).or_insert_with(|| {
+            self.sampled.push(source.clone());
+            source.id_in(profile)
+        })
     }
 
     fn tier(&mut self, name: &'static str, profile: &mut Profile) -> Id<Tier> {

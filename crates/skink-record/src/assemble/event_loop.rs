@@ -11,13 +11,18 @@ use super::thread::RawSample;
 pub const LONG_TURN_NS: u64 = 10_000_000;
 const MAX_LONG_TURNS: usize = 200;
 
-#[derive(Default)]
+/// How finely the past can be forgotten.
+const CHECKPOINT_NS: u64 = 100_000_000;
+
+#[derive(Clone, Default)]
 pub struct LoopTally {
     start_ns: u64,
     last_ns: u64,
     busy_ns: u64,
     turns: u64,
     long_turns: Vec<[u64; 2]>,
+    /// Times, each with the turns and busy time up to it.
+    checkpoints: Vec<[u64; 3]>,
 }
 
 impl LoopTally {
@@ -25,7 +30,7 @@ impl LoopTally {
         LoopTally { start_ns: time_ns, last_ns: time_ns, ..Default::default() }
     }
 
-    pub fn on_turns(tally: &mut Option<Self>, time_ns: u64, turns: LoopTurns) {
+    pub fn on_turns(tally: &mut Option<Self>, time_ns: u64, turns: LoopTurns, is_sampled: bool) {
         // A loop further out may be the real one, after waits at start-up, or just tidy up at the end.
         if turns == LoopTurns::NEW_LOOP
             && tally.as_ref().is_none_or(|tally| tally.long_turns.is_empty() && tally.turns < 10)
@@ -36,7 +41,27 @@ impl LoopTally {
         (tally.last_ns, tally.turns) = (time_ns, tally.turns.saturating_add(turns.turns));
         let age_ns = time_ns.saturating_sub(tally.start_ns);
         tally.busy_ns = tally.busy_ns.saturating_add(turns.busy_ns).min(age_ns);
-        tally.add_turn(time_ns - turns.last_ns.min(age_ns), time_ns);
+        if is_sampled {
+            tally.add_turn(time_ns - turns.last_ns.min(age_ns), time_ns);
+        }
+        let checkpoint = [time_ns, tally.turns, tally.busy_ns];
+        match &mut tally.checkpoints[..] {
+            [.., [before_ns, ..], last] if time_ns.saturating_sub(*before_ns) < CHECKPOINT_NS => {
+                *last = checkpoint
+            }
+            _ => tally.checkpoints.push(checkpoint),
+        }
+    }
+
+    pub fn forget_before(&mut self, time_ns: u64) {
+        let old = self.checkpoints.partition_point(|&[at_ns, ..]| at_ns <= time_ns);
+        let [_, turns, busy_ns] = self.checkpoints.drain(..old).next_back().unwrap_or_default();
+        for [_, later_turns, later_ns] in &mut self.checkpoints {
+            (*later_turns, *later_ns) = (later_turns.saturating_sub(turns), later_ns.saturating_sub(busy_ns));
+        }
+        (self.turns, self.busy_ns) = (self.turns.saturating_sub(turns), self.busy_ns.saturating_sub(busy_ns));
+        self.start_ns = self.start_ns.max(time_ns);
+        self.long_turns.retain(|&[_, end_ns]| end_ns > time_ns);
     }
 
     fn add_turn(&mut self, start_ns: u64, end_ns: u64) {

@@ -6,17 +6,17 @@ use std::path::PathBuf;
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
-use skink_profile::{Id, Library, Marker};
+use skink_profile::{Categories, Id, Library, Marker};
 use skink_wire::NameId;
-use skink_wire::record::{EngineLog, ImageStart, Module, Name, NameKind};
+use skink_wire::record::{EngineLog, Envelope, ImageStart, Module, Name, NameKind, Wish};
 
 use super::markers;
 use super::native::UNKNOWN;
-use super::stacks::Stacks;
 use super::tally::Tally;
 use crate::code::{Code, CodeEvent, CodeTable};
 use crate::decisions::{Bailout, Collector, Decision, ShapeAddresses};
-use crate::symbols::{NativeAddress, hexadecimal};
+use crate::embedded::{self, Definitions};
+use crate::symbols::{NativeAddress, Symbolizer, hexadecimal};
 use crate::{proc, spidermonkey, v8};
 
 #[derive(Default)]
@@ -25,6 +25,8 @@ pub struct Image {
     pub command: String,
     /// A forked process shares its parent's until either changes it.
     pub code: Rc<CodeTable>,
+    pub definitions: Definitions,
+    pub wish: Option<Wish>,
     start: Option<ImageStart>,
     is_forked: bool,
     names: FxHashMap<NameId, Rc<Code>>,
@@ -67,9 +69,9 @@ impl Image {
         }
     }
 
-    pub fn add_module(&mut self, module: Module, path: String, stacks: &mut Stacks) {
+    pub fn add_module(&mut self, module: Module, path: String, symbolizer: &mut Symbolizer) {
         let build_id = hexadecimal(module.build_id.get(..module.build_id_bytes as usize).unwrap_or_default());
-        let library = stacks.add_library(Library { path, build_id }, self.pid, module.start);
+        let library = symbolizer.add(Library { path, build_id }, self.pid, module.start);
         self.modules.retain(|&start, loaded| loaded.end <= module.start || start >= module.end);
         self.modules.insert(module.start, Loaded { end: module.end, bias: module.bias, library });
     }
@@ -96,6 +98,23 @@ impl Image {
     pub fn bailout(&self, marker: &Marker) -> Option<Bailout> {
         let folder = self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref();
         spidermonkey::bailout(&marker.name, &marker.detail, self.first_column, folder)
+    }
+
+    pub fn on_embedded<'a>(
+        &mut self,
+        (Envelope { tid, time_ns, .. }, origin_ns): (Envelope, u64),
+        message: &'a [u8],
+        decisions: &mut Collector,
+        categories: &mut Categories,
+    ) -> Option<embedded::Event<'a>> {
+        let folder = self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref();
+        self.definitions
+            .on_message(message, embedded::Context { tid, time_ns, origin_ns, folder, decisions, categories })
+    }
+
+    /// A process that is killed does not say so.
+    pub fn has_vanished(&self) -> bool {
+        self.start.as_ref().is_none_or(|start| proc::folder(start).is_some_and(|folder| !folder.exists()))
     }
 
     /// Returns the markers for what the piece says.

@@ -46,9 +46,10 @@ impl Launches {
         }
     }
 
-    pub fn warnings(mut self) -> impl Iterator<Item = String> {
-        std::mem::take(&mut self.awaited).into_values().for_each(|launch| self.miss(Some(launch)));
-        self.missed.into_iter().map(|((path, obstacle), count)| {
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let mut missed = self.missed.clone();
+        self.awaited.values().for_each(|launch| *missed.entry(launch.clone()).or_default() += 1);
+        missed.into_iter().map(|((path, obstacle), count)| {
             let times = if count > 1 { format!(" ({count} times)") } else { String::new() };
             let reason =
                 obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());

@@ -11,6 +11,7 @@ pub struct Ledger {
     /// The thread's CPU clock, at its last record.
     clock_ns: Option<u64>,
     unclaimed_ns: u64,
+    is_closed: bool,
 }
 
 #[derive(Debug, PartialEq, Eq)]
@@ -21,10 +22,13 @@ pub struct Shares {
 
 impl Ledger {
     pub fn start(&mut self, cpu_ns: u64) {
-        self.clock_ns = Some(cpu_ns);
+        (self.clock_ns, self.is_closed) = (Some(cpu_ns), false);
     }
 
     pub fn claim(&mut self, cpu_ns: u64, limit_ns: u64) -> Shares {
+        if self.is_closed {
+            return Shares { sample_ns: 0, unsampled_ns: 0 };
+        }
         let passed_ns =
             self.clock_ns.replace(cpu_ns).map_or(limit_ns.min(cpu_ns), |last| cpu_ns.saturating_sub(last));
         self.unclaimed_ns = self.unclaimed_ns.saturating_add(passed_ns);
@@ -35,9 +39,11 @@ impl Ledger {
         Shares { sample_ns, unsampled_ns }
     }
 
-    /// The time that is left when the thread ends.
+    /// The time that is left when the thread ends or pauses. There is no more until it starts again.
     pub fn close(&mut self, cpu_ns: u64) -> u64 {
-        self.claim(cpu_ns, u64::MAX).sample_ns
+        let left_ns = self.claim(cpu_ns, u64::MAX).sample_ns;
+        self.is_closed = true;
+        left_ns
     }
 }
 
@@ -66,6 +72,15 @@ mod tests {
         let mut ledger = Ledger::default();
         ledger.start(0);
         assert_eq!(ledger.claim(300 * MS, MS), Shares { sample_ns: MS, unsampled_ns: 299 * MS });
+    }
+
+    #[test]
+    fn time_in_a_pause_goes_to_nobody() {
+        let mut ledger = Ledger::default();
+        ledger.start(0);
+        assert_eq!((ledger.close(MS), ledger.close(90 * MS)), (MS, 0));
+        ledger.start(100 * MS);
+        assert_eq!(ledger.claim(101 * MS, 8 * MS), Shares { sample_ns: MS, unsampled_ns: 0 });
     }
 
     #[test]

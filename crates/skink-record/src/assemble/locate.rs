@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
-use skink_wire::{Bytecode, Frame, FrameKind, NamedFrame};
+use skink_wire::{Bytecode, EmbeddedFrame, EmbeddedKind, Frame, FrameKind, NamedFrame};
 
 use super::image::Image;
 use crate::code::{Code, Role};
 use crate::symbols::NativeAddress;
 
-#[derive(Clone, PartialEq)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Place {
     Native(NativeAddress),
     /// With the offset into it, where that is known.
@@ -25,6 +25,7 @@ pub enum Place {
     Cut,
     /// Stands for the frames that the walk did not reach.
     Incomplete,
+    Note(&'static str),
 }
 
 pub struct Located {
@@ -39,6 +40,11 @@ impl Located {
         for frame in Frame::decode_all(encoded) {
             let frame = match frame {
                 Frame::Machine(machine) if frame != Frame::UNKNOWN => machine,
+                Frame::Embedded(EmbeddedFrame { kind: EmbeddedKind::GuessedCode, .. })
+                    if frames.last().is_none_or(|(callee, _)| role(callee) == Some(Role::Compiled)) =>
+                {
+                    continue;
+                }
                 other => {
                     frames.push((without_address(image, other), None));
                     continue;
@@ -120,6 +126,15 @@ fn without_address(image: &Image, frame: Frame) -> Place {
                 line: (line > 0).then_some(line),
                 is_inlined,
             })
+        }
+        Frame::Embedded(EmbeddedFrame { kind: EmbeddedKind::Pushed, id, position: line }) => {
+            let line = (line > 0).then_some(line);
+            let code = image.definitions.find(id, None).cloned();
+            code.map_or(Place::Unknown, |code| Place::Named { code, line, is_inlined: false })
+        }
+        Frame::Embedded(EmbeddedFrame { id, position: offset, .. }) => {
+            let code = image.definitions.find(id, Some(offset)).cloned();
+            code.map_or(Place::Unknown, |code| Place::Engine(code, Some(offset.into())))
         }
         Frame::Cut => Place::Cut,
         Frame::Machine(_) => Place::Unknown,

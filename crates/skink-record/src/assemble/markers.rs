@@ -12,19 +12,34 @@ const MAX_REPEATS: u32 = 1000;
 pub struct MarkerLimits {
     offered: u64,
     repeats: FxHashMap<(String, String), u32>,
+    pub held_bytes: usize,
 }
 
 impl MarkerLimits {
-    pub fn admits(&mut self, marker: &Marker) -> bool {
-        if marker.end_us.is_none() && self.offered < MAX_MARKERS {
-            let repeats = self.repeats.entry((marker.name.clone(), marker.detail.clone())).or_default();
-            if *repeats == MAX_REPEATS {
-                return false;
-            }
-            *repeats += 1;
+    pub fn holding<'a>(markers: impl Iterator<Item = &'a Marker>) -> Self {
+        let mut limits = MarkerLimits::default();
+        markers.for_each(|marker| _ = limits.admits(marker));
+        limits
+    }
+
+    /// Call before [`admits`](Self::admits), for an engine's markers.
+    pub fn is_repeated_too_often(&mut self, marker: &Marker) -> bool {
+        if marker.end_us.is_some() || self.offered >= MAX_MARKERS {
+            return false;
         }
+        let repeats = self.repeats.entry((marker.name.clone(), marker.detail.clone())).or_default();
+        *repeats = repeats.saturating_add(1);
+        *repeats > MAX_REPEATS
+    }
+
+    pub fn admits(&mut self, marker: &Marker) -> bool {
+        const MAP_BYTES: usize = 640;
         self.offered += 1;
-        self.offered <= MAX_MARKERS
+        let has_room = self.offered <= MAX_MARKERS;
+        let fields = if marker.fields.is_empty() { 0 } else { MAP_BYTES + marker.detail.len() };
+        self.held_bytes +=
+            usize::from(has_room) * (size_of::<Marker>() + marker.name.len() + marker.detail.len() + fields);
+        has_room
     }
 
     pub fn warning(&self) -> Option<String> {
@@ -40,6 +55,7 @@ pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) 
     Marker {
         name: name.to_owned(),
         detail: detail.to_owned(),
+        fields: Default::default(),
         category: match Topic::from_wire(marker.topic) {
             Some(Topic::Collector) => Category::GarbageCollection,
             Some(Topic::Compiler) => Category::Compilation,
@@ -51,5 +67,5 @@ pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) 
 }
 
 pub fn of_compiler(name: &str, detail: String, time_us: u64) -> Marker {
-    Marker { name: name.to_owned(), detail, category: Category::Compilation, start_us: time_us, end_us: None }
+    Marker { detail, ..Marker::instant(name, Category::Compilation, time_us) }
 }

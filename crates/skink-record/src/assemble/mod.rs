@@ -1,8 +1,9 @@
 //! From records to a profile.
 
 mod code_frames;
+mod counters;
 mod event_loop;
-mod finish;
+mod forget;
 mod image;
 mod launches;
 mod ledger;
@@ -10,6 +11,7 @@ mod locate;
 mod markers;
 mod native;
 mod resolve;
+mod snapshot;
 mod stacks;
 mod tally;
 mod thread;
@@ -19,10 +21,11 @@ use std::collections::VecDeque;
 
 use rustc_hash::FxHashMap;
 use skink_profile::text::shell_words;
-use skink_profile::{Category, Id, Marker, Profile, Run};
+use skink_profile::{Categories, Category, Id, Marker};
 use skink_wire::StepRules;
-use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message};
+use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message, Wish};
 
+use self::counters::Counters;
 use self::event_loop::{LONG_TURN_NS, LoopTally};
 use self::image::Image;
 use self::launches::Launches;
@@ -32,9 +35,11 @@ use self::stacks::{RawStack, Stacks};
 use self::tally::Tally;
 use self::thread::{RawSample, Thread};
 use crate::decisions::Collector;
+use crate::embedded::Event;
 use crate::jit::Jits;
+use crate::symbols::Symbolizer;
 use crate::watcher::Waited;
-use crate::{Options, os, sources};
+use crate::{Options, os};
 
 /// How long a sample waits for code that its engine reports late.
 const LATE_CODE_NS: u64 = 500_000_000;
@@ -43,6 +48,10 @@ const LINGER_NS: u64 = 2_000_000_000;
 
 pub struct Assembler {
     start_ns: u64,
+    pub is_paused: bool,
+    /// Whether any program has paused or resumed its own sampling.
+    has_had_wishes: bool,
+    pub last_sample_ns: u64,
     images: FxHashMap<ImageId, Image>,
     /// By PID namespace and id.
     images_by_process: FxHashMap<(u64, u32), ImageId>,
@@ -52,6 +61,9 @@ pub struct Assembler {
     current_threads: FxHashMap<(ImageId, u32), usize>,
     held: VecDeque<HeldSample>,
     stacks: Stacks,
+    symbolizer: Symbolizer,
+    categories: Categories,
+    counters: Counters,
     jits: Jits,
     decisions: Collector,
     marker_limits: MarkerLimits,
@@ -73,13 +85,19 @@ impl Assembler {
     pub fn new(start_ns: u64, options: &Options) -> Self {
         Assembler {
             start_ns,
+            is_paused: false,
+            has_had_wishes: false,
+            last_sample_ns: 0,
             images: FxHashMap::default(),
             images_by_process: FxHashMap::default(),
             ended: VecDeque::new(),
             threads: Vec::new(),
             current_threads: FxHashMap::default(),
             held: VecDeque::new(),
-            stacks: Stacks::new(),
+            stacks: Stacks::default(),
+            symbolizer: Symbolizer::new(options.is_in_target),
+            categories: Categories::default(),
+            counters: Counters::default(),
             jits: Jits::default(),
             decisions: Collector::new(options.inline_caches),
             marker_limits: MarkerLimits::default(),
@@ -90,7 +108,11 @@ impl Assembler {
     }
 
     pub fn has_seen_a_process(&self) -> bool {
-        !self.threads.is_empty()
+        self.tally.has_seen_a_thread()
+    }
+
+    pub fn is_sampled(&self, image: ImageId) -> bool {
+        self.images.get(&image).and_then(|image| image.wish).unwrap_or(Wish::None).samples(self.is_paused)
     }
 
     pub fn on_message(&mut self, &Message { from, body, trailer }: &Message) {
@@ -108,14 +130,28 @@ impl Assembler {
             }
             Body::ThreadName(_) => {
                 let thread = self.thread(from);
-                self.threads[thread].name = text();
+                self.threads[thread].rename(text(), false);
             }
             Body::ThreadEnd(end) => {
                 let thread = self.thread(from);
                 self.threads[thread].end(from.time_ns, end.cpu_ns, &mut self.stacks);
             }
+            Body::ThreadPause(pause) => {
+                let thread = self.thread(from);
+                self.threads[thread].pause(from.time_ns, pause.cpu_ns, &mut self.stacks);
+            }
+            Body::ThreadResume(resume) => {
+                let thread = self.thread(from);
+                self.threads[thread].ledger.start(resume.cpu_ns);
+            }
+            Body::WishChange(change) => {
+                let wish = Wish::from_wire(change.wish);
+                self.has_had_wishes |= wish == Some(Wish::Paused);
+                self.images.entry(from.image).or_default().wish = wish;
+            }
+            Body::Embedded(_) => self.on_embedded(from, trailer),
             Body::Module(module) => {
-                self.images.entry(from.image).or_default().add_module(module, text(), &mut self.stacks)
+                self.images.entry(from.image).or_default().add_module(module, text(), &mut self.symbolizer)
             }
             Body::Sample(sample) => self.on_sample(from, sample, trailer),
             Body::Exec(exec) => {
@@ -133,7 +169,7 @@ impl Assembler {
                 let when = (from.tid, self.time_us(from));
                 let image = self.images.entry(from.image).or_default();
                 let markers = image.on_log(piece, trailer, when, &mut self.decisions, &mut self.tally);
-                markers.into_iter().for_each(|marker| self.add_marker(from, marker));
+                markers.into_iter().for_each(|marker| self.add_engines_marker(from, marker));
             }
             Body::LoopTurns(turns) => self.on_turns(from, turns),
         }
@@ -168,7 +204,32 @@ impl Assembler {
         if let Some(bailout) = self.images.entry(from.image).or_default().bailout(&marker) {
             self.decisions.on_bailout(bailout, from.tid, marker.start_us);
         }
-        self.add_marker(from, marker);
+        self.add_engines_marker(from, marker);
+    }
+
+    fn on_embedded(&mut self, from: Envelope, message: &[u8]) {
+        let (time_us, image) = (self.time_us(from), self.images.entry(from.image).or_default());
+        match image.on_embedded((from, self.start_ns), message, &mut self.decisions, &mut self.categories) {
+            Some(Event::Marker(marker)) => self.add_marker(from, marker),
+            Some(Event::JitMarker(marker)) => self.add_engines_marker(from, marker),
+            Some(Event::Counter { id, name, value }) => {
+                self.counters.add((from.image, id), image.pid, name, (time_us, value))
+            }
+            Some(Event::CounterDropped(id)) => self.counters.on_dropped((from.image, id)),
+            Some(Event::ThreadName(name)) => {
+                let thread = self.thread(from);
+                self.threads[thread].rename(name.to_owned(), true);
+            }
+            Some(Event::NotUnderstood) => self.tally.strange_messages += 1,
+            None => {}
+        }
+    }
+
+    /// An engine goes on reporting while sampling is paused.
+    fn add_engines_marker(&mut self, from: Envelope, marker: Marker) {
+        if self.is_sampled(from.image) && !self.marker_limits.is_repeated_too_often(&marker) {
+            self.add_marker(from, marker);
+        }
     }
 
     fn add_marker(&mut self, from: Envelope, marker: Marker) {
@@ -180,20 +241,15 @@ impl Assembler {
 
     fn on_turns(&mut self, from: Envelope, turns: record::LoopTurns) {
         let (thread, end_us) = (self.thread(from), self.time_us(from));
-        LoopTally::on_turns(&mut self.threads[thread].event_loop, from.time_ns, turns);
+        let is_sampled = self.is_sampled(from.image);
+        LoopTally::on_turns(&mut self.threads[thread].event_loop, from.time_ns, turns, is_sampled);
         if turns.last_ns >= LONG_TURN_NS {
-            let (name, start_us) =
-                ("Event loop turn".to_owned(), end_us.saturating_sub(turns.last_ns / 1000));
-            self.add_marker(
-                from,
-                Marker {
-                    name,
-                    detail: String::new(),
-                    category: Category::Other,
-                    start_us,
-                    end_us: Some(end_us),
-                },
+            let start = Marker::instant(
+                "Event loop turn",
+                Category::Other,
+                end_us.saturating_sub(turns.last_ns / 1000),
             );
+            self.add_engines_marker(from, Marker { end_us: Some(end_us), ..start });
         }
     }
 
@@ -236,23 +292,22 @@ impl Assembler {
 
         if activity == Activity::Waiting {
             let stack = self.add_stack(from.image, thread, stack);
-            self.tally.counts.wait_samples += 1;
             return self.threads[thread].on_wait_stack(sample.wait_id, stack);
         }
         let weight_ns = self.threads[thread].weigh(from.time_ns, &sample, &mut self.stacks);
+        (self.tally.cpu_samples, self.last_sample_ns) = (self.tally.cpu_samples + 1, from.time_ns);
         let sample = HeldSample { from, thread, activity, weight_ns, stack };
         if may_improve { self.held.push_back(sample) } else { self.keep(sample) }
     }
 
     fn keep(&mut self, HeldSample { from, thread, activity, weight_ns, stack }: HeldSample) {
         let stack = self.add_stack(from.image, thread, stack);
-        self.tally.count_cpu_sample(weight_ns);
         self.threads[thread].samples.push(RawSample {
             time_ns: from.time_ns,
             weight_ns,
             stack,
             activity,
-            is_first_of_stack: true,
+            is_walk: true,
         });
     }
 
@@ -260,46 +315,35 @@ impl Assembler {
         if stack.has_nameless_code() {
             self.jits.on_nameless_code(image);
         }
-        self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.tally)
+        self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.symbolizer)
     }
 
     pub fn read_jit_files(&mut self, now_ns: u64, rules: StepRules) {
         self.jits.poll(now_ns, rules);
     }
 
+    pub fn close_jit_files(&mut self) {
+        self.settle_samples(u64::MAX);
+        self.jits.finish(os::now_ns());
+    }
+
     /// Lets go of what has waited long enough.
     pub fn settle(&mut self, now_ns: u64) {
-        let is_older = |time_ns: u64, age_ns: u64| now_ns.saturating_sub(time_ns) >= age_ns;
+        self.settle_samples(now_ns);
+        let has_lingered = |(time_ns, _): &mut (u64, _)| now_ns.saturating_sub(*time_ns) >= LINGER_NS;
+        while let Some((_, id)) = self.ended.pop_front_if(has_lingered) {
+            self.images.remove(&id);
+        }
+    }
+
+    fn settle_samples(&mut self, now_ns: u64) {
         while let Some(mut sample) =
-            self.held.pop_front_if(|sample| is_older(sample.from.time_ns, LATE_CODE_NS))
+            self.held.pop_front_if(|sample| now_ns.saturating_sub(sample.from.time_ns) >= LATE_CODE_NS)
         {
             if let Some(image) = self.images.get(&sample.from.image).filter(|image| image.may_report_late()) {
                 sample.stack.fill_in_late_code(image);
             }
             self.keep(sample);
         }
-        while let Some((_, id)) = self.ended.pop_front_if(|(time_ns, _)| is_older(*time_ns, LINGER_NS)) {
-            self.images.remove(&id);
-        }
-    }
-
-    /// Adds what the records say to `run`, which holds what only the recorder knows.
-    pub fn finish(mut self, run: Run) -> Profile {
-        self.settle(u64::MAX);
-        self.threads.iter_mut().for_each(|thread| thread.place_wait(&mut self.stacks));
-        let (file_warnings, decision_warnings) = (self.jits.finish(os::now_ns()), self.decisions.warnings());
-        let (mut resolver, symbol_warnings) = self.stacks.finish(self.decisions);
-        resolver.profile.run = run;
-        finish::add_threads(self.threads, &mut resolver, &self.jits, self.start_ns, &mut self.tally);
-        self.tally.has_nameless_code = resolver.has_nameless_code;
-        let mut profile = resolver.profile;
-        self.tally.fill_in(&mut profile.run);
-        if self.keeps_source {
-            profile.sources = sources::collect(&profile, &resolver.code_frames.sampled);
-        }
-        let own = warnings::about(&profile, &self.tally).into_iter().chain(self.marker_limits.warning());
-        let others = file_warnings.into_iter().chain(decision_warnings).chain(self.launches.warnings());
-        profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));
-        profile
     }
 }

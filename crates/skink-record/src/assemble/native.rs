@@ -15,11 +15,12 @@ const AGENT_WORK_PREFIXES: [&str; 3] = [
 ];
 
 /// The frames at one address, outermost first. `Native` stands for "as its caller".
-pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<Vec<NativeFrame>>) -> Vec<Frame> {
-    let Some(mut found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
+pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<&[NativeFrame]>) -> Vec<Frame> {
+    let Some(found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
     let is_agent = skink_exec::is_agent(profile.libraries[library].path.as_bytes());
-    found
-        .retain(|frame| !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix)));
+    let is_shown = |frame: &&NativeFrame| {
+        !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))
+    };
     let mut host = None;
     let frame = |(depth, NativeFrame { name, file, declared_line, line })| {
         let engines = || v8::category_of(&name).or_else(|| spidermonkey::category_of(&name));
@@ -37,16 +38,17 @@ pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<Vec<Nat
             ..Frame::new(function, category)
         }
     };
-    found.into_iter().enumerate().map(frame).collect()
+    found.iter().filter(is_shown).cloned().enumerate().map(frame).collect()
 }
 
-/// Native code that the collector, the compiler or the profiler calls is working for it.
+/// Native code that the collector, the compiler or the profiler calls is working for it, and so is that under
+/// a label with a category.
 pub fn push(profile: &mut Profile, mut stack: Option<Id<Stack>>, frames: &[Frame]) -> Id<Stack> {
-    use Category::{Compilation, GarbageCollection, Native, Profiler};
+    use Category::{Compilation, GarbageCollection, Native, Own, Profiler};
     for &frame in frames {
         let category = match (stack.map(|caller| profile.leaf(caller).category), frame.category) {
             (Some(Profiler), _) => Profiler,
-            (Some(callers @ (GarbageCollection | Compilation)), Native) => callers,
+            (Some(callers @ (GarbageCollection | Compilation | Own(_))), Native) => callers,
             (_, own) => own,
         };
         stack = Some(profile.push_frame(stack, Frame { category, ..frame }));

@@ -1,35 +1,44 @@
-//! Turns raw stacks into the profile's, once symbols and JITs' files are in.
+//! Turns raw stacks into a profile's, with symbols, decisions and JITs' files joined in.
 
-use skink_profile::{Category, Frame, FunctionKind, Id, Profile, Stack, Table};
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Profile, Stack};
 
 use super::code_frames::CodeFrames;
+use super::locate::Place;
 use super::native::{self, UNKNOWN};
-use super::stacks::{Node, RawStack};
+use super::stacks::{RawStack, Stacks};
+use crate::decisions::{Collector, Joined, Spot};
 use crate::jit::Replay;
+use crate::symbols::Symbolizer;
+use crate::v8;
+
+const CUT: &str = "[frames left out]";
+const INCOMPLETE: &str = "[incomplete stack]";
 
 /// For a stack without nameless code, which is the same in every process and at every time.
 const ALWAYS: u32 = u32::MAX;
 
+#[derive(Clone, Copy, Default)]
+pub struct Flaws {
+    pub has_unknown: bool,
+    pub is_incomplete: bool,
+    pub is_cut: bool,
+}
+
 #[derive(Clone, Copy)]
 pub struct Resolved {
     pub stack: Id<Stack>,
-    pub has_unknown: bool,
+    pub flaws: Flaws,
+    /// For a named frame: the function whose machine code it is in, and how deep.
+    host: Option<(Id<Function>, usize)>,
     /// The generation in which this holds.
     valid_in: u32,
 }
 
-/// What the ids in nodes stand for.
-pub struct Nodes {
-    pub spots: Vec<Frame>,
-    /// The frames at each native address.
-    pub natives: Vec<Vec<Frame>>,
-    pub nameless: Table<u64>,
-}
-
-pub struct Resolver {
+pub struct Resolver<'a> {
     pub profile: Profile,
-    raw: Table<RawStack>,
-    nodes: Nodes,
+    raw: &'a Stacks,
+    /// By place, outermost first.
+    frames: Vec<Vec<Frame>>,
     pub code_frames: CodeFrames,
     /// By raw stack.
     resolved: Vec<Option<Resolved>>,
@@ -38,10 +47,43 @@ pub struct Resolver {
     pub has_nameless_code: bool,
 }
 
-impl Resolver {
-    pub fn new(profile: Profile, raw: Table<RawStack>, nodes: Nodes, code_frames: CodeFrames) -> Self {
-        let resolved = vec![None; raw.len()];
-        Resolver { profile, raw, nodes, code_frames, resolved, generation: 0, has_nameless_code: false }
+impl<'a> Resolver<'a> {
+    /// The symbolizer must have been waited for. `origin_us` is when the profile begins.
+    pub fn new(
+        mut profile: Profile,
+        raw: &'a Stacks,
+        symbolizer: &Symbolizer,
+        decisions: &Collector,
+        origin_us: u64,
+    ) -> Self {
+        let mut code_frames = CodeFrames::default();
+        profile.libraries = symbolizer.libraries.clone();
+        let spots: Vec<_> = raw
+            .places
+            .values()
+            .map(|place| frames_at(place, symbolizer, &mut code_frames, &mut profile))
+            .collect();
+
+        let mut joined = Joined::new(decisions, &code_frames.sampled, origin_us, &mut profile);
+        for stack in raw.stacks.values() {
+            if let (Place::Engine(callee, _), Some(parent)) = (&raw.places[stack.place], stack.parent)
+                && let Some(&(frame, Some(spot))) = spots[raw.stacks[parent].place.index()].last()
+                && let Some((offset, tier)) = spot.position.script_offset.zip(frame.tier)
+                && let Some(site) =
+                    v8::site_that_calls(&callee.function.function.name, &profile.tiers[tier].0)
+            {
+                joined.add_site(spot.function, offset, site);
+            }
+        }
+        let mut with_record = |(frame, spot): (Frame, Option<Spot>)| Frame {
+            optimization: spot.and_then(|spot| joined.record_at(spot, &mut profile)),
+            ..frame
+        };
+        let frames = spots.into_iter().map(|own| own.into_iter().map(&mut with_record).collect()).collect();
+        joined.finish(&mut profile);
+
+        let resolved = vec![None; raw.stacks.len()];
+        Resolver { profile, raw, frames, code_frames, resolved, generation: 0, has_nameless_code: false }
     }
 
     /// Call whenever the next replay may differ from the last.
@@ -58,25 +100,28 @@ impl Resolver {
                 break;
             }
             pending.push(stack);
-            next = self.raw[stack].parent;
+            next = self.raw.stacks[stack].parent;
         }
         for stack in pending.into_iter().rev() {
-            done = Some(self.push(done, self.raw[stack].node, replay));
+            done = Some(self.push(done, self.raw.stacks[stack].place, replay));
             self.resolved[stack.index()] = done;
         }
         done.expect("a stack has a frame")
     }
 
-    fn push(&mut self, parent: Option<Resolved>, node: Node, replay: &Replay) -> Resolved {
-        let profile = &mut self.profile;
-        let mut valid_in = parent.map_or(ALWAYS, |parent| parent.valid_in);
-        let frames = match node {
-            Node::Final(frame) => &[profile.frames[frame]][..],
-            Node::At(spot) => &[self.nodes.spots[spot.index()]],
-            Node::Native(address) => &self.nodes.natives[address.index()],
-            Node::Nameless(address) => {
+    fn push(&mut self, parent: Option<Resolved>, id: Id<Place>, replay: &Replay) -> Resolved {
+        let (profile, place, own) = (&mut self.profile, &self.raw.places[id], &self.frames[id.index()]);
+        let (mut valid_in, mut host) = (parent.map_or(ALWAYS, |parent| parent.valid_in), None);
+        let frames = match *place {
+            Place::Named { is_inlined, .. } => {
+                let callers = parent.and_then(|parent| parent.host).filter(|_| is_inlined);
+                let &mut (host, depth) =
+                    host.insert(callers.map_or((own[0].function, 0), |(host, depth)| (host, depth + 1)));
+                &[Frame { inlining: Inlining::at(depth, host), ..own[0] }][..]
+            }
+            Place::UnknownCode(address) => {
                 valid_in = self.generation;
-                let found = replay.find(self.nodes.nameless[address]);
+                let found = replay.find(address);
                 self.has_nameless_code |= found.is_none();
                 &match found {
                     Some((code, offset)) => self
@@ -88,16 +133,48 @@ impl Resolver {
                     None => vec![profile.note(UNKNOWN, Category::Other)],
                 }
             }
+            _ => own,
         };
         let is_unknown = |frame: &Frame| {
             let function = &profile.functions[frame.function];
             function.kind == FunctionKind::Note && function.name == UNKNOWN
         };
-        let has_unknown = parent.is_some_and(|parent| parent.has_unknown) || frames.iter().any(is_unknown);
+        let callers = parent.map(|parent| parent.flaws).unwrap_or_default();
+        let flaws = Flaws {
+            has_unknown: callers.has_unknown || frames.iter().any(is_unknown),
+            is_incomplete: callers.is_incomplete || *place == Place::Incomplete,
+            is_cut: callers.is_cut || *place == Place::Cut,
+        };
         Resolved {
             stack: native::push(profile, parent.map(|parent| parent.stack), frames),
-            has_unknown,
+            flaws,
+            host,
             valid_in,
         }
     }
+}
+
+/// Outermost first. Nameless code has none until its time is known.
+fn frames_at(
+    place: &Place,
+    symbolizer: &Symbolizer,
+    code_frames: &mut CodeFrames,
+    profile: &mut Profile,
+) -> Vec<(Frame, Option<Spot>)> {
+    let note = match place {
+        Place::Native(address) => {
+            let frames = native::frames(profile, address.library, symbolizer.frames_at(*address));
+            return frames.into_iter().map(|frame| (frame, None)).collect();
+        }
+        Place::Engine(code, offset) => return code_frames.at(code, *offset, profile),
+        Place::Named { code, line, .. } => {
+            return vec![(Frame { line: *line, ..code_frames.own(code, profile) }, None)];
+        }
+        Place::UnknownCode(_) => return Vec::new(),
+        Place::UnknownBytecode(_) | Place::Unknown => UNKNOWN,
+        Place::Cut => CUT,
+        Place::Incomplete => INCOMPLETE,
+        Place::Note(name) => name,
+    };
+    vec![(profile.note(note, Category::Other), None)]
 }

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use skink_profile::{Counts, Run};
+use skink_profile::Run;
 use skink_wire::record::{Clock, Engine, EngineFound, Incident, Support};
 
 /// Handler times are counted in steps of this, up to a millisecond.
@@ -10,7 +10,10 @@ const HANDLER_STEP_NS: u64 = 10;
 
 #[derive(Default)]
 pub struct Tally {
-    pub counts: Counts,
+    /// In the whole recording, whatever has been forgotten.
+    pub cpu_samples: u64,
+    /// Messages of the library that could not be read.
+    pub strange_messages: u64,
     /// In an engine's log.
     pub has_gap: bool,
     pub has_outlined_code: bool,
@@ -22,7 +25,6 @@ pub struct Tally {
     pub threads_without_clock: u64,
     threads_on_timer: u64,
     threads_on_perf: u64,
-    sampled_cpu_ns: u64,
     handler_times: Histogram,
     depths: Histogram,
 }
@@ -34,6 +36,10 @@ impl Tally {
             Clock::Timer => &mut self.threads_on_timer,
             Clock::Perf => &mut self.threads_on_perf,
         } += 1;
+    }
+
+    pub fn has_seen_a_thread(&self) -> bool {
+        self.threads_without_clock + self.threads_on_timer + self.threads_on_perf > 0
     }
 
     /// Of several processes with the same engine, the worst off counts.
@@ -49,7 +55,7 @@ impl Tally {
     }
 
     pub fn count_incident(&mut self, incident: Incident) {
-        self.incidents.entry(incident).or_insert((0, self.counts.cpu_samples)).0 += 1;
+        self.incidents.entry(incident).or_insert((0, self.cpu_samples)).0 += 1;
     }
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
@@ -59,11 +65,6 @@ impl Tally {
         self.depths.add(depth as u64);
     }
 
-    pub fn count_cpu_sample(&mut self, weight_ns: u64) {
-        self.counts.cpu_samples += 1;
-        self.sampled_cpu_ns = self.sampled_cpu_ns.saturating_add(weight_ns);
-    }
-
     pub fn fill_in(&self, run: &mut Run) {
         run.engines = self.engines.keys().cloned().collect();
         run.clock = match (self.threads_on_perf, self.threads_on_timer) {
@@ -71,14 +72,8 @@ impl Tally {
             (_, 0) => skink_profile::Clock::Perf,
             _ => skink_profile::Clock::Mixed,
         };
-        run.counts = Counts {
-            dropped_samples: run.counts.dropped_samples,
-            dropped_events: run.counts.dropped_events,
-            sampled_cpu_us: self.sampled_cpu_ns / 1000,
-            median_handler_ns: self.handler_times.median() * HANDLER_STEP_NS,
-            median_depth: self.depths.median(),
-            ..self.counts
-        };
+        run.counts.median_handler_ns = self.handler_times.median() * HANDLER_STEP_NS;
+        run.counts.median_depth = self.depths.median();
     }
 }
 

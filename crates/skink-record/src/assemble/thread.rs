@@ -19,8 +19,8 @@ pub struct RawSample {
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
     pub activity: Activity,
-    /// One stack may serve all the samples of a long wait.
-    pub is_first_of_stack: bool,
+    /// Whether a stack was walked for it. One walk may serve all the samples of a long wait.
+    pub is_walk: bool,
 }
 
 impl RawSample {
@@ -35,7 +35,9 @@ pub struct Thread {
     pid: u32,
     tid: u32,
     process: String,
-    pub name: String,
+    name: String,
+    /// The program has named it, and need not keep to the kernel's 15 bytes.
+    has_own_name: bool,
     start_ns: u64,
     end_ns: u64,
     pub ledger: Ledger,
@@ -56,6 +58,17 @@ pub struct Thread {
 impl Thread {
     pub fn new(image: ImageId, pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
         Thread { image, pid, tid, process, start_ns, ..Default::default() }
+    }
+
+    pub fn rename(&mut self, name: String, is_own: bool) {
+        if is_own || !self.has_own_name {
+            (self.name, self.has_own_name) = (name, is_own);
+        }
+    }
+
+    pub fn pause(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
+        let left_ns = self.ledger.close(cpu_ns);
+        self.add_unsampled(time_ns, left_ns, stacks);
     }
 
     /// The CPU time that a sample stands for.
@@ -90,9 +103,9 @@ impl Thread {
             self.samples.push(RawSample {
                 time_ns,
                 weight_ns,
-                stack: stacks.note(None, UNSAMPLED),
+                stack: stacks.note(UNSAMPLED),
                 activity: Activity::User,
-                is_first_of_stack: true,
+                is_walk: false,
             });
         }
     }
@@ -120,30 +133,71 @@ impl Thread {
     /// Turns the waiting time so far into a sample.
     pub fn place_wait(&mut self, stacks: &mut Stacks) {
         let Some(wait) = self.wait.take().filter(|wait| wait.duration_ns > 0) else { return };
-        let stack = match self.wait_stack {
-            Some((id, stack)) if id == wait.wait_id => stack,
-            _ => stacks.note(None, WAITING_WITHOUT_STACK),
+        let (stack, is_walk) = match self.wait_stack {
+            Some((id, stack)) if id == wait.wait_id => (stack, std::mem::take(&mut self.is_wait_stack_new)),
+            _ => (stacks.note(WAITING_WITHOUT_STACK), false),
         };
         self.samples.push(RawSample {
             time_ns: wait.time_ns,
             weight_ns: wait.duration_ns,
             stack,
             activity: Activity::Waiting,
-            is_first_of_stack: std::mem::take(&mut self.is_wait_stack_new),
+            is_walk,
         });
     }
 
-    /// The samples must be in order of time. A thread that was killed ends with the recording, at `end_ns`.
-    pub fn take_event_loop(&mut self, origin_ns: u64, end_ns: u64) -> Option<EventLoop> {
-        let end_ns = if self.end_ns > 0 { self.end_ns } else { end_ns };
-        let found = self.event_loop.take()?.finish(&self.samples, end_ns, origin_ns);
+    pub fn has_ended(&self) -> bool {
+        self.end_ns > 0
+    }
+
+    pub fn ended_before(&self, time_ns: u64) -> bool {
+        self.has_ended() && self.end_ns < time_ns
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.samples.is_empty() && self.markers.is_empty() && self.wait.is_none()
+    }
+
+    /// The first two are the same time, on the two scales.
+    pub fn forget(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
+        self.samples.retain(|sample| sample.time_ns >= before_ns);
+        self.markers.retain(|marker| marker.end_us.unwrap_or(marker.start_us) >= before_us);
+        self.samples.shrink_to(2 * self.samples.len());
+        self.markers.shrink_to(2 * self.markers.len());
+        self.wait.take_if(|wait| wait.time_ns < before_ns);
+        self.event_loop.iter_mut().for_each(|tally| tally.forget_before(origin_ns));
+        self.trail = Trail::default();
+        self.is_wait_stack_new |= self.samples.iter().all(|sample| !sample.is_walk || sample.is_running());
+    }
+
+    pub fn stacks_mut(&mut self) -> impl Iterator<Item = &mut Id<RawStack>> {
+        let of_wait = self.wait_stack.iter_mut().map(|(_, stack)| stack);
+        self.samples.iter_mut().map(|sample| &mut sample.stack).chain(of_wait)
+    }
+
+    /// The samples must be in order of time. A thread that has not ended goes on until `end_ns`.
+    pub fn event_loop(&self, origin_ns: u64, end_ns: u64) -> Option<EventLoop> {
+        let end_ns = if self.has_ended() { self.end_ns } else { end_ns };
+        let found = self.event_loop.clone()?.finish(&self.samples, end_ns, origin_ns);
         Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 
-    /// The samples must be in order of time, and `stacks` has what the stack of each became.
-    pub fn finish(mut self, origin_ns: u64, stacks: Vec<Id<Stack>>) -> skink_profile::Thread {
+    /// The samples must be in order of time, and `stacks` has what the stack of each became. The profile begins
+    /// at `origin_ns`, which is `origin_us` into the recording.
+    pub fn in_profile(
+        &self,
+        origin_ns: u64,
+        origin_us: u64,
+        stacks: Vec<Id<Stack>>,
+    ) -> skink_profile::Thread {
         let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
-        self.markers.sort_by_key(|marker| marker.start_us);
+        let mut markers = self.markers.clone();
+        for marker in &mut markers {
+            marker.start_us = marker.start_us.saturating_sub(origin_us);
+            marker.end_us = marker.end_us.map(|end_us| end_us.saturating_sub(origin_us));
+        }
+        markers.sort_by_key(|marker| marker.start_us);
+        let last_marker_us = markers.iter().map(|marker| marker.end_us.unwrap_or(marker.start_us)).max();
         let last_ns = self.samples.last().map_or(0, |sample| match sample.activity {
             Activity::Waiting => sample.time_ns.saturating_add(sample.weight_ns),
             _ => sample.time_ns,
@@ -156,10 +210,10 @@ impl Thread {
         skink_profile::Thread {
             pid: self.pid,
             tid: self.tid,
-            process: self.process,
-            name: self.name,
+            process: self.process.clone(),
+            name: self.name.clone(),
             start_us: since_origin(self.start_ns),
-            end_us: since_origin(self.end_ns.max(last_ns)),
+            end_us: since_origin(self.end_ns.max(last_ns)).max(last_marker_us.unwrap_or(0)),
             samples: self
                 .samples
                 .iter()
@@ -167,7 +221,7 @@ impl Thread {
                 .map(sample)
                 .filter(|sample| sample.weight_us > 0)
                 .collect(),
-            markers: self.markers,
+            markers,
         }
     }
 }

@@ -35,12 +35,22 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
         };
         warnings.push(format!("{name} {reason}, so {loss}."));
     }
-    warnings
-        .extend(tally.incidents.iter().filter_map(|(&incident, &seen)| about_incident(incident, seen, run)));
+    warnings.extend(
+        tally
+            .incidents
+            .iter()
+            .filter_map(|(&incident, &seen)| about_incident(incident, seen, tally.cpu_samples, run)),
+    );
     warnings.extend(jit::missing_switch(profile));
     if counts.dropped_samples > 0 {
         warnings
             .push(format!("Skink fell behind and dropped {}.", counted(counts.dropped_samples, "sample")));
+    }
+    if tally.strange_messages > 0 {
+        let messages = counted(tally.strange_messages, "message");
+        warnings.push(format!(
+            "Skink could not read {messages} of the program's Skink library, which may be newer."
+        ));
     }
     if tally.has_outlined_code {
         warnings
@@ -92,8 +102,12 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
     warnings
 }
 
-fn about_incident(incident: Incident, (count, samples_before): (u64, u64), run: &Run) -> Option<String> {
-    let samples = run.counts.cpu_samples;
+fn about_incident(
+    incident: Incident,
+    (count, samples_before): (u64, u64),
+    samples: u64,
+    run: &Run,
+) -> Option<String> {
     match incident {
         Incident::EngineWalkFailed => (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * samples as f64)
             .then(|| format!("SpiderMonkey failed to list its frames for {}.", counted(count, "sample"))),

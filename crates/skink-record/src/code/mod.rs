@@ -6,8 +6,10 @@ mod script;
 mod table;
 
 use std::cell::{Cell, LazyCell, OnceCell, RefCell};
+use std::hash::{Hash, Hasher};
 use std::rc::Rc;
 
+use indexmap::IndexSet;
 pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
 use rustc_hash::FxHashMap;
@@ -15,7 +17,7 @@ pub use script::{Anchor, Script, read_script, split_lines};
 use skink_profile::{Category, Function, Id, Profile};
 pub use table::CodeTable;
 
-use crate::decisions::Site;
+use crate::decisions::{Considered, LineAndColumn, Site};
 
 pub enum CodeEvent {
     /// Replaces whatever was in the range.
@@ -71,6 +73,10 @@ pub struct Code {
     pub is_optimized: bool,
     /// Its number among the optimized code of the recording.
     pub compilation: Cell<Option<u32>>,
+    /// What its compiler saw and tried, if that says.
+    pub considered: Box<[Considered]>,
+    /// About what it takes to hold this.
+    pub held_bytes: u32,
 }
 
 /// Most code is never sampled, so its table is decoded on first use.
@@ -79,11 +85,16 @@ pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<
 pub struct SourceFunction {
     pub function: Function,
     pub script: OnceCell<Rc<Script>>,
-    /// The engine gives lines where others give offsets into the script.
-    gives_lines: bool,
-    /// Its row in the profile, once something has needed it.
-    pub id: OnceCell<Id<Function>>,
+    offsets: Offsets,
     pub history: RefCell<History>,
+}
+
+/// What an engine gives for a place in a function.
+enum Offsets {
+    IntoScript,
+    AreLines,
+    /// It gives lines and columns, and an offset is an index into these.
+    Listed(RefCell<IndexSet<LineAndColumn>>),
 }
 
 #[derive(Default)]
@@ -103,29 +114,45 @@ impl History {
 
 impl SourceFunction {
     pub fn new(function: Function) -> Rc<Self> {
-        Self::with(function, false)
+        Self::with(function, Offsets::IntoScript)
     }
 
     pub fn with_lines(function: Function) -> Rc<Self> {
-        Self::with(function, true)
+        Self::with(function, Offsets::AreLines)
     }
 
-    fn with(function: Function, gives_lines: bool) -> Rc<Self> {
-        let (script, id, history) = Default::default();
-        Rc::new(SourceFunction { function, script, gives_lines, id, history })
+    /// Its offsets come from [`offset_for`](Self::offset_for).
+    pub fn with_places(function: Function) -> Rc<Self> {
+        Self::with(function, Offsets::Listed(RefCell::default()))
+    }
+
+    fn with(function: Function, offsets: Offsets) -> Rc<Self> {
+        let (script, history) = Default::default();
+        Rc::new(SourceFunction { function, script, offsets, history })
     }
 
     pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {
-        *self.id.get_or_init(|| profile.functions.add(self.function.clone()))
+        profile.functions.find(&self.function).unwrap_or_else(|| profile.functions.add(self.function.clone()))
+    }
+
+    pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
+        let Offsets::Listed(places) = &self.offsets else { return None };
+        (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)
     }
 
     pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
-        if self.gives_lines { script_offset } else { self.place_at(script_offset).map(|(line, _)| line) }
+        match self.offsets {
+            Offsets::AreLines => script_offset,
+            _ => self.place_at(script_offset).map(|(line, _)| line),
+        }
     }
 
-    /// The line and the column.
-    pub fn place_at(&self, script_offset: Option<u32>) -> Option<(u32, u32)> {
-        self.script.get()?.place_at(script_offset?)
+    /// The column is 0 if it is not known.
+    pub fn place_at(&self, script_offset: Option<u32>) -> Option<LineAndColumn> {
+        match &self.offsets {
+            Offsets::Listed(places) => places.borrow().get_index(script_offset? as usize).copied(),
+            _ => self.script.get()?.place_at(script_offset?),
+        }
     }
 }
 
@@ -133,6 +160,14 @@ impl SourceFunction {
 impl PartialEq for Code {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
+    }
+}
+
+impl Eq for Code {}
+
+impl Hash for Code {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        std::ptr::hash(self, state);
     }
 }
 
@@ -150,6 +185,8 @@ impl Code {
             positions: OnceCell::new(),
             is_optimized: false,
             compilation: Cell::new(None),
+            considered: Box::default(),
+            held_bytes: 1024,
         }
     }
 

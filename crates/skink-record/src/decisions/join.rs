@@ -2,14 +2,15 @@
 
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::decisions::{
-    Attempt, Compilation, Decisions, Deopt, InlinedCall, Optimization, Place, Shape, ShapeStep, Types,
+    Attempt, Compilation, Decisions, Deopt, InlinedCall, Optimization, Place, Refusal, Shape, ShapeStep,
+    Types,
 };
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
-use super::{Bailout, Collector, LineAndColumn, Occurrences, RawPlace, Site, Where};
+use super::{Bailout, Collector, Compiled, LineAndColumn, Occurrences, RawPlace, SeenTypes, Site, Where};
 use crate::code::{Code, Position, SourceFunction};
 
 /// How a shape began, and how it ended up.
@@ -27,8 +28,10 @@ pub struct Spot {
     pub position: Position,
 }
 
-pub struct Joined {
-    collector: Collector,
+pub struct Joined<'a> {
+    collector: &'a Collector,
+    /// The time that the profile counts from.
+    origin_us: u64,
     decisions: Decisions,
     records: IndexSet<Optimization>,
     sampled: FxHashMap<Id<Function>, Rc<SourceFunction>>,
@@ -39,28 +42,48 @@ pub struct Joined {
     /// From the collector's numbers to the profile's.
     compilations: FxHashMap<u32, usize>,
     shapes: FxHashMap<u32, usize>,
+    /// The shapes that stand for types which are known only by name.
+    named_types: FxHashMap<&'a str, usize>,
 }
 
-impl Joined {
+impl<'a> Joined<'a> {
     /// `sampled` has every function that is in a sample.
-    pub fn new(mut collector: Collector, sampled: &[Rc<SourceFunction>], profile: &mut Profile) -> Self {
-        let refusals = std::mem::take(&mut collector.refusals);
-        let decisions =
-            Decisions { refusals, has_inline_caches: collector.has_inline_caches, ..Default::default() };
-        let (records, sites, attempts, compilations, shapes) = Default::default();
+    pub fn new(
+        collector: &'a Collector,
+        sampled: &[Rc<SourceFunction>],
+        origin_us: u64,
+        profile: &mut Profile,
+    ) -> Self {
+        let refusal = |refusal: &Refusal| Refusal {
+            time_us: refusal.time_us.saturating_sub(origin_us),
+            ..refusal.clone()
+        };
+        let decisions = Decisions {
+            refusals: collector.refusals.iter().map(refusal).collect(),
+            has_inline_caches: collector.has_inline_caches,
+            declared_tiers: collector.declared_tiers.clone(),
+            ..Default::default()
+        };
+        let (records, sites, attempts, compilations, shapes, named_types) = Default::default();
         let by_id = sampled.iter().map(|source| (source.id_in(profile), source.clone())).collect();
-        let mut joined =
-            Joined { collector, decisions, records, sampled: by_id, sites, attempts, compilations, shapes };
+        let mut joined = Joined {
+            collector,
+            origin_us,
+            decisions,
+            records,
+            sampled: by_id,
+            sites,
+            attempts,
+            compilations,
+            shapes,
+            named_types,
+        };
         joined.add_compilations(sampled, profile);
         joined.add_deopts(profile);
         for source in sampled {
-            let function = source.id_in(profile);
-            source
-                .history
-                .take()
-                .sites
-                .into_iter()
-                .for_each(|(offset, site)| joined.add_site(function, offset, site));
+            for (&offset, site) in &source.history.borrow().sites {
+                joined.add_site(source.id_in(profile), offset, site.clone());
+            }
         }
         joined
     }
@@ -80,13 +103,21 @@ impl Joined {
                 (None, Compilation { function, tier: tier.to_owned(), time_us, bytes, inlined: Vec::new() })
             }));
         }
-        let compilation_of = |(place, _): &(Where, u32)| {
-            if let Where::Compiled { compilation, .. } = place { *compilation } else { None }
-        };
-        let deoptimized: FxHashSet<_> = self.collector.deopts.keys().filter_map(compilation_of).collect();
-        for (number, (code, time_us, bytes)) in (0..).zip(&self.collector.compilations) {
-            if code.function.id.get().is_none() && !deoptimized.contains(&number) {
+        let deoptimized: FxHashSet<_> =
+            self.collector.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
+        for (&number, Compiled { code, time_us, bytes }) in &self.collector.compilations {
+            let is_sampled = profile
+                .functions
+                .find(&code.function.function)
+                .is_some_and(|id| self.sampled.contains_key(&id));
+            if !is_sampled && !deoptimized.contains(&number) {
                 continue;
+            }
+            for considered in &code.considered {
+                self.attempts
+                    .entry((number, considered.position))
+                    .or_default()
+                    .extend(considered.attempts.clone());
             }
             let mut inlined = Vec::new();
             for call in code.inlined_calls() {
@@ -111,7 +142,11 @@ impl Joined {
         all.sort_by_key(|(_, compilation)| compilation.time_us);
         self.compilations =
             all.iter().enumerate().filter_map(|(index, (number, _))| Some(((*number)?, index))).collect();
-        self.decisions.compilations = all.into_iter().map(|(_, compilation)| compilation).collect();
+        let shifted = |(_, compiled): (_, Compilation)| Compilation {
+            time_us: compiled.time_us.saturating_sub(self.origin_us),
+            ..compiled
+        };
+        self.decisions.compilations = all.into_iter().map(shifted).collect();
     }
 
     fn add_deopts(&mut self, profile: &mut Profile) {
@@ -121,12 +156,18 @@ impl Joined {
         {
             by_line.entry((function.file.clone(), function.line)).or_default().push((id, function.column));
         }
-        for ((place, tid), Occurrences { count, first_us, last_us }) in
-            std::mem::take(&mut self.collector.deopts)
-        {
-            let (places, compilation, kind, reason) = match place {
-                Where::Compiled { compilation: Some(number), position, logged, kind, reason } => {
-                    let (code, ..) = &self.collector.compilations[number as usize];
+        let mut across_eras = IndexMap::<_, Occurrences>::new();
+        for ((place, tid, _), &later) in &self.collector.deopts {
+            let seen = across_eras.entry((place, *tid)).or_insert(Occurrences { count: 0, ..later });
+            (seen.count, seen.last_us) = (seen.count + later.count, later.last_us);
+        }
+        for ((place, tid), Occurrences { count, first_us, last_us }) in across_eras {
+            let [first_us, last_us] =
+                [first_us, last_us].map(|time_us| time_us.saturating_sub(self.origin_us));
+            let (places, compilation, kind, reason) = match place.clone() {
+                Where::Compiled { compilation: Some(number), position, logged, kind, reason }
+                    if let Some(Compiled { code, .. }) = self.collector.compilations.get(&number) =>
+                {
                     let attempt = Attempt {
                         strategy: format!("speculate in {}", code.tier),
                         outcome: format!("{kind}: {reason}"),
@@ -187,11 +228,15 @@ impl Joined {
             .cloned()
             .unwrap_or_default();
         let logged = site.as_ref().and_then(|site| site.logged);
-        let places = match compilation {
-            _ if site.is_none() && own.is_empty() => return None,
-            Some(number) => {
-                places(&self.collector.compilations[number as usize].0, position, &[logged], profile)
-            }
+        let collector = self.collector;
+        let code =
+            compilation.and_then(|number| collector.compilations.get(&number)).map(|compiled| &compiled.code);
+        let considered = code.iter().flat_map(|code| &code.considered).filter(|at| at.position == position);
+        let declared: Vec<_> =
+            considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
+        let places = match code {
+            _ if site.is_none() && own.is_empty() && declared.is_empty() => return None,
+            Some(code) => places(code, position, &[logged], profile),
             None => {
                 let function = self.sampled.get(&function)?.clone();
                 vec![place(&RawPlace { function, script_offset: position.script_offset, logged }, profile)]
@@ -204,10 +249,22 @@ impl Joined {
                 machine_type: None,
                 shapes: site.shapes.iter().map(|&shape| self.shape(shape, profile)).collect(),
             });
-        let types = types.collect();
+        let types = types.chain(declared).collect();
         let attempts = site.iter().flat_map(Site::attempts).chain(own).collect();
         let compilation = compilation.and_then(|number| self.compilations.get(&number).copied());
         Some(self.records.insert_full(Optimization { places, compilation, types, attempts }).0 as u32)
+    }
+
+    fn declared(&mut self, types: &'a SeenTypes) -> Types {
+        let shapes = &mut self.decisions.shapes;
+        let shape = |name: &'a String| {
+            *self.named_types.entry(name).or_insert_with(|| {
+                shapes.push(Shape { constructor: Some(name.clone()), made_at: None, steps: Vec::new() });
+                shapes.len() - 1
+            })
+        };
+        let (site, machine_type) = (types.value.clone(), types.machine_type.clone());
+        Types { site, property: None, machine_type, shapes: types.names.iter().map(shape).collect() }
     }
 
     fn shape(&mut self, number: u32, profile: &mut Profile) -> usize {
@@ -235,7 +292,7 @@ impl Joined {
         })
     }
 
-    /// Caches that no sample met get their records too.
+    /// Caches that no sample met get their records too, and so do the places that a compiler has spoken of.
     pub fn finish(mut self, profile: &mut Profile) {
         let mut sites: Vec<_> = self.sites.keys().copied().collect();
         sites.sort_by_key(|&(function, offset)| (function.index(), offset));
@@ -243,13 +300,21 @@ impl Joined {
             let position = Position { script_offset: Some(offset), inside: None };
             self.record_at(Spot { function, compilation: None, position }, profile);
         }
+        for (&number, Compiled { code, .. }) in &self.collector.compilations {
+            let is_kept = self.compilations.contains_key(&number);
+            for position in code.considered.iter().filter(|_| is_kept).map(|at| at.position) {
+                if let Some(function) = code.frames_from(position)[0].0.map(|source| source.id_in(profile)) {
+                    self.record_at(Spot { function, compilation: Some(number), position }, profile);
+                }
+            }
+        }
         profile.decisions = Decisions { optimizations: self.records.into_iter().collect(), ..self.decisions };
     }
 }
 
 fn place(raw: &RawPlace, profile: &mut Profile) -> Place {
     let (line, column) = raw.function.place_at(raw.script_offset).or(raw.logged).unzip();
-    Place { function: raw.function.id_in(profile), line, column }
+    Place { function: raw.function.id_in(profile), line, column: column.filter(|&column| column > 0) }
 }
 
 /// A position and the calls that it was inlined through. `logged` has what the engine said of each.

@@ -1,5 +1,5 @@
-//! Collects what the JIT decided. Samples carry nothing for it: each engine frame is a [`Spot`] until the
-//! recording ends, and is then joined with whatever is known of that spot.
+//! Collects what the JIT decided. Samples carry nothing for it: each engine frame is a [`Spot`] until a
+//! profile is built, and is then joined with whatever is known of that spot.
 //!
 //! What concerns one function hangs on its [`SourceFunction`], and goes with it unless a sample needs it.
 
@@ -7,11 +7,13 @@ mod join;
 mod shapes;
 mod sites;
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 use skink_profile::Function;
-use skink_profile::decisions::Refusal;
+use skink_profile::decisions::{Attempt, Refusal};
 
 pub use self::join::{Joined, Spot};
 use self::shapes::Shapes;
@@ -19,10 +21,12 @@ pub use self::shapes::{ShapeAddresses, ShapeChange};
 pub use self::sites::{CacheState, Site};
 use crate::code::{Code, CodeTable, Position, Role, SourceFunction};
 
-/// Of each kind, for the whole recording.
+/// Of each kind, at one time.
 const MAX_COMPILATIONS: usize = 50_000;
 const MAX_DEOPTS: usize = 50_000;
 const MAX_SITES: usize = 500_000;
+
+const DEOPT_BYTES: usize = 256;
 
 /// A line and a column.
 pub type LineAndColumn = (u32, u32);
@@ -60,6 +64,19 @@ pub enum Decision {
     FeedbackCut,
 }
 
+/// What a compiler has said of one place in its code.
+pub struct Considered {
+    pub position: Position,
+    pub types: Vec<SeenTypes>,
+    pub attempts: Vec<Attempt>,
+}
+
+pub struct SeenTypes {
+    pub value: String,
+    pub machine_type: Option<String>,
+    pub names: Vec<String>,
+}
+
 /// A place in a function, which may yet turn out to be of no interest.
 #[derive(Clone)]
 struct RawPlace {
@@ -78,7 +95,7 @@ pub struct Bailout {
     pub reason: String,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 enum Where {
     /// In a compilation, unless the code was not known.
     Compiled {
@@ -91,24 +108,44 @@ enum Where {
     Unnamed(Bailout),
 }
 
+impl Where {
+    fn compilation(&self) -> Option<u32> {
+        if let Where::Compiled { compilation, .. } = self { *compilation } else { None }
+    }
+}
+
+#[derive(Clone, Copy)]
 struct Occurrences {
     count: u64,
     first_us: u64,
     last_us: u64,
 }
 
+struct Compiled {
+    code: Rc<Code>,
+    time_us: u64,
+    bytes: u64,
+}
+
 #[derive(Default)]
 pub struct Collector {
-    /// Of optimized code, with their times.
-    compilations: Vec<(Rc<Code>, u64, u64)>,
-    /// By place and thread.
-    deopts: IndexMap<(Where, u32), Occurrences>,
+    /// Of optimized code, by number.
+    compilations: BTreeMap<u32, Compiled>,
+    next_compilation: u32,
+    /// By place, thread and era.
+    deopts: IndexMap<(Where, u32, u32), Occurrences>,
+    /// Each time that the past is forgotten begins a new one, so that no count reaches far into that past.
+    era: u32,
+    /// About how much could be freed by forgetting.
+    pub held_bytes: usize,
+    pub declared_tiers: BTreeMap<String, bool>,
     refusals: Vec<Refusal>,
     shapes: Shapes,
     sites: usize,
     has_inline_caches: bool,
     is_feedback_cut: bool,
-    is_over_limit: bool,
+    /// When something last found no room.
+    over_limit_us: Option<u64>,
 }
 
 impl Collector {
@@ -134,19 +171,53 @@ impl Collector {
             code.compilation.set(known.compilation.get());
             return false;
         }
-        if !code.is_optimized {
-            if matches!(code.role, Role::Bytecode | Role::Compiled) {
-                code.function.history.borrow_mut().note_compilation(code.tier, time_us, size);
-            }
-            return false;
+        self.on_compiled(code, size, time_us)
+    }
+
+    /// Returns whether it is optimized code, and has found room.
+    pub fn on_compiled(&mut self, code: &Rc<Code>, bytes: u64, time_us: u64) -> bool {
+        if code.is_optimized || !code.considered.is_empty() {
+            return self.number(code, bytes, time_us).is_some() && code.is_optimized;
         }
-        if self.compilations.len() == MAX_COMPILATIONS {
-            self.is_over_limit = true;
-            return false;
+        if matches!(code.role, Role::Bytecode | Role::Compiled) {
+            code.function.history.borrow_mut().note_compilation(code.tier, time_us, bytes);
         }
-        code.compilation.set(Some(self.compilations.len() as u32));
-        self.compilations.push((code.clone(), time_us, size));
-        true
+        false
+    }
+
+    /// The code's number among the compilations, which it gets now if it has none.
+    pub fn number(&mut self, code: &Rc<Code>, bytes: u64, time_us: u64) -> Option<u32> {
+        if code.compilation.get().is_none()
+            && self.has_room(self.compilations.len(), MAX_COMPILATIONS, time_us)
+        {
+            code.compilation.set(Some(self.next_compilation));
+            self.compilations.insert(self.next_compilation, Compiled { code: code.clone(), time_us, bytes });
+            self.next_compilation = self.next_compilation.wrapping_add(1);
+            self.held_bytes += code.held_bytes as usize;
+        }
+        code.compilation.get()
+    }
+
+    fn has_room(&mut self, used: usize, most: usize, time_us: u64) -> bool {
+        self.over_limit_us = self.over_limit_us.max((used >= most).then_some(time_us));
+        used < most
+    }
+
+    pub fn on_deopt(
+        &mut self,
+        compilation: Option<u32>,
+        position: Position,
+        [kind, reason]: [String; 2],
+        tid: u32,
+        time_us: u64,
+    ) {
+        self.count(Where::Compiled { compilation, position, logged: Vec::new(), kind, reason }, tid, time_us);
+    }
+
+    pub fn on_refusal(&mut self, name: String, reason: String, time_us: u64) {
+        if self.has_room(self.refusals.len(), MAX_DEOPTS, time_us) {
+            self.refusals.push(Refusal { name, reason, time_us });
+        }
     }
 
     pub fn on_decision(
@@ -162,10 +233,7 @@ impl Collector {
                 let compilation = table.find(code).and_then(|(code, _)| code.compilation.get());
                 self.count(Where::Compiled { compilation, position, logged, kind, reason }, tid, time_us);
             }
-            Decision::Refusal { name, reason } if self.refusals.len() < MAX_DEOPTS => {
-                self.refusals.push(Refusal { name, reason, time_us });
-            }
-            Decision::Refusal { .. } => self.is_over_limit = true,
+            Decision::Refusal { name, reason } => self.on_refusal(name, reason, time_us),
             Decision::Cache { origin, is_keyed, state, shape, key } => {
                 let Some(RawPlace { function, script_offset: Some(offset), logged }) =
                     place_of(origin, table)
@@ -198,13 +266,34 @@ impl Collector {
     }
 
     fn count(&mut self, place: Where, tid: u32, time_us: u64) {
-        let key = (place, tid);
-        if self.deopts.len() == MAX_DEOPTS && !self.deopts.contains_key(&key) {
-            self.is_over_limit = true;
-            return;
+        let key = (place, tid, self.era);
+        if !self.deopts.contains_key(&key) {
+            if !self.has_room(self.deopts.len(), MAX_DEOPTS, time_us) {
+                return;
+            }
+            self.held_bytes += DEOPT_BYTES;
         }
         let seen = self.deopts.entry(key).or_insert(Occurrences { count: 0, first_us: time_us, last_us: 0 });
         (seen.count, seen.last_us) = (seen.count + 1, time_us);
+    }
+
+    /// An older compilation stays while its code is in use, or a sample or a deopt needs it.
+    pub fn forget_before(&mut self, time_us: u64) {
+        self.deopts.retain(|_, seen| seen.last_us >= time_us);
+        let deoptimized: FxHashSet<_> =
+            self.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
+        self.compilations.retain(|number, compiled| {
+            compiled.time_us >= time_us
+                || Rc::strong_count(&compiled.code) > 1
+                || deoptimized.contains(number)
+        });
+        // A refusal holds for good, so only a flood of them goes.
+        self.refusals.drain(..self.refusals.len().saturating_sub(MAX_DEOPTS / 10));
+        self.over_limit_us.take_if(|last_us| *last_us < time_us);
+        self.era = self.era.wrapping_add(1);
+        let recent = self.compilations.values().filter(|compiled| compiled.time_us >= time_us);
+        self.held_bytes = recent.map(|compiled| compiled.code.held_bytes as usize).sum::<usize>()
+            + self.deopts.len() * DEOPT_BYTES;
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -214,7 +303,7 @@ impl Collector {
                 "The log of inline caches reached its limit, so their later changes are missing.".to_owned(),
             ),
             (
-                self.is_over_limit,
+                self.over_limit_us.is_some(),
                 format!(
                     "Only the first {MAX_COMPILATIONS} optimizations and places of deoptimization were kept."
                 ),

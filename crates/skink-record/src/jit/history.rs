@@ -72,6 +72,27 @@ impl History {
         replaces
     }
 
+    /// Drops the changes that had been undone by then.
+    pub fn forget_before(&mut self, time_ns: u64) {
+        let mut replay = Replay::default();
+        replay.add(self, time_ns);
+        replay.advance_to(time_ns);
+        let is_needed = |change: &Change| {
+            let found =
+                replay.find(change.range.start).filter(|&(_, offset)| offset == 0).map(|(code, _)| code);
+            change.time_ns > time_ns || found.is_some_and(|code| Some(code) == change.code.as_ref())
+        };
+        let needed: Vec<_> = self.changes.iter().map(is_needed).collect();
+        let new_places: Vec<_> = needed
+            .iter()
+            .scan(0, |kept, &is_needed| Some(std::mem::replace(kept, *kept + usize::from(is_needed))))
+            .collect();
+        self.untimed.retain(|_, place| needed[std::mem::replace(place, new_places[*place])]);
+        let mut needed = needed.into_iter();
+        self.changes.retain(|_| needed.next().unwrap_or(true));
+        self.loads = self.changes.len();
+    }
+
     pub fn code_starting_at(&self, address: u64) -> Option<Rc<Code>> {
         self.latest.find(address).filter(|&(_, offset)| offset == 0).map(|(code, _)| code.clone())
     }

@@ -1,7 +1,7 @@
 //! The decoder for every other JIT: the jitdump files and perf maps that they write for `perf`.
 //!
 //! These reach the recorder at any time up to the process's end, so frames in such code stay addresses
-//! until the recording is over, and are then named from each file's [`History`].
+//! until a profile is built, and are then named from each file's [`History`].
 
 mod discovery;
 mod growing_file;
@@ -17,7 +17,7 @@ mod unwinding;
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skink_wire::StepRules;
 use skink_wire::record::{ImageId, ImageStart};
 
@@ -69,15 +69,32 @@ impl Jits {
             .retain(|&id| self.processes.get_mut(&id).is_some_and(|process| process.poll(id, now_ns, rules)));
     }
 
-    /// Reads the files to their ends, and returns warnings.
-    pub fn finish(&mut self, now_ns: u64) -> Vec<String> {
+    /// Reads the files to their ends.
+    pub fn finish(&mut self, now_ns: u64) {
         for id in self.followed.drain(..) {
             self.processes.entry(id).and_modify(|process| process.close(now_ns));
         }
-        self.processes.values_mut().filter(|process| process.is_followed).for_each(Process::read_sent_map);
-        let warnings: BTreeSet<_> =
-            self.processes.values_mut().flat_map(|process| process.warnings.drain(..)).collect();
-        warnings.into_iter().collect()
+    }
+
+    pub fn warnings(&self) -> impl Iterator<Item = String> {
+        let all = self.processes.values().flat_map(|process| process.warnings.iter().cloned());
+        BTreeSet::from_iter(all).into_iter()
+    }
+
+    /// Keeps only what the `needed` images can have run from then on.
+    pub fn forget_before(&mut self, time_ns: u64, needed: impl Iterator<Item = ImageId>) {
+        let mut kept = FxHashSet::default();
+        let mut forebears = FxHashSet::default();
+        for mut id in needed {
+            while let Some(process) = self.processes.get(&id).filter(|_| kept.insert(id)) {
+                id = process.start.forked_from;
+                forebears.insert(id);
+            }
+        }
+        self.processes.retain(|id, _| kept.contains(id));
+        // A child goes on running what its parent had when it forked.
+        let childless = self.processes.iter_mut().filter(|(id, _)| !forebears.contains(id));
+        childless.for_each(|(_, process)| process.forget_before(time_ns));
     }
 
     /// The image's code through time, and behind it what its forebears had when they forked.
@@ -86,7 +103,7 @@ impl Jits {
         let parent = |process: &&Process| self.processes.get(&process.start.forked_from);
         // Ids come from the target, so a cycle is not out of the question.
         for process in std::iter::successors(self.processes.get(&id), parent).take(self.processes.len()) {
-            process.histories.iter().for_each(|history| replay.add(history, until_ns));
+            process.histories().for_each(|history| replay.add(history, until_ns));
             until_ns = process.start_ns;
         }
         replay

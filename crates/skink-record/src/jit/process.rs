@@ -21,13 +21,14 @@ pub struct Process {
     pub start_ns: u64,
     /// The length and the last bytes of a map that was there before.
     pub old_map: Option<(u64, Vec<u8>)>,
-    /// A map that came through the ring.
+    /// What has come of a map through the ring, and has not been read into `sent`.
     pub sent_map: Vec<u8>,
+    sent: PerfMap,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
     pub is_replaced: bool,
-    /// Once it is closed. The one that says most comes first.
-    pub histories: Vec<History>,
+    /// Once it is closed.
+    histories: Vec<History>,
     pub warnings: Vec<String>,
     files: Option<Box<Files>>,
 }
@@ -52,6 +53,7 @@ impl Process {
             start_ns,
             old_map,
             sent_map: Vec::new(),
+            sent: PerfMap::default(),
             is_followed,
             has_new_nameless_code,
             is_replaced,
@@ -94,14 +96,29 @@ impl Process {
         }
     }
 
-    pub fn read_sent_map(&mut self) {
-        let mut map = PerfMap::default();
-        map.feed(&std::mem::take(&mut self.sent_map), 0);
-        self.histories.push(map.history);
+    /// The one that says most comes first.
+    pub fn histories(&self) -> impl Iterator<Item = &History> {
+        let open = self.files.iter().flat_map(|files| {
+            files
+                .dump
+                .iter()
+                .map(|(_, dump)| &dump.history)
+                .chain(files.map.iter().map(|(_, map)| &map.history))
+        });
+        open.chain(&self.histories).chain([&self.sent.history])
+    }
+
+    pub fn forget_before(&mut self, time_ns: u64) {
+        if let Some(files) = &mut self.files {
+            files.dump.iter_mut().for_each(|(_, dump)| dump.history.forget_before(time_ns));
+            files.map.iter_mut().for_each(|(_, map)| map.history.forget_before(time_ns));
+        }
     }
 
     /// Returns whether there is more to read already.
     fn read(&mut self, now_ns: u64, searches: bool, publisher: Option<Publisher>) -> bool {
+        let consumed = self.sent.feed(&self.sent_map, 0).consumed;
+        self.sent_map.drain(..consumed);
         let files = self.files.get_or_insert_default();
         if searches && files.dump.is_none() {
             let file = discovery::find_dump(&self.start, self.start_ns);

@@ -1,18 +1,13 @@
 //! The recorder's system calls. All of this crate's `unsafe` is in here.
 
-mod shared_memory;
-mod target;
-
 use std::ffi::CString;
 use std::fs::File;
 use std::io;
-use std::os::fd::FromRawFd;
-use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::LazyLock;
 
-pub use shared_memory::SharedMemory;
 use skink_wire::{PerfUse, WaitRequest};
-pub use target::Target;
 
 /// The agent's clock.
 pub fn now_ns() -> u64 {
@@ -39,13 +34,21 @@ pub fn memory_file(name: &str) -> io::Result<File> {
     }
 }
 
-pub fn forbids_execution(folder: &Path) -> bool {
-    let Ok(path) = CString::new(folder.as_os_str().as_bytes()) else { return false };
-    // SAFETY: zeros are a valid status, and the path is a C string.
-    unsafe {
-        let mut status: libc::statvfs = std::mem::zeroed();
-        libc::statvfs(path.as_ptr(), &mut status) == 0 && status.f_flag & libc::ST_NOEXEC != 0
-    }
+/// The process and user at the other end, as the kernel saw them when the two were connected.
+pub fn peer_of(stream: &UnixStream) -> io::Result<(u32, u32)> {
+    let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
+    let mut length = size_of_val(&peer) as libc::socklen_t;
+    // SAFETY: the option has this type and length.
+    let status = unsafe {
+        libc::getsockopt(
+            stream.as_raw_fd(),
+            libc::SOL_SOCKET,
+            libc::SO_PEERCRED,
+            (&raw mut peer).cast(),
+            &mut length,
+        )
+    };
+    if status == 0 { Ok((peer.pid as u32, peer.uid)) } else { Err(io::Error::last_os_error()) }
 }
 
 /// Where the vDSO is in this process. Every process on the machine has the same one.
@@ -62,12 +65,20 @@ pub fn send_wait_request(pid: u32, tid: u32, request: &WaitRequest) -> bool {
 /// A seccomp filter may kill whoever calls `perf_event_open`, as systemd's do by default. If this process
 /// has one, a throwaway child finds out, so that no target has to.
 pub fn safe_perf_use() -> PerfUse {
+    static SURVIVES: LazyLock<bool> = LazyLock::new(child_survives_perf);
+    // SAFETY: no pointers.
+    match unsafe { libc::prctl(libc::PR_GET_SECCOMP) } {
+        ..=0 => PerfUse::WithoutSeccomp,
+        _ if *SURVIVES => PerfUse::Always,
+        _ => PerfUse::Never,
+    }
+}
+
+/// Not by `fork`: a program that links the library must see neither its fork handlers run, nor a SIGCHLD.
+fn child_survives_perf() -> bool {
     // SAFETY: the child makes only system calls, with arguments that the kernel checks, and never returns.
     unsafe {
-        if libc::prctl(libc::PR_GET_SECCOMP) <= 0 {
-            return PerfUse::WithoutSeccomp;
-        }
-        let child = libc::fork();
+        let child = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) as libc::pid_t;
         if child == 0 {
             // No core file, if it does get killed.
             libc::prctl(libc::PR_SET_DUMPABLE, 0);
@@ -75,7 +86,6 @@ pub fn safe_perf_use() -> PerfUse {
             libc::_exit(0);
         }
         let mut status = 0;
-        let survived = child > 0 && libc::waitpid(child, &mut status, 0) == child && status == 0;
-        if survived { PerfUse::Always } else { PerfUse::Never }
+        child > 0 && libc::waitpid(child, &mut status, libc::__WCLONE) == child && status == 0
     }
 }

@@ -1,4 +1,4 @@
-//! Native names, lines and inlined functions, looked up on a thread of their own.
+//! Native names, lines and inlined functions, looked up on a thread of their own, or else when they are needed.
 
 mod debug_file;
 mod demangle;
@@ -10,10 +10,10 @@ mod plt;
 mod table;
 
 use std::fs::File;
-use std::sync::mpsc::{self, Sender};
-use std::thread::{self, JoinHandle};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::thread;
 
-use skink_profile::{Id, Library};
+use skink_profile::{Id, Library, Table};
 
 pub use self::elf::hexadecimal;
 use self::library::LibrarySymbols;
@@ -40,55 +40,88 @@ pub struct NativeFrame {
 }
 
 #[derive(Default)]
-pub struct Symbols {
+struct Symbols {
     /// For each address in the order asked: its frames, outermost first. There is at least one.
-    pub frames: Vec<Vec<NativeFrame>>,
-    pub warnings: Vec<String>,
+    frames: Vec<Vec<NativeFrame>>,
+    warnings: Vec<String>,
 }
 
 enum Request {
-    Add(Library, std::io::Result<File>),
+    /// With a process that has it loaded, and where.
+    Add(Library, u32, u64, Option<std::io::Result<File>>),
     LookUp(Vec<NativeAddress>),
+    Report,
 }
 
+#[derive(Default)]
+struct Reader {
+    libraries: Vec<LibrarySymbols>,
+    unreported: Symbols,
+}
+
+impl Reader {
+    fn serve(&mut self, request: Request) -> Option<Symbols> {
+        match request {
+            Request::Add(library, pid, start, file) => {
+                let file = file.unwrap_or_else(|| library::open(&library, pid, start));
+                self.libraries.push(LibrarySymbols::load(library, file, &mut self.unreported.warnings));
+            }
+            Request::LookUp(batch) => {
+                let frames = batch.iter().map(|at| self.libraries[at.library.index()].frames_at(at.address));
+                self.unreported.frames.extend(frames);
+            }
+            Request::Report => return Some(std::mem::take(&mut self.unreported)),
+        }
+        None
+    }
+}
+
+enum Worker {
+    Thread(Sender<Request>, Receiver<Symbols>),
+    Deferred(Vec<Request>, Reader),
+}
+
+/// It remembers every answer, so it grows with the native code that has been sampled, and no further.
 pub struct Symbolizer {
-    requests: Sender<Request>,
+    pub libraries: Table<Library>,
+    addresses: Table<NativeAddress>,
+    known: Symbols,
     batch: Vec<NativeAddress>,
-    worker: JoinHandle<Symbols>,
+    worker: Worker,
 }
 
 impl Symbolizer {
-    pub fn start() -> Self {
-        let (requests, received) = mpsc::channel();
-        let worker = thread::spawn(move || {
-            let (mut libraries, mut symbols) = (Vec::new(), Symbols::default());
-            for request in received {
-                match request {
-                    Request::Add(library, file) => {
-                        libraries.push(LibrarySymbols::load(library, file, &mut symbols.warnings))
-                    }
-                    Request::LookUp(batch) => {
-                        let frames =
-                            batch.iter().map(|at| libraries[at.library.index()].frames_at(at.address));
-                        symbols.frames.extend(frames);
-                    }
-                }
-            }
-            // Freeing debug information takes longer than saving the profile, and the process is about to end.
-            std::mem::forget(libraries);
-            symbols
-        });
-        Symbolizer { requests, batch: Vec::new(), worker }
+    /// If it defers, it has no thread and opens no file until it is waited for.
+    pub fn new(defers: bool) -> Self {
+        let worker = if defers {
+            Worker::Deferred(Vec::new(), Reader::default())
+        } else {
+            let ((requests, asked), (answer, answers)) = (mpsc::channel(), mpsc::channel());
+            thread::spawn(move || {
+                let mut reader = Reader::default();
+                asked
+                    .iter()
+                    .filter_map(|request| reader.serve(request))
+                    .try_for_each(|found| answer.send(found))
+            });
+            Worker::Thread(requests, answers)
+        };
+        let (libraries, addresses, known, batch) = Default::default();
+        Symbolizer { libraries, addresses, known, batch, worker }
     }
 
-    /// Libraries must be added in the order of their ids. The file is opened now, while it still exists.
-    pub fn add(&self, library: &Library, pid: u32, start: u64) {
-        let file = library::open(library, pid, start);
-        self.ask(Request::Add(library.clone(), file));
+    pub fn add(&mut self, library: Library, pid: u32, start: u64) -> Id<Library> {
+        self.libraries.find(&library).unwrap_or_else(|| {
+            // Now, while it still exists.
+            let file = matches!(self.worker, Worker::Thread(..)).then(|| library::open(&library, pid, start));
+            self.ask(Request::Add(library.clone(), pid, start, file));
+            self.libraries.add(library)
+        })
     }
 
     pub fn look_up(&mut self, address: NativeAddress) {
-        self.batch.push(address);
+        let known = self.addresses.len();
+        self.batch.extend((self.addresses.add(address).index() == known).then_some(address));
         if self.batch.len() == BATCH_ADDRESSES {
             self.send_batch();
         }
@@ -99,17 +132,34 @@ impl Symbolizer {
         self.ask(Request::LookUp(batch));
     }
 
-    fn ask(&self, request: Request) {
-        // If the worker has died, `finish` says so.
-        _ = self.requests.send(request);
+    fn ask(&mut self, request: Request) {
+        match &mut self.worker {
+            // If it has died, `wait` says so.
+            Worker::Thread(requests, _) => _ = requests.send(request),
+            Worker::Deferred(requests, _) => requests.push(request),
+        }
     }
 
-    pub fn finish(mut self) -> Symbols {
+    /// Waits for all that has been asked, and returns warnings.
+    pub fn wait(&mut self) -> Vec<String> {
         self.send_batch();
-        drop(self.requests);
-        self.worker.join().unwrap_or_else(|_| Symbols {
-            frames: Vec::new(),
-            warnings: vec!["Native names are missing: reading a library's symbols failed.".to_owned()],
-        })
+        self.ask(Request::Report);
+        let found = match &mut self.worker {
+            Worker::Thread(_, answers) => answers.recv().ok(),
+            Worker::Deferred(requests, reader) => {
+                requests.drain(..).find_map(|request| reader.serve(request))
+            }
+        };
+        let Some(Symbols { frames, warnings }) = found else {
+            return vec!["Native names are missing: reading a library's symbols failed.".to_owned()];
+        };
+        self.known.frames.extend(frames);
+        self.known.warnings.extend(warnings);
+        self.known.warnings.clone()
+    }
+
+    /// Outermost first.
+    pub fn frames_at(&self, address: NativeAddress) -> Option<&[NativeFrame]> {
+        self.known.frames.get(self.addresses.find(&address)?.index()).map(Vec::as_slice)
     }
 }

@@ -7,10 +7,12 @@ use core::{mem, ptr};
 use skink_wire::record::Clock;
 use skink_wire::{PerfUse, Settings};
 
-use super::{SIGNAL, TIMER_VALUE};
+use super::{SIGNAL, TIMER_VALUE, system};
 
 /// Short enough to expire at every kernel tick.
 const TIMER_INTERVAL_NS: i64 = 50_000;
+/// How much CPU time a paused thread may use before it sees that it is no longer.
+const IDLE_INTERVAL_NS: i64 = 10_000_000;
 
 const F_SETSIG: c_int = 10;
 const F_SETOWN_EX: c_int = 15;
@@ -36,25 +38,32 @@ const EXCLUDE_KERNEL: u64 = 1 << 5;
 const EXCLUDE_HYPERVISOR: u64 = 1 << 6;
 const PERF_FLAG_FD_CLOEXEC: u64 = 1 << 3;
 
-/// One thread's clocks. Dropping them stops them, and is safe in the handler.
+/// One thread's clocks. Dropping them stops them.
 pub struct Clocks {
-    _ticks: Timer,
+    ticks: Timer,
     perf: Option<PerfClock>,
+    is_idle: bool,
 }
 
 impl Clocks {
+    /// For any thread of this process.
     pub fn start(tid: u32, settings: Settings) -> Option<Self> {
-        let ticks = Timer::start(libc::CLOCK_THREAD_CPUTIME_ID, tid, SIGNAL, TIMER_INTERVAL_NS)?;
-        let use_perf = match settings.perf {
-            PerfUse::Never => false,
-            // SAFETY: no pointers.
-            PerfUse::WithoutSeccomp => unsafe { libc::prctl(libc::PR_GET_SECCOMP) <= 0 },
-            PerfUse::Always => true,
-        };
-        Some(Clocks {
-            _ticks: ticks,
-            perf: use_perf.then(|| PerfClock::start(tid, settings.period_ns)).flatten(),
-        })
+        let ticks = Timer::start(system::cpu_clock_of(tid), tid, SIGNAL, TIMER_INTERVAL_NS)?;
+        Some(Clocks { ticks, perf: PerfClock::start(tid, settings), is_idle: false })
+    }
+
+    pub fn idle(&mut self) {
+        (self.perf, self.is_idle) = (None, true);
+        self.ticks.set_interval(IDLE_INTERVAL_NS);
+    }
+
+    pub fn wake(&mut self, tid: u32, settings: Settings) {
+        (self.perf, self.is_idle) = (PerfClock::start(tid, settings), false);
+        self.ticks.set_interval(TIMER_INTERVAL_NS);
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.is_idle
     }
 
     pub fn kind(&self) -> Clock {
@@ -62,7 +71,7 @@ impl Clocks {
     }
 }
 
-/// Signals the calling thread after each period that ends in user mode.
+/// Signals a thread after each period that ends in user mode.
 ///
 /// It is kept alive by a mapping and holds no descriptor, so the target can neither see nor close it.
 /// The mapping is not copied by `fork` and ends with `exec`.
@@ -72,7 +81,16 @@ struct PerfClock {
 }
 
 impl PerfClock {
-    fn start(tid: u32, period_ns: u64) -> Option<Self> {
+    fn start(tid: u32, Settings { period_ns, perf, .. }: Settings) -> Option<Self> {
+        let is_allowed = match perf {
+            PerfUse::Never => false,
+            // SAFETY: no pointers.
+            PerfUse::WithoutSeccomp => unsafe { libc::syscall(libc::SYS_prctl, libc::PR_GET_SECCOMP) <= 0 },
+            PerfUse::Always => true,
+        };
+        if !is_allowed {
+            return None;
+        }
         let attributes = PerfAttributes {
             kind: PERF_TYPE_SOFTWARE,
             size: size_of::<PerfAttributes>() as u32,
@@ -82,22 +100,25 @@ impl PerfClock {
             ..Default::default()
         };
         // SAFETY: each call gets arguments of the types that it documents, on a descriptor of our own.
+        // They are raw because glibc's wrappers may cancel the thread.
         unsafe {
-            let event = libc::syscall(libc::SYS_perf_event_open, &attributes, 0, -1, -1, PERF_FLAG_FD_CLOEXEC)
-                as c_int;
+            let event =
+                libc::syscall(libc::SYS_perf_event_open, &attributes, tid, -1, -1, PERF_FLAG_FD_CLOEXEC)
+                    as c_int;
             if event < 0 {
                 return None;
             }
-            let signals = libc::fcntl(event, F_SETOWN_EX, &[F_OWNER_TID, tid as c_int]) == 0
-                && libc::fcntl(event, F_SETSIG, SIGNAL) == 0
-                && libc::fcntl(event, libc::F_SETFL, libc::O_ASYNC) == 0;
+            let signals = libc::syscall(libc::SYS_fcntl, event, F_SETOWN_EX, &[F_OWNER_TID, tid as c_int])
+                == 0
+                && libc::syscall(libc::SYS_fcntl, event, F_SETSIG, SIGNAL) == 0
+                && libc::syscall(libc::SYS_fcntl, event, libc::F_SETFL, libc::O_ASYNC) == 0;
             let page = match signals {
                 true => {
                     libc::mmap(ptr::null_mut(), page_bytes(), libc::PROT_READ, libc::MAP_SHARED, event, 0)
                 }
                 false => libc::MAP_FAILED,
             };
-            libc::close(event);
+            libc::syscall(libc::SYS_close, event);
             (page != libc::MAP_FAILED).then(|| PerfClock { page, bytes: page_bytes() })
         }
     }
@@ -115,7 +136,7 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Signals the calling thread again and again. On its CPU clock, that is after each kernel tick that finds
+/// Signals a thread again and again. On its CPU clock, that is after each kernel tick that finds
 /// it running. It is not copied by `fork` and ends with `exec`.
 pub struct Timer {
     id: c_int,
@@ -123,8 +144,6 @@ pub struct Timer {
 
 impl Timer {
     pub fn start(clock: libc::clockid_t, tid: u32, signal: c_int, interval_ns: i64) -> Option<Self> {
-        let interval = libc::timespec { tv_sec: 0, tv_nsec: interval_ns };
-        let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
         // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents.
         // They are raw because glibc before 2.34 keeps the wrappers in another library.
         unsafe {
@@ -138,8 +157,15 @@ impl Timer {
                 return None;
             }
             let timer = Timer { id };
-            (libc::syscall(libc::SYS_timer_settime, id, 0, &schedule, 0usize) == 0).then_some(timer)
+            timer.set_interval(interval_ns).then_some(timer)
         }
+    }
+
+    fn set_interval(&self, interval_ns: i64) -> bool {
+        let interval = libc::timespec { tv_sec: 0, tv_nsec: interval_ns };
+        let schedule = libc::itimerspec { it_interval: interval, it_value: interval };
+        // SAFETY: the timer is ours, and the pointer is to a schedule.
+        unsafe { libc::syscall(libc::SYS_timer_settime, self.id, 0, &schedule, 0usize) == 0 }
     }
 }
 

@@ -11,6 +11,7 @@ use skink_wire::{Frame, FrameKind, MachineFrame};
 
 use super::engine::{CalledBy, EngineStack, Generated, Pushed};
 use super::frames::FrameBuffer;
+use super::library::PushedFrames;
 use super::names::Names;
 use crate::arch;
 
@@ -19,6 +20,7 @@ const MAX_HELD: usize = 6;
 
 pub struct Merge<'a, 'n> {
     engine: &'a mut dyn EngineStack,
+    labels: PushedFrames,
     names: &'a mut Names<'n>,
     frames: &'a mut FrameBuffer,
     thread_stack: Range<u64>,
@@ -34,13 +36,25 @@ pub struct Merge<'a, 'n> {
 impl<'a, 'n> Merge<'a, 'n> {
     pub fn new(
         engine: &'a mut dyn EngineStack,
+        labels: PushedFrames,
         names: &'a mut Names<'n>,
         frames: &'a mut FrameBuffer,
         thread_stack: Range<u64>,
     ) -> Self {
         let (pushed, generated) = (engine.next_pushed(names), engine.next_generated(names));
         let held = [Frame::UNKNOWN; MAX_HELD];
-        Merge { engine, names, frames, thread_stack, pushed, generated, native: None, held, held_count: 0 }
+        Merge {
+            engine,
+            labels,
+            names,
+            frames,
+            thread_stack,
+            pushed,
+            generated,
+            native: None,
+            held,
+            held_count: 0,
+        }
     }
 
     /// Breaks at a frame that the engine is going to list.
@@ -124,9 +138,11 @@ impl<'a, 'n> Merge<'a, 'n> {
 
     fn take_pushed_below(&mut self, limit: u64) {
         while let Some(pushed) = self.pushed.filter(|next| next.stack_address < limit) {
+            self.labels.take_below(pushed.stack_address, self.frames);
             self.frames.push(&Frame::Named(pushed.frame));
             self.pushed = self.engine.next_pushed(self.names);
         }
+        self.labels.take_below(limit, self.frames);
     }
 
     fn take(&mut self, generated: Generated) {

@@ -8,12 +8,14 @@ mod elf;
 pub mod engine;
 mod frames;
 pub(crate) mod guard;
+mod library;
 mod loader;
 mod memory;
 mod merge;
 mod modules;
 mod names;
 mod pacer;
+mod roster;
 mod sample;
 mod session;
 pub(crate) mod system;
@@ -27,13 +29,15 @@ use core::ffi::{c_int, c_void};
 use libc::{siginfo_t, ucontext_t};
 use skink_wire::WaitRequest;
 
+pub(crate) use self::library::LIBRARY;
 pub(crate) use self::loader::{FindObject, Loader};
 pub use self::modules::modules_changed;
 pub use self::names::Names;
 pub(crate) use self::pacer::Pacer;
+pub(crate) use self::roster::Roster;
 pub use self::sample::{FrameView, InterpreterProbe, set_interpreter_probe};
 pub use self::session::send;
-pub(crate) use self::session::{SESSION, Session};
+pub(crate) use self::session::{SESSION, Session, Threads};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub(crate) use self::workspace::Workspaces;
@@ -54,15 +58,20 @@ enum Cause {
     Wait(WaitRequest),
 }
 
+#[inline(never)]
 pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
     // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
     let Some(cause) = cause_of(info) else { return TARGET_HANDLER.call(info, context) };
     system::keeping_errno(|| {
         let Some(session) = SESSION.get() else { return };
-        let Some(thread) = session.current_thread() else { return };
-        if !session.channel.is_open() && !matches!(cause, Cause::Wait(_)) {
-            return drop(thread.clocks.take());
+        let thread = match &session.threads {
+            Threads::Listed(roster) => roster.thread_to_sample(session),
+            Threads::Registered(_) => session.current_thread(),
+        };
+        let Some(thread) = thread else { return };
+        if !matches!(cause, Cause::Wait(_)) && thread.follow(session) {
+            return;
         }
         let due = match cause {
             Cause::Perf => thread.pace(Pacer::on_perf),

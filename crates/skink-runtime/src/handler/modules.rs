@@ -4,10 +4,11 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Zeroable;
-use skink_unwind::{JitRule, Module, Modules};
+use skink_unwind::{CodeAddress, JitStep, Module, Modules};
 use skink_wire::record::{self, ImageId};
 
 use super::elf::Layout;
+use super::library::{self, RegisteredCode};
 use super::loader::{Loader, Object};
 use super::memory::LiveMemory;
 use super::{Session, send, system};
@@ -41,6 +42,7 @@ pub struct ModuleCache {
 pub struct LiveModules<'a> {
     cache: &'a mut ModuleCache,
     session: &'a Session,
+    registered: &'a RegisteredCode,
     memory: LiveMemory,
     current: (Range<u64>, Module<'static>),
     /// The recorder would misread a sample that points into a file that it has not heard of.
@@ -48,13 +50,20 @@ pub struct LiveModules<'a> {
 }
 
 impl<'a> LiveModules<'a> {
-    pub fn new(cache: &'a mut ModuleCache, session: &'a Session) -> Self {
+    pub fn new(cache: &'a mut ModuleCache, session: &'a Session, registered: &'a RegisteredCode) -> Self {
         let generation = GENERATION.load(Ordering::Acquire);
         if cache.generation != generation {
             (cache.generation, cache.added) = (generation, 0);
         }
         let memory = LiveMemory::new(&(0..0), 0);
-        LiveModules { cache, session, memory, current: Default::default(), announcement_lost: false }
+        LiveModules {
+            cache,
+            session,
+            registered,
+            memory,
+            current: Default::default(),
+            announcement_lost: false,
+        }
     }
 
     /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
@@ -107,13 +116,16 @@ impl Modules for LiveModules<'_> {
     }
 
     #[inline]
-    fn jit_rule(&mut self, address: u64) -> Option<JitRule> {
+    fn jit_step(&mut self, address: CodeAddress) -> Option<JitStep> {
+        if let Some(found) = self.registered.find(address) {
+            return library::jit_step(found);
+        }
         let Session { channel, image, forebears, .. } = self.session;
         let images = [image].into_iter().chain(forebears).map(|id| ImageId(id.load(Ordering::Relaxed)));
         images
             .take_while(|&id| id != ImageId::NONE)
-            .find_map(|id| channel.step_rules.find(id, address))
-            .map(bytemuck::cast)
+            .find_map(|id| channel.step_rules.find(id, address.lookup()))
+            .map(|rule| JitStep::Rule(bytemuck::cast(rule)))
     }
 }
 

@@ -1,7 +1,7 @@
 //! Walks the interrupted stack and sends it.
 
 use core::ops::ControlFlow;
-use core::sync::atomic::Ordering;
+use core::sync::atomic::{Ordering, fence};
 use std::sync::OnceLock;
 
 use libc::ucontext_t;
@@ -10,6 +10,7 @@ use skink_wire::record::{Incident, Notice, Sample};
 use skink_wire::{Bytecode, Frame, FrameKind, MachineFrame};
 
 use super::engine::{Engine, EngineStack, Interrupted};
+use super::library::{LIBRARY, PushedFrames, RegisteredCode};
 use super::memory::LiveMemory;
 use super::merge::Merge;
 use super::modules::LiveModules;
@@ -65,7 +66,13 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
         unsafe { arch::open_protection_keys() };
     }
     let ran = session.workspaces.run(|workspace| {
+        // Whoever closes the channel then waits for the workspaces.
+        fence(Ordering::SeqCst);
+        if !session.is_sampling() {
+            return;
+        }
         thread.count_sample();
+        LIBRARY.get().inspect(|library| (library.on_sample)(thread.tid.get(), time_ns));
         let merged =
             thread.engine.get().and_then(|engine| walk_with(engine, session, thread, context, workspace));
         let Some(end) = merged.unwrap_or_else(|| walk(session, thread, context, workspace)) else {
@@ -102,10 +109,12 @@ fn walk_with(
     let mut merge = |stack: &mut dyn EngineStack| {
         let mut registers = arch::registers(context);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+        let registered = RegisteredCode::new();
         let (mut modules, mut names) =
-            (LiveModules::new(modules, session), Names::new(names, session.image().0));
+            (LiveModules::new(modules, session, &registered), Names::new(names, session.image().0));
         frames.clear();
-        let mut merge = Merge::new(stack, &mut names, frames, thread.stack.clone());
+        let labels = PushedFrames::above(arch::stack_pointer(context));
+        let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());
         let end = loop {
             let visit = |frame, _: &mut LiveMemory| merge.visit(frame);
             if skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit)
@@ -137,12 +146,19 @@ fn walk(
     let Workspace { modules, frames, rules, .. } = workspace;
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-    let mut modules = LiveModules::new(modules, session);
+    let (registered, mut pushed) = (RegisteredCode::new(), PushedFrames::above(arch::stack_pointer(context)));
+    let mut modules = LiveModules::new(modules, session, &registered);
     let probe = INTERPRETER_PROBE.get();
     let mut running = Some(&registers);
+    // What was pushed inside a frame comes before it, and only its caller shows where it ends.
+    let (mut held, mut depth) = (None, 0);
 
     frames.clear();
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
+        if let Some(callee) = &held {
+            pushed.take_below(frame.stack_pointer, frames);
+            frames.push(callee);
+        }
         let (kind, frame_pointer) = match frame.method {
             Method::Cfi => (FrameKind::Described, None),
             Method::JitRule | Method::Frameless => (FrameKind::Undescribed, None),
@@ -150,7 +166,7 @@ fn walk(
             Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
         };
         // A guess is made for the frame before it, and has the same frame pointer.
-        if frames.frames() > 0 && (kind != FrameKind::Guessed || frames.frames() > 1) {
+        if depth > 0 && (kind != FrameKind::Guessed || depth > 1) {
             running = None;
         }
         let bytecode = probe.zip(frame_pointer).and_then(|(probe, frame_pointer)| {
@@ -161,9 +177,14 @@ fn walk(
                 memory,
             })
         });
-        frames.push(&Frame::Machine(MachineFrame { kind, address: frame.address.lookup(), bytecode }));
+        let machine = Frame::Machine(MachineFrame { kind, address: frame.address.lookup(), bytecode });
+        (held, depth) = (Some(registered.frame(&frame).unwrap_or(machine)), depth + 1);
         ControlFlow::Continue(())
     };
     let end = skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit);
+    held.inspect(|last| frames.push(last));
+    if end != End::Root {
+        pushed.take_below(u64::MAX, frames);
+    }
     (!modules.announcement_lost).then_some(end)
 }

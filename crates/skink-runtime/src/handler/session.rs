@@ -3,43 +3,75 @@
 use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::OnceLock;
 
-use skink_wire::record::{Envelope, ImageId, Record};
-use skink_wire::{Channel, Settings};
+use skink_wire::Channel;
+use skink_wire::record::{Envelope, ImageId, Record, Wish};
 
-use super::{Loader, ThreadState, Workspaces, system};
+use super::{Loader, Roster, ThreadState, Workspaces, system};
 
 /// Set before any clock is armed. Reading it never waits.
 pub static SESSION: OnceLock<Session> = OnceLock::new();
 
 pub struct Session {
     pub channel: Channel<'static>,
-    pub settings: Settings,
     pub loader: Loader,
     pub workspaces: Workspaces,
     pub has_protection_keys: bool,
-    /// Holds each thread's [`ThreadState`]. Unlike a thread-local variable, reading it cannot allocate.
-    pub thread_key: libc::pthread_key_t,
+    pub threads: Threads,
     pub pid: AtomicU32,
     pub image: AtomicU32,
     /// The images that this one is a copy of, its parent's first.
     pub forebears: [AtomicU32; 2],
     pub logs_issued: AtomicU64,
+    /// A [`Wish`].
+    pub wish: AtomicU32,
+}
+
+/// Where each thread's [`ThreadState`] is.
+pub enum Threads {
+    /// Each thread has put it under this key, and runs its own clocks. Unlike a thread-local variable, reading
+    /// it cannot allocate.
+    Registered(libc::pthread_key_t),
+    /// Another thread finds them, and runs their clocks.
+    Listed(Roster),
 }
 
 impl Session {
     pub fn current_thread(&self) -> Option<&ThreadState> {
-        // SAFETY: the key holds null or this thread's state, and is cleared before that is freed.
-        unsafe { libc::pthread_getspecific(self.thread_key).cast::<ThreadState>().as_ref() }
+        match &self.threads {
+            // SAFETY: the key holds null or this thread's state, and is cleared before that is freed.
+            Threads::Registered(key) => unsafe {
+                libc::pthread_getspecific(*key).cast::<ThreadState>().as_ref()
+            },
+            Threads::Listed(roster) => roster.current_thread(),
+        }
+    }
+
+    pub fn thread_key(&self) -> Option<libc::pthread_key_t> {
+        if let Threads::Registered(key) = self.threads { Some(key) } else { None }
     }
 
     pub fn image(&self) -> ImageId {
         ImageId(self.image.load(Ordering::Relaxed))
     }
 
+    pub fn is_sampling(&self) -> bool {
+        let wish = Wish::from_wire(self.wish.load(Ordering::Relaxed)).unwrap_or(Wish::None);
+        self.channel.is_open() && wish.samples(self.channel.is_paused())
+    }
+
+    /// 0 for a thread that is not sampled.
+    pub fn thread_id(&self) -> u32 {
+        match self.threads {
+            Threads::Registered(_) => self.current_thread().map_or(0, |thread| thread.tid.get()),
+            Threads::Listed(_) => system::thread_id(),
+        }
+    }
+
     /// Returns whether there was room.
     pub fn send_at<R: Record>(&self, time_ns: u64, record: &R, trailer: &[u8]) -> bool {
-        let tid = self.current_thread().map_or(0, |thread| thread.tid.get());
-        self.channel.send(Envelope { time_ns, image: self.image(), tid }, record, trailer).is_ok()
+        self.channel
+            .send(Envelope { time_ns, image: self.image(), tid: self.thread_id() }, record, trailer)
+            .is_ok()
     }
 }
 

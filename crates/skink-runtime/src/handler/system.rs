@@ -136,9 +136,14 @@ pub fn now_ns() -> u64 {
     }
 }
 
-fn clock_ns(clock: libc::clockid_t) -> u64 {
+pub fn clock_ns(clock: libc::clockid_t) -> u64 {
     // SAFETY: the pointer is to a `timespec`.
     nanoseconds(|time| _ = unsafe { libc::syscall(libc::SYS_clock_gettime, clock, time) })
+}
+
+/// The kernel's MAKE_THREAD_CPUCLOCK(tid, CPUCLOCK_SCHED).
+pub fn cpu_clock_of(tid: u32) -> libc::clockid_t {
+    (!tid << 3 | 6) as libc::clockid_t
 }
 
 pub fn cpu_ns() -> u64 {

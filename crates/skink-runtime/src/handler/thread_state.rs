@@ -1,11 +1,11 @@
 use core::cell::Cell;
 use core::ops::Range;
 
-use skink_wire::record::ThreadName;
+use skink_wire::record::{Clock, ThreadName, ThreadPause, ThreadResume};
 
 use super::clock::{Clocks, Timer};
 use super::engine::Engine;
-use super::{Pacer, send, system};
+use super::{Pacer, Session, send, system};
 
 /// What the handler keeps for one thread. Only that thread touches it, and outside the handler only
 /// with the signal blocked.
@@ -37,6 +37,31 @@ impl ThreadState {
         self.pacer.set(pacer);
         self.samples.set(0);
         self.name.take();
+    }
+
+    /// Stops, idles or wakes the thread's own clocks, as the recording asks. Returns whether it changed them,
+    /// or they are idle: then this is no time for a sample.
+    pub fn follow(&self, session: &Session) -> bool {
+        let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
+        if !session.channel.is_open() {
+            return true;
+        }
+        let (was_idle, is_sampling) = (clocks.is_idle(), session.is_sampling());
+        if was_idle && is_sampling {
+            let settings = session.channel.settings();
+            clocks.wake(self.tid.get(), settings);
+            self.pacer.set(Pacer::new(
+                settings.period_ns,
+                clocks.kind() == Clock::Perf,
+                system::ticked_times(),
+            ));
+            send(&ThreadResume { cpu_ns: system::cpu_ns() }, &[]);
+        } else if !was_idle && !is_sampling {
+            clocks.idle();
+            send(&ThreadPause { cpu_ns: system::cpu_ns() }, &[]);
+        }
+        self.clocks.set(Some(clocks));
+        was_idle || !is_sampling
     }
 
     pub fn pace<T>(&self, update: impl FnOnce(&mut Pacer) -> T) -> T {

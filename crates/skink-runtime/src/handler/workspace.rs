@@ -59,6 +59,10 @@ impl Workspaces {
         self.busy.store(0, Ordering::Release);
     }
 
+    pub fn are_idle(&self) -> bool {
+        self.busy.load(Ordering::Acquire) == 0
+    }
+
     /// Runs `work` on a workspace's stack. Returns false, without waiting, if none is free.
     pub fn run(&self, work: impl FnOnce(&mut Workspace)) -> bool {
         let take_lowest_free = |busy: u64| busy.checked_add(1).map(|next| busy | next);

@@ -38,6 +38,21 @@ pub trait Arch {
     fn inspect_trampoline(_registers: &Registers, _memory: &mut impl Memory) -> FrameState {
         FrameState::Built
     }
+
+    /// For code without a frame pointer: the call or return that it comes to next.
+    fn look_for_call(_registers: &Registers, _memory: &mut impl Memory) -> Option<Ahead> {
+        None
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ahead {
+    /// By then the stack pointer will have moved by `stack_change`.
+    Call {
+        return_address: u64,
+        stack_change: i32,
+    },
+    Return(Caller),
 }
 
 /// Where a function that keeps a frame pointer leaves its caller's state, as offsets from it.

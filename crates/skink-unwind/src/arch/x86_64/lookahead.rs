@@ -16,7 +16,7 @@ use gimli::X86_64 as R;
 use yaxpeax_x86::long_mode::{InstDecoder, Instruction, Opcode, Operand, RegSpec, register_class};
 
 use super::machine::{Machine, Origin, RBP, RSP};
-use crate::arch::{Caller, FrameState};
+use crate::arch::{Ahead, Caller, FrameState};
 use crate::{Memory, Registers};
 
 const MAX_INSTRUCTIONS: usize = 96;
@@ -32,7 +32,7 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
             Flow::Next => {}
             Flow::Branch(distance) => path.branch(distance),
             Flow::Jump(distance) => path.jump(distance)?,
-            Flow::FrameIsBuilt => return Some(FrameState::Built),
+            Flow::Call | Flow::FrameIsBuilt => return Some(FrameState::Built),
             Flow::TableAddress => path.switch_default = path.last_branch,
             Flow::ReturnAddressAt { certain: false, .. } if path.switch_default.is_some() => {
                 path.next = path.switch_default.take()?;
@@ -55,6 +55,37 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
                     frame_pointer: machine.register(RBP).value(registers, memory)?,
                 }));
             }
+        }
+    }
+    None
+}
+
+/// Nothing, if the path meets neither, or moves the stack by an amount that cannot be told.
+pub fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead> {
+    const MAX_INSTRUCTIONS: usize = 1024;
+    let mut machine = Machine::new();
+    let mut path = Path { next: registers.address.resume(), ..Default::default() };
+    for _ in 0..MAX_INSTRUCTIONS {
+        match execute(&path.fetch(memory)?, &mut machine)? {
+            Flow::Next | Flow::TableAddress => {}
+            Flow::Branch(distance) => path.branch(distance),
+            Flow::Jump(distance) => path.jump(distance)?,
+            Flow::Call => {
+                return Some(Ahead::Call {
+                    return_address: path.next,
+                    stack_change: machine.stack_change()?,
+                });
+            }
+            Flow::ReturnAddressAt { offset: 0, certain: true } => {
+                let slot =
+                    registers.get(R::RSP, memory)?.checked_add_signed(machine.stack_change()?.into())?;
+                return Some(Ahead::Return(Caller {
+                    return_address: memory.word(slot)?,
+                    stack_pointer: slot.checked_add(8)?,
+                    frame_pointer: registers.get(R::RBP, memory)?,
+                }));
+            }
+            Flow::FrameIsBuilt | Flow::ReturnAddressAt { .. } => return None,
         }
     }
     None
@@ -115,6 +146,7 @@ enum Flow {
     Next,
     Branch(i32),
     Jump(i32),
+    Call,
     FrameIsBuilt,
     /// What a `switch` does between its range check and its jump.
     TableAddress,
@@ -176,7 +208,8 @@ fn write(machine: &mut Machine, place: Place, origin: Origin) {
 fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
     use Place::{Constant, Memory, Register};
     match (instruction.opcode(), place(instruction, 0), place(instruction, 1)) {
-        (Opcode::CALL | Opcode::LEAVE, ..)
+        (Opcode::CALL, ..) => return Some(Flow::Call),
+        (Opcode::LEAVE, ..)
         | (Opcode::MOV, Register(RSP), Register(RBP))
         | (Opcode::LEA, Register(RSP), Memory(RBP, _)) => return Some(Flow::FrameIsBuilt),
         (Opcode::MOV, Register(RBP), Register(RSP)) => {

@@ -44,6 +44,8 @@ pub struct Machine {
     moved: i32,
     /// It has moved by an unknown amount, so only what was stored since can be found.
     adrift: bool,
+    /// The same, or else too much was stored to remember.
+    has_forgotten: bool,
     stores: [(i32, Origin); REMEMBERED_STORES],
     store_count: usize,
 }
@@ -54,6 +56,7 @@ impl Machine {
             registers: core::array::from_fn(|number| Origin::Register(number as u8)),
             moved: 0,
             adrift: false,
+            has_forgotten: false,
             stores: [(0, Origin::Unknown); REMEMBERED_STORES],
             store_count: 0,
         }
@@ -66,10 +69,18 @@ impl Machine {
     pub fn assign(&mut self, number: u8, origin: Origin) {
         if number == RSP {
             self.adrift = true;
-            self.store_count = 0;
+            self.forget_stores();
         } else if let Some(register) = self.registers.get_mut(usize::from(number)) {
             *register = origin;
         }
+    }
+
+    fn forget_stores(&mut self) {
+        (self.has_forgotten, self.store_count) = (true, 0);
+    }
+
+    pub fn stack_change(&self) -> Option<i32> {
+        (!self.adrift).then_some(self.moved)
     }
 
     pub fn move_stack(&mut self, bytes: i32) {
@@ -81,19 +92,19 @@ impl Machine {
         let slot = self.moved.wrapping_add(offset);
         match self.stores.iter().take(self.store_count).rfind(|(stored, _)| *stored == slot) {
             Some(&(_, origin)) => origin,
-            None if self.adrift || slot < 0 => Origin::Unknown,
+            None if self.has_forgotten || slot < 0 => Origin::Unknown,
             None => Origin::Stack(slot),
         }
     }
 
     /// Whether `[rsp + offset]` is a word of the interrupted stack that has stayed where it was.
     pub fn is_in_place(&self, offset: i32) -> bool {
-        !self.adrift && self.load(offset) == Origin::Stack(self.moved.wrapping_add(offset))
+        !self.has_forgotten && self.load(offset) == Origin::Stack(self.moved.wrapping_add(offset))
     }
 
     pub fn store(&mut self, offset: i32, origin: Origin) {
         if self.store_count == REMEMBERED_STORES {
-            self.assign(RSP, Origin::Unknown);
+            self.forget_stores();
         }
         if let Some(store) = self.stores.get_mut(self.store_count) {
             *store = (self.moved.wrapping_add(offset), origin);

@@ -3,7 +3,7 @@ mod machine;
 
 use gimli::{Register, X86_64 as R};
 
-use super::{Arch, FrameRecord, FrameState};
+use super::{Ahead, Arch, FrameRecord, FrameState};
 use crate::{Memory, Registers};
 
 pub struct X86_64;
@@ -17,6 +17,10 @@ impl Arch for X86_64 {
 
     fn inspect(registers: &Registers, memory: &mut impl Memory) -> FrameState {
         lookahead::inspect(registers, memory).unwrap_or(FrameState::Built)
+    }
+
+    fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead> {
+        lookahead::look_for_call(registers, memory)
     }
 
     fn inspect_trampoline(registers: &Registers, memory: &mut impl Memory) -> FrameState {

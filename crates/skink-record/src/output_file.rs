@@ -6,16 +6,34 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use skink_profile::{Profile, firefox};
 use tempfile::NamedTempFile;
 
 /// The kernel's own limit.
 const MAX_LINKS: usize = 40;
 
+#[derive(Clone)]
 pub struct OutputFile {
     /// Absolute, with links followed.
     path: PathBuf,
     /// A device or a pipe, which is written to and never replaced.
     is_stream: bool,
+    pub compression: Compression,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Compression {
+    None,
+    Gzip,
+}
+
+impl Compression {
+    pub fn write(self, profile: &Profile, out: impl Write) -> io::Result<()> {
+        match self {
+            Compression::None => firefox::write(profile, out),
+            Compression::Gzip => firefox::write_gzip(profile, out),
+        }
+    }
 }
 
 impl OutputFile {
@@ -29,9 +47,11 @@ impl OutputFile {
         {
             return Err(io::Error::other("it is a folder"));
         }
+        let is_plain = path.extension().is_some_and(|extension| extension == "json");
+        let compression = if is_plain { Compression::None } else { Compression::Gzip };
         let mut path = std::path::absolute(path)?;
         if existing.as_ref().is_some_and(|status| !status.is_file()) {
-            return Ok(OutputFile { path, is_stream: true });
+            return Ok(OutputFile { path, is_stream: true, compression });
         }
         if existing.is_some() {
             File::options().write(true).open(&path)?;
@@ -40,10 +60,19 @@ impl OutputFile {
             let Ok(target) = fs::read_link(&path) else { break };
             path = path.with_file_name("").join(target);
         }
-        let output = OutputFile { path, is_stream: false };
+        let output = OutputFile { path, is_stream: false, compression };
         // A byte, because a full disk still takes an empty file.
         output.temporary()?.as_file().write_all(b"\0")?;
         Ok(output)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// It is compressed unless its name ends in `.json`.
+    pub fn save(&self, profile: &Profile) -> io::Result<()> {
+        self.write(|out| self.compression.write(profile, out))
     }
 
     pub fn write(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {

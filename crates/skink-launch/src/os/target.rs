@@ -35,13 +35,19 @@ pub struct Exit {
     pub cpu_us: u64,
 }
 
-impl Target {
-    /// Call before any thread is started. The forwarded signals stay blocked from here on, so that none
-    /// ends this process before the profile is saved.
-    pub fn start(mut command: Command) -> io::Result<Self> {
-        // SAFETY: the sets are filled before they are read, and between `fork` and `exec` the child
-        // makes only calls that are safe there.
-        let awaited = unsafe {
+/// The signals that are forwarded or waited for. They stay blocked for good, so that none ends this process before
+/// the profile is saved.
+pub struct BlockedSignals {
+    awaited: libc::sigset_t,
+    inherited_mask: libc::sigset_t,
+    inherited_sigchld: libc::sighandler_t,
+}
+
+impl BlockedSignals {
+    /// Call before any thread is started: one that did not block them would take them.
+    pub fn new() -> Self {
+        // SAFETY: the sets are filled before they are read.
+        unsafe {
             let (mut awaited, mut inherited_mask) = (mem::zeroed(), mem::zeroed());
             libc::sigemptyset(&mut awaited);
             for signal in FORWARDED.into_iter().chain([libc::SIGCHLD]) {
@@ -49,7 +55,20 @@ impl Target {
             }
             libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut inherited_mask);
             // While SIGCHLD is ignored, the kernel throws exit statuses away.
-            let inherited_sigchld = libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+            BlockedSignals {
+                awaited,
+                inherited_mask,
+                inherited_sigchld: libc::signal(libc::SIGCHLD, libc::SIG_DFL),
+            }
+        }
+    }
+}
+
+impl Target {
+    pub fn start(mut command: Command, signals: BlockedSignals) -> io::Result<Self> {
+        let BlockedSignals { awaited, inherited_mask, inherited_sigchld } = signals;
+        // SAFETY: between `fork` and `exec` the child makes only calls that are safe there.
+        unsafe {
             command.pre_exec(move || {
                 if INHERITED_IGNORED_SIGPIPE.load(Ordering::Relaxed) {
                     libc::signal(libc::SIGPIPE, libc::SIG_IGN);
@@ -57,10 +76,13 @@ impl Target {
                 libc::signal(libc::SIGCHLD, inherited_sigchld);
                 libc::pthread_sigmask(libc::SIG_SETMASK, &inherited_mask, ptr::null_mut());
                 Ok(())
-            });
-            awaited
+            })
         };
         Ok(Target { pid: command.spawn()?.id() as libc::pid_t, awaited })
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.pid as u32
     }
 
     /// Sleeps until `timeout` has passed or a signal comes. Returns the exit, once there is one.

@@ -2,16 +2,20 @@
 //! behind however the recorder ends, and only the same user can reach it.
 
 use std::fs::File;
+use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicU64;
 
+use skink_record::control::NAME_PREFIX;
+use skink_record::os::memory_file;
 use skink_wire::Channel;
 
 pub struct SharedMemory {
     words: *const AtomicU64,
     /// The value of the session variable.
     address: String,
+    pub name: String,
     _file: File,
 }
 
@@ -20,8 +24,9 @@ impl SharedMemory {
         // Not `getpid`: this `/proc` may belong to another PID namespace.
         let pid = std::fs::read_link("/proc/self")
             .map_err(|error| io::Error::other(format!("/proc/self: {error}")))?;
-        let name = format!("skink-{:016x}", super::now_ns());
-        let file = super::memory_file(&name)?;
+        // Nobody can take the control socket of this name first.
+        let name = format!("{NAME_PREFIX}{:016x}", RandomState::new().hash_one(()));
+        let file = memory_file(&name)?;
         file.set_len(Channel::BYTES as u64)?;
         let descriptor = file.as_raw_fd();
         // SAFETY: the mapping covers the file, which is sealed so that no target can shrink it under us.
@@ -35,7 +40,7 @@ impl SharedMemory {
                 return Err(io::Error::last_os_error());
             }
             let address = format!("{name}:/proc/{}/fd/{descriptor}", pid.display());
-            Ok(SharedMemory { words: words.cast(), address, _file: file })
+            Ok(SharedMemory { words: words.cast(), address, name, _file: file })
         }
     }
 

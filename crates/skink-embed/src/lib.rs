@@ -1,0 +1,127 @@
+//! What Skink's library and whoever samples it have agreed on.
+//!
+//! A program may carry a library of one release and run under `skink record` of another. So unlike the ring,
+//! all of this is fixed: a table grows only with a new [`VERSION`], for which the old ones stay, and messages only
+//! get new variants at the end.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+#[cfg(feature = "messages")]
+extern crate alloc;
+
+#[cfg(feature = "messages")]
+pub mod message;
+
+use core::ffi::CStr;
+
+pub const VERSION: u32 = 1;
+
+/// The agent exports an [`Attach`] by this name.
+pub const ATTACH_SYMBOL: &CStr = c"skink_attach_library";
+
+/// Sets `host` if the answer is [`Attached::Yes`].
+pub type Attach =
+    extern "C" fn(version: u32, library: &'static Library, host: &mut Option<&'static Host>) -> Attached;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Attached {
+    Yes,
+    /// The agent is loaded but has no recording, so the library may sample for itself.
+    NoRecording,
+    UnknownVersion,
+    /// Another copy of the library came first.
+    Taken,
+}
+
+/// No message is longer.
+pub const MAX_MESSAGE_BYTES: usize = 500 << 10;
+
+/// What the sampler does for the library. All of it is safe in a signal handler, but for `set_wish`.
+#[repr(C)]
+pub struct Host {
+    /// Changes whenever the recorder has to be told everything again. It is 0 while nothing is recorded.
+    pub epoch: extern "C" fn() -> u64,
+    /// Returns whether the message was taken.
+    pub send: unsafe extern "C" fn(Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool,
+    pub set_wish: extern "C" fn(Wish),
+    pub is_sampling: extern "C" fn() -> bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Urgency {
+    /// Other messages or samples depend on it.
+    Needed,
+    /// It is sent again if it turns out to be needed.
+    Early,
+    /// It is dropped while sampling is paused, and counted if it finds no room.
+    Timeline,
+}
+
+/// Whether the program wants to be sampled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Wish {
+    None,
+    Sampled,
+    Paused,
+}
+
+/// What the signal handler asks of the library, on the interrupted thread. Whatever an answer names, the
+/// library has first described in a message.
+#[repr(C)]
+pub struct Library {
+    /// Before each sample.
+    pub on_sample: extern "C" fn(tid: u32, time_ns: u64),
+    /// `address` is inside the frame's current instruction, which for a caller is a call.
+    pub find_code: extern "C" fn(address: u64, is_caller: bool, found: &mut FoundCode) -> bool,
+    /// The thread's labels and interpreter frames, with 0 for the innermost.
+    pub pushed_frame: extern "C" fn(index: u64, found: &mut PushedFrame) -> bool,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct FoundCode {
+    pub id: u64,
+    pub offset: u32,
+    pub stepping: Stepping,
+    /// For [`Stepping::Given`].
+    pub step: Step,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Stepping {
+    /// As for native code with frame pointers.
+    #[default]
+    Usual,
+    Given,
+    /// Nothing is given for this address, but it is for the code's calls.
+    OnlyAtCalls,
+}
+
+/// ```text
+/// caller's sp = (fp or sp) + frame_bytes
+/// return address = *(caller's sp + 8 * return_address_slot), or with slot 0, still in the link register
+/// caller's fp = *(caller's sp + 8 * frame_pointer_slot), or with slot 0, unchanged
+/// ```
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[repr(C)]
+pub struct Step {
+    pub frame_bytes: i32,
+    pub is_from_frame_pointer: bool,
+    pub return_address_slot: i8,
+    pub frame_pointer_slot: i8,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct PushedFrame {
+    /// Inside the native frame that pushed it.
+    pub stack_address: u64,
+    /// 0 stands for frames that found no room.
+    pub id: u64,
+    pub line: u32,
+}

@@ -1,0 +1,56 @@
+//! The values of programs' counters.
+
+use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
+use skink_profile::Counter;
+use skink_wire::record::ImageId;
+
+#[derive(Default)]
+pub struct Counters {
+    /// By image and id, with times since the recording began.
+    all: IndexMap<(ImageId, u64), Counter>,
+    /// Those that their programs have done with.
+    dropped: FxHashSet<(ImageId, u64)>,
+    points: usize,
+}
+
+impl Counters {
+    pub fn add(&mut self, key: (ImageId, u64), pid: u32, name: &str, (time_us, value): (u64, i64)) {
+        let points = &mut self
+            .all
+            .entry(key)
+            .or_insert_with(|| Counter { name: name.to_owned(), pid, points: Vec::new() })
+            .points;
+        // They come in the order in which they were read, but a thread takes the time a little before.
+        points.push((time_us.max(points.last().map_or(0, |&(last_us, _)| last_us)), value));
+        self.points += 1;
+    }
+
+    pub fn bytes(&self) -> usize {
+        self.points * size_of::<(u64, i64)>()
+    }
+
+    pub fn since(&self, origin_us: u64) -> Vec<Counter> {
+        let shifted = |counter: &Counter| {
+            let points =
+                counter.points.iter().map(|&(time_us, value)| (time_us.saturating_sub(origin_us), value));
+            Counter { name: counter.name.clone(), pid: counter.pid, points: points.collect() }
+        };
+        self.all.values().map(shifted).collect()
+    }
+
+    /// The last value from before still holds, unless its counter is gone.
+    pub fn forget_before(&mut self, time_us: u64, is_alive: impl Fn(ImageId) -> bool) {
+        self.all.retain(|&(image, id), Counter { points, .. }| {
+            let old = points.partition_point(|&(at_us, _)| at_us < time_us);
+            let is_over = old == points.len() && (!is_alive(image) || self.dropped.remove(&(image, id)));
+            points.drain(..old.saturating_sub(1));
+            !is_over
+        });
+        self.points = self.all.values().map(|counter| counter.points.len()).sum();
+    }
+
+    pub fn on_dropped(&mut self, key: (ImageId, u64)) {
+        self.dropped.extend(self.all.contains_key(&key).then_some(key));
+    }
+}

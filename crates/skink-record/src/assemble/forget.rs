@@ -1,0 +1,69 @@
+//! Lets go of the past, and of all that only it needed.
+
+use rustc_hash::FxHashSet;
+
+use super::Assembler;
+use super::markers::MarkerLimits;
+use super::thread::{RawSample, Thread};
+
+const THREAD_BYTES: usize = 512;
+
+impl Assembler {
+    /// About how much forgetting could free.
+    pub fn bytes(&self) -> usize {
+        let of_thread = |thread: &Thread| {
+            thread.samples.len() * size_of::<RawSample>() + if thread.has_ended() { THREAD_BYTES } else { 0 }
+        };
+        self.threads.iter().map(of_thread).sum::<usize>()
+            + self.stacks.bytes()
+            + self.marker_limits.held_bytes
+            + self.counters.bytes()
+            + self.decisions.held_bytes
+    }
+
+    /// What is still on its way, however old, is kept when it comes.
+    pub fn forget_all(&mut self, now_ns: u64) {
+        self.forget(u64::MAX, now_ns);
+    }
+
+    pub fn forget_before(&mut self, time_ns: u64) {
+        self.forget(time_ns, time_ns);
+    }
+
+    /// The next profile is to begin at `origin_ns`.
+    fn forget(&mut self, before_ns: u64, origin_ns: u64) {
+        let before_us = (before_ns - self.start_ns) / 1000;
+        self.threads.iter_mut().for_each(|thread| thread.forget(before_ns, before_us, origin_ns));
+        self.forget_processes(origin_ns);
+        self.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
+        self.decisions.forget_before(before_us);
+        self.counters.forget_before(before_us, |image| self.images.contains_key(&image));
+        self.marker_limits = MarkerLimits::holding(self.threads.iter().flat_map(|thread| &thread.markers));
+    }
+
+    fn forget_processes(&mut self, origin_ns: u64) {
+        let now_ns = crate::os::now_ns();
+        let vanished = self.images.iter().filter(|(_, image)| image.has_vanished());
+        self.ended.extend(vanished.map(|(&id, _)| (now_ns, id)));
+        self.images_by_process.retain(|_, id| self.images.contains_key(id));
+        self.current_threads.retain(|(image, _), index| {
+            self.images.contains_key(image) && !self.threads[*index].ended_before(origin_ns)
+        });
+
+        let mut indexes: Vec<_> = self
+            .current_threads
+            .values_mut()
+            .chain(self.held.iter_mut().map(|held| &mut held.thread))
+            .collect();
+        let in_use: FxHashSet<usize> = indexes.iter().map(|index| **index).collect();
+        let mut new_indexes = Vec::with_capacity(self.threads.len());
+        for (index, thread) in std::mem::take(&mut self.threads).into_iter().enumerate() {
+            new_indexes.push(self.threads.len());
+            self.threads.extend((in_use.contains(&index) || !thread.is_empty()).then_some(thread));
+        }
+        indexes.iter_mut().for_each(|index| **index = new_indexes[**index]);
+
+        let needed = self.threads.iter().map(|thread| thread.image).chain(self.images.keys().copied());
+        self.jits.forget_before(origin_ns, needed);
+    }
+}

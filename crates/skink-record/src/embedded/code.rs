@@ -1,0 +1,139 @@
+//! Code as the library describes it, in the terms of every other engine's.
+
+use std::cell::LazyCell;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::rc::Rc;
+use std::sync::{Mutex, PoisonError};
+
+use skink_embed::message::{self, Site};
+use skink_profile::decisions::Attempt;
+use skink_profile::{Category, Function, FunctionKind};
+
+use crate::code::{Code, Inlined, Position, Positions, Role, SourceFunction};
+use crate::decisions::{Considered, SeenTypes};
+
+const MAX_TIERS: usize = 256;
+
+pub struct Described {
+    pub code: Rc<Code>,
+    pub bytes: u64,
+    pub compiled_us: u64,
+    stand_in: Option<StandIn>,
+}
+
+/// What the code is where it stands for no function.
+struct StandIn {
+    code: Rc<Code>,
+    /// Whether that is so, from each offset on.
+    holds: Vec<(u32, bool)>,
+}
+
+impl Described {
+    pub fn plain(code: Code) -> Self {
+        Described { code: Rc::new(code), bytes: 0, compiled_us: 0, stand_in: None }
+    }
+
+    /// Nothing, if its inlined calls do not form a tree.
+    pub fn new(message: &message::Code, compiled_us: u64, folder: Option<&Path>) -> Option<Self> {
+        let source = |described| SourceFunction::with_places(function(described, folder));
+        let own = source(message.function);
+        let callees: Vec<_> = message.inlined.iter().map(|&(callee, _)| source(callee)).collect();
+        let at = |site: Site| {
+            Some(position(site.inside.map_or(Some(&own), |index| callees.get(index as usize))?, site))
+        };
+        let inlined = message.inlined.iter().zip(&callees).map(|(&(_, site), callee)| {
+            Some(Inlined { function: Some(callee.clone()), called_at: at(site)? })
+        });
+        let entries =
+            message.positions.iter().map(|&(offset, site)| Some((offset, at(site.unwrap_or_default())?)));
+        let positions = Positions::new(entries.collect::<Option<_>>()?, inlined.collect::<Option<_>>()?)?;
+        let considered =
+            message.optimizations.iter().map(|record| Some(considered(record, at(record.site)?)));
+
+        let held_bytes =
+            512 * (1 + callees.len()) + 256 * message.optimizations.len() + 48 * message.positions.len();
+        let code = Code {
+            category: Category::Jit,
+            is_optimized: message.is_optimized,
+            considered: considered.collect::<Option<_>>()?,
+            held_bytes: held_bytes as u32,
+            ..Code::new(own.clone(), Role::Compiled, tier(message.tier))
+        };
+        _ = code.positions.set(LazyCell::new(Box::new(|| Some(positions))));
+        let hidden = || message.positions.iter().map(|&(offset, site)| (offset, site.is_none()));
+        let stand_in = hidden().any(|(_, is_hidden)| is_hidden).then(|| {
+            let stub = stub(&format!("{} code of {}", message.tier, message.function.name));
+            StandIn { code: Rc::new(Code { role: Role::Compiled, ..stub }), holds: hidden().collect() }
+        });
+        Some(Described { code: Rc::new(code), bytes: message.bytes.into(), compiled_us, stand_in })
+    }
+
+    pub fn code_at(&self, offset: Option<u32>) -> &Rc<Code> {
+        let Some((StandIn { code, holds }, offset)) = self.stand_in.as_ref().zip(offset) else {
+            return &self.code;
+        };
+        match holds[..holds.partition_point(|&(start, _)| start <= offset)] {
+            [.., (_, true)] => code,
+            _ => &self.code,
+        }
+    }
+}
+
+pub fn stub(name: &str) -> Code {
+    let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
+    Code { category: Category::Jit, ..Code::new(function, Role::Stub, "Stub") }
+}
+
+/// A file's name counts from `folder`, if there is such a file.
+pub fn function(described: message::Function, folder: Option<&Path>) -> Function {
+    let is_relative = Path::new(described.file).is_relative();
+    let found = folder
+        .filter(|_| is_relative)
+        .map(|folder| folder.join(described.file))
+        .filter(|path| path.is_file());
+    let file = found
+        .map_or(described.file.to_owned(), |path| path.components().as_path().to_string_lossy().into_owned());
+    Function {
+        file: Some(file).filter(|file| !file.is_empty()),
+        line: Some(described.line).filter(|&line| line > 0),
+        column: Some(described.column).filter(|&column| column > 0),
+        ..Function::named(described.name, FunctionKind::Guest)
+    }
+}
+
+pub fn position_in(code: &Code, site: Site) -> Option<Position> {
+    let inlined = |index: u32| code.inlined_calls().get(index as usize)?.function.as_ref();
+    Some(position(site.inside.map_or(Some(&code.function), inlined)?, site))
+}
+
+fn position(function: &SourceFunction, site: Site) -> Position {
+    Position { script_offset: function.offset_for((site.line, site.column)), inside: site.inside }
+}
+
+fn considered(record: &message::Optimization, position: Position) -> Considered {
+    let types = |types: &message::Types| SeenTypes {
+        value: types.value.to_owned(),
+        machine_type: types.machine_type.map(str::to_owned),
+        names: types.seen.iter().map(|&name| name.to_owned()).collect(),
+    };
+    let attempt = |&(strategy, outcome): &(&str, &str)| Attempt {
+        strategy: strategy.to_owned(),
+        outcome: outcome.to_owned(),
+    };
+    Considered {
+        position,
+        types: record.types.iter().map(types).collect(),
+        attempts: record.attempts.iter().map(attempt).collect(),
+    }
+}
+
+/// A JIT has a few, so each is kept for good.
+fn tier(name: &str) -> &'static str {
+    static TIERS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let mut tiers = TIERS.lock().unwrap_or_else(PoisonError::into_inner);
+    if !tiers.contains(name) && tiers.len() < MAX_TIERS {
+        tiers.insert(name.to_owned().leak());
+    }
+    tiers.get(name).copied().unwrap_or_default()
+}

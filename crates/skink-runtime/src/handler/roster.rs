@@ -1,0 +1,101 @@
+//! The threads that are sampled without their help. One thread lists them, and each finds its own place by its id.
+
+use core::ptr::NonNull;
+use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
+
+use skink_wire::record::Clock;
+
+use super::{Pacer, Session, ThreadState, system};
+
+const MAX_THREADS: usize = 16_384;
+
+/// A place's status is one of these, or the [`Clock`] that has just been started for it.
+const OFF: u32 = Clock::None as u32;
+const ON: u32 = u32::MAX;
+
+/// Zeroed, it is empty.
+#[repr(C)]
+struct Places {
+    /// How many have ever been used.
+    used: AtomicUsize,
+    /// 0 for a free place.
+    tids: [AtomicU32; MAX_THREADS],
+    statuses: [AtomicU32; MAX_THREADS],
+}
+
+pub struct Roster {
+    places: &'static Places,
+    states: NonNull<ThreadState>,
+}
+
+// SAFETY: a state is written only while its place is free, and otherwise reached only by its own thread.
+unsafe impl Sync for Roster {}
+// SAFETY: the memory belongs to no thread.
+unsafe impl Send for Roster {}
+
+impl Roster {
+    pub fn new() -> Option<Self> {
+        let places = system::map_private(size_of::<Places>())?.cast::<Places>();
+        let states = system::map_private(MAX_THREADS * size_of::<ThreadState>())?.cast();
+        // SAFETY: the mapping is never unmapped, and zeros are valid atomics.
+        Some(Roster { places: unsafe { places.as_ref() }, states })
+    }
+
+    /// # Safety
+    /// Only one thread may add and remove, and `tid` must not be listed yet.
+    pub unsafe fn add(&self, tid: u32) -> Option<usize> {
+        let place = self.find(0).unwrap_or(self.places.used.load(Ordering::Relaxed));
+        let slot = self.places.tids.get(place)?;
+        // SAFETY: the place is in range, and free. Its stack is not known, so the kernel vouches for each page.
+        unsafe { self.states.add(place).write(ThreadState::new(0..0)) };
+        slot.store(tid, Ordering::Release);
+        self.places.used.fetch_max(place + 1, Ordering::Release);
+        Some(place)
+    }
+
+    /// # Safety
+    /// As for [`add`](Self::add), and the thread must have ended.
+    pub unsafe fn remove(&self, place: usize) {
+        self.set_clock(place, Clock::None);
+        self.places.tids.get(place).inspect(|tid| tid.store(0, Ordering::Release));
+    }
+
+    /// # Safety
+    /// No other thread may exist, as after `fork`.
+    pub unsafe fn clear(&self) {
+        // SAFETY: the caller has vouched for it.
+        (0..self.places.used.load(Ordering::Relaxed)).for_each(|place| unsafe { self.remove(place) });
+    }
+
+    /// With no clock, signals that are still on their way are ignored.
+    pub fn set_clock(&self, place: usize, clock: Clock) {
+        self.places.statuses.get(place).inspect(|status| status.store(clock as u32, Ordering::Release));
+    }
+
+    pub fn current_thread(&self) -> Option<&ThreadState> {
+        self.find(system::thread_id()).map(|place| self.own_state(place))
+    }
+
+    /// The same, if it is to be sampled.
+    pub fn thread_to_sample(&self, session: &Session) -> Option<&ThreadState> {
+        let place = self.find(system::thread_id())?;
+        let (thread, status) = (self.own_state(place), self.places.statuses.get(place)?);
+        let turn_on = |status| (status != OFF).then_some(ON);
+        let before = status.try_update(Ordering::AcqRel, Ordering::Acquire, turn_on).ok()?;
+        if before != ON {
+            let has_perf = before == Clock::Perf as u32;
+            thread.reset(Pacer::new(session.channel.settings().period_ns, has_perf, system::ticked_times()));
+        }
+        Some(thread)
+    }
+
+    fn find(&self, tid: u32) -> Option<usize> {
+        let mut tids = self.places.tids.iter().take(self.places.used.load(Ordering::Acquire));
+        tids.position(|listed| listed.load(Ordering::Acquire) == tid)
+    }
+
+    fn own_state(&self, place: usize) -> &ThreadState {
+        // SAFETY: the place has this thread's id, so its state has been written, and stays until the thread ends.
+        unsafe { self.states.add(place).as_ref() }
+    }
+}

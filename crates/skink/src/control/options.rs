@@ -1,0 +1,74 @@
+use std::time::Duration;
+
+use skink_record::{Keep, MAX_RATE_HZ};
+
+use crate::Error;
+use crate::error::ensure;
+
+/// How to record. Under `skink record`, that command's options hold instead.
+#[derive(Clone, Debug)]
+#[must_use]
+pub struct Options(skink_record::Options);
+
+impl Options {
+    /// 1,000 samples for each second of CPU time, of which the last 64 MiB are kept.
+    pub fn new() -> Self {
+        Options(skink_record::Options {
+            rate_hz: 1000,
+            wall: false,
+            use_perf: true,
+            inline_caches: false,
+            source: true,
+            keep: Keep { time: None, bytes: Some(64 << 20) },
+            starts_paused: false,
+            is_in_target: true,
+        })
+    }
+
+    /// Samples for each second of CPU time, from 1 to 10,000.
+    pub fn rate_hz(mut self, rate: u32) -> Self {
+        self.0.rate_hz = rate;
+        self
+    }
+
+    /// Keeps only this much of the past, which must be 10 ms or more. The limit in bytes holds as well.
+    pub fn keep(mut self, time: Duration) -> Self {
+        self.0.keep.time = Some(time);
+        self
+    }
+
+    /// Keeps only about this much of the past, which must be 64 KiB or more.
+    pub fn keep_bytes(mut self, bytes: usize) -> Self {
+        self.0.keep.bytes = Some(bytes);
+        self
+    }
+
+    /// Whether to sample threads while they wait, too.
+    pub fn wall(mut self, wall: bool) -> Self {
+        self.0.wall = wall;
+        self
+    }
+
+    /// Whether to save lines of the hot guest functions' source, as is the default.
+    pub fn source(mut self, source: bool) -> Self {
+        self.0.source = source;
+        self
+    }
+
+    pub(super) fn checked(&self) -> Result<skink_record::Options, Error> {
+        let skink_record::Options { rate_hz, keep, .. } = self.0;
+        ensure((1..=MAX_RATE_HZ).contains(&rate_hz), || {
+            format!("the rate must be from 1 to {MAX_RATE_HZ} Hz, not {rate_hz}")
+        })?;
+        let is_enough = keep.time.is_none_or(|time| time >= Keep::LEAST_TIME)
+            && keep.bytes.is_none_or(|bytes| bytes >= Keep::LEAST_BYTES);
+        ensure(is_enough, || "at least 10 ms and 64 KiB must be kept".to_owned())?;
+        Ok(self.0)
+    }
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self::new()
+    }
+}

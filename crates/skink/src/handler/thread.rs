@@ -1,0 +1,113 @@
+//! What each thread keeps for the handler that interrupts it.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::ptr;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
+
+use skink_embed::Urgency;
+use skink_runtime::{now_ns, thread_id};
+
+use super::frames::FrameStack;
+use crate::link::{self, Recording};
+use crate::registry::Description;
+
+/// Leads to the same state as [`CURRENT`], and frees it.
+static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
+
+thread_local! {
+    static CURRENT: Cell<*const ThreadState> = const { Cell::new(ptr::null()) };
+}
+
+/// It has a mapping of its own, of which little is ever touched. Zeroed, it is empty.
+#[repr(C)]
+pub struct ThreadState {
+    tid: AtomicU32,
+    name: AtomicPtr<Description>,
+    pub frames: FrameStack,
+}
+
+pub fn prepare() {
+    KEY.get_or_init(|| {
+        let mut key = 0;
+        // SAFETY: the destructor takes what `create` stores.
+        (unsafe { libc::pthread_key_create(&mut key, Some(destroy)) } == 0).then_some(key)
+    });
+}
+
+impl ThreadState {
+    /// Nothing, if there is no memory for it. It must not be kept: it ends with the thread.
+    #[inline(always)]
+    pub fn current<'a>() -> Option<&'a Self> {
+        Self::existing().or_else(Self::create)
+    }
+
+    #[inline(always)]
+    pub fn existing<'a>() -> Option<&'a Self> {
+        // SAFETY: it is null or this thread's state, and is cleared before that is freed.
+        unsafe { CURRENT.get().as_ref() }
+    }
+
+    pub fn in_handler<'a>() -> Option<&'a Self> {
+        // SAFETY: the key holds null or this thread's state, and glibc clears it before its destructor runs.
+        unsafe { libc::pthread_getspecific((*KEY.get()?)?).cast::<Self>().as_ref() }
+    }
+
+    #[cold]
+    fn create<'a>() -> Option<&'a Self> {
+        link::get();
+        let key = (*KEY.get()?)?;
+        let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;
+        // SAFETY: the mapping is new and has room for a state, for which zeros are valid.
+        unsafe {
+            let memory = libc::mmap(
+                ptr::null_mut(),
+                size_of::<Self>(),
+                libc::PROT_READ | libc::PROT_WRITE,
+                flags,
+                -1,
+                0,
+            );
+            let state = (memory != libc::MAP_FAILED).then(|| &*memory.cast::<Self>())?;
+            state.tid.store(thread_id(), Ordering::Relaxed);
+            CURRENT.set(state);
+            libc::pthread_setspecific(key, memory);
+            Some(state)
+        }
+    }
+
+    #[inline]
+    pub fn tid(&self) -> u32 {
+        self.tid.load(Ordering::Relaxed)
+    }
+
+    pub fn after_fork(&self) {
+        self.tid.store(thread_id(), Ordering::Relaxed);
+    }
+
+    pub fn set_name(&self, name: Option<Description>) {
+        let old = self
+            .name
+            .swap(name.map_or(ptr::null_mut(), |name| Box::into_raw(Box::new(name))), Ordering::AcqRel);
+        // SAFETY: it was made above. Only this thread's handler reads it, and that is over before this goes on.
+        drop((!old.is_null()).then(|| unsafe { Box::from_raw(old) }));
+    }
+
+    #[inline]
+    pub fn send_name(&self, recording: Recording, tid: u32) {
+        // SAFETY: only this thread frees it, and not during this call.
+        if let Some(name) = unsafe { self.name.load(Ordering::Acquire).as_ref() } {
+            name.send(recording, Urgency::Early, || (tid, now_ns()));
+        }
+    }
+}
+
+unsafe extern "C" fn destroy(state: *mut c_void) {
+    CURRENT.set(ptr::null());
+    // SAFETY: this is what `create` stored, and nothing leads to it any more.
+    unsafe {
+        (*state.cast::<ThreadState>()).set_name(None);
+        libc::munmap(state, size_of::<ThreadState>());
+    }
+}

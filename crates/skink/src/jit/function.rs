@@ -1,0 +1,79 @@
+use std::fmt;
+use std::sync::{Arc, OnceLock};
+
+use skink_embed::Urgency;
+use skink_embed::message::{self, Message};
+use skink_runtime::now_ns;
+
+use crate::handler::frames::{Depth, stack_pointer};
+use crate::registry::{Pushable, cut};
+use crate::{Scope, link};
+
+/// A function of the guest language. Clones are cheap, and stand for the same one.
+#[derive(Clone)]
+pub struct Function(Arc<Definition>);
+
+struct Definition {
+    name: String,
+    file: String,
+    line: u32,
+    column: u32,
+    /// Once it has been interpreted.
+    pushable: OnceLock<Pushable>,
+}
+
+impl Function {
+    /// Lines and columns count from 1, and are 0 where they are not known. If `file` is a path, the profile
+    /// can have the function's source.
+    pub fn new(name: &str, file: &str, line: u32, column: u32) -> Self {
+        let (name, file) = (cut(name).to_owned(), cut(file).to_owned());
+        Function(Arc::new(Definition { name, file, line, column, pushable: OnceLock::new() }))
+    }
+
+    /// As it was given.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// As it was given.
+    pub fn file(&self) -> &str {
+        &self.0.file
+    }
+
+    /// Where it is defined.
+    pub fn line(&self) -> u32 {
+        self.0.line
+    }
+
+    /// An interpreter's frame for it, inside the calling native function. Unlike a label, it is kept while the
+    /// profiler is stopped, so that stacks are whole from the first sample on.
+    #[inline(always)]
+    pub fn interpret(&self) -> Scope<'_> {
+        Scope::new(self.push_at(stack_pointer()))
+    }
+
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn push_at(&self, stack_address: usize) -> Depth {
+        let describe = || Pushable::new(|id| Message::Function { id, function: self.described() });
+        Depth::push(self.0.pushable.get_or_init(describe).id(), stack_address)
+    }
+
+    /// Says that the JIT has given up on optimizing it, in words for `skink explain` to show.
+    pub fn not_optimized(&self, reason: &str) {
+        if let Some(recording) = link::recording() {
+            let message = Message::Refusal { name: self.name(), reason: cut(reason) };
+            recording.send(Urgency::Early, 0, now_ns(), &message.to_vec());
+        }
+    }
+
+    pub(super) fn described(&self) -> message::Function<'_> {
+        message::Function { name: self.name(), file: self.file(), line: self.0.line, column: self.0.column }
+    }
+}
+
+impl fmt::Debug for Function {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        write!(formatter, "{} ({}:{})", self.name(), self.file(), self.line())
+    }
+}

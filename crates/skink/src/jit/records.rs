@@ -1,0 +1,90 @@
+//! What a compiler says of the places in its code.
+
+use skink_embed::message;
+
+use crate::Function;
+use crate::registry::cut;
+
+/// A place in the source of a piece of code's own function, or of one that is inlined into it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Site(pub(super) Option<message::Site>);
+
+impl Site {
+    /// For positions at which the code stands for no guest function: say, while a bailout runs its frames in
+    /// the interpreter.
+    pub const NONE: Site = Site(None);
+
+    /// In the code's own function. Both count from 1, and are 0 where they are not known.
+    pub const fn at(line: u32, column: u32) -> Self {
+        Site(Some(message::Site { inside: None, line, column }))
+    }
+
+    /// The same line and column in the callee of an [`InlinedCall`], by its index.
+    #[must_use]
+    pub fn inside(self, call: u32) -> Self {
+        Site(self.0.map(|site| message::Site { inside: Some(call), ..site }))
+    }
+
+    pub(super) fn or_unknown(self) -> message::Site {
+        self.0.unwrap_or_default()
+    }
+}
+
+/// A call that the compiler has replaced with the callee's body.
+#[derive(Clone, Copy, Debug)]
+pub struct InlinedCall<'a> {
+    /// What is called,
+    pub callee: &'a Function,
+    /// and where, which may be inside another inlined call.
+    pub site: Site,
+}
+
+/// What the compiler saw and tried at one place. Skink itself adds inlined calls and failed speculation.
+#[derive(Clone, Copy, Debug)]
+pub struct Optimization<'a> {
+    /// Samples get the record if their position has exactly this site.
+    pub site: Site,
+    /// One for each of the operation's values.
+    pub types: &'a [Types<'a>],
+    /// In the order in which they were tried.
+    pub attempts: &'a [Attempt<'a>],
+}
+
+/// What one of an operation's values has been.
+#[derive(Clone, Copy, Debug)]
+pub struct Types<'a> {
+    /// Which value, such as `left operand`.
+    pub value: &'a str,
+    /// How the code holds it, such as `i64`.
+    pub machine_type: Option<&'a str>,
+    /// The guest language's types that it has had.
+    pub seen: &'a [&'a str],
+}
+
+/// One way to compile an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct Attempt<'a> {
+    /// Such as `inline area`.
+    pub strategy: &'a str,
+    /// Such as `too large`.
+    pub outcome: &'a str,
+}
+
+impl<'a> Optimization<'a> {
+    pub(super) fn described(&self) -> message::Optimization<'a> {
+        let types = |types: &Types<'a>| message::Types {
+            value: cut(types.value),
+            machine_type: types.machine_type.map(cut),
+            seen: types.seen.iter().copied().map(cut).collect(),
+        };
+        message::Optimization {
+            site: self.site.or_unknown(),
+            types: self.types.iter().map(types).collect(),
+            attempts: self
+                .attempts
+                .iter()
+                .map(|attempt| (cut(attempt.strategy), cut(attempt.outcome)))
+                .collect(),
+        }
+    }
+}

@@ -1,0 +1,48 @@
+//! A sampling profiler to link into a JIT, a virtual machine or any other program.
+//!
+//! ```no_run
+//! # fn main() -> Result<(), skink::Error> {
+//! skink::start(&skink::Options::new())?;
+//! {
+//!     let _label = skink::label!("load level");
+//!     skink::mark("level loaded", "Game", &[("monsters", 12.into())]);
+//! }
+//! skink::stop()?;
+//! skink::save("profile.json.gz")?;
+//! # Ok(()) }
+//! ```
+//!
+//! `skink report` and profiler.firefox.com read the file. Under `skink record`, the program joins that recording.
+//!
+//! A JIT describes each piece of code once, with [`CodeInfo`], whether or not anything is recorded. Running code
+//! pays nothing for that, and sampling can start at any moment.
+//!
+//! Sampling needs Linux and glibc, and uses `SIGURG`. No function here may be called from a signal handler.
+
+#![cfg(target_os = "linux")]
+#![warn(missing_docs)]
+
+mod annotate;
+mod control;
+mod error;
+#[allow(unsafe_code)]
+mod handler;
+mod jit;
+#[allow(unsafe_code)]
+mod link;
+mod registry;
+
+pub use self::annotate::{Counter, Interval, Label, Scope, Value, category, interval, mark, set_thread_name};
+pub use self::control::{Options, State, pause, resume, save, start, state, stop};
+pub use self::error::Error;
+pub use self::jit::{
+    Attempt, Code, CodeInfo, Function, InlinedCall, Optimization, Site, Step, Tier, Types, write_jitdump,
+};
+
+/// For the `label!` macro and the C library. It may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::annotate::{StaticLabel, end_interval, start_interval};
+    pub use crate::handler::frames::{Depth, current_depth};
+    pub use crate::link::ACTIVE;
+}

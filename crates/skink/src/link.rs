@@ -1,0 +1,134 @@
+//! The tie to whoever samples this process: the agent of `skink record` if that is there, or else the runtime
+//! that is linked in.
+
+use std::cell::Cell;
+use std::ffi::c_void;
+use std::sync::OnceLock;
+use std::sync::atomic::{AtomicBool, Ordering};
+
+use skink_embed::{ATTACH_SYMBOL, Attach, Attached, Host, Urgency, VERSION};
+
+use crate::handler::{self, LIBRARY};
+use crate::{control, registry};
+
+/// False while nothing can be recorded. It starts true, so that the first label or marker finds out.
+pub static ACTIVE: AtomicBool = AtomicBool::new(true);
+
+static LINK: OnceLock<Link> = OnceLock::new();
+
+pub enum Link {
+    Own(&'static Host),
+    Joined(&'static Host),
+    /// With the reason.
+    Refused(&'static str),
+}
+
+thread_local! {
+    static HELD_OVER_FORK: Cell<Option<registry::Frozen>> = const { Cell::new(None) };
+}
+
+#[inline(always)]
+pub fn is_active() -> bool {
+    ACTIVE.load(Ordering::Relaxed)
+}
+
+#[inline]
+pub fn get() -> &'static Link {
+    LINK.get_or_init(attach)
+}
+
+/// If anything is being recorded, with the number of that recording.
+#[inline]
+pub fn recording() -> Option<Recording> {
+    is_active().then(get)?.recording()
+}
+
+/// The same without attaching, for the signal handler.
+pub fn recording_in_handler() -> Option<Recording> {
+    LINK.get()?.recording()
+}
+
+impl Link {
+    #[inline]
+    fn recording(&self) -> Option<Recording> {
+        let (Link::Own(host) | Link::Joined(host)) = *self else { return None };
+        Some(Recording { host, epoch: (host.epoch)() }).filter(|recording| recording.epoch != 0)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Recording {
+    host: &'static Host,
+    pub epoch: u64,
+}
+
+impl Recording {
+    /// Returns whether it was taken.
+    #[inline]
+    pub fn send(self, urgency: Urgency, tid: u32, time_ns: u64, message: &[u8]) -> bool {
+        // SAFETY: these are the parts of a slice.
+        unsafe { (self.host.send)(urgency, tid, time_ns, message.as_ptr(), message.len()) }
+    }
+
+    #[inline]
+    pub fn is_sampling(self) -> bool {
+        (self.host.is_sampling)()
+    }
+}
+
+#[cold]
+fn attach() -> Link {
+    skink_runtime::find_real_clock();
+    handler::thread::prepare();
+    stay_loaded();
+    // SAFETY: the name is a C string, and a function of that name has this type. A failed look-up leaves an
+    // error that the program must not find. The fork handlers stay loaded.
+    let agent = unsafe {
+        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
+        let address = libc::dlsym(libc::RTLD_DEFAULT, ATTACH_SYMBOL.as_ptr());
+        libc::dlerror();
+        std::mem::transmute::<*mut c_void, Option<Attach>>(address)
+    };
+    let mut host = None;
+    let link =
+        match (agent.map_or(Attached::NoRecording, |attach| attach(VERSION, &LIBRARY, &mut host)), host) {
+            (Attached::Yes, Some(host)) => return Link::Joined(host),
+            (Attached::NoRecording, _) => skink_runtime::host::attach(&LIBRARY).map(Link::Own),
+            (Attached::UnknownVersion, _) => Some(Link::Refused("`skink record` is older than this library")),
+            _ => None,
+        };
+    ACTIVE.store(false, Ordering::Relaxed);
+    link.unwrap_or(Link::Refused("another copy of Skink's library is at work in it"))
+}
+
+/// Signal handlers, destructors and a thread will point into this file, so `dlclose` must leave it.
+fn stay_loaded() {
+    // SAFETY: zeros are a valid answer, and its name is read only once it is filled. Nothing new is loaded.
+    unsafe {
+        let mut found: libc::Dl_info = std::mem::zeroed();
+        if libc::dladdr(attach as *const c_void, &mut found) != 0 {
+            libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
+        }
+    }
+}
+
+extern "C" fn before_fork() {
+    _ = HELD_OVER_FORK.try_with(|held| held.set(Some(registry::freeze())));
+}
+
+extern "C" fn after_fork_in_parent() {
+    _ = HELD_OVER_FORK.try_with(Cell::take);
+}
+
+extern "C" fn after_fork_in_child() {
+    if let Ok(Some(frozen)) = HELD_OVER_FORK.try_with(Cell::take) {
+        frozen.thaw_in_child();
+    }
+    handler::after_fork();
+    control::after_fork();
+    if let Some(Link::Own(_)) = LINK.get() {
+        ACTIVE.store(false, Ordering::Relaxed);
+        // SAFETY: the sampler belongs to a thread that the child does not have.
+        unsafe { skink_runtime::standalone::after_fork() };
+    }
+}

@@ -1,0 +1,148 @@
+//! All that the program has described, whether or not anything is recorded.
+//!
+//! Each thing holds the message that describes it. The recorder is sent that when a sample first needs it, so a
+//! recording can start at any moment, and hears nothing of old code that never runs.
+
+#[allow(unsafe_code)]
+mod table;
+#[cfg(test)]
+mod tests;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+
+use skink_embed::Urgency;
+use skink_embed::message::Message;
+use skink_runtime::now_ns;
+
+use self::table::{Table, Writer};
+use crate::handler::steps::Steps;
+use crate::jit::jitdump;
+use crate::link::{self, Recording};
+
+/// Longer text is cut.
+pub const MAX_TEXT_BYTES: usize = 4096;
+
+/// By address.
+pub static CODE: Table<Arc<CodeEntry>> = Table::new();
+/// Labels and interpreted functions, by id.
+pub static PUSHABLE: Table<Arc<Description>> = Table::new();
+/// By id.
+pub static COUNTERS: Table<Arc<CounterEntry>> = Table::new();
+
+pub struct Description {
+    pub id: u64,
+    pub message: Vec<u8>,
+    /// The recording that has it.
+    sent_in: AtomicU64,
+}
+
+pub struct CodeEntry {
+    pub description: Description,
+    pub steps: Steps,
+}
+
+#[derive(Default)]
+pub struct CounterEntry {
+    pub id: u64,
+    pub name: String,
+    pub value: AtomicI64,
+    pub sent_value: AtomicI64,
+    pub sent_in: AtomicU64,
+}
+
+/// Never 0.
+pub fn new_id() -> u64 {
+    static LAST: AtomicU64 = AtomicU64::new(0);
+    LAST.fetch_add(1, Ordering::Relaxed) + 1
+}
+
+#[inline]
+pub fn cut(text: &str) -> &str {
+    if text.len() <= MAX_TEXT_BYTES { text } else { &text[..text.floor_char_boundary(MAX_TEXT_BYTES)] }
+}
+
+impl Description {
+    pub fn new(id: u64, message: &Message) -> Self {
+        Description { id, message: message.to_vec(), sent_in: AtomicU64::new(0) }
+    }
+
+    /// Sends it unless the recording has it. Safe in the signal handler.
+    #[inline]
+    pub fn send(&self, recording: Recording, urgency: Urgency, when: impl FnOnce() -> (u32, u64)) -> bool {
+        self.sent_in.load(Ordering::Acquire) == recording.epoch || {
+            let (tid, time_ns) = when();
+            let is_sent = recording.send(urgency, tid, time_ns, &self.message);
+            // Only now, so that whatever relies on it comes after it in the ring.
+            self.sent_in.store(if is_sent { recording.epoch } else { 0 }, Ordering::Release);
+            is_sent
+        }
+    }
+
+    /// For when it is out of its table.
+    pub fn retire(&self) {
+        retire(self.id, &self.sent_in);
+    }
+}
+
+pub fn retire(id: u64, sent_in: &AtomicU64) {
+    if let Some(recording) =
+        link::recording().filter(|recording| recording.epoch == sent_in.load(Ordering::Acquire))
+        && let Some(message) = (Message::Forget { id }).encode([].into_iter(), &mut [0; 16])
+    {
+        recording.send(Urgency::Needed, 0, now_ns(), message);
+    }
+}
+
+/// A label or a function that frames can be pushed for, until this is dropped.
+pub struct Pushable(Arc<Description>);
+
+impl Pushable {
+    pub fn new<'a>(message: impl FnOnce(u64) -> Message<'a>) -> Self {
+        link::get();
+        let id = new_id();
+        let description = Arc::new(Description::new(id, &message(id)));
+        // The id is new, so it overlaps nothing.
+        _ = PUSHABLE.write().insert(id..id + 1, description.clone());
+        Pushable(description)
+    }
+
+    #[inline]
+    pub fn id(&self) -> u64 {
+        self.0.id
+    }
+}
+
+impl Drop for Pushable {
+    fn drop(&mut self) {
+        PUSHABLE.write().remove(self.0.id);
+        self.0.retire();
+    }
+}
+
+/// Keeps every writer out, so that `fork` copies no change half made.
+pub struct Frozen {
+    jitdump: jitdump::Guard,
+    code: Writer<'static, Arc<CodeEntry>>,
+    pushable: Writer<'static, Arc<Description>>,
+    counters: Writer<'static, Arc<CounterEntry>>,
+}
+
+pub fn freeze() -> Frozen {
+    Frozen {
+        jitdump: jitdump::lock(),
+        code: CODE.write(),
+        pushable: PUSHABLE.write(),
+        counters: COUNTERS.write(),
+    }
+}
+
+impl Frozen {
+    pub fn thaw_in_child(mut self) {
+        // The file has the parent's id in its name.
+        *self.jitdump = None;
+        self.code.forget_readers();
+        self.pushable.forget_readers();
+        self.counters.forget_readers();
+    }
+}
