@@ -1,5 +1,6 @@
 //! The outside programs that the tests and the benchmark run, and where they are kept.
 
+pub mod c_library;
 pub mod mozjs;
 pub mod tools;
 

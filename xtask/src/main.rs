@@ -3,12 +3,13 @@
 mod bench;
 
 use anyhow::{Context, Result, bail};
-use xtask::{cargo, mozjs, run, tools};
+use xtask::{c_library, cargo, mozjs, run, tools};
 
 const USAGE: &str = "usage: cargo xtask TASK
 
   test [ARGUMENTS FOR CARGO TEST]  Install what the tests need, and run them
   test-mozjs                       Run the tests of SpiderMonkey on newer Debian releases' gjs
+  install-c PREFIX                 Build the C library, and install it under PREFIX
   bench [ROUNDS [PART...]]         Measure what recording costs";
 
 fn main() -> Result<()> {
@@ -16,8 +17,10 @@ fn main() -> Result<()> {
     match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", rest)) => {
             tools::install()?;
+            c_library::install_for_tests()?;
             run(cargo().args(["test", "--workspace", "--locked"]).args(rest))
         }
+        Some(("install-c", [prefix])) => c_library::install(prefix.as_ref()),
         Some(("test-mozjs", [])) => {
             tools::install()?;
             mozjs::RELEASES.into_iter().try_for_each(|(major, release)| {

@@ -12,7 +12,7 @@ use crate::mozjs::Mozjs;
 use crate::{run, workspace};
 
 /// Each command, and the Debian package that has it.
-const SYSTEM_COMMANDS: [(&str, &str); 10] = [
+const SYSTEM_COMMANDS: [(&str, &str); 12] = [
     ("gcc", "gcc"),
     ("g++", "g++"),
     ("objcopy", "binutils"),
@@ -20,6 +20,8 @@ const SYSTEM_COMMANDS: [(&str, &str); 10] = [
     ("unshare", "util-linux"),
     ("script", "bsdutils"),
     ("pgrep", "procps"),
+    ("pkg-config", "pkgconf"),
+    ("perf", "linux-perf"),
     ("npm", "npm"),
     ("gjs", "gjs"),
     ("javac", "default-jdk-headless"),

@@ -44,6 +44,14 @@ impl Marker {
     }
 }
 
+impl Counter {
+    /// Its least, greatest and last values.
+    pub fn extremes_and_last(&self) -> Option<[i64; 3]> {
+        let values = || self.points.iter().map(|&(_, value)| value);
+        Some([values().min()?, values().max()?, values().next_back()?])
+    }
+}
+
 impl fmt::Display for FieldValue {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         match self {

@@ -1,8 +1,7 @@
 //! The one piece of memory that the recorder shares with every profiled process.
 
-use core::sync::atomic::Ordering;
+use core::sync::atomic::{AtomicU64, Ordering};
 
-use crate::AtomicU64;
 use crate::StepRules;
 use crate::record::{Envelope, ImageId, Record};
 use crate::ring::{Full, Priority, Reader, Ring};

@@ -17,10 +17,8 @@ pub mod ring;
 mod rules;
 mod wait;
 
-cfg_select! {
-    loom => { use loom::sync::atomic::AtomicU64; }
-    _ => { use core::sync::atomic::AtomicU64; }
-}
+/// `skink-models` puts its own in this place.
+use core::sync::atomic::AtomicU64;
 
 pub use channel::{Channel, PerfUse, Settings};
 pub use frame::{Bytecode, EmbeddedFrame, EmbeddedKind, Frame, FrameKind, MachineFrame, NameId, NamedFrame};

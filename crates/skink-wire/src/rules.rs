@@ -6,9 +6,8 @@
 //! lock. The memory is sparse: it costs nothing until a JIT describes its frames.
 
 use core::ops::Range;
-use core::sync::atomic::Ordering;
+use core::sync::atomic::{AtomicU64, Ordering};
 
-use crate::AtomicU64;
 use crate::record::ImageId;
 use crate::ring::Full;
 

@@ -16,6 +16,10 @@ pub struct Arguments {
     #[arg(long)]
     bottom_up: bool,
 
+    /// Show the markers and counters
+    #[arg(long, conflicts_with_all = ["tree", "bottom_up"])]
+    markers: bool,
+
     /// Print JSON, with every function
     #[arg(long)]
     json: bool,
@@ -55,6 +59,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     render::heading(&mut out, &profile, &layout)?;
     match tree {
         Some(tree) => render::tree(&mut out, &profile, &tree, &layout)?,
+        None if arguments.markers => render::timeline(&mut out, &profile, &layout)?,
         None => {
             let times = function_times(&profile);
             let shown = if arguments.limit == 0 { times.len() } else { times.len().min(arguments.limit) };

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use skink_profile::analysis::{FunctionTime, TreeNode, category_times, function_times};
+use skink_profile::analysis::{FunctionTime, TreeNode, category_times, function_times, marker_totals};
 use skink_profile::{Clock, Function, FunctionKind, Profile};
 
 #[derive(Serialize)]
@@ -20,6 +20,8 @@ struct Report<'a> {
     warnings: &'a [String],
     categories: Vec<Share<'a>>,
     threads: Vec<ThreadRow<'a>>,
+    markers: Vec<MarkerRow<'a>>,
+    counters: Vec<CounterRow<'a>>,
     functions: Vec<FunctionRow<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tree: Option<Vec<TreeRow<'a>>>,
@@ -53,6 +55,24 @@ struct ThreadRow<'a> {
     process: &'a str,
     name: &'a str,
     total_ms: f64,
+}
+
+#[derive(Serialize)]
+struct MarkerRow<'a> {
+    name: &'a str,
+    category: &'a str,
+    count: u64,
+    total_ms: f64,
+    longest_ms: f64,
+}
+
+#[derive(Serialize)]
+struct CounterRow<'a> {
+    name: &'a str,
+    pid: u32,
+    min: i64,
+    max: i64,
+    last: i64,
 }
 
 #[derive(Serialize)]
@@ -101,6 +121,17 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
         name: &thread.name,
         total_ms: ms(thread.samples.iter().map(|sample| sample.weight_us).sum()),
     });
+    let markers = marker_totals(profile).into_iter().map(|total| MarkerRow {
+        name: total.name,
+        category: profile.categories.name(total.category),
+        count: total.count,
+        total_ms: ms(total.total_us),
+        longest_ms: ms(total.longest_us),
+    });
+    let counters = profile.counters.iter().filter_map(|counter| {
+        let [min, max, last] = counter.extremes_and_last()?;
+        Some(CounterRow { name: &counter.name, pid: counter.pid, min, max, last })
+    });
     let tree_row = |node: &TreeNode| TreeRow {
         depth: node.depth,
         identity: identity(profile, &profile.functions[node.function]),
@@ -136,6 +167,8 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
             .map(|(category, us)| Share { name: profile.categories.name(category), ms: ms(us) })
             .collect(),
         threads: threads.collect(),
+        markers: markers.collect(),
+        counters: counters.collect(),
         functions: function_times(profile).iter().map(|time| function_row(profile, time)).collect(),
         tree: tree.map(|nodes| nodes.iter().map(tree_row).collect()),
     };

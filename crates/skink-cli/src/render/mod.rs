@@ -8,6 +8,7 @@ mod source;
 mod story;
 mod summary;
 mod table;
+mod timeline;
 mod tree;
 
 pub use explain_json::{findings_json, stories_json};
@@ -17,4 +18,5 @@ pub use layout::{Layout, duration};
 pub use story::story;
 pub use summary::{categories, heading, summary, warnings};
 pub use table::{Section, functions};
+pub use timeline::timeline;
 pub use tree::tree;

@@ -28,8 +28,24 @@ impl Filter {
                 self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
                     && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
             });
+            thread
+                .markers
+                .retain(|marker| self.time_us.as_ref().is_none_or(|range| range.contains(&marker.start_us)));
         }
-        profile.threads.retain(|thread| !thread.samples.is_empty());
+        profile
+            .threads
+            .retain(|thread| !thread.samples.is_empty() || (wanted.is_none() && !thread.markers.is_empty()));
+        let pids: Vec<_> = profile.threads.iter().map(|thread| thread.pid).collect();
+        profile.counters.retain(|counter| self.process.is_none() || pids.contains(&counter.pid));
+        if let Some(range) = &self.time_us {
+            for points in profile.counters.iter_mut().map(|counter| &mut counter.points) {
+                points.retain(|&(time_us, _)| time_us < range.end);
+                // The last from before the range still holds at its start.
+                points.drain(
+                    ..points.partition_point(|&(time_us, _)| time_us <= range.start).saturating_sub(1),
+                );
+            }
+        }
         if self.guest_only || self.fold_inlined {
             self.remove_frames(profile);
         }

@@ -2,6 +2,7 @@
 
 mod filter;
 mod functions;
+mod markers;
 mod tree;
 
 use std::cmp::Reverse;
@@ -9,6 +10,7 @@ use std::hash::Hash;
 
 pub use filter::Filter;
 pub use functions::{FunctionTime, function_times, guest_callers};
+pub use markers::{MarkerTotal, marker_totals};
 use rustc_hash::FxHashMap;
 pub use tree::{Direction, TreeNode, call_tree};
 

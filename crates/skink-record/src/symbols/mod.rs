@@ -9,6 +9,7 @@ mod library;
 mod plt;
 mod table;
 
+use std::cell::LazyCell;
 use std::fs::File;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
@@ -77,8 +78,18 @@ impl Reader {
 }
 
 enum Worker {
-    Thread(Sender<Request>, Receiver<Symbols>),
+    /// It starts after the target has: a process's first thread changes signals that its children inherit.
+    Thread(LazyCell<(Sender<Request>, Receiver<Symbols>)>),
     Deferred(Vec<Request>, Reader),
+}
+
+fn spawn() -> (Sender<Request>, Receiver<Symbols>) {
+    let ((requests, asked), (answer, answers)) = (mpsc::channel(), mpsc::channel());
+    thread::spawn(move || {
+        let mut reader = Reader::default();
+        asked.iter().filter_map(|request| reader.serve(request)).try_for_each(|found| answer.send(found))
+    });
+    (requests, answers)
 }
 
 /// It remembers every answer, so it grows with the native code that has been sampled, and no further.
@@ -93,18 +104,9 @@ pub struct Symbolizer {
 impl Symbolizer {
     /// If it defers, it has no thread and opens no file until it is waited for.
     pub fn new(defers: bool) -> Self {
-        let worker = if defers {
-            Worker::Deferred(Vec::new(), Reader::default())
-        } else {
-            let ((requests, asked), (answer, answers)) = (mpsc::channel(), mpsc::channel());
-            thread::spawn(move || {
-                let mut reader = Reader::default();
-                asked
-                    .iter()
-                    .filter_map(|request| reader.serve(request))
-                    .try_for_each(|found| answer.send(found))
-            });
-            Worker::Thread(requests, answers)
+        let worker = match defers {
+            true => Worker::Deferred(Vec::new(), Reader::default()),
+            false => Worker::Thread(LazyCell::new(spawn)),
         };
         let (libraries, addresses, known, batch) = Default::default();
         Symbolizer { libraries, addresses, known, batch, worker }
@@ -135,7 +137,7 @@ impl Symbolizer {
     fn ask(&mut self, request: Request) {
         match &mut self.worker {
             // If it has died, `wait` says so.
-            Worker::Thread(requests, _) => _ = requests.send(request),
+            Worker::Thread(channels) => _ = channels.0.send(request),
             Worker::Deferred(requests, _) => requests.push(request),
         }
     }
@@ -145,7 +147,7 @@ impl Symbolizer {
         self.send_batch();
         self.ask(Request::Report);
         let found = match &mut self.worker {
-            Worker::Thread(_, answers) => answers.recv().ok(),
+            Worker::Thread(channels) => channels.1.recv().ok(),
             Worker::Deferred(requests, reader) => {
                 requests.drain(..).find_map(|request| reader.serve(request))
             }

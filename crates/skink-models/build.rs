@@ -1,0 +1,5 @@
+//! For this crate alone, so that nothing else is built twice.
+
+fn main() {
+    println!("cargo::rustc-cfg=loom");
+}
