@@ -39,7 +39,7 @@ fn is_declared(profile: &Profile, tier: &str) -> bool {
     profile.decisions.declared_tiers.contains_key(tier)
 }
 
-fn has_known_words(profile: &Profile, deopt: &Deopt) -> bool {
+pub fn has_known_words(profile: &Profile, deopt: &Deopt) -> bool {
     deopt.compilation.is_none_or(|index| !is_declared(profile, &profile.decisions.compilations[index].tier))
 }
 

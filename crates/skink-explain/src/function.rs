@@ -8,7 +8,7 @@ use skink_profile::decisions::{Compilation, Deopt, Place};
 use skink_profile::text::counted;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
-use crate::engines::{is_optimized, is_optimizing_tier, meaning_of, own_words};
+use crate::engines::{has_known_words, is_optimized, is_optimizing_tier, meaning_of, own_words};
 use crate::work::Work;
 
 const NEAREST_NAMES: usize = 5;
@@ -163,7 +163,10 @@ fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         };
         let times =
             if deopt.count > 1 { format!(" {}", counted(deopt.count, "time")) } else { String::new() };
-        let text = format!("left {whose}{times}: {} ({})", meaning_of(profile, deopt).0, own_words(deopt));
+        let text = match has_known_words(profile, deopt) {
+            true => format!("left {whose}{times}: {} ({})", meaning_of(profile, deopt).0, own_words(deopt)),
+            false => format!("left {whose}{times} ({})", own_words(deopt)),
+        };
         Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
     };
     let refused = decisions.refusals.iter().filter(|refusal| refusal.name == name(function));

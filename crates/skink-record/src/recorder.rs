@@ -76,7 +76,7 @@ impl<'a> Recorder<'a> {
         let is_busy = self.reader.backlog() > BUSY_BACKLOG_WORDS;
         self.drain(os::now_ns());
         self.assembler.read_jit_files(os::now_ns(), self.channel.step_rules);
-        self.keep_within_limits(FORGOTTEN_PART);
+        self.keep_within_limits(os::now_ns(), FORGOTTEN_PART);
         let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
         let Some(watcher) = &mut self.watcher else { return pause };
         let (waits, interval) = watcher.poll(|image| self.assembler.is_sampled(image));
@@ -142,7 +142,7 @@ impl<'a> Recorder<'a> {
             self.drain(end_ns);
             self.assembler.read_jit_files(end_ns, self.channel.step_rules);
         }
-        self.keep_within_limits(u64::MAX);
+        self.keep_within_limits(end_ns, u64::MAX);
         let (earlier, losses) =
             (Duration::from_nanos(self.window.start_ns - self.start_ns), self.window.losses());
         let lost_markers = (losses.markers > 0)
@@ -198,11 +198,11 @@ impl<'a> Recorder<'a> {
     }
 
     /// It lets the window be longer than asked for by one part in `slack_divisor`.
-    fn keep_within_limits(&mut self, slack_divisor: u64) {
+    fn keep_within_limits(&mut self, now_ns: u64, slack_divisor: u64) {
         // What was recorded before a pause stays until sampling goes on.
         let end_ns = match self.window.paused_since() {
-            Some(since_ns) => since_ns.max(self.assembler.last_sample_ns).min(self.now_ns()),
-            None => self.now_ns(),
+            Some(since_ns) => since_ns.max(self.assembler.last_sample_ns).min(now_ns),
+            None => now_ns,
         };
         let length_ns = |recorder: &Self| end_ns.saturating_sub(recorder.window.start_ns);
         if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())

@@ -4,7 +4,7 @@ use core::ffi::c_void;
 use core::ops::Range;
 use core::{mem, ptr};
 
-use skink_wire::record::{Clock, ThreadEnd, ThreadStart};
+use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::disposition;
 use crate::handler::clock::{self, Clocks};
@@ -88,12 +88,16 @@ impl Thread {
     fn start(&self, session: &Session) {
         without_samples(|| {
             let settings = session.channel.settings();
-            let clocks = Clocks::start(system::thread_id(), settings);
+            let mut clocks = Clocks::start(system::thread_id(), settings);
             let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
-            self.state.clocks.set(clocks);
             self.state.reset(Pacer::new(settings.period_ns, clock == Clock::Perf, system::ticked_times()));
-            send(&ThreadStart { cpu_ns: system::cpu_ns(), clock: clock as u64 }, &[]);
-            self.state.follow(session);
+            let cpu_ns = system::cpu_ns();
+            send(&ThreadStart { cpu_ns, clock: clock as u64 }, &[]);
+            if !session.is_sampling() {
+                clocks.iter_mut().for_each(Clocks::idle);
+                send(&ThreadPause { cpu_ns }, &[]);
+            }
+            self.state.clocks.set(clocks);
         });
     }
 

@@ -1,8 +1,10 @@
 //! Skink beside a plain run, its floors and its peers, in shuffled, interleaved rounds.
 
 mod gallery;
+mod library;
 mod native;
 mod node;
+mod paused;
 mod rounds;
 mod spidermonkey;
 mod statistics;
@@ -19,8 +21,10 @@ use xtask::{cargo, run, workspace};
 pub const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 6] = [
     ("node", node::run),
+    ("paused", paused::run),
+    ("library", library::run),
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
     ("native", native::run),

@@ -127,10 +127,14 @@ impl Rounds {
         }
     }
 
-    pub fn print_recording(&self, name: &str) {
+    pub fn print_until_exit(&self, name: &str) {
         let until_exit =
             self.estimate([name, PLAIN], |[own, plain]| own.run.duration_us as f64 / 1e6 / plain.seconds);
         println!("  {name}, until the target exits: time x {until_exit:.3}");
+    }
+
+    pub fn print_recording(&self, name: &str) {
+        self.print_until_exit(name);
         println!("  profile on disk {:.0} ms after that", self.estimate([name], |[own]| own.saved_after_ms));
         println!("  explain takes {:.0} ms", self.estimate([name], |[own]| own.explain_ms));
         let handler = self.estimate([name], |[own]| own.run.counts.median_handler_ns as f64 / 1e3);

@@ -10,7 +10,15 @@ use crate::support::*;
 
 struct ProfilerCli<'a>(&'a Sandbox);
 
-impl ProfilerCli<'_> {
+impl<'a> ProfilerCli<'a> {
+    fn load(sandbox: &'a Sandbox) -> Self {
+        let cli = ProfilerCli(sandbox);
+        cli.command("load profile.json.gz --session test --symbol-server http://127.0.0.1:9")
+            .output()
+            .unwrap();
+        cli
+    }
+
     fn command(&self, arguments: &str) -> Command {
         let mut command = self.0.command(node(24));
         command.arg(tools::profiler_cli()).args(arguments.split(' '));
@@ -56,8 +64,7 @@ fn profiler_cli_loads_the_file_and_its_counts_equal_ours() {
     let sandbox = Sandbox::new();
     let script = format!("exec {} {}", node(24).display(), program("tiers.js").display());
     let ours = sandbox.record("--wall", &["sh", "-c", &script]).report;
-    let cli = ProfilerCli(&sandbox);
-    cli.command("load profile.json.gz --session test --symbol-server http://127.0.0.1:9").output().unwrap();
+    let cli = ProfilerCli::load(&sandbox);
 
     let listed = cli.query("thread list --limit 0");
     let threads = listed["threads"].as_array().unwrap();
@@ -84,8 +91,7 @@ fn profiler_cli_finds_every_marker() {
     thread.markers.iter().for_each(|marker| *ours.entry(marker.name.clone()).or_default() += 1);
     assert!(ours.contains_key("Minor GC") && ours.contains_key("Bailout"));
 
-    let cli = ProfilerCli(&sandbox);
-    cli.command("load profile.json.gz --session test --symbol-server http://127.0.0.1:9").output().unwrap();
+    let cli = ProfilerCli::load(&sandbox);
     let found = cli.query(&format!("thread markers --thread t-{index}"));
     let count =
         |row: &Value| (row["markerName"].as_str().unwrap().to_owned(), row["count"].as_u64().unwrap());
@@ -94,4 +100,14 @@ fn profiler_cli_finds_every_marker() {
         &cli.query(&format!("thread markers --thread t-{index} --search Minor --list")).to_string(),
         "NURSERY",
     );
+}
+
+/// The saved profile's first thread has a marker with this field, and its process this counter.
+pub fn assert_reads_timeline(sandbox: &Sandbox, field: &str, counter: &str) {
+    let cli = ProfilerCli::load(sandbox);
+    assert_contains(
+        &cli.query("thread markers --thread t-0 --list").to_string(),
+        &format!("\"field:{field}\""),
+    );
+    assert_contains(&cli.query("counter list").to_string(), counter);
 }

@@ -5,7 +5,9 @@
 mod bad_input;
 mod children;
 mod clocks;
+mod control;
 mod decisions;
+mod embedding;
 mod explain;
 mod firefox;
 mod gallery;

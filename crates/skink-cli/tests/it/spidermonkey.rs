@@ -208,7 +208,7 @@ fn a_regular_expressions_time_goes_to_the_inlined_function_that_runs_it() {
         function cheap(x) { return opaque(x) + 1 }
         function outer(text) { let sum = 0; for (let i = 0; i < 100; i++) sum += cheap(i) + scan(text); return sum }
         for (let i = 0; i < 300; i++) outer('abc');
-        for (const end = Date.now() + 700, text = 'ab'.repeat(2000) + 'c'; Date.now() < end; ) void outer(text)";
+        for (let i = 0, text = 'ab'.repeat(2000) + 'c'; i < 1000; i++) void outer(text)";
     let run = Sandbox::new().record("", &gjs(words!["-c", script]));
     assert!(run.report.total_ms("scan") > 0.8 * run.report.total_ms("outer"), "{}", run.summary);
 }

@@ -3,7 +3,7 @@
 use skink_profile::analysis::ranked;
 use skink_profile::{Category, Frame, Function, Id, Profile};
 
-use crate::engines::{V8_MOST_OPTIMIZED_BYTES, is_in_lower_tier, is_optimized};
+use crate::engines::{V8_MOST_OPTIMIZED_BYTES, is_in_lower_tier, is_optimized, is_optimizing_tier};
 use crate::work::{Work, grouped};
 use crate::{Finding, Kind};
 
@@ -41,7 +41,16 @@ pub fn find(work: &Work) -> Vec<Finding> {
             .first()
             .is_some_and(|&(_, us)| us >= LEAST_OWN_US)
     };
-    candidates.filter(has_run_long).map(|(function, time_us)| finding(work, function, time_us)).collect()
+    let was_never_compiled = |&(function, _): &(Id<Function>, u64)| {
+        let mut compilations = profile.decisions.compilations.iter();
+        !compilations
+            .any(|compiled| compiled.function == function && is_optimizing_tier(profile, &compiled.tier))
+    };
+    candidates
+        .filter(was_never_compiled)
+        .filter(has_run_long)
+        .map(|(function, time_us)| finding(work, function, time_us))
+        .collect()
 }
 
 fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {

@@ -85,11 +85,14 @@ fn many_targets(
     })
 }
 
-/// Time on a function's first line is that of entering it.
+/// Time on a function's first line is that of entering it, and so is time with no line: that of building its frame.
 fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u64)]) -> Option<Finding> {
     let (place, time_us) = (work.profile.definition(function), total(calls));
-    let entering_us: u64 =
-        calls.iter().filter(|((_, callee), _)| callee.line == place.line).map(|(_, us)| us).sum();
+    let entering_us: u64 = calls
+        .iter()
+        .filter(|((_, callee), _)| callee.line.is_none() || callee.line == place.line)
+        .map(|(_, us)| us)
+        .sum();
     let has_body = calls.iter().any(|((_, callee), _)| callee.line > place.line);
     if !work.is_notable(time_us, NOTABLE_PERCENT) || !has_body || entering_us < time_us / OVERHEAD_DIVISOR {
         return None;

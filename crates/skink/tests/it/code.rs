@@ -65,10 +65,11 @@ fn every_kind_of_frame_is_stepped_over_while_a_compiler_registers_other_code() {
 }
 
 #[test]
-fn a_call_that_the_frame_sizes_leave_out_ends_the_stack_and_invents_nothing() {
+fn a_frame_whose_size_cannot_be_known_ends_the_stack_and_invents_nothing() {
     let _turn = turn();
-    let [_, mut shape, ..] = shapes();
-    shape.frame_sizes[0].0 += 1;
+    // sub rsp, 40 ... mov eax, 40; add rsp, rax
+    let frame = shape("by sizes", &[0x48, 0x83, 0xec, 40], &[0xb8, 40, 0, 0, 0, 0x48, 0x01, 0xc4]);
+    let shape = Shape { frame_sizes: vec![(1, 8)], ..frame };
     let start = Arena::new(1).place(0, &shape);
     let _code = register(&shape, start);
     extern "C" fn slow(_: *const usize) {

@@ -33,7 +33,7 @@ const PUSH_RBP: u8 = 0x55;
 const POP_RBP: u8 = 0x5d;
 const RET: u8 = 0xc3;
 
-fn shape(name: &'static str, prologue: &[u8], epilogue: &[u8]) -> Shape {
+pub fn shape(name: &'static str, prologue: &[u8], epilogue: &[u8]) -> Shape {
     Shape {
         name,
         bytes: [prologue, &BODY, epilogue, &[RET]].concat(),

@@ -1,0 +1,194 @@
+//! `record --paused`, `--keep` and `--rotate`, and `ctl`.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
+
+use skink_profile::{Profile, firefox};
+use xtask::tools::node;
+
+use crate::support::*;
+
+struct Service<'a> {
+    sandbox: &'a Sandbox,
+    running: Running,
+    pid: u32,
+}
+
+impl<'a> Service<'a> {
+    fn start(sandbox: &'a Sandbox, options: &str) -> Self {
+        let mut running =
+            Running::start(&mut sandbox.recorder(options, words![node(24), program("phases.js")]));
+        Service { sandbox, pid: running.ready(), running }
+    }
+
+    fn work(&mut self, name: &str, ms: u32) {
+        self.running.send(&format!("{name} {ms}\n"));
+        assert_eq!(self.running.line(), "done");
+    }
+
+    fn ctl(&self, pid: u32, action: &str) -> String {
+        text(&succeed(self.sandbox.skink(&["ctl", &pid.to_string()]).args(action.split(' '))).stdout)
+    }
+
+    fn exit(mut self) {
+        self.running.send("exit\n");
+        assert_eq!(self.running.exit_code(), Some(7));
+    }
+}
+
+fn read(path: &Path) -> Profile {
+    firefox::read(File::open(path).unwrap()).unwrap()
+}
+
+#[test]
+fn a_paused_recording_samples_between_start_and_stop_and_knows_the_code_from_before() {
+    for options in ["--paused --wall", "--paused --clock timer"] {
+        let sandbox = Sandbox::new();
+        let mut service = Service::start(&sandbox, options);
+        service.work("before", 200);
+        service.ctl(service.pid, "start");
+        service.work("during", 600);
+        assert_eq!(
+            service.ctl(service.pid, "dump").trim(),
+            sandbox.path("profile.json.gz").to_str().unwrap()
+        );
+        assert_near(sandbox.report("").total_ms("during"), 520.0, 120.0);
+        service.ctl(service.running.child.id(), "stop");
+        service.work("after", 200);
+        service.ctl(service.pid, "dump -o paused.json");
+        assert!(fs::read(sandbox.path("paused.json")).unwrap().starts_with(b"{"));
+        service.exit();
+
+        let report = sandbox.report("");
+        assert_eq!(report.total_ms("during"), sandbox.report("paused.json").total_ms("during"));
+        assert!(!report.names().contains(&"before") && !report.names().contains(&"after"));
+        assert!(number(&report.0["paused_ms"]) > 600.0 && number(&report.0["cpu_ms"]) < 800.0);
+        assert_eq!(report.function("hot")["tiers"][0]["name"], "TurboFan");
+        let profile = sandbox.profile();
+        let is_hot = |function| profile.functions[function].name == "hot";
+        let optimized = profile
+            .decisions
+            .compilations
+            .iter()
+            .find(|code| is_hot(code.function) && code.tier == "TurboFan");
+        assert!(optimized.unwrap().time_us < profile.run.pauses[0][1]);
+        assert_eq!(profile.run.warnings, [""; 0]);
+    }
+}
+
+#[test]
+fn a_recording_that_stays_paused_says_so() {
+    let run = Sandbox::new().record("--paused", words![node(24), "-e", "for (let i = 0; i < 1e8; i++);"]);
+    assert_contains(&run.summary, "To start it: skink ctl ");
+    assert_contains(&run.summary, "Nothing was sampled: the recording was paused.");
+}
+
+#[test]
+fn a_flight_recorder_holds_the_recent_past() {
+    let sandbox = Sandbox::new();
+    let mut service = Service::start(&sandbox, "--keep 1s");
+    service.work("old", 300);
+    service.work("recent", 1300);
+    service.ctl(service.pid, "dump -o first.json.gz");
+    service.work("last", 1300);
+    service.exit();
+    for (file, kept, gone) in [("first.json.gz", "recent", "old"), ("profile.json.gz", "last", "recent")] {
+        let report = sandbox.report(file);
+        assert!((50.0..1020.0).contains(&report.total_ms(kept)) && !report.names().contains(&gone));
+        assert!(report.0["duration_ms"] == 1000.0 && number(&report.0["earlier_ms"]) > 500.0);
+        assert!(report.total_ms("hot") > 0.7 * report.total_ms(kept));
+        assert!(read(&sandbox.path(file)).samples().all(|sample| sample.time_us <= 1_050_000));
+    }
+}
+
+#[test]
+fn a_flight_recorder_keeps_the_names_of_a_jit_that_writes_a_map() {
+    let sandbox = Sandbox::new();
+    let script = "import time\ndef spin():\n  while time.process_time() < 1.5: sum(range(1000))\nspin()";
+    let report = sandbox.record("--keep 300ms", words![xtask::tools::python("3.13"), "-c", script]).report;
+    assert!(
+        number(&report.0["earlier_ms"]) > 1000.0
+            && report.total_ms("spin") > 0.5 * number(&report.0["total_ms"])
+    );
+}
+
+#[test]
+fn periods_follow_each_other_and_lose_nothing() {
+    let sandbox = Sandbox::new();
+    let mut service = Service::start(&sandbox, "--rotate 1s -o app.json.gz");
+    service.work("spanning", 2500);
+    service.exit();
+    let mut names =
+        Vec::from_iter(fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name()));
+    names.sort();
+    let (mut earlier_us, mut total_ms) = (0, 0.0);
+    for name in names.iter().map(|name| name.to_str().unwrap()) {
+        assert!(name.starts_with("app-20") && name.ends_with("Z.json.gz"), "{name}");
+        let run = read(&sandbox.path(name)).run;
+        assert!(
+            run.earlier_us.abs_diff(earlier_us) <= 2 && run.counts.stacks_with_unknown_frames < 10,
+            "{run:?}"
+        );
+        earlier_us = run.earlier_us + run.duration_us;
+        total_ms += sandbox.stacks(name).ms_through(&["spanning", "work"]);
+    }
+    assert!(names.len() >= 3);
+    assert_near(total_ms, 2400.0, 200.0);
+}
+
+#[test]
+fn a_bad_request_gets_an_error_and_the_recording_goes_on() {
+    let sandbox = Sandbox::new();
+    let mut service = Service::start(&sandbox, "");
+    let refusal = |arguments: &[&str], words: &str| {
+        let output = sandbox.skink(arguments).output().unwrap();
+        assert_eq!(output.status.code(), Some(if arguments[0] == "ctl" { 2 } else { 125 }));
+        assert_contains(&text(&output.stderr), words);
+    };
+    refusal(
+        &["ctl", &std::process::id().to_string(), "stop"],
+        "it is not `skink record`, nor recorded by one",
+    );
+    refusal(&["ctl", "4294967295", "stop"], "there is no such process");
+    refusal(&["ctl", &service.pid.to_string(), "dump", "-o", "missing/a.json"], "its folder does not exist");
+    refusal(&["record", "--keep", "64M", "true"], "a size such as 64MB");
+    refusal(&["record", "--keep", "0s", "true"], "the least is");
+    refusal(&["record", "--rotate", "10ms", "true"], "the least is 1s");
+    refusal(&["record", "--rotate", "1s", "--keep", "1s", "true"], "cannot be used with");
+
+    let mut stream =
+        UnixStream::connect_addr(&SocketAddr::from_abstract_name(socket_of(service.pid)).unwrap()).unwrap();
+    let mut answer = String::new();
+    stream.write_all(b"explode\n").and_then(|()| stream.read_to_string(&mut answer)).unwrap();
+    assert_eq!(answer, "error the recorder does not know this request\n");
+    service.work("later", 200);
+    service.exit();
+    assert!(sandbox.report("").total_ms("later") > 150.0);
+}
+
+fn socket_of(pid: u32) -> String {
+    let maps = fs::read_to_string(format!("/proc/{pid}/maps")).unwrap();
+    maps.split_once("/memfd:skink-").map(|(_, rest)| format!("skink-{}", &rest[..16])).unwrap()
+}
+
+/// Through `sudo` unless the tests run as root, as for installing packages.
+#[test]
+fn another_user_cannot_stop_or_read_a_recording() {
+    let sandbox = Sandbox::new();
+    let mut service = Service::start(&sandbox, "");
+    let script = r#"use Socket; $> = $< = 65534; $> == 65534 or die; $SIG{PIPE} = "IGNORE";
+        socket(S, AF_UNIX, SOCK_STREAM, 0) and connect(S, pack_sockaddr_un("\0$ARGV[0]") =~ s/\0+$//r) or die $!;
+        syswrite(S, "$ARGV[1]\n"); print <S>"#;
+    for request in ["stop", "dump json"] {
+        // SAFETY: no arguments.
+        let mut command = sandbox.command(if unsafe { libc::geteuid() } == 0 { "env" } else { "sudo" });
+        let output = succeed(command.args(["perl", "-e", script, &socket_of(service.pid), request]));
+        assert_eq!(text(&output.stdout), "error its recorder belongs to another user\n");
+    }
+    service.work("later", 200);
+    service.exit();
+    assert!(sandbox.report("").total_ms("later") > 150.0);
+}
