@@ -1,0 +1,82 @@
+//! The `example-jit` command, as its user runs it.
+
+use std::fs::{self, File};
+use std::process::Command;
+
+use skink_explain::Kind;
+use skink_profile::{Frame, Profile, firefox};
+
+struct Run {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+    profile: Option<Profile>,
+}
+
+fn run(script: &str, arguments: &[&str]) -> Run {
+    let folder = tempfile::tempdir().unwrap();
+    fs::write(folder.path().join("mine.toy"), script).unwrap();
+    let output = Command::new(env!("CARGO_BIN_EXE_example-jit"))
+        .args(arguments)
+        .current_dir(&folder)
+        .output()
+        .unwrap();
+    let profile =
+        File::open(folder.path().join("profile.json.gz")).ok().map(|file| firefox::read(file).unwrap());
+    let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+    Run { succeeded: output.status.success(), stdout, stderr, profile }
+}
+
+#[test]
+fn with_no_arguments_it_profiles_the_demonstration() {
+    let Run { succeeded, stderr, profile, .. } = run("", &[]);
+    assert!(succeeded, "{stderr}");
+    let profile = profile.unwrap();
+    let name = |function| profile.functions[function].name.as_str();
+    let sampled: Vec<&Frame> = profile.samples().flat_map(|sample| profile.frames_of(sample.stack)).collect();
+
+    for wanted in ["(script)", "mandelbrot_row", "steps_to_escape", "bill", "with_tax", "climb"] {
+        let frame = sampled.iter().find(|frame| name(frame.function) == wanted).expect(wanted);
+        assert!(profile.functions[frame.function].file.as_ref().unwrap().ends_with("/demo.toy"));
+    }
+    let is_inlined =
+        |frame: &&Frame| name(frame.function) == "square" && frame.inlining.is_some_and(|at| at.depth >= 2);
+    assert!(sampled.iter().any(is_inlined));
+
+    let findings = skink_explain::findings(&profile);
+    let is_the_loop = |finding: &skink_explain::Finding| {
+        finding.kind == Kind::DeoptLoop && name(finding.place.function) == "with_tax"
+    };
+    assert!(findings.iter().any(is_the_loop), "{findings:#?}");
+
+    let mut attempts = profile.decisions.optimizations.iter().flat_map(|record| &record.attempts);
+    assert!(
+        attempts.any(|attempt| attempt.strategy == "inline climb" && attempt.outcome == "it is recursive")
+    );
+    let compiler = profile.threads.iter().find(|thread| thread.name == "Compiler").unwrap();
+    assert!(compiler.markers.iter().any(|marker| marker.name == "Compile" && marker.end_us.is_some()));
+    assert!(
+        profile.counters.iter().any(|counter| counter.name == "Bytes of code" && counter.points.len() > 1)
+    );
+}
+
+#[test]
+fn it_runs_a_script_with_or_without_a_profile() {
+    let script = "fn half(x) { return x / 2; }\nprint half(5);";
+    for (options, is_profiled) in [(&[][..], true), (&["--no-profile", "--no-jit"], false)] {
+        let run = run(script, &[options, &["mine.toy"]].concat());
+        assert_eq!((run.succeeded, &*run.stdout, run.profile.is_some()), (true, "2.5\n", is_profiled));
+    }
+}
+
+#[test]
+fn failures_name_the_file() {
+    for (script, file, message) in [
+        ("print 1;\nprint +;", "mine.toy", "mine.toy:2:7: expected an expression, found `+`"),
+        ("throw 3;", "mine.toy", "mine.toy:1:1: 3 was thrown, and not caught"),
+        ("", "absent.toy", "cannot read absent.toy"),
+    ] {
+        let run = run(script, &[file]);
+        assert!(!run.succeeded && run.stderr.contains(message), "{}", run.stderr);
+    }
+}
