@@ -1,5 +1,6 @@
 //! Skink beside a plain run, its floors and its peers, in shuffled, interleaved rounds.
 
+mod example_jit;
 mod gallery;
 mod native;
 mod node;
@@ -19,11 +20,12 @@ use xtask::{cargo, run, workspace};
 pub const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 4] = [
+const PARTS: [(&str, Part); 5] = [
     ("node", node::run),
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
     ("native", native::run),
+    ("example-jit", example_jit::run),
 ];
 
 pub struct Bench {
