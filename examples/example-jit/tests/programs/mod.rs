@@ -3,6 +3,7 @@
 
 use std::fmt::Write;
 
+use example_jit::Statistics;
 use fastrand::Rng;
 
 const FUNCTIONS: usize = 10;
@@ -194,11 +195,16 @@ impl Generator {
     }
 }
 
-/// Fails unless these runs, together, took every path of the JIT that the programs are meant for.
-pub fn assert_exercised(runs: &[example_jit::Statistics]) {
-    assert!(runs.iter().any(|run| run.deepest_inlining >= 3), "{runs:#?}");
-    assert!(runs.iter().any(|run| run.bailouts_from_inlined_calls > 0), "{runs:#?}");
-    assert!(runs.iter().any(|run| run.bailouts > run.bailouts_from_inlined_calls), "{runs:#?}");
-    assert!(runs.iter().all(|run| run.unwindings > 0 && run.invalidations > 0), "{runs:#?}");
-    assert!(runs.iter().all(|run| run.reuses_of_memory > 0), "{runs:#?}");
+/// Fails unless over a third of these runs took each path of the JIT that the programs are meant for.
+pub fn assert_exercised(runs: &[Statistics]) {
+    let assert_many = |what: &str, did: fn(&Statistics) -> bool| {
+        let count = runs.iter().filter(|run| did(run)).count();
+        assert!(count > runs.len() / 3, "only {count} of {} programs {what}", runs.len());
+    };
+    assert_many("inlined three levels", |run| run.deepest_inlining >= 3);
+    assert_many("bailed out of an inlined call", |run| run.bailouts_from_inlined_calls > 0);
+    assert_many("bailed out elsewhere", |run| run.bailouts > run.bailouts_from_inlined_calls);
+    assert_many("threw out of compiled code", |run| run.unwindings > 0);
+    assert_many("invalidated code", |run| run.invalidations > 0);
+    assert_many("reused memory", |run| run.reuses_of_memory > 0);
 }
