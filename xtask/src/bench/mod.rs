@@ -1,5 +1,6 @@
 //! Skink beside a plain run, its floors and its peers, in shuffled, interleaved rounds.
 
+mod example_jit;
 mod gallery;
 mod library;
 mod native;
@@ -21,13 +22,14 @@ use xtask::{cargo, run, workspace};
 pub const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 6] = [
+const PARTS: [(&str, Part); 7] = [
     ("node", node::run),
     ("paused", paused::run),
     ("library", library::run),
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
     ("native", native::run),
+    ("example-jit", example_jit::run),
 ];
 
 pub struct Bench {
