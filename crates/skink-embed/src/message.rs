@@ -140,3 +140,66 @@ impl<'a> Message<'a> {
         buffer.get(..length)
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use alloc::vec;
+
+    use super::*;
+    use crate::{FoundCode, Host, Library, PushedFrame, Step};
+
+    /// Released libraries send these bytes and use these tables for ever.
+    #[test]
+    fn version_1_stays_as_it_was_released() {
+        let (function, site) = (
+            Function { name: "f", file: "a", line: 1, column: 2 },
+            Site { inside: Some(0), line: 3, column: 4 },
+        );
+        let types = vec![Types { value: "v", machine_type: Some("m"), seen: vec!["s"] }];
+        let code = Code {
+            id: 9,
+            function,
+            tier: "t",
+            is_optimized: true,
+            compiled_ns: 300,
+            bytes: 8,
+            inlined: vec![(function, Site::default())],
+            positions: vec![(0, None), (5, Some(site))],
+            optimizations: vec![Optimization { site, types, attempts: vec![("x", "y")] }],
+        };
+        let code_bytes = b"\x03\x09\x01f\x01a\x01\x02\x01t\x01\xac\x02\x08\x01\x01f\x01a\x01\x02\0\0\0\
+            \x02\0\0\x05\x01\x01\0\x03\x04\x01\x01\0\x03\x04\x01\x01v\x01\x01m\x01\x01s\x01\x01x\x01y";
+        for (message, bytes) in [
+            (Message::Label { id: 9, name: "n", category: "c" }, &b"\0\x09\x01n\x01c"[..]),
+            (Message::Function { id: 9, function }, b"\x01\x09\x01f\x01a\x01\x02"),
+            (Message::Stub { id: 9, name: "n" }, b"\x02\x09\x01n"),
+            (Message::Code(code), code_bytes),
+            (Message::Forget { id: 9 }, b"\x04\x09"),
+            (
+                Message::Deopt { code: 9, site, is_invalidated: false, reason: "r" },
+                b"\x05\x09\x01\0\x03\x04\0\x01r",
+            ),
+            (Message::Refusal { name: "n", reason: "r" }, b"\x06\x01n\x01r"),
+            (Message::Counter { id: 9, name: "n", value: -1 }, b"\x08\x09\x01n\x01"),
+            (Message::ThreadName { name: "n" }, b"\x09\x01n"),
+        ] {
+            assert_eq!(Message::decode(bytes), Some((message, vec![])));
+            assert!((0..bytes.len()).all(|length| Message::decode(&bytes[..length]).is_none()));
+        }
+        assert_eq!(
+            Message::decode(b"\x07\x01n\x01c\x01\x05\0\x01i\x02\x01\x01f\0\0\0\0\0\0\0\x40\x02\x01t\x01x"),
+            Some((
+                Message::Marker { name: "n", category: "c", duration_ns: Some(5) },
+                vec![Field::Integer("i", 1), Field::Number("f", 2.0), Field::Text("t", "x")]
+            ))
+        );
+        let sizes = [
+            size_of::<Host>(),
+            size_of::<Library>(),
+            size_of::<FoundCode>(),
+            size_of::<Step>(),
+            size_of::<PushedFrame>(),
+        ];
+        assert_eq!(sizes, [32, 24, 24, 8, 24]);
+    }
+}

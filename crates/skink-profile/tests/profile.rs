@@ -181,6 +181,25 @@ fn format_version_1_loads_with_its_decisions() {
     assert_eq!(profile.sources.values().next().unwrap()[&14].1, "  return sum;");
 }
 
+/// A recording that a program made of itself through the library, with a pause and a limit of time.
+#[test]
+fn format_version_1_loads_with_what_the_library_adds() {
+    let profile = firefox::read(&include_bytes!("fixtures/version-1-library.json.gz")[..]).unwrap();
+    let marker = profile.threads[0].markers.iter().find(|marker| marker.name == "round").unwrap();
+    assert_eq!(profile.categories.name(marker.category), "Game");
+    assert!(marker.fields.values().eq(&[
+        FieldValue::Integer(3),
+        FieldValue::Text("é".into()),
+        FieldValue::Number(0.5)
+    ]));
+    assert_eq!(
+        (&*profile.counters[0].name, profile.counters[0].extremes_and_last()),
+        ("score", Some([-7, 40, -7]))
+    );
+    assert!(profile.run.earlier_us > 0 && profile.run.pauses.len() == 1);
+    assert!(profile.decisions.declared_tiers.iter().eq([(&"Fast".to_owned(), &true)]));
+}
+
 #[test]
 fn function_times_count_a_recursive_function_once() {
     for profile in (0..100).map(random_profile) {

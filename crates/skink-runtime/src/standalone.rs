@@ -193,3 +193,10 @@ pub unsafe fn after_fork() {
         IS_TAKEN.store(false, Ordering::Relaxed);
     }
 }
+
+/// Gives the calling thread an empty table of descriptors, from Linux 5.9. Then the program can neither close the
+/// thread's files, nor find a number taken that it expects to be free. It must be the first thing that the thread does.
+pub fn leave_shared_descriptors() {
+    // SAFETY: no pointers. The other threads keep every descriptor, and this one has used none.
+    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
+}

@@ -79,6 +79,9 @@ pub fn walk<A: Arch, M: Memory>(
             let state = match to_inspect {
                 0 if is_generated && callee_is_described => A::inspect_trampoline(&registers, memory),
                 0 => FrameState::Built,
+                _ if !is_generated && let Some(caller) = A::linkage_stubs_caller(&registers, memory) => {
+                    FrameState::Absent(caller)
+                }
                 _ => A::inspect(&registers, memory),
             };
             chase::<A, M>(state, &mut registers, memory, frame, &mut visit)

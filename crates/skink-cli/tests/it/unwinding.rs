@@ -74,3 +74,15 @@ fn plugins_load_through_runpath_and_keep_their_names_at_a_shared_address() {
     run.stacks.assert_always(&["main", "use_red", "red"], 200.0);
     run.stacks.assert_always(&["main", "use_tan", "tan_"], 200.0);
 }
+
+/// LLD, which links Rust programs, never describes them.
+#[test]
+fn a_linkage_stub_without_cfi_keeps_its_caller() {
+    for flags in ["-fcf-protection=none", "-fcf-protection -Wl,-z,ibtplt"] {
+        let sandbox = Sandbox::new();
+        let program =
+            sandbox.gcc("linkage", &format!("-fno-builtin -Wl,-z,now,--no-ld-generated-unwind-info {flags}"));
+        let run = sandbox.record("--rate 10000", &[program]);
+        run.stacks.assert_always(&["main", "caller", "labs@plt"], 1.0);
+    }
+}

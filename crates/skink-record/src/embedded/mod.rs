@@ -4,6 +4,8 @@
 //! is lost or late, a frame cannot get the name of other code that was at its address.
 
 mod code;
+#[cfg(test)]
+mod tests;
 
 use std::path::Path;
 use std::rc::Rc;

@@ -39,6 +39,11 @@ pub trait Arch {
         FrameState::Built
     }
 
+    /// For a file's code without CFI, if it is a stub that jumps into another file. LLD describes none of those.
+    fn linkage_stubs_caller(_registers: &Registers, _memory: &mut impl Memory) -> Option<Caller> {
+        None
+    }
+
     /// For code without a frame pointer: the call or return that it comes to next.
     fn look_for_call(_registers: &Registers, _memory: &mut impl Memory) -> Option<Ahead> {
         None

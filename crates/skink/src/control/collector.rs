@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use skink_profile::Profile;
 use skink_record::{Options, Outcome, Recorder};
-use skink_runtime::standalone::{Sampler, with_signals_blocked};
+use skink_runtime::standalone::{Sampler, leave_shared_descriptors, with_signals_blocked};
 
 use crate::Error;
 
@@ -104,6 +104,7 @@ impl Collector {
 
 impl Collecting {
     fn run(mut self, queue: Receiver<Job>) {
+        leave_shared_descriptors();
         loop {
             match queue.recv_timeout(self.poll()) {
                 Ok(job) => job(&mut self),

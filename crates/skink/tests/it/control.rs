@@ -143,6 +143,14 @@ fn waiting_is_sampled_if_asked_for_and_is_not_cut_short() {
 }
 
 #[test]
+fn the_lowest_free_descriptor_stays_the_programs() {
+    let _turn = turn();
+    let open = || std::os::fd::AsRawFd::as_raw_fd(&std::fs::File::open("/dev/null").unwrap());
+    let lowest = open();
+    profile_of(&fast().wall(true), || repeat_for(300, || assert_eq!(open(), lowest)));
+}
+
+#[test]
 fn a_forked_child_is_stopped_and_can_record_for_itself() {
     let _turn = turn();
     let parents = profile_of(&fast(), || {

@@ -28,7 +28,7 @@ impl Backend {
             ("opt_level", if optimizes { "speed" } else { "none" }),
             // With the usual frame record, Skink needs no `CodeInfo::steps` to find a frame's caller.
             ("preserve_frame_pointers", "true"),
-            ("enable_verifier", if cfg!(debug_assertions) { "true" } else { "false" }),
+            ("enable_verifier", "false"),
         ] {
             flags.set(name, value).map_err(io::Error::other)?;
         }

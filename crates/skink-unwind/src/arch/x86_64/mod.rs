@@ -3,8 +3,8 @@ mod machine;
 
 use gimli::{Register, X86_64 as R};
 
-use super::{Ahead, Arch, FrameRecord, FrameState};
-use crate::{Memory, Registers};
+use super::{Ahead, Arch, Caller, FrameRecord, FrameState};
+use crate::{CodeAddress, Memory, Registers};
 
 pub struct X86_64;
 
@@ -17,6 +17,23 @@ impl Arch for X86_64 {
 
     fn inspect(registers: &Registers, memory: &mut impl Memory) -> FrameState {
         lookahead::inspect(registers, memory).unwrap_or(FrameState::Built)
+    }
+
+    fn linkage_stubs_caller(registers: &Registers, memory: &mut impl Memory) -> Option<Caller> {
+        const END_BRANCH: &[u8] = &[0xf3, 0x0f, 0x1e, 0xfa];
+        const BOUND_PREFIX: &[u8] = &[0xf2];
+        const JUMP_THROUGH_TABLE: &[u8] = &[0xff, 0x25];
+        let CodeAddress::InstructionPointer(address) = registers.address else { return None };
+        let bytes = memory.word(address)?.to_le_bytes();
+        let rest = [END_BRANCH, BOUND_PREFIX]
+            .iter()
+            .fold(bytes.as_slice(), |rest, prefix| rest.strip_prefix(*prefix).unwrap_or(rest));
+        let stack_pointer = registers.get(R::RSP, memory).filter(|_| rest.starts_with(JUMP_THROUGH_TABLE))?;
+        Some(Caller {
+            return_address: memory.word(stack_pointer)?,
+            stack_pointer: stack_pointer.checked_add(8)?,
+            frame_pointer: registers.get(R::RBP, memory)?,
+        })
     }
 
     fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead> {

@@ -1,0 +1,69 @@
+use skink_embed::message::{self, Message, Optimization, Site};
+use skink_profile::{Categories, Profile};
+
+use super::{Context, Definitions};
+use crate::decisions::{Collector, Joined};
+
+/// Indexes are often out of range or in a cycle, and a third of the messages have a byte changed.
+#[test]
+fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
+    let (mut accepted, function) = (0, message::Function { name: "f", file: "a", line: 1, column: 0 });
+    for seed in 0..300 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let (mut definitions, mut decisions, mut categories) =
+            (Definitions::default(), Collector::default(), Categories::default());
+        let mut sampled = Vec::new();
+        for time_us in 0..30 {
+            let mut site =
+                || Site { inside: random.bool().then(|| random.u32(..3)), line: random.u32(..3), column: 1 };
+            let ([first, second, third, fourth], id) = ([(); 4].map(|()| site()), random.u64(..4));
+            let message = match random.u8(..4) {
+                0 => Message::Forget { id },
+                1 => Message::Deopt { code: id, site: first, is_invalidated: random.bool(), reason: "r" },
+                _ => Message::Code(message::Code {
+                    id,
+                    function,
+                    tier: "Tier",
+                    is_optimized: random.bool(),
+                    compiled_ns: random.u64(..),
+                    bytes: random.u32(..),
+                    inlined: vec![(function, first), (function, second)],
+                    positions: vec![(random.u32(..9), Some(third)), (random.u32(..9), None)],
+                    optimizations: vec![Optimization {
+                        site: fourth,
+                        types: vec![],
+                        attempts: vec![("a", "b")],
+                    }],
+                }),
+            };
+            let mut bytes = message.to_vec();
+            if random.u8(..3) == 0 {
+                let index = random.usize(..bytes.len());
+                bytes[index] = random.u8(..);
+            }
+            let (decisions, categories) = (&mut decisions, &mut categories);
+            let context = Context {
+                tid: 1,
+                time_ns: 1000 * time_us,
+                origin_ns: 0,
+                folder: None,
+                decisions,
+                categories,
+            };
+            definitions.on_message(&bytes, context);
+            if let Some(code) = definitions.find(id, Some(random.u32(..9))) {
+                accepted += code.frames_at(Some(random.u64(..9))).len();
+                sampled.push(code.function.clone());
+            }
+            if random.u8(..10) == 0 {
+                decisions.forget_before(time_us / 2);
+            }
+        }
+        let mut profile = Profile::default();
+        Joined::new(&decisions, &sampled, 10, &mut profile).finish(&mut profile);
+        let mut saved = Vec::new();
+        skink_profile::firefox::write(&profile, &mut saved).unwrap();
+        assert_eq!(skink_profile::firefox::read(&saved[..]).unwrap().decisions, profile.decisions);
+    }
+    assert!(accepted > 1000);
+}
