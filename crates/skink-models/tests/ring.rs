@@ -80,6 +80,6 @@ fn a_ring_that_wraps_and_fills_loses_nothing_in_silence_and_makes_nothing_up() {
     model(|| {
         let (taken, read, skips) = run(8, &[&[1, 2, 3]]);
         assert!(read.is_sorted_by(|a, b| a < b) && read.iter().all(|value| taken.contains(value)));
-        assert!(read == taken || skips > 0);
+        assert!(taken.len() <= read.len() + skips);
     });
 }
