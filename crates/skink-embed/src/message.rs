@@ -3,6 +3,8 @@
 
 use alloc::vec::Vec;
 
+use postcard::Serializer;
+use postcard::ser_flavors::{Flavor, Slice};
 use serde::{Deserialize, Serialize};
 
 /// An id stands for one thing, and is never used again in its process.
@@ -122,8 +124,16 @@ impl<'a> Message<'a> {
     }
 
     pub fn to_vec(&self) -> Vec<u8> {
-        const USUAL_BYTES: usize = 256;
-        postcard::to_extend(self, Vec::with_capacity(USUAL_BYTES)).unwrap_or_default()
+        let bytes = match self {
+            Message::Code(code) => {
+                128 * (1 + code.inlined.len() + code.optimizations.len()) + 8 * code.positions.len()
+            }
+            _ => 64,
+        };
+        let mut serializer = Serializer { output: Bytes(Vec::with_capacity(bytes)) };
+        // Only a full buffer can fail.
+        _ = self.serialize(&mut serializer);
+        serializer.output.0
     }
 
     /// Nothing, if it does not fit. This allocates nothing.
@@ -133,11 +143,58 @@ impl<'a> Message<'a> {
         fields: impl Iterator<Item = Field<'a>>,
         buffer: &'b mut [u8],
     ) -> Option<&'b [u8]> {
-        let mut length = postcard::to_slice(self, buffer).ok()?.len();
+        let mut serializer = Serializer { output: Bytes(Slice::new(buffer)) };
+        self.serialize(&mut serializer).ok()?;
         for field in fields {
-            length += postcard::to_slice(&field, buffer.get_mut(length..)?).ok()?.len();
+            field.serialize(&mut serializer).ok()?;
         }
-        buffer.get(..length)
+        Some(serializer.output.finalize().ok()?)
+    }
+}
+
+/// Most numbers take one byte, which postcard's own outputs would copy with a call to `memcpy`.
+struct Bytes<T>(T);
+
+impl Flavor for Bytes<Vec<u8>> {
+    type Output = Vec<u8>;
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.push(byte);
+        Ok(())
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        match *bytes {
+            [byte] => self.0.push(byte),
+            [first, second] => self.0.extend([first, second]),
+            _ => self.0.extend_from_slice(bytes),
+        }
+        Ok(())
+    }
+
+    fn finalize(self) -> postcard::Result<Vec<u8>> {
+        Ok(self.0)
+    }
+}
+
+impl<'a> Flavor for Bytes<Slice<'a>> {
+    type Output = &'a mut [u8];
+
+    #[inline(always)]
+    fn try_push(&mut self, byte: u8) -> postcard::Result<()> {
+        self.0.try_push(byte)
+    }
+
+    #[inline(always)]
+    fn try_extend(&mut self, bytes: &[u8]) -> postcard::Result<()> {
+        if let [byte] = *bytes { self.0.try_push(byte) } else { self.0.try_extend(bytes) }
+    }
+
+    #[inline(always)]
+    fn finalize(self) -> postcard::Result<&'a mut [u8]> {
+        self.0.finalize()
     }
 }
 

@@ -7,7 +7,7 @@ use skink_wire::record::{Embedded, Envelope, Wish, WishChange};
 use skink_wire::ring::Priority;
 
 use crate::handler::{self, LIBRARY, SESSION, Session};
-use crate::thread;
+use crate::{arch, thread};
 
 static HOST: Host = Host { epoch, send, set_wish, is_sampling };
 
@@ -28,7 +28,11 @@ unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *cons
     let Some(session) = open_session() else { return false };
     // SAFETY: the library passes the parts of a slice.
     let message = unsafe { core::slice::from_raw_parts(bytes, length) };
-    let (channel, from) = (session.channel, Envelope { time_ns, image: session.image(), tid });
+    let (channel, from) = (&session.channel, Envelope { time_ns, image: session.image(), tid });
+    // The reader has had the ring's lines last, on another core. Markers come in bursts.
+    [0, 8]
+        .into_iter()
+        .for_each(|words| arch::prefetch_to_write(channel.word_ahead().as_ptr().wrapping_add(words)));
     match urgency {
         Urgency::Needed => channel.send_as(Priority::High, from, &Embedded {}, message).is_ok(),
         Urgency::Early => channel.send_as(Priority::Spare, from, &Embedded {}, message).is_ok(),

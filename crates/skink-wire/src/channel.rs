@@ -98,6 +98,7 @@ impl<'a> Channel<'a> {
         self.open.store(0, Ordering::Release);
     }
 
+    #[inline]
     pub fn is_open(&self) -> bool {
         self.open.load(Ordering::Acquire) != 0
     }
@@ -107,6 +108,7 @@ impl<'a> Channel<'a> {
         self.paused.store(is_paused.into(), Ordering::Release);
     }
 
+    #[inline]
     pub fn is_paused(&self) -> bool {
         self.paused.load(Ordering::Acquire) != 0
     }
@@ -154,6 +156,11 @@ impl<'a> Channel<'a> {
     ) -> Result<(), Full> {
         let prefix = from.prefix::<R>(trailer.len());
         self.ring.write(priority, &[bytemuck::bytes_of(&prefix), bytemuck::bytes_of(record), trailer])
+    }
+
+    #[inline]
+    pub fn word_ahead(&self) -> &AtomicU64 {
+        self.ring.word_ahead()
     }
 
     pub fn has_room_for_samples(&self) -> bool {

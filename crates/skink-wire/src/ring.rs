@@ -60,6 +60,7 @@ impl<'a> Ring<'a> {
     }
 
     /// Writes `parts` as one message, each padded with zeros to a whole word.
+    #[inline(always)]
     pub fn write(&self, priority: Priority, parts: &[&[u8]]) -> Result<(), Full> {
         let words = parts.iter().map(|part| part.len().div_ceil(8)).sum();
         self.reserve(priority, words)?.fill(parts);
@@ -67,6 +68,7 @@ impl<'a> Ring<'a> {
     }
 
     /// The first half of [`write`](Self::write), for `words` of payload.
+    #[inline(always)]
     pub fn reserve(&self, priority: Priority, words: usize) -> Result<Reservation<'a>, Full> {
         if words > MAX_PAYLOAD_WORDS {
             return Err(Full);
@@ -79,10 +81,17 @@ impl<'a> Ring<'a> {
         Ok(Reservation { ring: *self, position, words })
     }
 
+    /// Where the next message but a few will go, for a writer that can prefetch it.
+    #[inline]
+    pub fn word_ahead(&self) -> &AtomicU64 {
+        self.word(self.head.load(Ordering::Relaxed).wrapping_add(4 * LINE_WORDS as u64))
+    }
+
     pub fn has_room(&self, priority: Priority, words: u64) -> bool {
         self.may_reach(priority, self.head.load(Ordering::Acquire).wrapping_add(words))
     }
 
+    #[inline]
     fn may_reach(&self, priority: Priority, end: u64) -> bool {
         let limit = match priority {
             Priority::Spare => self.capacity() / 4,
@@ -93,10 +102,12 @@ impl<'a> Ring<'a> {
         end.wrapping_sub(self.tail.load(Ordering::Acquire)) as i64 <= limit as i64
     }
 
+    #[inline]
     fn capacity(&self) -> u64 {
         self.data.len() as u64
     }
 
+    #[inline]
     fn word(&self, position: u64) -> &AtomicU64 {
         // The index is always in range; the fallback only spares a panic path.
         self.data.get(position as usize & (self.data.len() - 1)).unwrap_or(self.head)
@@ -126,6 +137,7 @@ pub struct Reservation<'a> {
 }
 
 impl Reservation<'_> {
+    #[inline(always)]
     pub fn fill(self, parts: &[&[u8]]) {
         let header = header(self.position, self.words);
         // A read maps many pages in one fault, where a write would map one.
@@ -152,6 +164,7 @@ impl Reservation<'_> {
     }
 }
 
+#[inline]
 fn header(position: u64, words: usize) -> u64 {
     position << LENGTH_BITS | words as u64
 }
@@ -159,10 +172,12 @@ fn header(position: u64, words: usize) -> u64 {
 struct Checksum(u64);
 
 impl Checksum {
+    #[inline]
     fn new(header: u64) -> Self {
         Checksum(!header)
     }
 
+    #[inline]
     fn add(&mut self, word: u64) {
         self.0 = (self.0.rotate_left(23) ^ word).wrapping_mul(0x9e37_79b9_7f4a_7c15);
     }

@@ -2,7 +2,6 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::rc::Rc;
 use std::sync::{Mutex, PoisonError};
 
@@ -35,8 +34,12 @@ impl Described {
     }
 
     /// Nothing, if its inlined calls do not form a tree.
-    pub fn new(message: &message::Code, compiled_us: u64, folder: Option<&Path>) -> Option<Self> {
-        let source = |described| SourceFunction::with_places(function(described, folder));
+    pub fn new(
+        message: &message::Code,
+        compiled_us: u64,
+        mut function: impl FnMut(message::Function) -> Function,
+    ) -> Option<Self> {
+        let mut source = |described| SourceFunction::with_places(function(described));
         let own = source(message.function);
         let callees: Vec<_> = message.inlined.iter().map(|&(callee, _)| source(callee)).collect();
         let at = |site: Site| {
@@ -83,23 +86,6 @@ impl Described {
 pub fn stub(name: &str) -> Code {
     let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
     Code { category: Category::Jit, ..Code::new(function, Role::Stub, "Stub") }
-}
-
-/// A file's name counts from `folder`, if there is such a file.
-pub fn function(described: message::Function, folder: Option<&Path>) -> Function {
-    let is_relative = Path::new(described.file).is_relative();
-    let found = folder
-        .filter(|_| is_relative)
-        .map(|folder| folder.join(described.file))
-        .filter(|path| path.is_file());
-    let file = found
-        .map_or(described.file.to_owned(), |path| path.components().as_path().to_string_lossy().into_owned());
-    Function {
-        file: Some(file).filter(|file| !file.is_empty()),
-        line: Some(described.line).filter(|&line| line > 0),
-        column: Some(described.column).filter(|&column| column > 0),
-        ..Function::named(described.name, FunctionKind::Guest)
-    }
 }
 
 pub fn position_in(code: &Code, site: Site) -> Option<Position> {

@@ -4,6 +4,7 @@
 //! is lost or late, a frame cannot get the name of other code that was at its address.
 
 mod code;
+mod files;
 #[cfg(test)]
 mod tests;
 
@@ -15,6 +16,7 @@ use skink_embed::message::{self, Field, Message};
 use skink_profile::{Categories, Category, FieldValue, Function, FunctionKind, Marker};
 
 use self::code::Described;
+use self::files::Files;
 use crate::code::{Code, Role, SourceFunction};
 use crate::decisions::Collector;
 
@@ -22,7 +24,10 @@ const INTERPRETER_TIER: &str = "Interpreter";
 
 /// What one process has described, and not yet had forgotten.
 #[derive(Default)]
-pub struct Definitions(FxHashMap<u64, Described>);
+pub struct Definitions {
+    by_id: FxHashMap<u64, Described>,
+    files: Files,
+}
 
 /// What a message bears on, beside the definitions.
 pub struct Context<'a> {
@@ -69,7 +74,7 @@ impl Context<'_> {
 impl Definitions {
     /// `offset` is for machine code.
     pub fn find(&self, id: u64, offset: Option<u32>) -> Option<&Rc<Code>> {
-        Some(self.0.get(&id)?.code_at(offset))
+        Some(self.by_id.get(&id)?.code_at(offset))
     }
 
     pub fn on_message<'a>(&mut self, bytes: &'a [u8], mut context: Context) -> Option<Event<'a>> {
@@ -83,7 +88,7 @@ impl Definitions {
             }
             Message::Function { id, function } => {
                 context.decisions.declared_tiers.entry(INTERPRETER_TIER.to_owned()).or_default();
-                let function = SourceFunction::with_lines(code::function(function, context.folder));
+                let function = SourceFunction::with_lines(self.files.function(function, context.folder));
                 self.define(
                     id,
                     Code { category: Category::Jit, ..Code::new(function, Role::Compiled, INTERPRETER_TIER) },
@@ -92,10 +97,10 @@ impl Definitions {
             Message::Stub { id, name } => self.define(id, code::stub(name)),
             Message::Code(code) => return self.on_code(&code, context),
             Message::Forget { id } => {
-                return self.0.remove(&id).is_none().then_some(Event::CounterDropped(id));
+                return self.by_id.remove(&id).is_none().then_some(Event::CounterDropped(id));
             }
             Message::Deopt { code, site, is_invalidated, reason } => {
-                let Described { code, bytes, compiled_us, .. } = self.0.get(&code)?;
+                let Described { code, bytes, compiled_us, .. } = self.by_id.get(&code)?;
                 // The same words as SpiderMonkey's.
                 let kind = if is_invalidated { "Invalidate" } else { "Bailout" };
                 let (number, words) = (context.decisions.number(code, *bytes, *compiled_us), [kind, reason]);
@@ -123,18 +128,20 @@ impl Definitions {
 
     /// Two threads may describe the same thing at once.
     fn define(&mut self, id: u64, code: Code) {
-        self.0.entry(id).or_insert_with(|| Described::plain(code));
+        self.by_id.entry(id).or_insert_with(|| Described::plain(code));
     }
 
     fn on_code(&mut self, message: &message::Code, context: Context) -> Option<Event<'static>> {
-        if self.0.contains_key(&message.id) {
+        if self.by_id.contains_key(&message.id) {
             return None;
         }
         let compiled_us = context.microseconds(message.compiled_ns);
-        let Some(described) = Described::new(message, compiled_us, context.folder) else {
+        let Some(described) =
+            Described::new(message, compiled_us, |function| self.files.function(function, context.folder))
+        else {
             return Some(Event::NotUnderstood);
         };
-        let Described { code, bytes, .. } = self.0.entry(message.id).or_insert(described);
+        let Described { code, bytes, .. } = self.by_id.entry(message.id).or_insert(described);
         if !context.decisions.declared_tiers.contains_key(code.tier) {
             context.decisions.declared_tiers.insert(code.tier.to_owned(), code.is_optimized);
         }

@@ -128,6 +128,7 @@ pub fn find_real_clock() {
     get_time.inspect(|&get_time| _ = GET_TIME.set(get_time));
 }
 
+#[inline]
 pub fn now_ns() -> u64 {
     match GET_TIME.get() {
         // SAFETY: the pointer is to a `timespec`.

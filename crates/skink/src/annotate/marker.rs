@@ -56,6 +56,7 @@ impl<'a> From<&'a str> for Value<'a> {
 #[inline(always)]
 pub fn mark(name: &str, category: &str, fields: &[(&str, Value)]) {
     if link::is_active() {
+        std::hint::cold_path();
         send(name, category, None, fields);
     }
 }
@@ -100,6 +101,7 @@ pub fn start_interval() -> u64 {
 #[inline(always)]
 pub fn end_interval(name: &str, category: &str, start_ns: u64, fields: &[(&str, Value)]) {
     if start_ns != 0 {
+        std::hint::cold_path();
         send(name, category, Some(start_ns), fields);
     }
 }

@@ -71,6 +71,12 @@ pub fn repeat_system_call(context: &mut ucontext_t, number: i32) {
     context.uc_mcontext.gregs[libc::REG_RAX as usize] = number.into();
 }
 
+#[inline(always)]
+pub fn prefetch_to_write(address: *const u64) {
+    // SAFETY: it is only a hint, which no address can make fault.
+    unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
+}
+
 /// Slow in a virtual machine: ask once.
 pub fn has_protection_keys() -> bool {
     const OSPKE: u32 = 1 << 4;
