@@ -51,6 +51,12 @@ skink_status skink_save(const char *path);
 
 enum { SKINK_STOPPED = 0, SKINK_RUNNING = 1, SKINK_PAUSED = 2 };
 int skink_state(void);
+/* Whether samples and markers are being taken, on this program's word or that of `skink record`. */
+int skink_is_sampling(void);
+
+/* Has this thread sampled from now on, and not only once Skink has found it. It also unblocks SIGURG for the thread,
+ * and gives it an alternate signal stack if it has none. Most threads need no such call. */
+void skink_register_thread(void);
 
 /* ---- Annotations ----
  *
@@ -62,28 +68,31 @@ int skink_state(void);
 extern const unsigned char *const skink_active;
 #define SKINK_IS_ACTIVE() __builtin_expect(__atomic_load_n(skink_active, __ATOMIC_RELAXED), 0)
 #define SKINK_NO_DEPTH SIZE_MAX
+#define SKINK_IN_CALLER static inline __attribute__((always_inline))
+#define SKINK_STACK_ADDRESS() ((uintptr_t)__builtin_dwarf_cfa() - 1)
 
-/* A label's frame, or an interpreter's. It must be a local variable: its address places it in the stack. */
+/* A label's frame, or an interpreter's. It lies in the native function that enters it, which must not return before it
+ * is left. */
 typedef struct {
-    size_t depth;
+    size_t depth, reserved;
 } skink_scope;
 
 typedef struct skink_label skink_label;
 skink_status skink_label_new(const char *name, const char *category, skink_label **made);
 void skink_label_free(skink_label *label);
 
-skink_status skink_label_enter_(skink_scope *scope, const skink_label *label);
-void skink_leave_(size_t depth);
+skink_status skink_label_enter_(skink_scope *scope, const skink_label *label, uintptr_t stack_address);
+void skink_leave_(const skink_scope *scope);
 
-static inline skink_status skink_label_enter(skink_scope *scope, const skink_label *label) {
-    if (SKINK_IS_ACTIVE() || !scope) return skink_label_enter_(scope, label);
+SKINK_IN_CALLER skink_status skink_label_enter(skink_scope *scope, const skink_label *label) {
+    if (SKINK_IS_ACTIVE() || !scope) return skink_label_enter_(scope, label, SKINK_STACK_ADDRESS());
     scope->depth = SKINK_NO_DEPTH;
     return SKINK_OK;
 }
 
 /* Ends the frame, and any that were entered after it. */
 static inline void skink_leave(const skink_scope *scope) {
-    if (scope && scope->depth != SKINK_NO_DEPTH) skink_leave_(scope->depth);
+    if (scope && scope->depth != SKINK_NO_DEPTH) skink_leave_(scope);
 }
 
 /* Enters no frame. Call it before setjmp, and skink_leave after longjmp to end the frames that were skipped. */
@@ -140,8 +149,14 @@ typedef struct skink_function skink_function;
 skink_status skink_function_new(const char *name, const char *file, uint32_t line, uint32_t column,
                                 skink_function **made);
 void skink_function_free(skink_function *function);
+
+skink_status skink_interpret_(skink_scope *scope, const skink_function *function, uintptr_t stack_address);
+
 /* An interpreter's frame, until skink_leave. */
-skink_status skink_interpret(skink_scope *scope, const skink_function *function);
+SKINK_IN_CALLER skink_status skink_interpret(skink_scope *scope, const skink_function *function) {
+    return skink_interpret_(scope, function, SKINK_STACK_ADDRESS());
+}
+
 /* The JIT has given up on optimizing it. */
 skink_status skink_not_optimized(const skink_function *function, const char *reason);
 

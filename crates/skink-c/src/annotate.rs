@@ -11,13 +11,13 @@ const MAX_FIELDS: usize = 32;
 #[unsafe(export_name = "skink_active")]
 static ACTIVE: &AtomicBool = &internal::ACTIVE;
 
-/// `push` gets the scope's address.
+/// A scope is its depth, and a word that is not used yet.
 #[inline]
-pub fn enter(scope: Option<&mut Depth>, push: impl FnOnce(usize) -> Result<Depth>) -> Status {
+pub fn enter(scope: Option<&mut Depth>, push: impl FnOnce() -> Result<Depth>) -> Status {
     status(|| {
         let scope = given(scope, "the scope")?;
         *scope = Depth::NONE;
-        *scope = push(ptr::from_mut(scope).addr())?;
+        *scope = push()?;
         Ok(())
     })
 }
@@ -35,18 +35,18 @@ extern "C" fn skink_label_free(label: Option<Box<Label>>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skink_label_enter_(scope: Option<&mut Depth>, label: Option<&Label>) -> Status {
-    enter(scope, |address| Ok(given(label, "the label")?.push_at(address)))
+extern "C" fn skink_label_enter_(scope: Option<&mut Depth>, label: Option<&Label>, address: usize) -> Status {
+    enter(scope, || Ok(given(label, "the label")?.push_at(address)))
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skink_leave_(depth: Depth) {
-    depth.pop();
+extern "C" fn skink_leave_(scope: Option<&Depth>) {
+    scope.inspect(|depth| depth.pop());
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_scope_here(scope: Option<&mut Depth>) -> Status {
-    enter(scope, |_| Ok(internal::current_depth()))
+    enter(scope, || Ok(internal::current_depth()))
 }
 
 #[unsafe(no_mangle)]

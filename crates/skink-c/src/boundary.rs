@@ -116,7 +116,8 @@ impl<T> List<T> {
     }
 }
 
-/// A struct that begins with its own size, so that later releases can add to it.
+/// A struct that begins with its own size, so that later releases can add to it. Those must go on taking the sizes
+/// of this one.
 #[repr(transparent)]
 pub struct Versioned<T>(*const T);
 
@@ -124,8 +125,13 @@ impl<T> Versioned<T> {
     pub fn get(&self, what: &str) -> Result<Option<&T>> {
         // SAFETY: the header asks for such a struct, and all of it is read only if it says that it is there.
         unsafe {
+            const MOST_BYTES: usize = 4096;
+            let has_more = |size| (size_of::<T>()..size).any(|offset| *self.0.cast::<u8>().add(offset) != 0);
             match self.0.cast::<usize>().as_ref() {
                 Some(&size) if size < size_of::<T>() => Err(invalid(what, "does not begin with its size")),
+                Some(&size) if size > MOST_BYTES || has_more(size) => {
+                    Err(invalid(what, "asks for what only a later Skink can do"))
+                }
                 _ => Ok(self.0.as_ref()),
             }
         }

@@ -59,8 +59,21 @@ extern "C" fn skink_save(path: Text) -> Status {
 #[unsafe(no_mangle)]
 extern "C" fn skink_state() -> c_int {
     match skink::state() {
-        State::Stopped => 0,
         State::Running => 1,
         State::Paused => 2,
+        _ => 0,
     }
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skink_is_sampling() -> c_int {
+    skink::is_sampling().into()
+}
+
+#[unsafe(no_mangle)]
+extern "C" fn skink_register_thread() {
+    status(|| {
+        skink::register_thread();
+        Ok(())
+    });
 }

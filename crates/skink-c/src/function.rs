@@ -21,8 +21,12 @@ extern "C" fn skink_function_free(function: Option<Box<Function>>) {
 }
 
 #[unsafe(no_mangle)]
-extern "C" fn skink_interpret(scope: Option<&mut Depth>, function: Option<&Function>) -> Status {
-    enter(scope, |address| Ok(given(function, "the function")?.push_at(address)))
+extern "C" fn skink_interpret_(
+    scope: Option<&mut Depth>,
+    function: Option<&Function>,
+    address: usize,
+) -> Status {
+    enter(scope, || Ok(given(function, "the function")?.push_at(address)))
 }
 
 #[unsafe(no_mangle)]

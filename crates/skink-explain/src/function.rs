@@ -169,7 +169,7 @@ fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         };
         Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
     };
-    let refused = decisions.refusals.iter().filter(|refusal| refusal.name == name(function));
+    let refused = decisions.refusals.iter().filter(|refusal| refusal.may_be_of(&profile.functions[function]));
     let is_optimized_after = |time_us| {
         decisions.compilations.iter().any(|later| {
             later.function == function && later.time_us > time_us && is_optimizing_tier(profile, &later.tier)

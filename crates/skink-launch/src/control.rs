@@ -23,7 +23,9 @@ impl Listener {
     pub fn serve(self) -> Receiver<(Request, UnixStream)> {
         let (requests, received) = mpsc::channel();
         thread::spawn(move || {
-            for stream in self.0.incoming().map_while(Result::ok) {
+            // Accepting fails while there is no descriptor to spare.
+            let wait = |_: &io::Error| thread::sleep(Duration::from_millis(100));
+            for stream in self.0.incoming().filter_map(|stream| stream.inspect_err(wait).ok()) {
                 match read_request(&stream) {
                     Ok(request) => _ = requests.send((request, stream)),
                     Err(error) => _ = answer(&stream, Err(error)),

@@ -79,6 +79,8 @@ pub struct Deopt {
 #[serde(rename_all = "camelCase")]
 pub struct Refusal {
     pub name: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
     pub reason: String,
     pub time_us: u64,
 }
@@ -130,6 +132,14 @@ pub struct ShapeStep {
     /// The property that was added, or else the engine's word for the change, in brackets.
     pub change: String,
     pub at: Option<Place>,
+}
+
+impl Refusal {
+    pub fn may_be_of(&self, function: &Function) -> bool {
+        let is_placed = self.file.is_some() || self.line.is_some();
+        self.name == function.name
+            && (!is_placed || (&self.file, self.line) == (&function.file, function.line))
+    }
 }
 
 impl Deopt {

@@ -22,13 +22,15 @@ const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
 
 /// Forgetting goes over all that is held, so it is done for this part of the window at a time.
 const FORGOTTEN_PART: u64 = 8;
+/// Engines and threads go on reporting during a pause.
+const TIDY_INTERVAL_NS: u64 = 1_000_000_000;
 
 /// What only the owner of a recording knows.
 #[derive(Clone, Default)]
 pub struct Outcome {
     pub command: Vec<String>,
     pub exit_status: i32,
-    /// Since the recording began.
+    /// Since the recording began. A recorder in its target leaves pauses out.
     pub cpu_us: Option<u64>,
 }
 
@@ -46,6 +48,8 @@ pub struct Recorder<'a> {
     start_ns: u64,
     end_ns: Option<u64>,
     window: Window,
+    checked_until_ns: u64,
+    tidied_ns: u64,
 }
 
 impl<'a> Recorder<'a> {
@@ -66,6 +70,8 @@ impl<'a> Recorder<'a> {
             start_ns,
             end_ns: None,
             window: Window::new(start_ns),
+            checked_until_ns: start_ns,
+            tidied_ns: start_ns,
         };
         recorder.set_paused_at(options.starts_paused, start_ns);
         recorder
@@ -166,7 +172,9 @@ impl<'a> Recorder<'a> {
             pauses: self.window.pauses_until(end_ns),
             ..Default::default()
         };
-        let cpu_us = outcome.cpu_us.filter(|_| earlier.is_zero() && run.pauses.is_empty());
+        let cpu_us = outcome
+            .cpu_us
+            .filter(|_| earlier.is_zero() && (run.pauses.is_empty() || self.options.is_in_target));
         self.assembler.profile(run, cpu_us, self.started)
     }
 
@@ -204,13 +212,21 @@ impl<'a> Recorder<'a> {
             Some(since_ns) => since_ns.max(self.assembler.last_sample_ns).min(now_ns),
             None => now_ns,
         };
+        let has_limit = self.options.keep.time.is_some() || self.options.keep.bytes.is_some();
+        let is_idle = end_ns < now_ns && self.checked_until_ns == end_ns;
+        self.checked_until_ns = end_ns;
+        if has_limit && is_idle && now_ns >= self.tidied_ns + TIDY_INTERVAL_NS {
+            self.assembler.forget_unused_since(end_ns);
+            self.tidied_ns = now_ns;
+        }
         let length_ns = |recorder: &Self| end_ns.saturating_sub(recorder.window.start_ns);
         if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())
             && length_ns(self) > most_ns.saturating_add(most_ns / slack_divisor)
         {
             self.forget_before(end_ns - most_ns);
         }
-        while self.options.keep.bytes.is_some_and(|most| self.assembler.bytes() > most)
+        while !is_idle
+            && self.options.keep.bytes.is_some_and(|most| self.assembler.bytes() > most)
             && length_ns(self) > period_ns(self.options.rate_hz).max(FORGOTTEN_PART)
         {
             self.forget_before(self.window.start_ns + length_ns(self) / FORGOTTEN_PART);

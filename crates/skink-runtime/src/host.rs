@@ -52,13 +52,7 @@ extern "C" fn set_wish(wish: skink_embed::Wish) {
         skink_embed::Wish::Paused => Wish::Paused,
     };
     session.wish.store(wish as u32, Ordering::Relaxed);
-    repeat_wish(session);
+    handler::send(&WishChange { wish: wish as u64 }, &[]);
     // The others follow at their next signal.
     thread::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
-}
-
-pub(crate) fn repeat_wish(session: &Session) {
-    if LIBRARY.get().is_some() {
-        handler::send(&WishChange { wish: session.wish.load(Ordering::Relaxed).into() }, &[]);
-    }
 }

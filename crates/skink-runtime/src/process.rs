@@ -11,7 +11,7 @@ use skink_wire::record::{ImageEnd, ImageId, ImageStart, Wish};
 use crate::handler::{
     FindObject, Loader, SESSION, Session, Threads, Workspaces, modules_changed, send, system,
 };
-use crate::{arch, disposition, host, log, thread};
+use crate::{arch, disposition, log, thread};
 
 const MAX_ARGUMENT_BYTES: usize = 4096;
 
@@ -113,7 +113,7 @@ unsafe extern "C" fn after_fork() {
         session.workspaces.release_all();
         modules_changed();
         start_image(session);
-        host::repeat_wish(session);
+        session.wish.store(Wish::None as u32, Ordering::Relaxed);
         thread::restart_after_fork(session);
     });
 }

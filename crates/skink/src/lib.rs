@@ -33,7 +33,9 @@ mod link;
 mod registry;
 
 pub use self::annotate::{Counter, Interval, Label, Scope, Value, category, interval, mark, set_thread_name};
-pub use self::control::{Options, State, pause, resume, save, start, state, stop};
+pub use self::control::{
+    Options, State, is_sampling, pause, register_thread, resume, save, start, state, stop,
+};
 pub use self::error::Error;
 pub use self::jit::{
     Attempt, Code, CodeInfo, Function, InlinedCall, Optimization, Site, Step, Tier, Types, write_jitdump,

@@ -3,6 +3,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::mem::ManuallyDrop;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,7 +25,8 @@ pub enum Link {
 }
 
 thread_local! {
-    static HELD_OVER_FORK: Cell<Option<registry::Frozen>> = const { Cell::new(None) };
+    /// Without a destructor, since registering one takes the loader's lock.
+    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<registry::Frozen>>> = const { Cell::new(None) };
 }
 
 #[inline(always)]
@@ -81,10 +83,11 @@ fn attach() -> Link {
     skink_runtime::find_real_clock();
     handler::thread::prepare();
     stay_loaded();
+    // This use also keeps a static link from leaving the constructor out.
+    (std::hint::black_box(&ON_LOAD))();
     // SAFETY: the name is a C string, and a function of that name has this type. A failed look-up leaves an
-    // error that the program must not find. The fork handlers stay loaded.
+    // error that the program must not find.
     let agent = unsafe {
-        libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child));
         let address = libc::dlsym(libc::RTLD_DEFAULT, ATTACH_SYMBOL.as_ptr());
         libc::dlerror();
         std::mem::transmute::<*mut c_void, Option<Attach>>(address)
@@ -112,23 +115,40 @@ fn stay_loaded() {
     }
 }
 
+/// Ahead of the program's own fork handlers, which may take locks that it holds while it registers code, or call
+/// the library in the child.
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: extern "C" fn() = {
+    extern "C" fn handle_forks() {
+        static IS_DONE: AtomicBool = AtomicBool::new(false);
+        if !IS_DONE.swap(true, Ordering::Relaxed) {
+            // SAFETY: glibc forgets the handlers if this file is unloaded.
+            unsafe {
+                libc::pthread_atfork(Some(before_fork), Some(after_fork_in_parent), Some(after_fork_in_child))
+            };
+        }
+    }
+    handle_forks
+};
+
 extern "C" fn before_fork() {
-    _ = HELD_OVER_FORK.try_with(|held| held.set(Some(registry::freeze())));
+    HELD_OVER_FORK.set(Some(ManuallyDrop::new(registry::freeze())));
 }
 
 extern "C" fn after_fork_in_parent() {
-    _ = HELD_OVER_FORK.try_with(Cell::take);
+    drop(HELD_OVER_FORK.take().map(ManuallyDrop::into_inner));
 }
 
 extern "C" fn after_fork_in_child() {
-    if let Ok(Some(frozen)) = HELD_OVER_FORK.try_with(Cell::take) {
-        frozen.thaw_in_child();
+    if let Some(frozen) = HELD_OVER_FORK.take() {
+        ManuallyDrop::into_inner(frozen).thaw_in_child();
     }
     handler::after_fork();
     control::after_fork();
     if let Some(Link::Own(_)) = LINK.get() {
         ACTIVE.store(false, Ordering::Relaxed);
-        // SAFETY: the sampler belongs to a thread that the child does not have.
+        // SAFETY: the sampler belongs to the parent's generation of controls, which the child leaves alone.
         unsafe { skink_runtime::standalone::after_fork() };
     }
 }

@@ -128,7 +128,8 @@ impl Observer for Arguments {
     }
 
     fn on_period(&self, profile: Profile) {
-        let was_paused = profile.threads.is_empty() && !profile.run.pauses.is_empty();
+        let was_paused =
+            profile.run.counts.cpu_samples == 0 && profile.run.pauses == [[0, profile.run.duration_us]];
         if !was_paused && let (_, Some(failure)) = save_period(&profile, &self.output) {
             say(failure);
         }

@@ -163,3 +163,35 @@ fn perf_names_the_code_from_the_jitdump() {
         "{samples}"
     );
 }
+
+#[test]
+fn the_program_keeps_its_forks_descriptors_signals_stacks_and_ways_to_end() {
+    let sandbox = Sandbox::new();
+    let awkward = link(&sandbox, &program("library/awkward.c"), false, "-Wl,-z,now");
+    for (way, function) in [
+        ("fork", None),
+        ("descriptors", None),
+        ("exit", None),
+        ("cancel", Some("work")),
+        ("blocked", Some("work")),
+        ("fiber", Some("in_fiber")),
+    ] {
+        assert_eq!(text(&succeed(sandbox.command(&awkward).arg(way)).stdout), "done\n", "{way}");
+        assert!(function.is_none_or(|function| sandbox.report("").total_ms(function) > 20.0), "{way}");
+    }
+}
+
+#[test]
+fn a_plugin_may_start_and_save_as_it_loads_and_unloads_and_is_not_taken_for_another() {
+    let (sandbox, source) = (Sandbox::new(), program("library/awkward.c"));
+    for (name, flags) in [("one", ""), ("two", ""), ("starts", "-DSTARTS")] {
+        let plugin = link(&sandbox, &source, false, &format!("-shared -fPIC -DPLUGIN={name} {flags}"));
+        fs::rename(plugin, sandbox.path(&format!("{name}.so"))).unwrap();
+    }
+    let host = link(&sandbox, &source, false, "");
+    succeed(sandbox.command(&host).arg("constructor"));
+    assert_near(sandbox.report("").total_ms("starts"), 130.0, 40.0);
+    succeed(sandbox.command(&host).arg("plugins"));
+    assert_near(sandbox.report("").total_ms("one"), 270.0, 70.0);
+    assert_near(sandbox.report("").total_ms("two"), 130.0, 40.0);
+}

@@ -55,7 +55,8 @@ pub fn find(work: &Work) -> Vec<Finding> {
 
 fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
     let (profile, name) = (work.profile, work.name(function));
-    let refusal = profile.decisions.refusals.iter().find(|refusal| refusal.name == name);
+    let refusal =
+        profile.decisions.refusals.iter().find(|refusal| refusal.may_be_of(&profile.functions[function]));
     let (cause, cure) = match work.bytecode_bytes(function) {
         Some(bytes) if bytes > V8_MOST_OPTIMIZED_BYTES => {
             (format!("It has {bytes} bytes of bytecode, and V8 optimizes no function with more than {V8_MOST_OPTIMIZED_BYTES}."), SPLIT)

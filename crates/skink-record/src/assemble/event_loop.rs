@@ -46,7 +46,9 @@ impl LoopTally {
         }
         let checkpoint = [time_ns, tally.turns, tally.busy_ns];
         match &mut tally.checkpoints[..] {
-            [.., [before_ns, ..], last] if time_ns.saturating_sub(*before_ns) < CHECKPOINT_NS => {
+            [.., [before_ns, ..], last]
+                if !is_sampled || time_ns.saturating_sub(*before_ns) < CHECKPOINT_NS =>
+            {
                 *last = checkpoint
             }
             _ => tally.checkpoints.push(checkpoint),

@@ -1,6 +1,7 @@
 //! Lets go of the past, and of all that only it needed.
 
 use rustc_hash::FxHashSet;
+use skink_wire::record::ImageId;
 
 use super::Assembler;
 use super::markers::MarkerLimits;
@@ -30,24 +31,36 @@ impl Assembler {
         self.forget(time_ns, time_ns);
     }
 
+    /// For a pause that began then: the threads and code that have come and gone in it.
+    pub fn forget_unused_since(&mut self, time_ns: u64) {
+        self.forget_processes();
+        self.jits.forget_before(0, self.needed_images());
+        self.decisions.keep_only(0..time_ns.saturating_sub(self.start_ns) / 1000 + 1);
+    }
+
+    fn needed_images(&self) -> Vec<ImageId> {
+        self.threads.iter().map(|thread| thread.image).chain(self.images.keys().copied()).collect()
+    }
+
     /// The next profile is to begin at `origin_ns`.
     fn forget(&mut self, before_ns: u64, origin_ns: u64) {
         let before_us = (before_ns - self.start_ns) / 1000;
         self.threads.iter_mut().for_each(|thread| thread.forget(before_ns, before_us, origin_ns));
-        self.forget_processes(origin_ns);
+        self.forget_processes();
+        self.jits.forget_before(origin_ns, self.needed_images());
         self.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
-        self.decisions.forget_before(before_us);
+        self.decisions.keep_only(before_us..u64::MAX);
         self.counters.forget_before(before_us, |image| self.images.contains_key(&image));
         self.marker_limits = MarkerLimits::holding(self.threads.iter().flat_map(|thread| &thread.markers));
     }
 
-    fn forget_processes(&mut self, origin_ns: u64) {
+    fn forget_processes(&mut self) {
         let now_ns = crate::os::now_ns();
         let vanished = self.images.iter().filter(|(_, image)| image.has_vanished());
         self.ended.extend(vanished.map(|(&id, _)| (now_ns, id)));
         self.images_by_process.retain(|_, id| self.images.contains_key(id));
         self.current_threads.retain(|(image, _), index| {
-            self.images.contains_key(image) && !self.threads[*index].ended_before(origin_ns)
+            self.images.contains_key(image) && !self.threads[*index].ended_before(now_ns)
         });
 
         let mut indexes: Vec<_> = self
@@ -62,8 +75,5 @@ impl Assembler {
             self.threads.extend((in_use.contains(&index) || !thread.is_empty()).then_some(thread));
         }
         indexes.iter_mut().for_each(|index| **index = new_indexes[**index]);
-
-        let needed = self.threads.iter().map(|thread| thread.image).chain(self.images.keys().copied());
-        self.jits.forget_before(origin_ns, needed);
     }
 }

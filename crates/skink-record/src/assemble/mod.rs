@@ -103,7 +103,7 @@ impl Assembler {
             marker_limits: MarkerLimits::default(),
             keeps_source: options.source,
             launches: Launches::default(),
-            tally: Tally::default(),
+            tally: Tally::new(options.is_in_target),
         }
     }
 

@@ -4,11 +4,14 @@ use std::collections::BTreeMap;
 use std::time::SystemTime;
 
 use rustc_hash::FxHashSet;
-use skink_profile::{Category, Counts, EventLoop, Function, FunctionKind, Id, Profile, Run, Stack};
+use skink_profile::text::shell_words;
+use skink_profile::{
+    Category, Counts, EventLoop, Function, FunctionKind, Id, Profile, Run, Sample, Stack, Thread,
+};
 use skink_wire::record::Activity;
 
 use super::resolve::{Flaws, Resolver};
-use super::thread::RawSample;
+use super::thread::{RawSample, UNSAMPLED};
 use super::{Assembler, warnings};
 use crate::sources;
 
@@ -28,6 +31,9 @@ impl Assembler {
         self.add_threads(stacks, &mut profile);
         profile.counters = self.counters.since(origin_us);
         profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_wishes).unwrap_or_else(|| profile.cpu_us());
+        if self.tally.is_in_target {
+            add_missed_threads(&mut profile);
+        }
         self.tally.has_nameless_code = has_nameless_code;
         self.tally.fill_in(&mut profile.run);
         if self.keeps_source {
@@ -83,6 +89,23 @@ impl Assembler {
                 .threads
                 .extend((!thread.samples.is_empty() || !thread.markers.is_empty()).then_some(thread));
         }
+    }
+}
+
+/// Without the agent, a thread may end before it is found. Shares must not look as if it had never run.
+fn add_missed_threads(profile: &mut Profile) {
+    let weight_us = profile.run.cpu_us.saturating_sub(profile.cpu_us());
+    if weight_us > (profile.run.cpu_us / 20).max(10_000) {
+        let frame = profile.note(UNSAMPLED, Category::Other);
+        let samples = vec![Sample { time_us: 0, weight_us, stack: profile.push_frame(None, frame) }];
+        let (pid, process) = (std::process::id(), shell_words(&profile.run.command));
+        profile.threads.push(Thread {
+            pid,
+            process,
+            name: "threads that were missed".to_owned(),
+            samples,
+            ..Default::default()
+        });
     }
 }
 

@@ -14,6 +14,8 @@ pub struct Tally {
     pub cpu_samples: u64,
     /// Messages of the library that could not be read.
     pub strange_messages: u64,
+    /// Whether the recorder is on a thread of its target.
+    pub is_in_target: bool,
     /// In an engine's log.
     pub has_gap: bool,
     pub has_outlined_code: bool,
@@ -30,6 +32,10 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn new(is_in_target: bool) -> Self {
+        Tally { is_in_target, ..Default::default() }
+    }
+
     pub fn count_thread(&mut self, clock: Clock) {
         *match clock {
             Clock::None => &mut self.threads_without_clock,

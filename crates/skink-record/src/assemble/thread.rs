@@ -8,7 +8,7 @@ use super::ledger::{self, Ledger};
 use super::stacks::{RawStack, Stacks, Trail};
 use crate::watcher::Waited;
 
-const UNSAMPLED: &str = "[not sampled]";
+pub const UNSAMPLED: &str = "[not sampled]";
 const WAITING_WITHOUT_STACK: &str = "[waiting, no stack]";
 
 /// A long wait is cut into samples of about this length.

@@ -93,9 +93,17 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
 
     let missing_us = run.cpu_us.saturating_sub(counts.sampled_cpu_us);
     if missing_us > NOTABLE_CPU_US && missing_us as f64 > NOTABLE_CPU_SHARE * run.cpu_us as f64 {
+        let cause = match tally.is_in_target {
+            true => {
+                "its threads were short-lived or blocked SIGURG. Have them call `register_thread` as they start"
+            }
+            false => {
+                "it went into starting and ending processes, into programs or threads that were not entered, or passed \
+                 with SIGURG blocked"
+            }
+        };
         warnings.push(format!(
-            "{:.0}% of the CPU time has no stack: it went into starting and ending processes, into programs or \
-             threads that were not entered, or passed with SIGURG blocked.",
+            "{:.0}% of the CPU time has no stack: {cause}.",
             100.0 * missing_us as f64 / run.cpu_us as f64
         ));
     }

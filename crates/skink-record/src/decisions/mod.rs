@@ -8,6 +8,7 @@ mod shapes;
 mod sites;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
@@ -214,9 +215,9 @@ impl Collector {
         self.count(Where::Compiled { compilation, position, logged: Vec::new(), kind, reason }, tid, time_us);
     }
 
-    pub fn on_refusal(&mut self, name: String, reason: String, time_us: u64) {
-        if self.has_room(self.refusals.len(), MAX_DEOPTS, time_us) {
-            self.refusals.push(Refusal { name, reason, time_us });
+    pub fn on_refusal(&mut self, refusal: Refusal) {
+        if self.has_room(self.refusals.len(), MAX_DEOPTS, refusal.time_us) {
+            self.refusals.push(refusal);
         }
     }
 
@@ -233,7 +234,9 @@ impl Collector {
                 let compilation = table.find(code).and_then(|(code, _)| code.compilation.get());
                 self.count(Where::Compiled { compilation, position, logged, kind, reason }, tid, time_us);
             }
-            Decision::Refusal { name, reason } => self.on_refusal(name, reason, time_us),
+            Decision::Refusal { name, reason } => {
+                self.on_refusal(Refusal { name, file: None, line: None, reason, time_us })
+            }
             Decision::Cache { origin, is_keyed, state, shape, key } => {
                 let Some(RawPlace { function, script_offset: Some(offset), logged }) =
                     place_of(origin, table)
@@ -277,21 +280,21 @@ impl Collector {
         (seen.count, seen.last_us) = (seen.count + 1, time_us);
     }
 
-    /// An older compilation stays while its code is in use, or a sample or a deopt needs it.
-    pub fn forget_before(&mut self, time_us: u64) {
-        self.deopts.retain(|_, seen| seen.last_us >= time_us);
+    /// A compilation from another time stays while its code is in use, or a sample or a deopt needs it.
+    pub fn keep_only(&mut self, times_us: Range<u64>) {
+        self.deopts.retain(|_, seen| seen.last_us >= times_us.start && seen.first_us < times_us.end);
         let deoptimized: FxHashSet<_> =
             self.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
         self.compilations.retain(|number, compiled| {
-            compiled.time_us >= time_us
+            times_us.contains(&compiled.time_us)
                 || Rc::strong_count(&compiled.code) > 1
                 || deoptimized.contains(number)
         });
         // A refusal holds for good, so only a flood of them goes.
         self.refusals.drain(..self.refusals.len().saturating_sub(MAX_DEOPTS / 10));
-        self.over_limit_us.take_if(|last_us| *last_us < time_us);
+        self.over_limit_us.take_if(|last_us| !times_us.contains(last_us));
         self.era = self.era.wrapping_add(1);
-        let recent = self.compilations.values().filter(|compiled| compiled.time_us >= time_us);
+        let recent = self.compilations.values().filter(|compiled| times_us.contains(&compiled.time_us));
         self.held_bytes = recent.map(|compiled| compiled.code.held_bytes as usize).sum::<usize>()
             + self.deopts.len() * DEOPT_BYTES;
     }

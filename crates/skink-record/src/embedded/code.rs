@@ -1,9 +1,8 @@
 //! Code as the library describes it, in the terms of every other engine's.
 
 use std::cell::LazyCell;
-use std::collections::BTreeSet;
 use std::rc::Rc;
-use std::sync::{Mutex, PoisonError};
+use std::sync::OnceLock;
 
 use skink_embed::message::{self, Site};
 use skink_profile::decisions::Attempt;
@@ -116,10 +115,10 @@ fn considered(record: &message::Optimization, position: Position) -> Considered 
 
 /// A JIT has a few, so each is kept for good.
 fn tier(name: &str) -> &'static str {
-    static TIERS: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
-    let mut tiers = TIERS.lock().unwrap_or_else(PoisonError::into_inner);
-    if !tiers.contains(name) && tiers.len() < MAX_TIERS {
-        tiers.insert(name.to_owned().leak());
-    }
-    tiers.get(name).copied().unwrap_or_default()
+    static TIERS: [OnceLock<String>; MAX_TIERS] = [const { OnceLock::new() }; MAX_TIERS];
+    TIERS
+        .iter()
+        .map(|tier| tier.get_or_init(|| name.to_owned()))
+        .find(|tier| *tier == name)
+        .map_or("", String::as_str)
 }

@@ -13,6 +13,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use skink_embed::message::{self, Field, Message};
+use skink_profile::decisions::Refusal;
 use skink_profile::{Categories, Category, FieldValue, Function, FunctionKind, Marker};
 
 use self::code::Described;
@@ -108,8 +109,15 @@ impl Definitions {
                 context.decisions.on_deopt(number, position, words.map(str::to_owned), context.tid, time_us);
                 return Some(context.jit_marker(kind, format!("{}: {reason}", code.function.function.name)));
             }
-            Message::Refusal { name, reason } => {
-                context.decisions.on_refusal(name.into(), reason.into(), time_us)
+            Message::Refusal { function, reason } => {
+                let Function { name, file, line, .. } = self.files.function(function, context.folder);
+                context.decisions.on_refusal(Refusal {
+                    name,
+                    file,
+                    line,
+                    reason: reason.to_owned(),
+                    time_us,
+                });
             }
             Message::Marker { name, category, duration_ns } => {
                 let start_us = context.microseconds(context.time_ns.saturating_sub(duration_ns.unwrap_or(0)));

@@ -56,7 +56,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
                 sampled.push(code.function.clone());
             }
             if random.u8(..10) == 0 {
-                decisions.forget_before(time_us / 2);
+                decisions.keep_only(time_us / 2..u64::MAX);
             }
         }
         let mut profile = Profile::default();

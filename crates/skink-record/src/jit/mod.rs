@@ -82,7 +82,7 @@ impl Jits {
     }
 
     /// Keeps only what the `needed` images can have run from then on.
-    pub fn forget_before(&mut self, time_ns: u64, needed: impl Iterator<Item = ImageId>) {
+    pub fn forget_before(&mut self, time_ns: u64, needed: Vec<ImageId>) {
         let mut kept = FxHashSet::default();
         let mut forebears = FxHashSet::default();
         for mut id in needed {

@@ -80,6 +80,9 @@ struct PerfClock {
     bytes: usize,
 }
 
+// SAFETY: any thread may unmap the page.
+unsafe impl Send for PerfClock {}
+
 impl PerfClock {
     fn start(tid: u32, Settings { period_ns, perf, .. }: Settings) -> Option<Self> {
         let is_allowed = match perf {

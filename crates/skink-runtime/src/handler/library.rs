@@ -66,18 +66,16 @@ pub fn jit_step(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitStep> 
 
 /// The thread's labels and interpreter frames, from the innermost out.
 pub struct PushedFrames {
+    stack_pointer: u64,
     index: u64,
     next: Option<PushedFrame>,
 }
 
 impl PushedFrames {
-    /// Those below `stack_pointer` belong to frames that are gone, as after `longjmp`.
+    /// Those below `stack_pointer` belong to another stack, or to frames that are gone, as after `longjmp`.
     pub fn above(stack_pointer: u64) -> Self {
-        let mut frames = PushedFrames { index: 0, next: None };
+        let mut frames = PushedFrames { stack_pointer, index: 0, next: None };
         frames.advance();
-        while frames.next.is_some_and(|frame| frame.id != 0 && frame.stack_address < stack_pointer) {
-            frames.advance();
-        }
         frames
     }
 
@@ -93,8 +91,11 @@ impl PushedFrames {
     }
 
     fn advance(&mut self) {
-        let mut frame = PushedFrame::default();
-        let is_there = LIBRARY.get().is_some_and(|library| (library.pushed_frame)(self.index, &mut frame));
-        (self.next, self.index) = (is_there.then_some(frame), self.index + 1);
+        let mut all = core::iter::from_fn(|| {
+            let (mut frame, index) = (PushedFrame::default(), self.index);
+            self.index += 1;
+            (LIBRARY.get()?.pushed_frame)(index, &mut frame).then_some(frame)
+        });
+        self.next = all.find(|frame| frame.id == 0 || frame.stack_address >= self.stack_pointer);
     }
 }

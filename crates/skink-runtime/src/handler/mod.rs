@@ -15,6 +15,7 @@ mod merge;
 mod modules;
 mod names;
 mod pacer;
+mod replaced;
 mod roster;
 mod sample;
 mod session;
@@ -40,7 +41,7 @@ pub use self::session::send;
 pub(crate) use self::session::{SESSION, Session, Threads};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
-pub(crate) use self::workspace::Workspaces;
+pub(crate) use self::workspace::{Workspaces, on_stack};
 use crate::arch;
 
 pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;

@@ -11,7 +11,7 @@ use super::elf::Layout;
 use super::library::{self, RegisteredCode};
 use super::loader::{Loader, Object};
 use super::memory::LiveMemory;
-use super::{Session, send, system};
+use super::{Session, Threads, replaced, send, system};
 
 const CACHED_MODULES: usize = 64;
 
@@ -25,6 +25,8 @@ pub fn modules_changed() {
 #[derive(Clone, Copy, Zeroable)]
 struct Known {
     object: Object,
+    /// 0 where `dlclose` is reported.
+    fingerprint: u64,
     id: u32,
     layout: Layout,
 }
@@ -70,10 +72,14 @@ impl<'a> LiveModules<'a> {
     #[inline(never)]
     fn switch_to(&mut self, address: u64) -> Option<()> {
         let object = self.session.loader.find(address, &mut self.memory)?;
-        let known = match self.cache.known.iter().take(self.cache.added).find(|known| known.object == object)
-        {
-            Some(known) => *known,
-            None => self.add(object)?,
+        let fingerprint = match self.session.threads {
+            Threads::Registered(_) => 0,
+            Threads::Listed(_) => replaced::fingerprint(&object, &mut self.memory),
+        };
+        let mut cached = self.cache.known.iter().take(self.cache.added);
+        let known = match cached.find(|known| (known.object, known.fingerprint) == (object, fingerprint)) {
+            Some(known) if fingerprint == 0 || replaced::is_announced(fingerprint) => *known,
+            _ => self.add(object, fingerprint)?,
         };
         let range = known.layout.start..known.layout.end;
         range.contains(&address).then(|| {
@@ -84,7 +90,7 @@ impl<'a> LiveModules<'a> {
     }
 
     #[cold]
-    fn add(&mut self, object: Object) -> Option<Known> {
+    fn add(&mut self, object: Object, fingerprint: u64) -> Option<Known> {
         let bias = object.bias(&mut self.memory)?;
         let (layout, record) =
             [object.start, bias, self.session.loader.program_header].into_iter().find_map(|elf_header| {
@@ -97,9 +103,12 @@ impl<'a> LiveModules<'a> {
             self.announcement_lost = true;
             return None;
         }
+        if fingerprint != 0 {
+            replaced::on_announced(fingerprint, layout.start..layout.end);
+        }
         let cache = &mut *self.cache;
         cache.last_id = cache.last_id.wrapping_add(1).max(1);
-        let known = Known { object, id: cache.last_id, layout };
+        let known = Known { object, fingerprint, id: cache.last_id, layout };
         *cache.known.get_mut(cache.added % CACHED_MODULES)? = known;
         cache.added = cache.added.saturating_add(1);
         Some(known)

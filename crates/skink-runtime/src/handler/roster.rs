@@ -1,4 +1,4 @@
-//! The threads that are sampled without their help. One thread lists them, and each finds its own place by its id.
+//! The threads that are sampled without their help. The sampler lists them, and each finds its own place by its id.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -42,7 +42,7 @@ impl Roster {
     }
 
     /// # Safety
-    /// Only one thread may add and remove, and `tid` must not be listed yet.
+    /// Only one thread at a time may add and remove, and `tid` must not be listed yet.
     pub unsafe fn add(&self, tid: u32) -> Option<usize> {
         let place = self.find(0).unwrap_or(self.places.used.load(Ordering::Relaxed));
         let slot = self.places.tids.get(place)?;

@@ -183,8 +183,5 @@ fn walk(
     };
     let end = skink_unwind::walk::<arch::Host, _>(registers, rules, &mut modules, &mut memory, visit);
     held.inspect(|last| frames.push(last));
-    if end != End::Root {
-        pushed.take_below(u64::MAX, frames);
-    }
     (!modules.announcement_lost).then_some(end)
 }

@@ -84,7 +84,7 @@ impl Workspaces {
 
 /// # Safety
 /// As for [`arch::call_on_stack`].
-unsafe fn on_stack(top: *mut u8, work: impl FnOnce()) {
+pub unsafe fn on_stack(top: *mut u8, work: impl FnOnce()) {
     let mut work = Some(work);
     // SAFETY: the caller vouches for the stack.
     unsafe { arch::call_on_stack((&raw mut work).cast(), guard::entry_for(&work), top) };

@@ -9,6 +9,7 @@ use crate::{handler, link};
 /// A quantity to plot over time, such as the size of a heap.
 ///
 /// Changing it is one atomic operation. It is read at each sample, and a new value is saved with that sample's time.
+#[derive(Debug)]
 pub struct Counter(Arc<CounterEntry>);
 
 impl Counter {

@@ -1,3 +1,4 @@
+use std::fmt;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
@@ -43,7 +44,13 @@ impl Label {
     #[doc(hidden)]
     #[inline(always)]
     pub fn push_at(&self, stack_address: usize) -> Depth {
-        if link::is_active() { Depth::push(self.0.id(), stack_address) } else { Depth::NONE }
+        if link::is_active() { Depth::push(self.0.id, stack_address) } else { Depth::NONE }
+    }
+}
+
+impl fmt::Debug for Label {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.debug_struct("Label").finish_non_exhaustive()
     }
 }
 
@@ -66,7 +73,7 @@ impl StaticLabel {
             return Scope::new(Depth::NONE);
         }
         Scope::new(Depth::push(
-            self.label.get_or_init(|| Label::new(self.name, self.category)).0.id(),
+            self.label.get_or_init(|| Label::new(self.name, self.category)).0.id,
             stack_pointer(),
         ))
     }
@@ -75,6 +82,7 @@ impl StaticLabel {
 /// A label's frame, or an interpreter's, until this is dropped.
 ///
 /// It belongs to the native frame that made it: do not return it, or hold it across an `await`.
+#[derive(Debug)]
 #[must_use = "the frame ends when this is dropped"]
 pub struct Scope<'a> {
     depth: Depth,

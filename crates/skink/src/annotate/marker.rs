@@ -68,6 +68,7 @@ pub fn interval<'a>(name: &'a str, category: &'a str) -> Interval<'a> {
 }
 
 /// A marker with a duration. It goes to the thread that ends or drops it.
+#[derive(Debug)]
 #[must_use = "the interval ends when this is dropped"]
 pub struct Interval<'a> {
     name: &'a str,

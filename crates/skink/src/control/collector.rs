@@ -1,135 +1,108 @@
-//! The thread that records a process which profiles itself. It sleeps while nothing is recorded.
+//! The recording of a process that profiles itself.
+//!
+//! Each call does its work on the caller's thread, and none waits for another thread to start: in a library's
+//! constructor, none can.
 
-use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
-use std::thread;
 use std::time::Duration;
 
 use skink_profile::Profile;
 use skink_record::{Options, Outcome, Recorder};
-use skink_runtime::standalone::{Sampler, leave_shared_descriptors, with_signals_blocked};
+use skink_runtime::standalone::{Sampler, cpu_times_ns, is_caller_alone};
 
 use crate::Error;
 
 /// A new thread goes unsampled for up to this long.
 const THREAD_SEARCH_INTERVAL: Duration = Duration::from_millis(20);
 
-type Job = Box<dyn FnOnce(&mut Collecting) + Send>;
-
 pub struct Collector {
-    jobs: Sender<Job>,
-}
-
-#[derive(Default)]
-struct Collecting {
-    sampler: Option<Sampler>,
+    sampler: Sampler,
     /// The current recording, or the last.
     recording: Option<Recording>,
 }
 
 struct Recording {
     recorder: Recorder<'static>,
-    start_cpu_ns: u64,
-    end_cpu_ns: Option<u64>,
+    is_over: bool,
+    /// The program's CPU time, up to the last pause.
+    cpu_ns: u64,
+    /// While sampling: the process's CPU clock when that began, plus what Skink has used of it since.
+    not_counted_ns: Option<u64>,
+}
+
+#[allow(unsafe_code)]
+// SAFETY: a recorder is not `Send` for its `Rc`s, none of which is ever handed out of it. So they all move together.
+unsafe impl Send for Recording {}
+
+impl Recording {
+    fn cpu_ns(&self) -> u64 {
+        self.cpu_ns
+            + self.not_counted_ns.map_or(0, |not_counted_ns| cpu_times_ns()[0].saturating_sub(not_counted_ns))
+    }
+
+    fn set_counting(&mut self, is_counting: bool) {
+        (self.cpu_ns, self.not_counted_ns) = (self.cpu_ns(), is_counting.then(|| cpu_times_ns()[0]));
+    }
 }
 
 impl Collector {
-    pub fn spawn() -> Result<Self, Error> {
-        let (jobs, queue) = mpsc::channel();
-        let builder = thread::Builder::new().name("skink".to_owned());
-        with_signals_blocked(|| builder.spawn(|| Collecting::default().run(queue))).map_err(unavailable)?;
-        Ok(Collector { jobs })
+    pub fn new() -> Result<Self, Error> {
+        Ok(Collector { sampler: Sampler::new().map_err(unavailable)?, recording: None })
     }
 
-    pub fn start(&self, options: Options) -> Result<(), Error> {
-        self.ask(move |Collecting { sampler, recording }| {
-            let sampler = match sampler {
-                Some(sampler) => sampler,
-                None => sampler.insert(Sampler::new().map_err(unavailable)?),
-            };
-            let recorder = Recorder::open(sampler.channel(), options);
-            sampler.start().inspect_err(|_| sampler.stop()).map_err(unavailable)?;
-            *recording =
-                Some(Recording { recorder, start_cpu_ns: sampler.others_cpu_ns(), end_cpu_ns: None });
-            Ok(())
-        })
+    pub fn start(&mut self, options: Options) -> Result<(), Error> {
+        self.recording = None;
+        let recorder = Recorder::open(self.sampler.channel(), options);
+        self.sampler.start().inspect_err(|_| self.sampler.stop()).map_err(unavailable)?;
+        self.recording
+            .insert(Recording { recorder, is_over: false, cpu_ns: 0, not_counted_ns: None })
+            .set_counting(true);
+        Ok(())
     }
 
-    pub fn set_paused(&self, is_paused: bool) -> Result<(), Error> {
-        self.with_recording(move |sampler, recording| {
-            recording.recorder.set_paused(is_paused);
-            if is_paused {
-                sampler.disarm();
-                return Ok(());
-            }
-            sampler.arm().map_err(unavailable)
-        })
+    pub fn set_paused(&mut self, is_paused: bool) {
+        let Some(recording) = &mut self.recording else { return };
+        recording.recorder.set_paused(is_paused);
+        recording.set_counting(!is_paused);
+        // Without a descriptor to spare it cannot look for threads, and tries again later.
+        if is_paused { self.sampler.disarm() } else { _ = self.sampler.arm() }
     }
 
-    pub fn stop(&self) -> Result<(), Error> {
-        self.with_recording(|sampler, recording| {
-            sampler.stop();
-            recording.end_cpu_ns = Some(sampler.others_cpu_ns());
-            recording.recorder.close();
-            Ok(())
-        })
+    pub fn stop(&mut self) {
+        self.sampler.stop();
+        let Some(recording) = &mut self.recording else { return };
+        recording.set_counting(false);
+        recording.recorder.close();
+        recording.is_over = true;
     }
 
-    pub fn profile(&self) -> Result<Profile, Error> {
-        self.with_recording(|sampler, Recording { recorder, start_cpu_ns, end_cpu_ns }| {
-            let cpu_ns = end_cpu_ns.unwrap_or_else(|| sampler.others_cpu_ns()).saturating_sub(*start_cpu_ns);
-            let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
-            Ok(recorder.profile(Outcome { command, exit_status: 0, cpu_us: Some(cpu_ns / 1000) }))
-        })
+    pub fn sample_caller(&mut self) {
+        self.sampler.arm_caller();
     }
 
-    fn with_recording<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Sampler, &mut Recording) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        self.ask(|collecting| match collecting {
-            Collecting { sampler: Some(sampler), recording: Some(recording) } => job(sampler, recording),
-            _ => Err(Error::NotStarted),
-        })
+    pub fn profile(&mut self) -> Option<Profile> {
+        let recording = self.recording.as_mut()?;
+        let command = std::env::args_os().map(|word| word.to_string_lossy().into_owned()).collect();
+        let outcome = Outcome { command, exit_status: 0, cpu_us: Some(recording.cpu_ns() / 1000) };
+        Some(recording.recorder.profile(outcome))
     }
 
-    fn ask<T: Send + 'static>(
-        &self,
-        job: impl FnOnce(&mut Collecting) -> Result<T, Error> + Send + 'static,
-    ) -> Result<T, Error> {
-        let (answer, answered) = mpsc::sync_channel(1);
-        _ = self.jobs.send(Box::new(move |collecting| _ = answer.send(job(collecting))));
-        answered.recv().unwrap_or_else(|_| Err(unavailable("Skink's thread has failed")))
+    /// For Skink's own thread, with that thread's CPU clock at its last call. Returns how long to sleep, or nothing
+    /// if the thread should end.
+    pub fn poll(&mut self, own_cpu_ns: &mut u64) -> Option<Duration> {
+        let recording = self.recording.as_mut().filter(|recording| !recording.is_over)?;
+        if !recording.recorder.is_paused() {
+            _ = self.sampler.arm();
+        }
+        let sleep = recording.recorder.poll().min(THREAD_SEARCH_INTERVAL);
+        let before_ns = std::mem::replace(own_cpu_ns, cpu_times_ns()[1]);
+        recording
+            .not_counted_ns
+            .iter_mut()
+            .for_each(|not_counted_ns| *not_counted_ns += *own_cpu_ns - before_ns);
+        (!is_caller_alone()).then_some(sleep)
     }
 }
 
-impl Collecting {
-    fn run(mut self, queue: Receiver<Job>) {
-        leave_shared_descriptors();
-        loop {
-            match queue.recv_timeout(self.poll()) {
-                Ok(job) => job(&mut self),
-                Err(RecvTimeoutError::Timeout) => {}
-                Err(RecvTimeoutError::Disconnected) => return,
-            }
-        }
-    }
-
-    /// Returns how long to sleep.
-    fn poll(&mut self) -> Duration {
-        let (Some(sampler), Some(Recording { recorder, end_cpu_ns: None, .. })) =
-            (&mut self.sampler, &mut self.recording)
-        else {
-            return Duration::MAX;
-        };
-        if recorder.is_paused() {
-            return recorder.poll();
-        }
-        // Without a descriptor to spare it cannot look, and tries again.
-        _ = sampler.arm();
-        recorder.poll().min(THREAD_SEARCH_INTERVAL)
-    }
-}
-
-fn unavailable(cause: impl ToString) -> Error {
+pub fn unavailable(cause: impl ToString) -> Error {
     Error::Unavailable(cause.to_string())
 }

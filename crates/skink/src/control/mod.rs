@@ -5,20 +5,24 @@ mod options;
 
 use std::path::Path;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+use std::thread;
 
 use skink_embed::{Host, Wish};
 use skink_record::OutputFile;
 use skink_record::control::Client;
+use skink_runtime::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 
-use self::collector::Collector;
+use self::collector::{Collector, unavailable};
 pub use self::options::Options;
+use crate::handler::thread::ThreadState;
 use crate::link::{self, ACTIVE, Link};
 use crate::{Error, annotate};
 
 /// What the program's own calls have made of the profiler.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
+#[non_exhaustive]
 pub enum State {
     #[default]
     Stopped,
@@ -26,22 +30,29 @@ pub enum State {
     Paused,
 }
 
-#[derive(Default)]
 struct Control {
     state: State,
-    collector: Option<Collector>,
+    collector: Option<Box<Collector>>,
+    has_thread: bool,
 }
 
+/// With what wakes Skink's thread.
+type Shared = (Mutex<Control>, Condvar);
+
 /// A thread may have held the last one when the process was forked, so each generation of children has its own.
-static CONTROLS: [Mutex<Control>; 64] =
-    [const { Mutex::new(Control { state: State::Stopped, collector: None }) }; 64];
+static SHARED: [Shared; 64] = [const {
+    (Mutex::new(Control { state: State::Stopped, collector: None, has_thread: false }), Condvar::new())
+}; 64];
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
+fn shared() -> Result<&'static Shared, Error> {
+    SHARED
+        .get(GENERATION.load(Ordering::Relaxed))
+        .ok_or_else(|| unavailable("it was forked too many times over"))
+}
+
 fn lock() -> Result<MutexGuard<'static, Control>, Error> {
-    let control = CONTROLS.get(GENERATION.load(Ordering::Relaxed));
-    let control =
-        control.ok_or_else(|| Error::Unavailable("it was forked too many times over".to_owned()))?;
-    Ok(control.lock().unwrap_or_else(PoisonError::into_inner))
+    Ok(shared()?.0.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 pub(crate) fn after_fork() {
@@ -58,16 +69,36 @@ pub fn start(options: &Options) -> Result<(), Error> {
         return Err(Error::AlreadyStarted);
     }
     match link {
-        Link::Refused(reason) => return Err(Error::Unavailable((*reason).to_owned())),
-        Link::Joined(host) => (host.set_wish)(Wish::Sampled),
-        Link::Own(_) => {
-            let collector = control.collector.take().map_or_else(Collector::spawn, Ok)?;
-            control.collector.insert(collector).start(options)?;
-            ACTIVE.store(true, Ordering::Relaxed);
+        Link::Refused(reason) => return Err(unavailable(reason)),
+        Link::Joined(_) if link::recording().is_none() => {
+            return Err(unavailable("its `skink record` has ended"));
         }
+        Link::Joined(host) => (host.set_wish)(Wish::Sampled),
+        Link::Own(_) => uncancelled(|| start_alone(&mut control, options))?,
     }
     control.state = State::Running;
     Ok(())
+}
+
+fn start_alone(control: &mut Control, options: skink_record::Options) -> Result<(), Error> {
+    if !control.has_thread {
+        let (builder, shared) = (thread::Builder::new().name("skink".to_owned()), shared()?);
+        with_signals_blocked(|| builder.spawn(|| collect(shared))).map_err(unavailable)?;
+        control.has_thread = true;
+    }
+    let collector = control.collector.take().map_or_else(|| Collector::new().map(Box::new), Ok)?;
+    control.collector.insert(collector).start(options)?;
+    ACTIVE.store(true, Ordering::Relaxed);
+    Ok(())
+}
+
+/// Skink's thread, which lasts as long as the recording.
+fn collect((control, stopped): &Shared) {
+    let (mut control, mut cpu_ns) = (control.lock().unwrap_or_else(PoisonError::into_inner), 0);
+    while let Some(sleep) = control.collector.as_mut().and_then(|collector| collector.poll(&mut cpu_ns)) {
+        control = stopped.wait_timeout(control, sleep).unwrap_or_else(PoisonError::into_inner).0;
+    }
+    control.has_thread = false;
 }
 
 /// Stops taking samples and markers, and keeps those that there are.
@@ -86,15 +117,13 @@ pub fn resume() -> Result<(), Error> {
 pub fn stop() -> Result<(), Error> {
     change_to(State::Stopped, Wish::None, |collector| {
         ACTIVE.store(false, Ordering::Relaxed);
-        collector.stop()
-    })
+        collector.stop();
+    })?;
+    shared()?.1.notify_all();
+    Ok(())
 }
 
-fn change_to(
-    state: State,
-    wish: Wish,
-    change: impl FnOnce(&Collector) -> Result<(), Error>,
-) -> Result<(), Error> {
+fn change_to(state: State, wish: Wish, change: impl FnOnce(&mut Collector)) -> Result<(), Error> {
     let mut control = lock()?;
     if control.state == State::Stopped {
         return Err(Error::NotStarted);
@@ -102,7 +131,8 @@ fn change_to(
     annotate::send_counters();
     control.state = state;
     joined_host().inspect(|host| (host.set_wish)(wish));
-    control.collector.as_ref().map_or(Ok(()), change)
+    uncancelled(|| control.collector.as_deref_mut().map(change));
+    Ok(())
 }
 
 /// Writes what is kept of the current recording, or of the last one. Sampling goes on meanwhile.
@@ -110,16 +140,40 @@ fn change_to(
 /// The file is replaced in one step, and gzipped unless its name ends in `.json`. Under `skink record`, it has
 /// that command's whole recording so far.
 pub fn save(path: impl AsRef<Path>) -> Result<(), Error> {
-    let path = path.as_ref();
+    uncancelled(|| on_large_stack(|| save_as(path.as_ref())))
+}
+
+fn save_as(path: &Path) -> Result<(), Error> {
     let cannot_write = |error| Error::Write(path.to_owned(), error);
     let output = OutputFile::check(path).map_err(cannot_write)?;
     annotate::send_counters();
     if joined_host().is_some() {
-        let client = Client::connect("self").map_err(|error| Error::Unavailable(error.to_string()))?;
+        let client = Client::connect("self").map_err(unavailable)?;
         return client.dump(&output).map_err(cannot_write);
     }
-    let profile = lock()?.collector.as_ref().ok_or(Error::NotStarted)?.profile()?;
+    let profile = lock()?.collector.as_deref_mut().and_then(Collector::profile).ok_or(Error::NotStarted)?;
     output.save(&profile).map_err(cannot_write)
+}
+
+/// Has the calling thread sampled from now on, and not only once Skink has found it. It also unblocks `SIGURG` for
+/// the thread, and gives it an alternate signal stack if it has none, for programs that run on very small stacks.
+///
+/// Most threads need no such call, and under `skink record` none does.
+pub fn register_thread() {
+    if !matches!(link::get(), Link::Own(_)) {
+        return;
+    }
+    ThreadState::current().inspect(|thread| thread.offer_signal_stack());
+    unblock_samples();
+    if let Ok(Control { state: State::Running, collector: Some(collector), .. }) = lock().as_deref_mut() {
+        collector.sample_caller();
+    }
+}
+
+/// Whether samples and markers are being taken, on whoever's word. It is cheap enough to ask before building a marker.
+#[inline]
+pub fn is_sampling() -> bool {
+    link::recording().is_some_and(|recording| recording.is_sampling())
 }
 
 /// It does not show what `skink record` and `skink ctl` do.

@@ -26,7 +26,7 @@ struct Slot {
 }
 
 /// How many frames the thread had before one was pushed.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 #[repr(transparent)]
 pub struct Depth(usize);
 

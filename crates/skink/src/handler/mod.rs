@@ -39,7 +39,11 @@ extern "C" fn find_code(address: u64, is_caller: bool, found: &mut FoundCode) ->
 
 extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
     let frame = ThreadState::in_handler().and_then(|thread| thread.frames.get(index));
-    frame.inspect(|frame| _ = PUSHABLE.find(frame.id, |_, pushable| described(pushable)));
+    frame.inspect(|frame| {
+        _ = PUSHABLE.find(frame.id, |_, pushable| {
+            (described(&pushable.description), pushable.refusal.get().map(described))
+        })
+    });
     frame.map(|frame| *found = frame).is_some()
 }
 

@@ -1,6 +1,6 @@
 //! What each thread keeps for the handler that interrupts it.
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
 use std::ptr;
 use std::sync::OnceLock;
@@ -26,6 +26,8 @@ pub struct ThreadState {
     tid: AtomicU32,
     name: AtomicPtr<Description>,
     pub frames: FrameStack,
+    /// The program's own `SA_ONSTACK` handlers will run here too.
+    signal_stack: UnsafeCell<[u8; 256 << 10]>,
 }
 
 pub fn prepare() {
@@ -86,6 +88,19 @@ impl ThreadState {
         self.tid.store(thread_id(), Ordering::Relaxed);
     }
 
+    /// The thread takes it unless it has one.
+    pub fn offer_signal_stack(&self) {
+        let stack = libc::stack_t {
+            ss_sp: self.signal_stack.get().cast(),
+            ss_flags: 0,
+            ss_size: size_of_val(&self.signal_stack),
+        };
+        if current_signal_stack().ss_flags & libc::SS_DISABLE != 0 {
+            // SAFETY: the memory is used for nothing else, and `destroy` takes it back before freeing it.
+            unsafe { libc::sigaltstack(&stack, ptr::null_mut()) };
+        }
+    }
+
     pub fn set_name(&self, name: Option<Description>) {
         let old = self
             .name
@@ -103,11 +118,25 @@ impl ThreadState {
     }
 }
 
-unsafe extern "C" fn destroy(state: *mut c_void) {
+const NO_SIGNAL_STACK: libc::stack_t =
+    libc::stack_t { ss_sp: ptr::null_mut(), ss_flags: libc::SS_DISABLE, ss_size: 0 };
+
+fn current_signal_stack() -> libc::stack_t {
+    let mut stack = NO_SIGNAL_STACK;
+    // SAFETY: the call only fills in `stack`.
+    unsafe { libc::sigaltstack(ptr::null(), &mut stack) };
+    stack
+}
+
+unsafe extern "C" fn destroy(memory: *mut c_void) {
     CURRENT.set(ptr::null());
-    // SAFETY: this is what `create` stored, and nothing leads to it any more.
+    // SAFETY: this is what `create` stored. Nothing leads to it any more, once the kernel has let go of the stack.
     unsafe {
-        (*state.cast::<ThreadState>()).set_name(None);
-        libc::munmap(state, size_of::<ThreadState>());
+        let state = &*memory.cast::<ThreadState>();
+        state.set_name(None);
+        let is_lent = current_signal_stack().ss_sp == state.signal_stack.get().cast();
+        if !is_lent || libc::sigaltstack(&NO_SIGNAL_STACK, ptr::null_mut()) == 0 {
+            libc::munmap(memory, size_of::<ThreadState>());
+        }
     }
 }

@@ -32,8 +32,8 @@ impl Code {
     ) -> Result<Self, Error> {
         let (entry, range) = (Arc::new(entry), range_of(start, bytes.into())?);
         CODE.write().insert(range.clone(), entry.clone()).map_err(overlap)?;
-        // For the history of compilations. If it finds no room, the first sample in it sends it.
-        if let Some(recording) = link::recording() {
+        // For the history of compilations. Otherwise the first sample in it sends it.
+        if let Some(recording) = link::recording().filter(|recording| recording.is_sampling()) {
             entry.description.send(recording, Urgency::Early, || (tid(), compiled_ns));
         }
         jitdump::on_load(&range, &entry.description);

@@ -6,7 +6,7 @@ use skink_embed::message::{self, Message};
 use skink_runtime::now_ns;
 
 use crate::handler::frames::{Depth, stack_pointer};
-use crate::registry::{Pushable, cut};
+use crate::registry::{Description, Pushable, cut};
 use crate::{Scope, link};
 
 /// A function of the guest language. Clones are cheap, and stand for the same one.
@@ -55,16 +55,23 @@ impl Function {
     #[doc(hidden)]
     #[inline(always)]
     pub fn push_at(&self, stack_address: usize) -> Depth {
-        let describe = || Pushable::new(|id| Message::Function { id, function: self.described() });
-        Depth::push(self.0.pushable.get_or_init(describe).id(), stack_address)
+        Depth::push(self.pushable().id, stack_address)
     }
 
-    /// Says that the JIT has given up on optimizing it, in words for `skink explain` to show.
+    /// Says that the JIT has given up on optimizing it, in words for `skink explain` to show. The first reason stays.
     pub fn not_optimized(&self, reason: &str) {
-        if let Some(recording) = link::recording() {
-            let message = Message::Refusal { name: self.name(), reason: cut(reason) };
-            recording.send(Urgency::Early, 0, now_ns(), &message.to_vec());
-        }
+        let describe =
+            || Description::new(0, &Message::Refusal { function: self.described(), reason: cut(reason) });
+        let refusal = self.pushable().entry.refusal.get_or_init(describe);
+        // A later recording hears of it when it samples the interpreter there.
+        link::recording().inspect(|&recording| _ = refusal.send(recording, Urgency::Early, || (0, now_ns())));
+    }
+
+    #[inline(always)]
+    fn pushable(&self) -> &Pushable {
+        self.0
+            .pushable
+            .get_or_init(|| Pushable::new(|id| Message::Function { id, function: self.described() }))
     }
 
     pub(super) fn described(&self) -> message::Function<'_> {

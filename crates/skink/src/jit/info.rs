@@ -11,6 +11,7 @@ use crate::{Code, Error, Function, InlinedCall, Optimization, Site, Step, link};
 
 /// One of a JIT's compilers, by its name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Tier<'a> {
     /// Hot code should not stay in it.
     Baseline(&'a str),

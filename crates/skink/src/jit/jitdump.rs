@@ -10,6 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{process, ptr};
 
 use skink_embed::message::{self, Message};
+use skink_runtime::standalone::uncancelled;
 use skink_runtime::{now_ns, thread_id};
 
 use crate::error::ensure;
@@ -28,10 +29,9 @@ static DUMP: Mutex<Option<Dump>> = Mutex::new(None);
 
 pub type Guard = MutexGuard<'static, Option<Dump>>;
 
+/// It holds no descriptor, which the program might close and then open again as a file of its own.
 pub struct Dump {
-    file: File,
-    /// Through this, an address that cannot be read is an error and not a fault.
-    memory: File,
+    path: PathBuf,
     loads: u64,
 }
 
@@ -56,13 +56,13 @@ pub fn write_jitdump(folder: impl AsRef<Path>) -> Result<PathBuf, Error> {
         });
         result.map(|()| dump)
     };
-    *current = Some(create().map_err(|error| Error::Write(path.clone(), error))?);
+    *current = Some(uncancelled(create).map_err(|error| Error::Write(path.clone(), error))?);
     Ok(path)
 }
 
 /// Code that has moved is written again, since `perf` keeps no lines over a move.
 pub fn on_load(range: &Range<u64>, description: &Description) {
-    lock().take_if(|dump| dump.add(range, description).is_err());
+    lock().take_if(|dump| uncancelled(|| dump.add(range, description)).is_err());
 }
 
 impl Dump {
@@ -93,7 +93,7 @@ impl Dump {
                 io::Error::last_os_error()
             )));
         }
-        Ok(Dump { file, memory: File::open("/proc/self/mem")?, loads: 0 })
+        Ok(Dump { path: std::path::absolute(path)?, loads: 0 })
     }
 
     fn add(&mut self, range: &Range<u64>, description: &Description) -> io::Result<()> {
@@ -103,8 +103,9 @@ impl Dump {
             _ => return Ok(()),
         };
         let mut machine_code = vec![0; (range.end - range.start) as usize];
-        // Without its instructions, it still has its name.
-        _ = self.memory.read_exact_at(&mut machine_code, range.start);
+        // This way an address that cannot be read is no fault. Without its instructions, code still has its name.
+        _ = File::open("/proc/thread-self/mem")
+            .and_then(|memory| memory.read_exact_at(&mut machine_code, range.start));
         self.loads += 1;
         let ids = [process::id(), thread_id()].map(u32::to_ne_bytes);
         let numbers = [range.start, range.start, range.end - range.start, self.loads].map(u64::to_ne_bytes);
@@ -112,7 +113,8 @@ impl Dump {
             CODE_LOAD,
             &[ids.as_flattened(), numbers.as_flattened(), &c_string(name), &machine_code].concat(),
         );
-        self.file.write_all(&[lines.unwrap_or_default(), load].concat())
+        let mut file = File::options().append(true).custom_flags(libc::O_NOFOLLOW).open(&self.path)?;
+        file.write_all(&[lines.unwrap_or_default(), load].concat())
     }
 }
 

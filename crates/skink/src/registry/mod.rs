@@ -8,8 +8,8 @@ mod table;
 #[cfg(test)]
 mod tests;
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use skink_embed::Urgency;
 use skink_embed::message::Message;
@@ -26,7 +26,7 @@ pub const MAX_TEXT_BYTES: usize = 4096;
 /// By address.
 pub static CODE: Table<Arc<CodeEntry>> = Table::new();
 /// Labels and interpreted functions, by id.
-pub static PUSHABLE: Table<Arc<Description>> = Table::new();
+pub static PUSHABLE: Table<Arc<PushableEntry>> = Table::new();
 /// By id.
 pub static COUNTERS: Table<Arc<CounterEntry>> = Table::new();
 
@@ -37,12 +37,18 @@ pub struct Description {
     sent_in: AtomicU64,
 }
 
+pub struct PushableEntry {
+    pub description: Description,
+    /// Why the function is not optimized.
+    pub refusal: OnceLock<Description>,
+}
+
 pub struct CodeEntry {
     pub description: Description,
     pub steps: Steps,
 }
 
-#[derive(Default)]
+#[derive(Debug, Default)]
 pub struct CounterEntry {
     pub id: u64,
     pub name: String,
@@ -95,28 +101,29 @@ pub fn retire(id: u64, sent_in: &AtomicU64) {
 }
 
 /// A label or a function that frames can be pushed for, until this is dropped.
-pub struct Pushable(Arc<Description>);
+pub struct Pushable {
+    pub id: u64,
+    pub entry: Arc<PushableEntry>,
+}
 
 impl Pushable {
     pub fn new<'a>(message: impl FnOnce(u64) -> Message<'a>) -> Self {
         link::get();
         let id = new_id();
-        let description = Arc::new(Description::new(id, &message(id)));
+        let entry = Arc::new(PushableEntry {
+            description: Description::new(id, &message(id)),
+            refusal: OnceLock::new(),
+        });
         // The id is new, so it overlaps nothing.
-        _ = PUSHABLE.write().insert(id..id + 1, description.clone());
-        Pushable(description)
-    }
-
-    #[inline]
-    pub fn id(&self) -> u64 {
-        self.0.id
+        _ = PUSHABLE.write().insert(id..id + 1, entry.clone());
+        Pushable { id, entry }
     }
 }
 
 impl Drop for Pushable {
     fn drop(&mut self) {
-        PUSHABLE.write().remove(self.0.id);
-        self.0.retire();
+        PUSHABLE.write().remove(self.id);
+        self.entry.description.retire();
     }
 }
 
@@ -124,7 +131,7 @@ impl Drop for Pushable {
 pub struct Frozen {
     jitdump: jitdump::Guard,
     code: Writer<'static, Arc<CodeEntry>>,
-    pushable: Writer<'static, Arc<Description>>,
+    pushable: Writer<'static, Arc<PushableEntry>>,
     counters: Writer<'static, Arc<CounterEntry>>,
 }
 

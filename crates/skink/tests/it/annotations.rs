@@ -51,6 +51,7 @@ fn interpret(function: &Function, depth: u32, innermost: &mut dyn FnMut()) {
 fn interpreter_frames_from_before_the_start_are_there_with_their_lines() {
     let _turn = turn();
     let (function, mut profile) = (Function::new("guest", "script.toy", 99, 3), None);
+    function.not_optimized("too odd");
     interpret(&function, 2, &mut || profile = Some(profile_of(&fast(), || burn(100))));
     let profile = profile.unwrap();
     assert_ms(&profile, &["interpret", "guest", "interpret", "guest", "interpret", "guest", "burn"], 100.0);
@@ -63,6 +64,9 @@ fn interpreter_frames_from_before_the_start_are_there_with_their_lines() {
     }
     let guest = profile.functions.values().find(|function| function.name == "guest").unwrap();
     assert_eq!((guest.file.as_deref(), guest.line, guest.column), (Some("script.toy"), Some(99), Some(3)));
+    assert!(
+        matches!(&profile.decisions.refusals[..], [refusal] if refusal.may_be_of(guest) && refusal.reason == "too odd")
+    );
 }
 
 #[test]

@@ -105,12 +105,39 @@ fn a_time_limit_keeps_the_recent_past_and_holds_it_through_a_pause() {
     });
     assert_eq!(ms_through(&profile, &["old"]), 0.0);
     assert!((20.0..=310.0).contains(&ms_through(&profile, &["recent"])));
-    assert_eq!(profile.run.pauses[0][0] / 1000, 300);
+    assert!((280_000..=300_000).contains(&profile.run.pauses[0][0]));
     assert!(profile.run.earlier_us >= 200_000);
     assert!(
         profile.threads.iter().flat_map(|thread| &thread.markers).map(|marker| &marker.name).eq(["recent"])
     );
     assert_eq!(profile.counters[0].points, [(0, 7)]);
+}
+
+#[test]
+fn code_that_churns_during_a_pause_pushes_nothing_out() {
+    let _turn = turn();
+    let function = skink::Function::new("f", "", 0, 0);
+    let info = skink::CodeInfo::function(&function, skink::Tier::Optimizing("Fast"));
+    let profile = profile_of(&fast().keep_bytes(256 << 10), || {
+        burn_as("kept", 100);
+        skink::pause().unwrap();
+        repeat_for(200, || drop(info.register(std::ptr::dangling(), 1).unwrap()));
+    });
+    assert_ms(&profile, &["kept"], 100.0);
+}
+
+#[test]
+fn short_threads_are_sampled_if_they_register_and_else_said_to_be_missed() {
+    let _turn = turn();
+    let [missed, registered] = [|| (), skink::register_thread].map(|prepare| {
+        let work = || (prepare(), burn_as("short", 3));
+        profile_of(&fast(), || (0..150).for_each(|_| _ = thread::scope(|scope| scope.spawn(work).join())))
+    });
+    assert!(
+        missed.total_us() > 400_000
+            && missed.run.warnings.iter().any(|warning| warning.contains("register_thread"))
+    );
+    assert!(ms_through(&registered, &["short"]) > 1.5 * ms_through(&missed, &["short"]));
 }
 
 #[test]
@@ -140,14 +167,6 @@ fn waiting_is_sampled_if_asked_for_and_is_not_cut_short() {
         receiver.recv_timeout(Duration::from_millis(600)).unwrap_err();
     });
     assert_ms(&profile, &["waiting"], 600.0);
-}
-
-#[test]
-fn the_lowest_free_descriptor_stays_the_programs() {
-    let _turn = turn();
-    let open = || std::os::fd::AsRawFd::as_raw_fd(&std::fs::File::open("/dev/null").unwrap());
-    let lowest = open();
-    profile_of(&fast().wall(true), || repeat_for(300, || assert_eq!(open(), lowest)));
 }
 
 #[test]

@@ -72,6 +72,8 @@ int main(int count, char **arguments) {
     if (is_self) CHECK(skink_start(NULL));
     phase("during");
     CHECK(skink_code_bailout(code, (skink_site){11, 5, 1}, "not an int"));
+    printf("own thread: %d\n", system("grep -qx skink /proc/$PPID/task/*/comm") == 0);
+    fflush(stdout);
     if (is_self) {
         CHECK(skink_pause());
         phase("paused");
@@ -81,5 +83,4 @@ int main(int count, char **arguments) {
     if (fork() == 0) return phase("child"), 0;
     wait(NULL);
     phase("after");
-    printf("own thread: %d\n", system("grep -qx skink /proc/$PPID/task/*/comm") == 0);
 }

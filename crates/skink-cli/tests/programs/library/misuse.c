@@ -29,6 +29,8 @@ int main(void) {
     INVALID(skink_start(&(skink_options){0}), "does not begin with its size");
     INVALID(skink_start(&(skink_options){sizeof(skink_options), .rate_hz = 10001}), "not 10001");
     INVALID(skink_start(&(skink_options){sizeof(skink_options), .flags = 64}), "flag");
+    struct { skink_options options; size_t later; } newer = {{sizeof newer}, 1};
+    INVALID(skink_start(&newer.options), "a later Skink");
     OK(skink_start(NULL));
     FAILS(skink_start(NULL), SKINK_ALREADY_STARTED, "already");
     INVALID(skink_save(NULL), "the path is null");

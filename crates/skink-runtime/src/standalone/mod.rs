@@ -1,8 +1,11 @@
-//! Samples this process without the agent. Nothing says when a thread starts or ends, so one thread looks for
-//! the others, and runs their clocks.
+//! Samples this process without the agent. Nothing says when a thread starts or ends, so the sampler looks for
+//! them, and runs their clocks.
+
+mod caller;
+mod tasks;
 
 use core::sync::atomic::{AtomicBool, Ordering, fence};
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::{fs, io};
 
 use skink_wire::Channel;
@@ -10,14 +13,18 @@ use skink_wire::record::{
     Clock, Envelope, ImageId, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
 };
 
+pub use self::caller::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 use crate::handler::clock::Clocks;
-use crate::handler::system::{self, SignalSet};
+use crate::handler::system;
 use crate::handler::{Roster, SESSION, Session, Threads, modules_changed};
 use crate::{disposition, process};
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// There is one in a process, for the rest of its life. It never samples the thread that it is used on.
+/// A thread that blocks the signal is looked at again after this many searches, at the most.
+const MOST_SEARCHES_APART: u32 = 64;
+
+/// There is one in a process, for the rest of its life.
 pub struct Sampler {
     session: &'static Session,
     roster: &'static Roster,
@@ -32,6 +39,8 @@ struct Listed {
     /// Whether its clocks have been asked for. They may have been refused.
     is_armed: bool,
     clocks: Option<Clocks>,
+    /// How many searches have found it not ready to be sampled.
+    refusals: u32,
 }
 
 impl Sampler {
@@ -63,38 +72,50 @@ impl Sampler {
             return Err(io::Error::other("the program has replaced Skink's handler for SIGURG"));
         }
         self.session.image.store(ImageId::NONE.0, Ordering::Relaxed);
-        self.threads.values_mut().for_each(|thread| thread.is_announced = false);
+        self.threads.values_mut().for_each(|thread| (thread.is_announced, thread.refusals) = (false, 0));
         modules_changed();
         process::start_image(self.session);
         self.arm()
     }
 
-    /// Starts the clocks of every thread that has none.
+    /// Starts the clocks of every thread that has none. While threads neither come nor go, it opens no file.
     pub fn arm(&mut self) -> io::Result<()> {
-        let alive = other_threads()?;
-        for (tid, thread) in Vec::from_iter(self.threads.extract_if(.., |tid, _| !alive.contains(tid))) {
-            // A listing can miss a thread while others end.
-            if system::clock_ns(system::cpu_clock_of(tid)) > 0 {
-                self.threads.insert(tid, thread);
-                continue;
-            }
+        for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {
             // SAFETY: there is one sampler, and the thread is gone.
             thread.place.inspect(|&place| unsafe { self.roster.remove(place) });
             if thread.is_announced {
                 send_for(self.session, tid, &ThreadEnd { cpu_ns: 0 }, &[]);
             }
         }
-        for tid in alive {
-            let thread = self.threads.entry(tid).or_insert_with(|| {
-                // SAFETY: there is one sampler, and its map has every thread of the roster.
-                let place = unsafe { self.roster.add(tid) };
-                Listed { place, is_announced: false, is_armed: false, clocks: None }
-            });
-            if !std::mem::replace(&mut thread.is_armed, true) {
-                thread.arm(tid, self.session, self.roster);
+        if tasks::count() != Some(self.threads.len()) {
+            tasks::list()?.into_iter().for_each(|tid| _ = self.listed(tid));
+        }
+        for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| !thread.is_armed) {
+            let is_due = thread.refusals < 4 || thread.refusals.is_multiple_of(MOST_SEARCHES_APART);
+            thread.refusals = thread.refusals.wrapping_add(1);
+            // A thread that blocks the signal might take it from `sigwait` as one of the program's own.
+            if is_due && let Some(name) = tasks::name_if_interruptible(tid) {
+                thread.arm(tid, &name, self.session, self.roster);
             }
         }
         Ok(())
+    }
+
+    /// The same for the calling thread alone, which must not block the signal.
+    pub fn arm_caller(&mut self) {
+        let (tid, session, roster) = (system::thread_id(), self.session, self.roster);
+        let thread = self.listed(tid);
+        if !thread.is_armed {
+            thread.arm(tid, &system::thread_name(), session, roster);
+        }
+    }
+
+    fn listed(&mut self, tid: u32) -> &mut Listed {
+        self.threads.entry(tid).or_insert_with(|| {
+            // SAFETY: there is one sampler, and its map has every thread of the roster.
+            let place = unsafe { self.roster.add(tid) };
+            Listed { place, is_announced: false, is_armed: false, clocks: None, refusals: 0 }
+        })
     }
 
     pub fn disarm(&mut self) {
@@ -119,32 +140,35 @@ impl Sampler {
             std::thread::yield_now();
         }
     }
-
-    /// The CPU time of all other threads, living or not.
-    pub fn others_cpu_ns(&self) -> u64 {
-        system::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID).saturating_sub(system::cpu_ns())
-    }
 }
 
 impl Listed {
-    fn arm(&mut self, tid: u32, session: &Session, roster: &Roster) {
+    fn arm(&mut self, tid: u32, name: &[u8], session: &Session, roster: &Roster) {
         self.clocks = self.place.and_then(|_| Clocks::start(tid, session.channel.settings()));
         let clock = self.clocks.as_ref().map_or(Clock::None, Clocks::kind);
         let cpu_ns = system::clock_ns(system::cpu_clock_of(tid));
-        if self.is_announced {
-            send_for(session, tid, &ThreadResume { cpu_ns }, &[]);
-        } else if let Some(name) = fs::read(format!("/proc/self/task/{tid}/comm")).ok().filter(|_| cpu_ns > 0)
-        {
-            self.is_announced = true;
-            send_for(session, tid, &ThreadStart { cpu_ns, clock: clock as u64 }, &[]);
-            send_for(session, tid, &ThreadName {}, name.trim_ascii_end());
-        } else {
-            // It has just ended, or has yet to run.
-            (self.clocks, self.is_armed) = (None, false);
+        if clock == Clock::None && !tasks::exists(tid) {
             return;
+        }
+        (self.is_armed, self.refusals) = (true, 0);
+        if std::mem::replace(&mut self.is_announced, true) {
+            send_for(session, tid, &ThreadResume { cpu_ns }, &[]);
+        } else {
+            send_for(session, tid, &ThreadStart { cpu_ns, clock: clock as u64 }, &[]);
+            send_for(session, tid, &ThreadName {}, name);
         }
         self.place.inspect(|&place| roster.set_clock(place, clock));
     }
+}
+
+/// Whether the calling thread is all that is left of the process.
+pub fn is_caller_alone() -> bool {
+    tasks::count() == Some(2) && tasks::has_main_thread_ended()
+}
+
+/// The CPU time of all threads, living or not, and of the calling one.
+pub fn cpu_times_ns() -> [u64; 2] {
+    [system::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID), system::cpu_ns()]
 }
 
 fn send_for<R: Record>(session: &Session, tid: u32, record: &R, trailer: &[u8]) {
@@ -153,31 +177,6 @@ fn send_for<R: Record>(session: &Session, tid: u32, record: &R, trailer: &[u8]) 
         record,
         trailer,
     );
-}
-
-fn other_threads() -> io::Result<BTreeSet<u32>> {
-    let listing = fs::read_dir("/proc/self/task")
-        .map_err(|error| io::Error::other(format!("/proc/self/task: {error}")))?;
-    let mut tids: BTreeSet<u32> =
-        listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    match tids.remove(&system::thread_id()) {
-        true => Ok(tids),
-        false => Err(io::Error::other("/proc belongs to another PID namespace")),
-    }
-}
-
-/// For starting the sampler's thread, which must get none of the program's signals.
-pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the sets are filled before they are read. glibc's wrapper leaves out the signals that it needs.
-    let mask = unsafe {
-        let (mut all, mut mask) = (core::mem::zeroed(), core::mem::zeroed());
-        libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut mask);
-        SignalSet::from_libc(&mask)
-    };
-    let result = work();
-    mask.apply(libc::SIG_SETMASK);
-    result
 }
 
 /// The child has neither the clocks nor the sampler's thread, and may make a sampler of its own.
@@ -192,11 +191,4 @@ pub unsafe fn after_fork() {
         unsafe { roster.clear() };
         IS_TAKEN.store(false, Ordering::Relaxed);
     }
-}
-
-/// Gives the calling thread an empty table of descriptors, from Linux 5.9. Then the program can neither close the
-/// thread's files, nor find a number taken that it expects to be free. It must be the first thing that the thread does.
-pub fn leave_shared_descriptors() {
-    // SAFETY: no pointers. The other threads keep every descriptor, and this one has used none.
-    unsafe { libc::syscall(libc::SYS_close_range, 0, u32::MAX, libc::CLOSE_RANGE_UNSHARE) };
 }

@@ -1,0 +1,56 @@
+//! For work that is done on one of the program's own threads.
+
+use core::ffi::c_int;
+use std::panic::{self, AssertUnwindSafe};
+
+use crate::handler::system::{self, SignalSet};
+use crate::handler::{SIGNAL, on_stack};
+use crate::thread::without_samples;
+
+/// For starting a thread that must get none of the program's signals.
+pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
+    // SAFETY: the sets are filled before they are read. glibc's wrapper leaves out the signals that it needs.
+    let mask = unsafe {
+        let (mut all, mut mask) = (core::mem::zeroed(), core::mem::zeroed());
+        libc::sigfillset(&mut all);
+        libc::pthread_sigmask(libc::SIG_BLOCK, &all, &mut mask);
+        SignalSet::from_libc(&mask)
+    };
+    let result = work();
+    mask.apply(libc::SIG_SETMASK);
+    result
+}
+
+pub fn unblock_samples() {
+    SignalSet::of(SIGNAL).apply(libc::SIG_UNBLOCK);
+}
+
+/// For work that makes system calls: Rust's frames cannot be unwound by `pthread_cancel`.
+pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
+    const DISABLE: c_int = 1;
+    unsafe extern "C" {
+        safe fn pthread_setcancelstate(state: c_int, old: &mut c_int) -> c_int;
+    }
+    let mut state = 0;
+    pthread_setcancelstate(DISABLE, &mut state);
+    let result = work();
+    pthread_setcancelstate(state, &mut 0);
+    result
+}
+
+/// For work that may need more stack than the thread has. Another thread will not do: while the caller holds
+/// the loader's lock, as in a library's constructor or destructor, that could not start.
+///
+/// The work is not sampled, since no walk would find its way back to the thread's stack.
+pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
+    const BYTES: usize = 16 << 20;
+    let Some(stack) = system::map_private(BYTES) else { return work() };
+    let mut result = None;
+    let run = || result = Some(panic::catch_unwind(AssertUnwindSafe(work)));
+    // SAFETY: the stack is a new mapping, which is freed once it has been left. No panic leaves the closure.
+    without_samples(|| unsafe {
+        on_stack(stack.as_ptr().cast::<u8>().add(BYTES), run);
+        libc::munmap(stack.as_ptr(), BYTES);
+    });
+    result.expect("the work has run").unwrap_or_else(|cause| panic::resume_unwind(cause))
+}

@@ -1,0 +1,40 @@
+//! What the kernel says of this process's threads.
+
+use std::os::unix::fs::MetadataExt;
+use std::{fs, io};
+
+use crate::handler::SIGNAL;
+use crate::handler::system::{self, SignalSet};
+
+const FOLDER: &str = "/proc/self/task";
+
+pub fn exists(tid: u32) -> bool {
+    // SAFETY: the call takes null for its result.
+    unsafe { libc::syscall(libc::SYS_clock_getres, system::cpu_clock_of(tid), 0usize) == 0 }
+}
+
+/// The folder has a link for each thread, beside the usual two.
+pub fn count() -> Option<usize> {
+    (fs::metadata(FOLDER).ok()?.nlink() as usize).checked_sub(2)
+}
+
+pub fn list() -> io::Result<Vec<u32>> {
+    let listing = fs::read_dir(FOLDER).map_err(|error| io::Error::other(format!("{FOLDER}: {error}")))?;
+    match fs::read_link("/proc/self").is_ok_and(|pid| pid == *system::process_id().to_string()) {
+        true => Ok(listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()),
+        false => Err(io::Error::other("/proc belongs to another PID namespace")),
+    }
+}
+
+pub fn name_if_interruptible(tid: u32) -> Option<Vec<u8>> {
+    let status = fs::read(format!("{FOLDER}/{tid}/status")).ok()?;
+    let field = |name: &[u8]| status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(name));
+    let blocked = SignalSet(u64::from_str_radix(str::from_utf8(field(b"SigBlk:\t")?).ok()?, 16).ok()?);
+    field(b"Name:\t").filter(|_| !blocked.contains(SignalSet::of(SIGNAL))).map(<[u8]>::to_vec)
+}
+
+/// It stays listed until the process ends, but has no program any more.
+pub fn has_main_thread_ended() -> bool {
+    fs::read_link("/proc/self/exe").is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+        && fs::read_link("/proc/thread-self/exe").is_ok()
+}
