@@ -1,4 +1,4 @@
-//! Builds the agent library so that the binary can carry it. Stable Cargo cannot depend on another
+//! Builds the libraries that are preloaded, so that the binary can carry them. Stable Cargo cannot depend on another
 //! package's `cdylib`, so this runs Cargo again, for the same target and in a folder of its own.
 
 use std::path::{Path, PathBuf};
@@ -9,6 +9,8 @@ use sha2::{Digest, Sha256};
 
 const AGENT_CRATES: [&str; 6] =
     ["skink-agent", "skink-embed", "skink-exec", "skink-runtime", "skink-unwind", "skink-wire"];
+const TRACER_CRATES: [&str; 5] =
+    ["skink-calls", "skink-instrument", "skink-macros", "skink-probe", "skink-tracer"];
 
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name} for build scripts"))
@@ -16,28 +18,47 @@ fn variable(name: &str) -> String {
 
 fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    let sources = AGENT_CRATES.map(|name| format!("crates/{name}"));
-    for input in sources.iter().map(String::as_str).chain(["Cargo.toml", "Cargo.lock"]) {
+    let sources = AGENT_CRATES.iter().chain(&TRACER_CRATES).map(|name| format!("crates/{name}"));
+    for input in sources.chain(["Cargo.toml", "Cargo.lock"].map(String::from)) {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
+    build("agent", &workspace, &[]);
+    build("tracer", &workspace, include_bytes!("../skink-tracer/js/node.js"));
+}
 
+/// `name` is the package's and its profile's. `companion` is a file that is installed under the same hash.
+fn build(name: &str, workspace: &Path, companion: &[u8]) {
+    // Beside this script's own folder, of which `cargo clippy` and `cargo test` each have one.
     let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
+    let folder = out.parent().unwrap_or(&out).with_file_name("skink-preloaded");
     let status = Command::new(variable("CARGO"))
-        .args(["build", "--package", "skink-agent", "--profile", "agent", "--locked", "--target", &target])
+        .args([
+            "build",
+            "--package",
+            &format!("skink-{name}"),
+            "--profile",
+            name,
+            "--locked",
+            "--target",
+            &target,
+        ])
         .arg("--manifest-path")
         .arg(workspace.join("Cargo.toml"))
         // Both are set: the outer build holds a lock on its own folders.
-        .env("CARGO_TARGET_DIR", out.join("agent"))
-        .env("CARGO_BUILD_BUILD_DIR", out.join("agent"))
+        .env("CARGO_TARGET_DIR", &folder)
+        .env("CARGO_BUILD_BUILD_DIR", &folder)
         // Under `cargo clippy`, this would be Clippy.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo can be run");
-    assert!(status.success(), "the agent did not build");
+    assert!(status.success(), "the {name} did not build");
 
-    let library = out.join("agent").join(target).join("agent/libskink_agent.so");
-    let digest = Sha256::digest(fs::read(&library).expect("the agent has just been built"));
+    let content = fs::read(folder.join(target).join(format!("{name}/libskink_{name}.so")))
+        .expect("it has just been built");
+    let library = out.join(format!("{name}.so"));
+    fs::write(&library, &content).expect("a build script can write to its folder");
+    let digest = Sha256::new().chain_update(content).chain_update(companion).finalize();
     let hash: String = digest.iter().take(16).map(|byte| format!("{byte:02x}")).collect();
-    println!("cargo::rustc-env=SKINK_AGENT_PATH={}", library.display());
-    println!("cargo::rustc-env=SKINK_AGENT_HASH={hash}");
+    println!("cargo::rustc-env=SKINK_{}_PATH={}", name.to_uppercase(), library.display());
+    println!("cargo::rustc-env=SKINK_{}_HASH={hash}", name.to_uppercase());
 }

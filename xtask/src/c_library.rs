@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use crate::{cargo, run, workspace};
+use crate::{TESTED_PACKAGES, cargo, run, workspace};
 
 const TEST_PREFIX: &str = "target/c-library";
 const SHARED_NAME: &str = "libskink.so.0";
@@ -23,7 +23,11 @@ pub fn for_tests() -> PathBuf {
 
 /// With the whole workspace chosen, its dependencies have the features that the tests have built them with.
 pub fn install_for_tests() -> Result<()> {
-    install_built(&workspace().join(TEST_PREFIX), "debug", &["--workspace", "--lib", "--tests"])
+    install_built(
+        &workspace().join(TEST_PREFIX),
+        "debug",
+        &[&TESTED_PACKAGES[..], &["--lib", "--tests"]].concat(),
+    )
 }
 
 pub fn install(prefix: &Path) -> Result<()> {

@@ -1,13 +1,19 @@
 //! The outside programs that the tests and the benchmark run, and where they are kept.
 
 pub mod c_library;
+pub mod checks;
 pub mod mozjs;
+pub mod probe_example;
 pub mod tools;
 
 use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+
+/// The packages that are built for the tests. The CLI's build script builds the other two, and they have no tests of their own.
+pub const TESTED_PACKAGES: [&str; 3] =
+    ["--workspace", "--exclude=skink-instrument", "--exclude=skink-tracer"];
 
 pub fn workspace() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR")).parent().expect("xtask lies in the workspace")

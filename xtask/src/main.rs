@@ -3,14 +3,16 @@
 mod bench;
 
 use anyhow::{Context, Result, bail};
-use xtask::{c_library, cargo, mozjs, run, tools};
+use xtask::{TESTED_PACKAGES, c_library, cargo, checks, mozjs, probe_example, run, tools};
 
 const USAGE: &str = "usage: cargo xtask TASK
 
   test [ARGUMENTS FOR CARGO TEST]  Install what the tests need, and run them
   test-mozjs                       Run the tests of SpiderMonkey on newer Debian releases' gjs
+  check-js                         Check the types of the JavaScript that ships
+  check-portable                   Check the portable crates for macOS and Windows
   install-c PREFIX                 Build the C library, and install it under PREFIX
-  bench [ROUNDS [PART...]]         Measure what recording costs";
+  bench [ROUNDS [PART...]]         Measure what recording and tracing cost";
 
 fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
@@ -18,8 +20,11 @@ fn main() -> Result<()> {
         Some(("test", rest)) => {
             tools::install()?;
             c_library::install_for_tests()?;
-            run(cargo().args(["test", "--workspace", "--locked"]).args(rest))
+            probe_example::build()?;
+            run(cargo().args(["test", "--locked"]).args(TESTED_PACKAGES).args(rest))
         }
+        Some(("check-js", [])) => tools::install().and_then(|()| checks::javascript()),
+        Some(("check-portable", [])) => checks::portable(),
         Some(("install-c", [prefix])) => c_library::install(prefix.as_ref()),
         Some(("test-mozjs", [])) => {
             tools::install()?;

@@ -85,8 +85,8 @@ impl Environment {
     /// if there is no memory for it.
     pub fn with_agent<T>(self, recording: Option<&Recording>, run: impl FnOnce(Strings) -> T) -> T {
         let pointers = self.entries().count() + 4;
-        let our_bytes =
-            recording.map_or(0, |recording| recording.agent.count_bytes() + recording.session.count_bytes());
+        let our_bytes = recording
+            .map_or(0, |recording| recording.preload.count_bytes() + recording.session.count_bytes());
         let words = pointers + (self.get(PRELOAD_VARIABLE).map_or(0, <[u8]>::len) + our_bytes + 64) / 8 + 1;
         with_scratch(words, |scratch| {
             let Some((list, text)) = scratch.split_at_mut_checked(pointers) else { return run(self.0) };
@@ -94,7 +94,7 @@ impl Environment {
             let text =
                 unsafe { slice::from_raw_parts_mut(text.as_mut_ptr().cast::<u8>(), size_of_val(text)) };
             let mut text = Text(text);
-            let agent = recording.map(|recording| recording.agent.to_bytes());
+            let agent = recording.map(|recording| recording.preload.to_bytes());
             let additions = [
                 text.entry(PRELOAD_VARIABLE, self.preloads().filter(|entry| !is_agent(entry)).chain(agent)),
                 text.entry(SESSION_VARIABLE, recording.map(|recording| recording.session.to_bytes())),

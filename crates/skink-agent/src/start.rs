@@ -13,6 +13,8 @@ use crate::{next, perf_map, v8};
 /// What a child needs in order to join the same recording.
 pub struct Recording {
     pub agent: CString,
+    /// The agent's entries of [`PRELOAD_VARIABLE`]: its own, and the tracer's if there is one.
+    pub preload: CString,
     /// The value of [`SESSION_VARIABLE`].
     pub session: CString,
 }
@@ -69,10 +71,12 @@ pub fn ensure_started() {
 
 fn join() -> Option<()> {
     let environment = Environment::current();
-    let agent = skink_exec::preloaded(environment.get(PRELOAD_VARIABLE)?)
-        .find(|entry| skink_exec::is_agent(entry))?;
+    let ours: Vec<_> = skink_exec::preloaded(environment.get(PRELOAD_VARIABLE)?)
+        .filter(|entry| skink_exec::is_agent(entry))
+        .collect();
     let recording = Recording {
-        agent: CString::new(agent).ok()?,
+        agent: CString::new(*ours.first()?).ok()?,
+        preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
     let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();

@@ -254,6 +254,60 @@ skink_status skink_code_invalidate(const skink_code *code, skink_site site, cons
 /* Writes all code, from now on and what is registered already, to jit-PID.dump in `folder`, for perf. */
 skink_status skink_write_jitdump(const char *folder);
 
+/* ---- Probes ----
+ *
+ * A site says that a function is entered or left. It feeds every listener, `skink trace` and the USDT probes, and while
+ * none of them listens it costs one predictable branch. Define SKINK_NO_PROBES to compile the sites out. The manual is
+ * docs/probes.md. */
+
+typedef struct skink_probe skink_probe;
+/* One for each function, whichever tier runs it and wherever it is inlined. */
+skink_status skink_probe_new(const char *name, const char *script, uint32_t line, skink_probe **made);
+void skink_probe_free(skink_probe *probe);
+
+/* For generated code, which should call these two only while the word at the gate is not 0. */
+extern const uint32_t *const skink_probe_gate;
+void skink_probe_enter_(const skink_probe *probe);
+void skink_probe_leave_(const skink_probe *probe);
+
+int skink_probes_enabled_(void);
+#ifdef SKINK_NO_PROBES
+#define SKINK_MAY_LISTEN() 0
+#else
+#define SKINK_MAY_LISTEN() __builtin_expect(__atomic_load_n(skink_probe_gate, __ATOMIC_RELAXED) != 0, 0)
+#endif
+
+static inline void skink_probe_enter(const skink_probe *probe) {
+    if (SKINK_MAY_LISTEN()) skink_probe_enter_(probe);
+}
+
+static inline void skink_probe_leave(const skink_probe *probe) {
+    if (SKINK_MAY_LISTEN()) skink_probe_leave_(probe);
+}
+
+/* Whether anyone listens now. While nobody does, a JIT can leave its sites out. */
+static inline int skink_probes_enabled(void) { return SKINK_MAY_LISTEN() && skink_probes_enabled_(); }
+
+/* It is valid during the callback. Later releases may add fields at its end. */
+typedef struct {
+    const char *name;
+    const char *script;
+    uint64_t thread; /* From 1. No other thread of the process has had it. */
+    uint32_t line;
+    uint8_t is_entry;      /* 1 as the function is entered, and 0 as it is left. */
+    uint8_t is_suspension; /* 1 if it is only resumed, or leaves in order to wait. */
+} skink_probe_event;
+
+/* The callback runs on the thread of each event, and does not hear of what listeners call. `id` may be NULL. */
+skink_status skink_listener_add(const char *name, void (*callback)(const skink_probe_event *event, void *data),
+                                void *data, uint64_t *id);
+/* Unless a listener calls it, it waits for callbacks that are under way. Then their data can be freed. */
+skink_status skink_listener_remove(uint64_t id);
+skink_status skink_listeners_list(void (*visit)(uint64_t id, const char *name, void *data), void *data);
+
+/* Not in libskink: a library for `skink trace --listener` defines it, and need not link to anything. */
+void skink_listener(const skink_probe_event *event);
+
 #ifdef __cplusplus
 }
 #endif

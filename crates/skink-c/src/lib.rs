@@ -8,3 +8,4 @@ mod boundary;
 mod code;
 mod control;
 mod function;
+mod probe;

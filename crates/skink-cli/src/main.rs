@@ -13,7 +13,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 use skink_profile::text::printable;
 
-use crate::commands::{ctl, explain, export, record, report};
+use crate::commands::{ctl, explain, export, record, report, trace};
 
 const DEFAULT_PROFILE: &str = "profile.json.gz";
 const BAD_USAGE_OR_INPUT: u8 = 2;
@@ -32,6 +32,8 @@ enum Command {
     Record(record::Arguments),
     /// Start or stop the sampling of a running `skink record`, or save its profile so far
     Ctl(ctl::Arguments),
+    /// Run a command, and count and time every call of its functions
+    Trace(trace::Arguments),
     /// Show a saved profile as a table or a call tree
     Report(report::Arguments),
     /// Say why the hot code is slow, or tell one function's story
@@ -46,14 +48,16 @@ fn main() -> ExitCode {
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
             _ = error.print();
-            // From `record`, 2 could be taken for the target's own status.
-            let is_record = std::env::args_os().nth(1).is_some_and(|word| word == "record");
+            // From `record` or `trace`, 2 could be taken for the target's own status.
+            let is_record =
+                std::env::args_os().nth(1).is_some_and(|word| word == "record" || word == "trace");
             return ExitCode::from(if is_record { record::OWN_FAILURE } else { BAD_USAGE_OR_INPUT });
         }
     };
     let result = match arguments.command {
         Command::Record(arguments) => return record::run(arguments),
         Command::Ctl(arguments) => ctl::run(&arguments),
+        Command::Trace(arguments) => return trace::run(arguments),
         Command::Report(arguments) => report::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),

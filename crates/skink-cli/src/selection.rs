@@ -45,6 +45,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    pub fn names_a_function(&self) -> bool {
+        self.function.is_some()
+    }
+
     /// `until_us` is apart because `export` has another use for the name `--to`.
     pub fn load(&self, until_us: Option<u64>) -> Result<Profile> {
         let time_us = self.from.unwrap_or(0)..until_us.unwrap_or(u64::MAX);
@@ -80,9 +84,24 @@ impl Selection {
                 "has a function that matches --function".to_owned(),
             ),
         ] {
-            let had_samples = !profile.threads.is_empty();
+            let has_any = |profile: &Profile| {
+                !profile.threads.is_empty() || profile.trace.iter().any(|trace| !trace.threads.is_empty())
+            };
+            let (had_any, trace) =
+                (has_any(&profile), profile.trace.as_ref().map(|trace| (trace.is_timed, trace.log_end_ns())));
             filter.apply(&mut profile);
-            if had_samples && profile.threads.is_empty() {
+            match trace.filter(|_| profile.trace.is_none()) {
+                Some((true, end_ns)) => bail!(
+                    "the time range must end within the call log, which was full after {}. Trace with a higher --log-limit",
+                    duration(end_ns.unwrap_or(0) / 1000)
+                ),
+                Some(_) => profile
+                    .run
+                    .warnings
+                    .push("Calls are left out: --counts does not know when they happened.".to_owned()),
+                None => {}
+            }
+            if had_any && !has_any(&profile) {
                 bail!("no sample {complaint}");
             }
         }

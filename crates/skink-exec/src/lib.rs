@@ -24,6 +24,9 @@ pub const SESSION_VARIABLE: &CStr = c"SKINK_SESSION";
 /// How the file name of every version of the agent begins.
 pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
 
+/// The same for what `skink trace` preloads as well. It counts as an agent, and so goes wherever the agent does.
+pub const TRACER_FILE_PREFIX: &str = "libskink-agent-tracer-";
+
 /// The entries of an `LD_PRELOAD` value.
 pub fn preloaded(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     value.split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty())
@@ -32,4 +35,9 @@ pub fn preloaded(value: &[u8]) -> impl Iterator<Item = &[u8]> {
 /// Whether an entry of `LD_PRELOAD` is some version of the agent.
 pub fn is_agent(entry: &[u8]) -> bool {
     path::file_name(entry).starts_with(AGENT_FILE_PREFIX.as_bytes())
+}
+
+/// Whether a path is that of the tracer's library, or of its script for Node.js.
+pub fn is_tracer(path: &[u8]) -> bool {
+    path::file_name(path).starts_with(TRACER_FILE_PREFIX.as_bytes())
 }

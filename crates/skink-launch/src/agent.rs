@@ -17,39 +17,40 @@ pub struct Agent<'a> {
 }
 
 impl Agent<'_> {
-    /// The library's path, in the first cache that will do.
     pub(crate) fn install(&self) -> Result<PathBuf, Error> {
-        let under = |variable, rest| std::env::var_os(variable).map(|folder| Path::new(&folder).join(rest));
-        let private_name = format!("skink-{}", os::user_id());
-        let folders = [
-            under("XDG_CACHE_HOME", "skink"),
-            under("HOME", ".cache/skink"),
-            under("XDG_RUNTIME_DIR", "skink"),
-        ]
-        .into_iter()
-        .flatten()
-        .chain([std::env::temp_dir(), "/var/tmp".into()].map(|shared| shared.join(&private_name)));
-        let mut failures = Vec::new();
-        for folder in folders.filter(|folder| folder.is_absolute()) {
-            match self.install_in(&folder) {
-                Ok(path) => return Ok(path),
-                Err(error) => failures.push(format!("{}: {error}", folder.display())),
-            }
-        }
-        Err(Error::NoCache(failures.join("; ")))
+        install(&format!("{}{}.so", skink_exec::AGENT_FILE_PREFIX, self.content_hash), self.library)
     }
+}
 
-    fn install_in(&self, folder: &Path) -> io::Result<PathBuf> {
-        let folder = private_folder(folder)?;
-        let path = folder.join(format!("{}{}.so", skink_exec::AGENT_FILE_PREFIX, self.content_hash));
-        if !fs::read(&path).is_ok_and(|found| found == self.library) {
-            let mut file =
-                tempfile::Builder::new().permissions(Permissions::from_mode(0o500)).tempfile_in(&folder)?;
-            file.write_all(self.library)?;
-            file.persist(&path)?;
+/// The file's path, in the first cache that will do.
+pub fn install(name: &str, content: &[u8]) -> Result<PathBuf, Error> {
+    let under = |variable, rest| std::env::var_os(variable).map(|folder| Path::new(&folder).join(rest));
+    let private_name = format!("skink-{}", os::user_id());
+    let folders =
+        [under("XDG_CACHE_HOME", "skink"), under("HOME", ".cache/skink"), under("XDG_RUNTIME_DIR", "skink")]
+            .into_iter()
+            .flatten()
+            .chain([std::env::temp_dir(), "/var/tmp".into()].map(|shared| shared.join(&private_name)));
+    let mut failures = Vec::new();
+    for folder in folders.filter(|folder| folder.is_absolute()) {
+        match install_in(&folder, name, content) {
+            Ok(path) => return Ok(path),
+            Err(error) => failures.push(format!("{}: {error}", folder.display())),
         }
-        Ok(path)
     }
+    Err(Error::NoCache(failures.join("; ")))
+}
+
+fn install_in(folder: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
+    let folder = private_folder(folder)?;
+    let path = folder.join(name);
+    if !fs::read(&path).is_ok_and(|found| found == content) {
+        let mut file =
+            tempfile::Builder::new().permissions(Permissions::from_mode(0o500)).tempfile_in(&folder)?;
+        file.write_all(content)?;
+        file.persist(&path)?;
+    }
+    Ok(path)
 }
 
 /// Makes the folder if need be, and checks that no other user can put a library in its place.

@@ -13,9 +13,10 @@ mod run;
 
 use std::ffi::OsString;
 use std::io;
+use std::path::PathBuf;
 use std::time::Duration;
 
-pub use agent::Agent;
+pub use agent::{Agent, install};
 pub use run::record;
 pub use skink_exec::Obstacle;
 use skink_profile::Profile;
@@ -29,6 +30,8 @@ pub struct Launch {
     pub output: OutputFile,
     /// How long each period is, if the recording is cut into such.
     pub period: Option<Duration>,
+    /// The library to preload after the agent, for `skink trace`.
+    pub tracer: Option<PathBuf>,
 }
 
 /// Hears of a recording as it goes on.
@@ -36,7 +39,8 @@ pub trait Observer: Sync {
     /// Of whatever may make the run a waste of time.
     fn on_warning(&self, warning: &str);
 
-    fn on_started(&self, pid: u32);
+    /// `origin_ns` is the moment, on the monotonic clock, from which the profile's times count.
+    fn on_started(&self, pid: u32, origin_ns: u64);
 
     /// For each period but the last, on a thread that may take its time.
     fn on_period(&self, profile: Profile);

@@ -45,7 +45,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     let target = Target::start(command(launch, &agent, memory.address()), signals)
         .map_err(|cause| Error::Start { program: program.clone(), cause })?;
     memory.populate();
-    observer.on_started(target.pid());
+    observer.on_started(target.pid(), recorder.start_ns());
 
     let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
     let exit = thread::scope(|scope| {
@@ -60,8 +60,12 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
             obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());
         return Err(Error::NotEntered { program, exit_status: exit.status, reason });
     }
-    let profile =
+    let mut profile =
         recorder.profile(Outcome { exit_status: exit.status, cpu_us: Some(exit.cpu_us), ..outcome(launch) });
+    if launch.tracer.is_some() {
+        // A trace covers the whole run, even if sampling was paused.
+        profile.run.cpu_us = exit.cpu_us;
+    }
     // Freeing its tables and debug information takes longer than saving the profile, and the process is about to end.
     std::mem::forget(recorder);
     Ok(profile)
@@ -131,7 +135,8 @@ fn command(launch: &Launch, agent: &Path, session: &str) -> Command {
         [PRELOAD_VARIABLE, SESSION_VARIABLE].map(|name| OsStr::from_bytes(name.to_bytes()));
     let inherited = env::var_os(preload_name).unwrap_or_default();
     let others = skink_exec::preloaded(inherited.as_bytes()).filter(|entry| !skink_exec::is_agent(entry));
-    let preload = others.chain([agent.as_os_str().as_bytes()]).collect::<Vec<_>>().join(&b':');
+    let ours = [agent].into_iter().chain(launch.tracer.as_deref()).map(|path| path.as_os_str().as_bytes());
+    let preload = others.chain(ours).collect::<Vec<_>>().join(&b':');
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).env(preload_name, OsString::from_vec(preload)).env(session_name, session);
     command

@@ -151,7 +151,7 @@ impl Deopt {
 
 impl Decisions {
     /// Every function that is named.
-    pub(crate) fn functions_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
         let compiled = self.compilations.iter_mut().flat_map(|compilation| {
             let calls =
                 compilation.inlined.iter_mut().flat_map(|call| [&mut call.callee, &mut call.at.function]);

@@ -15,6 +15,7 @@ mod run;
 mod table;
 pub mod text;
 mod timeline;
+pub mod trace;
 
 pub use category::{Categories, Category};
 pub use context::{EventLoop, SourceLine, Sources, function_length};

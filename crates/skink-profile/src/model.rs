@@ -1,4 +1,5 @@
 use crate::decisions::{Decisions, Place};
+use crate::trace::Trace;
 use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Run, Sources, Table};
 
 /// Every id in a profile is valid in its tables, and a stack's parent comes before it.
@@ -16,6 +17,8 @@ pub struct Profile {
     pub decisions: Decisions,
     pub event_loops: Vec<EventLoop>,
     pub sources: Sources,
+    /// What probes saw, in a profile from `skink trace`.
+    pub trace: Option<Trace>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]

@@ -26,6 +26,7 @@ use skink_profile::Profile;
 
 pub use self::output_file::{Compression, OutputFile};
 pub use self::recorder::{Outcome, Recorder};
+pub use self::symbols::functions_at;
 pub use self::window::Keep;
 
 pub const MAX_RATE_HZ: u32 = 10_000;

@@ -102,6 +102,10 @@ impl<'a> Recorder<'a> {
         self.window.set_paused(is_paused, now_ns);
     }
 
+    pub fn start_ns(&self) -> u64 {
+        self.start_ns
+    }
+
     pub fn is_paused(&self) -> bool {
         self.window.paused_since().is_some()
     }

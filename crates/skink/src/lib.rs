@@ -41,9 +41,24 @@ pub use self::jit::{
     Attempt, Code, CodeInfo, Function, InlinedCall, Optimization, Site, Step, Tier, Types, write_jitdump,
 };
 
+/// Function entry and exit: one site, many listeners. It is the crate `skink-probe`, which builds on any OS.
+pub mod probe {
+    pub use skink_probe::{
+        Call, Event, ListenerId, Probe, add_listener, is_enabled, listeners, remove_listener,
+    };
+}
+
+/// ```
+/// #[skink::trace]
+/// fn work() {}
+/// ```
+pub use skink_probe::trace_for_skink as trace;
+
 /// For the `label!` macro and the C library. It may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use skink_probe::{CEvent, GATE as PROBE_GATE};
+
     pub use crate::annotate::{StaticLabel, end_interval, start_interval};
     pub use crate::handler::frames::{Depth, current_depth};
     pub use crate::link::ACTIVE;

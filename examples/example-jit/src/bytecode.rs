@@ -38,6 +38,8 @@ pub(crate) struct Definition {
     pub position: Position,
     /// What Skink knows it by, in both tiers.
     pub function: skink::Function,
+    /// Both tiers fire it as the function is entered and left, inlined or not.
+    pub probe: skink::probe::Probe,
     pub instructions: Vec<Instruction>,
     /// An inner one comes before those around it.
     pub handlers: Vec<Handler>,

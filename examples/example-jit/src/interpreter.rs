@@ -40,6 +40,7 @@ impl Vm<'_> {
         match start {
             Start::Called => {
                 self.tracking.entered(frame.definition);
+                definition.probe.enter();
                 self.jit.iter().for_each(|jit| jit.count_call(definition.name));
             }
             Start::Resumed { callees: [] } => self.tracking.taken_over(),
@@ -102,6 +103,7 @@ impl Vm<'_> {
                 next = handler.target;
             }
         };
+        definition.probe.leave();
         self.tracking.leaving();
         outcome
     }

@@ -9,6 +9,7 @@ mod paused;
 mod rounds;
 mod spidermonkey;
 mod statistics;
+mod trace;
 
 use std::fs::File;
 use std::path::{Path, PathBuf};
@@ -22,7 +23,7 @@ use xtask::{cargo, run, workspace};
 pub const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 7] = [
+const PARTS: [(&str, Part); 8] = [
     ("node", node::run),
     ("paused", paused::run),
     ("library", library::run),
@@ -30,6 +31,7 @@ const PARTS: [(&str, Part); 7] = [
     ("spidermonkey", spidermonkey::run),
     ("native", native::run),
     ("example-jit", example_jit::run),
+    ("trace", trace::run),
 ];
 
 pub struct Bench {

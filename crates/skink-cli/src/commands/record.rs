@@ -17,7 +17,7 @@ pub const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
 const NOT_FOUND: u8 = 127;
 
-const AGENT: Agent =
+pub const AGENT: Agent =
     Agent { library: include_bytes!(env!("SKINK_AGENT_PATH")), content_hash: env!("SKINK_AGENT_HASH") };
 
 #[derive(clap::Args)]
@@ -72,13 +72,7 @@ enum Clock {
 }
 
 pub fn run(mut arguments: Arguments) -> ExitCode {
-    let output = match OutputFile::check(&arguments.output) {
-        Ok(output) => output,
-        Err(error) => {
-            say(format_args!("cannot write {}: {error}", arguments.output.display()));
-            return OWN_FAILURE.into();
-        }
-    };
+    let Some(output) = check(&arguments.output) else { return OWN_FAILURE.into() };
     let keep = Keep {
         time: arguments.keep.iter().rev().find_map(|keep| keep.time),
         bytes: arguments.keep.iter().rev().find_map(|keep| keep.bytes),
@@ -99,16 +93,28 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         options,
         output,
         period: arguments.rotate,
+        tracer: None,
     };
     let profile = match skink_launch::record(&launch, &AGENT, &arguments) {
         Ok(profile) => profile,
         Err(error) => return fail(&error).into(),
     };
 
-    let (saved_as, failure) = match arguments.rotate {
+    let saved = match arguments.rotate {
         Some(_) => save_period(&profile, &arguments.output),
         None => save(&profile, arguments.output, Ok(launch.output)),
     };
+    conclude(profile, saved)
+}
+
+pub fn check(path: &Path) -> Option<OutputFile> {
+    OutputFile::check(path)
+        .inspect_err(|error| say(format_args!("cannot write {}: {error}", path.display())))
+        .ok()
+}
+
+/// Takes the result of [`save`].
+pub fn conclude(profile: Profile, (saved_as, failure): (Option<PathBuf>, Option<String>)) -> ExitCode {
     let exit_status = profile.run.exit_status as u8;
     summarize(profile, saved_as.as_deref());
     ExitCode::from(failure.inspect(|failure| say(failure)).map_or(exit_status, |_| OWN_FAILURE))
@@ -119,7 +125,7 @@ impl Observer for Arguments {
         say(format_args!("warning: {warning}"));
     }
 
-    fn on_started(&self, pid: u32) {
+    fn on_started(&self, pid: u32, _: u64) {
         if self.paused {
             say(format_args!("sampling is paused. To start it: skink ctl {pid} start"));
         } else if !self.keep.is_empty() {
@@ -149,7 +155,7 @@ fn save_period(profile: &Profile, path: &Path) -> (Option<PathBuf>, Option<Strin
 }
 
 /// Returns where it went, and what went wrong.
-fn save(
+pub fn save(
     profile: &Profile,
     path: PathBuf,
     output: io::Result<OutputFile>,
@@ -182,7 +188,7 @@ fn parse_period(text: &str) -> Result<Duration, String> {
     if period < Duration::from_secs(1) { Err("the least is 1s".to_owned()) } else { Ok(period) }
 }
 
-fn fail(error: &Error) -> u8 {
+pub fn fail(error: &Error) -> u8 {
     match error {
         Error::Start { program, cause } if cause.kind() == io::ErrorKind::NotFound => {
             let cause = if Path::new(program).is_file() && program.contains('/') {

@@ -1,10 +1,13 @@
 use std::io::{self, BufWriter, Write};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use skink_profile::analysis::{Direction, call_tree, function_times};
+use skink_profile::{Profile, trace};
 
-use crate::render::{self, Layout, Section};
+use crate::render::{self, Layout, Order, Parts, Section};
 use crate::selection::{Selection, parse_time};
+
+const TABLE_ROWS: usize = 40;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -20,13 +23,21 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["tree", "bottom_up"])]
     markers: bool,
 
+    /// Show a trace's calls in the order in which they happened
+    #[arg(long, conflicts_with_all = ["tree", "bottom_up", "markers"])]
+    log: bool,
+
+    /// What a trace's functions are ranked by: self time, or calls for `trace --counts`
+    #[arg(long, value_enum, conflicts_with_all = ["tree", "bottom_up", "markers", "log", "json"])]
+    sort: Option<Order>,
+
     /// Print JSON, with every function
     #[arg(long)]
     json: bool,
 
-    /// How many functions the table shows; 0 for all
-    #[arg(long, value_name = "N", default_value_t = 40)]
-    limit: usize,
+    /// How many functions the table shows, or calls of each thread the log; 0 for all [default: 40, and all of a log]
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
 
     /// Leave out of a tree whatever has less than this share of the time
     #[arg(long, value_name = "PERCENT", default_value_t = 0.5, value_parser = parse_percent)]
@@ -42,40 +53,71 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let profile = arguments.selection.load(arguments.to)?;
-    let direction = if arguments.bottom_up {
-        Some(Direction::BottomUp)
-    } else {
-        arguments.tree.then_some(Direction::TopDown)
-    };
-    let min_us = (profile.total_us() as f64 * arguments.min_percent / 100.0).ceil() as u64;
-    let tree = direction.map(|direction| call_tree(&profile, direction, min_us));
+    let (trace, timed) = (profile.trace.as_ref(), profile.trace.as_ref().filter(|trace| trace.is_timed));
+    ensure!(
+        timed.is_some() || !arguments.log,
+        "there is no call log: only `skink trace` without --counts keeps one"
+    );
+    ensure!(
+        trace.is_some() || arguments.sort.is_none(),
+        "--sort is for the calls of a profile from `skink trace`"
+    );
+    ensure!(timed.is_some() || arguments.sort != Some(Order::Worst), "--counts does not know the worst call");
+
+    let min_us = profile.total_us() as f64 * arguments.min_percent / 100.0;
+    let sampled_tree = |direction| Some(call_tree(&profile, direction, min_us.ceil() as u64));
+    let mut parts = Parts { has_log: arguments.log, ..Parts::default() };
+    match (arguments.bottom_up, arguments.tree, timed) {
+        (true, ..) => parts.tree = sampled_tree(Direction::BottomUp),
+        (_, true, None) => parts.tree = sampled_tree(Direction::TopDown),
+        (_, true, Some(trace)) => parts.calls_tree = Some(trace::call_tree(trace, (min_us * 1000.0) as u64)),
+        _ => {}
+    }
 
     let mut out = BufWriter::new(io::stdout().lock());
     if arguments.json {
-        render::json(&mut out, &profile, tree.as_deref())?;
-        return Ok(out.flush()?);
+        render::json(&mut out, &profile, &parts)?;
+    } else {
+        write_text(&mut out, arguments, &profile, &parts)?;
     }
-    let layout = Layout::for_stream(io::stdout());
-    render::heading(&mut out, &profile, &layout)?;
-    match tree {
-        Some(tree) => render::tree(&mut out, &profile, &tree, &layout)?,
-        None if arguments.markers => render::timeline(&mut out, &profile, &layout)?,
-        None => {
-            let times = function_times(&profile);
-            let shown = if arguments.limit == 0 { times.len() } else { times.len().min(arguments.limit) };
-            render::functions(
-                &mut out,
-                &[Section::new("Function", &profile, &times[..shown], &layout)],
-                &layout,
-            )?;
+    Ok(out.flush()?)
+}
+
+fn write_text(
+    out: &mut impl Write,
+    arguments: &Arguments,
+    profile: &Profile,
+    parts: &Parts,
+) -> io::Result<()> {
+    let (layout, limit) = (&Layout::for_stream(io::stdout()), arguments.limit.unwrap_or(TABLE_ROWS));
+    render::heading(out, profile, layout)?;
+    match (&parts.tree, &parts.calls_tree, &profile.trace) {
+        (Some(tree), ..) => render::tree(out, profile, tree, layout)?,
+        (_, Some(tree), _) => render::calls_tree(out, profile, tree, layout)?,
+        _ if arguments.markers => render::timeline(out, profile, layout)?,
+        (.., Some(trace)) if parts.has_log => {
+            render::call_log(out, profile, trace, arguments.limit.unwrap_or(0), layout)?
+        }
+        (.., Some(trace)) => {
+            let shown = render::call_ranking(out, profile, trace, (arguments.sort, limit), layout)?;
+            for row in shown.iter().filter(|_| arguments.selection.names_a_function()) {
+                render::neighbours(out, profile, trace, row, layout)?;
+            }
+        }
+        _ => {
+            let times = function_times(profile);
+            let shown = if limit == 0 { times.len() } else { times.len().min(limit) };
+            render::functions(out, &[Section::new("Function", profile, &times[..shown], layout)], layout)?;
             if shown < times.len() {
                 writeln!(out, "  ... and {} more (--limit 0 shows all)", times.len() - shown)?;
             }
         }
     }
-    render::categories(&mut out, &profile)?;
-    render::warnings(&mut out, &profile.run.warnings)?;
-    Ok(out.flush()?)
+    match &profile.trace {
+        Some(trace) => render::omissions(out, trace, layout)?,
+        None => render::categories(out, profile)?,
+    }
+    render::warnings(out, &profile.run.warnings)
 }
 
 fn parse_percent(text: &str) -> Result<f64, String> {

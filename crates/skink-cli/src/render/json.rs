@@ -4,7 +4,18 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use skink_profile::analysis::{FunctionTime, TreeNode, category_times, function_times, marker_totals};
+use skink_profile::trace::{CallNode, ranking};
 use skink_profile::{Clock, Function, FunctionKind, Profile};
+
+use super::calls_json::{self, Calls, LogRow, ms_of_ns};
+
+/// What a report has beside its functions.
+#[derive(Default)]
+pub struct Parts {
+    pub tree: Option<Vec<TreeNode>>,
+    pub calls_tree: Option<Vec<CallNode>>,
+    pub has_log: bool,
+}
 
 #[derive(Serialize)]
 struct Report<'a> {
@@ -25,6 +36,10 @@ struct Report<'a> {
     functions: Vec<FunctionRow<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     tree: Option<Vec<TreeRow<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    trace: Option<calls_json::Summary<'a>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    log: Option<Vec<LogRow<'a>>>,
 }
 
 #[derive(Serialize)]
@@ -76,7 +91,7 @@ struct CounterRow<'a> {
 }
 
 #[derive(Serialize)]
-struct Identity<'a> {
+pub struct Identity<'a> {
     name: &'a str,
     file: Option<&'a str>,
     line: Option<u32>,
@@ -94,6 +109,8 @@ struct FunctionRow<'a> {
     inlined_ms: f64,
     tiers: Vec<Share<'a>>,
     lines: Vec<LineRow>,
+    #[serde(flatten)]
+    calls: Option<Calls<'a>>,
 }
 
 #[derive(Serialize)]
@@ -110,9 +127,11 @@ struct TreeRow<'a> {
     self_ms: f64,
     total_ms: f64,
     inlined: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    calls: Option<u64>,
 }
 
-pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) -> io::Result<()> {
+pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Result<()> {
     let (run, counts) = (&profile.run, &profile.run.counts);
     let threads = profile.threads.iter().map(|thread| ThreadRow {
         pid: thread.pid,
@@ -138,7 +157,17 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
         self_ms: ms(node.self_us),
         total_ms: ms(node.total_us),
         inlined: node.inlined,
+        calls: None,
     };
+    let calls_row = |node: &CallNode| TreeRow {
+        depth: node.depth,
+        identity: identity(profile, &profile.functions[node.function]),
+        self_ms: ms_of_ns(node.self_ns),
+        total_ms: ms_of_ns(node.total_ns),
+        inlined: false,
+        calls: Some(node.calls),
+    };
+    let calls_tree = parts.calls_tree.as_ref().map(|nodes| nodes.iter().map(calls_row).collect());
     let report = Report {
         command: &run.command,
         exit_status: run.exit_status,
@@ -169,8 +198,10 @@ pub fn json(out: &mut impl Write, profile: &Profile, tree: Option<&[TreeNode]>) 
         threads: threads.collect(),
         markers: markers.collect(),
         counters: counters.collect(),
-        functions: function_times(profile).iter().map(|time| function_row(profile, time)).collect(),
-        tree: tree.map(|nodes| nodes.iter().map(tree_row).collect()),
+        functions: function_rows(profile),
+        tree: calls_tree.or_else(|| Some(parts.tree.as_ref()?.iter().map(tree_row).collect())),
+        trace: profile.trace.as_ref().map(calls_json::summary),
+        log: profile.trace.as_ref().filter(|_| parts.has_log).map(|trace| calls_json::log(profile, trace)),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)
@@ -180,7 +211,7 @@ pub fn ms(microseconds: u64) -> f64 {
     microseconds as f64 / 1000.0
 }
 
-fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a> {
+pub fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a> {
     Identity {
         name: &function.name,
         file: function.file.as_deref(),
@@ -195,6 +226,32 @@ fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a> {
     }
 }
 
+/// In a trace, every function that was entered is there, with or without samples.
+fn function_rows(profile: &Profile) -> Vec<FunctionRow<'_>> {
+    let mut times = function_times(profile);
+    let Some(trace) = &profile.trace else {
+        return times.iter().map(|time| function_row(profile, time)).collect();
+    };
+    let (traced, mut is_sampled) = (ranking(profile), vec![false; profile.functions.len()]);
+    times.retain(|time| !trace.is_timed || traced.contains_key(&time.function));
+    times.iter().for_each(|time| is_sampled[time.function.index()] = true);
+    times.extend(
+        traced
+            .keys()
+            .filter(|function| !is_sampled[function.index()])
+            .map(|&function| FunctionTime::none(function)),
+    );
+    let row = |time: &FunctionTime| {
+        let sampled = FunctionRow { calls: Some(Calls::default()), ..function_row(profile, time) };
+        let Some(row) = traced.get(&time.function) else { return sampled };
+        let (self_ms, total_ms) = (ms_of_ns(row.sums.self_ns), ms_of_ns(row.sums.total_ns));
+        FunctionRow { self_ms, total_ms, calls: Some(calls_json::calls(profile, trace, row)), ..sampled }
+    };
+    let mut rows: Vec<_> = times.iter().map(row).collect();
+    rows.sort_by(|one, other| other.self_ms.total_cmp(&one.self_ms));
+    rows
+}
+
 fn function_row<'a>(profile: &'a Profile, time: &FunctionTime) -> FunctionRow<'a> {
     FunctionRow {
         identity: identity(profile, &profile.functions[time.function]),
@@ -207,5 +264,6 @@ fn function_row<'a>(profile: &'a Profile, time: &FunctionTime) -> FunctionRow<'a
             .map(|&(tier, us)| Share { name: &profile.tiers[tier].0, ms: ms(us) })
             .collect(),
         lines: time.lines.iter().map(|&(line, us)| LineRow { line, self_ms: ms(us) }).collect(),
+        calls: None,
     }
 }

@@ -1,5 +1,7 @@
 //! Profiles as text and as JSON. Whatever came from the profiled program goes through `printable`.
 
+mod calls;
+mod calls_json;
 mod explain_json;
 mod findings;
 mod json;
@@ -11,9 +13,10 @@ mod table;
 mod timeline;
 mod tree;
 
+pub use calls::{Order, call_log, call_ranking, calls_tree, neighbours, omissions};
 pub use explain_json::{findings_json, stories_json};
 pub use findings::{findings, notes};
-pub use json::json;
+pub use json::{Parts, json};
 pub use layout::{Layout, duration};
 pub use story::story;
 pub use summary::{categories, heading, summary, warnings};

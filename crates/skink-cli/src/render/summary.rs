@@ -6,8 +6,10 @@ use std::path::Path;
 
 use skink_profile::analysis::{Filter, category_times, function_times};
 use skink_profile::text::{counted, printable, shell_words};
+use skink_profile::trace::ranking;
 use skink_profile::{Category, Clock, FunctionKind, Profile};
 
+use super::calls;
 use super::findings::stake;
 use super::layout::{Layout, duration, keep_start, percent};
 use super::table::{self, Section};
@@ -28,8 +30,10 @@ pub fn summary(
     writeln!(out)?;
     heading(out, &profile, layout)?;
     // Before the native frames that it goes by are folded away.
-    let findings = skink_explain::findings(&profile);
-    if profile.samples().next().is_none() {
+    let findings = if profile.trace.is_some() { Vec::new() } else { skink_explain::findings(&profile) };
+    if profile.trace.is_some() {
+        top_calls(out, &mut profile, layout)?;
+    } else if profile.samples().next().is_none() {
         match profile.run.paused_us() > profile.run.duration_us / 2 {
             true => writeln!(out, "Nothing was sampled: the recording was paused.")?,
             false => writeln!(out, "The command used too little CPU time to be sampled.")?,
@@ -54,6 +58,23 @@ pub fn summary(
         writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
     }
     saved_as.map_or(Ok(()), |path| next_step(out, profile, path, !findings.is_empty()))
+}
+
+fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io::Result<()> {
+    // Sampled time in builtins is their caller's, as it is when calls are timed.
+    let is_counted = profile.trace.as_ref().is_some_and(|trace| !trace.is_timed);
+    let has_native =
+        ranking(profile).keys().any(|&function| profile.functions[function].kind == FunctionKind::Native);
+    Filter { guest_only: is_counted && !has_native, ..Default::default() }.apply(profile);
+    let Some(trace) = &profile.trace else { return Ok(()) };
+    if trace.threads.is_empty() {
+        let text = "No function was traced. Skink traces the JavaScript files and WebAssembly that Node.js and gjs load, \
+                    C and C++ built with -finstrument-functions, and programs with Skink's probes.";
+        layout.paragraph(out, "", text)?;
+    } else {
+        calls::call_ranking(out, profile, trace, (None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS), layout)?;
+    }
+    calls::omissions(out, trace, layout)
 }
 
 /// In a JavaScript program most self time is in builtins and the engine, which its author cannot change.
@@ -83,7 +104,11 @@ fn has_guest_functions(profile: &Profile) -> bool {
 pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
     let run = &profile.run;
     let command = printable(&shell_words(&run.command)).into_owned();
-    writeln!(out, "{}", layout.fit(&keep_start(&format!("Profile of {command}"), MAX_COMMAND_WIDTH)))?;
+    let kind = if profile.trace.is_some() { "Trace" } else { "Profile" };
+    writeln!(out, "{}", layout.fit(&keep_start(&format!("{kind} of {command}"), MAX_COMMAND_WIDTH)))?;
+    if let Some(trace) = &profile.trace {
+        return calls::heading(out, profile, trace, layout);
+    }
 
     let processes: BTreeSet<_> = profile.threads.iter().map(|thread| thread.pid).collect();
     let threads: BTreeSet<_> = profile.threads.iter().map(|thread| thread.tid).collect();
@@ -140,13 +165,14 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings:
     // With --wall, most of the time belongs to helper threads that sleep.
     let main_thread = profile.busiest_thread().filter(|_| run.wall && profile.threads.len() > 1);
     let tid = main_thread.map(|index| profile.threads[index].tid.to_string());
+    let is_timed = profile.trace.as_ref().is_some_and(|trace| trace.is_timed);
     if !has_findings {
         command.push("--tree");
-        command.extend(has_guest_functions(profile).then_some("--js-only"));
+        command.extend((has_guest_functions(profile) && !is_timed).then_some("--js-only"));
         command.extend(tid.iter().flat_map(|tid| ["--thread", tid]));
     }
     writeln!(out, "\nSaved {}, which profiler.firefox.com opens.", printable(&name))?;
-    if !run.wall && run.mostly_waited() {
+    if !run.wall && profile.trace.is_none() && run.mostly_waited() {
         writeln!(out, "The program mostly waited. To see where, record it with --wall.")?;
     }
     writeln!(out, "Next: {}", printable(&shell_words(command)))

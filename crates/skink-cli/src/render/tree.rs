@@ -9,6 +9,10 @@ use super::layout::{Layout, time_and_share};
 /// Beyond this, indentation starts again at the left, and the depth is written out.
 const MAX_INDENT: usize = 40;
 
+pub fn indentation(depth: usize) -> String {
+    " ".repeat(depth % MAX_INDENT) + &if depth >= MAX_INDENT { format!("{depth}> ") } else { String::new() }
+}
+
 pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout: &Layout) -> io::Result<()> {
     let total_us = profile.total_us();
     writeln!(out, "{:>14}  {:>14}  Function", "Total", "Self")?;
@@ -16,10 +20,9 @@ pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout:
         let function = &profile.functions[node.function];
         let own = if node.self_us > 0 { time_and_share(node.self_us, total_us) } else { String::new() };
         let line = format!(
-            "{}  {own:>14}  {}{}{}{}  {}",
+            "{}  {own:>14}  {}{}{}  {}",
             time_and_share(node.total_us, total_us),
-            " ".repeat(node.depth % MAX_INDENT),
-            if node.depth >= MAX_INDENT { format!("{}> ", node.depth) } else { String::new() },
+            indentation(node.depth),
             printable(&function.name),
             if node.inlined { " [inlined]" } else { "" },
             layout.location(profile, function),

@@ -96,6 +96,8 @@ fn the_header_is_strict_c_and_cpp_and_declares_exactly_what_is_exported() {
         .filter(is_declaration)
         .filter_map(|line| line.split(['(', ';']).next()?.rsplit([' ', '*']).next());
     let mut declared = Vec::from_iter(names.filter(|name| name.starts_with("skink_")));
+    // A library for `skink trace --listener` defines this one.
+    declared.retain(|&name| name != "skink_listener");
     declared.sort_unstable();
     let listed = succeed(
         sandbox

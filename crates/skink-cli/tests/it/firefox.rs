@@ -59,6 +59,13 @@ fn times(rows: &[Value], keys: [&str; 2]) -> BTreeMap<String, [i64; 2]> {
     times
 }
 
+/// A function's self time in the first thread, as Mozilla's reader has it.
+pub fn self_ms(sandbox: &Sandbox, function: &str) -> f64 {
+    let found = ProfilerCli::load(sandbox).query("thread functions --thread t-0 --limit 0 --include-idle");
+    let rows = found["functions"].as_array().unwrap().iter();
+    rows.filter(|row| row["name"] == function).map(|row| number(&row["selfSamples"])).sum()
+}
+
 #[test]
 fn profiler_cli_loads_the_file_and_its_counts_equal_ours() {
     let sandbox = Sandbox::new();

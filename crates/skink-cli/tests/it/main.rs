@@ -18,6 +18,7 @@ mod spidermonkey;
 mod spidermonkey_layout;
 mod support;
 mod symbols;
+mod trace;
 mod transparency;
 mod unwinding;
 mod v8;

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-use crate::{Category, Frame, FunctionKind, Id, Profile, Stack, Thread};
+use crate::trace::Trace;
+use crate::{Category, Frame, FunctionKind, Id, Profile, Stack};
 
 /// Names match if they contain the text, in any case. A number matches that id alone.
 #[derive(Clone, Debug, Default)]
@@ -21,8 +22,10 @@ pub struct Filter {
 
 impl Filter {
     pub fn apply(&self, profile: &mut Profile) {
-        profile.threads.retain(|thread| self.keeps_thread(thread));
-        let wanted = self.function.as_deref().map(|name| stacks_through(profile, name));
+        profile.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
+        let matching = self.function.as_deref().map(|name| functions_matching(profile, name));
+        let wanted = matching.as_deref().map(|matching| stacks_through(profile, matching));
+        profile.trace = profile.trace.take().and_then(|trace| self.narrow(trace, matching.as_deref()));
         for thread in &mut profile.threads {
             thread.samples.retain(|sample| {
                 self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
@@ -51,13 +54,32 @@ impl Filter {
         }
     }
 
-    fn keeps_thread(&self, thread: &Thread) -> bool {
-        let matches = |pattern: &Option<String>, id: u32, name: &str| {
+    /// Nothing, if its calls cannot be told apart by time.
+    fn narrow(&self, mut trace: Trace, matching: Option<&[bool]>) -> Option<Trace> {
+        trace.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
+        if let Some(Range { start, end }) = self.time_us.clone().filter(|range| *range != (0..u64::MAX)) {
+            trace.is_logged_until(end).then_some(())?;
+            let time_ns = start.saturating_mul(1000)..end.saturating_mul(1000);
+            trace.threads.iter_mut().for_each(|thread| thread.keep_time(time_ns.clone()));
+        }
+        if let Some(matching) = matching {
+            trace
+                .threads
+                .iter_mut()
+                .for_each(|thread| thread.keep_functions(|function| matching[function.index()]));
+        }
+        trace.threads.retain(|thread| !thread.functions.is_empty());
+        Some(trace)
+    }
+
+    /// Each is an id and a name.
+    fn keeps_thread(&self, thread: (u32, &str), process: (u32, &str)) -> bool {
+        let matches = |pattern: &Option<String>, (id, name): (u32, &str)| {
             pattern.as_deref().is_none_or(|pattern| {
                 pattern.parse().map_or_else(|_| contains(name, pattern), |n: u32| n == id)
             })
         };
-        matches(&self.thread, thread.tid, &thread.name) && matches(&self.process, thread.pid, &thread.process)
+        matches(&self.thread, thread) && matches(&self.process, process)
     }
 
     fn remove_frames(&self, profile: &mut Profile) {
@@ -93,12 +115,16 @@ fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Cate
     profile.push_frame(parent, frame)
 }
 
-/// Whether each stack, by its index, has a function that matches `name`.
-fn stacks_through(profile: &Profile, name: &str) -> Vec<bool> {
+/// Whether each function, by its index, matches `name`.
+fn functions_matching(profile: &Profile, name: &str) -> Vec<bool> {
     let exact = profile.functions.values().any(|function| function.name == name);
-    let matching: Vec<bool> = (profile.functions.values())
+    (profile.functions.values())
         .map(|function| if exact { function.name == name } else { contains(&function.name, name) })
-        .collect();
+        .collect()
+}
+
+/// Whether each stack, by its index, has a matching function.
+fn stacks_through(profile: &Profile, matching: &[bool]) -> Vec<bool> {
     let mut through: Vec<bool> = Vec::with_capacity(profile.stacks.len());
     for (id, stack) in profile.stacks.iter() {
         let inherited = stack.parent.is_some_and(|parent| through[parent.index()]);

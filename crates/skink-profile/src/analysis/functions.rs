@@ -18,6 +18,12 @@ pub struct FunctionTime {
     pub lines: Vec<(u32, u64)>,
 }
 
+impl FunctionTime {
+    pub fn none(function: Id<Function>) -> Self {
+        FunctionTime { function, self_us: 0, total_us: 0, inlined_us: 0, tiers: vec![], lines: vec![] }
+    }
+}
+
 /// Every function that is in a sample, by self time and then by total time.
 pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
     let own = self_times(profile);
@@ -36,15 +42,7 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         }
     }
 
-    let empty = |function| FunctionTime {
-        function,
-        self_us: 0,
-        total_us: 0,
-        inlined_us: 0,
-        tiers: vec![],
-        lines: vec![],
-    };
-    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| empty(id)).collect();
+    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionTime::none(id)).collect();
     let mut open_calls = vec![0u32; times.len()];
     while let Some(visit) = pending.pop() {
         let stack = match visit {

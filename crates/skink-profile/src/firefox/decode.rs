@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::timeline::{decode_counter, decode_markers};
 use super::{ReadError, schema};
+use crate::trace::Trace;
 use crate::{
     Categories, Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Sample, Stack,
     Thread, Tier,
@@ -27,14 +28,17 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     profile.threads =
         file.threads.iter().map(|row| thread(&file, row, &stacks, &categories)).collect::<Result<_>>()?;
     profile.counters = file.counters.iter().map(decode_counter).collect::<Result<_>>()?;
-    let schema::Skink { run, mut decisions, event_loops, sources, .. } = file.skink;
-    for function in decisions.functions_mut() {
+    let schema::Skink { run, mut decisions, event_loops, sources, mut trace, .. } = file.skink;
+    for function in decisions.functions_mut().chain(trace.iter_mut().flat_map(Trace::functions_mut)) {
         *function = *cell(&functions, function.index(), "funcTable")?;
     }
     if !decisions.is_consistent() {
         return Err(ReadError::Damaged("its decisions refer to some that it does not have".to_owned()));
     }
-    let profile = Profile { run, decisions, event_loops, sources, ..profile };
+    if !trace.iter().all(Trace::is_consistent) {
+        return Err(ReadError::Damaged("its calls do not nest, or add up to too much".to_owned()));
+    }
+    let profile = Profile { run, decisions, event_loops, sources, trace, ..profile };
     if profile.samples().map(|sample| sample.weight_us as f64).sum::<f64>() > MAX_MICROSECONDS {
         return Err(ReadError::Damaged("its weights add up to more than 30 years".to_owned()));
     }

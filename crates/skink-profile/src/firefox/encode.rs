@@ -63,6 +63,7 @@ pub fn encode(profile: &Profile) -> schema::File {
                 .collect(),
             event_loops: profile.event_loops.clone(),
             sources: profile.sources.clone(),
+            trace: profile.trace.clone(),
         },
         libs: column(libraries, |library| lib(library, &profile.run.architecture)),
         shared: schema::Shared {

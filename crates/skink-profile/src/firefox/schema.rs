@@ -50,6 +50,8 @@ pub struct Skink {
     pub event_loops: Vec<EventLoop>,
     #[serde(default)]
     pub sources: crate::Sources,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub trace: Option<crate::trace::Trace>,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,6 +1,6 @@
 //! Native frames and their categories.
 
-use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Stack};
+use skink_profile::{Category, Frame, Id, Inlining, Library, Profile, Stack};
 
 use crate::symbols::NativeFrame;
 use crate::{spidermonkey, v8};
@@ -8,7 +8,13 @@ use crate::{spidermonkey, v8};
 pub const UNKNOWN: &str = "[unknown]";
 
 /// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
-const AGENT_WORK_PREFIXES: [&str; 3] = [
+const AGENT_WORK_PREFIXES: [&str; 9] = [
+    "__cyg_profile_func_",
+    "skink_calls::",
+    "skink_tracer::engine::",
+    "skink_tracer::host::",
+    "skink_tracer::node::",
+    "skink_tracer::thread::",
     "skink_agent::v8::",
     "skink_agent::spidermonkey::markers::send",
     "skink_agent::spidermonkey::snapshot::",
@@ -22,23 +28,17 @@ pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<&[Nativ
         !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))
     };
     let mut host = None;
-    let frame = |(depth, NativeFrame { name, file, declared_line, line })| {
-        let engines = || v8::category_of(&name).or_else(|| spidermonkey::category_of(&name));
+    let frame = |(depth, found @ NativeFrame { name, line, .. }): (usize, &NativeFrame)| {
+        let engines = || v8::category_of(name).or_else(|| spidermonkey::category_of(name));
         let category = if is_agent { Category::Profiler } else { engines().unwrap_or(Category::Native) };
-        let function = Function {
-            file,
-            line: declared_line,
-            library: Some(library),
-            ..Function::named(name, FunctionKind::Native)
-        };
-        let function = profile.functions.add(function);
+        let function = profile.functions.add(found.function(library));
         Frame {
-            line,
+            line: *line,
             inlining: Inlining::at(depth, *host.get_or_insert(function)),
             ..Frame::new(function, category)
         }
     };
-    found.iter().filter(is_shown).cloned().enumerate().map(frame).collect()
+    found.iter().filter(is_shown).enumerate().map(frame).collect()
 }
 
 /// Native code that the collector, the compiler or the profiler calls is working for it, and so is that under

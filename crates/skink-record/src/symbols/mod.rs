@@ -14,7 +14,7 @@ use std::fs::File;
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread;
 
-use skink_profile::{Id, Library, Table};
+use skink_profile::{Function, FunctionKind, Id, Library, Profile, Table};
 
 pub use self::elf::hexadecimal;
 use self::library::LibrarySymbols;
@@ -164,4 +164,36 @@ impl Symbolizer {
     pub fn frames_at(&self, address: NativeAddress) -> Option<&[NativeFrame]> {
         self.known.frames.get(self.addresses.find(&address)?.index()).map(Vec::as_slice)
     }
+}
+
+impl NativeFrame {
+    pub fn function(&self, library: Id<Library>) -> Function {
+        Function {
+            file: self.file.clone(),
+            line: self.declared_line,
+            library: Some(library),
+            ..Function::named(&self.name, FunctionKind::Native)
+        }
+    }
+}
+
+/// The function at each address, in a library's own terms, as samples would name it; and warnings.
+pub fn functions_at<'a>(
+    addresses: impl Iterator<Item = &'a (Library, u64)>,
+    profile: &mut Profile,
+) -> (Vec<Function>, Vec<String>) {
+    let mut symbolizer = Symbolizer::new(true);
+    let mut ask = |(library, address): &(Library, u64)| {
+        // The process is gone, so the path is all that leads to the file.
+        let address = NativeAddress { library: symbolizer.add(library.clone(), 0, 0), address: *address };
+        symbolizer.look_up(address);
+        (profile.libraries.add(library.clone()), address)
+    };
+    let asked: Vec<_> = addresses.map(&mut ask).collect();
+    let warnings = symbolizer.wait();
+    let function = |(library, address): (Id<Library>, NativeAddress)| match symbolizer.frames_at(address) {
+        Some([outermost, ..]) => outermost.function(library),
+        _ => Function::named(format!("{:#x}", address.address), FunctionKind::Native),
+    };
+    (asked.into_iter().map(function).collect(), warnings)
 }

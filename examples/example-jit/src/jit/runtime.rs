@@ -6,6 +6,8 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::{mem, ptr, slice};
 
+use skink::probe::Probe;
+
 use super::Jit;
 use super::abi::{Returned, UNWINDING};
 use super::bailout::Handover;
@@ -87,6 +89,14 @@ pub extern "C" fn print(vm: &Vm, value: &Value) {
 
 pub extern "C" fn define(vm: &Vm, definition: DefinitionId) {
     vm.define(definition);
+}
+
+pub extern "C" fn enter_probe(probe: &Probe) {
+    probe.enter();
+}
+
+pub extern "C" fn leave_probe(probe: &Probe) {
+    probe.leave();
 }
 
 pub extern "C" fn calling(vm: &Vm, name: NameId, line: usize) {

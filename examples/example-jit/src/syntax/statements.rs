@@ -149,6 +149,7 @@ impl<'a> Parser<'a> {
             name,
             position: title.position,
             function: skink::Function::new(title.text, self.file, title.position.line, title.position.column),
+            probe: skink::probe::Probe::new(title.text, self.file, title.position.line),
             instructions: builder.instructions,
             handlers: builder.handlers,
         });

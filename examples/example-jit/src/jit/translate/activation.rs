@@ -12,6 +12,7 @@ use super::Translator;
 use crate::bytecode::{Definition, DefinitionId, MAX_SLOTS, Op, Position};
 use crate::jit::abi::Tagged;
 use crate::jit::bailout::FrameState;
+use crate::jit::runtime;
 use crate::knowledge::Feedback;
 
 pub struct Activation {
@@ -57,6 +58,7 @@ impl<'a> Translator<'a, '_> {
             self.set(slot, argument);
         }
         self.track_entered(definition);
+        self.fire_probe(runtime::enter_probe);
 
         let mut falls_through = true;
         for (pc, &instruction) in source.instructions.iter().enumerate() {

@@ -38,6 +38,7 @@ impl Translator<'_, '_> {
             Op::Call(name) => self.call(name, height, position.line),
             Op::Return => {
                 let (result, returned) = (self.get(height - 1), self.activation().ends.returned);
+                self.fire_probe(runtime::leave_probe);
                 self.track_leaving();
                 self.builder.ins().jump(returned, &result.words().map(BlockArg::from));
             }
@@ -68,6 +69,7 @@ impl Translator<'_, '_> {
                 self.activation().blocks[&handler.target]
             }
             None => {
+                self.fire_probe(runtime::leave_probe);
                 self.track_leaving();
                 self.activation().ends.threw
             }

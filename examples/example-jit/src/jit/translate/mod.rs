@@ -17,6 +17,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use cranelift_codegen::ir::{Block, InstBuilder, SourceLoc, StackSlot, types};
 use cranelift_frontend::FunctionBuilder;
+use skink::probe::Probe;
 use skink::{Site, category};
 
 use self::activation::Activation;
@@ -59,6 +60,8 @@ struct Translator<'a, 'b> {
     /// The function, and the inlined calls that the translation is inside.
     activations: Vec<Activation>,
     inlined_instructions: usize,
+    /// Whether anyone listened as the translation began. If not, the code has no probes.
+    has_probes: bool,
     vm: Word,
     depth: Word,
     spill_slot: StackSlot,
@@ -115,6 +118,7 @@ impl<'a, 'b> Translator<'a, 'b> {
             sites: Vec::new(),
             activations: Vec::new(),
             inlined_instructions: 0,
+            has_probes: skink::probe::is_enabled(),
             vm: parameters[0],
             depth: parameters[2],
             spill_slot: builder.spill_slot(),
@@ -155,6 +159,14 @@ impl<'a, 'b> Translator<'a, 'b> {
     fn call_runtime(&mut self, function: *const (), arguments: &[Word], results: usize) -> Vec<Word> {
         let target = self.builder.word(function as usize);
         self.builder.call_words(target, arguments, results)
+    }
+
+    /// Fires the probe of the function whose body is being translated, through one of `runtime`'s functions.
+    fn fire_probe(&mut self, function: extern "C" fn(&Probe)) {
+        if self.has_probes {
+            let probe = self.address_of(&self.source().probe);
+            self.call_runtime(function as _, &[probe], 0);
+        }
     }
 
     /// Generated code keeps this address, so it must be of something that the `Vm` owns.

@@ -1,0 +1,235 @@
+//! Shared memory from which any process can take room, and never gives it back. Pages cost nothing until used.
+
+use std::fs::File;
+use std::io;
+use std::marker::PhantomData;
+use std::os::fd::AsRawFd;
+use std::sync::atomic::{AtomicU64, Ordering};
+
+use crate::records::{Header, Listed, Record};
+
+/// A value that one thread writes. Another may read it at any moment, and then gets some recent value.
+#[repr(transparent)]
+pub struct Word<T = u64>(AtomicU64, PhantomData<fn() -> T>);
+
+/// A record's place, in words. 0 is none.
+pub struct Ref<T>(pub u32, PhantomData<fn() -> T>);
+
+/// Bytes, after a word that counts them.
+pub enum Text {}
+
+#[derive(Clone, Copy)]
+pub struct Arena(&'static [AtomicU64; Arena::WORDS]);
+
+impl<T> Copy for Ref<T> {}
+impl<T> Clone for Ref<T> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<T> Ref<T> {
+    pub const NONE: Self = Self::at(0);
+
+    pub const fn at(place: u32) -> Self {
+        Ref(place, PhantomData)
+    }
+}
+
+/// What a [`Word`] can hold.
+pub trait Bits: Copy {
+    fn to_bits(self) -> u64;
+    fn from_bits(bits: u64) -> Self;
+}
+
+macro_rules! bits {
+    ($($number:ty),*) => {$(
+        impl Bits for $number {
+            fn to_bits(self) -> u64 {
+                self as u64
+            }
+            fn from_bits(bits: u64) -> Self {
+                bits as Self
+            }
+        }
+    )*};
+}
+bits!(u32, u64, i64);
+
+impl<T> Bits for Ref<T> {
+    fn to_bits(self) -> u64 {
+        self.0.into()
+    }
+    fn from_bits(bits: u64) -> Self {
+        Ref::at(bits as u32)
+    }
+}
+
+impl<T: Bits> Word<T> {
+    #[inline(always)]
+    pub fn get(&self) -> T {
+        T::from_bits(self.0.load(Ordering::Relaxed))
+    }
+
+    #[inline(always)]
+    pub fn set(&self, value: T) {
+        self.0.store(value.to_bits(), Ordering::Relaxed);
+    }
+
+    #[inline(always)]
+    pub fn add(&self, value: T) {
+        self.0.store(self.0.load(Ordering::Relaxed).wrapping_add(value.to_bits()), Ordering::Relaxed);
+    }
+}
+
+/// For the few words that any thread may write.
+impl Word<u64> {
+    pub fn add_shared(&self, value: u64) {
+        self.0.fetch_add(value, Ordering::Relaxed);
+    }
+
+    /// Takes up to `wanted` from what is left here.
+    pub fn take_shared(&self, wanted: u64) -> u64 {
+        let less = |left: u64| (left > 0).then(|| left.saturating_sub(wanted));
+        self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, less).map_or(0, |left| left.min(wanted))
+    }
+}
+
+impl Arena {
+    pub const BYTES: usize = 1 << 30;
+    const WORDS: usize = Self::BYTES / 8;
+
+    /// The mapping lasts as long as the process.
+    pub fn map(file: &File) -> io::Result<Self> {
+        if file.metadata()?.len() != Self::BYTES as u64 {
+            return Err(io::Error::other("it has the wrong size"));
+        }
+        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_NORESERVE);
+        // SAFETY: the mapping is new, has this size and is never unmapped. The recorder seals its file against
+        // shrinking, and atomics allow for the other processes that write to it.
+        unsafe {
+            let memory = libc::mmap(std::ptr::null_mut(), Self::BYTES, access, kind, file.as_raw_fd(), 0);
+            if memory == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+            libc::madvise(memory, Self::BYTES, libc::MADV_DONTDUMP);
+            Ok(Arena(&*memory.cast()))
+        }
+    }
+
+    /// In a new file that lives in no folder.
+    pub fn create() -> io::Result<(Self, File)> {
+        let name = std::ffi::CString::new(crate::MEMORY_NAME)?;
+        // SAFETY: the name is a C string, and the descriptor is new. A limit on the size of files must give an error,
+        // and not end the process.
+        unsafe {
+            let file = match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
+                ..0 => return Err(io::Error::last_os_error()),
+                descriptor => <File as std::os::fd::FromRawFd>::from_raw_fd(descriptor),
+            };
+            let disposition = libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
+            let sized = file.set_len(Self::BYTES as u64);
+            libc::signal(libc::SIGXFSZ, disposition);
+            sized?;
+            if libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) != 0 {
+                return Err(io::Error::last_os_error());
+            }
+            let arena = Self::map(&file)?;
+            arena.header().used_words.set(size_of::<Header>() as u64 / 8);
+            Ok((arena, file))
+        }
+    }
+
+    #[inline(always)]
+    pub fn header(self) -> &'static Header {
+        // SAFETY: the memory is far larger than a header, which is words alone.
+        unsafe { &*self.0.as_ptr().cast() }
+    }
+
+    #[inline(always)]
+    pub fn get<T: Record>(self, place: Ref<T>) -> Option<&'static T> {
+        let start = place.0 as usize;
+        let words = self.0.get(start..start + size_of::<T>() / 8).filter(|_| start != 0)?;
+        // SAFETY: a record is words alone, and there are enough of them.
+        Some(unsafe { &*words.as_ptr().cast() })
+    }
+
+    #[inline(always)]
+    pub fn place_of<T: Record>(self, record: &T) -> Ref<T> {
+        Ref::at((std::ptr::from_ref(record).addr().wrapping_sub(self.0.as_ptr().addr()) / 8) as u32)
+    }
+
+    /// Zeroed words, and their place.
+    pub fn take_words(self, count: usize) -> Option<(u32, &'static [AtomicU64])> {
+        let grow = |used: u64| used.checked_add(count as u64).filter(|&end| end <= Self::WORDS as u64);
+        let Ok(start) = self.header().used_words.0.try_update(Ordering::Relaxed, Ordering::Relaxed, grow)
+        else {
+            self.header().is_full.set(1);
+            return None;
+        };
+        Some((start as u32, self.words(start as u32, count)?))
+    }
+
+    pub fn words(self, place: u32, count: usize) -> Option<&'static [AtomicU64]> {
+        self.0.get(place as usize..)?.get(..count)
+    }
+
+    pub fn is_half_full(self) -> bool {
+        self.header().used_words.get() > Self::WORDS as u64 / 2
+    }
+
+    /// A zeroed record.
+    pub fn take<T: Record>(self) -> Option<&'static T> {
+        self.get(Ref::at(self.take_words(size_of::<T>() / 8)?.0))
+    }
+
+    /// A new record, which `fill` gets before the list shows it.
+    pub fn push<T: Listed>(self, list: &Word<Ref<T>>, fill: impl FnOnce(&T)) -> Option<&'static T> {
+        let record = self.take::<T>()?;
+        fill(record);
+        _ = list.0.try_update(Ordering::Release, Ordering::Relaxed, |first| {
+            record.next().set(Bits::from_bits(first));
+            Some(self.place_of(record).to_bits())
+        });
+        Some(record)
+    }
+
+    /// Oldest first. A list that has been scribbled over ends early.
+    pub fn list<T: Listed>(self, list: &Word<Ref<T>>) -> Vec<&'static T> {
+        let mut seen = std::collections::HashSet::new();
+        let first = self.get(Bits::from_bits(list.0.load(Ordering::Acquire)));
+        let all = std::iter::successors(first, |record: &&T| self.get(record.next().get()));
+        let mut records: Vec<_> = all.take_while(|record| seen.insert(self.place_of(*record).0)).collect();
+        records.reverse();
+        records
+    }
+
+    pub fn add_text(self, bytes: &[u8]) -> Ref<Text> {
+        let Some((place, [length, words @ ..])) = self.take_words(1 + bytes.len().div_ceil(8)) else {
+            return Ref::NONE;
+        };
+        length.store(bytes.len() as u64, Ordering::Relaxed);
+        for (word, piece) in words.iter().zip(bytes.chunks(8)) {
+            let packed = piece.iter().rev().fold(0, |packed, &byte| packed << 8 | u64::from(byte));
+            word.store(packed, Ordering::Relaxed);
+        }
+        Ref::at(place)
+    }
+
+    pub fn bytes(self, text: Ref<Text>) -> Vec<u8> {
+        const MAX_BYTES: u64 = 1 << 20;
+        let length = self.0.get(text.0 as usize).filter(|_| text.0 != 0);
+        let length = length.map_or(0, |length| length.load(Ordering::Relaxed).min(MAX_BYTES)) as usize;
+        let words = self.words(text.0.wrapping_add(1), length.div_ceil(8)).unwrap_or_default();
+        words.iter().flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes()).take(length).collect()
+    }
+
+    pub fn text(self, text: Ref<Text>) -> String {
+        String::from_utf8_lossy(&self.bytes(text)).into_owned()
+    }
+
+    /// Items that each end in a NUL.
+    pub fn items(self, text: Ref<Text>) -> Vec<String> {
+        self.text(text).split_terminator('\0').map(str::to_owned).collect()
+    }
+}

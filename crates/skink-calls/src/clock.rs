@@ -1,0 +1,48 @@
+//! The probes' clock: the processor's counter where that is steady, and otherwise `CLOCK_MONOTONIC`.
+
+#[derive(Clone, Copy)]
+pub struct Clock {
+    pub uses_counter: bool,
+}
+
+cfg_select! {
+    target_arch = "x86_64" => {
+        #[inline(always)]
+        fn counter() -> u64 {
+            // SAFETY: every x86_64 has the instruction.
+            unsafe { core::arch::x86_64::_rdtsc() }
+        }
+
+        /// The kernel lists it only if it runs at one rate, and agrees between cores.
+        fn has_steady_counter() -> bool {
+            let sources = std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+            sources.is_ok_and(|sources| sources.split_whitespace().any(|source| source == "tsc"))
+        }
+    }
+    _ => {
+        use self::monotonic_ns as counter;
+
+        fn has_steady_counter() -> bool {
+            false
+        }
+    }
+}
+
+impl Clock {
+    pub fn best() -> Self {
+        Clock { uses_counter: has_steady_counter() }
+    }
+
+    /// In ticks, whose length the recorder measures.
+    #[inline(always)]
+    pub fn now(self) -> u64 {
+        if self.uses_counter { counter() } else { monotonic_ns() }
+    }
+}
+
+pub fn monotonic_ns() -> u64 {
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a `timespec`.
+    unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
+    time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}

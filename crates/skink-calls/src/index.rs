@@ -1,0 +1,61 @@
+//! A thread's private way to its records: from an owner's place and a key to a place.
+
+use crate::pages::Pages;
+
+const FIRST_SLOTS: usize = 256;
+
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    key: u64,
+    owner: u32,
+    /// 0 in an empty slot.
+    place: u32,
+}
+
+pub struct Index {
+    /// A power of two, and at most half full.
+    slots: Pages<Slot>,
+    used: usize,
+}
+
+impl Index {
+    pub const EMPTY: Self = Index { slots: Pages::EMPTY, used: 0 };
+
+    /// The slot that has the key, or else the empty one where it belongs.
+    #[inline]
+    fn find(slots: &[Slot], owner: u32, key: u64) -> Option<(usize, u32)> {
+        let mut index = ((key ^ u64::from(owner) << 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 36) as usize;
+        loop {
+            index &= slots.len().wrapping_sub(1);
+            let slot = slots.get(index)?;
+            if slot.place == 0 || (slot.key == key && slot.owner == owner) {
+                return Some((index, slot.place));
+            }
+            index += 1;
+        }
+    }
+
+    /// 0 if there is none.
+    #[inline]
+    pub fn get(&self, owner: u32, key: u64) -> u32 {
+        Self::find(&self.slots, owner, key).map_or(0, |(_, place)| place)
+    }
+
+    pub fn insert(&mut self, owner: u32, key: u64, place: u32) -> Option<()> {
+        if 2 * (self.used + 1) > self.slots.len() {
+            let mut larger = Pages::new(FIRST_SLOTS.max(2 * self.slots.len()), &[], Slot::default())?;
+            for &slot in self.slots.iter().filter(|slot| slot.place != 0) {
+                Self::put(&mut larger, slot)?;
+            }
+            self.slots = larger;
+        }
+        self.used += 1;
+        Self::put(&mut self.slots, Slot { key, owner, place })
+    }
+
+    fn put(slots: &mut [Slot], slot: Slot) -> Option<()> {
+        let (index, _) = Self::find(slots, slot.owner, slot.key)?;
+        *slots.get_mut(index)? = slot;
+        Some(())
+    }
+}

@@ -1,0 +1,44 @@
+//! The memory in which traced threads add up their calls, and which functions are traced.
+//!
+//! Each thread keeps its sums in memory that the recorder shares, so nothing is sent or flushed: no call is lost to a
+//! slow recorder or to the thread's death, and a hundred million calls take no more room than one. The recorder reads
+//! it once, at the end, and trusts none of it.
+//!
+//! Both ends are always the same build, so this is not a stable format.
+
+#![cfg(target_os = "linux")]
+
+#[allow(unsafe_code)]
+mod arena;
+#[allow(unsafe_code)]
+pub mod clock;
+mod index;
+#[allow(unsafe_code)]
+mod pages;
+#[allow(unsafe_code)]
+pub mod records;
+mod script;
+mod selection;
+mod writer;
+
+pub use arena::{Arena, Ref, Word};
+pub use script::file_name;
+pub use selection::{Selection, Verdict};
+pub use writer::{Callee, Writer};
+
+/// The name of the recorder's file that holds the memory.
+pub const MEMORY_NAME: &str = "skink-calls";
+
+/// The file that samples give for the probes' JavaScript.
+pub const PROBES_SCRIPT: &str = "skink:probes";
+
+/// How many call paths a trace keeps, in all its threads. Calls beyond them are still added up, by caller.
+pub const MAX_PATHS: u64 = 400_000;
+/// The same holds for calls below this depth.
+pub const MAX_PATH_DEPTH: usize = 2000;
+
+/// The file that samples give for the JavaScript that loads files, and calls on into the program.
+pub const LOADER_SCRIPT: &str = "skink:loader";
+
+/// The name of the threads that rewrite files.
+pub const REWRITER_THREAD: &str = "skink-rewriter";

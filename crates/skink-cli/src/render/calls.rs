@@ -1,0 +1,252 @@
+//! A trace as text: the ranking, a function's callers and callees, the tree and the log.
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+use std::io::{self, Write};
+
+use skink_profile::analysis::ranked;
+use skink_profile::text::{counted, printable};
+use skink_profile::trace::{CallNode, Ranked, Trace, ranking};
+use skink_profile::{Function, Id, Profile};
+use unicode_width::UnicodeWidthStr;
+
+use super::layout::{Layout, duration, keep_end, keep_start, pad};
+use super::tree::indentation;
+
+const TIME_WIDTH: usize = 8;
+/// Longer names do not widen their column.
+const WIDEST_NAME: usize = 48;
+const MAX_NEIGHBOURS: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Order {
+    Calls,
+    #[value(name = "self")]
+    Own,
+    Total,
+    Mean,
+    Worst,
+}
+
+/// `1,234,567`
+fn grouped(count: u64) -> String {
+    let digits = count.to_string();
+    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
+    groups.join(",")
+}
+
+fn short_duration(ns: f64) -> String {
+    match ns {
+        ..999.5 => format!("{ns:.0} ns"),
+        ..9_950.0 => format!("{:.1} µs", ns / 1000.0),
+        ..999_500.0 => format!("{:.0} µs", ns / 1000.0),
+        _ => duration((ns / 1000.0) as u64),
+    }
+}
+
+/// A time in its column.
+fn cell(ns: Option<f64>) -> String {
+    format!("{:>TIME_WIDTH$}", ns.map_or("-".to_owned(), short_duration))
+}
+
+pub fn heading(out: &mut impl Write, profile: &Profile, trace: &Trace, layout: &Layout) -> io::Result<()> {
+    let (run, threads) = (&profile.run, &trace.threads);
+    let functions: BTreeSet<_> =
+        threads.iter().flat_map(|thread| &thread.functions).map(|row| row.function.index()).collect();
+    write!(
+        out,
+        "{} call{} of {} in {} of {}; {} elapsed",
+        grouped(trace.calls()),
+        if trace.calls() == 1 { "" } else { "s" },
+        counted(functions.len(), "function"),
+        counted(threads.iter().map(|thread| thread.tid).collect::<BTreeSet<_>>().len(), "thread"),
+        counted(threads.iter().map(|thread| thread.pid).collect::<BTreeSet<_>>().len(), "process"),
+        duration(run.duration_us),
+    )?;
+    if run.exit_status != 0 {
+        write!(out, "; exit status {}", run.exit_status)?;
+    }
+    let cost = short_duration(trace.subtracted_ns as f64);
+    let costs: Vec<_> =
+        trace.call_costs.iter().map(|cost| format!("{:.0} ns for a {} call", cost.ns, cost.code)).collect();
+    let times = match trace.is_timed {
+        true if costs.is_empty() => "Times are elapsed times.".to_owned(),
+        true => format!(
+            "Times are elapsed times. The probes' measured cost is subtracted: {}, and {cost} in all.",
+            costs.join(", ")
+        ),
+        false => format!(
+            "Times are CPU times, from {}. The {cost} that were sampled in probes are subtracted.",
+            counted(run.counts.cpu_samples, "sample")
+        ),
+    };
+    writeln!(out)?;
+    layout.paragraph(out, "", &times)?;
+    writeln!(out)
+}
+
+/// What the trace leaves out.
+pub fn omissions(out: &mut impl Write, trace: &Trace, layout: &Layout) -> io::Result<()> {
+    let dependencies = (trace.untraced_dependencies > 0).then(|| {
+        let files = counted(trace.untraced_dependencies, "file");
+        format!("node_modules is not traced, which left out {files}. Name a package, or node_modules, with --include.")
+    });
+    let log = trace.log_end_ns().filter(|_| trace.log_limit > 0).map(|end_ns| {
+        let (limit, end) = (grouped(trace.log_limit), short_duration(end_ns as f64));
+        format!("The call log reached its --log-limit of {limit} calls after {end}. The counts and sums are still exact.")
+    });
+    dependencies.into_iter().chain(log).try_for_each(|note| layout.paragraph(out, "note: ", &note))
+}
+
+/// `limit` is 0 for all. The result is the functions that are shown.
+pub fn call_ranking(
+    out: &mut impl Write,
+    profile: &Profile,
+    trace: &Trace,
+    (order, limit): (Option<Order>, usize),
+    layout: &Layout,
+) -> io::Result<Vec<Ranked>> {
+    let mut rows: Vec<_> = ranking(profile).into_values().collect();
+    let order = order.unwrap_or(if trace.is_timed { Order::Own } else { Order::Calls });
+    rows.sort_by_key(|row @ Ranked { sums, .. }| {
+        let first = match order {
+            Order::Calls => sums.calls,
+            Order::Own => sums.self_ns,
+            Order::Total => sums.total_ns,
+            Order::Mean => (row.mean_ns().unwrap_or(0.0) * 1000.0) as u64,
+            Order::Worst => sums.worst_ns,
+        };
+        Reverse((first, sums.self_ns, sums.calls))
+    });
+    let hidden = rows.drain(if limit == 0 { rows.len() } else { limit.min(rows.len()) }..).count();
+
+    let titles = ["Self", "Total", "Mean", "Worst"].map(|title| format!("{title:>TIME_WIDTH$}"));
+    let cells = |row @ Ranked { sums, .. }: &Ranked| {
+        // No sample is not the same as no time.
+        let known = |ns: f64| Some(ns).filter(|&ns| trace.is_timed || ns > 0.0);
+        let times = [
+            Some(sums.self_ns as f64),
+            Some(sums.total_ns as f64),
+            row.mean_ns(),
+            Some(sums.worst_ns as f64),
+        ];
+        let function = &profile.functions[sums.function];
+        let name = printable(&function.name).into_owned();
+        (
+            grouped(sums.calls),
+            times.map(|ns| cell(ns.and_then(known))),
+            name,
+            layout.location(profile, function),
+        )
+    };
+    let heading = ("Calls".to_owned(), titles, "Function".to_owned(), "Where".to_owned());
+    let lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();
+    let calls_width = lines.iter().map(|line| line.0.len()).max().unwrap_or(0);
+    let mut name_width =
+        lines.iter().map(|line| line.2.width()).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
+    for (calls, times, name, place) in lines {
+        let numbers =
+            format!("{calls:>calls_width$}  {}  ", times[..if trace.is_timed { 4 } else { 3 }].join(" "));
+        let (name, place) = match layout.width.map(|width| width.saturating_sub(numbers.width() + 2)) {
+            Some(room) => {
+                name_width = name_width.min(room * 11 / 20);
+                (keep_start(&name, name_width), keep_end(&place, room - name_width))
+            }
+            None => (name, place),
+        };
+        writeln!(out, "{}", format!("{numbers}{}  {place}", pad(&name, name_width)).trim_end())?;
+    }
+    if hidden > 0 {
+        writeln!(out, "  ... and {hidden} more (`skink report --limit 0` shows all)")?;
+    }
+    Ok(rows)
+}
+
+fn described(profile: &Profile, function: Id<Function>, layout: &Layout) -> String {
+    let function = &profile.functions[function];
+    format!("{}  {}", printable(&function.name), layout.location(profile, function)).trim_end().to_owned()
+}
+
+/// Who calls the function, and whom it calls.
+pub fn neighbours(
+    out: &mut impl Write,
+    profile: &Profile,
+    trace: &Trace,
+    row: &Ranked,
+    layout: &Layout,
+) -> io::Result<()> {
+    let edges = trace.threads.iter().flat_map(|thread| &thread.edges);
+    let callees = ranked(
+        edges
+            .filter(|edge| edge.caller == Some(row.sums.function))
+            .map(|edge| (Some(edge.callee), edge.calls)),
+    );
+    writeln!(out, "\n{}", layout.fit(&described(profile, row.sums.function, layout)))?;
+    for (verb, others) in [("from", &row.callers), ("to", &callees)] {
+        for &(other, calls) in others.iter().take(MAX_NEIGHBOURS) {
+            let other =
+                other.map_or("no traced function".to_owned(), |other| described(profile, other, layout));
+            writeln!(out, "{}", layout.fit(&format!("{:>13} {verb:<4} {other}", grouped(calls))))?;
+        }
+        if others.len() > MAX_NEIGHBOURS {
+            writeln!(
+                out,
+                "{:>13} {verb:<4} {} more, which --json lists",
+                "...",
+                others.len() - MAX_NEIGHBOURS
+            )?;
+        }
+    }
+    Ok(())
+}
+
+pub fn calls_tree(
+    out: &mut impl Write,
+    profile: &Profile,
+    nodes: &[CallNode],
+    layout: &Layout,
+) -> io::Result<()> {
+    let width = nodes.iter().map(|node| grouped(node.calls).len()).fold("Calls".len(), usize::max);
+    writeln!(out, "{:>width$}  {:>TIME_WIDTH$} {:>TIME_WIDTH$}  Function", "Calls", "Total", "Self")?;
+    for node in nodes {
+        let [total, own] = [node.total_ns, node.self_ns].map(|ns| cell(Some(ns as f64)));
+        let (indent, function) = (indentation(node.depth), described(profile, node.function, layout));
+        writeln!(
+            out,
+            "{}",
+            layout.fit(&format!("{:>width$}  {total} {own}  {indent}{function}", grouped(node.calls)))
+        )?;
+    }
+    Ok(())
+}
+
+/// `limit` holds for each thread, and is 0 for all.
+pub fn call_log(
+    out: &mut impl Write,
+    profile: &Profile,
+    trace: &Trace,
+    limit: usize,
+    layout: &Layout,
+) -> io::Result<()> {
+    for (index, thread) in trace.threads.iter().filter(|thread| !thread.log.is_empty()).enumerate() {
+        let title = format!("Thread {} ({}) of {} ({})", thread.name, thread.tid, thread.process, thread.pid);
+        writeln!(out, "{}{}", if index > 0 { "\n" } else { "" }, layout.fit(&printable(&title)))?;
+        writeln!(out, "{:>12}  {:>TIME_WIDTH$}  Function", "At (ms)", "Took")?;
+        let shown = if limit == 0 { thread.log.len() } else { limit.min(thread.log.len()) };
+        for call in &thread.log[..shown] {
+            let line = format!(
+                "{:>12.4}  {}  {}{}{}",
+                call.start_ns as f64 / 1e6,
+                cell(Some(call.duration_ns as f64)),
+                indentation(call.depth as usize),
+                described(profile, call.function, layout),
+                if call.is_resumed { "  [resumed]" } else { "" },
+            );
+            writeln!(out, "{}", layout.fit(&line))?;
+        }
+        if shown < thread.log.len() {
+            writeln!(out, "  ... and {} more (--limit 0 shows all)", thread.log.len() - shown)?;
+        }
+    }
+    Ok(())
+}

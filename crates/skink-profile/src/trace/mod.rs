@@ -1,0 +1,167 @@
+//! The calls that probes saw. This is saved as it stands, so a field may be added, with a default, but never
+//! renamed or removed. The rows of which there are many are saved as arrays.
+
+mod narrow;
+mod ranking;
+mod tree;
+
+pub use ranking::{Ranked, ranking};
+use serde::{Deserialize, Serialize};
+pub use tree::{CallNode, call_tree};
+
+use crate::{Function, Id};
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Trace {
+    /// Whether calls were timed. If they were only counted, the times here are 0 and the profile has samples.
+    pub is_timed: bool,
+    /// What has been taken out of the times: the probes' cost, and Skink's other work in the traced threads.
+    pub subtracted_ns: u64,
+    /// What was measured for one call, in each kind of code that ran.
+    pub call_costs: Vec<CallCost>,
+    /// The most calls that the log could hold.
+    pub log_limit: u64,
+    /// Calls that are in no count.
+    pub lost_calls: u64,
+    /// Files in `node_modules` that were left out.
+    pub untraced_dependencies: u64,
+    pub threads: Vec<TracedThread>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct CallCost {
+    /// `native`, `Node.js` or `SpiderMonkey`.
+    pub code: String,
+    pub ns: f64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct TracedThread {
+    pub pid: u32,
+    pub tid: u32,
+    pub process: String,
+    pub name: String,
+    /// Each function once. These and the edges are exact, whatever the tree and the log leave out.
+    pub functions: Vec<FunctionCalls>,
+    pub edges: Vec<Edge>,
+    /// The call tree. A path's parent comes before it.
+    pub paths: Vec<CallPath>,
+    /// In the order in which they began.
+    pub log: Vec<LoggedCall>,
+    /// When the log ran out of room, since the recording began.
+    pub log_end_ns: Option<u64>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct FunctionCalls {
+    pub function: Id<Function>,
+    pub calls: u64,
+    pub self_ns: u64,
+    /// A recursion counts once.
+    pub total_ns: u64,
+    pub worst_ns: u64,
+}
+
+/// Declares a struct that is saved as an array of its fields.
+macro_rules! rows {
+    ($($(#[$doc:meta])* $name:ident { $($(#[$field_doc:meta])* $field:ident: $kind:ty,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+        pub struct $name { $($(#[$field_doc])* pub $field: $kind,)* }
+
+        impl Serialize for $name {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                ($(self.$field,)*).serialize(serializer)
+            }
+        }
+    )*};
+}
+
+rows! {
+    Edge {
+        /// The nearest traced function on the stack.
+        caller: Option<Id<Function>>,
+        callee: Id<Function>,
+        calls: u64,
+    }
+
+    CallPath {
+        /// An index into the thread's paths.
+        parent: Option<u32>,
+        function: Id<Function>,
+        calls: u64,
+        self_ns: u64,
+    }
+
+    /// A call, or one stretch of a call that is suspended in between.
+    LoggedCall {
+        function: Id<Function>,
+        /// At most one more than that of the entry before it.
+        depth: u32,
+        /// Since the recording began.
+        start_ns: u64,
+        duration_ns: u64,
+        is_resumed: bool,
+    }
+}
+
+impl FunctionCalls {
+    pub fn none(function: Id<Function>) -> Self {
+        FunctionCalls { function, calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0 }
+    }
+
+    pub fn add(&mut self, other: &Self) {
+        self.calls = self.calls.saturating_add(other.calls);
+        self.self_ns = self.self_ns.saturating_add(other.self_ns);
+        self.total_ns = self.total_ns.saturating_add(other.total_ns);
+        self.worst_ns = self.worst_ns.max(other.worst_ns);
+    }
+}
+
+impl Trace {
+    pub fn calls(&self) -> u64 {
+        let functions = self.threads.iter().flat_map(|thread| &thread.functions);
+        functions.fold(0, |sum, function| sum.saturating_add(function.calls))
+    }
+
+    /// The earliest moment from which some thread's calls are missing from the log.
+    pub fn log_end_ns(&self) -> Option<u64> {
+        self.threads.iter().filter_map(|thread| thread.log_end_ns).min()
+    }
+
+    /// Whether the log holds every call that began before this time.
+    pub fn is_logged_until(&self, time_us: u64) -> bool {
+        self.is_timed && self.log_end_ns().is_none_or(|end_ns| time_us <= end_ns / 1000)
+    }
+
+    pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
+        self.threads.iter_mut().flat_map(|thread| {
+            (thread.functions.iter_mut().map(|row| &mut row.function))
+                .chain(
+                    thread.edges.iter_mut().flat_map(|edge| edge.caller.iter_mut().chain([&mut edge.callee])),
+                )
+                .chain(thread.paths.iter_mut().map(|path| &mut path.function))
+                .chain(thread.log.iter_mut().map(|call| &mut call.function))
+        })
+    }
+
+    /// Whether its paths and depths are as their comments say, and its edges can be added up.
+    pub fn is_consistent(&self) -> bool {
+        let mut edges = self.threads.iter().flat_map(|thread| &thread.edges);
+        edges.try_fold(0, |sum: u64, edge| sum.checked_add(edge.calls)).is_some()
+            && self.threads.iter().all(|thread| {
+                let deepest =
+                    std::iter::once(0).chain(thread.log.iter().map(|call| call.depth.saturating_add(1)));
+                thread
+                    .paths
+                    .iter()
+                    .zip(0..)
+                    .all(|(path, index)| path.parent.is_none_or(|parent| parent < index))
+                    && thread.log.iter().zip(deepest).all(|(call, deepest)| call.depth <= deepest)
+            })
+    }
+}

@@ -1,0 +1,42 @@
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::FunctionCalls;
+use crate::analysis::{function_times, ranked};
+use crate::{Function, Id, Profile};
+
+/// One function's calls, over all threads.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Ranked {
+    pub sums: FunctionCalls,
+    /// Each with its calls of this function, the most first. `None` is no traced function.
+    pub callers: Vec<(Option<Id<Function>>, u64)>,
+}
+
+impl Ranked {
+    pub fn mean_ns(&self) -> Option<f64> {
+        (self.sums.calls > 0).then(|| self.sums.total_ns as f64 / self.sums.calls as f64)
+    }
+}
+
+/// Every function that was entered. If calls were only counted, the times are the samples'.
+pub fn ranking(profile: &Profile) -> IndexMap<Id<Function>, Ranked, FxBuildHasher> {
+    let mut rows = IndexMap::default();
+    let Some(trace) = &profile.trace else { return rows };
+    for thread in &trace.threads {
+        for own in &thread.functions {
+            let none = || Ranked { sums: FunctionCalls::none(own.function), callers: Vec::new() };
+            rows.entry(own.function).or_insert_with(none).sums.add(own);
+        }
+        for edge in &thread.edges {
+            rows.entry(edge.callee).and_modify(|row| row.callers.push((edge.caller, edge.calls)));
+        }
+    }
+    for time in if trace.is_timed { Vec::new() } else { function_times(profile) } {
+        rows.entry(time.function).and_modify(|Ranked { sums, .. }| {
+            (sums.self_ns, sums.total_ns) = (time.self_us * 1000, time.total_us * 1000);
+        });
+    }
+    rows.values_mut().for_each(|row| row.callers = ranked(row.callers.drain(..)));
+    rows
+}

@@ -1,0 +1,17 @@
+//! What the adapters for Node.js and gjs share: the JavaScript that they run, and its native side.
+
+mod mailbox;
+pub mod rewrite;
+
+pub use self::mailbox::{Mailbox, Position, answer, edge_slots};
+
+/// An expression for a function that takes a `Host` of `js/types.d.ts`, and gives the probes.
+pub const PROBES_SOURCE: &str = include_str!("../../js/probes.js");
+/// An expression for a function that makes WebAssembly modules load with probes.
+pub const WASM_SOURCE: &str = include_str!("../../js/wasm.js");
+
+#[derive(Clone, Copy)]
+pub enum Engine {
+    Node,
+    Gjs,
+}
