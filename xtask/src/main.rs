@@ -31,7 +31,8 @@ fn main() -> Result<()> {
             mozjs::RELEASES.into_iter().try_for_each(|(major, release)| {
                 mozjs::unpack(major, release)?;
                 let mut test = cargo();
-                test.args(["test", "--locked", "--test", "it", "spidermonkey"]);
+                test.args(["test", "--locked"]).args(TESTED_PACKAGES);
+                test.args(["--test", "it", "--", "spidermonkey", "trace::javascript"]);
                 run(test.env(mozjs::VERSION_VARIABLE, major.to_string()))
             })
         }

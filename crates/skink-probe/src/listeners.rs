@@ -7,7 +7,7 @@ use crate::{Event, gate, site};
 
 /// Stands for a listener. No two have the same, and none has 0.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct ListenerId(pub u64);
+pub struct ListenerId(#[doc(hidden)] pub u64);
 
 struct Listener {
     id: ListenerId,

@@ -58,21 +58,70 @@ function hasSoundHooks() {
   return major >= 26 || minor >= ({ 22: 24, 24: 12, 25: 2 }[major] ?? Infinity);
 }
 
-/** @param {Addon} addon */
-function traceModules(addon) {
-  if (hasSoundHooks()) {
-    Module.registerHooks({ load: (url, context, next) => rewriteModule(addon, pathOf(url), next(url, context)) });
-  } else if (Module.register) {
-    const hooks = `import { fileURLToPath } from 'node:url';
-      const addon = (${loadAddon})(${JSON.stringify(LIBRARY)}), pathOf = ${pathOf};
-      export const load = async (url, context, next) => (${rewriteModule})(addon, pathOf(url), await next(url, context));`;
-    process.env[HOOKS_THREAD_VARIABLE] = '1';
-    try {
-      Module.register(`data:text/javascript,${encodeURIComponent(hooks)}`);
-    } finally {
-      delete process.env[HOOKS_THREAD_VARIABLE];
-    }
+/** How often the hook has been put on Node's thread for hooks. None can be taken off, so only the latest acts. */
+let asyncHooks = 0;
+
+/**
+ * @template T
+ * @param {() => T} work
+ */
+function markingHooksThread(work) {
+  process.env[HOOKS_THREAD_VARIABLE] = '1';
+  try {
+    return work();
+  } finally {
+    delete process.env[HOOKS_THREAD_VARIABLE];
   }
+}
+
+/** @param {(url: string) => void} register */
+function hookAsynchronously(register) {
+  const hooks = `import { fileURLToPath } from 'node:url';
+    const addon = (globalThis.__skinkAddon ??= (${loadAddon})(${JSON.stringify(LIBRARY)})), pathOf = ${pathOf};
+    const own = (globalThis.__skinkHook = ${++asyncHooks});
+    export const load = async (url, context, next) => {
+      const loaded = await next(url, context);
+      return own === globalThis.__skinkHook ? (${rewriteModule})(addon, pathOf(url), loaded) : loaded;
+    };`;
+  markingHooksThread(() => register(`data:text/javascript,${encodeURIComponent(hooks)}`));
+}
+
+/**
+ * The hook must get what the program's own hooks have made, so it is registered again after each of them.
+ * @param {Addon} addon
+ */
+function traceModules(addon) {
+  const { register, registerHooks } = Module;
+  if (!register) return;
+  const hookSynchronously = () =>
+    registerHooks({ load: (url, context, next) => rewriteModule(addon, pathOf(url), next(url, context)) });
+  // Node.js 22 crashes if it has hooks of both kinds.
+  const mayMix = !process.versions.node.startsWith('22.');
+  const options = [...process.execArgv, process.env.NODE_OPTIONS].join(' ');
+  const hasLoader = /(^|\s)--(experimental[-_])?loader\b/.test(options);
+  let syncHook = hasSoundHooks() && (mayMix || !hasLoader) ? hookSynchronously() : undefined;
+  if (!syncHook) hookAsynchronously(register);
+
+  /** @type {(name: 'register' | 'registerHooks', then: () => void) => void} */
+  const after = (name, then) => {
+    /** @type {ProxyHandler<Function>['apply']} */
+    const apply = (original, receiver, all) => {
+      const result = markingHooksThread(() => Reflect.apply(original, receiver, all));
+      then();
+      return result;
+    };
+    if (Module[name]) Object.assign(Module, { [name]: new Proxy(Module[name], { apply }) });
+  };
+  after('registerHooks', () => {
+    syncHook?.deregister();
+    syncHook &&= hookSynchronously();
+  });
+  after('register', () => {
+    if (syncHook && mayMix) return;
+    syncHook?.deregister();
+    syncHook = undefined;
+    hookAsynchronously(register);
+  });
 }
 
 /**
@@ -84,7 +133,8 @@ function traceCommonJs(addon) {
   const compile = prototype._compile;
   const { apply } = Reflect;
   prototype._compile = function (/** @type {any[]} */ ...all) {
-    all[0] = addon.rewrite(all[0], all[1], all[2]) ?? all[0];
+    const isPrograms = all[1] !== __filename && !/^\[\w+( \w+)?\]-wrapper$/.test(all[1]);
+    if (isPrograms) all[0] = addon.rewrite(all[0], all[1], all[2]) ?? all[0];
     return apply(compile, this, all);
   };
 }
@@ -94,10 +144,13 @@ function traceWorkers() {
   const threads = require('node:worker_threads');
   /** @type {(options?: import('node:worker_threads').WorkerOptions) => typeof options} */
   const withLoader = (options) => {
-    if (Array.isArray(options?.execArgv)) return { ...options, execArgv: [WORKER_ARGUMENT, ...options.execArgv] };
+    /** @type {(name: string, value: unknown) => typeof options} */
+    const changed = (name, value) =>
+      new Proxy({}, { get: (_, key) => (key === name ? value : Reflect.get(Object(options), key)) });
+    if (Array.isArray(options?.execArgv)) return changed('execArgv', [WORKER_ARGUMENT, ...options.execArgv]);
     if (typeof options?.env !== 'object' || options.env === null) return options;
     const own = options.env.NODE_OPTIONS;
-    return { ...options, env: { ...options.env, NODE_OPTIONS: own === undefined ? OPTION : `${OPTION} ${own}` } };
+    return changed('env', { ...options.env, NODE_OPTIONS: own === undefined ? OPTION : `${OPTION} ${own}` });
   };
   const Worker = new Proxy(threads.Worker, {
     construct: (original, [file, options], newTarget) => Reflect.construct(original, [file, withLoader(options)], newTarget),

@@ -105,6 +105,11 @@
 
   /** @implements {Activation} */
   class Call {
+    // Fields, since assigning a new property would run a setter on `Object.prototype`.
+    id = 0;
+    token = 0;
+    spent = 0;
+
     /**
      * @param {number} id
      * @param {number} token
@@ -114,7 +119,6 @@
       this.id = id;
       /** 0 while it is suspended. */
       this.token = token;
-      this.spent = 0;
     }
 
     /** @type {Activation['pause']} */
@@ -207,11 +211,24 @@
     }
   }
 
+  let isWatching = false;
+
+  /** Under Node.js no call is under way when a job runs, so whatever is still open then was left by an exception. */
+  const closeLeftovers = async () => {
+    isWatching = true;
+    await undefined;
+    isWatching = false;
+    exit(OUTERMOST);
+  };
+
   /** @type {Probes} */
   const probes = {
     enter,
     exit,
     land,
+    watch() {
+      if (!isWatching && !closesModules) closeLeftovers();
+    },
     call: (id) => suspend(enter(id)),
     begin: (id) => new Call(id, enter(id)),
     start(id) {

@@ -36,6 +36,8 @@ interface Probes {
   exit(token: number): void;
   /** The function has caught an exception. */
   land(token: number, id: number): void;
+  /** What has just been entered may be left without a probe. */
+  watch(): void;
   /** Counts a generator's call. */
   call(id: number): void;
   /** The body of a generator whose call has been counted. */

@@ -28,7 +28,9 @@
   let table;
   const probeTable = () => {
     if (!table) {
-      const imports = { '': { 0: probes.enter, 1: probes.exit, 2: probes.land } };
+      // A trap leaves without a probe.
+      const enter = (/** @type {number} */ id) => (probes.watch(), probes.enter(id));
+      const imports = { '': { 0: enter, 1: probes.exit, 2: probes.land } };
       const { exports } = new Instance(new Module(new Uint8Array(RELAY)), imports);
       table = new Table({ element: 'anyfunc', initial: 3 });
       for (const index of [0, 1, 2]) table.set(index, exports[index]);

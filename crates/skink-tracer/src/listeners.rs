@@ -65,7 +65,10 @@ fn describe(key: u64) -> Option<Probe> {
     let (mut name, mut file, mut line) = (format!("{address:#x}"), String::new(), 0);
     // It takes return addresses, and so looks at the byte before. The outermost function comes last.
     backtrace::resolve((address + 1) as *mut _, |symbol| {
-        symbol.name().inspect(|found| name = format!("{found:#}"));
+        // The demangler would take a C function `f` for the type `float`.
+        let unmangled =
+            symbol.name().and_then(|found| found.as_str()).filter(|found| !found.starts_with('_'));
+        symbol.name().inspect(|found| name = unmangled.map_or_else(|| format!("{found:#}"), str::to_owned));
         file = symbol.filename().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
         line = symbol.lineno().unwrap_or(0);
     });

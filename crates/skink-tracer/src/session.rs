@@ -53,11 +53,19 @@ fn set_up() -> Option<()> {
     Some(())
 }
 
+unsafe extern "C" {
+    static environ: *const *const c_char;
+}
+
+/// It is not while the loader runs an ifunc resolver or a `.preinit_array` function. Their calls are not traced.
+#[inline]
+pub fn is_libc_up() -> bool {
+    // SAFETY: it only reads the pointer.
+    get().is_some() || !unsafe { environ }.is_null()
+}
+
 /// Not by `getenv`, which a shell replaces.
 pub fn variable(name: &CStr) -> Option<&'static [u8]> {
-    unsafe extern "C" {
-        static environ: *const *const c_char;
-    }
     // SAFETY: libc keeps it null, or an array of C strings that ends in null.
     let entry = |index| unsafe {
         let entry = if environ.is_null() { std::ptr::null() } else { *environ.add(index) };

@@ -79,7 +79,9 @@ pub fn enter(key: u64, cost: u64) {
 
 #[inline(never)]
 fn enter_slowly(key: u64, cost: u64) {
-    local().enter(key, None, cost);
+    if session::is_libc_up() {
+        local().enter(key, None, cost);
+    }
 }
 
 /// Leaves the innermost call whose key `is_it`.
@@ -94,7 +96,9 @@ pub fn leave(is_it: impl Fn(u64) -> bool + Copy, cost: u64) {
 
 #[inline(never)]
 fn leave_slowly(is_it: impl Fn(u64) -> bool, cost: u64) {
-    local().leave(|writer| writer.depth_of(is_it), false, cost);
+    if session::is_libc_up() {
+        local().leave(|writer| writer.depth_of(is_it), false, cost);
+    }
 }
 
 impl Local {

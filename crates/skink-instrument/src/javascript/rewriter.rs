@@ -38,6 +38,8 @@ pub struct Rewriter<'a, 'n> {
     class: (Option<String>, u32),
     /// The end of the `for await` loop whose labels the walk is among.
     wrapped_loop: u32,
+    /// There, the object may answer for any name, those of the probes too.
+    is_in_with: bool,
 }
 
 /// A function's statements, and the offsets before and after them at which probes go.
@@ -67,6 +69,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
             given_name: None,
             class: (None, 0),
             wrapped_loop: 0,
+            is_in_with: false,
         };
         rewriter.top_level(program, goal);
         rewriter
@@ -109,9 +112,10 @@ impl<'a, 'n> Rewriter<'a, 'n> {
 
     /// `inside` is where its prologue would go.
     fn number(&mut self, name: &str, anchors: [u32; 2], inside: u32, survey: &Survey) -> Option<u32> {
-        self.unsupported += u32::from(survey.has_hidden_awaits);
+        let is_unsupported = survey.has_hidden_awaits || survey.needs_probes_in_with || self.is_in_with;
+        self.unsupported += u32::from(is_unsupported);
         let has_probes = self.source[inside as usize..].trim_start_matches([';', '\n']).starts_with(MARK);
-        if has_probes || survey.has_hidden_awaits {
+        if has_probes || is_unsupported {
             return None;
         }
         let id = (self.number)(name)?;
@@ -135,6 +139,8 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         };
         let goes_on = format!("{RUNTIME}K");
         self.edits.insert(body.inside.start, format!("let {goes_on};"));
+        // An exception from a declaration leaves it without a probe.
+        self.edits.insert(body.inside.start, format!("typeof {0}==\"object\"&&{0}.watch();", self.runtime));
         for run in body.statements.chunk_by(|one, next| stays(one) == stays(next)) {
             let is_block = !stays(&run[0]);
             if is_block {
@@ -297,6 +303,13 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
             this.visit_expression(expression);
             this.edits.insert(body.inside.end, format!("}}finally{{{exit}}}}}"));
         });
+    }
+
+    fn visit_with_statement(&mut self, it: &WithStatement<'a>) {
+        self.visit_expression(&it.object);
+        let outer = std::mem::replace(&mut self.is_in_with, true);
+        self.visit_statement(&it.body);
+        self.is_in_with = outer;
     }
 
     fn visit_static_block(&mut self, block: &StaticBlock<'a>) {

@@ -1,5 +1,6 @@
 //! What one function's own code declares and uses, as far as that limits how it can be rewritten.
 
+use oxc_ast::AstKind;
 use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
 use oxc_syntax::scope::ScopeFlags;
@@ -14,6 +15,9 @@ pub struct Survey<'a> {
     has_eval: bool,
     /// Whether `for (await using …)` suspends it, at points where no probe can stand.
     pub has_hidden_awaits: bool,
+    /// Whether it suspends or catches inside a `with` statement.
+    pub needs_probes_in_with: bool,
+    with_depth: u32,
 }
 
 impl<'a> Survey<'a> {
@@ -62,6 +66,22 @@ pub fn parameter_names<'a>(parameters: &FormalParameters<'a>) -> Vec<&'a str> {
 impl<'a> Visit<'a> for Survey<'a> {
     fn visit_function(&mut self, function: &Function<'a>, _: ScopeFlags) {
         self.variables.extend(name_of(function).filter(|_| function.is_declaration()));
+    }
+
+    fn enter_node(&mut self, kind: AstKind<'a>) {
+        let needs_probe = match kind {
+            AstKind::AwaitExpression(_) | AstKind::YieldExpression(_) | AstKind::TryStatement(_) => true,
+            AstKind::ForOfStatement(each) => each.r#await,
+            _ => false,
+        };
+        self.needs_probes_in_with |= needs_probe && self.with_depth > 0;
+    }
+
+    fn visit_with_statement(&mut self, it: &WithStatement<'a>) {
+        self.visit_expression(&it.object);
+        self.with_depth += 1;
+        self.visit_statement(&it.body);
+        self.with_depth -= 1;
     }
 
     fn visit_arrow_function_expression(&mut self, _: &ArrowFunctionExpression<'a>) {}

@@ -43,7 +43,7 @@ pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
         }
         if rewritten.unsupported > 0 {
             let warning = format!(
-                "Some functions in {path} are not traced: they use asm.js or `for (await using ...)`."
+                "Some functions in {path} are not traced: they use asm.js, `with` or `for (await using ...)`."
             );
             session.note(Topic::Warning, &warning);
         }

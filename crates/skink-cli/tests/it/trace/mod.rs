@@ -1,5 +1,6 @@
 //! `skink trace` against real engines and programs.
 
+mod awkward;
 mod generated;
 mod javascript;
 mod native;
