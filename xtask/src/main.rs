@@ -18,9 +18,10 @@ fn main() -> Result<()> {
     let arguments: Vec<String> = std::env::args().skip(1).collect();
     match arguments.split_first().map(|(task, rest)| (task.as_str(), rest)) {
         Some(("test", rest)) => {
-            tools::install()?;
-            c_library::install_for_tests()?;
-            probe_example::build()?;
+            // Installing mostly waits for the network, and building needs none of it.
+            let installing = std::thread::spawn(tools::install);
+            let built = c_library::install_for_tests().and_then(|()| probe_example::build());
+            installing.join().expect("installing does not panic").and(built)?;
             run(cargo().args(["test", "--locked"]).args(TESTED_PACKAGES).args(rest))
         }
         Some(("check-js", [])) => tools::install().and_then(|()| checks::javascript()),
