@@ -12,7 +12,7 @@ use super::rounds::{CONTROL, PLAIN};
 
 pub fn run(bench: &Bench) -> Result<()> {
     let steady = "function sum(n) { let s = 0; for (let i = 0; i < n; i++) s = (s * 31 + i) | 0; return s }
-        for (let round = 0; round < 600; round++) globalThis.total = sum(1e6)";
+        for (let round = 0; round < 200; round++) globalThis.total = sum(1e6)";
     compare(bench, "tsc checking RxJS", &tools::node(24), &tools::tsc_arguments())?;
     compare(bench, "a loop that is compiled once", &tools::node(24), &["--eval".into(), steady.into()])
 }
