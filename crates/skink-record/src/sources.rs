@@ -3,17 +3,15 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::Path;
-use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
-use rustc_hash::FxHashMap;
 use skink_profile::analysis::function_times;
 use skink_profile::decisions::Place;
 use skink_profile::{Function, FunctionKind, Id, Profile, SourceLine, Sources, function_length};
 
-use crate::code::{SourceFunction, TOP_LEVEL, split_lines};
+use crate::code::{TOP_LEVEL, split_lines};
 use crate::files::read_script;
-use crate::source_maps::{self, Originals};
+use crate::source_maps::{self, Originals, Scripts};
 
 /// This many of the hottest functions are kept whole. Of others, only lines of interest.
 const WHOLE_FUNCTIONS: usize = 200;
@@ -24,38 +22,39 @@ const MAX_BYTES: usize = 4 << 20;
 /// For each line, the column to keep in view, and whether the function that begins there is wanted whole.
 type Wanted<'a> = BTreeMap<&'a str, BTreeMap<u32, (Option<u32>, bool)>>;
 
-/// Which files are what ran.
-pub struct Trust<'a> {
-    checked: FxHashMap<&'a str, bool>,
-    started: SystemTime,
+#[derive(Clone, Copy)]
+pub struct Options {
+    pub applies_maps: bool,
+    pub keeps_source: bool,
+    pub recording_started: SystemTime,
 }
 
-impl<'a> Trust<'a> {
-    pub fn new(sampled: &'a [Rc<SourceFunction>], started: SystemTime) -> Self {
-        let mut checked = FxHashMap::default();
-        for (file, script) in
-            sampled.iter().filter_map(|source| source.function.file.as_deref().zip(source.script.get()))
-        {
-            *checked.entry(file).or_insert(true) &= script.is_what_ran();
-        }
-        Trust { checked, started }
+/// Moves the profile from the scripts that ran to their original sources, and saves lines of those in it.
+pub fn apply(profile: &mut Profile, scripts: &Scripts, options: Options) {
+    let is_trusted = |file: &str| is_unmodified(file, options.recording_started);
+    let originals = if options.applies_maps {
+        source_maps::apply(profile, scripts, &is_trusted)
+    } else {
+        Originals::new()
+    };
+    if options.keeps_source {
+        profile.sources = collect(profile, scripts, options.recording_started, &originals);
     }
+}
 
-    /// Where the engine has given nothing to check a file against, it must at least not have been edited.
-    pub fn covers(&self, file: &str) -> bool {
-        let is_old =
-            || fs::metadata(file).and_then(|status| status.modified()).is_ok_and(|time| time <= self.started);
-        Path::new(file).is_absolute() && self.checked.get(file).copied().unwrap_or_else(is_old)
-    }
+/// Where the engine has given no text, the file must at least not have been edited.
+fn is_unmodified(file: &str, since: SystemTime) -> bool {
+    Path::new(file).is_absolute()
+        && fs::metadata(file).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
 }
 
 /// Applies source maps to a trace that has just ended. The command itself may have built the scripts, so all are trusted.
 pub fn map_traced(profile: &mut Profile, keeps_source: bool) {
-    let originals = source_maps::apply(profile, &|_| true);
+    let originals = source_maps::apply(profile, &Scripts::new(), &|_| true);
     if keeps_source {
         let started = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
         let recorded = std::mem::take(&mut profile.sources);
-        profile.sources = collect(profile, &Trust::new(&[], started), &originals);
+        profile.sources = collect(profile, &Scripts::new(), started, &originals);
         let files =
             BTreeSet::from_iter(profile.functions.values().filter_map(|function| function.file.as_ref()));
         profile.sources.extend(
@@ -64,11 +63,12 @@ pub fn map_traced(profile: &mut Profile, keeps_source: bool) {
     }
 }
 
-pub fn collect(profile: &Profile, trust: &Trust, originals: &Originals) -> Sources {
+fn collect(profile: &Profile, scripts: &Scripts, started: SystemTime, originals: &Originals) -> Sources {
     let (mut sources, mut room) = (Sources::new(), MAX_BYTES);
     for (file, mut wanted) in wanted(profile) {
-        let on_disk = || trust.covers(file).then(|| read_script(Path::new(file))).flatten();
-        let Some(text) = originals.get(file).cloned().or_else(on_disk) else { continue };
+        let on_disk = || is_unmodified(file, started).then(|| read_script(Path::new(file))).flatten();
+        let ran = || scripts.get(file).map(|script| &script.text);
+        let Some(text) = originals.get(file).or_else(ran).cloned().or_else(on_disk) else { continue };
         let lines: Vec<_> = split_lines(text.strip_prefix('\u{feff}').unwrap_or(&text)).collect();
         let starts: Vec<_> =
             wanted.iter().filter(|(_, (_, is_whole))| *is_whole).map(|(&line, _)| line).collect();

@@ -14,7 +14,8 @@ use skink_wire::record::Activity;
 use super::resolve::{Flaws, Resolver};
 use super::thread::RawSample;
 use super::{Assembler, warnings};
-use crate::{source_maps, sources};
+use crate::source_maps::Scripts;
+use crate::sources;
 
 impl Assembler {
     /// Adds what the records say to `run`. `cpu_us` is the kernel's count, if that is for the same time.
@@ -28,7 +29,7 @@ impl Assembler {
         let profile = Profile { run, categories: self.categories.clone(), ..Default::default() };
         let mut resolver = Resolver::new(profile, &self.stacks, &self.symbolizer, &self.decisions, origin_us);
         let stacks = self.resolve_samples(&mut resolver);
-        let Resolver { mut profile, code_frames, has_nameless_code, .. } = resolver;
+        let Resolver { mut profile, has_nameless_code, .. } = resolver;
         self.add_threads(stacks, &mut profile);
         profile.counters = self.counters.since(origin_us);
         profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_wishes).unwrap_or_else(|| profile.cpu_us());
@@ -37,14 +38,12 @@ impl Assembler {
         }
         self.tally.has_nameless_code = has_nameless_code;
         self.tally.fill_in(&mut profile.run);
-        let trust = sources::Trust::new(&code_frames.sampled, began);
-        let originals = match self.applies_source_maps {
-            true => source_maps::apply(&mut profile, &|file| trust.covers(file)),
-            false => Default::default(),
+        let options = sources::Options {
+            applies_maps: self.applies_source_maps,
+            keeps_source: self.keeps_source,
+            recording_started: began,
         };
-        if self.keeps_source {
-            profile.sources = sources::collect(&profile, &trust, &originals);
-        }
+        sources::apply(&mut profile, &Scripts::new(), options);
         let own = warnings::about(&profile, &self.tally).into_iter().chain(self.marker_limits.warning());
         let others = self.jits.warnings().chain(self.decisions.warnings()).chain(self.launches.warnings());
         profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));

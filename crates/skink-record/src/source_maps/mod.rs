@@ -4,6 +4,7 @@ mod locate;
 mod mapping;
 mod names;
 mod rewrite;
+mod script_text;
 mod text;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -14,22 +15,28 @@ use skink_profile::{FunctionKind, Profile};
 
 pub use self::locate::reference;
 use self::mapping::Mapping;
+#[allow(unused_imports)]
+pub use self::script_text::{ScriptText, Scripts};
 use crate::files::read_script;
 
 /// The text of original sources that maps hold, by file.
 pub type Originals = BTreeMap<String, String>;
 
 /// A script that is not what ran has a map that is not either.
-pub fn apply(profile: &mut Profile, is_what_ran: &dyn Fn(&str) -> bool) -> Originals {
+pub fn apply(profile: &mut Profile, texts: &Scripts, is_what_ran: &dyn Fn(&str) -> bool) -> Originals {
     let scripts =
         profile.functions.values().filter(|it| it.kind == FunctionKind::Guest && it.column.is_some());
     let scripts = BTreeSet::from_iter(scripts.filter_map(|function| function.file.clone()));
     let (mut mappings, mut failures) = (BTreeMap::new(), Vec::new());
     for file in scripts.into_iter().filter(|file| Path::new(file).is_absolute()) {
-        let Some(script) = read_script(Path::new(&file)) else { continue };
-        let Some(reference) = reference(&script) else { continue };
-        let mapping = match is_what_ran(&file) {
-            true => locate::read(Path::new(&file), reference).and_then(|map| Mapping::new(&script, &map)),
+        let ran = texts.get(&file);
+        let on_disk = if ran.is_none() { read_script(Path::new(&file)) } else { None };
+        let Some(script) = ran.map(|ran| &ran.text).or(on_disk.as_ref()) else { continue };
+        let Some(reference) = ran.map_or_else(|| reference(script), |ran| ran.map_url.as_deref()) else {
+            continue;
+        };
+        let mapping = match ran.is_some() || is_what_ran(&file) {
+            true => locate::read(Path::new(&file), reference).and_then(|map| Mapping::new(script, &map)),
             false => Err("is not for what ran, since the file was changed or a loader rewrote it".to_owned()),
         };
         match mapping {

@@ -1,0 +1,30 @@
+//! What an engine tells about the scripts that were sampled.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::SystemTime;
+
+/// A script as the engine ran it.
+#[allow(dead_code)]
+pub struct ScriptText {
+    /// Its `sourceURL` if it has one, or else its name, with a `file:` URL already made a path. It may be empty, a
+    /// relative path, a path with a query, or something like `node:fs`, `webpack://app/./a.js` or `evalmachine.<anonymous>`.
+    pub name: String,
+    /// The engine's own name for it, where a `sourceURL` has replaced that. Otherwise it equals `name`.
+    pub origin: String,
+    pub text: String,
+    /// The engine's `sourceMappingURL`, whole.
+    pub map_url: Option<String>,
+    /// What the engine adds to every line of the text. Lines and columns count from 1, and columns count UTF-16 units.
+    pub line_offset: i32,
+    /// What the engine adds to columns on the text's first line. The sum is clamped to at least 1.
+    pub column_offset: i32,
+    pub process_started: SystemTime,
+    /// The working directory of its process.
+    pub folder: Option<PathBuf>,
+}
+
+/// By the `file` that the script's functions have in the profile. That is the plain name for the first text seen under
+/// a name, `name#1a2b3c4d` for any other text under it, and `[eval 1a2b3c4d]` for a script without a name.
+pub type Scripts = BTreeMap<String, Rc<ScriptText>>;
