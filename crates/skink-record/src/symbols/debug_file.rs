@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 
 use object::Object;
 
-use super::elf::{self, Cache, Elf};
+use super::elf::{self, Elf};
+use super::section::CheckedFile;
 use crate::files::{Owners, open_regular};
 
 /// Folders to search before the system's, separated by colons.
@@ -19,7 +20,7 @@ fn roots() -> Vec<PathBuf> {
     chosen.iter().flat_map(std::env::split_paths).chain([SYSTEM_FOLDER.into()]).collect()
 }
 
-pub fn find(elf: &Elf, path: &Path) -> Option<Cache> {
+pub fn find(elf: &Elf, path: &Path) -> Option<CheckedFile> {
     if elf.section_by_name(".debug_info").is_some() {
         return None;
     }
@@ -27,7 +28,7 @@ pub fn find(elf: &Elf, path: &Path) -> Option<Cache> {
 }
 
 /// The file in which `dwz` has put what several debug files share.
-pub fn find_supplement(elf: &Elf) -> Option<Cache> {
+pub fn find_supplement(elf: &Elf) -> Option<CheckedFile> {
     let (path, id) = elf.gnu_debugaltlink().ok()??;
     let id = elf::hexadecimal(id);
     Owners::default()
@@ -37,20 +38,20 @@ pub fn find_supplement(elf: &Elf) -> Option<Cache> {
         .or_else(|| by_build_id(&id))
 }
 
-fn by_build_id(id: &str) -> Option<Cache> {
+fn by_build_id(id: &str) -> Option<CheckedFile> {
     let (first, rest) = id.split_at_checked(2)?;
     roots().iter().find_map(|root| {
         with_build_id(open_regular(&root.join(format!(".build-id/{first}/{rest}.debug"))).ok()?, id)
     })
 }
 
-fn with_build_id(file: File, id: &str) -> Option<Cache> {
-    let cache = Cache::new(file);
-    let matches = elf::build_id(&Elf::parse(&cache).ok()?) == id;
-    matches.then_some(cache)
+fn with_build_id(file: File, id: &str) -> Option<CheckedFile> {
+    let file = CheckedFile::new(file, id).ok()?;
+    let matches = elf::build_id(&Elf::parse(&file.cache()).ok()?) == id;
+    matches.then_some(file)
 }
 
-fn by_link(elf: &Elf, path: &Path) -> Option<Cache> {
+fn by_link(elf: &Elf, path: &Path) -> Option<CheckedFile> {
     let (name, checksum) = elf.gnu_debuglink().ok()??;
     let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
     let folder = path.parent()?;
@@ -60,10 +61,11 @@ fn by_link(elf: &Elf, path: &Path) -> Option<Cache> {
     [folder.to_owned(), folder.join(".debug")].into_iter().chain(mirrored).find_map(|folder| {
         let candidate = folder.join(std::ffi::OsStr::from_bytes(name));
         let file = Owners::beside(&path).open(&candidate).ok().filter(|_| candidate != path)?;
-        match id.is_empty() {
+        if id.is_empty() {
+            (checksum_of(&file).ok()? == checksum).then(|| CheckedFile::new(file, "").ok())?
+        } else {
             // The build id says the same as the checksum, without reading the whole file.
-            false => with_build_id(file, &id),
-            true => (checksum_of(&file).ok()? == checksum).then(|| Cache::new(file)),
+            with_build_id(file, &id)
         }
     })
 }

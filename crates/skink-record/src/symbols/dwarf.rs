@@ -1,77 +1,35 @@
 //! Lines and inlined functions from DWARF.
 
-use std::rc::Rc;
+use addr2line::Context;
+use gimli::{AttributeValue, Dwarf, Reader as _, UnitOffset, UnitRef};
 
-use gimli::{
-    AttributeValue, Dwarf, EndianRcSlice, LittleEndian, Reader as _, SectionId, UnitOffset, UnitRef,
-};
-use object::{Object, ObjectSection};
-
+use super::NativeFrame;
 use super::demangle::demangle;
-use super::elf::Elf;
-use super::{NativeFrame, debug_file};
-
-type Reader = EndianRcSlice<LittleEndian>;
-
-/// Location lists and macros are the largest part of many files, and say nothing about code.
-const NEEDED: [SectionId; 10] = [
-    SectionId::DebugAbbrev,
-    SectionId::DebugAddr,
-    SectionId::DebugAranges,
-    SectionId::DebugInfo,
-    SectionId::DebugLine,
-    SectionId::DebugLineStr,
-    SectionId::DebugRanges,
-    SectionId::DebugRngLists,
-    SectionId::DebugStr,
-    SectionId::DebugStrOffsets,
-];
+use super::units::Reader;
 
 /// From an inlined copy to its original, to that one's declaration, with room to spare.
 const MAX_REFERENCES: usize = 8;
 
-pub struct DebugInfo(addr2line::Context<Reader>);
-
-impl DebugInfo {
-    pub fn read(elf: &Elf) -> Option<Self> {
-        elf.section_by_name(".debug_info")?;
-        let mut dwarf = sections(elf)?;
-        if let Some(cache) = debug_file::find_supplement(elf) {
-            dwarf.set_sup(sections(&Elf::parse(&cache).ok()?)?);
-        }
-        addr2line::Context::from_dwarf(dwarf).ok().map(DebugInfo)
+/// Outermost first. A name is empty if DWARF has none.
+pub fn frames_at(context: &Context<Reader>, address: u64) -> Vec<NativeFrame> {
+    let Ok(mut found) = context.find_frames(address).skip_all_loads() else { return Vec::new() };
+    let unit = context.find_dwarf_and_unit(address).skip_all_loads();
+    let mut frames = Vec::new();
+    while let Ok(Some(frame)) = found.next() {
+        let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
+        let (running_file, line) =
+            frame.location.map_or((None, None), |location| (location.file, location.line));
+        let (file, declared_line) = unit.zip(frame.dw_die_offset).map(declaration).unwrap_or_default();
+        let file = file.or(running_file.map(str::to_owned));
+        frames.push(NativeFrame {
+            name: name.map(|name| demangle(&name)).unwrap_or_default(),
+            line: line.filter(|_| file.as_deref() == running_file),
+            file: file.as_deref().map(tidy),
+            declared_line,
+        });
     }
-
-    /// Outermost first. A name is empty if DWARF has none.
-    pub fn frames_at(&self, address: u64) -> Vec<NativeFrame> {
-        let Ok(mut found) = self.0.find_frames(address).skip_all_loads() else { return Vec::new() };
-        let unit = self.0.find_dwarf_and_unit(address).skip_all_loads();
-        let mut frames = Vec::new();
-        while let Ok(Some(frame)) = found.next() {
-            let name = frame.function.as_ref().and_then(|function| function.raw_name().ok());
-            let (running_file, line) =
-                frame.location.map_or((None, None), |location| (location.file, location.line));
-            let (file, declared_line) = unit.zip(frame.dw_die_offset).map(declaration).unwrap_or_default();
-            let file = file.or(running_file.map(str::to_owned));
-            frames.push(NativeFrame {
-                name: name.map(|name| demangle(&name)).unwrap_or_default(),
-                line: line.filter(|_| file.as_deref() == running_file),
-                file: file.as_deref().map(tidy),
-                declared_line,
-            });
-        }
-        frames.reverse();
-        frames
-    }
-}
-
-fn sections(elf: &Elf) -> Option<Dwarf<Reader>> {
-    Dwarf::load(|id| {
-        let section = elf.section_by_name(id.name()).filter(|_| NEEDED.contains(&id));
-        let bytes = section.map(|section| section.uncompressed_data()).transpose()?.unwrap_or_default();
-        Ok::<_, object::Error>(Reader::new(Rc::from(bytes), LittleEndian))
-    })
-    .ok()
+    frames.reverse();
+    frames
 }
 
 /// A function's file and line. They are the same for each inlined copy, which is what merges those.

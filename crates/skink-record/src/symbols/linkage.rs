@@ -2,17 +2,18 @@
 
 use std::ops::Range;
 
-use object::read::elf::FileHeader;
-use object::{Object, ObjectSection, ObjectSymbol, ObjectSymbolTable, ReadRef, RelocationTarget};
+use object::read::elf::{FileHeader, Sym};
+use object::{Object, ObjectSection, ReadRef, RelocationTarget};
 use rustc_hash::FxHashMap;
 use skink_unwind::Memory;
 use skink_unwind::arch::{Arch, Host};
 
-use super::elf::Elf;
+use super::elf::{Elf, dynamic_symbol};
 
 pub struct Stub {
     pub range: Range<u64>,
-    pub target: String,
+    /// The offset of its target's name in `.dynstr`.
+    pub target: u32,
 }
 
 /// The file as it would be loaded at address 0.
@@ -31,9 +32,7 @@ impl Memory for Loaded<'_, '_> {
             return self.code(address).first_chunk().copied().map(u64::from_le_bytes);
         };
         let base = match relocation.target() {
-            RelocationTarget::Symbol(index) => {
-                self.0.dynamic_symbol_table()?.symbol_by_index(index).ok()?.address()
-            }
+            RelocationTarget::Symbol(index) => dynamic_symbol(self.0, index)?.st_value(self.0.endian()),
             _ => 0,
         };
         Some(base.wrapping_add_signed(relocation.addend()))
@@ -92,8 +91,8 @@ pub fn stubs(elf: &Elf) -> Vec<Stub> {
         found.dedup_by_key(|&mut (_, slot)| slot);
         let ends = found.iter().skip(1).map(|&(start, _)| start).chain([end]);
         stubs.extend(found.iter().zip(ends).filter_map(|(&(start, slot), end)| {
-            let symbol = elf.dynamic_symbol_table()?.symbol_by_index(*slots.get(&slot)?).ok()?;
-            Some(Stub { range: start..end, target: symbol.name().ok()?.to_owned() })
+            let symbol = dynamic_symbol(elf, *slots.get(&slot)?)?;
+            Some(Stub { range: start..end, target: symbol.st_name(elf.endian()) })
         }));
     }
     stubs
