@@ -1,8 +1,8 @@
 //! Keeps the libraries that are preloaded in a private folder. They have to stay there: the loader of every later
 //! child of a target will look for them.
 
-use std::fs::{self, DirBuilder, Permissions};
-use std::io::{self, Write};
+use std::fs::{self, DirBuilder, File, Permissions};
+use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
@@ -47,13 +47,26 @@ fn in_cache(attempt: impl Fn(&Path) -> io::Result<PathBuf>) -> Result<PathBuf, E
 fn install_in(folder: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> {
     let folder = private_folder(folder)?;
     let path = folder.join(name);
-    if !fs::read(&path).is_ok_and(|found| found == content) {
+    if !has_content(&path, content).unwrap_or(false) {
         let mut file =
             tempfile::Builder::new().permissions(Permissions::from_mode(0o500)).tempfile_in(&folder)?;
         file.write_all(content)?;
         file.persist(&path)?;
     }
     Ok(path)
+}
+
+/// It reads through a small buffer, since faulting in one as large as a library would delay the target's start.
+fn has_content(path: &Path, content: &[u8]) -> io::Result<bool> {
+    let (mut file, mut buffer) = (File::open(path)?, [0; 32 << 10]);
+    for expected in content.chunks(buffer.len()) {
+        let found = &mut buffer[..expected.len()];
+        file.read_exact(found)?;
+        if found != expected {
+            return Ok(false);
+        }
+    }
+    Ok(file.read(&mut buffer)? == 0)
 }
 
 /// Makes the folder if need be, and checks that no other user can put a library in its place.
@@ -85,4 +98,22 @@ fn private_folder(folder: &Path) -> io::Result<PathBuf> {
         return Err(io::Error::other("it is mounted noexec"));
     }
     Ok(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_installed_file_is_replaced_only_if_it_differs() {
+        let (folder, content) = (tempfile::tempdir().unwrap(), vec![7; 100_000]);
+        let folder = folder.path().join("cache");
+        let install = |content: &[u8]| install_in(&folder, "library", content).unwrap();
+        let inode = |path| fs::metadata(path).unwrap().ino();
+        assert_eq!(inode(install(&content)), inode(install(&content)));
+        for damaged in [&content[1..], &[&content[..], &[7]].concat(), &[&content[1..], &[8]].concat()] {
+            install(damaged);
+            assert_eq!(fs::read(install(&content)).unwrap(), content);
+        }
+    }
 }

@@ -18,6 +18,9 @@ use crate::control::Listener;
 use crate::os::{self, BlockedSignals, Exit, SharedMemory, Target};
 use crate::{Agent, Error, Launch, Observer};
 
+/// How often the heap's free pages go back to the kernel.
+const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
+
 /// Work that would keep the ring waiting.
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
@@ -44,7 +47,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     let mut recorder = Recorder::open(memory.channel(), launch.options);
     let target = Target::start(command(launch, &agent, memory.address()), signals)
         .map_err(|cause| Error::Start { program: program.clone(), cause })?;
-    os::use_huge_pages();
+    os::keep_heap_small();
     observer.on_started(target.pid(), recorder.start_ns());
 
     let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
@@ -52,6 +55,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
         let (jobs, queue) = mpsc::channel::<Job>();
         scope.spawn(|| queue.into_iter().for_each(|job| job()));
         let exit = Running { launch, observer, recorder: &mut recorder, jobs }.until_exit(&target, requests);
+        os::favor_speed();
         recorder.close();
         exit
     });
@@ -68,6 +72,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     }
     // Freeing its tables and debug information takes longer than saving the profile, and the process is about to end.
     std::mem::forget(recorder);
+    std::mem::forget(memory);
     Ok(profile)
 }
 
@@ -81,6 +86,7 @@ struct Running<'a, 'r, 'm> {
 impl Running<'_, '_, '_> {
     fn until_exit(mut self, target: &Target, requests: Receiver<(Request, UnixStream)>) -> Exit {
         let (period, mut period_start) = (self.launch.period.unwrap_or(Duration::MAX), Instant::now());
+        let mut released = Instant::now();
         loop {
             let pause = self.recorder.poll();
             requests.try_iter().for_each(|(request, client)| self.serve(request, client));
@@ -88,6 +94,10 @@ impl Running<'_, '_, '_> {
                 period_start = Instant::now();
                 let (profile, observer) = (self.recorder.take_profile(outcome(self.launch)), self.observer);
                 _ = self.jobs.send(Box::new(|| observer.on_period(profile)));
+            }
+            if released.elapsed() >= RELEASE_INTERVAL {
+                released = Instant::now();
+                os::release_free_pages();
             }
             if let Some(exit) = target.wait(pause.min(period.saturating_sub(period_start.elapsed()))) {
                 return exit;
