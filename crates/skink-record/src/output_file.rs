@@ -79,6 +79,14 @@ impl OutputFile {
         self.write(|out| self.compression.write(profile, out))
     }
 
+    /// Like [`Self::save`], but it may start a thread. That is not for a profiled process, which would notice.
+    pub fn save_in_parallel(&self, profile: &Profile) -> io::Result<()> {
+        match self.compression {
+            Compression::None => self.save(profile),
+            Compression::Gzip => self.write(|out| firefox::write_gzip_in_parallel(profile, out)),
+        }
+    }
+
     pub fn write(&self, content: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
         let fill = |file: &File| {
             let mut out = BufWriter::new(file);

@@ -1,15 +1,17 @@
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, Write};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
+use std::{mem, panic, thread};
 
 use skink_launch::{Agent, Error, Launch, Observer};
 use skink_profile::{Profile, firefox};
 use skink_record::{Keep, MAX_RATE_HZ, Options, OutputFile};
 
-use crate::render::{self, Layout};
+use crate::render::{Layout, Summary};
 use crate::selection::parse_time;
 use crate::{DEFAULT_PROFILE, say};
 
@@ -105,17 +107,25 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         tracer: None,
     };
     let profile = match skink_launch::record(&launch, &AGENT, &arguments) {
-        Ok(profile) => profile,
+        // Freeing it would only delay the exit.
+        Ok(profile) => &*Box::leak(Box::new(profile)),
         Err(error) => return fail(&error).into(),
     };
 
-    let saved = match arguments.rotate {
-        Some(_) => save_period(&profile, &arguments.output),
-        None => save(&profile, arguments.output, Ok(launch.output)),
+    let save = || match arguments.rotate {
+        Some(_) => save_period(profile, &arguments.output),
+        None => save(profile, arguments.output.clone(), Ok(launch.output.clone())),
     };
-    match saved {
-        (_, None) if arguments.quiet => ExitCode::from(profile.run.exit_status as u8),
-        saved => conclude(profile, saved),
+    let summarize = || summarize(Cow::Borrowed(profile));
+    let (saved, summary) = thread::scope(|scope| {
+        let summarizing = (!arguments.quiet).then(|| thread::Builder::new().spawn_scoped(scope, summarize));
+        (save(), summarizing.and_then(Result::ok).map(|thread| thread.join()))
+    });
+    match (saved, summary) {
+        ((_, None), _) if arguments.quiet => ExitCode::from(profile.run.exit_status as u8),
+        (_, Some(Err(payload))) => panic::resume_unwind(payload),
+        (saved, Some(Ok(summary))) => print_summary(summary, profile.run.exit_status, saved),
+        (saved, None) => print_summary(summarize(), profile.run.exit_status, saved),
     }
 }
 
@@ -125,11 +135,26 @@ pub fn check(path: &Path) -> Option<OutputFile> {
         .ok()
 }
 
+/// Where the profile went, and what went wrong.
+type Saved = (Option<PathBuf>, Option<String>);
+
 /// Takes the result of [`save`].
-pub fn conclude(profile: Profile, (saved_as, failure): (Option<PathBuf>, Option<String>)) -> ExitCode {
-    let exit_status = profile.run.exit_status as u8;
-    summarize(profile, saved_as.as_deref());
-    ExitCode::from(failure.inspect(|failure| say(failure)).map_or(exit_status, |_| OWN_FAILURE))
+pub fn conclude(profile: Profile, saved: Saved) -> ExitCode {
+    let exit_status = profile.run.exit_status;
+    print_summary(summarize(Cow::Owned(profile)), exit_status, saved)
+}
+
+fn summarize(profile: Cow<Profile>) -> Summary {
+    Summary::new(profile, &Layout::for_stream(io::stderr()))
+}
+
+fn print_summary(summary: Summary, exit_status: i32, (saved_as, failure): Saved) -> ExitCode {
+    _ = io::stderr().write_all(&summary.text(saved_as.as_deref()));
+    // The process is about to exit.
+    mem::forget(summary);
+    let Some(failure) = failure else { return ExitCode::from(exit_status as u8) };
+    say(failure);
+    OWN_FAILURE.into()
 }
 
 impl Observer for Arguments {
@@ -155,7 +180,7 @@ impl Observer for Arguments {
 }
 
 /// `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
-fn save_period(profile: &Profile, path: &Path) -> (Option<PathBuf>, Option<String>) {
+fn save_period(profile: &Profile, path: &Path) -> Saved {
     let start = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
     let stamp = humantime::format_rfc3339_seconds(start).to_string().replace(['-', ':'], "");
     let name = path.file_name().unwrap_or_default().as_bytes();
@@ -166,13 +191,10 @@ fn save_period(profile: &Profile, path: &Path) -> (Option<PathBuf>, Option<Strin
     save(profile, path.clone(), OutputFile::check(&path))
 }
 
-/// Returns where it went, and what went wrong.
-pub fn save(
-    profile: &Profile,
-    path: PathBuf,
-    output: io::Result<OutputFile>,
-) -> (Option<PathBuf>, Option<String>) {
-    let Err(error) = output.and_then(|output| output.save(profile)) else { return (Some(path), None) };
+pub fn save(profile: &Profile, path: PathBuf, output: io::Result<OutputFile>) -> Saved {
+    let Err(error) = output.and_then(|output| output.save_in_parallel(profile)) else {
+        return (Some(path), None);
+    };
     let rescued = rescue(profile).ok();
     let instead =
         rescued.as_ref().map(|rescued| format!(". The profile is in {} instead", rescued.display()));
@@ -223,10 +245,4 @@ fn rescue(profile: &Profile) -> io::Result<PathBuf> {
     let file = tempfile::Builder::new().prefix("skink-profile-").suffix(".json.gz").tempfile()?;
     firefox::write_gzip(profile, file.as_file())?;
     Ok(file.keep()?.1)
-}
-
-fn summarize(profile: Profile, saved_as: Option<&Path>) {
-    let mut text = Vec::new();
-    _ = render::summary(&mut text, profile, saved_as, &Layout::for_stream(io::stderr()));
-    _ = io::stderr().write_all(&text);
 }

@@ -21,7 +21,7 @@ pub use findings::{findings, notes};
 pub use json::{Parts, json};
 pub use layout::{Layout, duration};
 pub use story::story;
-pub use summary::{categories, heading, summary, title, warnings};
+pub use summary::{Summary, categories, heading, title, warnings};
 pub use table::{Section, functions};
 pub use timeline::timeline;
 pub use tree::tree;

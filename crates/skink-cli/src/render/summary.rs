@@ -1,5 +1,6 @@
 //! The one screen after `record`, and the parts of it that `report` shows too.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
@@ -21,28 +22,46 @@ const MAX_WARNINGS: usize = 5;
 const MAX_COMMAND_WIDTH: usize = 200;
 const TOP_FINDINGS: usize = 2;
 
-pub fn summary(
-    out: &mut impl Write,
-    mut profile: Profile,
-    saved_as: Option<&Path>,
-    layout: &Layout,
-) -> io::Result<()> {
+/// It can be prepared while the profile is being saved, since only its last lines depend on that.
+pub struct Summary<'a> {
+    text: Vec<u8>,
+    profile: Cow<'a, Profile>,
+    has_findings: bool,
+}
+
+impl<'a> Summary<'a> {
+    pub fn new(mut profile: Cow<'a, Profile>, layout: &Layout) -> Self {
+        let mut text = Vec::new();
+        let has_findings = body(&mut text, &mut profile, layout).unwrap_or_default();
+        Summary { text, profile, has_findings }
+    }
+
+    pub fn text(&self, saved_as: Option<&Path>) -> Vec<u8> {
+        let mut text = self.text.clone();
+        if let Some(path) = saved_as {
+            _ = next_step(&mut text, &self.profile, path, self.has_findings);
+        }
+        text
+    }
+}
+
+/// Returns whether there are findings.
+fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io::Result<bool> {
     writeln!(out)?;
-    heading(out, &profile, layout)?;
+    heading(out, profile, layout)?;
     // Before the native frames that it goes by are folded away.
-    let findings = if profile.trace.is_some() { Vec::new() } else { skink_explain::findings(&profile) };
+    let findings = if profile.trace.is_some() { Vec::new() } else { skink_explain::findings(profile) };
     if profile.trace.is_some() {
-        top_calls(out, &mut profile, layout)?;
+        top_calls(out, profile.to_mut(), layout)?;
     } else if profile.samples().next().is_none() {
         match profile.run.paused_us() > profile.run.duration_us / 2 {
             true => writeln!(out, "Nothing was sampled: the recording was paused.")?,
             false => writeln!(out, "The command used too little CPU time to be sampled.")?,
         }
     } else {
-        table::functions(out, &top_functions(&mut profile, layout), layout)?;
-        categories(out, &profile)?;
+        table::functions(out, &top_functions(profile, layout), layout)?;
+        categories(out, profile)?;
     }
-    let profile = &profile;
     for finding in findings.iter().take(TOP_FINDINGS) {
         let line = format!(
             "finding: {} [{}] {}",
@@ -57,7 +76,7 @@ pub fn summary(
     if all.len() > MAX_WARNINGS {
         writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
     }
-    saved_as.map_or(Ok(()), |path| next_step(out, profile, path, !findings.is_empty()))
+    Ok(!findings.is_empty())
 }
 
 fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io::Result<()> {
@@ -79,7 +98,7 @@ fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io
 
 /// In a JavaScript program most self time is in builtins and the engine, which its author cannot change.
 /// So there the main list has the JavaScript functions, each with the native code that it calls.
-fn top_functions(profile: &mut Profile, layout: &Layout) -> Vec<Section> {
+fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
         let mut times = function_times(profile);
         times.retain(|time| {
@@ -91,10 +110,28 @@ fn top_functions(profile: &mut Profile, layout: &Layout) -> Vec<Section> {
         return vec![top(profile, "Function", None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS)];
     }
     let native = top(profile, "Native and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
-    Filter { guest_only: true, ..Default::default() }.apply(profile);
+    if let Cow::Borrowed(whole) = profile {
+        *profile = Cow::Owned(samples_of(whole));
+    }
+    Filter { guest_only: true, ..Default::default() }.apply(profile.to_mut());
     let is_javascript = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
     let title = if is_javascript { "JavaScript + builtins" } else { "Guest + native calls" };
     vec![top(profile, title, Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
+}
+
+/// A copy without the decisions and the source lines, which are large and which the tables do not show.
+fn samples_of(profile: &Profile) -> Profile {
+    Profile {
+        run: profile.run.clone(),
+        categories: profile.categories.clone(),
+        libraries: profile.libraries.clone(),
+        tiers: profile.tiers.clone(),
+        functions: profile.functions.clone(),
+        frames: profile.frames.clone(),
+        stacks: profile.stacks.clone(),
+        threads: profile.threads.clone(),
+        ..Default::default()
+    }
 }
 
 fn has_guest_functions(profile: &Profile) -> bool {

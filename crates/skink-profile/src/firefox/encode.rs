@@ -1,4 +1,5 @@
 use rustc_hash::FxHashMap;
+use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::schema::{self, Filled};
@@ -11,7 +12,7 @@ use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier}
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
 
-pub fn encode(profile: &Profile) -> schema::File {
+pub fn encode(profile: &Profile) -> impl Serialize {
     let mut strings = Table::<&str>::default();
     let mut files = Table::<&str>::default();
     let mut hosts = Table::<Id<Function>>::default();
@@ -55,19 +56,19 @@ pub fn encode(profile: &Profile) -> schema::File {
             version: SKINK_VERSION,
             run: profile.run.clone(),
             symbol_functions: column(hosts.values(), |host| host.index()),
-            decisions: profile.decisions.clone(),
+            decisions: &profile.decisions,
             frame_optimizations: profile
                 .frames
                 .iter()
                 .filter_map(|(id, frame)| Some((id.index(), frame.optimization?)))
                 .collect(),
             event_loops: profile.event_loops.clone(),
-            sources: profile.sources.clone(),
-            trace: profile.trace.clone(),
+            sources: &profile.sources,
+            trace: profile.trace.as_ref(),
         },
         libs: column(libraries, |library| lib(library, &profile.run.architecture)),
         shared: schema::Shared {
-            string_array: column(strings.values(), |&text| text.to_owned()),
+            string_array: column(strings.values(), |&text| text),
             sources,
             func_table,
             frame_table,

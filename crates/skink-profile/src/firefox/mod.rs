@@ -2,6 +2,7 @@
 
 mod decode;
 mod encode;
+mod pipeline;
 mod schema;
 mod timeline;
 
@@ -26,7 +27,12 @@ pub fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
 }
 
 pub fn write_gzip(profile: &Profile, mut out: impl Write) -> io::Result<()> {
-    write_gzipped_json(profile, &mut out)
+    gzip(&mut out, &|out| write_json(profile, out))
+}
+
+/// Like [`write_gzip`], but a second thread serializes the profile while this one compresses it.
+pub fn write_gzip_in_parallel(profile: &Profile, mut out: impl Write) -> io::Result<()> {
+    gzip(&mut out, &|out| pipeline::pipeline(&|out| write_json(profile, out), out))
 }
 
 /// Reads a profile, compressed or not.
@@ -40,9 +46,9 @@ fn write_json(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
-fn write_gzipped_json(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+fn gzip(out: &mut dyn Write, content: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
     let mut encoder = GzEncoder::new(out, Compression::new(2));
-    write_json(profile, &mut encoder)?;
+    content(&mut encoder)?;
     encoder.finish()?.flush()
 }
 

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decisions::Decisions;
+use crate::trace::Trace;
 use crate::{EventLoop, Run};
 
 /// Enough to tell whether Skink wrote it.
@@ -20,12 +21,13 @@ pub struct Version {
     pub version: u32,
 }
 
+/// The parameters let a file that is being written borrow its largest parts from the profile.
 #[derive(Serialize, Deserialize)]
-pub struct File {
+pub struct File<Own = Skink, Text = String> {
     pub meta: Meta,
-    pub skink: Skink,
+    pub skink: Own,
     pub libs: Vec<Lib>,
-    pub shared: Shared,
+    pub shared: Shared<Text>,
     pub threads: Vec<Thread>,
     #[serde(default)]
     pub counters: Vec<Counter>,
@@ -33,22 +35,22 @@ pub struct File {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Skink {
+pub struct Skink<D = Decisions, S = crate::Sources, T = Trace> {
     pub version: u32,
     pub run: Run,
     /// The function that each row of `nativeSymbols` stands for.
     pub symbol_functions: Vec<usize>,
     #[serde(default)]
-    pub decisions: Decisions,
+    pub decisions: D,
     /// Pairs of a row of `frameTable` and its index into the decisions' optimizations.
     #[serde(default)]
     pub frame_optimizations: Vec<(usize, u32)>,
     #[serde(default)]
     pub event_loops: Vec<EventLoop>,
     #[serde(default)]
-    pub sources: crate::Sources,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub trace: Option<crate::trace::Trace>,
+    pub sources: S,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub trace: Option<T>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -79,8 +81,8 @@ pub struct Lib {
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Shared {
-    pub string_array: Vec<String>,
+pub struct Shared<Text = String> {
+    pub string_array: Vec<Text>,
     pub sources: Sources,
     pub func_table: Funcs,
     pub frame_table: Frames,
