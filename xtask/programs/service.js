@@ -7,6 +7,7 @@ const orders = () => Array.from({ length: 300 }, (_, id) => ({ id, total: Math.r
 const server = http.createServer((_, response) => response.end(JSON.stringify(orders())));
 server.listen(0, '127.0.0.1', () => {
   setInterval(() => http.get({ host: '127.0.0.1', port: server.address().port }, (response) => response.resume()), 20);
+  console.log(`${process.pid} ${server.address().port}`);
 });
 
 if (process.argv[2] === 'churning') {
@@ -17,5 +18,4 @@ if (process.argv[2] === 'churning') {
   setInterval(() => new Worker('JSON.stringify(process.versions)', { eval: true }), 500);
   setInterval(() => execFile('sh', ['-c', 'kill -9 $$'], () => {}), 50);
 }
-console.log(process.pid);
 process.stdin.on('end', () => process.exit()).resume();

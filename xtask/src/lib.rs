@@ -4,6 +4,7 @@ pub mod build;
 pub mod c_library;
 pub mod checks;
 pub mod debian;
+pub mod fastify;
 pub mod mozjs;
 pub mod platform;
 pub mod probe_example;

@@ -3,23 +3,25 @@
 mod alerts;
 mod compare;
 mod example_jit;
+mod fastify;
 mod gallery;
 mod library;
 mod memory;
 mod native;
 mod node;
-mod paused;
 mod rounds;
+mod service;
 mod spidermonkey;
 mod statistics;
 mod trace;
+mod turns;
 mod view;
 
 use std::ffi::OsString;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, ensure};
 use skink_profile::{Run, firefox};
@@ -28,12 +30,16 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 15] = [
+const PARTS: [(&str, Part); 19] = [
     ("tsc", node::tsc),
+    ("paused", node::paused),
     ("octane", node::octane),
     ("start-up", node::start_up),
-    ("memory", memory::run),
-    ("paused", paused::run),
+    ("saving", node::saving),
+    ("fastify", fastify::run),
+    ("memory", memory::keep),
+    ("memory-modes", memory::modes),
+    ("node-peers", node::peers),
     ("library", library::run),
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
@@ -70,7 +76,7 @@ fn run_parts(rounds: usize, names: &[String]) -> Result<()> {
         .args(["build", "--release", "--locked", "--package", "skink-cli", "--target-dir"])
         .arg(&target))?;
     let bench = Bench { skink: target.join("release/skink"), folder: tempfile::tempdir()?, rounds };
-    println!("Medians of {rounds} rounds, with 95% intervals, at 1 kHz.");
+    println!("Medians of {rounds} rounds, with 95% intervals, at 1 kHz unless a part says otherwise.");
     let mut parts =
         PARTS.iter().filter(|(name, _)| names.is_empty() || names.iter().any(|wanted| wanted == name));
     parts.try_for_each(|(_, part)| part(&bench))
@@ -123,10 +129,15 @@ impl Bench {
     /// The saved profile's run, and how many milliseconds after its end the file was in place.
     fn last_run(&self) -> Result<(Run, f64)> {
         let file = File::open(self.folder.path().join("profile.json.gz"))?;
-        let saved_ms =
-            file.metadata()?.modified()?.duration_since(SystemTime::UNIX_EPOCH)?.as_secs_f64() * 1e3;
+        let saved = file.metadata()?.modified()?;
         let run = firefox::read(file)?.run;
-        let exited_ms = run.started_unix_ms as f64 + run.duration_us as f64 / 1e3;
-        Ok((run, saved_ms - exited_ms))
+        let saved_after_ms = ms_after_exit(&run, saved);
+        Ok((run, saved_after_ms))
     }
+}
+
+/// How long after the target's exit `time` was. The run's start is known only to the millisecond.
+fn ms_after_exit(run: &Run, time: SystemTime) -> f64 {
+    let exited = SystemTime::UNIX_EPOCH + Duration::from_micros(1000 * run.started_unix_ms + run.duration_us);
+    1e3 * time.duration_since(exited).unwrap_or_default().as_secs_f64()
 }

@@ -1,72 +1,100 @@
 //! Whether a recording that is left on holds flat memory.
 
-use std::io::{BufRead, BufReader};
-use std::process::{Child, Command, Stdio};
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use xtask::{tools, workspace};
 
 use super::Bench;
+use super::service::{Service, memory_mib};
 
-/// Every window is full by the first.
-const LOOKS_S: [u64; 5] = [30, 150, 300, 450, 600];
-/// Memory swings with each collection, so a look is the mean of this many seconds.
-const READINGS: u64 = 10;
+const KINDS: [&str; 2] = ["steady", "churning"];
 
-struct Service {
-    child: Child,
-    pid: u32,
+/// Memory swings with each collection, so a round is the mean of a reading in each of this many seconds.
+const ROUND_S: usize = 10;
+const PRINTED_ROUNDS: usize = 6;
+
+/// A name, and the options of `skink record`.
+type Mode = (&'static str, Option<&'static [&'static str]>);
+const PLAIN: Mode = ("plain", None);
+const KEEP: Mode = ("--keep 10s", Some(&["--keep=10s", "-o", "kept.json.gz"]));
+
+/// In MiB.
+#[derive(Clone, Copy, Default)]
+struct Reading {
+    /// With the pages of the ring and of its program.
+    recorder_resident: f64,
+    recorder_anonymous: f64,
+    target_anonymous: f64,
 }
 
-pub fn run(bench: &Bench) -> Result<()> {
-    ["steady", "churning"].into_iter().try_for_each(|kind| watch(bench, kind))
+pub fn keep(bench: &Bench) -> Result<()> {
+    watch(bench, &KINDS, &[PLAIN, KEEP])
 }
 
-fn watch(bench: &Bench, kind: &str) -> Result<()> {
-    let node = tools::node(24);
-    let contenders = [
-        ("plain", bench.command(&node)),
-        ("--keep 10s", bench.record(&["--keep=10s", "-o", "kept.json.gz"], &node)),
-        ("--rotate 10s", bench.record(&["--rotate=10s", "-o", "rotated.json.gz"], &node)),
-        ("everything", bench.record(&[], &node)),
-    ];
-    let names = contenders.each_ref().map(|(name, _)| format!("{name:>16}")).concat();
-    println!("\nA {kind} service's anonymous memory in MiB, as recorder + target\n     {names}");
-    let services =
-        contenders.into_iter().map(|(_, command)| start(command, kind)).collect::<Result<Vec<_>>>()?;
+pub fn modes(bench: &Bench) -> Result<()> {
+    let rotate: Mode = ("--rotate 10s", Some(&["--rotate=10s", "-o", "rotated.json.gz"]));
+    KINDS.iter().try_for_each(|kind| watch(bench, &[kind], &[PLAIN, KEEP, rotate, ("everything", Some(&[]))]))
+}
+
+/// Runs each kind of service in each mode, all at once.
+fn watch(bench: &Bench, kinds: &[&str], modes: &[Mode]) -> Result<()> {
+    let (node, mut watched) = (tools::node(24), Vec::new());
+    for kind in kinds {
+        for (name, options) in modes {
+            let mut command =
+                options.map_or_else(|| bench.command(&node), |options| bench.record(options, &node));
+            let service =
+                Service::start(command.arg(workspace().join("xtask/programs/service.js")).arg(kind))?;
+            watched.push((
+                format!("A {kind} service, {name}"),
+                service,
+                vec![Reading::default(); bench.rounds],
+            ));
+        }
+    }
     let started = Instant::now();
-    for look_s in LOOKS_S {
-        let mut means = vec![[0.0; 2]; services.len()];
-        for second in look_s - READINGS..look_s {
-            thread::sleep(Duration::from_secs(second + 1).saturating_sub(started.elapsed()));
-            for (Service { child, pid }, [recorder, target]) in services.iter().zip(&mut means) {
-                *recorder +=
-                    if child.id() == *pid { 0.0 } else { anonymous_mib(child.id())? / READINGS as f64 };
-                *target += anonymous_mib(*pid)? / READINGS as f64;
+    for second in 0..bench.rounds * ROUND_S {
+        thread::sleep(Duration::from_secs(second as u64 + 1).saturating_sub(started.elapsed()));
+        for (_, service, rounds) in &mut watched {
+            let mean = &mut rounds[second / ROUND_S];
+            let part = |pid, field| memory_mib(pid, field).map(|mib| mib / ROUND_S as f64);
+            mean.target_anonymous += part(service.pid, "RssAnon")?;
+            if let Some(recorder) = service.recorder() {
+                mean.recorder_resident += part(recorder, "VmRSS")?;
+                mean.recorder_anonymous += part(recorder, "RssAnon")?;
             }
         }
-        let cells = means.iter().map(|[recorder, target]| format!("{recorder:>8.1} +{target:>6.1}"));
-        println!("{look_s:>3} s{}", String::from_iter(cells));
     }
-    // Waiting closes its input, which ends it.
-    services.into_iter().try_for_each(|mut service| Ok(service.child.wait().map(drop)?))
+    watched.iter().try_for_each(|(title, service, rounds)| print(title, service, rounds))
 }
 
-fn start(mut command: Command, kind: &str) -> Result<Service> {
-    command
-        .arg(workspace().join("xtask/programs/service.js"))
-        .arg(kind)
-        .stdin(Stdio::piped())
-        .stdout(Stdio::piped());
-    let (mut child, mut line) = (command.spawn()?, String::new());
-    BufReader::new(child.stdout.as_mut().context("it has no output")?).read_line(&mut line)?;
-    Ok(Service { child, pid: line.trim().parse()? })
+fn print(title: &str, service: &Service, rounds: &[Reading]) -> Result<()> {
+    let printed =
+        Vec::from_iter((0..rounds.len()).rev().step_by(rounds.len().div_ceil(PRINTED_ROUNDS)).rev());
+    let row = |name: &str, value: &dyn Fn(usize) -> f64| {
+        let cells = String::from_iter(printed.iter().map(|&round| format!("{:>8.1}", value(round))));
+        println!("  {name:<20}{cells}");
+    };
+    println!("\n{title}: memory in MiB");
+    row("after seconds", &|round| ((round + 1) * ROUND_S) as f64);
+    row("target, anonymous", &|round| rounds[round].target_anonymous);
+    if let Some(recorder) = service.recorder() {
+        row("recorder, anonymous", &|round| rounds[round].recorder_anonymous);
+        row("recorder, resident", &|round| rounds[round].recorder_resident);
+        let late = Vec::from_iter(rounds[rounds.len() / 2..].iter().map(|round| round.recorder_resident));
+        println!(
+            "  the recorder's peak is {:.1}, and in the second half it grows by {:.2} a minute",
+            memory_mib(recorder, "VmHWM")?,
+            slope(&late) * 60.0 / ROUND_S as f64
+        );
+    }
+    Ok(())
 }
 
-fn anonymous_mib(pid: u32) -> Result<f64> {
-    let status = fs::read_to_string(format!("/proc/{pid}/status"))?;
-    let field = status.lines().find_map(|line| line.strip_prefix("RssAnon:")).context("it has ended")?;
-    Ok(field.trim_end_matches("kB").trim().parse::<f64>()? / 1024.0)
+/// The least-squares change from one value to the next.
+fn slope(values: &[f64]) -> f64 {
+    let centered = || (0..values.len()).map(|index| index as f64 - (values.len() - 1) as f64 / 2.0);
+    centered().zip(values).map(|(x, y)| x * y).sum::<f64>() / centered().map(|x| x * x).sum::<f64>()
 }

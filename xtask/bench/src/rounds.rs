@@ -2,14 +2,14 @@
 
 use std::fs::{self, File};
 use std::process::Command;
-use std::time::Instant;
+use std::time::SystemTime;
 
 use anyhow::Result;
 use skink_profile::Run;
-use xtask::run;
 
 use super::Bench;
 use super::statistics::Estimate;
+use super::turns::{Times, run_alone, run_in_turns};
 
 /// The first contender, which all are compared with.
 pub const PLAIN: &str = "plain";
@@ -23,13 +23,25 @@ const PROBE_VARIABLE: &str = "PROBE_FILE";
 pub struct Measurement {
     /// Of the whole command, saving included.
     pub seconds: f64,
+    /// Likewise, of all its processes and threads.
+    pub cpu_seconds: f64,
     peak_mib: Option<f64>,
     latency_ms: Option<f64>,
     /// Skink's alone.
     pub run: Run,
     pub saved_after_ms: f64,
+    /// From the target's exit to Skink's own, after it has printed its summary.
+    pub ended_after_ms: f64,
     explain_ms: f64,
 }
+
+impl From<Times> for Measurement {
+    fn from(Times { elapsed, cpu }: Times) -> Self {
+        Measurement { seconds: elapsed.as_secs_f64(), cpu_seconds: cpu.as_secs_f64(), ..Default::default() }
+    }
+}
+
+pub type Contenders = Vec<(&'static str, Command)>;
 
 pub struct Rounds {
     names: Vec<&'static str>,
@@ -37,20 +49,38 @@ pub struct Rounds {
 }
 
 impl Bench {
-    pub fn compete(&self, title: &str, contenders: Vec<(&'static str, Command)>) -> Result<Rounds> {
+    pub fn compete(&self, title: &str, contenders: Contenders) -> Result<Rounds> {
         self.measure_rounds(contenders).inspect(|rounds| rounds.print(title))
     }
 
-    pub fn measure_rounds(&self, mut contenders: Vec<(&'static str, Command)>) -> Result<Rounds> {
-        let mut random = fastrand::Rng::with_seed(1);
-        let (mut order, mut rounds) = (Vec::from_iter(0..contenders.len()), Vec::new());
+    /// A round's commands run in turns, which resolves smaller differences. Only their times are measured.
+    pub fn compete_in_turns(&self, title: &str, contenders: Contenders) -> Result<Rounds> {
+        let rounds = self.repeat(contenders, |commands| {
+            Ok(run_in_turns(commands)?.into_iter().map(Measurement::from).collect())
+        });
+        rounds.inspect(|rounds| rounds.print(title))
+    }
+
+    pub fn measure_rounds(&self, contenders: Contenders) -> Result<Rounds> {
+        self.repeat(contenders, |commands| {
+            commands.into_iter().map(|command| self.measure(command)).collect()
+        })
+    }
+
+    /// `measure` gets the commands in a new order each time, and returns their measurements in that order.
+    fn repeat(
+        &self,
+        mut contenders: Contenders,
+        measure: impl Fn(Vec<&mut Command>) -> Result<Vec<Measurement>>,
+    ) -> Result<Rounds> {
+        let (mut random, mut rounds) = (fastrand::Rng::with_seed(1), Vec::new());
         for _ in 0..=self.rounds {
-            let mut round = vec![Measurement::default(); contenders.len()];
-            random.shuffle(&mut order);
-            for &index in &order {
-                round[index] = self.measure(&mut contenders[index].1)?;
-            }
-            rounds.push(round);
+            let mut shuffled = Vec::from_iter(contenders.iter_mut().map(|(_, command)| command).enumerate());
+            random.shuffle(&mut shuffled);
+            let (indexes, commands): (Vec<_>, Vec<_>) = shuffled.into_iter().unzip();
+            let mut round = Vec::from_iter(indexes.into_iter().zip(measure(commands)?));
+            round.sort_by_key(|&(index, _)| index);
+            rounds.push(round.into_iter().map(|(_, measured)| measured).collect());
         }
         // The first round warms the caches.
         Ok(Rounds { names: contenders.iter().map(|&(name, _)| name).collect(), rounds: rounds.split_off(1) })
@@ -59,14 +89,16 @@ impl Bench {
     fn measure(&self, command: &mut Command) -> Result<Measurement> {
         let [probe, output] = ["probe", "output"].map(|name| self.folder.path().join(name));
         fs::write(&probe, "")?;
+        let times = run_alone(command.env(PROBE_VARIABLE, &probe).stdout(File::create(&output)?))?;
+        let ended = SystemTime::now();
         let mut measured = Measurement {
-            seconds: timed(command.env(PROBE_VARIABLE, &probe).stdout(File::create(&output)?))?,
             peak_mib: fs::read_to_string(probe)?.parse::<f64>().ok().map(|kib| kib / 1024.0),
             latency_ms: latency_ms(&fs::read_to_string(output)?),
-            ..Measurement::default()
+            ..times.into()
         };
         if command.get_program() == self.skink {
             (measured.run, measured.saved_after_ms) = self.last_run()?;
+            measured.ended_after_ms = super::ms_after_exit(&measured.run, ended);
             measured.explain_ms = 1e3 * timed(self.command(&self.skink).arg("explain"))?;
         }
         Ok(measured)
@@ -74,9 +106,7 @@ impl Bench {
 }
 
 pub fn timed(command: &mut Command) -> Result<f64> {
-    let start = Instant::now();
-    run(command)?;
-    Ok(start.elapsed().as_secs_f64())
+    Ok(run_alone(command)?.elapsed.as_secs_f64())
 }
 
 /// A service prints `longest wait ...: N ms`, which matters more than its run time.
@@ -113,10 +143,18 @@ impl Rounds {
         })
     }
 
+    /// The same, in CPU time.
+    pub fn cpu_points_above(&self, name: &str, other: &str) -> Estimate {
+        self.estimate([name, other, PLAIN], |[own, other, plain]| {
+            100.0 * (own.cpu_seconds - other.cpu_seconds) / plain.cpu_seconds
+        })
+    }
+
     fn print(&self, title: &str) {
         println!("\n{title}: {:.3} s plain", self.estimate([PLAIN], |[plain]| plain.seconds));
         for (index, &name) in self.names.iter().enumerate().skip(1) {
-            print!("  {name:<20} time x {:.3}", self.time(name));
+            let cpu = self.estimate([name, PLAIN], |[own, plain]| own.cpu_seconds / plain.cpu_seconds);
+            print!("  {name:<20} time x {:.3}   CPU x {cpu:.3}", self.time(name));
             if self.rounds[0][index].peak_mib.is_some() {
                 let extra = |[own, plain]: [&Measurement; 2]| {
                     own.peak_mib.unwrap_or(0.0) - plain.peak_mib.unwrap_or(0.0)
@@ -127,15 +165,15 @@ impl Rounds {
         }
     }
 
-    pub fn print_until_exit(&self, name: &str) {
+    pub fn print_recording(&self, name: &str) {
         let until_exit =
             self.estimate([name, PLAIN], |[own, plain]| own.run.duration_us as f64 / 1e6 / plain.seconds);
         println!("  {name}, until the target exits: time x {until_exit:.3}");
-    }
-
-    pub fn print_recording(&self, name: &str) {
-        self.print_until_exit(name);
         println!("  profile on disk {:.0} ms after that", self.estimate([name], |[own]| own.saved_after_ms));
+        println!(
+            "  summary printed and skink gone {:.0} ms after it",
+            self.estimate([name], |[own]| own.ended_after_ms)
+        );
         println!("  explain takes {:.0} ms", self.estimate([name], |[own]| own.explain_ms));
         let handler = self.estimate([name], |[own]| own.run.counts.median_handler_ns as f64 / 1e3);
         let depth = self.estimate([name], |[own]| own.run.counts.median_depth as f64);
