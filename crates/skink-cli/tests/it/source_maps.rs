@@ -133,6 +133,21 @@ fn an_arrow_function_is_not_named_after_the_first_function_in_it() {
 }
 
 #[test]
+fn a_source_is_a_url_and_the_comment_needs_no_space() {
+    let sandbox = Sandbox::new();
+    fs::create_dir(sandbox.path("my src")).unwrap();
+    let loop_line = "  for (const end = Date.now() + 60; Date.now() < end; );";
+    let file = sandbox.write("my src/größe.ts", format!("export function busy(): void {{\n{loop_line}\n}}"));
+    sandbox.write("main.ts", "import { busy } from './my src/größe';\nbusy();");
+    esbuild(&sandbox, "--sourcemap --sources-content=false");
+    let script = fs::read_to_string(sandbox.path("out/app.js")).unwrap();
+    sandbox.write("out/app.js", script.replace("//# source", "//#source"));
+    let report = record(&sandbox, "out/app.js");
+    assert_eq!(json!([report.function("busy")["file"], report.function("busy")["line"]]), json!([file, 1]));
+    assert_eq!(sandbox.profile().sources[file.to_str().unwrap()][&2].1, loop_line);
+}
+
+#[test]
 fn spidermonkey_has_them_too() {
     let sandbox = project();
     sandbox.write(

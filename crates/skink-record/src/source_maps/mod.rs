@@ -1,62 +1,93 @@
-//! Moves a profile from generated scripts to the sources that their maps name. Only files are read, never the network.
+//! Moves a profile from the scripts that ran to the sources that their authors wrote.
+//!
+//! [`script`] decides what each script's positions mean, from its text, its file and its source map. [`placement`] turns
+//! that into a file, a name and a line for each function, and [`rewrite`] puts those in the profile. Only files are read,
+//! never the network.
 
+mod align;
+mod body;
+mod disk;
+mod downlevel;
+mod header;
 mod locate;
 mod mapping;
 mod names;
+mod placement;
 mod rewrite;
+mod script;
 mod script_text;
+#[cfg(test)]
+mod tests;
 mod text;
+mod tokens;
+mod versions;
+mod warnings;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::SystemTime;
 
-use skink_profile::text::counted;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::{FunctionKind, Profile};
 
+pub use self::disk::is_unmodified;
 pub use self::locate::reference;
-use self::mapping::Mapping;
+use self::placement::Placement;
+use self::script::Script;
 #[allow(unused_imports)]
 pub use self::script_text::{ScriptText, Scripts};
-use crate::files::read_script;
+pub use self::text::Text;
+pub use self::versions::Versions;
 
-/// The text of original sources that maps hold, by file.
-pub type Originals = BTreeMap<String, String>;
-
-/// A script that is not what ran has a map that is not either.
-pub fn apply(profile: &mut Profile, texts: &Scripts, is_what_ran: &dyn Fn(&str) -> bool) -> Originals {
-    let scripts =
-        profile.functions.values().filter(|it| it.kind == FunctionKind::Guest && it.column.is_some());
-    let scripts = BTreeSet::from_iter(scripts.filter_map(|function| function.file.clone()));
-    let (mut mappings, mut failures) = (BTreeMap::new(), Vec::new());
-    for file in scripts.into_iter().filter(|file| Path::new(file).is_absolute()) {
-        let ran = texts.get(&file);
-        let on_disk = if ran.is_none() { read_script(Path::new(&file)) } else { None };
-        let Some(script) = ran.map(|ran| &ran.text).or(on_disk.as_ref()) else { continue };
-        let Some(reference) = ran.map_or_else(|| reference(script), |ran| ran.map_url.as_deref()) else {
-            continue;
+/// Returns the texts that the profile's lines now refer to. A file that is not among them has not been looked at.
+///
+/// A script without a text is read from its file. That must be older than the recording, except in a trace, whose command
+/// may have built it.
+pub fn apply<'a>(profile: &mut Profile, texts: &'a Scripts, recording_started: SystemTime) -> Versions<'a> {
+    let is_trace = profile.trace.is_some();
+    let script = |(file, has_columns): (&str, bool)| {
+        let script = match texts.get(file) {
+            Some(ran) => Script::new(file, ran, texts),
+            None if has_columns => {
+                let is_what_ran = is_trace || is_unmodified(Path::new(file), recording_started);
+                Script::from_disk(file, is_what_ran, recording_started)?
+            }
+            None => return None,
         };
-        let mapping = match ran.is_some() || is_what_ran(&file) {
-            true => locate::read(Path::new(&file), reference).and_then(|map| Mapping::new(script, &map)),
-            false => Err("is not for what ran, since the file was changed or a loader rewrote it".to_owned()),
-        };
-        match mapping {
-            Ok(mapping) => drop(mappings.insert(file, mapping)),
-            Err(cause) => failures.push((file, cause)),
-        }
-    }
-    profile.run.warnings.extend(warning(failures));
-    if !mappings.is_empty() || profile.frames.values().any(|frame| frame.column.is_some()) {
-        rewrite::rewrite(profile, &mappings);
-    }
-    mappings.into_values().flat_map(Mapping::into_originals).collect()
+        Some((file.to_owned(), script))
+    };
+    let scripts = BTreeMap::from_iter(files(profile).into_iter().filter_map(script));
+    let warnings = warnings::about(profile, &scripts);
+    profile.run.warnings.extend(warnings);
+    let mut placement = Placement::new(&scripts, !is_trace);
+    rewrite::rewrite(profile, &mut placement);
+    placement.versions
 }
 
-/// One for all, since many packages are published without their maps. It names one of the user's own if it can.
-fn warning(failures: Vec<(String, String)>) -> Option<String> {
-    let (file, cause) = failures.iter().min_by_key(|(file, _)| file.contains("/node_modules/"))?;
-    let others = match failures.len() - 1 {
-        0 => String::new(),
-        more => format!(" So are those of {}.", counted(more, "other script")),
-    };
-    Some(format!("The source map of {file} {cause}. Its positions are the generated ones.{others}"))
+/// Prepares a recording whose maps will be applied later, from files. Functions stay as they are. Positions inside them are
+/// dropped where the text that ran is not the file's, as it is not when probes were added to it.
+pub fn defer<'a>(profile: &mut Profile, texts: &'a Scripts) -> Versions<'a> {
+    let (mut versions, mut transformed) = (Versions::default(), FxHashSet::default());
+    for (key, ran) in files(profile).into_keys().filter_map(|file| texts.get_key_value(file)) {
+        if let Some(version) = Script::without_map(key, ran).own_version(key) {
+            versions.add(key, version);
+        } else {
+            transformed.insert(&**key);
+        }
+    }
+    if !transformed.is_empty() {
+        rewrite::drop_positions(profile, &transformed);
+    }
+    versions
+}
+
+/// The files of the profile's guest functions, each with whether any of those has a column.
+fn files(profile: &Profile) -> FxHashMap<&str, bool> {
+    let mut files = FxHashMap::default();
+    for function in profile.functions.values().filter(|function| function.kind == FunctionKind::Guest) {
+        if let Some(file) = &function.file {
+            *files.entry(&**file).or_default() |= function.column.is_some();
+        }
+    }
+    files
 }

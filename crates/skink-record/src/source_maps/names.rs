@@ -1,96 +1,84 @@
 //! A function's original name. A map names identifiers and not functions, so this finds the identifier that the engine
 //! took the name from, and asks the map about that. Where that fails the name stays: a wrong one would be worse.
 
-use std::ops::Range;
-
+use super::header::{DECLARATORS, MODIFIERS, function_name};
 use super::mapping::{Mapping, Original};
-use super::text::Text;
+use super::tokens::{self, Token, is_in_word, words_before};
 use crate::code::ANONYMOUS;
 
-/// How far before a function its name may be, and its class's.
+/// How many bytes before a function its name may be, and its class's.
 const NAME_REACH: usize = 200;
 const CLASS_REACH: usize = 200_000;
 
-const MODIFIERS: [&str; 3] = ["export", "default", "async"];
-const OTHER_KEYWORDS: [&str; 12] = [
-    "function",
-    "class",
-    "const",
-    "let",
-    "var",
-    "static",
-    "public",
-    "private",
-    "protected",
-    "this",
-    "new",
-    "return",
-];
+const OTHER_KEYWORDS: [&str; 5] = ["function", "class", "this", "new", "return"];
 
-/// `offset` is where the engine places it in the generated text, and `original` is where that came from.
+/// `offset` is where the engine places the function in the generated text, and `original` is where that came from.
 pub fn original_name(name: &str, offset: usize, original: Original, mapping: &Mapping) -> String {
-    let is_in_word = |letter: char| letter.is_alphanumeric() || "_$#".contains(letter);
     // As in `Shape.area` and `get size`.
     let (prefix, own) = name.split_at(name.trim_end_matches(is_in_word).len());
-    let identifier = |word: &str| mapping.exact(word_for(word, offset, &mapping.generated)?.start);
-    let renamed = identifier(own).filter(|_| name != ANONYMOUS).and_then(|found| name_at(found, mapping));
+    let identifier = |word: &str| mapping.exact(word_for(word, offset, mapping.generated.as_str())?.start);
+    let renamed = identifier(own).and_then(|found| name_at(found, mapping));
     let Some(renamed) = renamed else {
-        return declared_name(original, mapping).unwrap_or_else(|| name.to_owned());
+        // An engine's own names, such as `<static_initializer>`, end in no word.
+        let may_rename = name == ANONYMOUS || !own.is_empty();
+        let written = written_name(offset, original, mapping).filter(|written| may_rename && written != own);
+        return written.unwrap_or_else(|| name.to_owned());
     };
     let part = |part: &str| {
         let word = part.strip_suffix('.')?;
         identifier(word)?.name.filter(|&name| name != renamed).map(|name| format!("{name}."))
     };
     prefix.split_inclusive('.').map(|own| part(own).unwrap_or_else(|| own.to_owned())).collect::<String>()
-        + &renamed
+        + renamed
 }
 
-fn word_for(name: &str, offset: usize, text: &Text) -> Option<Range<usize>> {
-    let is_class = |word: &Range<usize>| text.is(word, "class");
-    let mut following = text.words_after(offset, NAME_REACH);
-    if following.next().is_some_and(|word| word.start == offset && is_class(&word))
-        && let Some(word) = following.next().filter(|word| text.is(word, name))
+fn word_for<'t>(name: &str, offset: usize, text: &'t str) -> Option<Token<'t>> {
+    let mut following = tokens::after(text, offset);
+    if following.next().is_some_and(|word| word.text == "class")
+        && let Some(word) = following.next().filter(|word| word.text == name)
     {
         return Some(word);
     }
-    let is_constructor =
-        text.words_before(offset, NAME_REACH).next().is_some_and(|word| text.is(&word, "constructor"));
-    let names_a_class = |word: &Range<usize>| {
-        let (before, after) = (text.words_before(word.start, 2).next(), text.words_after(word.end, 4).next());
-        before.is_some_and(|it| is_class(&it))
-            || after.is_some_and(|it| is_class(&it) && text.string(word.end..it.start).trim() == "=")
+    let is_constructor = tokens::before(text, offset).next().is_some_and(|word| word.text == "constructor");
+    let names_a_class = |word: &Token| {
+        tokens::before(text, word.start).next().is_some_and(|token| token.text == "class")
+            || tokens::after(text, word.end()).take(2).map(|token| token.text).eq(["=", "class"])
     };
-    let mut words = text.words_before(offset, if is_constructor { CLASS_REACH } else { NAME_REACH });
-    words.find(|word| text.is(word, name) && (!is_constructor || names_a_class(word)))
+    let mut words = words_before(text, offset, if is_constructor { CLASS_REACH } else { NAME_REACH });
+    words.find(|word| word.text == name && (!is_constructor || names_a_class(word)))
 }
 
 /// A map without names still leads to the word.
-fn name_at(original: Original, mapping: &Mapping) -> Option<String> {
-    original.name.map(str::to_owned).or_else(|| {
+fn name_at<'m>(original: Original<'m>, mapping: &'m Mapping) -> Option<&'m str> {
+    original.name.or_else(|| {
         let (text, offset) = mapping.text_at(original)?;
-        let word = text.string(text.words_after(offset, 1).next()?);
-        (!MODIFIERS.contains(&&*word) && !OTHER_KEYWORDS.contains(&&*word)).then_some(word)
+        let mut after = tokens::after(text, offset);
+        let word = after.next().filter(|word| word.start == offset && word.is_word())?;
+        // The `get` of a property descriptor is mapped to the keyword in `get size()`.
+        let is_accessor = ["get", "set"].contains(&word.text) && after.next().is_some_and(|it| it.is_word());
+        let is_keyword =
+            MODIFIERS.iter().chain(&DECLARATORS).chain(&OTHER_KEYWORDS).any(|&it| it == word.text);
+        (!is_keyword && !is_accessor).then_some(word.text)
     })
 }
 
-/// A minifier drops the name of a function that is used once. The original may still say `function NAME(` there.
-fn declared_name(original: Original, mapping: &Mapping) -> Option<String> {
-    let (text, offset) = mapping.text_at(original)?;
-    let is_keyword = |word: &Range<usize>| text.is(word, "function");
-    let only_has = |gap: Range<usize>, marks: &str| {
-        text.string(gap).chars().all(|it| it.is_whitespace() || marks.contains(it))
-    };
-    let ahead = text
-        .words_after(offset, NAME_REACH)
-        .find(|word| !MODIFIERS.iter().any(|modifier| text.is(word, modifier)));
-    let keyword = match ahead.filter(is_keyword) {
-        Some(keyword) => Some(keyword).filter(|it| {
-            text.string(offset..it.start).split_whitespace().all(|word| MODIFIERS.contains(&word))
-        }),
-        None => text.words_before(offset, NAME_REACH).take(2).find(is_keyword),
-    }?;
-    let name = text.words_after(keyword.end, NAME_REACH).next()?;
-    let is_declaration =
-        only_has(keyword.end..name.start, "*") && only_has(name.end..offset.max(name.end), "(");
-    is_declaration.then(|| text.string(name))
+/// A compiler may drop a function's name or make one up. The original still shows what the author called it.
+fn written_name(offset: usize, original: Original, mapping: &Mapping) -> Option<String> {
+    let (text, original_offset) = mapping.text_at(original)?;
+    // An alignment cannot tell which of two parentheses a tool added, and then leads to the first parameter.
+    let parenthesis = tokens::before(text, original_offset)
+        .next()
+        .filter(|token| token.text == "(" && mapping.is_alignment());
+    let name = function_name(text, original_offset).or_else(|| function_name(text, parenthesis?.start));
+    name.filter(|_| is_for_header(offset, original, mapping))
+}
+
+/// Whether the mapping is for the function at `offset` itself, and not for other code that comes before it in the line.
+pub fn is_for_header(offset: usize, original: Original, mapping: &Mapping) -> bool {
+    let (line, column) = original.generated;
+    let between = mapping
+        .generated
+        .offset(line, column)
+        .and_then(|start| mapping.generated.as_str().get(start..offset));
+    between.is_none_or(|between| !between.contains(['{', '}', ')', ',', ';', '>']))
 }

@@ -1,114 +1,139 @@
 //! Gives every function, frame, decision and marker its original place and name.
 
-use std::collections::BTreeMap;
-
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use skink_profile::analysis::function_times;
 use skink_profile::decisions::Place;
 use skink_profile::trace::Trace;
-use skink_profile::{Frame, Function, FunctionKind, Id, Inlining, Profile, Stack, Table};
+use skink_profile::{Frame, Function, Id, Inlining, Profile, Stack, Table};
 
-use super::mapping::Mapping;
-use super::names::original_name;
+use super::placement::{Placed, Placement};
 use crate::assemble::markers::{DEOPT, OPTIMIZED};
-use crate::code::{ANONYMOUS, TOP_LEVEL};
+use crate::code::TOP_LEVEL;
 
-struct Moves<'a> {
-    mappings: &'a BTreeMap<String, Mapping>,
+struct Moves {
     old: Table<Function>,
-    /// By old function: the new one, and its file if it has moved.
-    new: Vec<(Id<Function>, Option<String>)>,
+    /// By old function.
+    new: Vec<Id<Function>>,
 }
 
-/// `mappings` are by script.
-pub fn rewrite(profile: &mut Profile, mappings: &BTreeMap<String, Mapping>) {
+impl Moves {
+    fn function(&self, old: Id<Function>) -> Id<Function> {
+        self.new[old.index()]
+    }
+}
+
+pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
+    let functions = &profile.functions;
+    let mut placed =
+        Vec::from_iter(functions.values().map(|function| placement.function(function, functions)));
+    if placed.iter().all(Option::is_none) && profile.frames.values().all(|frame| frame.column.is_none()) {
+        return;
+    }
+    number_namesakes(profile, &mut placed);
     let old = std::mem::take(&mut profile.functions);
-    let moved = |function: &Function| match function
-        .file
-        .as_ref()
-        .and_then(|file| original(function, mappings.get(file)?))
-    {
-        Some(own) => (profile.functions.add(own.clone()), own.file),
-        None => (profile.functions.add(function.clone()), None),
-    };
-    let moves = Moves { mappings, new: old.values().map(moved).collect(), old };
+    let shown = old.values().zip(&placed).map(|(old, placed)| placed.as_ref().map_or(old, |it| &it.function));
+    let moves = Moves { new: shown.map(|function| profile.functions.add(function.clone())).collect(), old };
     rename_markers(profile, &moves);
+    move_refusals(profile, &moves, &placed);
+
+    let mut move_place = |old: Place, functions: &mut Table<Function>| {
+        let place = Place { function: moves.function(old.function), ..old };
+        let placed = placed[old.function.index()].as_ref();
+        placed.map_or(place, |placed| placement.place(place, &moves.old[old.function], placed, functions))
+    };
+    let places = Vec::from_iter(
+        profile.decisions.places_mut().map(|place| move_place(*place, &mut profile.functions)),
+    );
+    let functions =
+        profile.decisions.functions_mut().chain(profile.trace.iter_mut().flat_map(Trace::functions_mut));
+    functions.for_each(|function| *function = moves.function(*function));
+    profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
+    replace_frames(profile, |frame, functions| {
+        let Place { function, line, .. } =
+            move_place(Place { function: frame.function, line: frame.line, column: frame.column }, functions);
+        let inlining =
+            frame.inlining.map(|inlining| Inlining { host: moves.function(inlining.host), ..inlining });
+        Frame { function, line, column: None, inlining, ..frame }
+    });
+}
+
+/// Drops the running lines and the decisions' positions in these files.
+pub fn drop_positions(profile: &mut Profile, files: &FxHashSet<&str>) {
+    let is_in_files = |function: &Function| function.file.as_deref().is_some_and(|file| files.contains(file));
+    for place in
+        profile.decisions.places_mut().filter(|place| is_in_files(&profile.functions[place.function]))
+    {
+        (place.line, place.column) = (None, None);
+    }
+    replace_frames(profile, |frame, functions| {
+        if is_in_files(&functions[frame.function]) {
+            Frame { line: None, column: None, ..frame }
+        } else {
+            frame
+        }
+    });
+}
+
+/// Without lines, different functions of one name and file would become one. A function that has a line keeps the
+/// name, or else the one with the most time.
+fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
+    let has_lost_line = |placed: &Placed| {
+        placed.function.line.is_none() && placed.start.0.is_some() && placed.function.name != TOP_LEVEL
+    };
+    if !placed.iter().flatten().any(has_lost_line) {
+        return;
+    }
+    let with_lines =
+        placed.iter().flatten().map(|placed| &placed.function).filter(|function| function.line.is_some());
+    let taken = FxHashSet::from_iter(with_lines.map(|function| Function {
+        line: None,
+        column: None,
+        ..function.clone()
+    }));
+    let by_time = function_times(profile).into_iter().map(|time| time.function);
+    let (mut namesakes, mut seen) = (FxHashMap::<_, FxHashMap<_, usize>>::default(), FxHashSet::default());
+    for id in by_time.chain(profile.functions.iter().map(|(id, _)| id)).filter(|&id| seen.insert(id)) {
+        let Some(placed) = placed[id.index()].as_mut().filter(|placed| has_lost_line(placed)) else {
+            continue;
+        };
+        let numbers = namesakes.entry(placed.function.clone()).or_default();
+        let (next, script) =
+            (numbers.len() + 1 + usize::from(taken.contains(&placed.function)), &profile.functions[id].file);
+        let number = *numbers.entry((script, placed.start)).or_insert(next);
+        if number > 1 {
+            placed.function.name += &format!(" #{number}");
+        }
+    }
+}
+
+/// The engine names a function whose optimization it disabled by text, which may fit several functions or none.
+fn move_refusals(profile: &mut Profile, moves: &Moves, placed: &[Option<Placed>]) {
+    let is_moved = |(old, placed): &(&Function, &Option<Placed>)| {
+        placed.as_ref().is_some_and(|it| (&it.function.file, it.function.line) != (&old.file, old.line))
+    };
+    let moved_files =
+        FxHashSet::from_iter(moves.old.values().zip(placed).filter(is_moved).map(|(old, _)| &old.file));
     for refusal in &mut profile.decisions.refusals {
         let mut fitting = moves.old.iter().filter(|(_, function)| refusal.may_be_of(function));
         if let (Some((id, _)), None) = (fitting.next(), fitting.next()) {
             let Function { name, file, line, .. } = profile.functions[moves.function(id)].clone();
             (refusal.name, refusal.file, refusal.line) =
                 (name, refusal.file.take().and(file), refusal.line.and(line));
+        } else if moved_files.contains(&refusal.file) {
+            refusal.line = None;
         }
     }
-    let places = Vec::from_iter(
-        profile.decisions.places_mut().map(|place| moves.place(*place, &mut profile.functions)),
-    );
-    let functions =
-        profile.decisions.functions_mut().chain(profile.trace.iter_mut().flat_map(Trace::functions_mut));
-    functions.for_each(|function| *function = moves.function(*function));
-    profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
-    move_stacks(profile, &moves);
 }
 
-fn original(function: &Function, mapping: &Mapping) -> Option<Function> {
-    if function.name == TOP_LEVEL {
-        return mapping.only_source().map(top_level);
+fn replace_frames(profile: &mut Profile, mut replace: impl FnMut(Frame, &mut Table<Function>) -> Frame) {
+    let old = std::mem::take(&mut profile.frames);
+    let frames =
+        Vec::from_iter(old.values().map(|&frame| profile.frames.add(replace(frame, &mut profile.functions))));
+    // Unless frames have merged, each has kept its id.
+    if profile.frames.len() == old.len() {
+        return;
     }
-    let (line, column) = (function.line?.checked_sub(1)?, function.column?.checked_sub(1)?);
-    let (found, offset) = (mapping.original(line, Some(column))?, mapping.generated.offset(line, column)?);
-    Some(Function {
-        file: Some(found.file.to_owned()),
-        line: found.line.checked_add(1),
-        column: found.column.checked_add(1),
-        ..Function::named(original_name(&function.name, offset, found, mapping), FunctionKind::Guest)
-    })
-}
-
-impl Moves<'_> {
-    fn function(&self, old: Id<Function>) -> Id<Function> {
-        self.new[old.index()].0
-    }
-
-    /// A place is in its function's file, so code that a minifier brought in from another has none. The exception is a
-    /// bundle's own top level or closure, which holds the top levels of all its sources.
-    fn place(&self, old: Place, functions: &mut Table<Function>) -> Place {
-        let (generated, (function, file)) = (&self.old[old.function], &self.new[old.function.index()]);
-        let find = || {
-            let mapping = self.mappings.get(generated.file.as_ref()?)?;
-            mapping.original(old.line?.checked_sub(1)?, old.column.and_then(|column| column.checked_sub(1)))
-        };
-        let (function, found) = match (file, find()) {
-            (Some(file), found) => (*function, found.filter(|found| found.file == file)),
-            (None, Some(found)) if [TOP_LEVEL, ANONYMOUS].contains(&&*generated.name) => {
-                (functions.add(top_level(found.file)), Some(found))
-            }
-            (None, _) => return Place { function: *function, ..old },
-        };
-        let column = old.column.and(found).and_then(|found| found.column.checked_add(1));
-        Place { function, line: found.and_then(|found| found.line.checked_add(1)), column }
-    }
-}
-
-fn top_level(file: &str) -> Function {
-    Function {
-        file: Some(file.to_owned()),
-        line: Some(1),
-        column: Some(1),
-        ..Function::named(TOP_LEVEL, FunctionKind::Guest)
-    }
-}
-
-fn move_stacks(profile: &mut Profile, moves: &Moves) {
-    let (frames, stacks) = (std::mem::take(&mut profile.frames), std::mem::take(&mut profile.stacks));
-    let frames = Vec::from_iter(frames.values().map(|frame| {
-        let Place { function, line, .. } = moves.place(
-            Place { function: frame.function, line: frame.line, column: frame.column },
-            &mut profile.functions,
-        );
-        let inlining =
-            frame.inlining.map(|inlining| Inlining { host: moves.function(inlining.host), ..inlining });
-        profile.frames.add(Frame { function, line, column: None, inlining, ..*frame })
-    }));
+    let stacks = std::mem::take(&mut profile.stacks);
     let mut moved: Vec<Id<Stack>> = Vec::with_capacity(stacks.len());
     for Stack { parent, frame } in stacks.values() {
         let parent = parent.map(|parent| moved[parent.index()]);

@@ -5,8 +5,9 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use super::locate::webpack_path;
+
 /// A script as the engine ran it.
-#[allow(dead_code)]
 pub struct ScriptText {
     /// Its `sourceURL` if it has one, or else its name, with a `file:` URL already made a path. It may be empty, a
     /// relative path, a path with a query, or something like `node:fs`, `webpack://app/./a.js` or `evalmachine.<anonymous>`.
@@ -28,3 +29,26 @@ pub struct ScriptText {
 /// By the `file` that the script's functions have in the profile. That is the plain name for the first text seen under
 /// a name, `name#1a2b3c4d` for any other text under it, and `[eval 1a2b3c4d]` for a script without a name.
 pub type Scripts = BTreeMap<String, Rc<ScriptText>>;
+
+/// A tool that runs a module without a source map, but leaves the author's code in its order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tool {
+    /// In development mode, webpack passes each module to `eval`.
+    Webpack,
+    /// Vitest runs modules with Vite's module runner, and keeps their maps to itself.
+    Vite,
+}
+
+impl ScriptText {
+    /// Whether its running lines depend on columns, because it has a source map or will be aligned with its file.
+    pub fn needs_columns(&self) -> bool {
+        self.map_url.is_some() || self.tool().is_some()
+    }
+
+    pub(super) fn tool(&self) -> Option<Tool> {
+        if webpack_path(&self.name).is_some() {
+            return Some(Tool::Webpack);
+        }
+        self.text.starts_with("'use strict';async (__vite_ssr_").then_some(Tool::Vite)
+    }
+}
