@@ -7,8 +7,16 @@ use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
-const AGENT_CRATES: [&str; 6] =
-    ["skink-agent", "skink-embed", "skink-exec", "skink-runtime", "skink-unwind", "skink-wire"];
+const AGENT_CRATES: [&str; 8] = [
+    "skink-agent",
+    "skink-embed",
+    "skink-exec",
+    "skink-runtime",
+    "skink-spidermonkey",
+    "skink-unwind",
+    "skink-v8",
+    "skink-wire",
+];
 const TRACER_CRATES: [&str; 5] =
     ["skink-calls", "skink-instrument", "skink-macros", "skink-probe", "skink-tracer"];
 

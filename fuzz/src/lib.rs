@@ -14,7 +14,7 @@ pub type Target = fn(&[u8]) -> bool;
 
 pub const TARGETS: [(&str, Target); 6] = [
     ("records", recording::records),
-    ("v8-log", recording::v8_log),
+    ("v8-tables", recording::v8_tables),
     ("perf-map", recording::perf_map),
     ("jitdump", recording::jitdump),
     ("profiles", files::profiles),

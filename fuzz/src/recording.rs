@@ -7,9 +7,10 @@ use std::sync::atomic::AtomicU64;
 use skink_profile::FunctionKind;
 use skink_record::os::now_ns;
 use skink_record::{Keep, Options, Outcome, Recorder};
-use skink_wire::record::{EngineLog, Envelope, ImageId, ImageStart, PerfMapLines, Record, Sample};
+use skink_v8::records as v8;
+use skink_wire::record::{Envelope, ImageId, ImageStart, PerfMapLines, Record, Sample};
 use skink_wire::ring::Priority;
-use skink_wire::{Bytecode, Channel, Frame, FrameKind, MachineFrame};
+use skink_wire::{Channel, CodeId, CodeOffset, Frame, FrameKind, MachineFrame};
 
 const MAX_SAMPLES: usize = 64;
 
@@ -50,15 +51,18 @@ fn start(channel: Channel, pid: u32, pid_namespace: u64) {
     send(channel, &ImageStart { pid, forked_from: ImageId::NONE, pid_namespace }, b"fuzzed\0");
 }
 
-/// Near each address, as machine code and as bytecode, called from the one before.
+/// Near each address, called from one of the first few ids at the address before.
 fn sample(channel: Channel, addresses: impl Iterator<Item = u64>) {
     let mut caller = 0;
     for (index, start) in addresses.take(MAX_SAMPLES).enumerate() {
         let offset = index as u64 % 4 * 8;
-        let frames = [(start.wrapping_add(offset), None), (caller, Some(Bytecode { start, offset }))];
-        let words = frames.into_iter().flat_map(|(address, bytecode)| {
+        let frames = [
+            (start.wrapping_add(offset), None),
+            (caller, Some(CodeOffset { id: CodeId(index as u64 % 5), offset: start as u32 })),
+        ];
+        let words = frames.into_iter().flat_map(|(address, code)| {
             let (words, count) =
-                Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address, bytecode }).encode();
+                Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address, code }).encode();
             words.into_iter().take(count)
         });
         let sample =
@@ -91,10 +95,39 @@ pub fn records(mut input: &[u8]) -> bool {
     })
 }
 
-pub fn v8_log(input: &[u8]) -> bool {
+/// The input is each of V8's tables, a script's text, a WebAssembly function's name, and lines about inline caches.
+pub fn v8_tables(input: &[u8]) -> bool {
+    let sections = |parts: &[&[u8]]| {
+        Vec::from_iter(parts.iter().flat_map(|part| [&(part.len() as u32).to_le_bytes()[..], part].concat()))
+    };
+    let ([script, function, sparkplug, optimized], length) = ([1, 2, 3, 4].map(CodeId), input.len() as u32);
+    let version = ["11.3.", "12.9.", "13.6.", "14.6."][input.len() % 4];
     record(|channel| {
         start(channel, u32::MAX, 0);
-        send(channel, &EngineLog { number: 0, log: 0, starts_line: 1 }, input);
+        send(channel, &v8::Found { address: 0 }, version.as_bytes());
+        send(channel, &v8::IsolateStart { builtins: 0, called_builtins: 1 << 20 }, &sections(&[input]));
+        let record =
+            v8::Script { id: script, line_offset: -1, column_offset: -1, length, map_url_length: length };
+        send(channel, &record, &sections(&[b"a\0", b"", input]));
+        send(channel, &v8::ScriptText { script, offset: 0, unit_bytes: 1 }, &sections(&[input]));
+        let record = v8::Function { id: function, script, start: 0, kind: 0, bytecode_bytes: 1 };
+        send(channel, &record, &sections(&[b"f\0", input]));
+        send(channel, &v8::SparkplugCode { id: sparkplug, function, bytes: 1 }, &sections(&[input, input]));
+        send(
+            channel,
+            &v8::OptimizedCode { id: optimized, function, bytes: 1, is_maglev: 1 },
+            &sections(&[input, input]),
+        );
+        send(
+            channel,
+            &v8::Exits { code: optimized, first_offset: 0, eager_count: 1 },
+            &sections(&[input; 3]),
+        );
+        send(channel, &v8::Deopt { code: optimized, return_offset: length, is_lazy: 0 }, &[]);
+        send(channel, &v8::WasmCode { start: 0x100, bytes: 0x100, module: 1 }, input);
+        for line in input.split(|&byte| byte == b'\n') {
+            send(channel, &v8::Feedback { code: function, offset: line.len() as u32, log: 0 }, line);
+        }
         sample(channel, hexadecimals(input));
     })
 }

@@ -9,6 +9,7 @@ use skink_runtime::{now_ns, send, with_first_argument};
 use skink_wire::record::{Incident, LoopTurns, Notice};
 
 use crate::next::next;
+use crate::v8;
 
 /// Turns are reported together until they add up to this much.
 const REPORT_NS: u64 = 1_000_000;
@@ -36,6 +37,7 @@ fn around(
     first_argument: usize,
     wait: impl FnOnce() -> c_int,
 ) -> c_int {
+    v8::on_safe_point();
     let wait = || with_first_argument(first_argument as u64, wait);
     let stack_address = (&raw const descriptor).addr();
     let is_same = |known: &Loop| {

@@ -37,7 +37,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
             Environment::current().values(name).next().map_or(ptr::null(), |value| value.as_ptr().cast())
         }
     };
-    let notice = Notice { incident: Incident::PythonMapTurnedOn as u32 };
+    let notice = Notice { incident: Incident::PerfMapTurnedOn as u32 };
     if value.is_null() && name == SWITCH && !has_own_wishes() && skink_runtime::send(&notice, &[]) {
         IS_TURNED_ON.store(true, Ordering::Relaxed);
         return c"1".as_ptr();

@@ -8,7 +8,8 @@ use std::sync::OnceLock;
 use skink_exec::{PRELOAD_VARIABLE, SESSION_VARIABLE};
 
 use crate::environment::{Environment, c_strings};
-use crate::{next, perf_map, v8};
+use crate::next::{self, next};
+use crate::{perf_map, v8};
 
 /// What a child needs in order to join the same recording.
 pub struct Recording {
@@ -27,9 +28,10 @@ impl Recording {
         let value = self.session.to_bytes_with_nul();
         let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
         let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
-        let mut target = [0u8; 128];
+        let (mut target, readlink) =
+            ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
         // SAFETY: the path is a C string, and the buffer is writable for its length.
-        let length = unsafe { libc::readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
+        let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
         target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
     }
 }
@@ -47,7 +49,7 @@ unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
     let (errno, arguments) = unsafe { (*libc::__errno_location(), c_strings(arguments).collect::<Vec<_>>()) };
     ensure_started();
     if skink_runtime::process::is_sampled() {
-        v8::attach(&arguments);
+        v8::find(&arguments);
     }
     // SAFETY: no other thread uses the environment while constructors run, and the location is valid.
     unsafe {

@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_void};
 use libc::{pthread_attr_t, pthread_t};
 
 use crate::next::next;
-use crate::{python, start, v8};
+use crate::{python, start};
 
 /// A C11 thread returns an `int`, in the same register.
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
@@ -36,7 +36,6 @@ unsafe extern "C" fn thrd_create(thread: *mut pthread_t, routine: Routine, argum
 /// `spawn` must hand its argument to [`run`] on a new thread, or return an error.
 fn create(routine: Routine, argument: *mut c_void, spawn: impl FnOnce(*mut c_void) -> c_int) -> c_int {
     start::ensure_started();
-    v8::on_thread_creation();
     let work = Box::into_raw(Box::new((routine, argument)));
     let error = spawn(work.cast());
     if error != 0 {

@@ -1,57 +1,52 @@
 //! What the engines' words mean.
 
 use skink_profile::decisions::Deopt;
-use skink_profile::{Category, Frame, Function, FunctionKind, Profile};
+use skink_profile::{Category, Frame, Function, FunctionKind, Profile, TierRank};
 
 /// V8's `--max-optimized-bytecode-size` and `--max-inlined-bytecode-size`.
 pub const V8_MOST_OPTIMIZED_BYTES: u64 = 60 << 10;
 pub const V8_MOST_INLINED_BYTES: u64 = 460;
 
-const INTERPRETERS: [&str; 3] = ["Ignition", "Interpreter", "Baseline interpreter"];
-const BASELINE_TIERS: [&str; 2] = ["Sparkplug", "Baseline"];
-const OPTIMIZING_TIERS: [&str; 3] = ["Maglev", "TurboFan", "Ion"];
+/// For imported and older profiles, which do not have the ranks of their tiers.
+const USUAL_RANKS: [(TierRank, &[&str]); 3] = [
+    (TierRank::Interpreter, &["Ignition", "Interpreter", "Baseline interpreter"]),
+    (TierRank::Baseline, &["Sparkplug", "Baseline"]),
+    (TierRank::Optimized, &["Maglev", "TurboFan", "Ion"]),
+];
 
 /// Files that belong to the runtime, which its user cannot change.
 const RUNTIME_FILES: [&str; 2] = ["node:", "resource:///org/gnome/gjs/"];
 
-/// Nothing, for what is not a tier of guest code, such as a builtin's.
-fn optimizes(profile: &Profile, tier: &str) -> Option<bool> {
-    let known = || {
-        (OPTIMIZING_TIERS.contains(&tier) || INTERPRETERS.contains(&tier) || BASELINE_TIERS.contains(&tier))
-            .then(|| OPTIMIZING_TIERS.contains(&tier))
-    };
-    profile.decisions.declared_tiers.get(tier).copied().or_else(known)
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum TierRank {
-    Interpreter,
-    Baseline,
-    Optimized,
-}
-
-pub fn tier_rank(profile: &Profile, frame: &Frame) -> Option<TierRank> {
-    Some(match optimizes(profile, &profile.tiers[frame.tier?].0)? {
-        true => TierRank::Optimized,
-        false if is_interpreted(profile, frame) => TierRank::Interpreter,
-        false => TierRank::Baseline,
+/// Returns `None` for what is not a tier of guest code, such as a builtin's.
+fn rank_of(profile: &Profile, tier: &str) -> Option<TierRank> {
+    let usual = || USUAL_RANKS.iter().find(|(_, names)| names.contains(&tier)).map(|&(rank, _)| rank);
+    profile.decisions.tier_ranks.get(tier).copied().or_else(|| {
+        match profile.decisions.declared_tiers.get(tier) {
+            Some(true) => Some(TierRank::Optimized),
+            Some(false) => usual().filter(|&rank| rank == TierRank::Interpreter).or(Some(TierRank::Baseline)),
+            None => usual(),
+        }
     })
 }
 
+pub fn tier_rank(profile: &Profile, frame: &Frame) -> Option<TierRank> {
+    rank_of(profile, &profile.tiers[frame.tier?].0)
+}
+
 pub fn is_in_lower_tier(profile: &Profile, frame: &Frame) -> bool {
-    frame.tier.and_then(|tier| optimizes(profile, &profile.tiers[tier].0)) == Some(false)
+    tier_rank(profile, frame).is_some_and(|rank| rank < TierRank::Optimized)
 }
 
 pub fn is_interpreted(profile: &Profile, frame: &Frame) -> bool {
-    frame.tier.is_some_and(|tier| INTERPRETERS.contains(&&*profile.tiers[tier].0))
+    tier_rank(profile, frame) == Some(TierRank::Interpreter)
 }
 
 pub fn is_optimized(profile: &Profile, frame: &Frame) -> bool {
-    frame.tier.is_some_and(|tier| is_optimizing_tier(profile, &profile.tiers[tier].0))
+    tier_rank(profile, frame) == Some(TierRank::Optimized)
 }
 
 pub fn is_optimizing_tier(profile: &Profile, tier: &str) -> bool {
-    optimizes(profile, tier) == Some(true)
+    rank_of(profile, tier) == Some(TierRank::Optimized)
 }
 
 /// Whether it comes from a JIT that describes itself through the library, whose words may mean anything.
@@ -88,6 +83,8 @@ pub fn keeps_the_code(deopt: &Deopt) -> bool {
     deopt.kind == "Bailout"
 }
 
+const CHANGED_DEPENDENCY: &str = "a prototype, a shape or a constant that the code relied on was changed";
+
 const SAME_SHAPES: &str = "Make these objects in one way, from a class or a literal that is declared once.";
 const SAME_TYPES: &str = "Keep each variable and property to one type, and indexes within their arrays.";
 const STABLE_PROTOTYPES: &str = "Set up classes and prototypes once, before the hot code runs, and keep what changes in a Map or in instances.";
@@ -98,11 +95,7 @@ const REASONS: &[(&str, &str, &str)] = &[
     ("prototype", "a prototype that the code relied on was changed", STABLE_PROTOTYPES),
     ("weak object", "an object or a shape that the code relied on was collected", SAME_SHAPES),
     ("cleared", "an object or a shape that the code relied on was collected", SAME_SHAPES),
-    (
-        "dependenc",
-        "a prototype, a shape or a constant that the code relied on was changed",
-        STABLE_PROTOTYPES,
-    ),
+    ("dependenc", CHANGED_DEPENDENCY, STABLE_PROTOTYPES),
     ("field", "a property that the code took to be constant, or of one type, was changed", SAME_TYPES),
     ("Insufficient type feedback", "it reached code that had not run before", SAME_TYPES),
     ("FirstExecution", "it reached code that had not run before", SAME_TYPES),
@@ -135,6 +128,9 @@ pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static s
     let found = REASONS.iter().find(|(part, ..)| deopt.reason.contains(part));
     match found {
         Some(&(_, meaning, cure)) => (meaning, cure),
+        None if deopt.kind == "dependency-change" && deopt.reason.is_empty() => {
+            (CHANGED_DEPENDENCY, STABLE_PROTOTYPES)
+        }
         None if deopt.reason.is_empty() || deopt.kind == "deopt-lazy" => {
             ("the code was thrown away", STABLE_PROTOTYPES)
         }

@@ -188,7 +188,10 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
     };
     let refused = refused.filter(|refusal| !is_optimized_after(refusal.time_us)).map(|refusal| Event {
         time_us: refusal.time_us,
-        text: format!("optimization was disabled for a function of this name ({})", refusal.reason),
+        text: match refusal.file {
+            Some(_) => format!("optimization was disabled ({})", refusal.reason),
+            None => format!("optimization was disabled for a function of this name ({})", refusal.reason),
+        },
         place: None,
     });
 

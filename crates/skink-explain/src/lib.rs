@@ -19,7 +19,7 @@ use std::cmp::Reverse;
 use skink_profile::Profile;
 use skink_profile::decisions::Place;
 
-pub use self::engines::{TierRank, tier_rank};
+pub use self::engines::tier_rank;
 pub use self::function::{
     Event, FunctionStory, LineStory, Lookup, decided_lines, find_function, history, story,
 };

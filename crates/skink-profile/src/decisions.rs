@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Function, Id};
+use crate::{Function, Id, TierRank};
 
 /// The strategies that analyses know. An engine may have any others.
 pub mod strategy {
@@ -30,6 +30,9 @@ pub struct Decisions {
     pub has_inline_caches: bool,
     /// The tiers of a JIT that describes itself through the library, each with whether it optimizes.
     pub declared_tiers: BTreeMap<String, bool>,
+    /// By name, the rank of each sampled tier that runs guest functions. Imported and older profiles have none.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub tier_ranks: BTreeMap<String, TierRank>,
 }
 
 /// A place in a function's source. Both numbers count from 1, and columns count UTF-16 units.

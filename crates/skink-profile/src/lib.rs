@@ -20,7 +20,9 @@ pub mod trace;
 
 pub use category::{Categories, Category};
 pub use context::{EventLoop, SourceLine, Sources, function_length};
-pub use model::{Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier};
+pub use model::{
+    Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier, TierRank,
+};
 pub use run::{Clock, Counts, Run};
 pub use table::{Id, Table};
 pub use timeline::{Counter, FieldValue, Marker};

@@ -1,3 +1,5 @@
+use serde::{Deserialize, Serialize};
+
 use crate::decisions::{Decisions, Place};
 use crate::trace::Trace;
 use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Run, Sources, Table};
@@ -31,6 +33,15 @@ pub struct Library {
 /// An engine's name for one of its ways to run code, such as `TurboFan`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tier(pub String);
+
+/// Where a tier stands among those of its engine, from the slowest to the fastest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TierRank {
+    Interpreter,
+    Baseline,
+    Optimized,
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum FunctionKind {

@@ -7,8 +7,10 @@ mod assemble;
 mod code;
 pub mod control;
 mod decisions;
+mod decoder;
 mod embedded;
 mod files;
+mod image;
 mod jit;
 mod kernel;
 #[allow(unsafe_code)]

@@ -17,7 +17,6 @@ pub mod disposition;
 mod handler;
 #[allow(unsafe_code)]
 pub mod host;
-mod log;
 #[allow(unsafe_code)]
 pub mod process;
 #[allow(unsafe_code)]
@@ -27,12 +26,8 @@ pub mod standalone;
 #[allow(unsafe_code)]
 pub mod thread;
 
-pub use handler::guard::{expect_lock, guarded};
-pub use handler::system::{find_real_clock, now_ns, thread_id};
-pub use handler::{
-    FrameView, InterpreterProbe, Names, engine, modules_changed, send, set_interpreter_probe,
-    with_first_argument,
-};
-pub use log::Log;
+pub use handler::guard::{expect_lock, guarded, with_saved_registers};
+pub use handler::system::{find_real_clock, keeping_errno, now_ns, thread_id};
+pub use handler::{LiveMemory, Names, adapter, engine, modules_changed, send, send_as, with_first_argument};
 
 pub const ELF_MACHINE: u16 = <arch::Host as skink_unwind::arch::Arch>::MACHINE;

@@ -11,7 +11,7 @@ use skink_wire::record::{ImageEnd, ImageId, ImageStart, Wish};
 use crate::handler::{
     FindObject, Loader, SESSION, Session, Threads, Workspaces, modules_changed, send, system,
 };
-use crate::{arch, disposition, log, thread};
+use crate::{arch, disposition, thread};
 
 const MAX_ARGUMENT_BYTES: usize = 4096;
 
@@ -50,7 +50,6 @@ pub(crate) fn create_session(
         pid: AtomicU32::new(0),
         image: AtomicU32::new(ImageId::NONE.0),
         forebears: Default::default(),
-        logs_issued: AtomicU64::new(0),
         wish: AtomicU32::new(Wish::None as u32),
     };
     SESSION.set(session).ok()?;
@@ -72,6 +71,16 @@ pub fn has_joined() -> bool {
 /// Whether the recorder is still taking records.
 pub fn is_recording() -> bool {
     SESSION.get().is_some_and(|session| session.channel.is_open())
+}
+
+/// Whether samples of this process are wanted now, and the ring has room for them. Async-signal-safe.
+pub fn is_taking_samples() -> bool {
+    SESSION.get().is_some_and(|session| session.is_sampling() && session.channel.has_room_for_samples())
+}
+
+/// Changes in the child of a `fork`, which has to describe its code again. Async-signal-safe.
+pub fn image() -> ImageId {
+    SESSION.get().map_or(ImageId::NONE, Session::image)
 }
 
 pub fn wants_inline_caches() -> bool {
@@ -105,7 +114,6 @@ pub(crate) fn start_image(session: &Session) {
 unsafe extern "C" fn after_fork() {
     let Some(session) = SESSION.get() else { return };
     thread::disown_clocks(session);
-    log::reset_after_fork();
     if !session.channel.is_open() {
         return;
     }

@@ -1,15 +1,15 @@
 //! Starts and stops the sampling of one thread.
 
 use core::ffi::c_void;
-use core::ops::Range;
+use core::ops::{ControlFlow, Range};
 use core::{mem, ptr};
 
 use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 
+use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
-use crate::handler::engine::Engine;
 use crate::handler::system::{self, SignalSet};
-use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send};
+use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send, walk_outside_handler};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
 
@@ -43,15 +43,37 @@ pub fn register() {
     });
 }
 
-/// Gives the calling thread an engine, or takes it away. From the first one on, the runtime handles faults
-/// ahead of the target.
+/// Gives the calling thread an adapter, or takes it away.
 ///
 /// # Safety
-/// The engine must stay fit to be called on this thread, at any instruction, until it is replaced.
-pub unsafe fn set_engine(engine: Option<Engine>) {
+/// The adapter must stay valid, and fit to be called on this thread at any instruction, until it is replaced.
+pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
     let Some(thread) = SESSION.get().and_then(Session::current_thread) else { return };
-    disposition::guard_against_faults();
-    without_samples(|| thread.engine.set(engine));
+    // SAFETY: the caller vouches for the pointer.
+    let adapter = adapter.map(|adapter| unsafe { &*adapter });
+    if adapter.is_some_and(Adapter::lists_frames) {
+        disposition::guard_against_faults();
+    }
+    without_samples(|| thread.adapter.set(adapter));
+}
+
+/// Visits the calling thread's frames as a sample would, innermost first. Call it inside [`without_samples`].
+#[inline(never)]
+pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
+    unsafe extern "C" {
+        fn getcontext(context: *mut libc::ucontext_t) -> core::ffi::c_int;
+    }
+    let Some((session, thread)) =
+        SESSION.get().and_then(|session| Some((session, session.current_thread()?)))
+    else {
+        return;
+    };
+    // SAFETY: zeros are a valid context. The call returns only once, since the context is never resumed.
+    let mut context = unsafe { mem::zeroed() };
+    // SAFETY: as above.
+    if unsafe { getcontext(&mut context) } == 0 {
+        walk_outside_handler(session, thread, &context, visit);
+    }
 }
 
 /// For changes that the handler must not see half made.

@@ -1,7 +1,8 @@
 //! A frame's colour: by its tier for guest code, and else by its category.
 
 use serde::Serialize;
-use skink_explain::{TierRank, tier_rank};
+use skink_explain::tier_rank;
+use skink_profile::TierRank;
 use skink_profile::{Category, Frame, FunctionKind, Profile};
 
 #[derive(Serialize)]

@@ -6,7 +6,7 @@ use crate::StepRules;
 use crate::record::{Envelope, ImageId, Record};
 use crate::ring::{Priority, Reader, Ring, Unsent};
 
-/// 8 MiB: about forty Node.js start-ups, or a second of a busy compiler's code events.
+/// 8 MiB. Samples may fill half of it, which is some seconds of deep stacks at 1 kHz.
 const RING_WORDS: usize = 1 << 20;
 const CONTROL_WORDS: usize = 16;
 

@@ -4,19 +4,17 @@ use bytemuck::{Pod, Zeroable};
 
 const TAG_SHIFT: u32 = 56;
 const VALUE_MASK: u64 = (1 << TAG_SHIFT) - 1;
-const HAS_BYTECODE: u8 = 0x80;
+const HAS_CODE: u8 = 0x80;
 
 // The other tags are those of `FrameKind`.
 const CUT: u8 = 0x10;
 const NAMED: u8 = 0x11;
 const NAMED_AND_INLINED: u8 = 0x12;
-const FIRST_EMBEDDED: u8 = 0x20;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     Machine(MachineFrame),
     Named(NamedFrame),
-    Embedded(EmbeddedFrame),
     /// Frames were left out here.
     Cut,
 }
@@ -26,7 +24,8 @@ pub struct MachineFrame {
     pub kind: FrameKind,
     /// Inside the instruction that is executing: for a caller, its return address less one.
     pub address: u64,
-    pub bytecode: Option<Bytecode>,
+    /// What an adapter says that the frame is running. For an interpreter's frame, that is bytecode.
+    pub code: Option<CodeOffset>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,70 +38,48 @@ pub enum FrameKind {
     Guessed,
 }
 
-/// What a frame's slots say it is running, if it is an interpreter's frame. The reader must judge.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Bytecode {
-    pub start: u64,
-    pub offset: u64,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CodeOffset {
+    pub id: CodeId,
+    pub offset: u32,
 }
 
-/// A frame that an engine has named itself.
+/// A frame that an engine lists itself, or that a program has pushed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NamedFrame {
-    pub name: NameId,
+    pub id: CodeId,
     /// The line that is running, or 0.
     pub line: u32,
     /// Whether it was inlined into the next frame.
     pub is_inlined: bool,
 }
 
-/// A frame of something that the program has described through Skink's library.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EmbeddedFrame {
-    pub kind: EmbeddedKind,
-    /// The program never uses one twice.
-    pub id: u64,
-    /// The offset into code; or for a pushed frame, its line or 0.
-    pub position: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum EmbeddedKind {
-    /// A label, or an interpreter's frame.
-    Pushed,
-    Code,
-    /// As [`FrameKind::Guessed`].
-    GuessedCode,
-}
-
-/// Stands for a [`Name`](crate::record::Name) that came before. It is a hash, so threads agree on it
-/// without a word, and it stays right when the engine frees the text.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Pod, Zeroable)]
+/// Stands for code that an adapter described before it sent the sample. Within a process, an id never comes to mean
+/// other code, so a lost or late description cannot give a frame the wrong name. Skink's library counts its ids, and
+/// the other adapters derive theirs by hashing.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct NameId(pub u64);
+pub struct CodeId(pub u64);
 
 impl Frame {
     pub const MAX_WORDS: usize = 3;
     /// Stands for frames that could not be found.
     pub const UNKNOWN: Frame =
-        Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address: 0, bytecode: None });
+        Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address: 0, code: None });
 
     /// The words, and how many of them count.
     #[inline]
     pub fn encode(&self) -> ([u64; Self::MAX_WORDS], usize) {
         let word = |tag: u8, value: u64| u64::from(tag) << TAG_SHIFT | value & VALUE_MASK;
         match *self {
-            Frame::Machine(MachineFrame { kind, address, bytecode: None }) => {
+            Frame::Machine(MachineFrame { kind, address, code: None }) => {
                 ([word(kind as u8, address), 0, 0], 1)
             }
-            Frame::Machine(MachineFrame { kind, address, bytecode: Some(Bytecode { start, offset }) }) => {
-                ([word(kind as u8 | HAS_BYTECODE, address), start, offset], 3)
+            Frame::Machine(MachineFrame { kind, address, code: Some(CodeOffset { id, offset }) }) => {
+                ([word(kind as u8 | HAS_CODE, address), id.0, offset.into()], 3)
             }
-            Frame::Named(NamedFrame { name, line, is_inlined }) => {
-                ([word(if is_inlined { NAMED_AND_INLINED } else { NAMED }, line.into()), name.0, 0], 2)
-            }
-            Frame::Embedded(EmbeddedFrame { kind, id, position }) => {
-                ([word(FIRST_EMBEDDED + kind as u8, position.into()), id, 0], 2)
+            Frame::Named(NamedFrame { id, line, is_inlined }) => {
+                ([word(if is_inlined { NAMED_AND_INLINED } else { NAMED }, line.into()), id.0, 0], 2)
             }
             Frame::Cut => ([word(CUT, 0), 0, 0], 1),
         }
@@ -117,24 +94,18 @@ impl Frame {
             Some(match tag {
                 CUT => Frame::Cut,
                 NAMED | NAMED_AND_INLINED => Frame::Named(NamedFrame {
-                    name: NameId(words.next()?),
+                    id: CodeId(words.next()?),
                     line: value as u32,
                     is_inlined: tag == NAMED_AND_INLINED,
-                }),
-                FIRST_EMBEDDED..HAS_BYTECODE => Frame::Embedded(EmbeddedFrame {
-                    kind: *[EmbeddedKind::Pushed, EmbeddedKind::Code, EmbeddedKind::GuessedCode]
-                        .get(usize::from(tag - FIRST_EMBEDDED))?,
-                    id: words.next()?,
-                    position: value as u32,
                 }),
                 _ => Frame::Machine(MachineFrame {
                     kind: [FrameKind::Described, FrameKind::Undescribed, FrameKind::Guessed]
                         .into_iter()
-                        .find(|&kind| kind as u8 == tag & !HAS_BYTECODE)?,
+                        .find(|&kind| kind as u8 == tag & !HAS_CODE)?,
                     address: value,
-                    bytecode: match tag & HAS_BYTECODE {
+                    code: match tag & HAS_CODE {
                         0 => None,
-                        _ => Some(Bytecode { start: words.next()?, offset: words.next()? }),
+                        _ => Some(CodeOffset { id: CodeId(words.next()?), offset: words.next()? as u32 }),
                     },
                 }),
             })

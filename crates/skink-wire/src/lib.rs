@@ -21,6 +21,6 @@ mod wait;
 use core::sync::atomic::AtomicU64;
 
 pub use channel::{Channel, PerfUse, Settings};
-pub use frame::{Bytecode, EmbeddedFrame, EmbeddedKind, Frame, FrameKind, MachineFrame, NameId, NamedFrame};
+pub use frame::{CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
 pub use rules::StepRules;
 pub use wait::{SeenWait, WaitRequest};

@@ -1,8 +1,10 @@
 //! The records. Each is a fixed struct and a trailer of bytes, whose meaning its comment gives.
+//!
+//! The records here apply to every process. An engine declares its own with [`records!`](crate::records), in a crate
+//! that its adapter and its decoder share.
 
 use bytemuck::{Pod, Zeroable};
 
-use crate::NameId;
 use crate::ring::Priority;
 
 /// One program in one process: `fork` and `exec` each start a new image.
@@ -43,41 +45,73 @@ pub trait Record: Pod {
     const PRIORITY: Priority;
 }
 
+/// Kinds from this one on belong to engines. Each engine has a range of its own.
+pub const FIRST_ENGINE_KIND: u32 = 0x40;
+
 /// A decoded record.
 #[derive(Clone, Copy, Debug)]
 pub struct Message<'a> {
     pub from: Envelope,
-    pub body: Body,
+    /// `None` for an engine's record, which its decoder reads from `raw`.
+    pub body: Option<Body>,
     pub trailer: &'a [u8],
+    pub raw: RawRecord<'a>,
 }
 
-/// Declares each record's struct, its place in [`Body`] and its decoding.
+/// A record whose kind has not been interpreted.
+#[derive(Clone, Copy, Debug)]
+pub struct RawRecord<'a> {
+    pub kind: u32,
+    words: &'a [u64],
+    trailer_bytes: u32,
+}
+
+impl<'a> RawRecord<'a> {
+    /// Splits the record into its struct and its trailer. Returns `None` if it is too short for them.
+    pub fn split<R: Record>(self) -> Option<(R, &'a [u8])> {
+        let (record, rest) = take(self.words)?;
+        Some((record, bytemuck::cast_slice(rest).get(..self.trailer_bytes as usize)?))
+    }
+}
+
+impl<'a> Message<'a> {
+    pub fn decode(payload: &'a [u64]) -> Option<Self> {
+        let (prefix, words) = take::<Prefix>(payload)?;
+        let raw = RawRecord { kind: prefix.kind, words, trailer_bytes: prefix.trailer_bytes };
+        if raw.kind >= FIRST_ENGINE_KIND {
+            return Some(Message { from: prefix.envelope, body: None, trailer: &[], raw });
+        }
+        let (body, trailer) = Body::decode(raw)?;
+        Some(Message { from: prefix.envelope, body: Some(body), trailer, raw })
+    }
+}
+
+/// Declares each record's struct, and an enum `Body` that decodes any of them.
+#[macro_export]
 macro_rules! records {
     ($($(#[$doc:meta])* $kind:literal $priority:ident $name:ident { $($fields:tt)* })*) => {
         $(
             $(#[$doc])*
-            #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
             #[repr(C)]
             pub struct $name { $($fields)* }
 
-            impl Record for $name {
+            impl $crate::record::Record for $name {
                 const KIND: u32 = $kind;
-                const PRIORITY: Priority = Priority::$priority;
+                const PRIORITY: $crate::ring::Priority = $crate::ring::Priority::$priority;
             }
         )*
 
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
         pub enum Body { $($name($name),)* }
 
-        impl<'a> Message<'a> {
-            pub fn decode(payload: &'a [u64]) -> Option<Self> {
-                let (prefix, rest) = take::<Prefix>(payload)?;
-                let (body, rest) = match prefix.kind {
-                    $($kind => take(rest).map(|(record, rest)| (Body::$name(record), rest))?,)*
-                    _ => return None,
-                };
-                let trailer = bytemuck::cast_slice(rest).get(..prefix.trailer_bytes as usize)?;
-                Some(Message { from: prefix.envelope, body, trailer })
+        impl Body {
+            /// Returns the record and its trailer, or `None` if the record is malformed or not one of these.
+            pub fn decode(raw: $crate::record::RawRecord<'_>) -> Option<(Self, &[u8])> {
+                match raw.kind {
+                    $($kind => raw.split().map(|(record, trailer)| (Body::$name(record), trailer)),)*
+                    _ => None,
+                }
             }
         }
     };
@@ -131,8 +165,6 @@ records! {
         pub cpu_ns: u64,
         /// The most CPU time that this sample may stand for.
         pub limit_ns: u64,
-        /// How many [`EngineLog`] records the image had issued, delivered or not.
-        pub logs_issued: u64,
         /// How long the thread's previous sample took, from the start of the walk until it was sent; else 0.
         pub handler_ns: u32,
         /// For [`Activity::Waiting`], the [`WaitRequest`](crate::WaitRequest) that this answers.
@@ -155,31 +187,6 @@ records! {
     /// The last [`Exec`] of `pid` did not happen.
     9 High ExecFailed {
         pub pid: u32,
-    }
-
-    /// The image contains an engine that has an adapter. Trailer: its version.
-    10 High EngineFound {
-        /// An [`Engine`].
-        pub engine: u32,
-        /// A [`Support`].
-        pub support: u32,
-    }
-
-    /// A piece of an engine's log. Trailer: the text; none, when the log is closed.
-    11 High EngineLog {
-        /// Counts from 0 in each image, across its logs, so that a gap shows.
-        pub number: u64,
-        pub log: u32,
-        pub starts_line: u32,
-    }
-
-    /// What the frames with this id are called. Trailer: the text, in the engine's own form.
-    12 High Name {
-        pub id: NameId,
-        /// A [`NameKind`].
-        pub kind: u32,
-        /// The number that the text gives to a line's first column.
-        pub first_column: u32,
     }
 
     /// Something that has just ended. Trailer: its name, a NUL, and details.
@@ -241,6 +248,7 @@ impl LoopTurns {
 }
 
 /// Declares an enum that travels as a number.
+#[macro_export]
 macro_rules! numbered {
     ($($(#[$doc:meta])* enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
         $(#[$doc])*
@@ -280,38 +288,6 @@ numbered! {
         Paused,
     }
 
-    enum Engine {
-        V8,
-        SpiderMonkey,
-    }
-
-    /// Whether an engine's adapter is at work.
-    enum Support {
-        Full,
-        UnknownVersion,
-        /// The program has a start-up snapshot of its own, which the engine would refuse with its log on.
-        OwnSnapshot,
-    }
-
-    /// What a named frame is: a label, a piece of the engine's generated code, or a function in one of
-    /// SpiderMonkey's tiers.
-    enum NameKind {
-        Label,
-        CollectorLabel,
-        CompilerLabel,
-        Stub,
-        Interpreter,
-        /// An interpreted generator or async function, which the engine does not name.
-        Resumed,
-        BaselineInterpreter,
-        Baseline,
-        Ion,
-        /// In a version that does not tell the two compilers apart, or in neither's code.
-        Wasm,
-        WasmBaseline,
-        WasmIon,
-    }
-
     /// What a marker is about.
     enum Topic {
         Collector,
@@ -321,12 +297,8 @@ numbered! {
     enum Incident {
         /// The engine faulted or hung as it listed a sample's frames.
         EngineWalkFailed,
-        /// The program started a profiler of its own at a moment when that could not be shared.
-        OwnProfilerKeptOut,
-        /// The program turned the engine's profiling mode off, at a moment when it could not be kept on.
-        ProfilingTurnedOff,
-        /// The agent turned on Python's perf map.
-        PythonMapTurnedOn,
+        /// The agent turned on a runtime's perf map.
+        PerfMapTurnedOn,
         /// The process listens on a socket.
         Listens,
     }

@@ -2,7 +2,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use skink_wire::record::{Body, Envelope, ImageId, Message, ThreadEnd};
 use skink_wire::ring::{Full, MAX_PAYLOAD_WORDS, Next, Priority, Reader, Ring, Unsent};
-use skink_wire::{Bytecode, Channel, Frame, FrameKind, MachineFrame, NameId, NamedFrame, Settings};
+use skink_wire::{Channel, CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame, Settings};
 
 fn zeroed(words: usize) -> Vec<AtomicU64> {
     (0..words).map(|_| AtomicU64::new(0)).collect()
@@ -173,7 +173,7 @@ fn records_round_trip_and_no_truncation_decodes() {
     channel.send(from, &ThreadEnd { cpu_ns: 8 }, b"eleven byte").unwrap();
     let payload = drain(&mut reader, 0).0.remove(0);
     let message = Message::decode(&payload).unwrap();
-    assert_eq!((message.from, message.body), (from, Body::ThreadEnd(ThreadEnd { cpu_ns: 8 })));
+    assert_eq!((message.from, message.body), (from, Some(Body::ThreadEnd(ThreadEnd { cpu_ns: 8 }))));
     assert_eq!(message.trailer, b"eleven byte");
     assert!((0..payload.len()).all(|length| Message::decode(&payload[..length]).is_none()));
 }
@@ -181,19 +181,15 @@ fn records_round_trip_and_no_truncation_decodes() {
 #[test]
 fn frames_round_trip() {
     let frames = [
-        Frame::Machine(MachineFrame {
-            kind: FrameKind::Described,
-            address: 0x7fff_ffff_f000,
-            bytecode: None,
-        }),
+        Frame::Machine(MachineFrame { kind: FrameKind::Described, address: 0x7fff_ffff_f000, code: None }),
         Frame::Machine(MachineFrame {
             kind: FrameKind::Guessed,
             address: 1,
-            bytecode: Some(Bytecode { start: u64::MAX, offset: 3 }),
+            code: Some(CodeOffset { id: CodeId(u64::MAX), offset: 3 }),
         }),
         Frame::Cut,
-        Frame::Named(NamedFrame { name: NameId(u64::MAX), line: u32::MAX, is_inlined: true }),
-        Frame::Named(NamedFrame { name: NameId(2), line: 0, is_inlined: false }),
+        Frame::Named(NamedFrame { id: CodeId(u64::MAX), line: u32::MAX, is_inlined: true }),
+        Frame::Named(NamedFrame { id: CodeId(2), line: 0, is_inlined: false }),
     ];
     let words: Vec<u64> = frames.iter().map(Frame::encode).flat_map(|(all, n)| all[..n].to_vec()).collect();
     assert!(Frame::decode_all(bytemuck::cast_slice(&words)).eq(frames));

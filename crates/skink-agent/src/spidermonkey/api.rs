@@ -5,7 +5,7 @@ use core::mem;
 use core::ops::Range;
 use std::sync::OnceLock;
 
-use skink_wire::record::{Engine, EngineFound, Support};
+use skink_spidermonkey::Found;
 
 use super::layout::{
     CategoryInfo, FrameIterator, GcDescription, JitFrame, MaybeWord, ProfilingStack, PushedFrame,
@@ -96,9 +96,7 @@ pub fn load() -> Option<&'static Api> {
         let major = number.split('.').next().and_then(|major| major.parse().ok());
         let version = VERSIONS.iter().find(|version| Some(version.major) == major);
         let api = version.and_then(|version| Api::find(&library, version));
-        let support = if api.is_some() { Support::Full } else { Support::UnknownVersion };
-        let found = EngineFound { engine: Engine::SpiderMonkey as u32, support: support as u32 };
-        skink_runtime::send(&found, number.as_bytes());
+        skink_runtime::send(&Found { is_supported: api.is_some().into() }, number.as_bytes());
         api
     };
     API.get_or_init(find).as_ref()

@@ -4,8 +4,9 @@ use core::cell::{Cell, UnsafeCell};
 use core::ptr;
 use core::sync::atomic::Ordering;
 
-use skink_runtime::engine::Engine;
-use skink_runtime::thread::{set_engine, without_samples};
+use skink_runtime::adapter::Adapter;
+use skink_runtime::engine::{Interrupted, Walk};
+use skink_runtime::thread::{set_adapter, without_samples};
 
 use super::api::{Api, JsContext};
 use super::layout::ProfilingStack;
@@ -44,15 +45,12 @@ impl Context {
         }));
         CURRENT.set(context);
         crate::event_loop::WATCHES_POLL.store(true, Ordering::Relaxed);
-        // SAFETY: the context lives until `detach`, which takes the engine away first.
+        // SAFETY: the context lives until `detach`, which takes the adapter away first.
         unsafe {
             context.push_to(context.own_stack());
             (api.enable_stack)(cx, true);
             markers::register(context);
-            set_engine(Some(Engine {
-                with_stack: stack::with_stack,
-                context: ptr::from_ref(context).cast(),
-            }));
+            set_adapter(Some(ptr::from_ref(context)));
         }
     }
 
@@ -63,7 +61,7 @@ impl Context {
         context.is_closing.set(true);
         // SAFETY: once the handler and the engine have let go of the context, this is its only user.
         unsafe {
-            set_engine(None);
+            set_adapter(None);
             destroy();
             let mut context = Box::from_raw(CURRENT.take().cast_mut());
             // The engine's destructor insists on an empty stack.
@@ -94,5 +92,16 @@ impl Context {
             // SAFETY: the caller vouches for the stack.
             unsafe { (self.api.set_stack)(self.cx, stack) };
         });
+    }
+}
+
+impl Adapter for Context {
+    fn lists_frames(&self) -> bool {
+        true
+    }
+
+    unsafe fn list_frames(&self, interrupted: Interrupted, walk: Walk) {
+        // SAFETY: the sampler calls a thread's adapter only on that thread, while it is interrupted.
+        unsafe { stack::with_stack(self, interrupted, walk) }
     }
 }

@@ -3,7 +3,7 @@
 //! The engine pushes to one stack, and both profilers can read it. But it pops from whichever is installed
 //! at that moment, so stacks can only be exchanged while the old one is empty.
 
-use skink_wire::record::{Incident, Notice};
+use skink_spidermonkey::{OwnProfilerKeptOut, ProfilingTurnedOff};
 
 use super::api::{self, JsContext};
 use super::context::Context;
@@ -17,7 +17,6 @@ unsafe extern "C" fn set_stack(cx: JsContext, stack: *const ProfilingStack) {
         // SAFETY: the caller's arguments.
         return unsafe { real(cx, stack) };
     };
-    let notice = |incident: Incident| _ = skink_runtime::send(&Notice { incident: incident as u32 }, &[]);
     // SAFETY: the installed stack is valid until this returns, and the caller vouches for the new one.
     unsafe {
         let Some(installed) = context.stack().as_ref() else { return context.push_to(stack) };
@@ -25,12 +24,12 @@ unsafe extern "C" fn set_stack(cx: JsContext, stack: *const ProfilingStack) {
             (true, _, true) => context.push_to(context.own_stack()),
             (true, _, false) | (false, false, false) => context.push_to(stack),
             (false, true, true) => {}
-            (false, true, false) => notice(Incident::OwnProfilerKeptOut),
+            (false, true, false) => _ = skink_runtime::send(&OwnProfilerKeptOut {}, &[]),
             // The embedder may be about to free its stack.
             (false, false, true) => {
                 skink_runtime::thread::without_samples(|| (context.api.enable_stack)(cx, false));
                 context.push_to(stack);
-                notice(Incident::ProfilingTurnedOff);
+                skink_runtime::send(&ProfilingTurnedOff {}, &[]);
             }
         }
     }

@@ -6,13 +6,14 @@ mod context;
 mod embedder;
 mod entry_stub;
 mod jit_frames;
-mod layout;
 mod library;
 mod markers;
 mod snapshot;
 mod stack;
 
 use core::ffi::c_void;
+
+use skink_spidermonkey::layout;
 
 use self::api::JsContext;
 use self::context::Context;

@@ -2,13 +2,13 @@
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-use core::ffi::{CStr, c_char, c_void};
+use core::ffi::{CStr, c_char};
 use core::{ptr, slice};
 
 use skink_runtime::Names;
 use skink_runtime::engine::{EngineStack, Generated, Interrupted, Pushed, Walk};
+use skink_spidermonkey::{Name, NameKind};
 use skink_wire::NamedFrame;
-use skink_wire::record::NameKind;
 
 use super::api::Api;
 use super::context::Context;
@@ -38,11 +38,10 @@ struct Stack<'a> {
 }
 
 /// # Safety
-/// `context` must point to this thread's [`Context`], and the thread must be interrupted.
-pub unsafe fn with_stack(context: *const c_void, interrupted: Interrupted, walk: Walk) {
+/// `context` must be this thread's, and the thread must be interrupted.
+pub unsafe fn with_stack(context: &Context, interrupted: Interrupted, walk: Walk) {
     // SAFETY: as the caller promises. The engine keeps its stack readable at every instruction.
     unsafe {
-        let context = &*context.cast::<Context>();
         let api = context.api;
         let Some(stack) = context.stack().as_ref().filter(|_| (api.is_profiling)(context.cx)) else { return };
         let pushed = match stack.depth.min(stack.capacity) {
@@ -93,7 +92,8 @@ fn is_resumer(frame: &PushedFrame) -> bool {
 
 impl Stack<'_> {
     fn named(&self, kind: NameKind, parts: &[&[u8]], names: &mut Names) -> NamedFrame {
-        NamedFrame { name: names.id(kind, self.api.version.first_column, parts), line: 0, is_inlined: false }
+        let record = |id| Name { id, kind: kind as u32, first_column: self.api.version.first_column };
+        NamedFrame { id: names.id(parts, record), line: 0, is_inlined: false }
     }
 
     fn label_kind(&self, frame: &PushedFrame) -> NameKind {
@@ -131,7 +131,7 @@ impl Stack<'_> {
         if is_in_call && self.has_lines && frame.pc_offset > 0 {
             // SAFETY: the frame is an interpreter's, and a script that the engine gives out is in place.
             named.line =
-                names.line(named.name, [frame.stack_address_or_script, frame.pc_offset as u64], || unsafe {
+                names.line(named.id, [frame.stack_address_or_script, frame.pc_offset as u64], || unsafe {
                     let script = (self.api.script_of)(frame);
                     if script.is_null() {
                         0
@@ -162,7 +162,7 @@ impl Stack<'_> {
         if kind == NameKind::BaselineInterpreter && self.has_lines {
             // SAFETY: the engine has checked that this place is in this script.
             let work_out = || unsafe { (self.api.line_at)(frame.script, frame.pc, ptr::null_mut()) };
-            named.line = names.line(named.name, [frame.script.addr() as u64, frame.pc], work_out);
+            named.line = names.line(named.id, [frame.script.addr() as u64, frame.pc], work_out);
         }
         Some(named)
     }

@@ -1,12 +1,15 @@
-//! V8's garbage collections, as markers.
+//! V8's garbage collections. Objects move during one, so the stack's JavaScript frames are identified just before it, and
+//! its samples use those. Each collection is also a marker.
 
 use core::cell::Cell;
 use core::ffi::c_int;
+use core::ops::ControlFlow;
 
-use skink_runtime::{now_ns, send};
+use skink_runtime::{LiveMemory, now_ns, process, send};
 use skink_wire::record::{Marker, Topic};
 
-use super::api::Isolate;
+use super::api::{Api, Isolate};
+use super::isolate::Attached;
 
 // Of `v8::GCType`.
 const SCAVENGE: c_int = 1;
@@ -18,21 +21,37 @@ thread_local! {
 }
 
 /// # Safety
-/// Only once, and at a safe point of the isolate's own thread.
-pub unsafe fn watch(isolate: Isolate) {
+/// Only once for an isolate, on its thread, and outside any collection.
+pub unsafe fn watch(api: &Api, isolate: Isolate) {
+    let kinds = SCAVENGE | MINOR_MARK_SWEEP | MARK_SWEEP_COMPACT;
     // SAFETY: as the caller promises.
-    unsafe { isolate.watch_collections(SCAVENGE | MINOR_MARK_SWEEP | MARK_SWEEP_COMPACT, on_start, on_end) };
+    unsafe {
+        (api.before_collections)(isolate, on_start, kinds);
+        (api.after_collections)(isolate, on_end, kinds);
+    }
 }
 
-extern "C" fn on_start(_: Isolate, _: c_int, _: c_int) {
+extern "C" fn on_start(isolate: Isolate, kind: c_int, _: c_int) {
+    let Some(attached) = Attached::of(isolate) else { return };
+    attached.with_describer(|describer| {
+        if process::is_taking_samples() {
+            attached.walk(|frame, memory| {
+                describer.save_frame(frame, memory);
+                ControlFlow::Continue(())
+            });
+        }
+        describer.begin_collection(kind == MARK_SWEEP_COMPACT, &mut LiveMemory::checked());
+    });
     START_NS.set(now_ns());
 }
 
-extern "C" fn on_end(_: Isolate, kind: c_int, _: c_int) {
+extern "C" fn on_end(isolate: Isolate, kind: c_int, _: c_int) {
+    let Some(attached) = Attached::of(isolate) else { return };
     let text: &[u8] = match kind {
         SCAVENGE => b"Minor GC\0Scavenge",
         MINOR_MARK_SWEEP => b"Minor GC\0Minor mark-sweep",
         _ => b"Major GC\0Mark-compact",
     };
     send(&Marker { start_ns: START_NS.get(), topic: Topic::Collector as u64 }, text);
+    attached.with_describer(|describer| describer.end_collection());
 }

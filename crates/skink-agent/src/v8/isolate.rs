@@ -1,191 +1,232 @@
-//! One isolate's log, completed with what V8 leaves out of it.
+//! Attaches to an isolate, and lends its describer to the signal handler and to V8's callbacks.
 //!
-//! - The bytecode in Node's start-up snapshot is never logged, and after a loss nothing is logged again.
-//!   Both are mended by having V8 list its existing code.
-//! - V8 11.3 runs a second copy of its builtins, next to the isolate's own code, and logs only the first.
-//! - The log is silent while V8's own CPU profiler runs. A JIT event handler hears of each change just
-//!   after the log would, so it stands in whenever the log has said nothing. It has a cost, and is only
-//!   installed once the isolate has started a thread, as that profiler does.
+//! Both run on the isolate's own thread. A callback blocks the sampler's signal while it has the describer, so the two
+//! never overlap.
 
-use core::ffi::c_void;
-use core::mem;
-use core::sync::atomic::{AtomicBool, Ordering};
-use std::sync::{Mutex, MutexGuard, Once};
-use std::time::{Duration, Instant};
+#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-use skink_runtime::Log;
+use core::cell::{Cell, UnsafeCell};
+use core::ops::ControlFlow;
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
-use super::api::{Change, Isolate, JitEvent};
-use super::collections;
-use super::feedback::{self, Verdict};
+use skink_runtime::adapter::{Adapter, FrameView};
+use skink_runtime::thread::{set_adapter, walk_own_stack, without_samples};
+use skink_runtime::{LiveMemory, keeping_errno, now_ns, process};
+use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
+use skink_wire::record::{ImageId, Record};
+use skink_wire::ring::Priority;
+use skink_wire::{CodeOffset, FrameKind};
 
-/// After a loss, the recorder gets this long to catch up before all code is listed again.
-const RECOVERY_DELAY: Duration = Duration::from_secs(2);
+use super::api::Isolate;
+use super::{V8, collections, deopts, report_mismatch, wasm};
 
-/// V8 holds its own locks when it calls us, so V8 is never called while this one is held.
-static TRACKED: Mutex<Vec<Tracked>> = Mutex::new(Vec::new());
-
-/// In a forked child, that lock may belong to a thread that is gone.
-static IS_FORKED: AtomicBool = AtomicBool::new(false);
-
-struct Tracked {
-    isolate: Isolate,
-    log: Log,
-    state: State,
+thread_local! {
+    /// For the callbacks. The handler gets the same pointer from the runtime.
+    static CURRENT: Cell<*const Attached> = const { Cell::new(ptr::null()) };
+    /// It is apart from the pointer, so that reading that registers no destructor.
+    static DETACHER: Detacher = const { Detacher };
 }
 
-#[derive(Default)]
-struct State {
-    has_seen_script: bool,
-    is_listed: bool,
-    list_again_at: Option<Instant>,
-    needs_handler: bool,
-    has_handler: bool,
-    /// The log has spoken of code since the handler's last call.
-    has_spoken: bool,
-    is_silenced: bool,
-    watches_collections: bool,
-    /// For a line whose end has yet to come: whether it is being dropped.
-    drops_rest_of_line: Option<bool>,
-    must_stop_feedback: bool,
-}
+pub struct Ring;
 
-fn all_tracked() -> Option<MutexGuard<'static, Vec<Tracked>>> {
-    if IS_FORKED.load(Ordering::Relaxed) { TRACKED.try_lock().ok() } else { TRACKED.lock().ok() }
-}
+impl Sink for Ring {
+    fn send<R: Record>(&mut self, record: &R, trailer: &[u8]) -> bool {
+        skink_runtime::send(record, trailer)
+    }
 
-fn with_state<T>(isolate: Isolate, update: impl FnOnce(&mut State) -> T) -> Option<T> {
-    Some(update(&mut all_tracked()?.iter_mut().find(|tracked| tracked.isolate == isolate)?.state))
-}
-
-/// Calls `update`, and has the isolate [`catch_up`] if that returns true.
-fn update_state(isolate: Isolate, update: impl FnOnce(&mut State) -> bool) {
-    let is_behind = with_state(isolate, |state| {
-        let is_behind = update(state);
-        let is_due = state.list_again_at.take_if(|at| *at <= Instant::now()).is_some();
-        state.is_listed &= !is_due;
-        is_behind || is_due
-    });
-    if is_behind == Some(true) {
-        // SAFETY: an isolate is tracked only while its log is open, and it is what called us.
-        unsafe { isolate.interrupt(catch_up) };
+    fn offer<R: Record>(&mut self, priority: Priority, record: &R, trailer: &[u8]) -> bool {
+        skink_runtime::send_as(priority, record, trailer)
     }
 }
 
-fn write(isolate: Isolate, text: &[u8]) {
-    let Some(mut all) = all_tracked() else { return };
-    if all
-        .iter_mut()
-        .find(|tracked| tracked.isolate == isolate)
-        .is_some_and(|tracked| !tracked.log.write(text))
+pub struct Attached {
+    pub v8: &'static V8,
+    pub isolate: Isolate,
+    pub wasm: wasm::State,
+    describer: UnsafeCell<Describer<'static, Ring>>,
+    /// The describer borrows them.
+    tables: NonNull<Tables>,
+    deopt_entries: u64,
+    /// The process instance in which the recorder has heard of this isolate.
+    announced_in: Cell<ImageId>,
+    /// Lets a safe point see that there is nothing to do without blocking the signal.
+    has_text_to_send: AtomicBool,
+}
+
+/// # Safety
+/// The calling thread must have entered the isolate, and must not be inside V8.
+pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
+    static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
+    // A new isolate can have the address of the last, but not its hooks.
+    let is_attached = |known: &Attached| known.isolate == isolate && deopts::is_hooked(known.deopt_entries);
+    if !process::is_recording()
+        || Attached::current().is_some_and(is_attached)
+        || DETACHER.try_with(|_| {}).is_err()
     {
-        // The recorder cannot tell whose piece it was, and forgets every isolate's code.
-        let at = Instant::now() + RECOVERY_DELAY;
-        all.iter_mut().for_each(|tracked| tracked.state.list_again_at = Some(at));
+        return;
     }
-}
-
-pub fn on_log_opened(isolate: Isolate) {
-    extern "C" fn after_fork() {
-        IS_FORKED.store(true, Ordering::Relaxed);
-    }
-    static AT_FORK: Once = Once::new();
-    // SAFETY: the function lives as long as the process.
-    AT_FORK.call_once(|| _ = unsafe { libc::pthread_atfork(None, None, Some(after_fork)) });
-    if let Some(mut all) = all_tracked() {
-        all.push(Tracked { isolate, log: Log::open(), state: State::default() });
-    }
-}
-
-pub fn on_log_closed(isolate: Isolate) {
-    if let Some(mut all) = all_tracked() {
-        all.retain(|tracked| tracked.isolate != isolate);
-    }
-}
-
-pub fn on_log_text(isolate: Isolate, text: &[u8]) {
-    let verdict = with_state(isolate, |state| {
-        let verdict = match state.drops_rest_of_line {
-            None => feedback::judge(text),
-            Some(true) => Verdict::Drop,
-            Some(false) => Verdict::Keep,
+    // SAFETY: the isolate is entered, so it is alive.
+    let survey =
+        match Survey::new(unsafe { v8.api.addresses(isolate) }, &v8.layout, &mut LiveMemory::checked()) {
+            Ok(survey) => survey,
+            Err(cause) => return report_mismatch(cause),
         };
-        state.drops_rest_of_line = (!text.ends_with(b"\n")).then_some(verdict != Verdict::Keep);
-        verdict
-    });
-    match verdict {
-        Some(Verdict::Keep) => write(isolate, text),
-        Some(Verdict::Cut) => {
-            write(isolate, b"feedback-cut,\n");
-            return update_state(isolate, |state| !mem::replace(&mut state.must_stop_feedback, true));
-        }
-        _ => return,
+    let Ok(tables) = bytemuck::try_zeroed_box::<Tables>() else { return };
+    detach();
+
+    let (mut tables, number) =
+        (NonNull::from(Box::leak(tables)), LAST_NUMBER.fetch_add(1, Ordering::Relaxed));
+    // SAFETY: the tables and the state live until `detach`, which takes the adapter away first. The caller vouches for
+    // the isolate and for the moment.
+    unsafe {
+        let attached = Box::into_raw(Box::new(Attached {
+            v8,
+            isolate,
+            wasm: wasm::State::default(),
+            describer: UnsafeCell::new(Describer::new(
+                &v8.layout,
+                survey.clone(),
+                tables.as_mut(),
+                Ring,
+                number,
+            )),
+            tables,
+            deopt_entries: survey.deopt_entries,
+            announced_in: Cell::new(ImageId::NONE),
+            has_text_to_send: AtomicBool::new(false),
+        }));
+        CURRENT.set(attached);
+        collections::watch(&v8.api, isolate);
+        deopts::hook(&survey);
+        wasm::watch_for_use(&v8.api, isolate);
+        set_adapter(Some(attached));
     }
-    update_state(isolate, |state| {
-        state.has_spoken |= text.starts_with(b"code-")
-            && !text.starts_with(b"code-d")
-            && !text.starts_with(b"code-creation,Callback");
-        // An interrupt that is asked for before the first script may be lost as the isolate is set up.
-        text.starts_with(b"code-source-info") && !mem::replace(&mut state.has_seen_script, true)
-    });
 }
 
-pub fn on_thread_creation() {
-    if let Some(isolate) = Isolate::current() {
-        update_state(isolate, |state| {
-            state.needs_handler = true;
-            !state.has_handler
+struct Detacher;
+
+/// This runs when a worker's thread ends, and on the thread that calls `exit`.
+impl Drop for Detacher {
+    fn drop(&mut self) {
+        send_text(Priority::High);
+        detach();
+    }
+}
+
+fn detach() {
+    let Some(attached) = NonNull::new(CURRENT.take().cast_mut()) else { return };
+    // SAFETY: once the handler has let go, this is the only user of the state. The tables are freed after their borrower.
+    unsafe {
+        set_adapter(None);
+        let Attached { describer, tables, announced_in, .. } = *Box::from_raw(attached.as_ptr());
+        if announced_in.get() == process::image() {
+            describer.into_inner().announce_end();
+        }
+        drop(Box::from_raw(tables.as_ptr()));
+    }
+}
+
+/// Call it where the thread is about to wait. It does nothing on a thread without an isolate.
+pub fn on_safe_point() {
+    send_text(Priority::Spare);
+}
+
+fn send_text(priority: Priority) {
+    // The isolate may have been disposed of, and then it is no longer entered.
+    if let Some(attached) = Attached::current()
+        && attached.has_text_to_send.load(Ordering::Relaxed)
+        && attached.v8.api.current() == Some(attached.isolate)
+    {
+        attached.with_describer(|describer| describer.on_safe_point(&mut LiveMemory::checked(), priority));
+    }
+}
+
+impl Attached {
+    /// The calling thread's. The result must not be kept beyond the callback that asks for it.
+    pub fn current<'a>() -> Option<&'a Attached> {
+        // SAFETY: the pointer is null, or set by `attach` and not yet taken by `detach`.
+        unsafe { CURRENT.get().as_ref() }
+    }
+
+    pub fn of<'a>(isolate: Isolate) -> Option<&'a Attached> {
+        Self::current().filter(|attached| attached.isolate == isolate)
+    }
+
+    /// For use outside the signal handler. `work` must not call V8, or this function.
+    pub fn with_describer<T>(&self, work: impl FnOnce(&mut Describer<'static, Ring>) -> T) -> T {
+        keeping_errno(|| {
+            without_samples(|| {
+                // SAFETY: the handler is kept out, and `work` leads to no other callback.
+                let describer = unsafe { &mut *self.describer.get() };
+                self.prepare(describer);
+                let result = work(describer);
+                self.has_text_to_send.store(describer.has_text_to_send(), Ordering::Relaxed);
+                result
+            })
+        })
+    }
+
+    /// Visits the calling thread's frames of generated code, innermost first. Call it inside `with_describer`.
+    pub fn walk(&self, mut visit: impl FnMut(&StackFrame, &mut LiveMemory) -> ControlFlow<()>) {
+        walk_own_stack(|view| match view.kind {
+            FrameKind::Described => ControlFlow::Continue(()),
+            _ => visit(&self.stack_frame(view), view.memory),
         });
     }
-}
 
-extern "C" fn catch_up(isolate: Isolate, _: *mut c_void) {
-    let Some((was_listed, needs_handler)) = with_state(isolate, |state| {
-        (state.has_handler, state.has_spoken) = (state.needs_handler, false);
-        (mem::replace(&mut state.is_listed, true), state.needs_handler)
-    }) else {
-        return;
-    };
-    if with_state(isolate, |state| mem::take(&mut state.must_stop_feedback)) == Some(true) {
-        super::stop_logging_feedback();
-    }
-    // SAFETY: an interrupt runs at a safe point of the isolate's thread.
-    unsafe {
-        if with_state(isolate, |state| mem::replace(&mut state.watches_collections, true)) == Some(false) {
-            collections::watch(isolate);
-        }
-        if !was_listed {
-            isolate
-                .builtins()
-                .inspect(|copy| write(isolate, format!("builtins-copy,{copy:#x}\n").as_bytes()));
-            isolate.list_code(on_jit_event);
-        }
-        isolate.set_jit_handler(needs_handler.then_some(on_jit_event));
-    }
-}
-
-extern "C" fn on_jit_event(event: &JitEvent) {
-    let Some(change) = event.change() else { return };
-    let mut is_silenced = false;
-    update_state(event.isolate, |state| {
-        is_silenced = !mem::take(&mut state.has_spoken);
-        match (mem::replace(&mut state.is_silenced, is_silenced), is_silenced) {
-            // The silence may have begun before the handler was installed.
-            (false, true) => state.list_again_at = Some(Instant::now()),
-            // The log can now give the positions that the handler could not.
-            (true, false) => state.list_again_at = Some(Instant::now() + RECOVERY_DELAY),
-            _ => {}
-        }
-        false
-    });
-    if is_silenced {
-        let JitEvent { code_type, start, bytes, .. } = event;
-        let line = match change {
-            Change::Moved { to } => format!("jit-moved,{start:#x},{to:#x}"),
-            Change::Added { name } => {
-                format!("jit-added,{code_type},{start:#x},{bytes},{}", String::from_utf8_lossy(name))
+    fn prepare(&self, describer: &mut Describer<'static, Ring>) {
+        describer.begin_walk((now_ns() / 1_000_000) as u32);
+        let image = process::image();
+        if self.announced_in.get() != image {
+            if self.announced_in.take() != ImageId::NONE {
+                describer.start_again();
             }
+            if describer.announce_isolate(&mut LiveMemory::checked()) {
+                self.announced_in.set(image);
+            }
+        }
+    }
+
+    #[inline]
+    fn stack_frame(&self, view: &mut FrameView) -> StackFrame {
+        // By DWARF number.
+        let [array, offset, closure]: [u16; 3] = cfg_select! {
+            target_arch = "x86_64" => { [12, 9, 5] }
+            target_arch = "aarch64" => { [20, 19, 1] }
+            target_arch = "riscv64" => { [6, if self.v8.layout.version.node >= 25 { 18 } else { 5 }, 11] }
+            target_arch = "loongarch64" => { [13, 12, 5] }
         };
-        write(event.isolate, (line.replace('\n', " ") + "\n").as_bytes());
+        let mut registers = || {
+            let (bytecode_array, bytecode_offset) = (view.register(array)?, view.register(offset)?);
+            Some(Registers { bytecode_array, bytecode_offset, closure: view.register(closure)? })
+        };
+        StackFrame {
+            registers: registers(),
+            address: view.address.lookup(),
+            is_guess: view.kind == FrameKind::Guessed,
+            frame_pointer: view.frame_pointer,
+            stack_pointer: view.stack_pointer,
+        }
+    }
+}
+
+impl Adapter for Attached {
+    fn begin_sample(&self) {
+        // SAFETY: this is the handler, which no other user of the describer can overlap.
+        self.prepare(unsafe { &mut *self.describer.get() });
+    }
+
+    fn identify(&self, view: &mut FrameView) -> Option<CodeOffset> {
+        // SAFETY: as above.
+        unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)
+    }
+
+    fn end_sample(&self) {
+        // SAFETY: as above.
+        let describer = unsafe { &mut *self.describer.get() };
+        describer.end_sample(&mut LiveMemory::checked());
+        self.has_text_to_send.store(describer.has_text_to_send(), Ordering::Relaxed);
+        wasm::report_any_loss();
     }
 }

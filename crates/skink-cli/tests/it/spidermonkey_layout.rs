@@ -8,7 +8,7 @@ use self::layout::*;
 use crate::support::*;
 
 #[allow(dead_code, reason = "a real engine tests the rest")]
-#[path = "../../../skink-agent/src/spidermonkey/layout.rs"]
+#[path = "../../../skink-spidermonkey/src/layout.rs"]
 mod layout;
 
 /// C++ expressions, and what each must come to.

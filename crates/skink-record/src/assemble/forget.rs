@@ -1,10 +1,8 @@
 //! Lets go of the past, and of all that only it needed.
 
 use rustc_hash::FxHashSet;
-use skink_wire::record::ImageId;
 
 use super::Assembler;
-use super::image::Image;
 use super::markers::MarkerLimits;
 use super::thread::{RawSample, Thread};
 
@@ -35,7 +33,7 @@ impl Assembler {
     /// Whatever no sample needs of the processes, threads and code that are gone.
     pub fn tidy(&mut self, now_ns: u64) {
         self.forget_processes();
-        self.images.values_mut().for_each(Image::forget_freed_code);
+        self.texts.tidy();
         self.launches.give_up_waiting(now_ns);
     }
 
@@ -44,16 +42,12 @@ impl Assembler {
         self.decisions.keep_only(0..time_ns.saturating_sub(self.start_ns) / 1000 + 1);
     }
 
-    fn needed_images(&self) -> Vec<ImageId> {
-        self.threads.iter().map(|thread| thread.image).chain(self.images.keys().copied()).collect()
-    }
-
     /// The next profile is to begin at `origin_ns`.
     fn forget(&mut self, before_ns: u64, origin_ns: u64) {
         let before_us = (before_ns - self.start_ns) / 1000;
         self.threads.iter_mut().for_each(|thread| thread.forget(before_ns, before_us, origin_ns));
         self.forget_processes();
-        self.jits.forget_before(origin_ns);
+        self.decoders.iter_mut().for_each(|decoder| decoder.forget_before(origin_ns));
         self.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
         self.decisions.keep_only(before_us..u64::MAX);
         self.counters.forget_before(before_us, |image| self.images.contains_key(&image));
@@ -81,6 +75,7 @@ impl Assembler {
             self.threads.extend((in_use.contains(&index) || !thread.is_empty()).then_some(thread));
         }
         indexes.iter_mut().for_each(|index| **index = new_indexes[**index]);
-        self.jits.keep_only(self.needed_images());
+        let sampled = Vec::from_iter(self.threads.iter().map(|thread| thread.image));
+        self.decoders.iter_mut().for_each(|decoder| decoder.tidy(&self.images, &sampled));
     }
 }

@@ -68,7 +68,3 @@ pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) 
         end_us: (marker.start_ns < end_ns).then(|| since_origin(end_ns)),
     }
 }
-
-pub fn of_compiler(name: &str, detail: String, time_us: u64) -> Marker {
-    Marker { detail, ..Marker::instant(name, Category::Compilation, time_us) }
-}

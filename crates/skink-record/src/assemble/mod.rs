@@ -4,7 +4,6 @@ mod code_frames;
 mod counters;
 mod event_loop;
 mod forget;
-mod image;
 mod launches;
 mod ledger;
 mod locate;
@@ -27,16 +26,16 @@ use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Inciden
 
 use self::counters::Counters;
 use self::event_loop::{LONG_TURN_NS, LoopTally};
-use self::image::Image;
 use self::launches::Launches;
-use self::locate::Located;
+use self::locate::{Located, Lookup};
 use self::markers::MarkerLimits;
 use self::stacks::{RawStack, Stacks};
 use self::tally::Tally;
 use self::thread::{RawSample, Thread};
+use crate::code::ScriptTexts;
 use crate::decisions::Collector;
-use crate::embedded::Event;
-use crate::jit::Jits;
+use crate::decoder::{self, Context, Decoder, Event, Processes};
+use crate::image::Image;
 use crate::symbols::Symbolizer;
 use crate::watcher::Waited;
 use crate::{Options, os};
@@ -52,7 +51,7 @@ pub struct Assembler {
     /// Whether any program has paused or resumed its own sampling.
     has_had_wishes: bool,
     pub last_sample_ns: u64,
-    images: FxHashMap<ImageId, Image>,
+    images: Processes,
     /// By PID namespace and id.
     images_by_process: FxHashMap<(u64, u32), ImageId>,
     ended: VecDeque<(u64, ImageId)>,
@@ -64,7 +63,8 @@ pub struct Assembler {
     symbolizer: Symbolizer,
     categories: Categories,
     counters: Counters,
-    jits: Jits,
+    decoders: Vec<Box<dyn Decoder>>,
+    texts: ScriptTexts,
     decisions: Collector,
     marker_limits: MarkerLimits,
     keeps_source: bool,
@@ -99,7 +99,8 @@ impl Assembler {
             symbolizer: Symbolizer::new(options.is_in_target),
             categories: Categories::default(),
             counters: Counters::default(),
-            jits: Jits::default(),
+            decoders: decoder::all(),
+            texts: ScriptTexts::default(),
             decisions: Collector::new(options.inline_caches),
             marker_limits: MarkerLimits::default(),
             keeps_source: options.source,
@@ -121,7 +122,16 @@ impl Assembler {
         self.images.get(&image).and_then(|image| image.wish).unwrap_or(Wish::None).samples(self.is_paused)
     }
 
-    pub fn on_message(&mut self, &Message { from, body, trailer }: &Message) {
+    pub fn on_message(&mut self, message: &Message) {
+        if let Some(body) = message.body {
+            self.on_record(message.from, body, message.trailer);
+        }
+        if !matches!(message.body, Some(Body::Sample(_))) {
+            self.decode(message);
+        }
+    }
+
+    fn on_record(&mut self, from: Envelope, body: Body, trailer: &[u8]) {
         let text = || {
             String::from_utf8_lossy(trailer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
         };
@@ -157,29 +167,19 @@ impl Assembler {
                 self.has_had_wishes |= wish == Some(Wish::Paused);
                 self.images.entry(from.image).or_default().wish = wish;
             }
-            Body::Embedded(_) => self.on_embedded(from, trailer),
             Body::Module(module) => {
                 self.images.entry(from.image).or_default().add_module(module, text(), &mut self.symbolizer)
             }
             Body::Sample(sample) => self.on_sample(from, sample, trailer),
-            Body::Exec(exec) => {
-                self.images.entry(from.image).or_default().on_exec(exec.pid);
-                self.launches.on_exec(exec, text(), from.time_ns);
-            }
+            Body::Exec(exec) => self.launches.on_exec(exec, text(), from.time_ns),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
-            Body::EngineFound(found) => self.tally.count_engine(found, text()),
-            Body::Name(name) => self.images.entry(from.image).or_default().add_name(name, &text()),
-            Body::Marker(marker) => self.on_marker(from, marker, trailer),
-            Body::Notice(notice) => self.on_notice(from, notice),
-            Body::PerfMapLines(_) => self.jits.on_map_lines(from.image, trailer),
-            Body::OldPerfMap(old) => self.jits.on_old_map(from.image, old.bytes, trailer),
-            Body::EngineLog(piece) => {
-                let when = (from.tid, self.time_us(from));
-                let image = self.images.entry(from.image).or_default();
-                let markers = image.on_log(piece, trailer, when, &mut self.decisions, &mut self.tally);
-                markers.into_iter().for_each(|marker| self.add_engines_marker(from, marker));
+            Body::Marker(marker) => {
+                self.add_engines_marker(from, markers::decode(marker, trailer, from.time_ns, self.start_ns))
             }
+            Body::Notice(notice) => self.on_notice(from, notice),
             Body::LoopTurns(turns) => self.on_turns(from, turns),
+            // These are for the decoders alone.
+            Body::Embedded(_) | Body::PerfMapLines(_) | Body::OldPerfMap(_) => {}
         }
     }
 
@@ -195,42 +195,44 @@ impl Assembler {
         }
         let replaced = self.images_by_process.insert((start.pid_namespace, start.pid), from.image);
         self.ended.extend(replaced.map(|id| (from.time_ns, id)));
-        replaced.inspect(|&id| self.jits.on_replaced(id));
-        self.jits.on_image_start(from.image, start, from.time_ns);
         let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
         let command = shell_words(words.map(String::from_utf8_lossy));
-        let image = Image::new(start, command, self.images.get(&start.forked_from));
-        self.images.insert(from.image, image);
+        self.images.insert(from.image, Image::new(start, from.time_ns, command));
     }
 
     fn time_us(&self, from: Envelope) -> u64 {
         from.time_ns.saturating_sub(self.start_ns) / 1000
     }
 
-    fn on_marker(&mut self, from: Envelope, marker: record::Marker, text: &[u8]) {
-        let marker = markers::decode(marker, text, from.time_ns, self.start_ns);
-        if let Some(bailout) = self.images.entry(from.image).or_default().bailout(&marker) {
-            self.decisions.on_bailout(bailout, from.tid, marker.start_us);
-        }
-        self.add_engines_marker(from, marker);
-    }
-
-    fn on_embedded(&mut self, from: Envelope, message: &[u8]) {
-        let (time_us, image) = (self.time_us(from), self.images.entry(from.image).or_default());
-        match image.on_embedded((from, self.start_ns), message, &mut self.decisions, &mut self.categories) {
-            Some(Event::Marker(marker)) => self.add_marker(from, marker),
-            Some(Event::JitMarker(marker)) => self.add_engines_marker(from, marker),
-            Some(Event::Counter { id, name, value }) => {
-                self.counters.add((from.image, id), image.pid, name, (time_us, value))
+    fn decode(&mut self, message: &Message) {
+        let (from, mut events) = (message.from, Vec::new());
+        let Assembler { images, decoders, start_ns, texts, decisions, categories, .. } = self;
+        let process = images.entry(from.image).or_default();
+        let pid = process.pid;
+        let mut context = Context {
+            from,
+            origin_ns: *start_ns,
+            process,
+            texts,
+            decisions,
+            categories,
+            events: &mut events,
+        };
+        decoders.iter_mut().for_each(|decoder| decoder.on_message(message, &mut context));
+        for event in events {
+            match event {
+                Event::Marker(marker) => self.add_marker(from, marker),
+                Event::EngineMarker(marker) => self.add_engines_marker(from, marker),
+                Event::Counter { id, name, value } => {
+                    self.counters.add((from.image, id), pid, &name, (self.time_us(from), value))
+                }
+                Event::CounterDropped(id) => self.counters.on_dropped((from.image, id)),
+                Event::ThreadName(name) => {
+                    self.retire_thread_if(from, Thread::has_ended);
+                    let thread = self.thread(from);
+                    self.threads[thread].rename(name, true);
+                }
             }
-            Some(Event::CounterDropped(id)) => self.counters.on_dropped((from.image, id)),
-            Some(Event::ThreadName(name)) => {
-                self.retire_thread_if(from, Thread::has_ended);
-                let thread = self.thread(from);
-                self.threads[thread].rename(name.to_owned(), true);
-            }
-            Some(Event::NotUnderstood) => self.tally.strange_messages += 1,
-            None => {}
         }
     }
 
@@ -302,9 +304,10 @@ impl Assembler {
         let Some(activity) = Activity::from_wire(sample.activity) else { return };
         let thread = self.thread(from);
         let image = self.images.entry(from.image).or_default();
-        image.expect_logs(sample.logs_issued, &mut self.tally);
-        let stack = Located::new(frames, sample.reached_root != 0, image);
-        let may_improve = image.may_report_late() && stack.has_unknown_code();
+        let lookup = Lookup { id: from.image, image, decoders: &self.decoders };
+        let stack = Located::new(frames, sample.reached_root != 0, &lookup);
+        let may_improve = stack.has_unknown_code()
+            && self.decoders.iter().any(|decoder| decoder.reports_code_late(from.image));
         self.tally.count_handler(sample.handler_ns, stack.depth());
 
         if activity == Activity::Waiting {
@@ -329,14 +332,14 @@ impl Assembler {
     }
 
     fn add_stack(&mut self, image: ImageId, thread: usize, stack: Located) -> Id<RawStack> {
-        if stack.has_nameless_code() {
-            self.jits.on_nameless_code(image);
+        if stack.has_unknown_code() {
+            self.decoders.iter_mut().for_each(|decoder| decoder.on_unknown_code(image));
         }
         self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.symbolizer)
     }
 
     pub fn read_jit_files(&mut self, now_ns: u64, rules: StepRules) {
-        self.jits.poll(now_ns, rules);
+        self.decoders.iter_mut().for_each(|decoder| decoder.poll(now_ns, rules));
     }
 
     pub fn close(&mut self) {
@@ -345,7 +348,7 @@ impl Assembler {
         self.tally.left_running =
             if self.tally.is_in_target { 0 } else { self.images.iter().filter(is_left).count() };
         self.settle_samples(u64::MAX);
-        self.jits.finish(os::now_ns());
+        self.decoders.iter_mut().for_each(|decoder| decoder.finish(os::now_ns()));
     }
 
     /// Lets go of what has waited long enough.
@@ -361,8 +364,12 @@ impl Assembler {
         while let Some(mut sample) =
             self.held.pop_front_if(|sample| now_ns.saturating_sub(sample.from.time_ns) >= LATE_CODE_NS)
         {
-            if let Some(image) = self.images.get(&sample.from.image).filter(|image| image.may_report_late()) {
-                sample.stack.fill_in_late_code(image);
+            if let Some(image) = self.images.get(&sample.from.image) {
+                sample.stack.fill_in_late_code(&Lookup {
+                    id: sample.from.image,
+                    image,
+                    decoders: &self.decoders,
+                });
             }
             self.keep(sample);
         }

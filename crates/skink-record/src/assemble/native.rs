@@ -3,24 +3,33 @@
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Category, Frame, Id, Inlining, Library, Profile, Stack};
 
+use crate::decoder::Decoder;
 use crate::symbols::NativeFrame;
-use crate::{spidermonkey, v8};
 
 /// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
-const AGENT_WORK_PREFIXES: [&str; 9] = [
+const AGENT_WORK_PREFIXES: [&str; 13] = [
     "__cyg_profile_func_",
     "skink_calls::",
     "skink_tracer::engine::",
     "skink_tracer::host::",
     "skink_tracer::node::",
     "skink_tracer::thread::",
-    "skink_agent::v8::",
+    "skink_agent::v8::collections::",
+    "skink_agent::v8::deopts::",
+    "skink_agent::v8::feedback::log_file::write",
+    "skink_agent::v8::isolate::",
+    "skink_agent::v8::wasm::on_jit_event",
     "skink_agent::spidermonkey::markers::send",
     "skink_agent::spidermonkey::snapshot::",
 ];
 
 /// The frames at one address, outermost first. `Native` stands for "as its caller".
-pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<&[NativeFrame]>) -> Vec<Frame> {
+pub fn frames(
+    profile: &mut Profile,
+    library: Id<Library>,
+    found: Option<&[NativeFrame]>,
+    decoders: &[Box<dyn Decoder>],
+) -> Vec<Frame> {
     let Some(found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
     let is_agent = skink_exec::is_agent(profile.libraries[library].path.as_bytes());
     let is_shown = |frame: &&NativeFrame| {
@@ -28,7 +37,7 @@ pub fn frames(profile: &mut Profile, library: Id<Library>, found: Option<&[Nativ
     };
     let mut host = None;
     let frame = |(depth, found @ NativeFrame { name, line, .. }): (usize, &NativeFrame)| {
-        let engines = || v8::category_of(name).or_else(|| spidermonkey::category_of(name));
+        let engines = || decoders.iter().find_map(|decoder| decoder.category_of(name));
         let category = if is_agent { Category::Profiler } else { engines().unwrap_or(Category::Native) };
         let function = profile.functions.add(found.function(library));
         Frame {

@@ -1,16 +1,16 @@
 //! Turns raw stacks into a profile's, with symbols, decisions and JITs' files joined in.
 
 use skink_profile::notes::{CUT, INCOMPLETE, UNKNOWN};
-use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Profile, Stack};
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Profile, Stack, TierRank};
 
 use super::code_frames::CodeFrames;
 use super::locate::Place;
 use super::native;
 use super::stacks::{RawStack, Stacks};
+use crate::code::replay::Replay;
 use crate::decisions::{Collector, Joined, Spot};
-use crate::jit::Replay;
+use crate::decoder::Decoder;
 use crate::symbols::Symbolizer;
-use crate::v8;
 
 /// For a stack without nameless code, which is the same in every process and at every time.
 const ALWAYS: u32 = u32::MAX;
@@ -51,6 +51,7 @@ impl<'a> Resolver<'a> {
         mut profile: Profile,
         raw: &'a Stacks,
         symbolizer: &Symbolizer,
+        decoders: &[Box<dyn Decoder>],
         decisions: &Collector,
         origin_us: u64,
     ) -> Self {
@@ -59,18 +60,20 @@ impl<'a> Resolver<'a> {
         let spots: Vec<_> = raw
             .places
             .values()
-            .map(|place| frames_at(place, symbolizer, &mut code_frames, &mut profile))
+            .map(|place| frames_at(place, symbolizer, decoders, &mut code_frames, &mut profile))
             .collect();
 
         let mut joined = Joined::new(decisions, &code_frames.sampled, origin_us, &mut profile);
         for stack in raw.stacks.values() {
+            // From an interpreter a call shows nothing, since a function that has no caches yet calls the same stubs.
             if let (Place::Engine(callee, _), Some(parent)) = (&raw.places[stack.place], stack.parent)
-                && let Some(&(frame, Some(spot))) = spots[raw.stacks[parent].place.index()].last()
-                && let Some((offset, tier)) = spot.position.script_offset.zip(frame.tier)
-                && let Some(site) =
-                    v8::site_that_calls(&callee.function.function.name, &profile.tiers[tier].0)
+                && let Some(site) = callee.callers_site.as_deref()
+                && let Place::Engine(caller, _) = &raw.places[raw.stacks[parent].place]
+                && caller.tier.rank > Some(TierRank::Interpreter)
+                && let Some(&(_, Some(spot))) = spots[raw.stacks[parent].place.index()].last()
+                && let Some(offset) = spot.position.script_offset
             {
-                joined.add_site(spot.function, offset, site);
+                joined.add_site(spot.function, offset, site.clone());
             }
         }
         let mut with_record = |(frame, spot): (Frame, Option<Spot>)| Frame {
@@ -124,7 +127,7 @@ impl<'a> Resolver<'a> {
                 &match found {
                     Some((code, offset)) => self
                         .code_frames
-                        .at(code, Some(offset), profile)
+                        .at(code, offset, profile)
                         .into_iter()
                         .map(|(frame, _)| frame)
                         .collect(),
@@ -156,12 +159,13 @@ impl<'a> Resolver<'a> {
 fn frames_at(
     place: &Place,
     symbolizer: &Symbolizer,
+    decoders: &[Box<dyn Decoder>],
     code_frames: &mut CodeFrames,
     profile: &mut Profile,
 ) -> Vec<(Frame, Option<Spot>)> {
     let note = match place {
         Place::Native(address) => {
-            let frames = native::frames(profile, address.library, symbolizer.frames_at(*address));
+            let frames = native::frames(profile, address.library, symbolizer.frames_at(*address), decoders);
             return frames.into_iter().map(|frame| (frame, None)).collect();
         }
         Place::Engine(code, offset) => return code_frames.at(code, *offset, profile),
@@ -169,7 +173,7 @@ fn frames_at(
             return vec![(Frame { line: *line, ..code_frames.own(code, profile) }, None)];
         }
         Place::UnknownCode(_) => return Vec::new(),
-        Place::UnknownBytecode(_) | Place::Unknown => UNKNOWN,
+        Place::Unknown => UNKNOWN,
         Place::Cut => CUT,
         Place::Incomplete => INCOMPLETE,
         Place::Note(name) => name,

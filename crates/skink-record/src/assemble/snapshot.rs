@@ -14,7 +14,7 @@ use skink_wire::record::Activity;
 use super::resolve::{Flaws, Resolver};
 use super::thread::RawSample;
 use super::{Assembler, warnings};
-use crate::source_maps::Scripts;
+use crate::code::replay::Replay;
 use crate::sources;
 
 impl Assembler {
@@ -27,9 +27,17 @@ impl Assembler {
         }
         let (symbol_warnings, origin_us) = (self.symbolizer.wait(), run.earlier_us);
         let profile = Profile { run, categories: self.categories.clone(), ..Default::default() };
-        let mut resolver = Resolver::new(profile, &self.stacks, &self.symbolizer, &self.decisions, origin_us);
+        let mut resolver = Resolver::new(
+            profile,
+            &self.stacks,
+            &self.symbolizer,
+            &self.decoders,
+            &self.decisions,
+            origin_us,
+        );
         let stacks = self.resolve_samples(&mut resolver);
-        let Resolver { mut profile, has_nameless_code, .. } = resolver;
+        let Resolver { mut profile, code_frames, has_nameless_code, .. } = resolver;
+        profile.decisions.tier_ranks = code_frames.ranks;
         self.add_threads(stacks, &mut profile);
         profile.counters = self.counters.since(origin_us);
         profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_wishes).unwrap_or_else(|| profile.cpu_us());
@@ -38,14 +46,17 @@ impl Assembler {
         }
         self.tally.has_nameless_code = has_nameless_code;
         self.tally.fill_in(&mut profile.run);
+        profile.run.engines = self.decoders.iter().flat_map(|decoder| decoder.engines()).collect();
         let options = sources::Options {
             applies_maps: self.applies_source_maps,
             keeps_source: self.keeps_source,
             recording_started: began,
         };
-        sources::apply(&mut profile, &Scripts::new(), options);
-        let own = warnings::about(&profile, &self.tally).into_iter().chain(self.marker_limits.warning());
-        let others = self.jits.warnings().chain(self.decisions.warnings()).chain(self.launches.warnings());
+        sources::apply(&mut profile, &self.texts.in_use(), options);
+        let own = warnings::about(&profile, &self.tally, &self.decoders)
+            .into_iter()
+            .chain(self.marker_limits.warning());
+        let others = self.decisions.warnings().into_iter().chain(self.launches.warnings());
         profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));
         profile
     }
@@ -63,7 +74,8 @@ impl Assembler {
                 .flat_map(|&index| self.threads[index].samples.iter().map(move |sample| (index, sample)))
                 .collect();
             samples.sort_by_key(|(_, sample)| sample.time_ns);
-            let mut replay = self.jits.replay(self.threads[own[0]].image);
+            let mut replay = Replay::default();
+            self.decoders.iter().for_each(|decoder| decoder.replay(self.threads[own[0]].image, &mut replay));
             resolver.forget_code();
             for (index, sample) in samples {
                 if replay.advance_to(sample.time_ns) {

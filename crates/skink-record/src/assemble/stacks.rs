@@ -50,8 +50,11 @@ impl Stacks {
         for place in places.into_iter().rev().skip(shared) {
             let known = self.places.len();
             let stack = self.push(trail.last().copied(), place);
-            if self.places.len() > known {
-                prepare(&self.places[self.stacks[stack].place], symbolizer);
+            // Symbols are read now, while the target runs and its files are as it found them.
+            if self.places.len() > known
+                && let Place::Native(address) = self.places[self.stacks[stack].place]
+            {
+                symbolizer.look_up(address);
             }
             trail.push(stack);
         }
@@ -63,7 +66,6 @@ impl Stacks {
     }
 
     fn push(&mut self, parent: Option<Id<RawStack>>, place: Place) -> Id<RawStack> {
-        let place = if let Place::UnknownBytecode(_) = place { Place::Unknown } else { place };
         let place = self.places.find(&place).unwrap_or_else(|| {
             if let Place::Engine(code, _) | Place::Named { code, .. } = &place
                 && self.held.insert(Rc::as_ptr(code))
@@ -95,18 +97,5 @@ impl Stacks {
             new_ids.push(is_used.then(|| self.push(parent, old.places[stack.place].clone())));
         }
         used.iter_mut().for_each(|stack| **stack = new_ids[stack.index()].expect("it was marked as used"));
-    }
-}
-
-/// Does the slow part of naming a place now: while the target runs, and its files are as it found them.
-fn prepare(place: &Place, symbolizer: &mut Symbolizer) {
-    match place {
-        Place::Native(address) => symbolizer.look_up(*address),
-        Place::Engine(code, offset) => {
-            for (function, position) in code.frames_at(*offset) {
-                function.inspect(|function| _ = function.line_at(position.script_offset));
-            }
-        }
-        _ => {}
     }
 }

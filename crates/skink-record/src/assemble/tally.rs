@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use skink_profile::Run;
-use skink_wire::record::{Clock, Engine, EngineFound, Incident, Support};
+use skink_wire::record::{Clock, Incident};
 
 /// Handler times are counted in steps of this, up to a millisecond.
 const HANDLER_STEP_NS: u64 = 10;
@@ -14,18 +14,11 @@ pub struct Tally {
     pub cpu_samples: u64,
     /// Processes that outlived the command.
     pub left_running: usize,
-    /// Messages of the library that could not be read.
-    pub strange_messages: u64,
     /// Whether the recorder is on a thread of its target.
     pub is_in_target: bool,
-    /// In an engine's log.
-    pub has_gap: bool,
-    pub has_outlined_code: bool,
     pub has_nameless_code: bool,
-    /// By name and version.
-    pub engines: BTreeMap<String, (Engine, Support)>,
-    /// How often each happened, and how many samples had been taken when it first did.
-    pub incidents: BTreeMap<Incident, (u64, u64)>,
+    /// How often each happened.
+    pub incidents: BTreeMap<Incident, u64>,
     pub threads_without_clock: u64,
     threads_on_timer: u64,
     threads_on_perf: u64,
@@ -50,20 +43,8 @@ impl Tally {
         self.threads_without_clock + self.threads_on_timer + self.threads_on_perf > 0
     }
 
-    /// Of several processes with the same engine, the worst off counts.
-    pub fn count_engine(&mut self, found: EngineFound, version: String) {
-        if let Some(found @ (engine, _)) =
-            Engine::from_wire(found.engine).zip(Support::from_wire(found.support))
-        {
-            self.engines
-                .entry(format!("{engine:?} {version}"))
-                .and_modify(|known| *known = found.max(*known))
-                .or_insert(found);
-        }
-    }
-
     pub fn count_incident(&mut self, incident: Incident) {
-        self.incidents.entry(incident).or_insert((0, self.cpu_samples)).0 += 1;
+        *self.incidents.entry(incident).or_default() += 1;
     }
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
@@ -74,7 +55,6 @@ impl Tally {
     }
 
     pub fn fill_in(&self, run: &mut Run) {
-        run.engines = self.engines.keys().cloned().collect();
         run.clock = match (self.threads_on_perf, self.threads_on_timer) {
             (0, _) => skink_profile::Clock::Timer,
             (_, 0) => skink_profile::Clock::Perf,

@@ -1,11 +1,11 @@
 //! What a reader of the profile should not take at face value. Small amounts are only counted.
 
+use skink_profile::Profile;
 use skink_profile::text::counted;
-use skink_profile::{Category, Profile, Run};
-use skink_wire::record::{Engine, Incident, Support};
+use skink_wire::record::Incident;
 
 use super::tally::Tally;
-use crate::jit;
+use crate::decoder::Decoder;
 
 /// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
 const NOTABLE_SHARE: f64 = 0.02;
@@ -15,33 +15,15 @@ const FEW_STACKS: u64 = 10;
 const NOTABLE_CPU_SHARE: f64 = 0.1;
 const NOTABLE_CPU_US: u64 = 100_000;
 
-pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
+pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) -> Vec<String> {
     let (run, counts) = (&profile.run, &profile.run.counts);
-    let mut warnings = Vec::new();
-    for (name, found) in &tally.engines {
-        let reason = match found {
-            (_, Support::Full) => continue,
-            (Engine::V8, Support::UnknownVersion) => "is not supported (Node.js 20 to 26 are)",
-            (Engine::SpiderMonkey, Support::UnknownVersion) => "is not supported (102, 128 and 140 are)",
-            (_, Support::OwnSnapshot) => {
-                "cannot be followed in a program with its own snapshot (Node.js 22 and later can)"
-            }
-        };
-        let is_named = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
-        let loss = if is_named {
-            "its interpreted and inlined frames are missing"
-        } else {
-            "JavaScript frames have no names"
-        };
-        warnings.push(format!("{name} {reason}, so {loss}."));
+    let mut warnings = Vec::from_iter(decoders.iter().flat_map(|decoder| decoder.warnings(profile)));
+    if let Some(&count) = tally.incidents.get(&Incident::EngineWalkFailed)
+        && count > FEW_STACKS
+        && count as f64 > NOTABLE_SHARE * tally.cpu_samples as f64
+    {
+        warnings.push(format!("The engine failed to list its frames for {}.", counted(count, "sample")));
     }
-    warnings.extend(
-        tally
-            .incidents
-            .iter()
-            .filter_map(|(&incident, &seen)| about_incident(incident, seen, tally.cpu_samples, run)),
-    );
-    warnings.extend(jit::missing_switch(profile));
     warnings.extend(crate::kernel::warning());
     if counts.dropped_samples > 0 {
         warnings
@@ -50,22 +32,6 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
     if tally.left_running > 0 {
         let processes = counted(tally.left_running, "process");
         warnings.push(format!("The recording ended with the command, which left {processes} running."));
-    }
-    if tally.strange_messages > 0 {
-        let messages = counted(tally.strange_messages, "message");
-        warnings.push(format!(
-            "Skink could not read {messages} of the program's Skink library, which may be newer."
-        ));
-    }
-    if tally.has_outlined_code {
-        warnings
-            .push("While V8's own profiler ran, new code had no inlined frames or running lines.".to_owned());
-    }
-    if tally.has_gap {
-        warnings.push(
-            "Some of the engine's code events were lost, so for a while some frames are [unknown]."
-                .to_owned(),
-        );
     }
     if tally.threads_without_clock > 0 {
         let threads = counted(tally.threads_without_clock, "thread");
@@ -83,14 +49,10 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
         (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * stacks).then(|| 100.0 * count as f64 / stacks)
     };
     if let Some(share) = notable_share(counts.stacks_with_unknown_frames) {
-        let advice = match tally.engines.values().next() {
-            None if tally.has_nameless_code => format!(" {}", jit::advice(profile)),
-            Some((Engine::V8, Support::UnknownVersion | Support::OwnSnapshot)) => {
-                " With --perf-basic-prof, V8 names its compiled functions.".to_owned()
-            }
-            _ => String::new(),
-        };
-        warnings.push(format!("{share:.0}% of the stacks have a frame in code without a name.{advice}"));
+        let advice = decoders.iter().find_map(|decoder| decoder.advice_on_unknown_code(profile));
+        let advice = advice.filter(|_| tally.has_nameless_code).unwrap_or_default();
+        let warning = format!("{share:.0}% of the stacks have a frame in code without a name. {advice}");
+        warnings.push(warning.trim_end().to_owned());
     }
     if let Some(share) = notable_share(counts.incomplete_stacks) {
         warnings.push(format!("{share:.0}% of the stacks could not be followed to their root."));
@@ -113,31 +75,4 @@ pub fn about(profile: &Profile, tally: &Tally) -> Vec<String> {
         ));
     }
     warnings
-}
-
-fn about_incident(
-    incident: Incident,
-    (count, samples_before): (u64, u64),
-    samples: u64,
-    run: &Run,
-) -> Option<String> {
-    match incident {
-        Incident::EngineWalkFailed => (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * samples as f64)
-            .then(|| format!("SpiderMonkey failed to list its frames for {}.", counted(count, "sample"))),
-        Incident::OwnProfilerKeptOut => Some(
-            "The program started its own profiler while JavaScript ran, so that profiler saw no frames. Start it first."
-                .to_owned(),
-        ),
-        Incident::ProfilingTurnedOff => (samples - samples_before > 10 * FEW_STACKS).then(|| {
-            "The program stopped its own profiler while JavaScript ran. After that, JavaScript frames have no names."
-                .to_owned()
-        }),
-        Incident::Listens => None,
-        // 1 is the status for an exception that nothing caught.
-        Incident::PythonMapTurnedOn => (run.exit_status == 1).then(|| {
-            "If that was a RecursionError: naming its functions makes Python recurse less deep. PYTHONPERFSUPPORT=0 \
-             turns that off."
-                .to_owned()
-        }),
-    }
 }

@@ -1,50 +1,31 @@
 //! Code that an engine made, in terms that every engine's decoder can emit.
 
+mod descriptions;
+mod function;
 mod names;
 mod positions;
+pub mod replay;
 mod script;
 mod sweep;
 mod table;
+mod tier;
 
-use std::cell::{Cell, LazyCell, OnceCell, RefCell};
+use std::cell::{Cell, LazyCell, OnceCell};
 use std::hash::{Hash, Hasher};
+use std::ops::Range;
 use std::rc::Rc;
 
-use indexmap::IndexSet;
+pub use descriptions::{Described, Descriptions, StandIn};
+pub use function::SourceFunction;
 pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
-use rustc_hash::FxHashMap;
-pub use script::{Anchor, Script, split_lines};
-use skink_profile::{Category, Function, Id, Profile};
+pub use script::{Script, ScriptTexts, split_lines};
+use skink_profile::Category;
 pub use sweep::Sweeper;
 pub use table::CodeTable;
+pub use tier::Tier;
 
-use crate::decisions::{Considered, LineAndColumn, Site};
-
-pub enum CodeEvent {
-    /// Replaces whatever was in the range.
-    Load {
-        address: u64,
-        size: u64,
-        code: Rc<Code>,
-    },
-    /// A `Load` of code without positions, which leaves alone an entry that already has the same code.
-    Outline {
-        address: u64,
-        size: u64,
-        code: Rc<Code>,
-    },
-    Unload {
-        address: u64,
-        size: u64,
-    },
-    Move {
-        from: u64,
-        to: u64,
-    },
-    /// Events were lost: anything may have moved or been replaced.
-    Gap,
-}
+use crate::decisions::{Considered, Site};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -64,110 +45,28 @@ pub struct Code {
     pub function: Rc<SourceFunction>,
     pub role: Role,
     pub category: Category,
-    /// Empty if the engine has no tiers, or does not say.
-    pub tier: &'static str,
-    /// It never moves and is never freed, so it survives a gap.
-    pub is_permanent: bool,
-    /// The log that reported it, if it ends with that one's isolate.
-    pub owner: Cell<Option<u32>>,
+    pub tier: Tier,
     /// It may have been running before the engine reported it.
     pub may_be_late: bool,
     pub positions: OnceCell<LazyPositions>,
+    /// Offsets at which that table is wrong or silent, in order, each with the true position.
+    pub corrections: OnceCell<Box<[(Range<u32>, Position)]>>,
+    /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is not believed.
+    pub leaves_its_stack_at: Option<u64>,
+    /// What a call to this stub shows of the caller's inline cache.
+    pub callers_site: Option<Box<Site>>,
     /// It speculates, and may be deoptimized.
     pub is_optimized: bool,
     /// Its number among the optimized code of the recording.
     pub compilation: Cell<Option<u32>>,
     /// What its compiler saw and tried, if that says.
-    pub considered: Box<[Considered]>,
+    pub considered: OnceCell<Box<[Considered]>>,
     /// About what it takes to hold this.
     pub held_bytes: u32,
 }
 
-/// Most code is never sampled, so its table is decoded on first use.
+/// A table is smaller as the engine encodes it, so it is decoded on first use.
 pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<Positions>>>;
-
-pub struct SourceFunction {
-    pub function: Function,
-    pub script: OnceCell<Rc<Script>>,
-    offsets: Offsets,
-    pub history: RefCell<History>,
-}
-
-/// What an engine gives for a place in a function.
-enum Offsets {
-    IntoScript,
-    AreLines,
-    /// It gives lines and columns, and an offset is an index into these.
-    Listed(RefCell<IndexSet<LineAndColumn>>),
-}
-
-#[derive(Default)]
-pub struct History {
-    /// The tier, time and size of each that was not optimized.
-    pub compilations: Vec<(&'static str, u64, u64)>,
-    /// By script offset.
-    pub sites: FxHashMap<u32, Site>,
-}
-
-impl History {
-    pub fn note_compilation(&mut self, tier: &'static str, time_us: u64, bytes: u64) {
-        const MOST: usize = 16;
-        self.compilations.extend((self.compilations.len() < MOST).then_some((tier, time_us, bytes)));
-    }
-}
-
-impl SourceFunction {
-    pub fn new(function: Function) -> Rc<Self> {
-        Self::with(function, Offsets::IntoScript)
-    }
-
-    pub fn with_lines(function: Function) -> Rc<Self> {
-        Self::with(function, Offsets::AreLines)
-    }
-
-    /// Its offsets come from [`offset_for`](Self::offset_for).
-    pub fn with_places(function: Function) -> Rc<Self> {
-        Self::with(function, Offsets::Listed(RefCell::default()))
-    }
-
-    fn with(function: Function, offsets: Offsets) -> Rc<Self> {
-        let (script, history) = Default::default();
-        Rc::new(SourceFunction { function, script, offsets, history })
-    }
-
-    pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {
-        profile.functions.find(&self.function).unwrap_or_else(|| profile.functions.add(self.function.clone()))
-    }
-
-    pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
-        let Offsets::Listed(places) = &self.offsets else { return None };
-        (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)
-    }
-
-    pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
-        match self.offsets {
-            Offsets::AreLines => script_offset,
-            _ => self.place_at(script_offset).map(|(line, _)| line),
-        }
-    }
-
-    /// Only where a source map will need it, since columns multiply a profile's frames.
-    pub fn column_to_map(&self, script_offset: Option<u32>) -> Option<u32> {
-        self.script
-            .get()
-            .filter(|script| script.has_source_map())?
-            .place_at(script_offset?)
-            .map(|(_, column)| column)
-    }
-
-    /// The column is 0 if it is not known.
-    pub fn place_at(&self, script_offset: Option<u32>) -> Option<LineAndColumn> {
-        match &self.offsets {
-            Offsets::Listed(places) => places.borrow().get_index(script_offset? as usize).copied(),
-            _ => self.script.get()?.place_at(script_offset?),
-        }
-    }
-}
 
 /// Two pieces of code are never the same, however alike.
 impl PartialEq for Code {
@@ -186,28 +85,41 @@ impl Hash for Code {
 
 impl Code {
     /// JavaScript, which is reported before it runs and may be freed.
-    pub fn new(function: Rc<SourceFunction>, role: Role, tier: &'static str) -> Self {
+    pub fn new(function: Rc<SourceFunction>, role: Role, tier: Tier) -> Self {
         let category = Category::JavaScript;
         Code {
             function,
             role,
             category,
             tier,
-            is_permanent: false,
-            owner: Cell::new(None),
             may_be_late: false,
             positions: OnceCell::new(),
+            corrections: OnceCell::new(),
+            leaves_its_stack_at: None,
+            callers_site: None,
             is_optimized: false,
             compilation: Cell::new(None),
-            considered: Box::default(),
+            considered: OnceCell::new(),
             held_bytes: 1024,
         }
     }
 
     /// The functions that are active at `offset`, innermost first, each with its position. Nothing stands for
     /// an inlined function that is not known.
-    pub fn frames_at(&self, offset: Option<u64>) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
-        self.frames_from(offset.and_then(|offset| self.table()?.at(offset)).unwrap_or_default())
+    pub fn frames_at(&self, offset: u64) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
+        self.frames_from(self.position_at(offset).unwrap_or_default())
+    }
+
+    pub fn position_at(&self, offset: u64) -> Option<Position> {
+        let corrections = self.corrections.get().map_or(&[][..], |corrections| corrections);
+        match corrections.get(corrections.partition_point(|(range, _)| u64::from(range.end) <= offset)) {
+            Some((range, position)) if u64::from(range.start) <= offset => Some(*position),
+            _ => self.table()?.at(offset),
+        }
+    }
+
+    pub fn considered(&self) -> &[Considered] {
+        self.considered.get().map_or(&[], |considered| considered)
     }
 
     /// The same from a position.

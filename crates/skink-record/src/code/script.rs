@@ -1,82 +1,115 @@
-//! Turns an engine's offsets into lines, by reading the script's file.
+//! Scripts as their engine ran them, which turn the engine's offsets into lines and columns.
 //!
-//! The engine may be running something else: a loader can transform a file, and a user can edit it. So
-//! the file is checked against every place for which the engine gave both an offset and a line, and
-//! gives no lines at all once one disagrees.
+//! A script's text arrives some time after its first function, so places are worked out when a profile is built.
 
-use std::cell::{Cell, OnceCell, RefCell};
+use std::cell::OnceCell;
+use std::hash::BuildHasher;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::rc::{Rc, Weak};
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use crate::files::read_script;
-use crate::source_maps::reference;
-
-/// Offsets and columns count UTF-16 units.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub enum Anchor {
-    /// Line and column count from 1.
-    Place {
-        offset: u32,
-        line: u32,
-        column: u32,
-    },
-    Length(u32),
-}
+use crate::decisions::LineAndColumn;
+use crate::source_maps::{ScriptText, Scripts};
 
 pub struct Script {
-    path: PathBuf,
-    lines: OnceCell<Option<Lines>>,
-    unchecked: RefCell<FxHashSet<Anchor>>,
-    /// A byte order mark may or may not have been part of the text. Whether each reading still holds.
-    holds: Cell<[bool; 2]>,
+    /// What its functions have as their file until the text is there.
+    name: String,
+    pub text: OnceCell<Rc<IndexedText>>,
 }
 
-struct Lines {
-    starts: Vec<u32>,
+pub struct IndexedText {
+    /// No other text has the same.
+    file: String,
+    ran: Rc<ScriptText>,
+    /// These count UTF-16 units.
+    line_starts: Vec<u32>,
     length: u32,
-    has_mark: bool,
-    has_source_map: bool,
 }
 
 impl Script {
-    pub fn new(path: PathBuf) -> Self {
-        Script { path, lines: OnceCell::new(), unchecked: RefCell::default(), holds: Cell::new([true; 2]) }
+    pub fn new(name: &str) -> Self {
+        Script { name: if name.is_empty() { "[eval]" } else { name }.to_owned(), text: OnceCell::new() }
     }
 
-    pub fn expect(&self, anchor: Anchor) {
-        self.unchecked.borrow_mut().insert(anchor);
+    pub fn file(&self) -> &str {
+        self.text.get().map_or(&self.name, |text| &text.file)
     }
 
-    /// The line and the column.
-    pub fn place_at(&self, offset: u32) -> Option<(u32, u32)> {
-        let (lines, shift) = self.reading()?;
-        let offset = offset.checked_add(shift).filter(|&offset| offset <= lines.length)?;
-        let line = lines.line_at(offset);
-        Some((line, offset - lines.starts[line as usize - 1].max(shift) + 1))
+    pub fn place_at(&self, offset: u32) -> Option<LineAndColumn> {
+        let IndexedText { ran, line_starts, .. } = &**self.text.get().filter(|text| offset <= text.length)?;
+        let index = line_starts.partition_point(|&start| start <= offset) - 1;
+        let shifted =
+            |from_zero: u32, shift: i32| from_zero.saturating_add(1).saturating_add_signed(shift).max(1);
+        let column_shift = if index == 0 { ran.column_offset } else { 0 };
+        Some((shifted(index as u32, ran.line_offset), shifted(offset - line_starts[index], column_shift)))
     }
 
     pub fn has_source_map(&self) -> bool {
-        self.reading().is_some_and(|(lines, _)| lines.has_source_map)
+        self.text.get().is_some_and(|text| text.ran.map_url.is_some())
+    }
+}
+
+/// The texts that are in use. Processes and workers that run the same script share one, and so share their functions in
+/// the profile. Different texts get different files, even if they have the same name or none.
+#[derive(Default)]
+pub struct ScriptTexts {
+    by_hash: FxHashMap<u64, Weak<IndexedText>>,
+    /// The text that has each name as its file.
+    by_name: FxHashMap<String, Weak<IndexedText>>,
+}
+
+impl ScriptTexts {
+    pub fn add(&mut self, ran: ScriptText) -> Rc<IndexedText> {
+        let hash = FxBuildHasher.hash_one(identity(&ran));
+        if let Some(known) = self.by_hash.get(&hash).and_then(Weak::upgrade)
+            && identity(&known.ran) == identity(&ran)
+        {
+            return known;
+        }
+        let is_name_taken = self.by_name.get(&ran.name).is_some_and(|known| known.strong_count() > 0);
+        let file = match ran.name.as_str() {
+            "" => format!("[eval {:08x}]", hash as u32),
+            name if is_name_taken => format!("{name}#{:08x}", hash as u32),
+            name => name.to_owned(),
+        };
+        let (line_starts, length) = line_starts(&ran.text);
+        let text = Rc::new(IndexedText { file, ran: Rc::new(ran), line_starts, length });
+        self.by_hash.insert(hash, Rc::downgrade(&text));
+        if text.file == text.ran.name {
+            self.by_name.insert(text.file.clone(), Rc::downgrade(&text));
+        }
+        text
     }
 
-    pub fn is_what_ran(&self) -> bool {
-        self.reading().is_some()
+    pub fn in_use(&self) -> Scripts {
+        self.by_hash
+            .values()
+            .filter_map(Weak::upgrade)
+            .map(|text| (text.file.clone(), text.ran.clone()))
+            .collect()
     }
 
-    /// The file's lines, and what to add to the engine's offsets.
-    fn reading(&self) -> Option<(&Lines, u32)> {
-        let lines = self.lines.get_or_init(|| Some(Lines::new(&read_script(&self.path)?)));
-        let (lines, unchecked) = (lines.as_ref(), self.unchecked.take());
-        let lines = lines?;
-        let shifts = [0, u32::from(lines.has_mark)];
-        let holds = [0, 1].map(|reading| {
-            self.holds.get()[reading] && unchecked.iter().all(|&anchor| lines.agrees(anchor, shifts[reading]))
-        });
-        self.holds.set(holds);
-        Some((lines, shifts[holds.iter().position(|&holds| holds)?]))
+    pub fn tidy(&mut self) {
+        self.by_hash.retain(|_, text| text.strong_count() > 0);
+        self.by_name.retain(|_, text| text.strong_count() > 0);
     }
+}
+
+fn identity(ran: &ScriptText) -> (&str, &str, i32, i32) {
+    (&ran.name, &ran.text, ran.line_offset, ran.column_offset)
+}
+
+/// Also returns the length of the text.
+fn line_starts(text: &str) -> (Vec<u32>, u32) {
+    let (mut starts, mut length, mut counted) = (vec![0], 0, 0);
+    let units = |text: &str| if text.is_ascii() { text.len() } else { text.encode_utf16().count() } as u32;
+    for Range { end, .. } in line_endings(text) {
+        (length, counted) = (length + units(&text[counted..end]), end);
+        starts.push(length);
+    }
+    starts.shrink_to_fit();
+    (starts, length + units(&text[counted..]))
 }
 
 /// Where each of JavaScript's line endings is, in bytes.
@@ -97,72 +130,54 @@ pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
     endings.scan(0, |start, ending| Some(&text[std::mem::replace(start, ending.end)..ending.start]))
 }
 
-impl Lines {
-    fn new(text: &str) -> Self {
-        let (mut starts, mut length, mut counted) = (vec![0], 0, 0);
-        let units =
-            |text: &str| if text.is_ascii() { text.len() } else { text.encode_utf16().count() } as u32;
-        for Range { end, .. } in line_endings(text) {
-            (length, counted) = (length + units(&text[counted..end]), end);
-            starts.push(length);
-        }
-        length += units(&text[counted..]);
-        Lines {
-            starts,
-            length,
-            has_mark: text.starts_with('\u{feff}'),
-            has_source_map: reference(text).is_some(),
-        }
-    }
-
-    fn line_at(&self, offset: u32) -> u32 {
-        self.starts.partition_point(|&start| start <= offset) as u32
-    }
-
-    fn agrees(&self, anchor: Anchor, shift: u32) -> bool {
-        match anchor {
-            Anchor::Length(length) => length.saturating_add(shift) == self.length,
-            Anchor::Place { offset, line, column } => {
-                let offset = offset.saturating_add(shift);
-                let start = || self.starts[line as usize - 1].max(shift);
-                self.line_at(offset) == line && Some(offset - start()) == column.checked_sub(1)
-            }
-        }
-    }
-}
-
 #[cfg(test)]
 mod tests {
+    use std::time::SystemTime;
+
     use super::*;
 
-    fn line_at(text: &str, anchors: &[Anchor], offset: u32) -> Option<u32> {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, text).unwrap();
-        let script = Script::new(file.path().to_owned());
-        anchors.iter().for_each(|&anchor| script.expect(anchor));
-        script.place_at(offset).map(|(line, _)| line)
+    fn script(
+        texts: &mut ScriptTexts,
+        name: &str,
+        text: &str,
+        [line_offset, column_offset]: [i32; 2],
+    ) -> Script {
+        let ran = ScriptText {
+            name: name.to_owned(),
+            origin: name.to_owned(),
+            text: text.to_owned(),
+            map_url: None,
+            line_offset,
+            column_offset,
+            process_started: SystemTime::UNIX_EPOCH,
+            folder: None,
+        };
+        Script { text: texts.add(ran).into(), ..Script::new(name) }
     }
 
     #[test]
     fn every_line_ending_counts_once_and_offsets_are_utf16() {
-        let text = "a\r\nb\rc\u{2028}😀\nd";
-        let lines: Vec<_> =
-            (0..12).map(|offset| line_at(text, &[Anchor::Length(11)], offset).unwrap()).collect();
+        let script = script(&mut ScriptTexts::default(), "a", "a\r\nb\rc\u{2028}😀\nd", [0, 0]);
+        let lines = Vec::from_iter((0..13).map_while(|offset| script.place_at(offset)).map(|(line, _)| line));
         assert_eq!(lines, [1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5]);
     }
 
     #[test]
-    fn a_byte_order_mark_may_have_been_kept_or_stripped() {
-        assert_eq!(line_at("\u{feff}a\nb", &[Anchor::Length(4)], 2), Some(1));
-        assert_eq!(line_at("\u{feff}a\nb", &[Anchor::Length(3)], 2), Some(2));
+    fn the_column_offset_applies_to_the_first_line_alone() {
+        let script = script(&mut ScriptTexts::default(), "a", "wrap(abc\ndef)", [10, -5]);
+        assert_eq!([0, 6, 10].map(|offset| script.place_at(offset).unwrap()), [(11, 1), (11, 2), (12, 2)]);
     }
 
     #[test]
-    fn a_file_that_is_not_what_ran_gives_no_lines() {
-        let place = |line| Anchor::Place { offset: 3, line, column: 2 };
-        assert_eq!(line_at("a\nbcd", &[place(2)], 4), Some(2));
-        assert_eq!(line_at("a\nbcd", &[place(2), place(3)], 4), None);
-        assert_eq!(line_at("a\nbcd", &[place(0)], 4), None);
-        assert_eq!(line_at("a\nbcd", &[Anchor::Length(9)], 4), None);
+    fn equal_texts_share_a_file_and_different_ones_never_do() {
+        let mut texts = ScriptTexts::default();
+        let all = [("a", "1"), ("a", "2"), ("", "1"), ("", "2"), ("a", "1"), ("a", "2"), ("", "1")];
+        let scripts = all.map(|(name, text)| script(&mut texts, name, text, [0, 0]));
+        let files = scripts.each_ref().map(Script::file);
+        assert_eq!((files[0], &files[4..]), ("a", &files[..3]));
+        assert!(files[1].starts_with("a#") && files[2].starts_with("[eval "));
+        assert_eq!(texts.in_use().len(), 4);
+        drop(scripts);
+        assert_eq!(script(&mut texts, "a", "3", [0, 0]).file(), "a");
     }
 }

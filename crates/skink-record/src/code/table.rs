@@ -1,14 +1,10 @@
-//! Which code is at an address, at one moment.
-//!
-//! The moment is the reader's place in the ring: an engine reports code before it runs, and events and
-//! samples share one order. So the table only ever holds the present, and a sample keeps the entries
-//! that it found alive for as long as it needs them.
+//! Which code is at an address, at one moment. A sample keeps the code that it found alive for as long as it needs it.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 use std::rc::Rc;
 
-use super::{Code, CodeEvent};
+use super::Code;
 
 #[derive(Clone)]
 struct Entry {
@@ -23,28 +19,6 @@ pub struct CodeTable {
 }
 
 impl CodeTable {
-    pub fn apply(&mut self, event: CodeEvent) {
-        match event {
-            CodeEvent::Load { address, size, code } => self.load(address, size, code),
-            CodeEvent::Outline { address, size, code } => {
-                let is_same = |known: &Entry| {
-                    (known.end - address, known.code.tier, &known.code.function.function)
-                        == (size, code.tier, &code.function.function)
-                };
-                if !self.entries.get(&address).is_some_and(is_same) {
-                    self.load(address, size, code);
-                }
-            }
-            CodeEvent::Unload { address, size } => self.clear(address, address.saturating_add(size)),
-            // The old entry stays until it is replaced: return addresses are updated after the move.
-            CodeEvent::Move { from, to } => match self.entries.get(&from).cloned() {
-                Some(entry) => self.load(to, entry.end - from, entry.code),
-                None => self.clear(to, to.saturating_add(1)),
-            },
-            CodeEvent::Gap => self.keep_only(|code| code.is_permanent),
-        }
-    }
-
     /// The code at `address`, and the offset into it.
     pub fn find(&self, address: u64) -> Option<(&Rc<Code>, u64)> {
         let (start, entry) = self.entries.range(..=address).next_back()?;
@@ -58,10 +32,6 @@ impl CodeTable {
             .map(|(&start, entry)| (start..entry.end, &entry.code))
     }
 
-    pub fn keep_only(&mut self, is_wanted: impl Fn(&Code) -> bool) {
-        self.entries.retain(|_, entry| is_wanted(&entry.code));
-    }
-
     pub fn len(&self) -> usize {
         self.entries.len()
     }
@@ -71,7 +41,8 @@ impl CodeTable {
         self.entries.iter().map(|(&start, entry)| (start, &entry.code))
     }
 
-    fn load(&mut self, start: u64, size: u64, code: Rc<Code>) {
+    /// Replaces whatever was in the range.
+    pub fn load(&mut self, start: u64, size: u64, code: Rc<Code>) {
         let end = start.saturating_add(size);
         if start < end {
             self.clear(start, end);
@@ -79,7 +50,7 @@ impl CodeTable {
         }
     }
 
-    fn clear(&mut self, start: u64, end: u64) {
+    pub fn clear(&mut self, start: u64, end: u64) {
         while let Some((&key, _)) =
             self.entries.range(..end).next_back().filter(|(_, entry)| entry.end > start)
         {
@@ -92,12 +63,12 @@ impl CodeTable {
 mod tests {
     use skink_profile::{Function, FunctionKind};
 
-    use super::super::{Role, SourceFunction};
+    use super::super::{Role, SourceFunction, Tier};
     use super::*;
 
-    fn code(is_permanent: bool) -> Rc<Code> {
-        let function = SourceFunction::new(Function::named("f", FunctionKind::Guest));
-        Rc::new(Code { is_permanent, ..Code::new(function, Role::Compiled, "") })
+    fn code() -> Rc<Code> {
+        let function = SourceFunction::with_lines(Function::named("f", FunctionKind::Guest));
+        Rc::new(Code::new(function, Role::Compiled, Tier::unranked("")))
     }
 
     /// Against a list of ranges that is searched in full.
@@ -107,26 +78,15 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (mut table, mut naive) = (CodeTable::default(), Vec::<(u64, u64, Rc<Code>)>::new());
             for _ in 0..100 {
-                let (from, to, size) = (random.u64(..16) * 4, random.u64(..16) * 4, random.u64(1..12));
-                let (event, placed) = match random.u8(..20) {
-                    0 => {
-                        naive.retain(|(.., code)| code.is_permanent);
-                        table.apply(CodeEvent::Gap);
-                        continue;
-                    }
-                    1..10 => {
-                        let moved = naive.iter().find(|(start, ..)| *start == from);
-                        (CodeEvent::Move { from, to }, moved.map(|(_, size, code)| (*size, code.clone())))
-                    }
-                    _ => {
-                        let code = code(random.bool());
-                        (CodeEvent::Load { address: to, size, code: code.clone() }, Some((size, code)))
-                    }
-                };
-                table.apply(event);
-                let end = to + placed.as_ref().map_or(1, |(size, _)| *size);
-                naive.retain(|(start, size, _)| start + size <= to || *start >= end);
-                naive.extend(placed.map(|(size, code)| (to, size, code)));
+                let (at, size) = (random.u64(..16) * 4, random.u64(1..12));
+                naive.retain(|(start, length, _)| start + length <= at || *start >= at + size);
+                if random.u8(..4) == 0 {
+                    table.clear(at, at + size);
+                } else {
+                    let code = code();
+                    table.load(at, size, code.clone());
+                    naive.push((at, size, code));
+                }
 
                 for address in 0..80 {
                     let expected =

@@ -11,7 +11,7 @@ use skink_profile::decisions::{
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
-use super::{Bailout, Collector, Compiled, LineAndColumn, Occurrences, RawPlace, SeenTypes, Site, Where};
+use super::{Bailout, Collector, Compiled, Occurrences, RawPlace, SeenTypes, Site, Where};
 use crate::code::{Code, Position, SourceFunction};
 
 /// How a shape began, and how it ended up.
@@ -81,8 +81,13 @@ impl<'a> Joined<'a> {
         joined.add_compilations(sampled, profile);
         joined.add_deopts(profile);
         for source in sampled {
-            for (&offset, site) in &source.history.borrow().sites {
+            let history = source.history.borrow();
+            for (&offset, site) in &history.sites {
                 joined.add_site(source.id_in(profile), offset, site.clone());
+            }
+            if let Some((reason, time_us)) = history.optimization_disabled.clone() {
+                let Function { name, file, line, .. } = source.definition().into_owned();
+                joined.decisions.refusals.push(refusal(&Refusal { name, file, line, reason, time_us }));
             }
         }
         joined
@@ -108,12 +113,12 @@ impl<'a> Joined<'a> {
         for (&number, Compiled { code, time_us, bytes }) in &self.collector.compilations {
             let is_sampled = profile
                 .functions
-                .find(&code.function.function)
+                .find(&code.function.definition())
                 .is_some_and(|id| self.sampled.contains_key(&id));
             if !is_sampled && !deoptimized.contains(&number) {
                 continue;
             }
-            for considered in &code.considered {
+            for considered in code.considered() {
                 self.attempts
                     .entry((number, considered.position))
                     .or_default()
@@ -122,7 +127,7 @@ impl<'a> Joined<'a> {
             let mut inlined = Vec::new();
             for call in code.inlined_calls() {
                 let (Some(callee), Some(&at)) =
-                    (&call.function, places(code, call.called_at, &[], profile).first())
+                    (&call.function, places(code, call.called_at, profile).first())
                 else {
                     continue;
                 };
@@ -133,7 +138,7 @@ impl<'a> Joined<'a> {
                 self.attempts.entry((number, call.called_at)).or_default().push(attempt);
                 inlined.push(InlinedCall { callee: callee.id_in(profile), at });
             }
-            let (function, tier) = (code.function.id_in(profile), code.tier.to_owned());
+            let (function, tier) = (code.function.id_in(profile), code.tier.name.to_owned());
             all.push((
                 Some(number),
                 Compilation { function, tier, time_us: *time_us, bytes: *bytes, inlined },
@@ -165,20 +170,15 @@ impl<'a> Joined<'a> {
             let [first_us, last_us] =
                 [first_us, last_us].map(|time_us| time_us.saturating_sub(self.origin_us));
             let (places, compilation, kind, reason) = match place.clone() {
-                Where::Compiled { compilation: Some(number), position, logged, kind, reason }
+                Where::Compiled { compilation: Some(number), position, kind, reason }
                     if let Some(Compiled { code, .. }) = self.collector.compilations.get(&number) =>
                 {
                     let attempt = Attempt {
-                        strategy: format!("speculate in {}", code.tier),
+                        strategy: format!("speculate in {}", code.tier.name),
                         outcome: format!("{kind}: {reason}"),
                     };
                     self.attempts.entry((number, position)).or_default().push(attempt);
-                    (
-                        places(code, position, &logged, profile),
-                        self.compilations.get(&number).copied(),
-                        kind,
-                        reason,
-                    )
+                    (places(code, position, profile), self.compilations.get(&number).copied(), kind, reason)
                 }
                 Where::Compiled { kind, reason, .. } => {
                     let function = profile.functions.add(Function::named(UNKNOWN, FunctionKind::Note));
@@ -226,19 +226,18 @@ impl<'a> Joined<'a> {
             .and_then(|number| self.attempts.get(&(number, position)))
             .cloned()
             .unwrap_or_default();
-        let logged = site.as_ref().and_then(|site| site.logged);
         let collector = self.collector;
         let code =
             compilation.and_then(|number| collector.compilations.get(&number)).map(|compiled| &compiled.code);
-        let considered = code.iter().flat_map(|code| &code.considered).filter(|at| at.position == position);
+        let considered = code.iter().flat_map(|code| code.considered()).filter(|at| at.position == position);
         let declared: Vec<_> =
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
         let places = match code {
             _ if site.is_none() && own.is_empty() && declared.is_empty() => return None,
-            Some(code) => places(code, position, &[logged], profile),
+            Some(code) => places(code, position, profile),
             None => {
                 let function = self.sampled.get(&function)?.clone();
-                vec![place(&RawPlace { function, script_offset: position.script_offset, logged }, profile)]
+                vec![place(&RawPlace { function, script_offset: position.script_offset }, profile)]
             }
         };
         let types =
@@ -301,7 +300,7 @@ impl<'a> Joined<'a> {
         }
         for (&number, Compiled { code, .. }) in &self.collector.compilations {
             let is_kept = self.compilations.contains_key(&number);
-            for position in code.considered.iter().filter(|_| is_kept).map(|at| at.position) {
+            for position in code.considered().iter().filter(|_| is_kept).map(|at| at.position) {
                 if let Some(function) = code.frames_from(position)[0].0.map(|source| source.id_in(profile)) {
                     self.record_at(Spot { function, compilation: Some(number), position }, profile);
                 }
@@ -312,21 +311,14 @@ impl<'a> Joined<'a> {
 }
 
 fn place(raw: &RawPlace, profile: &mut Profile) -> Place {
-    let (line, column) = raw.function.place_at(raw.script_offset).or(raw.logged).unzip();
+    let (line, column) = raw.function.place_at(raw.script_offset).unzip();
     Place { function: raw.function.id_in(profile), line, column: column.filter(|&column| column > 0) }
 }
 
-/// A position and the calls that it was inlined through. `logged` has what the engine said of each.
-fn places(
-    code: &Code,
-    position: Position,
-    logged: &[Option<LineAndColumn>],
-    profile: &mut Profile,
-) -> Vec<Place> {
-    let frames = code.frames_from(position).into_iter().enumerate();
-    let raw = frames.filter_map(|(depth, (function, position))| {
-        let logged = logged.get(depth).copied().flatten();
-        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset, logged })
+/// A position and the calls that it was inlined through.
+fn places(code: &Code, position: Position, profile: &mut Profile) -> Vec<Place> {
+    let raw = code.frames_from(position).into_iter().filter_map(|(function, position)| {
+        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset })
     });
     raw.map(|raw| place(&raw, profile)).collect()
 }

@@ -20,7 +20,7 @@ pub use self::join::{Joined, Spot};
 use self::shapes::Shapes;
 pub use self::shapes::{ShapeAddresses, ShapeChange};
 pub use self::sites::{CacheState, Site};
-use crate::code::{Code, CodeTable, Position, Role, SourceFunction};
+use crate::code::{Code, Position, Role, SourceFunction};
 
 /// Of each kind, at one time.
 const MAX_COMPILATIONS: usize = 50_000;
@@ -32,37 +32,10 @@ const DEOPT_BYTES: usize = 256;
 /// A line and a column.
 pub type LineAndColumn = (u32, u32);
 
-/// Where code was when something happened: at an address in it, and by the engine's word, at a line.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Origin {
-    pub address: u64,
-    pub logged: Option<LineAndColumn>,
-}
-
-/// What a decoder emits beside its code events. Addresses are as they stand at that moment.
-#[derive(Debug, PartialEq, Eq)]
-pub enum Decision {
-    Deopt {
-        code: u64,
-        position: Position,
-        logged: Vec<Option<LineAndColumn>>,
-        kind: String,
-        reason: String,
-    },
-    Refusal {
-        name: String,
-        reason: String,
-    },
-    Cache {
-        origin: Origin,
-        is_keyed: bool,
-        state: CacheState,
-        shape: u64,
-        key: String,
-    },
+/// What an engine has said about an inline cache or a shape.
+pub enum Feedback {
+    Cache { at: Option<RawPlace>, is_keyed: bool, state: CacheState, shape: u64, key: String },
     Shape(ShapeChange),
-    /// No more is going to be said of caches and shapes.
-    FeedbackCut,
 }
 
 /// What a compiler has said of one place in its code.
@@ -80,10 +53,17 @@ pub struct SeenTypes {
 
 /// A place in a function, which may yet turn out to be of no interest.
 #[derive(Clone)]
-struct RawPlace {
+pub struct RawPlace {
     function: Rc<SourceFunction>,
     script_offset: Option<u32>,
-    logged: Option<LineAndColumn>,
+}
+
+impl RawPlace {
+    /// The innermost function at an offset into some code.
+    pub fn in_code(code: &Code, offset: u64) -> Option<Self> {
+        let &(function, position) = code.frames_at(offset).first()?;
+        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset })
+    }
 }
 
 /// An engine that does not name a function may still say where it is defined.
@@ -102,7 +82,6 @@ enum Where {
     Compiled {
         compilation: Option<u32>,
         position: Position,
-        logged: Vec<Option<LineAndColumn>>,
         kind: String,
         reason: String,
     },
@@ -154,34 +133,13 @@ impl Collector {
         Collector { has_inline_caches, ..Default::default() }
     }
 
-    /// Call before the code goes into the table. Returns whether it is new, optimized code.
-    pub fn on_load(
-        &mut self,
-        address: u64,
-        size: u64,
-        code: &Rc<Code>,
-        table: &CodeTable,
-        time_us: u64,
-    ) -> bool {
-        let is_same =
-            |&(known, offset): &(&Rc<Code>, u64)| offset == 0 && Rc::ptr_eq(&known.function, &code.function);
-        // An engine may list its code again.
-        if let Some((known, _)) =
-            table.find(address).filter(is_same).filter(|(known, _)| known.tier == code.tier)
-        {
-            code.compilation.set(known.compilation.get());
-            return false;
-        }
-        self.on_compiled(code, size, time_us)
-    }
-
     /// Returns whether it is optimized code, and has found room.
     pub fn on_compiled(&mut self, code: &Rc<Code>, bytes: u64, time_us: u64) -> bool {
-        if code.is_optimized || !code.considered.is_empty() {
+        if code.is_optimized || !code.considered().is_empty() {
             return self.number(code, bytes, time_us).is_some() && code.is_optimized;
         }
         if matches!(code.role, Role::Bytecode | Role::Compiled) {
-            code.function.history.borrow_mut().note_compilation(code.tier, time_us, bytes);
+            code.function.history.borrow_mut().note_compilation(code.tier.name, time_us, bytes);
         }
         false
     }
@@ -212,7 +170,7 @@ impl Collector {
         tid: u32,
         time_us: u64,
     ) {
-        self.count(Where::Compiled { compilation, position, logged: Vec::new(), kind, reason }, tid, time_us);
+        self.count(Where::Compiled { compilation, position, kind, reason }, tid, time_us);
     }
 
     pub fn on_refusal(&mut self, refusal: Refusal) {
@@ -221,28 +179,10 @@ impl Collector {
         }
     }
 
-    pub fn on_decision(
-        &mut self,
-        decision: Decision,
-        table: &CodeTable,
-        shapes: &mut ShapeAddresses,
-        tid: u32,
-        time_us: u64,
-    ) {
-        match decision {
-            Decision::Deopt { code, position, logged, kind, reason } => {
-                let compilation = table.find(code).and_then(|(code, _)| code.compilation.get());
-                self.count(Where::Compiled { compilation, position, logged, kind, reason }, tid, time_us);
-            }
-            Decision::Refusal { name, reason } => {
-                self.on_refusal(Refusal { name, file: None, line: None, reason, time_us })
-            }
-            Decision::Cache { origin, is_keyed, state, shape, key } => {
-                let Some(RawPlace { function, script_offset: Some(offset), logged }) =
-                    place_of(origin, table)
-                else {
-                    return;
-                };
+    pub fn on_feedback(&mut self, feedback: Feedback, shapes: &mut ShapeAddresses) {
+        match feedback {
+            Feedback::Cache { at, is_keyed, state, shape, key } => {
+                let Some(RawPlace { function, script_offset: Some(offset) }) = at else { return };
                 let sites = &mut function.history.borrow_mut().sites;
                 if !sites.contains_key(&offset) {
                     self.sites += 1;
@@ -256,12 +196,15 @@ impl Collector {
                     state,
                     shapes.find(shape, &mut self.shapes),
                     key,
-                    logged,
                 );
             }
-            Decision::Shape(change) => self.is_feedback_cut |= !shapes.apply(change, &mut self.shapes, table),
-            Decision::FeedbackCut => self.is_feedback_cut = true,
+            Feedback::Shape(change) => self.is_feedback_cut |= !shapes.apply(change, &mut self.shapes),
         }
+    }
+
+    /// No more is going to be said of caches and shapes.
+    pub fn on_feedback_cut(&mut self) {
+        self.is_feedback_cut = true;
     }
 
     pub fn on_bailout(&mut self, bailout: Bailout, tid: u32, time_us: u64) {
@@ -314,15 +257,4 @@ impl Collector {
         ];
         warnings.into_iter().filter(|(is_due, _)| *is_due).map(|(_, warning)| warning).collect()
     }
-}
-
-/// The innermost function there. In optimized code the address is one to return to, and the engine's line may
-/// be of the wrong script.
-fn place_of(origin: Origin, table: &CodeTable) -> Option<RawPlace> {
-    let (code, offset) =
-        table.find(origin.address).filter(|(code, _)| code.role == Role::Bytecode || code.is_optimized)?;
-    let offset = offset.checked_sub(code.is_optimized.into())?;
-    let &(function, position) = code.frames_at(Some(offset)).first()?;
-    let logged = origin.logged.filter(|_| position.inside.is_none());
-    Some(RawPlace { function: function?.clone(), script_offset: position.script_offset, logged })
 }

@@ -2,12 +2,10 @@
 
 use rustc_hash::FxHashMap;
 
-use super::{Origin, RawPlace, place_of};
-use crate::code::CodeTable;
+use super::RawPlace;
 
 const MAX_SHAPES: usize = 1_000_000;
 
-#[derive(Debug, PartialEq, Eq)]
 pub enum ShapeChange {
     /// Whatever was at the address is gone.
     Allocated {
@@ -21,13 +19,13 @@ pub enum ShapeChange {
     Initial {
         address: u64,
         constructor: String,
-        origin: Origin,
+        at: Option<RawPlace>,
     },
     Derived {
         from: u64,
         to: u64,
         change: String,
-        origin: Origin,
+        at: Option<RawPlace>,
     },
 }
 
@@ -41,7 +39,7 @@ pub(super) struct ShapeNode {
 /// A parent comes before its children.
 pub(super) type Shapes = Vec<ShapeNode>;
 
-/// Which shape is where, in one process.
+/// Which shape is where, in one heap.
 #[derive(Default)]
 pub struct ShapeAddresses(FxHashMap<u64, u32>);
 
@@ -61,29 +59,21 @@ impl ShapeAddresses {
     }
 
     /// Returns whether it was within the limit.
-    pub(super) fn apply(&mut self, change: ShapeChange, shapes: &mut Shapes, table: &CodeTable) -> bool {
+    pub(super) fn apply(&mut self, change: ShapeChange, shapes: &mut Shapes) -> bool {
         match change {
             ShapeChange::Allocated { address } => _ = self.0.remove(&address),
             ShapeChange::Moved { from, to } => {
                 self.0.remove(&to);
                 self.0.remove(&from).map(|shape| self.0.insert(to, shape));
             }
-            ShapeChange::Initial { address, constructor, origin } => {
-                self.add(
-                    address,
-                    ShapeNode { parent: None, text: constructor, at: place_of(origin, table) },
-                    shapes,
-                );
+            ShapeChange::Initial { address, constructor, at } => {
+                self.add(address, ShapeNode { parent: None, text: constructor, at }, shapes);
             }
-            ShapeChange::Derived { from, to, change, origin } => {
+            ShapeChange::Derived { from, to, change, at } => {
                 let parent = self.find(from, shapes);
-                self.add(to, ShapeNode { parent, text: change, at: place_of(origin, table) }, shapes);
+                self.add(to, ShapeNode { parent, text: change, at }, shapes);
             }
         }
         shapes.len() < MAX_SHAPES
-    }
-
-    pub fn forget(&mut self) {
-        self.0.clear();
     }
 }

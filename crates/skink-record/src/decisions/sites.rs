@@ -2,8 +2,6 @@
 
 use skink_profile::decisions::{Attempt, strategy};
 
-use super::LineAndColumn;
-
 /// A cache gives up after four. A few more show what else there was.
 const MAX_SHAPES: usize = 8;
 const MAX_STATES: usize = 8;
@@ -23,7 +21,6 @@ pub struct Site {
     pub(super) key: Option<String>,
     has_many_keys: bool,
     pub(super) shapes: Vec<u32>,
-    pub(super) logged: Option<LineAndColumn>,
 }
 
 impl Site {
@@ -37,15 +34,8 @@ impl Site {
         }
     }
 
-    pub(super) fn note(
-        &mut self,
-        is_keyed: bool,
-        state: CacheState,
-        shape: Option<u32>,
-        key: String,
-        logged: Option<LineAndColumn>,
-    ) {
-        (self.is_keyed, self.logged) = (is_keyed, self.logged.or(logged));
+    pub(super) fn note(&mut self, is_keyed: bool, state: CacheState, shape: Option<u32>, key: String) {
+        self.is_keyed = is_keyed;
         if self.states.last() != Some(&state) {
             self.states.truncate(MAX_STATES - 1);
             self.states.push(state);

@@ -8,83 +8,54 @@ use skink_embed::message::{self, Site};
 use skink_profile::decisions::Attempt;
 use skink_profile::{Category, Function, FunctionKind};
 
-use crate::code::{Code, Inlined, Position, Positions, Role, SourceFunction};
+use crate::code::{Code, Described, Inlined, Position, Positions, Role, SourceFunction, StandIn, Tier};
 use crate::decisions::{Considered, SeenTypes};
 
 const MAX_TIERS: usize = 256;
 
-pub struct Described {
-    pub code: Rc<Code>,
-    pub bytes: u64,
-    pub compiled_us: u64,
-    stand_in: Option<StandIn>,
-}
-
-/// What the code is where it stands for no function.
-struct StandIn {
-    code: Rc<Code>,
-    /// Whether that is so, from each offset on.
-    holds: Vec<(u32, bool)>,
-}
-
-impl Described {
-    pub fn plain(code: Code) -> Self {
-        Described { code: Rc::new(code), bytes: 0, compiled_us: 0, stand_in: None }
-    }
-
-    /// Nothing, if its inlined calls do not form a tree.
-    pub fn new(
-        message: &message::Code,
-        compiled_us: u64,
-        mut function: impl FnMut(message::Function) -> Function,
-    ) -> Option<Self> {
-        let mut source = |described| SourceFunction::with_places(function(described));
-        let own = source(message.function);
-        let callees: Vec<_> = message.inlined.iter().map(|&(callee, _)| source(callee)).collect();
-        let at = |site: Site| {
-            Some(position(site.inside.map_or(Some(&own), |index| callees.get(index as usize))?, site))
-        };
-        let inlined = message.inlined.iter().zip(&callees).map(|(&(_, site), callee)| {
+/// Returns `None` if its inlined calls do not form a tree.
+pub fn describe(
+    message: &message::Code,
+    compiled_us: u64,
+    mut function: impl FnMut(message::Function) -> Function,
+) -> Option<Described> {
+    let mut source = |described| SourceFunction::with_places(function(described));
+    let own = source(message.function);
+    let callees: Vec<_> = message.inlined.iter().map(|&(callee, _)| source(callee)).collect();
+    let at = |site: Site| {
+        Some(position(site.inside.map_or(Some(&own), |index| callees.get(index as usize))?, site))
+    };
+    let inlined =
+        message.inlined.iter().zip(&callees).map(|(&(_, site), callee)| {
             Some(Inlined { function: Some(callee.clone()), called_at: at(site)? })
         });
-        let entries =
-            message.positions.iter().map(|&(offset, site)| Some((offset, at(site.unwrap_or_default())?)));
-        let positions = Positions::new(entries.collect::<Option<_>>()?, inlined.collect::<Option<_>>()?)?;
-        let considered =
-            message.optimizations.iter().map(|record| Some(considered(record, at(record.site)?)));
+    let entries =
+        message.positions.iter().map(|&(offset, site)| Some((offset, at(site.unwrap_or_default())?)));
+    let positions = Positions::new(entries.collect::<Option<_>>()?, inlined.collect::<Option<_>>()?)?;
+    let considered = message.optimizations.iter().map(|record| Some(considered(record, at(record.site)?)));
 
-        let held_bytes =
-            512 * (1 + callees.len()) + 256 * message.optimizations.len() + 48 * message.positions.len();
-        let code = Code {
-            category: Category::Jit,
-            is_optimized: message.is_optimized,
-            considered: considered.collect::<Option<_>>()?,
-            held_bytes: held_bytes as u32,
-            ..Code::new(own.clone(), Role::Compiled, tier(message.tier))
-        };
-        _ = code.positions.set(LazyCell::new(Box::new(|| Some(positions))));
-        let hidden = || message.positions.iter().map(|&(offset, site)| (offset, site.is_none()));
-        let stand_in = hidden().any(|(_, is_hidden)| is_hidden).then(|| {
-            let stub = stub(&format!("{} code of {}", message.tier, message.function.name));
-            StandIn { code: Rc::new(Code { role: Role::Compiled, ..stub }), holds: hidden().collect() }
-        });
-        Some(Described { code: Rc::new(code), bytes: message.bytes.into(), compiled_us, stand_in })
-    }
-
-    pub fn code_at(&self, offset: Option<u32>) -> &Rc<Code> {
-        let Some((StandIn { code, holds }, offset)) = self.stand_in.as_ref().zip(offset) else {
-            return &self.code;
-        };
-        match holds[..holds.partition_point(|&(start, _)| start <= offset)] {
-            [.., (_, true)] => code,
-            _ => &self.code,
-        }
-    }
+    let held_bytes =
+        512 * (1 + callees.len()) + 256 * message.optimizations.len() + 48 * message.positions.len();
+    let with_rank = if message.is_optimized { Tier::optimized } else { Tier::baseline };
+    let code = Code {
+        category: Category::Jit,
+        is_optimized: message.is_optimized,
+        considered: considered.collect::<Option<Box<_>>>()?.into(),
+        held_bytes: held_bytes as u32,
+        ..Code::new(own.clone(), Role::Compiled, with_rank(tier(message.tier)))
+    };
+    _ = code.positions.set(LazyCell::new(Box::new(|| Some(positions))));
+    let hidden = || message.positions.iter().map(|&(offset, site)| (offset, site.is_none()));
+    let stand_in = hidden().any(|(_, is_hidden)| is_hidden).then(|| {
+        let stub = stub(&format!("{} code of {}", message.tier, message.function.name));
+        Box::new(StandIn { code: Rc::new(Code { role: Role::Compiled, ..stub }), holds: hidden().collect() })
+    });
+    Some(Described { code: Rc::new(code), bytes: message.bytes.into(), compiled_us, stand_in })
 }
 
 pub fn stub(name: &str) -> Code {
     let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
-    Code { category: Category::Jit, ..Code::new(function, Role::Stub, "Stub") }
+    Code { category: Category::Jit, ..Code::new(function, Role::Stub, Tier::unranked("Stub")) }
 }
 
 pub fn position_in(code: &Code, site: Site) -> Option<Position> {

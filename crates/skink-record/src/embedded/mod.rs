@@ -8,109 +8,84 @@ mod files;
 #[cfg(test)]
 mod tests;
 
-use std::path::Path;
-use std::rc::Rc;
-
 use rustc_hash::FxHashMap;
 use skink_embed::message::{self, Field, Message};
 use skink_profile::decisions::Refusal;
-use skink_profile::{Categories, Category, FieldValue, Function, FunctionKind, Marker};
+use skink_profile::text::counted;
+use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, Profile};
+use skink_wire::CodeId;
+use skink_wire::record::{self, Body, ImageId};
 
-use self::code::Described;
 use self::files::Files;
-use crate::code::{Code, Role, SourceFunction};
-use crate::decisions::Collector;
+use crate::assemble::markers::OPTIMIZED;
+use crate::code::{Code, Described, Role, SourceFunction, Tier};
+use crate::decoder::{Context, Decoder, Event, Processes};
 
-const INTERPRETER_TIER: &str = "Interpreter";
+const INTERPRETER: Tier = Tier::interpreter("Interpreter");
 
-/// What one process has described, and not yet had forgotten.
 #[derive(Default)]
-pub struct Definitions {
-    by_id: FxHashMap<u64, Described>,
-    files: Files,
+pub struct Library {
+    files: FxHashMap<ImageId, Files>,
+    /// Messages from a later release, or damaged ones.
+    not_understood: u64,
 }
 
-/// What a message bears on, beside the definitions.
-pub struct Context<'a> {
-    pub tid: u32,
-    pub time_ns: u64,
-    /// When the recording began.
-    pub origin_ns: u64,
-    pub folder: Option<&'a Path>,
-    pub decisions: &'a mut Collector,
-    pub categories: &'a mut Categories,
-}
-
-pub enum Event<'a> {
-    /// The program's own,
-    Marker(Marker),
-    /// or one for what its JIT did.
-    JitMarker(Marker),
-    Counter {
-        id: u64,
-        name: &'a str,
-        value: i64,
-    },
-    CounterDropped(u64),
-    ThreadName(&'a str),
-    /// From a later release, or damaged.
-    NotUnderstood,
-}
-
-impl Context<'_> {
-    fn microseconds(&self, time_ns: u64) -> u64 {
-        time_ns.saturating_sub(self.origin_ns) / 1000
+impl Decoder for Library {
+    fn on_message(&mut self, message: &record::Message, context: &mut Context) {
+        if let Some(Body::Embedded(_)) = message.body {
+            self.decode(message.trailer, context);
+        }
     }
 
-    fn category(&mut self, name: &str) -> Category {
-        self.categories.add(name).unwrap_or(Category::Other)
+    fn tidy(&mut self, running: &Processes, _: &[ImageId]) {
+        self.files.retain(|id, _| running.contains_key(id));
     }
 
-    fn jit_marker(&self, name: &str, detail: String) -> Event<'static> {
-        let marker = Marker::instant(name, Category::Compilation, self.microseconds(self.time_ns));
-        Event::JitMarker(Marker { detail, ..marker })
+    fn warnings(&self, _: &Profile) -> Vec<String> {
+        let messages = (self.not_understood > 0).then(|| counted(self.not_understood, "message"));
+        Vec::from_iter(messages.map(|messages| {
+            format!("Skink could not read {messages} of the program's Skink library, which may be newer.")
+        }))
     }
 }
 
-impl Definitions {
-    /// `offset` is for machine code.
-    pub fn find(&self, id: u64, offset: Option<u32>) -> Option<&Rc<Code>> {
-        Some(self.by_id.get(&id)?.code_at(offset))
-    }
-
-    pub fn on_message<'a>(&mut self, bytes: &'a [u8], mut context: Context) -> Option<Event<'a>> {
-        let Some((message, fields)) = Message::decode(bytes) else { return Some(Event::NotUnderstood) };
-        let time_us = context.microseconds(context.time_ns);
-        let native = |name: &str| SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
+impl Library {
+    fn decode(&mut self, bytes: &[u8], context: &mut Context) {
+        let Some((message, fields)) = Message::decode(bytes) else { return self.not_understood += 1 };
+        let (time_us, files) = (context.time_us(), self.files.entry(context.from.image).or_default());
         match message {
             Message::Label { id, name, category } => {
-                let category = context.category(category);
-                self.define(id, Code { category, ..Code::new(native(name), Role::Compiled, "Label") });
+                let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
+                let code = Code::new(function, Role::Compiled, Tier::unranked("Label"));
+                define(id, Code { category: category_named(category, context), ..code }, context);
             }
             Message::Function { id, function } => {
-                context.decisions.declared_tiers.entry(INTERPRETER_TIER.to_owned()).or_default();
-                let function = SourceFunction::with_lines(self.files.function(function, context.folder));
-                self.define(
+                context.decisions.declared_tiers.entry(INTERPRETER.name.to_owned()).or_default();
+                let function = SourceFunction::with_lines(files.function(function, context.process.folder()));
+                define(
                     id,
-                    Code { category: Category::Jit, ..Code::new(function, Role::Compiled, INTERPRETER_TIER) },
+                    Code { category: Category::Jit, ..Code::new(function, Role::Compiled, INTERPRETER) },
+                    context,
                 );
             }
-            Message::Stub { id, name } => self.define(id, code::stub(name)),
-            Message::Code(code) => return self.on_code(&code, context),
+            Message::Stub { id, name } => define(id, code::stub(name), context),
+            Message::Code(code) => self.not_understood += u64::from(on_code(&code, files, context).is_none()),
             Message::Forget { id } => {
-                return self.by_id.remove(&id).is_none().then_some(Event::CounterDropped(id));
+                if context.process.descriptions.remove(&CodeId(id)).is_none() {
+                    context.events.push(Event::CounterDropped(id));
+                }
             }
             Message::Deopt { code, site, is_invalidated, reason } => {
-                let Described { code, bytes, compiled_us, .. } = self.by_id.get(&code)?;
                 // The same words as SpiderMonkey's.
-                let kind = if is_invalidated { "Invalidate" } else { "Bailout" };
-                let (number, words) = (context.decisions.number(code, *bytes, *compiled_us), [kind, reason]);
-                let position = code::position_in(code, site)?;
-                context.decisions.on_deopt(number, position, words.map(str::to_owned), context.tid, time_us);
-                return Some(context.jit_marker(kind, format!("{}: {reason}", code.function.function.name)));
+                on_deopt(
+                    CodeId(code),
+                    site,
+                    [if is_invalidated { "Invalidate" } else { "Bailout" }, reason],
+                    context,
+                );
             }
             Message::Refusal { function, reason } => {
-                let Function { name, file, line, .. } = self.files.function(function, context.folder);
+                let Function { name, file, line, .. } = files.function(function, context.process.folder());
                 context.decisions.on_refusal(Refusal {
                     name,
                     file,
@@ -120,45 +95,61 @@ impl Definitions {
                 });
             }
             Message::Marker { name, category, duration_ns } => {
-                let start_us = context.microseconds(context.time_ns.saturating_sub(duration_ns.unwrap_or(0)));
+                let start_us =
+                    context.microseconds(context.from.time_ns.saturating_sub(duration_ns.unwrap_or(0)));
                 let fields: Vec<_> = fields.into_iter().map(field).collect();
                 let detail =
                     Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}"))).join(", ");
-                let marker = Marker::instant(name, context.category(category), start_us);
+                let marker = Marker::instant(name, category_named(category, context), start_us);
                 let (fields, end_us) = (fields.into_iter().collect(), duration_ns.map(|_| time_us));
-                return Some(Event::Marker(Marker { detail, fields, end_us, ..marker }));
+                context.events.push(Event::Marker(Marker { detail, fields, end_us, ..marker }));
             }
-            Message::Counter { id, name, value } => return Some(Event::Counter { id, name, value }),
-            Message::ThreadName { name } => return Some(Event::ThreadName(name)),
+            Message::Counter { id, name, value } => {
+                context.events.push(Event::Counter { id, name: name.to_owned(), value })
+            }
+            Message::ThreadName { name } => context.events.push(Event::ThreadName(name.to_owned())),
         }
-        None
     }
+}
 
-    /// Two threads may describe the same thing at once.
-    fn define(&mut self, id: u64, code: Code) {
-        self.by_id.entry(id).or_insert_with(|| Described::plain(code));
-    }
+fn category_named(name: &str, context: &mut Context) -> Category {
+    context.categories.add(name).unwrap_or(Category::Other)
+}
 
-    fn on_code(&mut self, message: &message::Code, context: Context) -> Option<Event<'static>> {
-        if self.by_id.contains_key(&message.id) {
-            return None;
-        }
-        let compiled_us = context.microseconds(message.compiled_ns);
-        let Some(described) =
-            Described::new(message, compiled_us, |function| self.files.function(function, context.folder))
-        else {
-            return Some(Event::NotUnderstood);
-        };
-        let Described { code, bytes, .. } = self.by_id.entry(message.id).or_insert(described);
-        if !context.decisions.declared_tiers.contains_key(code.tier) {
-            context.decisions.declared_tiers.insert(code.tier.to_owned(), code.is_optimized);
-        }
-        let is_optimized = context.decisions.on_compiled(code, *bytes, compiled_us);
-        // Otherwise it is described late, by whichever thread needed it.
-        let is_news = message.compiled_ns == context.time_ns;
-        (is_optimized && is_news)
-            .then(|| context.jit_marker("Optimized", format!("{} in {}", message.function.name, code.tier)))
+/// Two threads may describe the same thing at once.
+fn define(id: u64, code: Code, context: &mut Context) {
+    context.process.descriptions.entry(CodeId(id)).or_insert_with(|| Described::plain(code));
+}
+
+/// Returns `None` if the message is malformed.
+fn on_code(message: &message::Code, files: &mut Files, context: &mut Context) -> Option<()> {
+    if context.process.descriptions.contains_key(&CodeId(message.id)) {
+        return Some(());
     }
+    let compiled_us = context.microseconds(message.compiled_ns);
+    let described =
+        code::describe(message, compiled_us, |function| files.function(function, context.process.folder()))?;
+    let Described { code, bytes, .. } = &described;
+    if !context.decisions.declared_tiers.contains_key(code.tier.name) {
+        context.decisions.declared_tiers.insert(code.tier.name.to_owned(), code.is_optimized);
+    }
+    // Otherwise it is described late, by whichever thread needed it.
+    let is_news = message.compiled_ns == context.from.time_ns;
+    if context.decisions.on_compiled(code, *bytes, compiled_us) && is_news {
+        context.add_compiler_marker(OPTIMIZED, format!("{} in {}", message.function.name, code.tier.name));
+    }
+    context.process.descriptions.insert(CodeId(message.id), described);
+    Some(())
+}
+
+fn on_deopt(id: CodeId, site: message::Site, [kind, reason]: [&str; 2], context: &mut Context) -> Option<()> {
+    let Described { code, bytes, compiled_us, .. } = context.process.descriptions.get(&id)?;
+    let (number, position) =
+        (context.decisions.number(code, *bytes, *compiled_us), code::position_in(code, site)?);
+    let (words, time_us) = ([kind, reason].map(str::to_owned), context.time_us());
+    context.decisions.on_deopt(number, position, words, context.from.tid, time_us);
+    context.add_compiler_marker(kind, format!("{}: {reason}", code.function.function.name));
+    Some(())
 }
 
 fn field(field: Field) -> (String, FieldValue) {

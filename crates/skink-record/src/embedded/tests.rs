@@ -1,8 +1,13 @@
 use skink_embed::message::{self, Message, Optimization, Site};
 use skink_profile::{Categories, Profile};
 
-use super::{Context, Definitions};
+use skink_wire::CodeId;
+use skink_wire::record::{Envelope, ImageId};
+
+use super::Library;
 use crate::decisions::{Collector, Joined};
+use crate::decoder::Context;
+use crate::image::Image;
 
 /// Indexes are often out of range or in a cycle, and a third of the messages have a byte changed.
 #[test]
@@ -10,8 +15,8 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
     let (mut accepted, function) = (0, message::Function { name: "f", file: "a", line: 1, column: 0 });
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut definitions, mut decisions, mut categories) =
-            (Definitions::default(), Collector::default(), Categories::default());
+        let (mut library, mut process) = (Library::default(), Image::default());
+        let (mut decisions, mut categories) = (Collector::default(), Categories::default());
         let mut sampled = Vec::new();
         for time_us in 0..30 {
             let mut site =
@@ -42,17 +47,22 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
                 bytes[index] = random.u8(..);
             }
             let (decisions, categories) = (&mut decisions, &mut categories);
-            let context = Context {
-                tid: 1,
-                time_ns: 1000 * time_us,
-                origin_ns: 0,
-                folder: None,
-                decisions,
-                categories,
-            };
-            definitions.on_message(&bytes, context);
-            if let Some(code) = definitions.find(id, Some(random.u32(..9))) {
-                accepted += code.frames_at(Some(random.u64(..9))).len();
+            let from = Envelope { time_ns: 1000 * time_us, image: ImageId(1), tid: 1 };
+            let (texts, events) = (&mut Default::default(), &mut Vec::new());
+            library.decode(
+                &bytes,
+                &mut Context {
+                    from,
+                    origin_ns: 0,
+                    process: &mut process,
+                    texts,
+                    decisions,
+                    categories,
+                    events,
+                },
+            );
+            if let Some(code) = process.descriptions.get(&CodeId(id)).map(|it| it.code_at(random.u32(..9))) {
+                accepted += code.frames_at(random.u64(..9)).len();
                 sampled.push(code.function.clone());
             }
             if random.u8(..10) == 0 {

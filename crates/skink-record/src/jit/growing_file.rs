@@ -4,7 +4,7 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
-use super::history::History;
+use crate::code::replay::History;
 use crate::files::Owners;
 
 /// Little enough that the ring is not kept waiting.

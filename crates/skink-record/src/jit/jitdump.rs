@@ -11,10 +11,10 @@ use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
 
 use super::growing_file::{Format, Progress};
-use super::history::History;
 use super::names::{self, LineEntry};
 use super::unwinding::{self, Publisher, Row};
 use crate::code::Code;
+use crate::code::replay::History;
 use crate::os;
 
 const MAGIC: u32 = 0x4a69_5444;

@@ -5,7 +5,6 @@
 
 mod discovery;
 mod growing_file;
-mod history;
 mod jitdump;
 mod names;
 mod perf_map;
@@ -18,37 +17,57 @@ mod unwinding;
 use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
+use skink_profile::Profile;
 use skink_wire::StepRules;
-use skink_wire::record::{ImageId, ImageStart};
+use skink_wire::record::{Body, ImageId, ImageStart, Incident, Message};
 
-#[cfg(doc)]
-use self::history::History;
-pub use self::history::Replay;
 use self::process::Process;
-pub use self::switches::{advice, missing_switch};
+#[cfg(doc)]
+use crate::code::replay::History;
+use crate::code::replay::Replay;
+use crate::decoder::{Context, Decoder, Processes};
+
+/// The status with which Python ends after an exception that nothing caught.
+const UNCAUGHT_EXCEPTION: i32 = 1;
 
 #[derive(Default)]
 pub struct Jits {
     processes: FxHashMap<ImageId, Process>,
+    /// The latest instance of each process, by its PID namespace and id.
+    latest: FxHashMap<(u64, u32), ImageId>,
     /// Those with frames in nameless code, whose files are being looked for or read.
     followed: Vec<ImageId>,
+    has_turned_on_a_map: bool,
 }
 
 impl Jits {
-    pub fn on_image_start(&mut self, id: ImageId, start: ImageStart, time_ns: u64) {
+    fn on_image_start(&mut self, id: ImageId, start: ImageStart, time_ns: u64) {
+        // A process that goes on to another program has files with the same names.
+        if let Some(replaced) = self.latest.insert((start.pid_namespace, start.pid), id) {
+            self.processes.entry(replaced).and_modify(|process| process.is_replaced = true);
+        }
         self.processes.insert(id, Process::new(start, time_ns));
     }
+}
 
-    pub fn on_old_map(&mut self, id: ImageId, bytes: u64, tail: &[u8]) {
-        self.processes.entry(id).and_modify(|process| process.old_map = Some((bytes, tail.to_vec())));
-    }
-
-    pub fn on_map_lines(&mut self, id: ImageId, text: &[u8]) {
-        self.processes.entry(id).and_modify(|process| process.sent_map.extend(text));
+impl Decoder for Jits {
+    fn on_message(&mut self, &Message { from, body, trailer, .. }: &Message, _: &mut Context) {
+        match (body, self.processes.get_mut(&from.image)) {
+            (Some(Body::ImageStart(start)), _) => self.on_image_start(from.image, start, from.time_ns),
+            (Some(Body::OldPerfMap(old)), Some(process)) => {
+                process.old_map = Some((old.bytes, trailer.to_vec()))
+            }
+            (Some(Body::PerfMapLines(_)), Some(process)) => process.sent_map.extend(trailer),
+            (Some(Body::Notice(notice)), _) => {
+                self.has_turned_on_a_map |=
+                    Incident::from_wire(notice.incident) == Some(Incident::PerfMapTurnedOn)
+            }
+            _ => {}
+        }
     }
 
     /// A forked process may be running code that its parent described.
-    pub fn on_nameless_code(&mut self, mut id: ImageId) {
+    fn on_unknown_code(&mut self, mut id: ImageId) {
         while let Some(process) = self.processes.get_mut(&id) {
             process.has_new_nameless_code = true;
             if std::mem::replace(&mut process.is_followed, true) {
@@ -59,40 +78,46 @@ impl Jits {
         }
     }
 
-    /// The process has gone on to another program, whose files have the same names.
-    pub fn on_replaced(&mut self, id: ImageId) {
-        self.processes.entry(id).and_modify(|process| process.is_replaced = true);
-    }
-
-    pub fn poll(&mut self, now_ns: u64, rules: StepRules) {
+    fn poll(&mut self, now_ns: u64, rules: StepRules) {
         self.followed
             .retain(|&id| self.processes.get_mut(&id).is_some_and(|process| process.poll(id, now_ns, rules)));
     }
 
     /// Reads the files to their ends.
-    pub fn finish(&mut self, now_ns: u64) {
+    fn finish(&mut self, now_ns: u64) {
         for id in self.followed.drain(..) {
             self.processes.entry(id).and_modify(|process| process.close(now_ns));
         }
     }
 
-    pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let all = self.processes.values().flat_map(|process| process.warnings.iter().cloned());
-        BTreeSet::from_iter(all).into_iter()
+    fn warnings(&self, profile: &Profile) -> Vec<String> {
+        let recursion = (self.has_turned_on_a_map && profile.run.exit_status == UNCAUGHT_EXCEPTION).then(|| {
+            "If that was a RecursionError: naming its functions makes Python recurse less deep. PYTHONPERFSUPPORT=0 \
+             turns that off."
+                .to_owned()
+        });
+        let of_files =
+            BTreeSet::from_iter(self.processes.values().flat_map(|process| process.warnings.iter().cloned()));
+        recursion.into_iter().chain(switches::missing_switch(profile)).chain(of_files).collect()
     }
 
-    /// And their forebears.
-    pub fn keep_only(&mut self, needed: Vec<ImageId>) {
+    fn advice_on_unknown_code(&self, profile: &Profile) -> Option<String> {
+        Some(switches::advice(profile))
+    }
+
+    /// A process's ancestors stay with it.
+    fn tidy(&mut self, running: &Processes, sampled: &[ImageId]) {
         let mut kept = FxHashSet::default();
-        for mut id in needed {
+        for mut id in running.keys().chain(sampled).copied() {
             while let Some(process) = self.processes.get(&id).filter(|_| kept.insert(id)) {
                 id = process.start.forked_from;
             }
         }
         self.processes.retain(|id, _| kept.contains(id));
+        self.latest.retain(|_, id| kept.contains(id));
     }
 
-    pub fn forget_before(&mut self, time_ns: u64) {
+    fn forget_before(&mut self, time_ns: u64) {
         let forebears =
             FxHashSet::from_iter(self.processes.values().map(|process| process.start.forked_from));
         // A child goes on running what its parent had when it forked.
@@ -101,14 +126,13 @@ impl Jits {
     }
 
     /// The image's code through time, and behind it what its forebears had when they forked.
-    pub fn replay(&self, id: ImageId) -> Replay<'_> {
-        let (mut replay, mut until_ns) = (Replay::default(), u64::MAX);
+    fn replay<'a>(&'a self, id: ImageId, replay: &mut Replay<'a>) {
+        let mut until_ns = u64::MAX;
         let parent = |process: &&Process| self.processes.get(&process.start.forked_from);
         // Ids come from the target, so a cycle is not out of the question.
         for process in std::iter::successors(self.processes.get(&id), parent).take(self.processes.len()) {
             process.histories().for_each(|history| replay.add(history, until_ns));
             until_ns = process.start_ns;
         }
-        replay
     }
 }

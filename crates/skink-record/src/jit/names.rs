@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use skink_profile::{Category, Function, FunctionKind};
 
-use crate::code::{Code, LazyPositions, Position, Positions, Role, SourceFunction};
+use crate::code::{Code, LazyPositions, Position, Positions, Role, SourceFunction, Tier};
 use crate::v8;
 
 /// V8 and LLVM count their line tables from the ELF header that `perf inject` puts before the code.
@@ -28,7 +28,7 @@ pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
             (_, Some((name, tier))) => (guest(name), tier),
             _ => (guest(java(name).unwrap_or(name)), ""),
         };
-        (function, Category::Jit, tier)
+        (function, Category::Jit, Tier::unranked(tier))
     });
     let positions = lines.and_then(|(entries, size)| {
         let file = &entries.first().filter(|first| !first.file.is_empty())?.file;

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use skink_profile::text::counted;
 
 use super::growing_file::{Format, Progress};
-use super::history::History;
 use super::names;
+use crate::code::replay::History;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
 const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";

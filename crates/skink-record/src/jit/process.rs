@@ -5,10 +5,10 @@ use skink_wire::record::{ImageId, ImageStart};
 
 use super::discovery;
 use super::growing_file::GrowingFile;
-use super::history::History;
 use super::jitdump::JitDump;
 use super::perf_map::PerfMap;
 use super::unwinding::Publisher;
+use crate::code::replay::History;
 use crate::files::Owners;
 use crate::proc;
 

@@ -4,10 +4,10 @@ use std::io::Write;
 use skink_unwind::arch::{Arch, Host};
 
 use super::growing_file::{Format, GrowingFile};
-use super::history::{History, Replay};
 use super::jitdump::JitDump;
 use super::names;
 use super::perf_map::PerfMap;
+use crate::code::replay::{History, Replay};
 
 const SECOND: u64 = 1_000_000_000;
 
@@ -187,7 +187,7 @@ fn each_runtimes_names_are_understood() {
         let code = names::code(text, None);
         let function = &code.function.function;
         let (file, line) = (function.file.as_deref().unwrap_or_default(), function.line.unwrap_or(0));
-        assert_eq!(format!("{}|{file}|{line}|{}", function.name, code.tier), expected);
+        assert_eq!(format!("{}|{file}|{line}|{}", function.name, code.tier.name), expected);
     }
 }
 
@@ -202,7 +202,7 @@ fn a_line_table_counts_from_the_code_or_from_an_elf_header_before_it() {
         let entries = [entry(0, 3, "own"), entry(8, 4, "own"), entry(16, 9, "inlined")];
         let code = names::code("f", Some((&entries, 200)));
         assert_eq!(
-            [7, 8, 16].map(|offset| code.frames_at(Some(offset))[0].1.script_offset),
+            [7, 8, 16].map(|offset| code.frames_at(offset)[0].1.script_offset),
             [Some(3), Some(4), None]
         );
     }

@@ -11,9 +11,9 @@
 use std::path::Path;
 
 use skink_profile::{Category, Function, FunctionKind};
-use skink_wire::record::NameKind;
+use skink_spidermonkey::NameKind;
 
-use crate::code::{ANONYMOUS, Code, Role, SourceFunction, TOP_LEVEL, file_name};
+use crate::code::{ANONYMOUS, Code, Role, SourceFunction, TOP_LEVEL, Tier, file_name};
 
 /// The file of the builtins that are written in JavaScript.
 const SELF_HOSTED: &str = "self-hosted";
@@ -24,22 +24,28 @@ pub fn code(kind: NameKind, text: &str, first_column: u32, folder: Option<&Path>
     let native = || Function::named(text, FunctionKind::Native);
     let script = || javascript(text, first_column, folder);
     let (function, category, tier) = match kind {
-        NameKind::Label => (native(), Category::Native, "Label"),
-        NameKind::CollectorLabel => (native(), Category::GarbageCollection, "Label"),
-        NameKind::CompilerLabel => (native(), Category::Compilation, "Label"),
-        NameKind::Stub => (native(), Category::JavaScript, "Stub"),
-        NameKind::Interpreter => (script(), Category::JavaScript, "Interpreter"),
-        NameKind::Resumed => {
-            (Function::named(RESUMED, FunctionKind::Note), Category::JavaScript, "Interpreter")
+        NameKind::Label => (native(), Category::Native, Tier::unranked("Label")),
+        NameKind::CollectorLabel => (native(), Category::GarbageCollection, Tier::unranked("Label")),
+        NameKind::CompilerLabel => (native(), Category::Compilation, Tier::unranked("Label")),
+        NameKind::Stub => (native(), Category::JavaScript, Tier::unranked("Stub")),
+        NameKind::Interpreter => (script(), Category::JavaScript, Tier::interpreter("Interpreter")),
+        NameKind::Resumed => (
+            Function::named(RESUMED, FunctionKind::Note),
+            Category::JavaScript,
+            Tier::interpreter("Interpreter"),
+        ),
+        NameKind::BaselineInterpreter => {
+            (script(), Category::JavaScript, Tier::interpreter("Baseline interpreter"))
         }
-        NameKind::BaselineInterpreter => (script(), Category::JavaScript, "Baseline interpreter"),
-        NameKind::Baseline => (script(), Category::JavaScript, "Baseline"),
-        NameKind::Ion => (script(), Category::JavaScript, "Ion"),
+        NameKind::Baseline => (script(), Category::JavaScript, Tier::baseline("Baseline")),
+        NameKind::Ion => (script(), Category::JavaScript, Tier::optimized("Ion")),
         NameKind::Wasm | NameKind::WasmBaseline | NameKind::WasmIon => match (webassembly(text), kind) {
-            (None, _) => (native(), Category::WebAssembly, "Stub"),
-            (Some(function), NameKind::WasmBaseline) => (function, Category::WebAssembly, "Baseline"),
-            (Some(function), NameKind::WasmIon) => (function, Category::WebAssembly, "Ion"),
-            (Some(function), _) => (function, Category::WebAssembly, "Wasm"),
+            (None, _) => (native(), Category::WebAssembly, Tier::unranked("Stub")),
+            (Some(function), NameKind::WasmBaseline) => {
+                (function, Category::WebAssembly, Tier::baseline("Baseline"))
+            }
+            (Some(function), NameKind::WasmIon) => (function, Category::WebAssembly, Tier::optimized("Ion")),
+            (Some(function), _) => (function, Category::WebAssembly, Tier::unranked("Wasm")),
         },
     };
     let role = if matches!(kind, NameKind::Interpreter | NameKind::Resumed) {

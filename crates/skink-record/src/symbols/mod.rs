@@ -18,7 +18,7 @@ use skink_profile::{Function, FunctionKind, Id, Library, Profile, Table};
 
 pub use self::elf::hexadecimal;
 use self::library::Source;
-pub use self::library::is_vdso;
+pub use self::library::{is_vdso, open};
 use self::worker::{Answers, Request, Worker};
 
 /// An address in a library's own terms.

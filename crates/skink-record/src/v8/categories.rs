@@ -41,7 +41,8 @@ const ENTRY_POINTS: &[(&str, Category)] = &[
     ("wasm::WasmEngine::SyncCompile", Compilation),
     ("wasm::(anonymous namespace)::BackgroundCompileJob", Compilation),
     ("wasm::(anonymous namespace)::ExecuteCompilationUnits", Compilation),
-    // The log is on because Skink asked for it.
+    // These are on for `--ics`, and for the names of WebAssembly.
+    ("JitLogger::", Profiler),
     ("V8FileLogger::", Profiler),
     ("LogFile::", Profiler),
 ];

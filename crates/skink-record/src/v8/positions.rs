@@ -1,63 +1,67 @@
-//! The three tables of a `code-source-info` record:
-//!
-//! ```text
-//! positions   C<code offset> O<script offset> [I<inlined call>] ...
-//! calls       F[<function>]  O<script offset> [I<inlined call>] ...
-//! functions   S<address of its SharedFunctionInfo> ...
-//! ```
+//! V8's tables from an offset in code to a source position.
 
-use std::rc::Rc;
+use skink_v8::Version;
 
-use crate::code::{Inlined, LazyPositions, Position, Positions, SourceFunction};
+use crate::code::{Code, Position};
 
-/// The functions are looked up now, since their addresses will change.
-pub fn defer(
-    [positions, calls, functions]: [&str; 3],
-    own_function: Rc<SourceFunction>,
-    function_at: impl Fn(u64) -> Option<Rc<SourceFunction>>,
-) -> LazyPositions {
-    let functions: Vec<_> =
-        functions.split('S').skip(1).map(|address| function_at(parse_address(address)?)).collect();
-    let (positions, calls) = (positions.to_owned(), calls.to_owned());
-    LazyPositions::new(Box::new(move || parse(&positions, &calls, &functions, &own_function)))
-}
+/// The opcodes that widen the operands of the next bytecode are 0 and 1.
+const PREFIXES: u8 = 2;
 
-fn parse(
-    positions: &str,
-    calls: &str,
-    functions: &[Option<Rc<SourceFunction>>],
-    own_function: &Rc<SourceFunction>,
-) -> Option<Positions> {
-    let call = |item: &str| {
-        let (index, called_at) = split_item(item)?;
-        let function = match index {
-            // A function that is inlined into itself has no index.
-            "" => Some(own_function.clone()),
-            index => functions.get(index.parse::<usize>().ok()?)?.clone(),
-        };
-        Some(Inlined { function, called_at })
-    };
-    let entry =
-        |item: &str| split_item(item).and_then(|(offset, position)| Some((offset.parse().ok()?, position)));
-    let mut entries: Vec<(u32, Position)> = positions.split('C').skip(1).map(entry).collect::<Option<_>>()?;
-    // The exits of deoptimized frames follow the last entry and have none of their own. Such a frame was
-    // probably not in that inlined function.
-    if let Some((_, last)) = entries.last_mut().filter(|(_, last)| last.inside.is_some()) {
-        *last = Position { script_offset: None, inside: None };
+/// Reads a number in base 128, with the lowest digit first.
+pub fn varint(bytes: &mut impl Iterator<Item = u8>) -> Option<u64> {
+    let mut number = 0;
+    for shift in (0..u64::BITS).step_by(7) {
+        let byte = bytes.next()?;
+        number |= u64::from(byte & 0x7f) << shift;
+        if byte < 0x80 {
+            return Some(number);
+        }
     }
-    Positions::new(entries, calls.split('F').skip(1).map(call).collect::<Option<_>>()?)
+    None
 }
 
-fn split_item(item: &str) -> Option<(&str, Position)> {
-    let (head, position) = item.split_once('O')?;
-    let (offset, inside) = match position.split_once('I') {
-        Some((offset, inside)) => (offset, Some(inside.parse().ok()?)),
-        None => (position, None),
+fn zigzag(number: u64) -> i64 {
+    (number >> 1).cast_signed() ^ -(number & 1).cast_signed()
+}
+
+/// Unpacks V8's `SourcePosition`. It holds each of its two numbers plus one, so that 0 means none.
+pub fn position(packed: u64) -> Position {
+    let field = |shift: u32, bits: u32| ((packed >> shift) as u32 % (1 << bits)).checked_sub(1);
+    // A position with the lowest bit set is in V8's own C++ source.
+    Position { script_offset: field(1, 30).filter(|_| packed & 1 == 0), inside: field(31, 16) }
+}
+
+/// Decodes a source position table, as far as it is well formed. Offsets come with `shift` added. A function's entry is at
+/// offset -1.
+pub fn source_positions(table: &[u8], version: Version, shift: i64) -> Vec<(u32, Position)> {
+    let (mut bytes, mut offset, mut packed) = (table.iter().copied(), shift - 1, 0u64);
+    let entry = || {
+        let step = varint(&mut bytes)?;
+        // Flags for the debugger are in its lowest two bits, or in older versions in its sign.
+        offset = offset.checked_add((step >> if version.node >= 25 { 2 } else { 1 }).try_into().ok()?)?;
+        packed = packed.wrapping_add_signed(zigzag(varint(&mut bytes)?));
+        Some((offset.max(0).try_into().ok()?, position(packed)))
     };
-    // -1 is "no position".
-    Some((head, Position { script_offset: offset.parse::<i32>().ok()?.try_into().ok(), inside }))
+    std::iter::from_fn(entry).collect()
 }
 
-pub fn parse_address(text: &str) -> Option<u64> {
-    u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
+/// Sparkplug compiles one bytecode after the other. `lengths` has the bytes of instructions in the prologue, and then for
+/// each bytecode. Returns `None` unless the two fit together exactly.
+pub fn sparkplug_positions(
+    lengths: &[u8],
+    bytecode: &[u8],
+    sizes: &[Vec<u8>],
+    interpreted: &Code,
+) -> Option<Vec<(u32, Position)>> {
+    let mut lengths = lengths.iter().copied();
+    let position_at = |offset: usize| interpreted.position_at(offset as u64).unwrap_or_default();
+    let (mut entries, mut start, mut offset) = (vec![(0, position_at(0))], varint(&mut lengths)?, 0);
+    while let Some(&first) = bytecode.get(offset) {
+        entries.push((start.try_into().ok()?, position_at(offset + 1)));
+        let (scale, prefix) = if first < PREFIXES { (usize::from(first) + 1, 1) } else { (0, 0) };
+        let size =
+            *sizes.get(scale)?.get(usize::from(*bytecode.get(offset + prefix)?)).filter(|&&size| size > 0)?;
+        (start, offset) = (start.checked_add(varint(&mut lengths)?)?, offset + prefix + usize::from(size));
+    }
+    (offset == bytecode.len() && lengths.next().is_none()).then_some(entries)
 }

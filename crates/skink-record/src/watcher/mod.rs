@@ -80,7 +80,8 @@ impl Watcher {
 
     pub fn on_message(&mut self, message: &Message) {
         let from = message.from;
-        match message.body {
+        let Some(body) = message.body else { return };
+        match body {
             Body::ImageStart(start) if proc::folder(&start).is_some() => {
                 self.pids.insert(from.image, start.pid);
             }

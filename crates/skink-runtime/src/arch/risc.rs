@@ -18,7 +18,7 @@ pub const RED_ZONE: u64 = 0;
 
 /// Where the system call that the thread has just left returns to, also if the kernel is restarting it.
 pub fn system_call_return(context: &ucontext_t) -> Option<u64> {
-    let (next, mut memory) = (instruction_pointer(context), LiveMemory::new(&(0..0), 0));
+    let (next, mut memory) = (instruction_pointer(context), LiveMemory::checked());
     let ends_at = |end: &u64| memory.word(end.wrapping_sub(8)).is_some_and(|word| (word >> 32) as u32 == SYSTEM_CALL);
     [next, next.wrapping_add(4)].into_iter().find(ends_at)
 }

@@ -1,6 +1,4 @@
-//! For engines that list their own frames, as SpiderMonkey does. This is all called in the handler.
-
-use core::ffi::c_void;
+//! The stack of an engine that lists its own frames. This is all called in the handler.
 
 use libc::ucontext_t;
 use skink_unwind::arch::Arch;
@@ -29,8 +27,7 @@ impl Interrupted<'_> {
 
 /// For a stub whose frame is laid out in its own way: whom it is going to return to, as its instructions show.
 pub fn caller_of_stub(stub: Caller) -> Option<Caller> {
-    let (mut registers, mut memory) =
-        (Registers::new(CodeAddress::ReturnAddress(0)), LiveMemory::new(&(0..0), 0));
+    let (mut registers, mut memory) = (Registers::new(CodeAddress::ReturnAddress(0)), LiveMemory::checked());
     registers.return_to::<arch::Host>(Caller { return_address: memory.strip(stub.return_address), ..stub });
     arch::Host::read_to_return(&registers, &mut memory)
 }
@@ -69,12 +66,3 @@ pub trait EngineStack {
 }
 
 pub type Walk<'a> = &'a mut dyn FnMut(&mut dyn EngineStack);
-
-/// A thread's engine.
-#[derive(Clone, Copy)]
-pub struct Engine {
-    /// Lends the engine's stack to the last argument, unless there is none to be had just now. It runs
-    /// [guarded](super::guard::guarded), with `context` as its first argument.
-    pub with_stack: unsafe fn(*const c_void, Interrupted, Walk),
-    pub context: *const c_void,
-}

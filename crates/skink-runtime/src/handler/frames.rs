@@ -70,7 +70,7 @@ impl FrameBuffer {
 
 #[cfg(test)]
 mod tests {
-    use skink_wire::{Bytecode, FrameKind, MachineFrame};
+    use skink_wire::{CodeId, CodeOffset, FrameKind, MachineFrame};
 
     use super::*;
 
@@ -84,7 +84,7 @@ mod tests {
         Frame::Machine(MachineFrame {
             kind: FrameKind::Undescribed,
             address: index,
-            bytecode: Some(Bytecode { start: index, offset: 1 }),
+            code: Some(CodeOffset { id: CodeId(index), offset: 1 }),
         })
     }
 

@@ -1,6 +1,7 @@
 //! Runs an engine's own code at an instruction that the engine did not choose. If that faults or hangs,
 //! the work is abandoned, and the target never knows.
 
+use core::cell::Cell;
 use core::ffi::{c_int, c_void};
 use core::ptr;
 
@@ -27,6 +28,14 @@ pub fn guarded(work: impl FnOnce()) -> bool {
     thread.landing.set(outer_landing);
     thread.watchdog.set(outer_watchdog);
     finished
+}
+
+/// Runs `work` with every register that its callers rely on saved on the stack, above the address that it is given.
+pub fn with_saved_registers(work: impl FnOnce(u64)) {
+    let stack_pointer = Cell::new(0);
+    let mut work = Some(|| work(stack_pointer.get()));
+    // SAFETY: the cell is writable, and nothing abandons the call, because this landing is not the thread's.
+    unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), stack_pointer.as_ptr()) };
 }
 
 /// The C function that runs the work in the option that it is given a pointer to.

@@ -6,9 +6,10 @@ use std::sync::OnceLock;
 
 use skink_embed::{FoundCode, Library, PushedFrame, Stepping};
 use skink_unwind::arch::Arch;
-use skink_unwind::{CodeAddress, JitRule, JitStep, Method};
-use skink_wire::{EmbeddedFrame, EmbeddedKind, Frame};
+use skink_unwind::{CodeAddress, JitRule, JitStep};
+use skink_wire::{CodeId, CodeOffset, Frame, NamedFrame};
 
+use super::adapter::{Adapter, FrameView};
 use super::frames::FrameBuffer;
 use crate::arch::Host;
 
@@ -37,16 +38,12 @@ impl RegisteredCode {
         self.last.set(Some((address, found)));
         found
     }
+}
 
+impl Adapter for RegisteredCode {
     #[inline]
-    pub fn frame(&self, frame: &skink_unwind::Frame) -> Option<Frame> {
-        let kind = match frame.method {
-            Method::Cfi => return None,
-            Method::Guess(_) => EmbeddedKind::GuessedCode,
-            _ => EmbeddedKind::Code,
-        };
-        let FoundCode { id, offset, .. } = self.find(frame.address)?;
-        Some(Frame::Embedded(EmbeddedFrame { kind, id, position: offset }))
+    fn identify(&self, frame: &mut FrameView) -> Option<CodeOffset> {
+        self.find(frame.address).map(|FoundCode { id, offset, .. }| CodeOffset { id: CodeId(id), offset })
     }
 }
 
@@ -84,7 +81,7 @@ impl PushedFrames {
         while let Some(PushedFrame { id, line, .. }) = self.next.filter(|next| next.stack_address < limit) {
             frames.push(&match id {
                 0 => Frame::Cut,
-                _ => Frame::Embedded(EmbeddedFrame { kind: EmbeddedKind::Pushed, id, position: line }),
+                _ => Frame::Named(NamedFrame { id: CodeId(id), line, is_inlined: false }),
             });
             self.advance();
         }

@@ -109,7 +109,7 @@ mod tests {
         // SAFETY: no pointers.
         let [vdso, ld_so] =
             [libc::AT_SYSINFO_EHDR, libc::AT_BASE].map(|kind| unsafe { libc::getauxval(kind) });
-        let mut memory = LiveMemory::new(&(0..0), 0);
+        let mut memory = LiveMemory::checked();
         for address in
             [Loader::nearest as *const () as u64, libc::getpid as *const () as u64, vdso + 64, ld_so + 64]
         {

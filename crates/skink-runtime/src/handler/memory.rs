@@ -11,12 +11,13 @@ use crate::arch;
 /// Readability is established this many bytes at a time: the smallest page of any architecture.
 const PAGE: u64 = 4096;
 const NO_PAGE: u64 = u64::MAX;
+/// Describing one function from an engine's heap touches about a dozen pages.
+const CACHED_PAGES: usize = 64;
 
 /// The thread's own stack is read directly. For any other page the kernel is asked first, once a walk.
 pub struct LiveMemory {
     trusted: Range<u64>,
-    readable_pages: [u64; 8],
-    next_slot: usize,
+    readable_pages: [u64; CACHED_PAGES],
 }
 
 impl LiveMemory {
@@ -25,24 +26,25 @@ impl LiveMemory {
             true => stack_pointer.saturating_sub(arch::RED_ZONE).max(stack.start)..stack.end,
             false => 0..0,
         };
-        LiveMemory { trusted, readable_pages: [NO_PAGE; _], next_slot: 0 }
+        LiveMemory { trusted, readable_pages: [NO_PAGE; _] }
     }
 
-    #[inline(never)]
+    /// Checks every page, since it trusts no stack.
+    pub fn checked() -> Self {
+        Self::new(&(0..0), 0)
+    }
+
+    #[inline]
     fn is_readable(&mut self, address: u64) -> bool {
-        let page = address - address % PAGE;
-        if self.readable_pages.contains(&page) {
-            return true;
-        }
+        let page = address / PAGE;
+        // Engines align their heaps' pages, so the low bits alone would collide.
+        let index = (page ^ page >> 6) as usize % CACHED_PAGES;
+        let Some(slot) = self.readable_pages.get_mut(index) else { return false };
         // With memory tags, the start of the page may have another.
-        if !system::is_readable(address - address % 8) {
-            return false;
-        }
-        if let Some(slot) = self.readable_pages.get_mut(self.next_slot) {
+        if *slot != page && system::is_readable(address - address % 8) {
             *slot = page;
         }
-        self.next_slot = (self.next_slot + 1) % self.readable_pages.len();
-        true
+        *slot == page
     }
 
     /// Copies the C string at `address`, as far as it is readable and fits. Returns its length.
@@ -95,7 +97,7 @@ mod tests {
     #[test]
     fn bad_pointers_give_nothing() {
         let value = Box::new(0x1234_5678_9abc_def0_u64);
-        let mut memory = LiveMemory::new(&(0..0), 0);
+        let mut memory = LiveMemory::checked();
         assert_eq!(memory.word(ptr::from_ref(&*value).expose_provenance() as u64), Some(*value));
         for address in [0, 8, 1 << 47, 1 << 63, u64::MAX - 8, u64::MAX] {
             assert_eq!(memory.word(address), None, "{address:#x}");

@@ -58,7 +58,7 @@ impl<'a, 'n> Merge<'a, 'n> {
 
     /// Breaks at a frame that the engine is going to list.
     pub fn visit(&mut self, frame: skink_unwind::Frame) -> ControlFlow<()> {
-        let machine = |kind| MachineFrame { kind, address: frame.address.lookup(), bytecode: None };
+        let machine = |kind| MachineFrame { kind, address: frame.address.lookup(), code: None };
         self.reach(frame.stack_pointer);
         let frame_end = match frame.method {
             Method::Cfi => {

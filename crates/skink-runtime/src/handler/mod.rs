@@ -3,12 +3,12 @@
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
+pub mod adapter;
 pub(crate) mod clock;
 mod elf;
 pub mod engine;
 mod frames;
 pub(crate) mod guard;
-mod interpreter;
 mod library;
 mod loader;
 mod memory;
@@ -24,6 +24,7 @@ pub(crate) mod system;
 mod target_handler;
 mod thread_state;
 mod wait;
+mod walk;
 mod workspace;
 
 use core::ffi::{c_int, c_void};
@@ -31,19 +32,19 @@ use core::ffi::{c_int, c_void};
 use libc::{siginfo_t, ucontext_t};
 use skink_wire::WaitRequest;
 
-pub use self::interpreter::{FrameView, InterpreterProbe, set_interpreter_probe};
 pub(crate) use self::library::LIBRARY;
 pub(crate) use self::loader::{FindObject, Loader};
-pub(crate) use self::memory::LiveMemory;
+pub use self::memory::LiveMemory;
 pub use self::modules::modules_changed;
 pub use self::names::Names;
 pub(crate) use self::pacer::Pacer;
 pub(crate) use self::roster::Roster;
-pub use self::session::send;
 pub(crate) use self::session::{SESSION, Session, Threads};
+pub use self::session::{send, send_as};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub use self::wait::with_first_argument;
+pub(crate) use self::walk::walk_outside_handler;
 pub(crate) use self::workspace::{Workspaces, on_stack};
 use crate::arch;
 

@@ -57,7 +57,7 @@ impl<'a> LiveModules<'a> {
         if cache.generation != generation {
             (cache.generation, cache.added) = (generation, 0);
         }
-        let memory = LiveMemory::new(&(0..0), 0);
+        let memory = LiveMemory::checked();
         LiveModules {
             cache,
             session,

@@ -5,8 +5,8 @@ use core::hash::Hasher;
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHasher;
-use skink_wire::NameId;
-use skink_wire::record::{Name, NameKind};
+use skink_wire::CodeId;
+use skink_wire::record::Record;
 
 use super::send;
 
@@ -18,7 +18,7 @@ const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Zeroable)]
 pub struct NameCache {
-    announced: [NameId; CACHED_NAMES],
+    announced: [CodeId; CACHED_NAMES],
     lines: [(u64, u32); CACHED_LINES],
 }
 
@@ -35,15 +35,17 @@ impl<'a> Names<'a> {
         Names { cache, image, announcement_lost: false }
     }
 
-    /// The name whose text is `parts`, joined. It gives a line's first column as `first_column`.
-    pub fn id(&mut self, kind: NameKind, first_column: u32, parts: &[&[u8]]) -> NameId {
-        let mut hasher = FxHasher::with_seed((self.image as usize) << 8 | kind as usize);
+    /// Returns the id of the name whose text is `parts`, joined. `record` makes the engine's record for an id, and the
+    /// text is sent as its trailer.
+    pub fn id<R: Record>(&mut self, parts: &[&[u8]], record: impl Fn(CodeId) -> R) -> CodeId {
+        let mut hasher = FxHasher::with_seed(self.image as usize);
+        hasher.write(bytemuck::bytes_of(&record(CodeId::default())));
         parts.iter().for_each(|part| hasher.write(part));
-        let id = NameId(hasher.finish());
+        let id = CodeId(hasher.finish());
         if let Some(slot) =
             self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != id)
         {
-            match announce(Name { id, kind: kind as u32, first_column }, parts) {
+            match announce(record(id), parts) {
                 true => *slot = id,
                 false => self.announcement_lost = true,
             }
@@ -52,7 +54,7 @@ impl<'a> Names<'a> {
     }
 
     /// Remembers the line of a place in a function's code, which an engine may be slow to work out.
-    pub fn line(&mut self, function: NameId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
+    pub fn line(&mut self, function: CodeId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
         let mut hasher = FxHasher::with_seed(function.0 as usize);
         place.into_iter().for_each(|word| hasher.write_u64(word));
         let key = hasher.finish();
@@ -65,7 +67,7 @@ impl<'a> Names<'a> {
 }
 
 #[cold]
-fn announce(name: Name, parts: &[&[u8]]) -> bool {
+fn announce(name: impl Record, parts: &[&[u8]]) -> bool {
     let mut text = [0; MAX_NAME_BYTES];
     let length = text.iter_mut().zip(parts.iter().copied().flatten()).map(|(to, from)| *to = *from).count();
     send(&name, text.get(..length).unwrap_or_default())

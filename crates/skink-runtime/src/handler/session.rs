@@ -1,10 +1,11 @@
 //! This process's part in a recording.
 
-use core::sync::atomic::{AtomicU32, AtomicU64, Ordering};
+use core::sync::atomic::{AtomicU32, Ordering};
 use std::sync::OnceLock;
 
 use skink_wire::Channel;
 use skink_wire::record::{Envelope, ImageId, Record, Wish};
+use skink_wire::ring::Priority;
 
 use super::{Loader, Roster, ThreadState, Workspaces, system};
 
@@ -21,7 +22,6 @@ pub struct Session {
     pub image: AtomicU32,
     /// The images that this one is a copy of, its parent's first.
     pub forebears: [AtomicU32; 2],
-    pub logs_issued: AtomicU64,
     /// A [`Wish`].
     pub wish: AtomicU32,
 }
@@ -79,4 +79,12 @@ impl Session {
 pub fn send<R: Record>(record: &R, trailer: &[u8]) -> bool {
     let session = SESSION.get().filter(|session| session.channel.is_open());
     session.is_some_and(|session| session.send_at(system::now_ns(), record, trailer))
+}
+
+/// As [`send`], for a record that the caller will offer again. A failure is not counted as a loss.
+pub fn send_as<R: Record>(priority: Priority, record: &R, trailer: &[u8]) -> bool {
+    SESSION.get().filter(|session| session.channel.is_open()).is_some_and(|session| {
+        let from = Envelope { time_ns: system::now_ns(), image: session.image(), tid: session.thread_id() };
+        session.channel.send_as(priority, from, record, trailer).is_ok()
+    })
 }

@@ -3,8 +3,8 @@ use core::ops::Range;
 
 use skink_wire::record::{Clock, ThreadName, ThreadPause, ThreadResume};
 
+use super::adapter::Adapter;
 use super::clock::{Clocks, Timer};
-use super::engine::Engine;
 use super::wait::AnnouncedCall;
 use super::{Pacer, Session, send, system};
 
@@ -16,7 +16,7 @@ pub struct ThreadState {
     pub stack: Range<u64>,
     pub clocks: Cell<Option<Clocks>>,
     pub last_handler_ns: Cell<u32>,
-    pub engine: Cell<Option<Engine>>,
+    pub adapter: Cell<Option<&'static dyn Adapter>>,
     /// While guarded work runs, the stack pointer to go back to if it is abandoned; else 0.
     pub landing: Cell<u64>,
     pub watchdog: Cell<Option<Timer>>,
@@ -32,13 +32,13 @@ pub struct ThreadState {
 impl ThreadState {
     pub fn new(stack: Range<u64>) -> Self {
         let (tid, clocks, last_handler_ns, pacer, samples, name) = Default::default();
-        let (engine, landing, watchdog, announced, has_raised) = Default::default();
+        let (adapter, landing, watchdog, announced, has_raised) = Default::default();
         ThreadState {
             tid,
             stack,
             clocks,
             last_handler_ns,
-            engine,
+            adapter,
             landing,
             watchdog,
             announced,

@@ -57,7 +57,7 @@ pub const OVERWRITES_FIRST_ARGUMENT: bool = false;
 /// is its number, which the recorder has `seen`, or else is in the instruction before the call.
 pub fn resumption(context: &ucontext_t, seen: Option<&WaitRequest>, _announced: Option<u64>) -> Option<u64> {
     let in_code = || {
-        let before = LiveMemory::new(&(0..0), 0).word(instruction_pointer(context).wrapping_sub(8))?;
+        let before = LiveMemory::checked().word(instruction_pointer(context).wrapping_sub(8))?;
         let [_, MOV_EAX, number @ .., a, b] = before.to_le_bytes() else { return None };
         ([a, b] == SYSCALL).then_some(i32::from_le_bytes(number).into())
     };

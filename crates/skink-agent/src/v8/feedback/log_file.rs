@@ -1,16 +1,17 @@
-//! Hands V8 a stream in place of its log file. V8 flushes each line before the code that it describes
-//! can run, so lines and samples reach the ring in the order in which they happened.
+//! Hands V8 a stream in place of its log file, so that no file is written unless the program asked for one.
 
 use core::ffi::{CStr, c_char, c_int, c_void};
+use core::sync::atomic::{AtomicU32, Ordering};
 use core::{ptr, slice};
 use std::sync::OnceLock;
 
 use libc::FILE;
 
-use super::api::Isolate;
-use super::arguments::Options;
-use super::{isolate, stream, traces};
+use super::stream;
 use crate::next::next;
+use crate::v8::V8;
+use crate::v8::api::Isolate;
+use crate::v8::isolate::Attached;
 
 const FSETLOCKING_BYCALLER: c_int = 2;
 
@@ -20,22 +21,19 @@ unsafe extern "C" {
     fn __fsetlocking(stream: *mut FILE, kind: c_int) -> c_int;
 }
 
-/// Set once V8 has been told to log.
-static DIVERTED: OnceLock<Options> = OnceLock::new();
+/// Set once V8 has been told to log, to whether the program wants the log too.
+static DIVERTED: OnceLock<bool> = OnceLock::new();
+static LAST_LOG: AtomicU32 = AtomicU32::new(0);
 
-pub fn divert(options: Options) {
-    DIVERTED.get_or_init(|| options);
-}
-
-/// Whether the program reads the log too.
-pub fn is_shared() -> bool {
-    DIVERTED.get().is_some_and(|options| options.wants_log)
+pub fn divert(wants_copy: bool) {
+    DIVERTED.get_or_init(|| wants_copy);
 }
 
 /// One isolate's log.
 struct Cookie {
-    /// V8 opens a log inside its isolate. One that it does not is thrown away.
-    isolate: Option<Isolate>,
+    isolate: Isolate,
+    number: u32,
+    is_at_line_start: bool,
     /// The real file, if the program wants the log too; else null.
     copy: *mut FILE,
 }
@@ -59,20 +57,16 @@ unsafe extern "C" fn fopen64(path: *const c_char, mode: *const c_char) -> *mut F
 unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FILE {
     // SAFETY: both are C strings. The cookie lives until `close`.
     unsafe {
-        if let Some(options) =
-            DIVERTED.get().filter(|_| !path.is_null() && CStr::from_ptr(path) == traces::PATH)
-        {
-            return traces::open(options.traces_deopts);
-        }
-        let is_log = |options: &&Options| {
-            !path.is_null() && CStr::from_ptr(mode) == c"w+" && is_log_name(CStr::from_ptr(path), options)
+        let Some((&wants_copy, isolate)) = DIVERTED
+            .get()
+            .filter(|_| CStr::from_ptr(mode) == c"w+")
+            .and_then(|it| Some((it, starting_isolate()?)))
+        else {
+            return real(path, mode);
         };
-        let Some(options) = DIVERTED.get().filter(is_log) else { return real(path, mode) };
-        let copy = if options.wants_log { real(path, mode) } else { ptr::null_mut() };
-        let cookie = Box::into_raw(Box::new(Cookie {
-            isolate: Isolate::current().inspect(|&isolate| isolate::on_log_opened(isolate)),
-            copy,
-        }));
+        let copy = if wants_copy { real(path, mode) } else { ptr::null_mut() };
+        let number = LAST_LOG.fetch_add(1, Ordering::Relaxed);
+        let cookie = Box::into_raw(Box::new(Cookie { isolate, number, is_at_line_start: true, copy }));
         let stream = stream::open(cookie.cast(), write, close);
         if stream.is_null() {
             close(cookie.cast());
@@ -84,18 +78,19 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
     }
 }
 
-/// V8's name is `[isolate-ADDRESS-PID-]v8.log`, unless the program chose another ending.
-fn is_log_name(path: &CStr, options: &Options) -> bool {
-    let path = path.to_bytes();
-    let name = path.rsplit(|&byte| byte == b'/').next().unwrap_or_default();
-    name.starts_with(b"isolate-0x") || path == b"v8.log" || options.log_file.as_deref() == Some(path)
+/// V8 opens its log while it sets an isolate up, which is before the adapter attaches to that. The name can be anything.
+fn starting_isolate() -> Option<Isolate> {
+    V8.get()?.api.current().filter(|&isolate| Attached::of(isolate).is_none())
 }
 
 unsafe extern "C" fn write(cookie: *mut c_void, text: *const u8, length: usize) -> isize {
     // SAFETY: the cookie is the one made in `open`, V8's lock makes this its only user, and glibc
     // passes `length` readable bytes.
     let (cookie, text) = unsafe { (&mut *cookie.cast::<Cookie>(), slice::from_raw_parts(text, length)) };
-    cookie.isolate.inspect(|&isolate| isolate::on_log_text(isolate, text));
+    // V8 flushes each line.
+    if std::mem::replace(&mut cookie.is_at_line_start, text.ends_with(b"\n")) {
+        super::on_line(cookie.isolate, cookie.number, text);
+    }
     if !cookie.copy.is_null() {
         // SAFETY: the file is open.
         unsafe {
@@ -109,7 +104,6 @@ unsafe extern "C" fn write(cookie: *mut c_void, text: *const u8, length: usize) 
 unsafe extern "C" fn close(cookie: *mut c_void) -> c_int {
     // SAFETY: the cookie is the one made in `open`, and this is its last use.
     let cookie = unsafe { Box::from_raw(cookie.cast::<Cookie>()) };
-    cookie.isolate.inspect(|&isolate| isolate::on_log_closed(isolate));
     // SAFETY: the file is open.
     if cookie.copy.is_null() { 0 } else { unsafe { libc::fclose(cookie.copy) } }
 }

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use crate::code::{Code, CodeEvent, CodeTable};
+use crate::code::{Code, CodeTable};
 
 /// The most pieces of code that are read from one file.
 const MAX_LOADS: usize = 5_000_000;
@@ -67,7 +67,7 @@ impl History {
         };
         self.untimed.insert(range.start, self.changes.len());
         let change = Change { time_ns, range, code: Some(code) };
-        self.latest.apply(change.event());
+        change.apply_to(&mut self.latest);
         self.changes.push(change);
         replaces
     }
@@ -104,11 +104,11 @@ impl History {
 }
 
 impl Change {
-    fn event(&self) -> CodeEvent {
-        let (address, size) = (self.range.start, self.range.end - self.range.start);
+    fn apply_to(&self, table: &mut CodeTable) {
+        let Range { start, end } = self.range;
         match &self.code {
-            Some(code) => CodeEvent::Load { address, size, code: code.clone() },
-            None => CodeEvent::Unload { address, size },
+            Some(code) => table.load(start, end - start, code.clone()),
+            None => table.clear(start, end),
         }
     }
 }
@@ -122,7 +122,7 @@ pub struct Replay<'a> {
 
 impl<'a> Replay<'a> {
     /// It is asked only where those added before have nothing.
-    pub(super) fn add(&mut self, history: &'a History, until_ns: u64) {
+    pub fn add(&mut self, history: &'a History, until_ns: u64) {
         let mut changes: Vec<_> =
             history.changes.iter().filter(|change| change.time_ns <= until_ns).collect();
         changes.sort_by_key(|change| change.time_ns);
@@ -135,7 +135,7 @@ impl<'a> Replay<'a> {
         let mut has_changed = false;
         for (table, changes) in &mut self.layers {
             while let Some(change) = changes.pop_if(|change| change.time_ns <= time_ns) {
-                table.apply(change.event());
+                change.apply_to(table);
                 has_changed = true;
             }
         }

@@ -1,0 +1,105 @@
+//! A function as its engine describes it, which all of its code shares.
+
+use std::borrow::Cow;
+use std::cell::RefCell;
+use std::rc::Rc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use skink_profile::{Function, Id, Profile};
+
+use super::Script;
+use crate::decisions::{LineAndColumn, Site};
+
+pub struct SourceFunction {
+    /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).
+    pub function: Function,
+    offsets: Offsets,
+    pub history: RefCell<History>,
+}
+
+/// What an engine gives for a place in a function.
+enum Offsets {
+    /// With the offset at which the function is defined.
+    IntoScript(Rc<Script>, u32),
+    AreLines,
+    /// It gives lines and columns, and an offset is an index into these.
+    Listed(RefCell<IndexSet<LineAndColumn>>),
+}
+
+#[derive(Default)]
+pub struct History {
+    /// The tier, time and size of each that was not optimized.
+    pub compilations: Vec<(&'static str, u64, u64)>,
+    /// Why and when the engine gave up on optimizing the function.
+    pub optimization_disabled: Option<(String, u64)>,
+    /// By script offset.
+    pub sites: FxHashMap<u32, Site>,
+}
+
+impl History {
+    pub fn note_compilation(&mut self, tier: &'static str, time_us: u64, bytes: u64) {
+        const MOST: usize = 16;
+        if self.compilations.len() < MOST {
+            self.compilations.push((tier, time_us, bytes));
+        }
+    }
+}
+
+impl SourceFunction {
+    pub fn in_script(function: Function, script: Rc<Script>, start: u32) -> Rc<Self> {
+        Self::with(function, Offsets::IntoScript(script, start))
+    }
+
+    pub fn with_lines(function: Function) -> Rc<Self> {
+        Self::with(function, Offsets::AreLines)
+    }
+
+    /// Its offsets come from [`offset_for`](Self::offset_for).
+    pub fn with_places(function: Function) -> Rc<Self> {
+        Self::with(function, Offsets::Listed(RefCell::default()))
+    }
+
+    fn with(function: Function, offsets: Offsets) -> Rc<Self> {
+        Rc::new(SourceFunction { function, offsets, history: RefCell::default() })
+    }
+
+    /// The function as a profile has it.
+    pub fn definition(&self) -> Cow<'_, Function> {
+        let Offsets::IntoScript(script, start) = &self.offsets else { return Cow::Borrowed(&self.function) };
+        let (line, column) = script.place_at(*start).unzip();
+        Cow::Owned(Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() })
+    }
+
+    pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {
+        let function = self.definition();
+        profile.functions.find(&function).unwrap_or_else(|| profile.functions.add(function.into_owned()))
+    }
+
+    pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
+        let Offsets::Listed(places) = &self.offsets else { return None };
+        (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)
+    }
+
+    pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
+        match self.offsets {
+            Offsets::AreLines => script_offset,
+            _ => self.place_at(script_offset).map(|(line, _)| line),
+        }
+    }
+
+    /// Only where a source map will need it, since columns multiply a profile's frames.
+    pub fn column_to_map(&self, script_offset: Option<u32>) -> Option<u32> {
+        let has_map = matches!(&self.offsets, Offsets::IntoScript(script, _) if script.has_source_map());
+        self.place_at(script_offset.filter(|_| has_map)).map(|(_, column)| column)
+    }
+
+    /// The column is 0 if it is not known.
+    pub fn place_at(&self, script_offset: Option<u32>) -> Option<LineAndColumn> {
+        match &self.offsets {
+            Offsets::IntoScript(script, _) => script.place_at(script_offset?),
+            Offsets::AreLines => None,
+            Offsets::Listed(places) => places.borrow().get_index(script_offset? as usize).copied(),
+        }
+    }
+}

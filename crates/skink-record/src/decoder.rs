@@ -1,0 +1,139 @@
+//! The engine boundary inside the recorder.
+//!
+//! A decoder turns what one kind of engine reports into engine-neutral [`Code`], decisions and markers. It sees every
+//! message of the recording, and takes those that are meant for it. The rest of the recorder names no engine: a new one
+//! needs an implementation of [`Decoder`], and a line in [`all`].
+
+use std::rc::Rc;
+
+use skink_profile::{Categories, Category, Marker, Profile};
+use skink_wire::StepRules;
+use skink_wire::record::{Envelope, ImageId, Message};
+
+use crate::code::replay::Replay;
+use crate::code::{Code, ScriptTexts};
+use crate::decisions::Collector;
+use crate::image::Image;
+use crate::{embedded, jit, spidermonkey, v8};
+
+/// Where several have an answer, the first one's counts.
+pub fn all() -> Vec<Box<dyn Decoder>> {
+    vec![
+        Box::<v8::V8>::default(),
+        Box::<spidermonkey::SpiderMonkey>::default(),
+        Box::<embedded::Library>::default(),
+        Box::<jit::Jits>::default(),
+    ]
+}
+
+/// A frame gets its code in one of three ways. Most carry an id, whose description the decoder has put into the process's
+/// [`Descriptions`](crate::code::Descriptions). Others are looked up by address as their sample arrives, with
+/// [`code_at`](Self::code_at). The rest are looked up when a profile is built, with [`replay`](Self::replay).
+pub trait Decoder {
+    /// Gets every message but the samples, after the recorder's own handling of it.
+    fn on_message(&mut self, message: &Message, context: &mut Context);
+
+    /// The code that is at an address now, and the offset into it.
+    fn code_at(&self, _process: ImageId, _address: u64) -> Option<(Rc<Code>, u64)> {
+        None
+    }
+
+    /// Whether code may run in the process shortly before it is reported. Samples with unknown code then wait for it.
+    fn reports_code_late(&self, _process: ImageId) -> bool {
+        false
+    }
+
+    /// A sample of the process has a frame that no decoder could name.
+    fn on_unknown_code(&mut self, _process: ImageId) {}
+
+    /// Adds what is known of the process's code through time.
+    fn replay<'a>(&'a self, _process: ImageId, _replay: &mut Replay<'a>) {}
+
+    /// For a decoder that reads something besides the ring. `rules` lets it tell the target how to unwind.
+    fn poll(&mut self, _now_ns: u64, _rules: StepRules) {}
+
+    /// The recording has ended.
+    fn finish(&mut self, _now_ns: u64) {}
+
+    /// Drops what neither a running process nor one with retained samples needs. It is called about once a second.
+    fn tidy(&mut self, _running: &Processes, _sampled: &[ImageId]) {}
+
+    /// No retained sample is older than this.
+    fn forget_before(&mut self, _time_ns: u64) {}
+
+    /// For the engine's own native functions that begin a collection or a compilation.
+    fn category_of(&self, _native_function: &str) -> Option<Category> {
+        None
+    }
+
+    /// The name and version of each engine that it has met.
+    fn engines(&self) -> Vec<String> {
+        Vec::new()
+    }
+
+    fn warnings(&self, _profile: &Profile) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// What to do about many frames in unknown code. An empty text keeps later decoders from giving advice.
+    fn advice_on_unknown_code(&self, _profile: &Profile) -> Option<String> {
+        None
+    }
+}
+
+pub type Processes = rustc_hash::FxHashMap<ImageId, Image>;
+
+/// What one message can bear on.
+pub struct Context<'a> {
+    pub from: Envelope,
+    /// When the recording began.
+    pub origin_ns: u64,
+    pub process: &'a mut Image,
+    pub texts: &'a mut ScriptTexts,
+    pub decisions: &'a mut Collector,
+    pub categories: &'a mut Categories,
+    pub events: &'a mut Vec<Event>,
+}
+
+/// Something for the timeline of the thread that sent the message.
+pub enum Event {
+    /// A marker that the program made itself.
+    Marker(Marker),
+    /// A marker for what an engine did. It is dropped while sampling is paused, or if it repeats too often.
+    EngineMarker(Marker),
+    Counter {
+        id: u64,
+        name: String,
+        value: i64,
+    },
+    CounterDropped(u64),
+    ThreadName(String),
+}
+
+impl Context<'_> {
+    /// Since the recording began.
+    pub fn microseconds(&self, time_ns: u64) -> u64 {
+        time_ns.saturating_sub(self.origin_ns) / 1000
+    }
+
+    /// When the message was sent.
+    pub fn time_us(&self) -> u64 {
+        self.microseconds(self.from.time_ns)
+    }
+
+    pub fn add_compiler_marker(&mut self, name: &str, detail: String) {
+        let marker = Marker { detail, ..Marker::instant(name, Category::Compilation, self.time_us()) };
+        self.events.push(Event::EngineMarker(marker));
+    }
+}
+
+/// The warning for an engine whose frames cannot be read. `reason` goes on from the engine's name.
+pub fn unread_engine_warning(engine: &str, reason: &str, profile: &Profile) -> String {
+    let is_named = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
+    let loss = if is_named {
+        "its interpreted and inlined frames are missing"
+    } else {
+        "JavaScript frames have no names"
+    };
+    format!("{engine} {reason}, so {loss}.")
+}

@@ -1,0 +1,99 @@
+//! One process instance: the files that it has loaded, and the code that its adapters have described.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use skink_profile::{Id, Library};
+use skink_wire::record::{ImageStart, Module, Wish};
+
+use crate::code::Descriptions;
+use crate::symbols::{self, NativeAddress, Symbolizer, hexadecimal, is_vdso};
+use crate::{os, proc};
+
+#[derive(Default)]
+pub struct Image {
+    pub pid: u32,
+    pub command: String,
+    pub descriptions: Descriptions,
+    pub wish: Option<Wish>,
+    start: Option<ImageStart>,
+    start_ns: u64,
+    folder: OnceCell<Option<PathBuf>>,
+    /// By start. No two overlap.
+    modules: BTreeMap<u64, Loaded>,
+}
+
+struct Loaded {
+    end: u64,
+    bias: u64,
+    library: Id<Library>,
+    file: Library,
+}
+
+impl Image {
+    /// A forked process announces its modules and describes its code again.
+    pub fn new(start: ImageStart, start_ns: u64, command: String) -> Self {
+        Image { pid: start.pid, command, start: Some(start), start_ns, ..Default::default() }
+    }
+
+    /// The process's working directory, as it was when this was first asked.
+    pub fn folder(&self) -> Option<&Path> {
+        self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref()
+    }
+
+    pub fn started(&self) -> SystemTime {
+        let age = Duration::from_nanos(os::now_ns().saturating_sub(self.start_ns));
+        SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH)
+    }
+
+    pub fn add_module(&mut self, module: Module, path: String, symbolizer: &mut Symbolizer) {
+        let build_id = hexadecimal(module.build_id.get(..module.build_id_bytes as usize).unwrap_or_default());
+        let file = Library { path, build_id };
+        let bias = if is_vdso(&file) { module.start } else { module.bias };
+        let library = symbolizer.add(file.clone(), self.pid, module.start);
+        self.modules.retain(|&start, loaded| loaded.end <= module.start || start >= module.end);
+        self.modules.insert(module.start, Loaded { end: module.end, bias, library, file });
+    }
+
+    fn module_at(&self, address: u64) -> Option<(&u64, &Loaded)> {
+        self.modules.range(..=address).next_back().filter(|(_, loaded)| address < loaded.end)
+    }
+
+    pub fn native_address(&self, address: u64) -> Option<NativeAddress> {
+        let (_, loaded) = self.module_at(address)?;
+        Some(NativeAddress { library: loaded.library, address: address.wrapping_sub(loaded.bias) })
+    }
+
+    /// The loaded file that has this address, and a way to open it.
+    pub fn file_at(&self, address: u64) -> Option<(&Library, impl FnOnce() -> io::Result<File>)> {
+        let (&start, Loaded { file, .. }) = self.module_at(address)?;
+        Some((file, move || symbols::open(file, self.pid, start)))
+    }
+
+    /// A process that is killed does not say so.
+    pub fn has_vanished(&self) -> bool {
+        match &self.start {
+            Some(start) => proc::folder(start).is_some_and(|folder| !folder.exists()),
+            // Its start was lost, or this is a straggler of one that has ended.
+            None => self.modules.is_empty(),
+        }
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.start.as_ref().is_some_and(proc::is_running)
+    }
+
+    /// The ranges that the process has mapped now, in order.
+    pub fn usable_memory(&self) -> Option<Vec<Range<u64>>> {
+        // The list may be an emulator's, or of the next program under this id.
+        let is_its_own = |memory: &Vec<Range<u64>>| {
+            self.modules.keys().next().is_some_and(|start| memory.iter().any(|range| range.contains(start)))
+        };
+        proc::usable_memory(self.start.as_ref()?).filter(is_its_own)
+    }
+}

@@ -1,0 +1,88 @@
+//! One process's WebAssembly code, by address. Its isolates share it.
+
+use std::cell::LazyCell;
+use std::rc::{Rc, Weak};
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use skink_profile::{Category, Function, FunctionKind};
+use skink_v8::records::WasmCode;
+
+use super::kinds::{self, LIFTOFF, TURBOFAN};
+use crate::code::{Code, CodeTable, Inlined, Position, Positions, Role, SourceFunction, Sweeper};
+use crate::image::Image;
+
+/// A name lists this many of the functions that were inlined.
+const LISTED_CALLEES: usize = 3;
+
+#[derive(Default)]
+pub struct Wasm {
+    /// A forked process shares its parent's until either changes it.
+    pub table: Rc<CodeTable>,
+    /// By module and index.
+    functions: FxHashMap<(u64, u32), Weak<SourceFunction>>,
+    sweeper: Sweeper,
+}
+
+impl Wasm {
+    pub fn for_child(&self) -> Self {
+        Wasm { table: self.table.clone(), ..Default::default() }
+    }
+
+    pub fn on_code(&mut self, record: WasmCode, trailer: &[u8]) {
+        let (name, callees) = trailer.split_at(memchr::memchr(0, trailer).unwrap_or(trailer.len()));
+        let callees =
+            callees.get(1..).unwrap_or_default().as_chunks().0.iter().copied().map(u32::from_le_bytes);
+        let code = self.code(&String::from_utf8_lossy(name), record.module, callees.collect());
+        Rc::make_mut(&mut self.table).load(
+            record.start,
+            record.bytes,
+            Rc::new(Code { may_be_late: true, ..code }),
+        );
+    }
+
+    /// `text` is `TAG:NAME-INDEX-TIER`. A wrapper has no index.
+    fn code(&mut self, text: &str, module: u64, mut callees: IndexSet<u32>) -> Code {
+        let mut parts = text.split_once(':').map_or(text, |(_, rest)| rest).rsplitn(3, '-');
+        let (tier, index, name) =
+            (parts.next(), parts.next().and_then(|index| index.parse().ok()), parts.next());
+        let Some((index, name)) = index.zip(name) else { return kinds::stub(name.unwrap_or(text)) };
+        let function = function_in(module, name.to_owned());
+        self.functions.insert((module, index), Rc::downgrade(&function));
+        let tier = if tier == Some("turbofan") { TURBOFAN } else { LIFTOFF };
+        let code = Code { category: Category::WebAssembly, ..Code::new(function, Role::Compiled, tier) };
+
+        // V8 does not record which instructions are whose, so one frame inside the function says what its time covers.
+        callees.shift_remove(&index);
+        if !callees.is_empty() {
+            let covered =
+                function_in(module, format!("[{name}, or inlined {}]", self.names(module, &callees)));
+            let inlined = vec![Inlined { function: Some(covered), called_at: Position::default() }];
+            let everywhere = vec![(0, Position { script_offset: None, inside: Some(0) })];
+            _ = code.positions.set(LazyCell::new(Box::new(|| Positions::new(everywhere, inlined))));
+        }
+        code
+    }
+
+    fn names(&self, module: u64, indexes: &IndexSet<u32>) -> String {
+        let name = |&index: &u32| match self.functions.get(&(module, index)).and_then(Weak::upgrade) {
+            Some(source) => source.function.name.clone(),
+            None => format!("wasm-function[{index}]"),
+        };
+        let listed = Vec::from_iter(indexes.iter().take(LISTED_CALLEES).map(name)).join(", ");
+        match indexes.len().saturating_sub(LISTED_CALLEES) {
+            0 => listed,
+            more => format!("{listed} and {more} more"),
+        }
+    }
+
+    pub fn tidy(&mut self, process: &Image) {
+        self.sweeper.sweep(&mut self.table, || process.usable_memory());
+        self.functions.retain(|_, function| function.strong_count() > 0);
+    }
+}
+
+fn function_in(module: u64, name: String) -> Rc<SourceFunction> {
+    let file = (module != 0).then(|| format!("wasm://wasm/{:08x}", module as u32));
+    SourceFunction::with_lines(Function { file, ..Function::named(name, FunctionKind::Guest) })
+}

@@ -1,0 +1,59 @@
+//! The engine boundary inside the target.
+//!
+//! An adapter tells the sampler what an engine's frames are running, in one of two ways. It can identify the frames that
+//! the sampler's own walk finds, or it can lend the lists of frames that its engine keeps, which are then merged with
+//! that walk. Either way a frame travels as a [`CodeId`](skink_wire::CodeId). The adapter describes the code behind an id
+//! when a sample first needs it, in records that only its decoder in the recorder reads.
+
+use skink_unwind::{CodeAddress, Registers};
+use skink_wire::{CodeOffset, FrameKind};
+
+use super::engine::{Interrupted, Walk};
+use super::memory::LiveMemory;
+
+/// Every method is called in the signal handler, on the adapter's own thread, and must be async-signal-safe.
+pub trait Adapter {
+    /// Comes before the calls of [`identify`](Self::identify) for one sample.
+    fn begin_sample(&self) {}
+
+    /// Says what a frame without CFI is running. Frames come innermost first.
+    fn identify(&self, _frame: &mut FrameView) -> Option<CodeOffset> {
+        None
+    }
+
+    /// Comes after the last frame, and before the sample is sent.
+    fn end_sample(&self) {}
+
+    /// Whether the adapter implements [`list_frames`](Self::list_frames). The sampler then handles faults ahead of the
+    /// target, because that method runs the engine's own code.
+    fn lists_frames(&self) -> bool {
+        false
+    }
+
+    /// Lends the engine's stack to `walk`, unless the engine has none to give at this moment. A fault or a hang
+    /// [abandons](super::guard::guarded) the call.
+    ///
+    /// # Safety
+    /// The thread must be interrupted at `interrupted`.
+    unsafe fn list_frames(&self, _interrupted: Interrupted, _walk: Walk) {}
+}
+
+/// One frame of the sampler's walk.
+pub struct FrameView<'a> {
+    pub kind: FrameKind,
+    pub address: CodeAddress,
+    /// `None` if the frame has CFI, or has not built a frame record.
+    pub frame_pointer: Option<u64>,
+    pub stack_pointer: u64,
+    /// The interrupted registers, if no frame has been built since this one.
+    pub(super) registers: Option<&'a Registers>,
+    pub memory: &'a mut LiveMemory,
+}
+
+impl FrameView<'_> {
+    /// Reads a register by its DWARF number. Returns `None` unless this frame is the one that was running.
+    #[inline]
+    pub fn register(&mut self, number: u16) -> Option<u64> {
+        self.registers?.get(skink_unwind::arch::Register(number), self.memory)
+    }
+}

@@ -1,0 +1,139 @@
+//! Walks a thread's stack, and has its adapters say what each frame of generated code is running.
+
+use core::ops::ControlFlow;
+
+use libc::ucontext_t;
+use skink_unwind::{End, Method};
+use skink_wire::record::{Incident, Notice};
+use skink_wire::{Frame, FrameKind, MachineFrame};
+
+use super::adapter::{Adapter, FrameView};
+use super::engine::{EngineStack, Interrupted};
+use super::library::{PushedFrames, RegisteredCode};
+use super::memory::LiveMemory;
+use super::merge::Merge;
+use super::modules::LiveModules;
+use super::names::Names;
+use super::workspace::Workspace;
+use super::{Session, ThreadState, guard, send};
+use crate::arch;
+
+/// Fills the workspace with the interrupted stack. Returns `None` if the recorder would not understand the frames.
+pub fn collect_frames(
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    workspace: &mut Workspace,
+) -> Option<End> {
+    let adapter = thread.adapter.get();
+    if let Some(adapter) = adapter.filter(|adapter| adapter.lists_frames())
+        && let Some(outcome) = collect_merged(adapter, session, thread, context, workspace)
+    {
+        return outcome;
+    }
+    let Workspace { modules, frames, rules, .. } = workspace;
+    let (registered, mut pushed) = (RegisteredCode::new(), PushedFrames::above(arch::stack_pointer(context)));
+    let mut modules = LiveModules::new(modules, session, &registered);
+    // What was pushed inside a frame comes before it, and only its caller shows where it ends.
+    let mut held = None;
+
+    frames.clear();
+    adapter.inspect(|adapter| adapter.begin_sample());
+    let end = walk_machine_frames(thread, context, rules, &mut modules, |view| {
+        if let Some(callee) = &held {
+            pushed.take_below(view.stack_pointer, frames);
+            frames.push(callee);
+        }
+        let code = match view.kind {
+            FrameKind::Described => None,
+            _ => registered.identify(view).or_else(|| adapter?.identify(view)),
+        };
+        held = Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
+        ControlFlow::Continue(())
+    });
+    held.inspect(|last| frames.push(last));
+    adapter.inspect(|adapter| adapter.end_sample());
+    (!modules.announcement_lost).then_some(end)
+}
+
+/// Visits the frames from `context` outwards, on a workspace's stack. The sampler's signal must be blocked.
+pub fn walk_outside_handler(
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
+) {
+    session.workspaces.run(|Workspace { modules, rules, .. }| {
+        let registered = RegisteredCode::new();
+        let mut modules = LiveModules::new(modules, session, &registered);
+        walk_machine_frames(thread, context, rules, &mut modules, visit);
+    });
+}
+
+fn walk_machine_frames(
+    thread: &ThreadState,
+    context: &ucontext_t,
+    rules: &mut [skink_unwind::CachedRule],
+    modules: &mut LiveModules,
+    mut visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
+) -> End {
+    let registers = arch::registers(context);
+    let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+    let (mut running, mut leaf_is_frameless, mut depth) = (Some(&registers), false, 0);
+    let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
+        let (kind, frame_pointer) = match frame.method {
+            Method::Cfi => (FrameKind::Described, None),
+            Method::JitRule | Method::Frameless => (FrameKind::Undescribed, None),
+            Method::FramePointer(pointer) => (FrameKind::Undescribed, Some(pointer)),
+            Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
+        };
+        // A guess is made for the frame before it, and has the same frame pointer.
+        if depth > 1 || (depth == 1 && kind != FrameKind::Guessed && !leaf_is_frameless) {
+            running = None;
+        }
+        leaf_is_frameless |= depth == 0 && frame.method == Method::Frameless;
+        depth += 1;
+        let skink_unwind::Frame { address, stack_pointer, .. } = frame;
+        visit(&mut FrameView { kind, address, frame_pointer, stack_pointer, registers: running, memory })
+    };
+    skink_unwind::walk::<arch::Host, _>(&mut { registers }, rules, modules, &mut memory, visit)
+}
+
+/// Returns `None` if the engine has no lists to give. Otherwise the result is as for [`collect_frames`].
+fn collect_merged(
+    adapter: &dyn Adapter,
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    Workspace { modules, names, frames, rules }: &mut Workspace,
+) -> Option<Option<End>> {
+    let mut outcome = None;
+    let mut merge = |stack: &mut dyn EngineStack| {
+        let mut registers = arch::registers(context);
+        let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+        let registered = RegisteredCode::new();
+        let (mut modules, mut names) =
+            (LiveModules::new(modules, session, &registered), Names::new(names, session.image().0));
+        frames.clear();
+        let labels = PushedFrames::above(arch::stack_pointer(context));
+        let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());
+        let end = loop {
+            let visit = |frame, _: &mut LiveMemory| merge.visit(frame);
+            if skink_unwind::walk::<arch::Host, _>(&mut registers, rules, &mut modules, &mut memory, visit)
+                == End::Root
+            {
+                break End::Root;
+            }
+            let Some(caller) = merge.cross_generated_code() else { break End::Lost };
+            registers.return_to::<arch::Host>(caller);
+        };
+        merge.finish();
+        outcome = Some((!modules.announcement_lost && !names.announcement_lost).then_some(end));
+    };
+    guard::admit_faults();
+    // SAFETY: the thread is interrupted at `context`.
+    if !guard::guarded(|| unsafe { adapter.list_frames(Interrupted(context), &mut merge) }) {
+        send(&Notice { incident: Incident::EngineWalkFailed as u32 }, &[]);
+    }
+    outcome
+}

@@ -1,0 +1,51 @@
+//! What SpiderMonkey's adapter, in the target, shares with its decoder in the recorder: the supported versions with
+//! their layouts, and the records between the two.
+
+#![no_std]
+#![forbid(unsafe_code)]
+
+pub mod layout;
+
+use skink_wire::{CodeId, numbered, records};
+
+records! {
+    /// The process has created a context. Trailer: the engine's version.
+    0x60 High Found {
+        pub is_supported: u32,
+    }
+
+    /// What the frames with this id are called. Trailer: the text, in the engine's own form.
+    0x61 High Name {
+        pub id: CodeId,
+        /// A [`NameKind`].
+        pub kind: u32,
+        /// The number that the text gives to a line's first column.
+        pub first_column: u32,
+    }
+
+    /// The program started a profiler of its own at a moment when the engine's stack could not be shared.
+    0x62 High OwnProfilerKeptOut {}
+
+    /// The program turned the engine's profiling mode off, at a moment when it could not be kept on.
+    0x63 High ProfilingTurnedOff {}
+}
+
+numbered! {
+    /// What a named frame is: a label, a piece of the engine's generated code, or a function in one of its tiers.
+    enum NameKind {
+        Label,
+        CollectorLabel,
+        CompilerLabel,
+        Stub,
+        Interpreter,
+        /// An interpreted generator or async function, which the engine does not name.
+        Resumed,
+        BaselineInterpreter,
+        Baseline,
+        Ion,
+        /// In a version that does not tell the two compilers apart, or in neither's code.
+        Wasm,
+        WasmBaseline,
+        WasmIon,
+    }
+}

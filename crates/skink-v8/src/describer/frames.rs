@@ -1,0 +1,136 @@
+//! From a frame on the stack to the code that it is running.
+
+use skink_unwind::Memory;
+use skink_wire::CodeOffset;
+
+use super::cache::Found;
+use super::{Reading, Sink};
+use crate::code::{Code, CodeKind};
+use crate::heap::{Object, smi};
+
+// Every JavaScript frame has these two slots, counted from its frame pointer.
+const CONTEXT_SLOT: i64 = -8;
+const CLOSURE_SLOT: i64 = -16;
+
+/// No function has this much bytecode.
+const MAX_BYTECODE_OFFSET: u64 = 1 << 29;
+/// Finding the start of code this large takes about as long as the rest of a sample.
+const LARGE_CODE_BYTES: u32 = 32 << 10;
+
+/// A frame without CFI.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StackFrame {
+    /// Inside the instruction that is executing: for a caller, its return address less one.
+    pub address: u64,
+    /// The address may be a stale word of the stack, and so lie in code that is dead.
+    pub is_guess: bool,
+    pub frame_pointer: Option<u64>,
+    pub stack_pointer: u64,
+    /// Only for the frame that was running.
+    pub registers: Option<Registers>,
+}
+
+/// The registers in which V8 keeps these, at times.
+#[derive(Clone, Copy, Debug)]
+pub struct Registers {
+    pub bytecode_array: u64,
+    pub bytecode_offset: u64,
+    /// The function that is being called.
+    pub closure: u64,
+}
+
+impl StackFrame {
+    /// Returns `None` if the frame has not grown that far.
+    #[inline]
+    fn slot(&self, offset: i64, memory: &mut impl Memory) -> Option<u64> {
+        let address = self.frame_pointer?.checked_add_signed(offset)?;
+        (address >= self.stack_pointer).then(|| memory.word(address))?
+    }
+
+    /// A stub's frame has a number in place of the context, and in the other slots whatever it likes.
+    #[inline]
+    pub(super) fn closure(&self, memory: &mut impl Memory) -> Option<Object> {
+        Object::from_tagged(self.slot(CONTEXT_SLOT, memory)?)?;
+        Object::from_tagged(self.slot(CLOSURE_SLOT, memory)?)
+    }
+}
+
+impl<M: Memory, S: Sink> Reading<'_, M, S> {
+    #[inline]
+    pub(super) fn identify(&mut self, frame: &StackFrame, is_innermost: bool) -> Option<CodeOffset> {
+        let found = if self.survey.is_in_builtins(frame.address) {
+            self.interpreted(frame)
+        } else if self.survey.addresses.code_range.contains(&frame.address) {
+            self.cached(frame.address).or_else(|| self.compiled(frame))
+        } else {
+            None
+        }?;
+        // V8 may give up on optimizing a function long after it was described.
+        if is_innermost && found.unoptimized.0 != 0 {
+            self.report_if_disabled(found.unoptimized, found.id);
+        }
+        Some(found.code())
+    }
+
+    #[inline]
+    pub(super) fn cached(&mut self, address: u64) -> Option<Found> {
+        self.tables.cache.get(address).filter(|found| self.tables.known.touch(found.id))
+    }
+
+    /// All interpreted functions share the same machine code, so only the frame's slots say which one is running.
+    #[inline]
+    fn interpreted(&mut self, frame: &StackFrame) -> Option<Found> {
+        let (layout, memory) = (self.heap.layout, &mut *self.heap.memory);
+        // An offset counts from the tagged address of the array, and is one before the bytecode on entry.
+        let to_offset = |value: u64| {
+            value.checked_sub(layout.bytecode_data - 2).filter(|&offset| offset < MAX_BYTECODE_OFFSET)
+        };
+        let saved = to_offset(smi(frame.slot(layout.offset_slot, memory)?)?.try_into().ok()?)?;
+        let (array, closure) =
+            (Object::from_tagged(frame.slot(layout.array_slot, memory)?)?, frame.closure(memory)?);
+        // The slot is only brought up to date for calls.
+        let registers = frame.registers.filter(|registers| registers.bytecode_array == array.tagged());
+        let offset =
+            registers.and_then(|registers| to_offset(registers.bytecode_offset)).unwrap_or(saved) as u32;
+        let found = self.cached(array.0).or_else(|| self.bytecode(array, closure))?;
+        Some(Found { offset, ..found })
+    }
+
+    #[inline(never)]
+    fn bytecode(&mut self, array: Object, closure: Object) -> Option<Found> {
+        let function = self
+            .heap
+            .function_of_closure(closure)
+            .filter(|function| self.heap.is_bytecode_of(array, function))?;
+        let found = Found { id: self.function(&function)?, unoptimized: function.shared, offset: 0 };
+        self.tables.cache.insert(array.0, found);
+        Some(found)
+    }
+
+    #[inline(never)]
+    fn compiled(&mut self, frame: &StackFrame) -> Option<Found> {
+        let code = self.find_code(frame)?;
+        if code.kind == CodeKind::Builtin {
+            return self.interpreted(frame);
+        }
+        let (found, is_lasting) = self.code(&code, frame)?;
+        // New code can take the place of dead code at any time, so a guess is never remembered.
+        if is_lasting && !frame.is_guess {
+            self.tables.cache.insert(frame.address, found);
+        }
+        Some(found)
+    }
+
+    pub(super) fn find_code(&mut self, frame: &StackFrame) -> Option<Code> {
+        if let Some(code) = self.large_code.clone().filter(|code| code.instructions.contains(&frame.address))
+        {
+            return Some(code);
+        }
+        let range = Some(&self.survey.addresses.code_range).filter(|range| range.contains(&frame.address))?;
+        let code = self.heap.code_containing(frame.address, self.survey.stream_map, range.start)?;
+        if code.bytes() >= LARGE_CODE_BYTES && !frame.is_guess {
+            *self.large_code = Some(code.clone());
+        }
+        Some(code)
+    }
+}

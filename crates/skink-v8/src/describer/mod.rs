@@ -1,0 +1,292 @@
+//! Identifies the frames of one isolate, and describes their code to the recorder on first sight.
+
+mod cache;
+mod describe;
+mod frames;
+mod known;
+mod texts;
+mod watch;
+
+use bytemuck::Zeroable;
+use skink_unwind::Memory;
+use skink_wire::record::Record;
+use skink_wire::ring::Priority;
+use skink_wire::{CodeId, CodeOffset};
+
+use self::cache::AddressCache;
+pub use self::frames::{Registers, StackFrame};
+use self::known::KnownIds;
+use self::texts::TextQueue;
+use self::watch::Watched;
+use crate::code::Code;
+use crate::heap::Heap;
+use crate::records::{Deopt, Evicted, InlinedCall, IsolateEnd, IsolateStart, StubKind};
+use crate::trailer::Trailer;
+use crate::{Layout, Survey};
+
+/// A description that no sample has used for this long is evicted at the next mark-compact collection.
+const IDLE_MS: u32 = 5000;
+/// Script text waits this many samples for a safe point, before samples begin to send it.
+const SAMPLES_BEFORE_TEXT: u32 = 4;
+/// As many frames as a sample can hold.
+const MAX_SAVED_FRAMES: usize = 16_384;
+
+/// Where records go.
+pub trait Sink {
+    /// Returns `false`, and counts a loss, if there is no room.
+    fn send<R: Record>(&mut self, record: &R, trailer: &[u8]) -> bool;
+
+    /// The same for a record that will be offered again, and so is not counted.
+    fn offer<R: Record>(&mut self, priority: Priority, record: &R, trailer: &[u8]) -> bool;
+}
+
+/// A describer's memory. It is about a megabyte, most of which is never touched, and starts as zeros.
+#[derive(Zeroable)]
+pub struct Tables {
+    known: KnownIds,
+    cache: AddressCache,
+    texts: TextQueue,
+    watched: Watched,
+    /// The JavaScript frames as they were when a collection began, by rising frame pointer.
+    saved_frames: [(u64, CodeId, u32); MAX_SAVED_FRAMES],
+    saved_count: usize,
+    inlined_calls: [InlinedCall; describe::MAX_INLINED_CALLS],
+    trailer: Trailer,
+}
+
+/// What an id is derived from. Each stays the same when V8 moves its objects.
+#[derive(Clone, Copy)]
+enum Key {
+    Script(u32),
+    /// Stands for the script's text having been queued.
+    Text(u32),
+    /// Coverage can make V8 compile a function again, to other bytecode.
+    Function {
+        script: u32,
+        literal: u32,
+        bytecode_bytes: u64,
+    },
+    Disabled(CodeId),
+    Sparkplug {
+        function: CodeId,
+        bytes: u64,
+    },
+    Optimized(u32),
+    OptimizedWithoutData {
+        function: CodeId,
+        bytes: u64,
+    },
+    Exits(CodeId),
+    RegExp(u64),
+    Stub(StubKind),
+}
+
+/// One step of a hash. It is SplitMix64's finalizer, so every input bit affects every output bit.
+pub(crate) fn mix(hash: u64, word: u64) -> u64 {
+    let mut mixed = (hash ^ word).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    mixed = (mixed ^ mixed >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    mixed = (mixed ^ mixed >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    mixed ^ mixed >> 31
+}
+
+pub struct Describer<'a, S> {
+    layout: &'a Layout,
+    survey: Survey,
+    tables: &'a mut Tables,
+    sink: S,
+    /// It differs between the isolates of a process, so their ids do too.
+    seed: u64,
+    is_collecting: bool,
+    /// Whether the stack that is being walked has shown that the isolate is alive.
+    has_met_a_frame: bool,
+    /// The last large code that was found, so that each sample in it does not have to search for its start.
+    large_code: Option<Code>,
+}
+
+/// A describer at work on one thread's memory.
+struct Reading<'a, M, S> {
+    heap: Heap<'a, M>,
+    survey: &'a Survey,
+    tables: &'a mut Tables,
+    sink: &'a mut S,
+    seed: u64,
+    large_code: &'a mut Option<Code>,
+}
+
+impl<M, S: Sink> Reading<'_, M, S> {
+    fn id(&self, key: Key) -> CodeId {
+        let words = match key {
+            Key::Script(script) => [0, script.into(), 0],
+            Key::Text(script) => [1, script.into(), 0],
+            Key::Function { script, literal, bytecode_bytes } => {
+                [2, u64::from(script) << 32 | u64::from(literal), bytecode_bytes]
+            }
+            Key::Disabled(code) => [3, code.0, 0],
+            Key::Sparkplug { function, bytes } => [4, function.0, bytes],
+            Key::Optimized(number) => [5, number.into(), 0],
+            Key::OptimizedWithoutData { function, bytes } => [6, function.0, bytes],
+            Key::Exits(code) => [7, code.0, 0],
+            Key::RegExp(hash) => [8, hash, 0],
+            Key::Stub(kind) => [9, kind as u64, 0],
+        };
+        CodeId(words.into_iter().fold(self.seed, mix))
+    }
+
+    /// Notes that the recorder has `id`, and returns it.
+    fn remember(&mut self, id: CodeId) -> CodeId {
+        if let Some(evicted) = self.tables.known.insert(id)
+            && self.tables.trailer.clear().items([evicted]).is_some()
+        {
+            self.sink.send(&Evicted {}, self.tables.trailer.bytes());
+        }
+        id
+    }
+}
+
+impl<'a, S: Sink> Describer<'a, S> {
+    /// `tables` must be zeroed, and `number` must differ from that of every other isolate of the process.
+    pub fn new(layout: &'a Layout, survey: Survey, tables: &'a mut Tables, sink: S, number: u64) -> Self {
+        let seed = mix(0, number);
+        Describer {
+            layout,
+            survey,
+            tables,
+            sink,
+            seed,
+            is_collecting: false,
+            has_met_a_frame: false,
+            large_code: None,
+        }
+    }
+
+    fn reading<'b, M: Memory>(&'b mut self, memory: &'b mut M) -> Reading<'b, M, S> {
+        let Describer { layout, survey, tables, sink, seed, large_code, .. } = self;
+        Reading { heap: Heap { memory, layout }, survey, tables, sink, seed: *seed, large_code }
+    }
+
+    /// Tells the recorder where the builtins are. Returns `false` if that has to be tried again.
+    pub fn announce_isolate(&mut self, memory: &mut impl Memory) -> bool {
+        let (builtins, called_builtins) =
+            (self.survey.addresses.builtins.start, self.survey.called_builtins.start);
+        let mut heap = Heap { memory, layout: self.layout };
+        self.tables.trailer.clear().items(self.survey.builtins(&mut heap)).is_some()
+            && self.sink.send(&IsolateStart { builtins, called_builtins }, self.tables.trailer.bytes())
+    }
+
+    /// For the child of a `fork`, of which the recorder has no descriptions.
+    pub fn start_again(&mut self) {
+        self.tables.known.drain_idle(0).for_each(drop);
+        self.tables.texts.clear();
+        self.tables.watched.clear();
+    }
+
+    /// Call it before each walk. The time may wrap around.
+    pub fn begin_walk(&mut self, now_ms: u32) {
+        (self.tables.known.now_ms, self.has_met_a_frame) = (now_ms, false);
+    }
+
+    /// Says what a frame is running, unless that is a builtin or lies outside V8's heap.
+    #[inline]
+    pub fn identify(&mut self, frame: &StackFrame, memory: &mut impl Memory) -> Option<CodeOffset> {
+        if self.is_collecting {
+            let saved = self.tables.saved_frames.get(..self.tables.saved_count)?;
+            let pointer = frame.frame_pointer.filter(|_| !frame.is_guess)?;
+            let &(_, id, offset) = saved.get(saved.binary_search_by_key(&pointer, |saved| saved.0).ok()?)?;
+            return Some(CodeOffset { id, offset });
+        }
+        let is_innermost = !self.has_met_a_frame;
+        let code = self.reading(memory).identify(frame, is_innermost)?;
+        self.has_met_a_frame |= !frame.is_guess;
+        Some(code)
+    }
+
+    /// Does a sample's share of the work that no frame calls for.
+    pub fn end_sample(&mut self, memory: &mut impl Memory) {
+        if !self.has_met_a_frame {
+            return;
+        }
+        let texts = &mut self.tables.texts;
+        texts.samples_waited =
+            if texts.has_text_to_send() { texts.samples_waited.saturating_add(1) } else { 0 };
+        let parts = if texts.samples_waited > SAMPLES_BEFORE_TEXT { 2 } else { 0 };
+        let mut reading = self.reading(memory);
+        reading.check_some_watched();
+        reading.send_texts(parts, Priority::Spare);
+    }
+
+    pub fn has_text_to_send(&self) -> bool {
+        self.tables.texts.has_text_to_send()
+    }
+
+    /// Sends the queued text of scripts, until the ring has no more room at that priority.
+    pub fn on_safe_point(&mut self, memory: &mut impl Memory, priority: Priority) {
+        if !self.is_collecting {
+            self.tables.texts.samples_waited = 0;
+            self.reading(memory).send_texts(usize::MAX, priority);
+        }
+    }
+
+    /// Keeps a frame for the samples that are taken during the collection that is about to begin. Frames must come
+    /// innermost first, after [`begin_walk`](Self::begin_walk).
+    pub fn save_frame(&mut self, frame: &StackFrame, memory: &mut impl Memory) {
+        if let Some(pointer) = frame.frame_pointer.filter(|_| !frame.is_guess)
+            && let Some(CodeOffset { id, offset }) = self.identify(frame, memory)
+            && let Some(slot) = self.tables.saved_frames.get_mut(self.tables.saved_count)
+        {
+            *slot = (pointer, id, offset);
+            self.tables.saved_count += 1;
+        }
+    }
+
+    /// The heap is not read from now until [`end_collection`](Self::end_collection). Only a mark-compact collection moves
+    /// or frees functions, scripts and code.
+    pub fn begin_collection(&mut self, is_mark_compact: bool, memory: &mut impl Memory) {
+        self.on_safe_point(memory, Priority::Spare);
+        if is_mark_compact {
+            let mut reading = self.reading(memory);
+            reading.check_all_watched();
+            reading.let_go_of_scripts();
+            self.tables.watched.clear();
+            self.tables.cache.clear();
+            self.large_code = None;
+            self.evict(IDLE_MS);
+        }
+        self.is_collecting = true;
+    }
+
+    pub fn end_collection(&mut self) {
+        (self.is_collecting, self.tables.saved_count) = (false, 0);
+    }
+
+    /// Reports that optimized code is calling the deoptimizer from an exit.
+    pub fn on_deopt(&mut self, return_address: u64, is_lazy: bool, memory: &mut impl Memory) {
+        let frame = StackFrame { address: return_address.wrapping_sub(1), ..StackFrame::default() };
+        let mut reading = self.reading(memory);
+        let deopt = reading.find_code(&frame).and_then(|code| {
+            let return_offset = (return_address - code.instructions.start) as u32;
+            let code = reading.optimized(&code, return_offset, &frame)?;
+            Some(Deopt { code, return_offset, is_lazy: is_lazy.into() })
+        });
+        if !deopt.is_some_and(|deopt| self.sink.send(&deopt, &[])) {
+            self.on_unreported_deopt();
+        }
+    }
+
+    /// A deopt marks its code, which must not then be taken for an invalidation.
+    pub fn on_unreported_deopt(&mut self) {
+        self.tables.watched.clear();
+    }
+
+    /// Lets the recorder drop all that it knows of the isolate. The heap is not read.
+    pub fn announce_end(&mut self) {
+        self.evict(0);
+        self.sink.send(&IsolateEnd { called_builtins: self.survey.called_builtins.start }, &[]);
+    }
+
+    fn evict(&mut self, idle_ms: u32) {
+        let mut idle = self.tables.known.drain_idle(idle_ms).peekable();
+        if idle.peek().is_some() && self.tables.trailer.clear().items(idle).is_some() {
+            self.sink.send(&Evicted {}, self.tables.trailer.bytes());
+        }
+    }
+}

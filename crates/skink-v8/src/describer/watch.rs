@@ -1,0 +1,71 @@
+//! Notices optimized code that V8 throws away because something that it relied on has changed.
+//!
+//! V8 calls nothing then, unless the code is on the stack. It only sets a bit in the `Code`. So the optimized code that
+//! samples have met is watched, and each sample looks at that bit in a few of them.
+
+use bytemuck::Zeroable;
+use skink_unwind::Memory;
+use skink_wire::CodeId;
+
+use super::cache::slot_for;
+use super::{Reading, Sink};
+use crate::heap::Object;
+use crate::records::Invalidated;
+
+const SLOTS: usize = 1024;
+/// How many slots one sample passes over, and how many `Code` objects it reads at the most.
+const SLOTS_FOR_A_SAMPLE: usize = 128;
+const READS_FOR_A_SAMPLE: usize = 4;
+
+/// Direct-mapped by the address of the `Code`, which holds until the next mark-compact collection.
+#[derive(Zeroable)]
+pub struct Watched {
+    next: usize,
+    slots: [(Object, CodeId); SLOTS],
+}
+
+impl Watched {
+    pub fn clear(&mut self) {
+        self.slots.iter_mut().filter(|(code, _)| code.0 != 0).for_each(|slot| *slot = Default::default());
+    }
+}
+
+impl<M: Memory, S: Sink> Reading<'_, M, S> {
+    pub(super) fn watch(&mut self, code: Object, id: CodeId) {
+        let index = slot_for(code.0, SLOTS);
+        if self.tables.watched.slots.get(index).is_some_and(|&(known, _)| known != code) {
+            self.check_watched(index);
+        }
+        if let Some(slot) = self.tables.watched.slots.get_mut(index) {
+            *slot = (code, id);
+        }
+    }
+
+    pub(super) fn check_some_watched(&mut self) {
+        let mut reads = 0;
+        for _ in 0..SLOTS_FOR_A_SAMPLE {
+            let index = (self.tables.watched.next + 1) % SLOTS;
+            self.tables.watched.next = index;
+            reads += usize::from(self.check_watched(index));
+            if reads == READS_FOR_A_SAMPLE {
+                break;
+            }
+        }
+    }
+
+    pub(super) fn check_all_watched(&mut self) {
+        (0..SLOTS).for_each(|index| _ = self.check_watched(index));
+    }
+
+    /// Returns whether the slot was in use.
+    fn check_watched(&mut self, index: usize) -> bool {
+        let Some(slot) = self.tables.watched.slots.get_mut(index).filter(|(code, _)| code.0 != 0) else {
+            return false;
+        };
+        if let Some(lost_an_object) = self.heap.invalidation(slot.0) {
+            self.sink.send(&Invalidated { code: slot.1, lost_an_object: lost_an_object.into() }, &[]);
+            *slot = Default::default();
+        }
+        true
+    }
+}

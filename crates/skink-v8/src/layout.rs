@@ -1,0 +1,155 @@
+//! Where V8 keeps each field that is read. Offsets count from an object's untagged address.
+//!
+//! V8 exports some of these for debuggers, as `v8dbg_` symbols, and those are used where they exist. The others follow
+//! from the class definitions of each version, and are either constants in the module that reads them or listed here.
+
+use core::ffi::CStr;
+use core::ops::RangeInclusive;
+
+use crate::Version;
+
+pub struct Layout {
+    pub version: Version,
+    pub(crate) types: Types,
+    pub(crate) function_shared: u64,
+    pub(crate) shared: SharedLayout,
+    pub(crate) code: CodeLayout,
+    pub(crate) deopt_data: DeoptDataLayout,
+    pub(crate) bytecode_positions: u64,
+    pub(crate) bytecode_data: u64,
+    /// Of a `ScopeInfo`'s variable part.
+    pub(crate) scope_variables: u64,
+    /// The frame slots of an interpreted function, from the frame pointer.
+    pub(crate) array_slot: i64,
+    pub(crate) offset_slot: i64,
+}
+
+/// Instance types. One that a version lacks is `NO_TYPE`.
+pub(crate) struct Types {
+    pub functions: RangeInclusive<u16>,
+    pub map: u16,
+    pub shared: u16,
+    pub shared_wrapper: u16,
+    pub scope_info: u16,
+    pub script: u16,
+    pub debug_info: u16,
+    pub bytecode: u16,
+    pub interpreter_data: u16,
+    pub code: u16,
+    pub code_wrapper: u16,
+    pub instruction_stream: u16,
+    pub byte_arrays: [u16; 2],
+    pub weak_array_list: u16,
+    pub regexp: u16,
+    pub regexp_data: u16,
+}
+
+/// Of a `SharedFunctionInfo`.
+pub(crate) struct SharedLayout {
+    pub name_or_scope_info: u64,
+    pub script: u64,
+    /// The function's literal id follows it.
+    pub flags: u64,
+}
+
+pub(crate) struct CodeLayout {
+    /// The deoptimization data, or for Sparkplug's code its bytecode. The position table follows it.
+    pub data: u64,
+    /// The start of the instructions follows it.
+    pub stream: u64,
+    pub flags: u64,
+    pub bytes: u64,
+    /// The 32-bit word that says whether the code is marked for deoptimization, and the bit in it. The next bit says
+    /// whether its weak references were cleared.
+    pub marked: (u64, u32),
+    /// Maglev's kind is one more, and TurboFan's two.
+    pub baseline_kind: u32,
+    pub stream_header: u64,
+}
+
+/// Indexes into `DeoptimizationData`.
+pub(crate) struct DeoptDataLayout {
+    pub literals: u64,
+    /// The function follows it, then the inlined calls, the first exit's offset, the counts of eager and lazy exits, and
+    /// three words for each exit.
+    pub optimization_id: u64,
+}
+
+const NO_TYPE: u16 = u16::MAX;
+
+impl Layout {
+    /// `constant` looks up a `v8dbg_` symbol. Returns `None` if one is missing, or pointers are compressed.
+    pub fn new(version: Version, constant: impl Fn(&CStr) -> Option<i32>) -> Option<Self> {
+        let offset = |name| constant(name).and_then(|value| u64::try_from(value).ok());
+        let required = |name| constant(name).and_then(|value| u16::try_from(value).ok());
+        let optional = |name| required(name).unwrap_or(NO_TYPE);
+        if constant(c"v8dbg_TaggedSize")? != 8 || constant(c"v8dbg_SmiShiftSize")? != 31 {
+            return None;
+        }
+        let first_function = required(c"v8dbg_type_JSFunction__JS_FUNCTION_TYPE")?;
+        let types = Types {
+            functions: first_function..=required(c"v8dbg_LastJSFunctionType").unwrap_or(first_function + 15),
+            map: required(c"v8dbg_type_Map__MAP_TYPE")?,
+            shared: required(c"v8dbg_type_SharedFunctionInfo__SHARED_FUNCTION_INFO_TYPE")?,
+            shared_wrapper: optional(
+                c"v8dbg_type_SharedFunctionInfoWrapper__SHARED_FUNCTION_INFO_WRAPPER_TYPE",
+            ),
+            scope_info: required(c"v8dbg_type_ScopeInfo__SCOPE_INFO_TYPE")?,
+            script: required(c"v8dbg_type_Script__SCRIPT_TYPE")?,
+            debug_info: required(c"v8dbg_type_DebugInfo__DEBUG_INFO_TYPE")?,
+            bytecode: required(c"v8dbg_type_BytecodeArray__BYTECODE_ARRAY_TYPE")?,
+            interpreter_data: required(c"v8dbg_type_InterpreterData__INTERPRETER_DATA_TYPE")?,
+            code: required(c"v8dbg_type_Code__CODE_TYPE")?,
+            code_wrapper: optional(c"v8dbg_type_CodeWrapper__CODE_WRAPPER_TYPE"),
+            instruction_stream: required(c"v8dbg_type_InstructionStream__INSTRUCTION_STREAM_TYPE")?,
+            byte_arrays: [
+                required(c"v8dbg_type_ByteArray__BYTE_ARRAY_TYPE")?,
+                optional(c"v8dbg_type_TrustedByteArray__TRUSTED_BYTE_ARRAY_TYPE"),
+            ],
+            weak_array_list: required(c"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE")?,
+            regexp: required(c"v8dbg_type_JSRegExp__JS_REG_EXP_TYPE")?,
+            regexp_data: optional(c"v8dbg_type_IrRegExpData__IR_REG_EXP_DATA_TYPE"),
+        };
+        let (stream, flags, bytes) = match version.node {
+            20 => (32, 48, 56),
+            21 => (24, 40, 44),
+            _ => (
+                offset(c"v8dbg_class_Code__instruction_stream__Tagged_InstructionStream_")?,
+                offset(c"v8dbg_class_Code__flags__uint32_t")?,
+                offset(c"v8dbg_class_Code__instruction_size__int")?,
+            ),
+        };
+        let code = CodeLayout {
+            data: if version.node == 20 { 16 } else { 8 },
+            stream,
+            flags,
+            bytes,
+            marked: match version.node {
+                20 => (52, 16),
+                21..=23 => (flags, 29),
+                24 | 25 => (flags, 6),
+                _ => (flags, 7),
+            },
+            baseline_kind: required(c"v8dbg_CodeKindBaseline")?.into(),
+            stream_header: offset(c"v8dbg_class_InstructionStream__instruction_start__uintptr_t")?,
+        };
+        let flags = offset(c"v8dbg_class_SharedFunctionInfo__flags__int")?;
+        Some(Layout {
+            version,
+            types,
+            function_shared: offset(c"v8dbg_class_JSFunction__shared__SharedFunctionInfo")?,
+            // The symbols for these two change their names with the fields' types.
+            shared: SharedLayout { name_or_scope_info: flags.checked_sub(32)?, script: flags - 16, flags },
+            code,
+            deopt_data: DeoptDataLayout {
+                literals: offset(c"v8dbg_DeoptimizationDataLiteralArrayIndex")?,
+                optimization_id: offset(c"v8dbg_DeoptimizationDataOptimizationIdIndex")?,
+            },
+            bytecode_positions: if version.node < 22 { 32 } else { 24 },
+            bytecode_data: offset(c"v8dbg_class_BytecodeArray__data__uintptr_t")?,
+            scope_variables: 8 + 8 * offset(c"v8dbg_scopeinfo_idx_first_vars")?,
+            array_slot: constant(c"v8dbg_off_fp_bytecode_array")?.into(),
+            offset_slot: constant(c"v8dbg_off_fp_bytecode_offset")?.into(),
+        })
+    }
+}
