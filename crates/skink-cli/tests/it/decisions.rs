@@ -78,7 +78,6 @@ fn the_programs_own_traces_are_printed() {
     }
 }
 
-/// V8 opens its file for traces at each deopt, and aborts if it cannot.
 #[test]
 fn a_program_without_free_descriptors_can_deoptimize() {
     for node in [20, 24].map(node) {

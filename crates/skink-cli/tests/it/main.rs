@@ -15,6 +15,7 @@ mod formats;
 mod gallery;
 mod help;
 mod lifecycle;
+mod loaders;
 mod other_jits;
 mod regressions;
 mod report;

@@ -87,7 +87,6 @@ fn nodes_own_profilers_still_work_beside_it() {
             words![node(major), "--cpu-prof", "--cpu-prof-name=own.json", program("busy.js"), "exit"],
         );
         assert!(run.report.total_ms("beforeTheEnd") > 150.0);
-        assert_contains(&run.summary, "While V8's own profiler ran");
         assert_contains(&fs::read_to_string(sandbox.path("own.json")).unwrap(), "beforeTheEnd");
 
         let run = sandbox.record("", words![node(major), "--prof", program("busy.js"), "exit"]);
@@ -135,7 +134,7 @@ fn a_program_built_with_address_sanitizer_runs() {
 
 #[test]
 fn a_program_with_its_own_snapshot_still_starts() {
-    for (major, has_names) in [(20, false), (24, true)] {
+    for major in [20, 24] {
         let sandbox = Sandbox::new();
         let main = "function restored() { for (let i = 0; i < 3e8; i++); console.log('ran') }";
         sandbox.write(
@@ -150,8 +149,7 @@ fn a_program_with_its_own_snapshot_still_starts() {
         ]));
         let run = sandbox.record("", words![node(major), "--snapshot-blob", "app.blob"]);
         assert_eq!(run.stdout, "ran\n");
-        assert_eq!(run.report.names().contains(&"restored"), has_names, "{}", run.summary);
-        assert_eq!(run.summary.contains("with its own snapshot"), !has_names);
+        assert!(run.report.self_ms("restored") > 20.0, "{}", run.summary);
     }
 }
 

@@ -178,3 +178,16 @@ fn code_of(place: &Place) -> Option<&Rc<Code>> {
 fn role(place: &Place) -> Option<Role> {
     code_of(place).map(|code| code.role)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::v8::builtin;
+
+    #[test]
+    fn a_guess_stands_as_a_stub_returns_but_not_as_it_passes_an_exception() {
+        let entry = Rc::new(builtin(Some("CEntry_Return1"), 0, false, 180));
+        let is_guess_kept = |offset| may_be_frameless(&Place::Engine(entry.clone(), offset));
+        assert_eq!([is_guess_kept(86), is_guess_kept(170)], [true, false]);
+    }
+}

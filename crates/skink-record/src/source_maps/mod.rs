@@ -31,7 +31,6 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::{FunctionKind, Profile};
 
 pub use self::disk::is_unmodified;
-pub use self::locate::reference;
 use self::placement::Placement;
 use self::script::Script;
 #[allow(unused_imports)]

@@ -26,6 +26,8 @@ use skink_v8::records::Body;
 use skink_wire::record::{self, ImageId, Message};
 
 use self::binary::Binary;
+#[cfg(test)]
+pub use self::kinds::builtin;
 pub use self::perf_names::perf_name;
 use self::process::Process;
 use crate::code::Code;

@@ -60,3 +60,28 @@ impl KnownIds {
         idle.map(|(id, _)| core::mem::replace(id, VACANT))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use super::*;
+
+    #[test]
+    fn an_id_is_known_from_its_insertion_until_it_is_reported_as_evicted() {
+        let (mut known, mut model) = (bytemuck::zeroed_box::<KnownIds>(), BTreeSet::new());
+        let mut random = fastrand::Rng::with_seed(1);
+        // The clock wraps around on the way.
+        known.now_ms = u32::MAX - 1000;
+        for step in 0..5000 {
+            known.now_ms = known.now_ms.wrapping_add(1);
+            let id = CodeId(1 + random.u64(..2) + SETS as u64 * random.u64(..20));
+            assert_eq!(known.touch(id), model.contains(&id.0));
+            let pushed_out = if model.insert(id.0) { known.insert(id) } else { None };
+            let idle = if step % 100 == 0 { Vec::from_iter(known.drain_idle(5)) } else { Vec::new() };
+            for evicted in idle.into_iter().chain(pushed_out) {
+                assert!(evicted != id && model.remove(&evicted.0));
+            }
+        }
+    }
+}

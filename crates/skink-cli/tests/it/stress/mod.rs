@@ -3,6 +3,7 @@
 mod programs;
 mod strangers;
 mod surroundings;
+mod v8;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;
@@ -22,11 +23,14 @@ fn recording(target: &[OsString]) -> Vec<OsString> {
     [words![skink(), "record", "--rate", "10000", "--"], target].concat()
 }
 
+fn scale() -> u32 {
+    std::env::var(STRESS_SCALE_VARIABLE).map_or(1, |scale| scale.parse().unwrap())
+}
+
 /// `timeout` ends its whole process group.
 fn with_deadline(sandbox: &Sandbox, words: &[OsString]) -> Command {
-    let scale: u32 = std::env::var(STRESS_SCALE_VARIABLE).map_or(1, |scale| scale.parse().unwrap());
     let mut command = sandbox.command("timeout");
-    command.args(["--signal=KILL", &(120 * scale).to_string()]).args(words);
+    command.args(["--signal=KILL", &(120 * scale()).to_string()]).args(words);
     command
 }
 

@@ -1,3 +1,11 @@
+//! Node.js's frames, read from V8's heap.
+
+mod beside;
+mod binaries;
+mod oracle;
+mod scripts;
+mod wasm;
+
 use std::path::PathBuf;
 
 use xtask::platform;
@@ -122,7 +130,7 @@ fn every_version_names_every_kind_of_code() {
 }
 
 #[test]
-fn each_tier_is_named_and_interpreted_frames_have_lines() {
+fn each_tier_is_named_and_has_lines() {
     for (major, flag, tier) in [
         (20, "--max-optimized-bytecode-size=0 --no-sparkplug", "Ignition"),
         (26, "--jitless", "Ignition"),
@@ -145,10 +153,7 @@ fn each_tier_is_named_and_interpreted_frames_have_lines() {
         let hot = report.function("hot");
         assert_eq!((&hot["tiers"][0]["name"], &hot["line"]), (&tier.into(), &2.into()), "{hot}");
         assert_eq!(hot["file"], script.to_str().unwrap());
-        // Before version 26, V8 logs no positions for Sparkplug's code.
-        if tier != "Sparkplug" {
-            assert_eq!(hot["lines"][0]["line"], 4, "{hot}");
-        }
+        assert_eq!(hot["lines"][0]["line"], 4, "{hot}");
     }
 }
 
@@ -165,56 +170,6 @@ fn nodes_own_functions_from_its_snapshot_have_names() {
             report.0["sampling"]
         );
         assert!(report.total_ms("createUnsafeBuffer") > 0.0);
-    }
-}
-
-#[test]
-fn moved_deoptimized_and_reused_code_is_never_misnamed() {
-    // V8 stops logging while its own profiler runs, and then inlined callers are not known.
-    for (major, seed, profiler) in [
-        (20, "1", "--no-cpu-prof"),
-        (22, "2", "--no-cpu-prof"),
-        (24, "3", "--no-cpu-prof"),
-        (26, "4", "--no-cpu-prof"),
-        (20, "5", "--cpu-prof"),
-        (26, "6", "--cpu-prof"),
-    ] {
-        let flags = ["--expose-gc", "--stress-compaction", "--stress-flush-code"];
-        let target =
-            words![node(major), profiler, flags[0], flags[1], flags[2], program("churn.js"), seed, "3000"];
-        let run = Sandbox::new().record("--rate 5000", target);
-        assert!(
-            run.report.sampling("stacks_with_unknown_frames") < 0.01 * run.report.sampling("cpu_samples"),
-            "{}",
-            run.summary
-        );
-        let parse = |name: &String| {
-            let (generation, index) = name.strip_prefix('g')?.split_once("_f")?;
-            Some((generation.parse::<u32>().ok()?, index.parse::<u32>().ok()?))
-        };
-        let (mut checked_ms, mut skipping_ms) = (0.0, 0.0);
-        for (frames, ms) in &run.stacks.0 {
-            let calls: Vec<_> = frames.iter().filter_map(parse).collect();
-            let Some(&(generation, _)) = calls.first() else { continue };
-            let is_below = |mut callee: u32, caller| {
-                while callee > caller {
-                    callee = (callee - 1) / 2;
-                }
-                callee == caller
-            };
-            let is_possible =
-                calls.windows(2).all(|pair| pair[1].0 == generation && is_below(pair[1].1, pair[0].1));
-            assert!(is_possible, "Node {major}: {frames:?}");
-            let is_exact = calls[0].1 == 0
-                && calls.windows(2).all(|pair| pair[1].1.checked_sub(1).map(|n| n / 2) == Some(pair[0].1));
-            checked_ms += ms;
-            skipping_ms += if is_exact { 0.0 } else { *ms };
-        }
-        assert!(checked_ms > 300.0, "Node {major}: {}", run.summary);
-        assert!(
-            profiler == "--cpu-prof" || skipping_ms < 0.01 * checked_ms,
-            "Node {major}: {skipping_ms} of {checked_ms} ms skip a caller"
-        );
     }
 }
 
@@ -238,21 +193,10 @@ fn an_unknown_v8_gets_native_frames_and_a_warning() {
 }
 
 #[test]
-fn a_transformed_script_gets_no_wrong_lines() {
+fn code_whose_description_found_no_room_is_described_later() {
     let sandbox = Sandbox::new();
-    let file = sandbox.write("on-disk.js", "\n".repeat(500));
-    let source = "function hot() { for (let i = 0; i < 3e8; i++); } hot()";
-    let run =
-        sandbox.record("", words![node(24), "-e", format!("vm.runInThisContext({source:?}, {file:?})")]);
-    assert!(run.report.self_ms("hot") > 20.0);
-    assert_eq!(run.report.function("hot")["lines"], serde_json::json!([]));
-}
-
-#[test]
-fn after_lost_code_events_frames_are_unknown_and_never_wrong() {
-    let sandbox = Sandbox::new();
-    let target = words![node(24), "--expose-gc", "--stress-flush-code", "--jitless", program("flood.js")];
-    let mut run = Running::start(&mut sandbox.recorder("", target));
+    let target = words![node(24), "--jitless", program("v8/flood.js")];
+    let mut run = Running::start(&mut sandbox.recorder("--rate 5000", target));
     assert_eq!(run.line(), "ready");
     signal(run.child.id(), libc::SIGSTOP);
     run.send("\n");
@@ -264,10 +208,10 @@ fn after_lost_code_events_frames_are_unknown_and_never_wrong() {
 
     let (report, stacks) = (sandbox.report(""), sandbox.stacks(""));
     assert!(report.sampling("dropped_samples") > 0.0 && report.sampling("dropped_events") > 0.0);
-    assert_contains(&report.0["warnings"].to_string(), "code events were lost");
-    assert!(stacks.ms_through(&["[unknown]", "afterTheGap"]) > 100.0);
-    assert!(stacks.ms_through(&["(top level)", "run", "afterRecovery"]) > 100.0);
-    assert!(stacks.ms_where(|frames| frames.iter().any(|name| name.starts_with("dropped"))) < 30.0);
+    let during_the_gap = format!("duringTheGap{}", "_".repeat(4000));
+    for name in [&during_the_gap, "afterTheGap"] {
+        stacks.assert_always(&["(top level)", "run", name], 100.0);
+    }
 }
 
 #[test]

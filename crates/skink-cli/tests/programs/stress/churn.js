@@ -1,6 +1,9 @@
 // Makes, runs, deoptimizes and drops generation after generation of code, from a seed. In generation G,
 // only gG_fN calls gG_f(2N+1) and gG_f(2N+2), so any other pair in a stack is a profiler's mistake.
-let seed = Number(process.argv[2]);
+// Its arguments are the seed and the milliseconds to run for. Short-lived workers do the same beside the main thread.
+const { Worker, workerData } = require('node:worker_threads');
+const job = workerData ?? { seed: Number(process.argv[2]), ms: Number(process.argv[3]), generation: 0 };
+let seed = job.seed;
 const random = (limit) => (seed = (seed * 48271) % 2147483647) % limit;
 const FUNCTIONS = 15;
 const BODIES = [
@@ -23,11 +26,25 @@ function generate(generation) {
   return new Function(`${Array.from({ length: FUNCTIONS }, define).join('\n')}\nreturn ${name(0)};`)();
 }
 
-const alive = [];
-for (let generation = 0; process.cpuUsage().user < Number(process.argv[3]) * 1000; generation++) {
-  alive[random(4)] = generate(generation);
-  alive.forEach(function driver(root) {
-    for (let i = random(6000); i > 0; i--) root(i % 1500 ? i : i + 0.5);
-  });
-  if (generation % 3 === 0) gc();
+let workers = 0;
+let running = false;
+// Every other worker is terminated in the middle of its work.
+function startWorker() {
+  const worker = new Worker(__filename, { workerData: { seed: 1 + random(1e6), ms: 150, generation: ++workers * 1e5 } });
+  running = true;
+  worker.on('exit', () => (running = false));
+  if (workers % 2 === 0) setTimeout(() => worker.terminate(), random(200));
 }
+
+(async () => {
+  const alive = [];
+  for (let generation = job.generation, end = Date.now() + job.ms; Date.now() < end; generation++) {
+    alive[random(4)] = generate(generation);
+    alive.forEach(function driver(root) {
+      for (let i = random(6000); i > 0; i--) root(i % 1500 ? i : i + 0.5);
+    });
+    if (generation % 3 === 0) gc();
+    if (!workerData && !running) startWorker();
+    await new Promise(setImmediate);
+  }
+})();
