@@ -9,7 +9,7 @@ use crate::heap::{Bytes, Heap, Object, smi};
 use crate::records::StubKind;
 
 /// Instructions begin at a multiple of this on every architecture.
-const ALIGNMENT: u64 = 32;
+pub const ALIGNMENT: u64 = 32;
 /// More than V8 generates for one function. A search ends much sooner, at the first object that it meets.
 const MAX_CODE_BYTES: u64 = 32 << 20;
 

@@ -104,7 +104,7 @@ impl Survey {
                 Some((list, first))
             })
             .ok_or("the list of scripts was not found")?;
-        check_functions(heap, scripts.0).ok_or("a function does not match its script")?;
+        check_functions(heap, scripts.0)?;
         let owner = Owner::find(scripts.1, addresses.isolate, heap.memory)
             .ok_or("a page of the heap has no owner")?;
 
@@ -133,8 +133,10 @@ impl Survey {
         entry_point.wrapping_sub(self.called_builtins.start).wrapping_add(self.addresses.builtins.start)
     }
 
-    pub(crate) fn is_in_builtins(&self, address: u64) -> bool {
-        self.called_builtins.contains(&address) || self.addresses.builtins.contains(&address)
+    #[inline]
+    pub(crate) fn offset_in_builtins(&self, address: u64) -> Option<u64> {
+        let copies = [&self.called_builtins, &self.addresses.builtins];
+        copies.into_iter().find(|copy| copy.contains(&address)).map(|copy| address - copy.start)
     }
 
     /// An addon may run an isolate of its own on the same thread. Its ids and its collections are not this one's.
@@ -198,13 +200,12 @@ fn listed_script<M: Memory>(heap: &mut Heap<M>, list: Object, index: u64) -> Opt
     heap.script_id(script).map(|_| script)
 }
 
-/// Returns `None` if any of the first few compiled functions contradicts its script, or if there is none to check.
-fn check_functions<M: Memory>(heap: &mut Heap<M>, scripts: Object) -> Option<()> {
-    let mut checked = 0;
+/// The first few compiled functions must agree with their scripts. Without a start-up snapshot there may be none
+/// yet, and then only the check that each function gets when it is sampled applies.
+fn check_functions<M: Memory>(heap: &mut Heap<M>, scripts: Object) -> Result<(), &'static str> {
     for index in 0..CHECKED_SCRIPTS {
         let Some(script) = listed_script(heap, scripts, index) else { continue };
-        let (source, functions) =
-            (heap.field(script, script::SOURCE)?, heap.field(script, script::FUNCTIONS)?);
+        let functions = heap.field(script, script::FUNCTIONS).ok_or("a script has no list of functions")?;
         for literal_id in 0..CHECKED_FUNCTIONS {
             let listed = heap.element_object(functions, literal_id);
             let Some(shared) = listed.filter(|&shared| heap.is(shared, heap.layout.types.shared)) else {
@@ -214,12 +215,12 @@ fn check_functions<M: Memory>(heap: &mut Heap<M>, scripts: Object) -> Option<()>
             if heap.bytecode_of(shared).is_none() {
                 continue;
             }
-            let function = heap.function(shared).filter(|function| function.script == script)?;
-            if heap.definition(&function)?.start > heap.string_length(source)? {
-                return None;
-            }
-            checked += 1;
+            let function = heap.function(shared).filter(|function| function.script == script);
+            let function = function.ok_or("a function does not match its script")?;
+            let start = heap.definition(&function).ok_or("a function has no scope")?.start;
+            let length = heap.field(script, script::SOURCE).and_then(|source| heap.string_length(source));
+            length.filter(|&length| start <= length).ok_or("a function lies outside its script's text")?;
         }
     }
-    (checked > 0).then_some(())
+    Ok(())
 }

@@ -6,6 +6,9 @@
 use bytemuck::{Pod, Zeroable};
 use skink_wire::{CodeId, numbered, records};
 
+/// The offset of an interpreted frame whose running bytecode is not known.
+pub const UNKNOWN_OFFSET: u32 = u32::MAX;
+
 records! {
     /// The process contains V8. Trailer: its version, as plain text.
     0x40 High Found {

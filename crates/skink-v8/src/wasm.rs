@@ -3,6 +3,7 @@
 //! Both are in V8's `WasmCode` object, which the event does not mention. The functions that raise the event hold a pointer
 //! to it, so it is among the words on their stack, and it is recognized by the address and size of its instructions.
 
+use core::cell::Cell;
 use core::ops::Range;
 
 use skink_unwind::Memory;
@@ -21,6 +22,20 @@ const MODULE_HEADER: u64 = 0x1_6d73_6100;
 /// A function's index, whether it was a tail call, and the call's position.
 const INLINED_CALL_BYTES: u64 = 13;
 
+/// Where each search last succeeded. Trying there first spares the check of a page for every stray pointer on the way.
+#[derive(Default)]
+pub struct Hints {
+    stack_word: Cell<u64>,
+    module_word: Cell<u64>,
+}
+
+fn search<T>(hint: &Cell<u64>, end: u64, mut try_at: impl FnMut(u64) -> Option<T>) -> Option<T> {
+    let (index, found) =
+        [hint.get()].into_iter().chain(0..end).find_map(|index| Some((index, try_at(index)?)))?;
+    hint.set(index);
+    Some(found)
+}
+
 /// The address of a `v8::internal::wasm::WasmCode`.
 #[derive(Clone, Copy)]
 pub struct WasmCode {
@@ -34,9 +49,10 @@ impl WasmCode {
         instructions: Range<u64>,
         stack_pointer: u64,
         version: Version,
+        hints: &Hints,
         memory: &mut impl Memory,
     ) -> Option<Self> {
-        (0..MAX_STACK_WORDS).find_map(|index| {
+        search(&hints.stack_word, MAX_STACK_WORDS, |index| {
             let address =
                 memory.word(stack_pointer + 8 * index).filter(|word| word % 8 == 0 && word >> 56 == 0)?;
             let code = WasmCode { address, version };
@@ -56,9 +72,9 @@ impl WasmCode {
     }
 
     /// The module's bytes, as the program supplied them.
-    pub fn module_bytes(self, memory: &mut impl Memory) -> Option<Range<u64>> {
+    pub fn module_bytes(self, hints: &Hints, memory: &mut impl Memory) -> Option<Range<u64>> {
         let module = memory.word(self.address)?;
-        (0..MAX_MODULE_WORDS).find_map(|index| {
+        search(&hints.module_word, MAX_MODULE_WORDS, |index| {
             let vector = memory.word(module.checked_add(8 * index)?).filter(|word| word % 8 == 0)?;
             let start = memory.word(vector).filter(|&start| memory.word(start) == Some(MODULE_HEADER))?;
             let length = memory.word(vector + 8).filter(|length| (8..MAX_MODULE_BYTES).contains(length))?;

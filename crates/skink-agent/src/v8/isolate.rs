@@ -217,6 +217,12 @@ impl Adapter for Attached {
         self.prepare(unsafe { &mut *self.describer.get() });
     }
 
+    #[cfg(target_arch = "x86_64")]
+    fn unwind_rule(&self, address: u64, memory: &mut LiveMemory) -> Option<skink_unwind::JitRule> {
+        // SAFETY: as above.
+        unsafe { &*self.describer.get() }.x86_64_rule_before_frame(address, memory)
+    }
+
     fn identify(&self, view: &mut FrameView) -> Option<CodeOffset> {
         // SAFETY: as above.
         unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)

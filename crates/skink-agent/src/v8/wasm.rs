@@ -56,6 +56,7 @@ pub struct JitEvent {
 #[derive(Default)]
 pub struct State {
     has_handler: Cell<bool>,
+    hints: wasm::Hints,
     module_hashes: RefCell<Vec<(Range<u64>, u64)>>,
 }
 
@@ -118,10 +119,18 @@ fn report(event: &JitEvent, stack_pointer: u64) {
         (records::WasmCode { start: event.start, bytes: event.bytes, module: 0 }, &mut LiveMemory::checked());
     let instructions = event.start..event.start + event.bytes;
     if let Some(attached) = Attached::of(event.isolate)
-        && let Some(code) = WasmCode::find(instructions, stack_pointer, attached.v8.layout.version, memory)
+        && let Some(code) = WasmCode::find(
+            instructions,
+            stack_pointer,
+            attached.v8.layout.version,
+            &attached.wasm.hints,
+            memory,
+        )
     {
-        record.module =
-            code.module_bytes(memory).and_then(|bytes| attached.wasm.hash(bytes, memory)).unwrap_or(0);
+        record.module = code
+            .module_bytes(&attached.wasm.hints, memory)
+            .and_then(|bytes| attached.wasm.hash(bytes, memory))
+            .unwrap_or(0);
         trailer.extend(code.inlined(memory).into_iter().flatten().flat_map(u32::to_le_bytes));
     }
     report_any_loss();

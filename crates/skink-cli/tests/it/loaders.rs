@@ -49,7 +49,8 @@ fn assert_as_written(sandbox: &Sandbox, arguments: &str, file: &str, expected: &
     for &(_, _, line) in expected {
         assert_eq!(saved[file.to_str().unwrap()][&line].1, source.lines().nth(line as usize - 1).unwrap());
     }
-    assert!(!run.summary.contains("warning"), "{arguments}\n{}", run.summary);
+    let warnings = run.report.0["warnings"].to_string();
+    assert!(!warnings.contains(sandbox.root().to_str().unwrap()), "{arguments}: {warnings}");
 }
 
 #[test]

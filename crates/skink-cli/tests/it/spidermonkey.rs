@@ -295,7 +295,7 @@ fn an_embedder_keeps_its_own_callback_and_profiler() {
 fn a_fault_in_the_walk_harms_nobody_and_the_targets_own_faults_stay_its_own() {
     let sandbox = Sandbox::new();
     let run = sandbox.record("", &embedder("mislabelled();"));
-    assert_contains(&run.summary, "warning: SpiderMonkey failed to list its frames");
+    assert_contains(&run.summary, "warning: The engine failed to list its frames");
     run.stacks.assert_always(&["main", "under_label", "burn_natively"], 150.0);
     assert!(run.report.total_ms("atTheEnd") > 200.0);
 

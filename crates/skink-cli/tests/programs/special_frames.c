@@ -3,9 +3,12 @@
 #include <signal.h>
 #include <stdlib.h>
 
+// The loop stores nothing. On some processors, a slow store would take nearly every interrupt away from the stub.
 SEPARATE void through_plt(void) {
+    long count = 0;
     for (long end = cpu_ms() + 400; cpu_ms() < end;)
-        for (int i = 0; i < 100000; i++) sink += labs(i);
+        for (int i = 0; i < 100000; i++) count = labs(count + 1);
+    sink += count;
 }
 
 SEPARATE void through_vdso(void) {

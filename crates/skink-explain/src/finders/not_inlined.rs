@@ -94,7 +94,9 @@ fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u6
         .map(|(_, us)| us)
         .sum();
     let has_body = calls.iter().any(|((_, callee), _)| callee.line > place.line);
-    if !work.is_notable(time_us, NOTABLE_PERCENT) || !has_body || entering_us < time_us / OVERHEAD_DIVISOR {
+    // Leaving costs about as much as entering, but its time cannot be told from that of the lines that return.
+    let overhead_us = 2 * entering_us;
+    if !work.is_notable(time_us, NOTABLE_PERCENT) || !has_body || overhead_us < time_us / OVERHEAD_DIVISOR {
         return None;
     }
     let bytes = work.bytecode_bytes(function).filter(|&bytes| bytes > V8_MOST_INLINED_BYTES)?;

@@ -31,9 +31,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::{FunctionKind, Profile};
 
 pub use self::disk::is_unmodified;
+pub use self::locate::reference;
 use self::placement::Placement;
 use self::script::Script;
-#[allow(unused_imports)]
 pub use self::script_text::{ScriptText, Scripts};
 pub use self::text::Text;
 pub use self::versions::Versions;

@@ -17,7 +17,7 @@ use super::scripts::{DescribedScript, string};
 use super::wasm::Wasm;
 use super::{feedback, positions, reasons};
 use crate::assemble::markers::OPTIMIZED;
-use crate::code::{ANONYMOUS, Code, Described, Positions, Role, Script, SourceFunction, TOP_LEVEL};
+use crate::code::{ANONYMOUS, Code, Described, Position, Positions, Role, Script, SourceFunction, TOP_LEVEL};
 use crate::decisions::{RawPlace, ShapeAddresses};
 use crate::decoder::Context;
 use crate::image::Image;
@@ -146,11 +146,12 @@ impl Process {
         use records::FunctionKind::{MemberInitializer, Ordinary, StaticInitializer, TopLevel};
         let name = Some(string(&mut sections)).filter(|name| !name.is_empty());
         let name = match (name, records::FunctionKind::from_wire(record.kind)?) {
+            // An initializer has its class's name.
+            (_, MemberInitializer) => "<instance_members_initializer>".to_owned(),
+            (_, StaticInitializer) => "<static_initializer>".to_owned(),
             (Some(name), _) => name,
             (None, Ordinary) => ANONYMOUS.to_owned(),
             (None, TopLevel) => TOP_LEVEL.to_owned(),
-            (None, MemberInitializer) => "<instance_members_initializer>".to_owned(),
-            (None, StaticInitializer) => "<static_initializer>".to_owned(),
         };
         let script = self.scripts.get(&record.script)?.script.clone();
         let function =
@@ -158,7 +159,11 @@ impl Process {
         let (table, version) = (Box::<[u8]>::from(sections.bytes()), self.version);
         let held_bytes = (FUNCTION_BYTES + 8 * table.len()) as u32;
         let code = Code { held_bytes, ..Code::new(function, Role::Bytecode, IGNITION) };
-        let decode = move || Positions::new(positions::source_positions(&table, version, 1), Vec::new());
+        let decode = move || {
+            let mut entries = positions::source_positions(&table, version, 1);
+            entries.push((records::UNKNOWN_OFFSET, Position::default()));
+            Positions::new(entries, Vec::new())
+        };
         _ = code.positions.set(LazyCell::new(Box::new(decode)));
         Some(code)
     }

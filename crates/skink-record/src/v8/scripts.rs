@@ -7,7 +7,7 @@ use skink_v8::records;
 
 use crate::code::{Script, file_name};
 use crate::decoder::Context;
-use crate::source_maps::ScriptText;
+use crate::source_maps::{ScriptText, reference};
 
 /// Room is reserved up to this length. The length comes from the target, and a longer text grows as it arrives.
 const RESERVED_BYTES: usize = 16 << 20;
@@ -103,6 +103,8 @@ impl Incoming {
                 memchr::memmem::rfind(ran.text.as_bytes(), start.as_bytes()).map(|index| &ran.text[index..]);
             ran.map_url = rest.and_then(|rest| rest.split_whitespace().next()).map(str::to_owned);
         }
+        // V8 overlooks a comment that has no space after its `#`.
+        ran.map_url = ran.map_url.or_else(|| reference(&ran.text).map(str::to_owned));
         ran.text.shrink_to_fit();
         ran
     }

@@ -5,7 +5,7 @@
 //! that walk. Either way a frame travels as a [`CodeId`](skink_wire::CodeId). The adapter describes the code behind an id
 //! when a sample first needs it, in records that only its decoder in the recorder reads.
 
-use skink_unwind::{CodeAddress, Registers};
+use skink_unwind::{CodeAddress, JitRule, Registers};
 use skink_wire::{CodeOffset, FrameKind};
 
 use super::engine::{Interrupted, Walk};
@@ -15,6 +15,11 @@ use super::memory::LiveMemory;
 pub trait Adapter {
     /// Comes before the calls of [`identify`](Self::identify) for one sample.
     fn begin_sample(&self) {}
+
+    /// How to unwind the instruction that was interrupted, where the instructions around it would mislead the walk.
+    fn unwind_rule(&self, _address: u64, _memory: &mut LiveMemory) -> Option<JitRule> {
+        None
+    }
 
     /// Says what a frame without CFI is running. Frames come innermost first.
     fn identify(&self, _frame: &mut FrameView) -> Option<CodeOffset> {
@@ -45,7 +50,7 @@ pub struct FrameView<'a> {
     /// `None` if the frame has CFI, or has not built a frame record.
     pub frame_pointer: Option<u64>,
     pub stack_pointer: u64,
-    /// The interrupted registers, if no frame has been built since this one.
+    /// Only for the innermost frame.
     pub(super) registers: Option<&'a Registers>,
     pub memory: &'a mut LiveMemory,
 }

@@ -4,9 +4,10 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Zeroable;
-use skink_unwind::{CodeAddress, JitStep, Module, Modules};
+use skink_unwind::{CodeAddress, JitRule, JitStep, Module, Modules};
 use skink_wire::record::{self, ImageId};
 
+use super::adapter::Adapter;
 use super::elf::Layout;
 use super::library::{self, RegisteredCode};
 use super::loader::{Loader, Object};
@@ -47,6 +48,8 @@ pub struct LiveModules<'a> {
     registered: &'a RegisteredCode,
     memory: LiveMemory,
     current: (Range<u64>, Module<'static>),
+    /// An adapter's rule for the instruction that was interrupted.
+    leaf_rule: Option<(CodeAddress, JitRule)>,
     /// The recorder would misread a sample that points into a file that it has not heard of.
     pub announcement_lost: bool,
 }
@@ -64,8 +67,13 @@ impl<'a> LiveModules<'a> {
             registered,
             memory,
             current: Default::default(),
+            leaf_rule: None,
             announcement_lost: false,
         }
+    }
+
+    pub fn ask_for_rule(&mut self, adapter: &dyn Adapter, leaf: CodeAddress) {
+        self.leaf_rule = adapter.unwind_rule(leaf.lookup(), &mut self.memory).map(|rule| (leaf, rule));
     }
 
     /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
@@ -130,6 +138,9 @@ impl Modules for LiveModules<'_> {
 
     #[inline]
     fn jit_step(&mut self, address: CodeAddress) -> Option<JitStep> {
+        if let Some((_, rule)) = self.leaf_rule.filter(|&(leaf, _)| leaf == address) {
+            return Some(JitStep::Rule(rule));
+        }
         if let Some(found) = self.registered.find(address) {
             return library::jit_step(found);
         }

@@ -38,7 +38,10 @@ pub fn collect_frames(
     let mut held = None;
 
     frames.clear();
-    adapter.inspect(|adapter| adapter.begin_sample());
+    if let Some(adapter) = adapter {
+        adapter.begin_sample();
+        modules.ask_for_rule(adapter, arch::registers(context).address);
+    }
     let end = walk_machine_frames(thread, context, rules, &mut modules, |view| {
         if let Some(callee) = &held {
             pushed.take_below(view.stack_pointer, frames);
@@ -79,7 +82,7 @@ fn walk_machine_frames(
 ) -> End {
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-    let (mut running, mut leaf_is_frameless, mut depth) = (Some(&registers), false, 0);
+    let mut running = Some(&registers);
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
         let (kind, frame_pointer) = match frame.method {
             Method::Cfi => (FrameKind::Described, None),
@@ -87,14 +90,9 @@ fn walk_machine_frames(
             Method::FramePointer(pointer) => (FrameKind::Undescribed, Some(pointer)),
             Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
         };
-        // A guess is made for the frame before it, and has the same frame pointer.
-        if depth > 1 || (depth == 1 && kind != FrameKind::Guessed && !leaf_is_frameless) {
-            running = None;
-        }
-        leaf_is_frameless |= depth == 0 && frame.method == Method::Frameless;
-        depth += 1;
+        let registers = running.take();
         let skink_unwind::Frame { address, stack_pointer, .. } = frame;
-        visit(&mut FrameView { kind, address, frame_pointer, stack_pointer, registers: running, memory })
+        visit(&mut FrameView { kind, address, frame_pointer, stack_pointer, registers, memory })
     };
     skink_unwind::walk::<arch::Host, _>(&mut { registers }, rules, modules, &mut memory, visit)
 }

@@ -1,12 +1,13 @@
 //! From a frame on the stack to the code that it is running.
 
-use skink_unwind::Memory;
+use skink_unwind::{JitRule, Memory};
 use skink_wire::CodeOffset;
 
 use super::cache::Found;
-use super::{Reading, Sink};
-use crate::code::{Code, CodeKind};
-use crate::heap::{Object, smi};
+use super::{Describer, Reading, Sink};
+use crate::code::{ALIGNMENT, Code, CodeKind};
+use crate::heap::{Heap, Object, copy, smi};
+use crate::records::UNKNOWN_OFFSET;
 
 // Every JavaScript frame has these two slots, counted from its frame pointer.
 const CONTEXT_SLOT: i64 = -8;
@@ -55,10 +56,42 @@ impl StackFrame {
     }
 }
 
+impl<S> Describer<'_, S> {
+    /// On x86_64, Sparkplug's code begins by calling a builtin that builds the frame for it. Any other code that is about
+    /// to call has its frame, so a walk would skip this code's caller.
+    pub fn x86_64_rule_before_frame(&self, address: u64, memory: &mut impl Memory) -> Option<JitRule> {
+        /// `mov r12, BYTECODE` comes just before the call.
+        const LOAD_BYTECODE: [u8; 2] = [0x49, 0xbc];
+        const LOAD_BYTES: usize = 10;
+        const RSP: u16 = 7;
+        if self.is_collecting
+            || !self.survey.addresses.code_range.contains(&address)
+            || self.survey.offset_in_builtins(address).is_some()
+        {
+            return None;
+        }
+        let (start, mut first_bytes) = (address - address % ALIGNMENT, [0; 16]);
+        copy(memory, start, &mut first_bytes)?;
+        let call = first_bytes.windows(2).position(|bytes| bytes == LOAD_BYTECODE)? + LOAD_BYTES;
+        let header = start.checked_sub(self.layout.code.stream_header)?;
+        let code =
+            Heap { memory, layout: self.layout }.code_containing(address, self.survey.stream_map, header)?;
+        (code.kind == CodeKind::Sparkplug && address - start <= call as u64).then_some(JitRule {
+            cfa_offset: 8,
+            cfa_register: RSP,
+            return_address_slot: -1,
+            frame_pointer_slot: 0,
+        })
+    }
+}
+
 impl<M: Memory, S: Sink> Reading<'_, M, S> {
     #[inline]
     pub(super) fn identify(&mut self, frame: &StackFrame, is_innermost: bool) -> Option<CodeOffset> {
-        let found = if self.survey.is_in_builtins(frame.address) {
+        let found = if let Some(offset) = self.survey.offset_in_builtins(frame.address) {
+            if let Some(registers) = frame.registers.filter(|_| self.tables.handlers.contains(offset)) {
+                *self.running_handler = Some((registers.bytecode_offset, None));
+            }
             self.interpreted(frame)
         } else if self.survey.addresses.code_range.contains(&frame.address) {
             self.cached(frame.address).or_else(|| self.compiled(frame))
@@ -88,11 +121,21 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let saved = to_offset(smi(frame.slot(layout.offset_slot, memory)?)?.try_into().ok()?)?;
         let (array, closure) =
             (Object::from_tagged(frame.slot(layout.array_slot, memory)?)?, frame.closure(memory)?);
-        // The slot is only brought up to date for calls.
-        let registers = frame.registers.filter(|registers| registers.bytecode_array == array.tagged());
-        let offset =
-            registers.and_then(|registers| to_offset(registers.bytecode_offset)).unwrap_or(saved) as u32;
         let found = self.cached(array.0).or_else(|| self.bytecode(array, closure))?;
+        // The slot is only brought up to date for calls. While a handler runs, the offset is in a register, unless the
+        // handler has borrowed that for a moment.
+        let in_register = |value: u64, heap: &mut Heap<M>| {
+            to_offset(value).filter(|&offset| heap.length(array).is_some_and(|length| offset <= length))
+        };
+        let pointer = frame.frame_pointer?;
+        let offset = if let Some((value, owner)) = self.running_handler.as_mut()
+            && *owner.get_or_insert(pointer) == pointer
+        {
+            in_register(*value, &mut self.heap).map_or(UNKNOWN_OFFSET, |offset| offset as u32)
+        } else {
+            let registers = frame.registers.filter(|registers| registers.bytecode_array == array.tagged());
+            registers.and_then(|it| in_register(it.bytecode_offset, &mut self.heap)).unwrap_or(saved) as u32
+        };
         Some(Found { offset, ..found })
     }
 

@@ -3,6 +3,7 @@
 mod cache;
 mod describe;
 mod frames;
+mod handlers;
 mod known;
 mod texts;
 mod watch;
@@ -15,6 +16,7 @@ use skink_wire::{CodeId, CodeOffset};
 
 use self::cache::AddressCache;
 pub use self::frames::{Registers, StackFrame};
+use self::handlers::Handlers;
 use self::known::KnownIds;
 use self::texts::TextQueue;
 use self::watch::Watched;
@@ -45,6 +47,7 @@ pub trait Sink {
 pub struct Tables {
     known: KnownIds,
     cache: AddressCache,
+    handlers: Handlers,
     texts: TextQueue,
     watched: Watched,
     /// The JavaScript frames as they were when a collection began, by rising frame pointer.
@@ -101,7 +104,12 @@ pub struct Describer<'a, S> {
     has_met_a_frame: bool,
     /// The last large code that was found, so that each sample in it does not have to search for its start.
     large_code: Option<Code>,
+    running_handler: Option<RunningHandler>,
 }
+
+/// For a sample in a bytecode handler: the register with the bytecode offset, and once the walk has come to it, the
+/// pointer of the interpreted frame that the handler works for.
+type RunningHandler = (u64, Option<u64>);
 
 /// A describer at work on one thread's memory.
 struct Reading<'a, M, S> {
@@ -111,6 +119,7 @@ struct Reading<'a, M, S> {
     sink: &'a mut S,
     seed: u64,
     large_code: &'a mut Option<Code>,
+    running_handler: &'a mut Option<RunningHandler>,
 }
 
 impl<M, S: Sink> Reading<'_, M, S> {
@@ -156,12 +165,21 @@ impl<'a, S: Sink> Describer<'a, S> {
             is_collecting: false,
             has_met_a_frame: false,
             large_code: None,
+            running_handler: None,
         }
     }
 
     fn reading<'b, M: Memory>(&'b mut self, memory: &'b mut M) -> Reading<'b, M, S> {
-        let Describer { layout, survey, tables, sink, seed, large_code, .. } = self;
-        Reading { heap: Heap { memory, layout }, survey, tables, sink, seed: *seed, large_code }
+        let Describer { layout, survey, tables, sink, seed, large_code, running_handler, .. } = self;
+        Reading {
+            heap: Heap { memory, layout },
+            survey,
+            tables,
+            sink,
+            seed: *seed,
+            large_code,
+            running_handler,
+        }
     }
 
     /// Tells the recorder where the builtins are. Returns `false` if that has to be tried again.
@@ -169,7 +187,9 @@ impl<'a, S: Sink> Describer<'a, S> {
         let (builtins, called_builtins) =
             (self.survey.addresses.builtins.start, self.survey.called_builtins.start);
         let mut heap = Heap { memory, layout: self.layout };
-        self.tables.trailer.clear().items(self.survey.builtins(&mut heap)).is_some()
+        let all =
+            self.survey.builtins(&mut heap).inspect(|builtin| self.tables.handlers.add_if_handler(builtin));
+        self.tables.trailer.clear().items(all).is_some()
             && self.sink.send(&IsolateStart { builtins, called_builtins }, self.tables.trailer.bytes())
     }
 
@@ -182,7 +202,7 @@ impl<'a, S: Sink> Describer<'a, S> {
 
     /// Call it before each walk. The time may wrap around.
     pub fn begin_walk(&mut self, now_ms: u32) {
-        (self.tables.known.now_ms, self.has_met_a_frame) = (now_ms, false);
+        (self.tables.known.now_ms, self.has_met_a_frame, self.running_handler) = (now_ms, false, None);
     }
 
     /// Says what a frame is running, unless that is a builtin or lies outside V8's heap.

@@ -87,7 +87,8 @@ fn a_call_in_a_loop_that_maglev_has_peeled_has_its_own_line() {
         %PrepareFunctionForOptimization(find); find(); find(); %OptimizeMaglevOnNextCall(find);
         for (const end = process.cpuUsage().user + 2e5; process.cpuUsage().user < end; ) find();";
     sandbox.write("app.js", script);
-    for major in 22..=26 {
+    // Node.js 22 is built without Maglev.
+    for major in 23..=26 {
         let flags = ["--allow-natives-syntax", "--maglev", "--no-turbofan"];
         succeed(&mut sandbox.recorder("", words![node(major), flags[0], flags[1], flags[2], "app.js"]));
         let profile = sandbox.profile();
@@ -109,5 +110,26 @@ fn interpreted_frames_on_the_native_stack_have_names() {
         run.stacks.assert_always(&["(top level)", "caller", "hot"], 50.0);
         let unknown = run.report.sampling("stacks_with_unknown_frames");
         assert!(unknown <= 0.02 * run.report.sampling("cpu_samples"), "Node {major}: {}", run.summary);
+    }
+}
+
+#[test]
+fn initializers_of_fields_are_not_taken_for_the_constructor() {
+    let script = format!(
+        "const spin = () => {{ {SPIN} }};
+         class Till {{ static first = spin(); second = spin(); constructor() {{ spin() }} }} new Till();"
+    );
+    for node in (20..=26).map(node) {
+        let stacks = Sandbox::new().record("", words![node, "-e", script.replace("1e5; p", "3e4; p")]).stacks;
+        for pair in [
+            ["(top level)", "<static_initializer>"],
+            ["Till", "<instance_members_initializer>"],
+            ["Till", "spin"],
+        ] {
+            assert!(
+                stacks.ms_where(|frames| frames.windows(2).any(|found| found == pair)) > 0.0,
+                "{node:?}: {pair:?}"
+            );
+        }
     }
 }

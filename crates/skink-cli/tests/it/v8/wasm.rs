@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use xtask::tools::node;
+
 use super::every_node;
 use crate::support::*;
 
@@ -28,7 +30,8 @@ fn asm_js_has_its_names() {
     let script = "function Module() { 'use asm'; function spin(n) { n = n | 0; while (n) n = (n - 1) | 0; } return spin; }
         const spin = Module();
         for (const end = process.cpuUsage().user + 15e4; process.cpuUsage().user < end; ) spin(1e6);";
-    for node in every_node() {
+    // Node.js 20 and 21 do not report it.
+    for node in (22..=26).map(node) {
         let run = Sandbox::new().record("", words![node, "-e", script]);
         let ms = run.stacks.ms_where(|frames| frames.last().is_some_and(|leaf| leaf.ends_with("spin")));
         assert!(ms > 80.0, "{node:?}\n{}", run.summary);
