@@ -25,8 +25,8 @@ impl Version {
         Self::SUPPORTED.into_iter().find(|version| text.starts_with(version.number.as_bytes()))
     }
 
-    /// Maglev builds a loop's body twice, and in these versions gives all of the second copy one source position.
-    pub fn misplaces_peeled_loops(self) -> bool {
-        (22..=24).contains(&self.node)
+    /// In these versions Maglev either records no source positions, or gives the whole body of a peeled loop the same one.
+    pub fn has_faulty_maglev_positions(self) -> bool {
+        (22..=25).contains(&self.node)
     }
 }

@@ -61,10 +61,14 @@ fn tsx() {
 #[test]
 fn ts_node_with_downlevelled_async_functions_and_decorators() {
     let (sandbox, ts_node) = (project(), "node_modules/ts-node/dist/bin.js --transpile-only");
-    for target in ["es2022", "es2015", "es5"] {
+    for target in ["es2022", "es2015"] {
         configure(&sandbox, target);
         assert_as_written(&sandbox, &format!("{ts_node} main.ts"), "work.ts", WORK);
     }
+    // V8 names a function that is assigned to a prototype after both.
+    configure(&sandbox, "es5");
+    let on_prototype = [WORK[0], WORK[1], ("Till.total", 25, 27)];
+    assert_as_written(&sandbox, &format!("{ts_node} main.ts"), "work.ts", &on_prototype);
     configure(&sandbox, "es2015");
     let decorated = [("Till", 8, 9), ("total", 13, 15), ("count", 19, 20)];
     assert_as_written(&sandbox, &format!("{ts_node} decorated.ts"), "decorated.ts", &decorated);

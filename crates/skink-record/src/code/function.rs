@@ -64,6 +64,21 @@ impl SourceFunction {
         Rc::new(SourceFunction { function, offsets, history: RefCell::default() })
     }
 
+    /// Stands for the time in this function's machine code where nothing tells it from the callees that were inlined.
+    pub fn or_inlined(&self, callees: &IndexSet<String>) -> Rc<Self> {
+        const LISTED: usize = 3;
+        let mut names = Vec::from_iter(callees.iter().take(LISTED).map(String::as_str)).join(", ");
+        if callees.len() > LISTED {
+            names += &format!(" and {} more", callees.len() - LISTED);
+        }
+        let name = format!("[{}, or inlined {names}]", self.function.name);
+        let offsets = match &self.offsets {
+            Offsets::IntoScript(script, start) => Offsets::IntoScript(script.clone(), *start),
+            _ => Offsets::AreLines,
+        };
+        Self::with(Function { name, ..self.function.clone() }, offsets)
+    }
+
     /// The function as a profile has it.
     pub fn definition(&self) -> Cow<'_, Function> {
         let Offsets::IntoScript(script, start) = &self.offsets else { return Cow::Borrowed(&self.function) };
@@ -90,7 +105,7 @@ impl SourceFunction {
 
     /// Only where a source map will need it, since columns multiply a profile's frames.
     pub fn column_to_map(&self, script_offset: Option<u32>) -> Option<u32> {
-        let has_map = matches!(&self.offsets, Offsets::IntoScript(script, _) if script.has_source_map());
+        let has_map = matches!(&self.offsets, Offsets::IntoScript(script, _) if script.needs_columns());
         self.place_at(script_offset.filter(|_| has_map)).map(|(_, column)| column)
     }
 

@@ -126,7 +126,7 @@ impl Code {
     pub fn frames_from(&self, mut position: Position) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
         let mut frames = Vec::with_capacity(1);
         while let Some(index) = position.inside {
-            let call = self.inlined_calls().get(index as usize);
+            let call = self.table().and_then(|table| table.inlined.get(index as usize));
             frames.push((call.and_then(|call| call.function.as_ref()), position));
             position = call.map(|call| call.called_at).unwrap_or_default();
         }
@@ -135,7 +135,7 @@ impl Code {
     }
 
     pub fn inlined_calls(&self) -> &[Inlined] {
-        self.table().map_or(&[], |table| &table.inlined)
+        self.table().map_or(&[], |table| &table.inlined[..table.call_count])
     }
 
     fn table(&self) -> Option<&Positions> {

@@ -21,6 +21,8 @@ pub struct Positions {
     /// Each holds from its offset until the next one's.
     entries: Vec<(u32, Position)>,
     pub(super) inlined: Vec<Inlined>,
+    /// How many of those are calls. One more may stand for all of the code.
+    pub(super) call_count: usize,
 }
 
 impl Positions {
@@ -42,7 +44,15 @@ impl Positions {
         entries.sort_by_key(|&(offset, _)| offset);
         entries.dedup_by_key(|&mut (_, position)| position);
         entries.shrink_to_fit();
-        Some(Positions { entries, inlined })
+        Some(Positions { entries, call_count: inlined.len(), inlined })
+    }
+
+    /// For code whose engine does not say which instructions are whose. All of them get the frame `covering`.
+    pub fn undivided(covering: Rc<SourceFunction>, mut inlined: Vec<Inlined>) -> Option<Self> {
+        let call_count = inlined.len();
+        inlined.push(Inlined { function: Some(covering), called_at: Position::default() });
+        let everywhere = Position { script_offset: None, inside: Some(call_count as u32) };
+        Some(Positions { call_count, ..Self::new(vec![(0, everywhere)], inlined)? })
     }
 
     pub(super) fn at(&self, offset: u64) -> Option<Position> {

@@ -45,8 +45,8 @@ impl Script {
         Some((shifted(index as u32, ran.line_offset), shifted(offset - line_starts[index], column_shift)))
     }
 
-    pub fn has_source_map(&self) -> bool {
-        self.text.get().is_some_and(|text| text.ran.map_url.is_some())
+    pub fn needs_columns(&self) -> bool {
+        self.text.get().is_some_and(|text| text.ran.needs_columns())
     }
 }
 

@@ -36,6 +36,22 @@ pub fn function_name(text: &str, offset: usize) -> Option<String> {
     assigned_name(text, before).map(str::to_owned)
 }
 
+/// The same, but as V8 infers it: `Till.prototype.total = function () {}` is `Till.total`.
+pub fn inferred_name(text: &str, offset: usize) -> Option<String> {
+    let mut name = function_name(text, offset)?;
+    let mut before = tokens::before(text, offset).skip_while(|token| ["*", "function"].contains(&token.text));
+    if before.next().is_some_and(|token| token.text == "=") && before.next().is_some() {
+        while before.next().is_some_and(|token| token.text == ".")
+            && let Some(owner) = before.next().filter(Token::is_word)
+        {
+            if !["prototype", "this"].contains(&owner.text) {
+                name = format!("{}.{name}", owner.text);
+            }
+        }
+    }
+    Some(name)
+}
+
 /// Whether the function whose parameters are at `offset` is the first argument of a helper that sets its name.
 pub fn is_named_by_helper(text: &str, offset: usize) -> bool {
     let before = tokens::before(text, offset);

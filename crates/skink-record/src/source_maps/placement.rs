@@ -7,7 +7,7 @@ use skink_profile::decisions::Place;
 use skink_profile::{Function, FunctionKind, Table};
 
 use super::downlevel::written_function;
-use super::header::{function_name, is_named_by_helper};
+use super::header::{function_name, inferred_name, is_named_by_helper};
 use super::mapping::{Mapping, Original};
 use super::names::{is_for_header, original_name};
 use super::script::{Lines, Script};
@@ -96,7 +96,7 @@ impl<'a, 's> Placement<'a, 's> {
         let (text, offset) = (body.text.as_str(), script.offset_of(function)?);
         if let Some(outer) = written_function(text, offset).filter(|_| self.joins_bodies) {
             let (line, column) = body.engine_position(outer);
-            let name = self.engines_name((key, line, column), all).or_else(|| function_name(text, outer));
+            let name = self.engines_name((key, line, column), all).or_else(|| inferred_name(text, outer));
             let name = name.unwrap_or_else(|| ANONYMOUS.to_owned());
             return Some(Function { name, line: Some(line), column: Some(column), ..function.clone() });
         }

@@ -4,8 +4,8 @@
 //! position table:
 //!
 //! - A frame that awaits a lazy deopt returns to an exit, where that table has no position of its own.
-//! - Some versions of Maglev give a loop's whole body the position of the loop's head. Each exit still has its true
-//!   bytecode offset, and each call leads to its exit by way of the safepoint table.
+//! - Some versions of Maglev record no positions, and others give a loop's whole body the position of the loop's head. Each
+//!   exit still has its true bytecode offset, and each call leads to its exit by way of the safepoint table.
 
 use std::ops::Range;
 

@@ -23,6 +23,8 @@ pub struct Optimized {
     own: Rc<Code>,
     inlined: Vec<Option<Rc<Code>>>,
     exits: Vec<Exit>,
+    /// Maglev records none in Node.js 22 and 23, and in the earlier releases of 24.
+    has_positions: bool,
     /// Whether a deopt or an invalidation has been reported that marks the code.
     is_marked: bool,
 }
@@ -42,13 +44,22 @@ impl Optimized {
             (Box::<[u8]>::from(sections.bytes()), Vec::from_iter(sections.items::<InlinedCall>()));
         let (own, inlined) =
             (bytecode(record.function)?, Vec::from_iter(calls.iter().map(|call| bytecode(call.function))));
+        let has_positions = !table.is_empty();
         let code = known.unwrap_or_else(|| {
             let calls = Vec::from_iter(calls.iter().zip(&inlined).map(|(call, callee)| Inlined {
                 function: callee.as_ref().map(|callee| callee.function.clone()),
                 called_at: positions::position(call.position),
             }));
             let held_bytes = (512 * (1 + calls.len()) + 8 * table.len()) as u32;
-            let decode = move || Positions::new(positions::source_positions(&table, version, 0), calls);
+            let host = own.function.clone();
+            let decode = move || {
+                if has_positions || calls.is_empty() {
+                    return Positions::new(positions::source_positions(&table, version, 0), calls);
+                }
+                let callees =
+                    calls.iter().filter_map(|call| Some(call.function.as_ref()?.function.name.clone()));
+                Positions::undivided(host.or_inlined(&callees.collect()), calls)
+            };
             let tier = if record.is_maglev == 0 { TURBOFAN } else { MAGLEV };
             let code = Code {
                 is_optimized: true,
@@ -58,7 +69,7 @@ impl Optimized {
             _ = code.positions.set(LazyCell::new(Box::new(decode)));
             Rc::new(code)
         });
-        Some(Optimized { code, own, inlined, exits: Vec::new(), is_marked: false })
+        Some(Optimized { code, own, inlined, exits: Vec::new(), has_positions, is_marked: false })
     }
 
     pub fn on_exits(
@@ -73,18 +84,22 @@ impl Optimized {
         let misplaced =
             binary.map(|binary| self.correct_exits(&bytecode_offsets, binary)).unwrap_or_default();
 
+        let is_wrong = |offset: u32| {
+            !self.has_positions
+                || self.code.position_at(offset.into()).is_some_and(|it| misplaced.contains(&it))
+        };
         let mut corrections = Vec::new();
-        if !misplaced.is_empty() {
+        if !self.has_positions || !misplaced.is_empty() {
             let calls = exits::calls(metadata, &self.exits, version).unwrap_or_default().into_iter();
             let calls = calls.filter_map(|(end, exit)| Some((end.checked_sub(1)?..end, exit.position)));
-            corrections.extend(calls.filter(|(call, _)| {
-                self.code.position_at(call.start.into()).is_some_and(|position| misplaced.contains(&position))
-            }));
+            corrections.extend(calls.filter(|(call, _)| is_wrong(call.start)));
         }
         corrections.extend(exits::positions(&self.exits, record.eager_count));
         corrections.sort_by_key(|(range, _)| range.start);
         _ = self.code.corrections.set(corrections.into());
-        _ = self.code.considered.set(misplaced.into_iter().map(peeled_loop).collect());
+        if self.has_positions {
+            _ = self.code.considered.set(misplaced.into_iter().map(peeled_loop).collect());
+        }
     }
 
     /// Gives each exit the position of its bytecode. Returns the wrong positions that V8 had given them.

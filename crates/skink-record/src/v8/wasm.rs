@@ -9,11 +9,8 @@ use skink_profile::{Category, Function, FunctionKind};
 use skink_v8::records::WasmCode;
 
 use super::kinds::{self, LIFTOFF, TURBOFAN};
-use crate::code::{Code, CodeTable, Inlined, Position, Positions, Role, SourceFunction, Sweeper};
+use crate::code::{Code, CodeTable, Positions, Role, SourceFunction, Sweeper};
 use crate::image::Image;
-
-/// A name lists this many of the functions that were inlined.
-const LISTED_CALLEES: usize = 3;
 
 #[derive(Default)]
 pub struct Wasm {
@@ -55,24 +52,17 @@ impl Wasm {
         // V8 does not record which instructions are whose, so one frame inside the function says what its time covers.
         callees.shift_remove(&index);
         if !callees.is_empty() {
-            let covered =
-                function_in(module, format!("[{name}, or inlined {}]", self.names(module, &callees)));
-            let inlined = vec![Inlined { function: Some(covered), called_at: Position::default() }];
-            let everywhere = vec![(0, Position { script_offset: None, inside: Some(0) })];
-            _ = code.positions.set(LazyCell::new(Box::new(|| Positions::new(everywhere, inlined))));
+            let names = callees.iter().map(|&index| self.name_of(module, index));
+            let covering = code.function.or_inlined(&names.collect());
+            _ = code.positions.set(LazyCell::new(Box::new(|| Positions::undivided(covering, Vec::new()))));
         }
         code
     }
 
-    fn names(&self, module: u64, indexes: &IndexSet<u32>) -> String {
-        let name = |&index: &u32| match self.functions.get(&(module, index)).and_then(Weak::upgrade) {
+    fn name_of(&self, module: u64, index: u32) -> String {
+        match self.functions.get(&(module, index)).and_then(Weak::upgrade) {
             Some(source) => source.function.name.clone(),
             None => format!("wasm-function[{index}]"),
-        };
-        let listed = Vec::from_iter(indexes.iter().take(LISTED_CALLEES).map(name)).join(", ");
-        match indexes.len().saturating_sub(LISTED_CALLEES) {
-            0 => listed,
-            more => format!("{listed} and {more} more"),
         }
     }
 

@@ -168,7 +168,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             }
         }
         // A frame that awaits a lazy deopt returns to an exit, and its address is the byte before that.
-        if offset + 1 >= self.heap.first_exit_offset(data)? || self.may_misplace_loops(code) {
+        if offset + 1 >= self.heap.first_exit_offset(data)? || self.may_have_faulty_positions(code) {
             self.exits(id, code, data)?;
         }
         if !frame.is_guess {
@@ -212,8 +212,8 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         self.announce(id, &records::OptimizedCode { id, function, bytes: code.bytes(), is_maglev })
     }
 
-    fn may_misplace_loops(&self, code: &Code) -> bool {
-        code.kind == CodeKind::Maglev && self.heap.layout.version.misplaces_peeled_loops()
+    fn may_have_faulty_positions(&self, code: &Code) -> bool {
+        code.kind == CodeKind::Maglev && self.heap.layout.version.has_faulty_maglev_positions()
     }
 
     fn exits(&mut self, code_id: CodeId, code: &Code, data: DeoptData) -> Option<CodeId> {
@@ -223,9 +223,10 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
         let (first_offset, [eager_count, lazy_count]) =
             (self.heap.first_exit_offset(data)?, self.heap.exit_counts(data)?);
-        let (metadata, exits) = match self.may_misplace_loops(code) {
-            true => (self.heap.metadata(code)?, eager_count.checked_add(lazy_count)?),
-            false => (Bytes::default(), 0),
+        let (metadata, exits) = if self.may_have_faulty_positions(code) {
+            (self.heap.metadata(code)?, eager_count.checked_add(lazy_count)?)
+        } else {
+            (Bytes::default(), 0)
         };
         let (relocation, trailer) = (self.heap.relocation(code), self.tables.trailer.clear());
         trailer.table_if_room(self.heap.memory, relocation)?;

@@ -193,7 +193,7 @@ fn an_unknown_v8_gets_native_frames_and_a_warning() {
 }
 
 #[test]
-fn code_whose_description_found_no_room_is_described_later() {
+fn code_that_first_ran_while_the_ring_was_full_is_described_later() {
     let sandbox = Sandbox::new();
     let target = words![node(24), "--jitless", program("v8/flood.js")];
     let mut run = Running::start(&mut sandbox.recorder("--rate 5000", target));
@@ -207,7 +207,7 @@ fn code_whose_description_found_no_room_is_described_later() {
     assert_eq!(run.exit_code(), Some(0));
 
     let (report, stacks) = (sandbox.report(""), sandbox.stacks(""));
-    assert!(report.sampling("dropped_samples") > 0.0 && report.sampling("dropped_events") > 0.0);
+    assert!(report.sampling("dropped_samples") > 0.0);
     let during_the_gap = format!("duringTheGap{}", "_".repeat(4000));
     for name in [&during_the_gap, "afterTheGap"] {
         stacks.assert_always(&["(top level)", "run", name], 100.0);

@@ -50,8 +50,12 @@ fn agrees_with_the_log(major: u32, arguments: Vec<OsString>) {
     let sandbox = Sandbox::new();
     let mut command = Vec::from_iter([node(major).into()]);
     command.extend(LOG_FLAGS.split(' ').map(OsString::from));
-    // In a peeled loop the log's own positions are wrong, and Skink corrects them.
-    command.extend((22..=24).contains(&major).then(|| "--no-maglev-loop-peeling".into()));
+    // The log lacks Maglev's positions in one version and misplaces peeled loops in the next two, and Skink corrects both.
+    match major {
+        23 => command.push("--no-maglev".into()),
+        24 | 25 => command.push("--no-maglev-loop-peeling".into()),
+        _ => {}
+    }
     succeed(&mut sandbox.recorder("--quiet", &[command, arguments].concat()));
     let profile = sandbox.profile();
     let read_log = succeed(sandbox.command(node(24)).arg(program("v8/log_facts.js")).arg("v8.log"));
@@ -123,6 +127,8 @@ fn tsc_and_octane_on_node_24() {
 fn tsc_and_octane_on_every_version() {
     for major in 20..=26 {
         agrees_with_the_log(major, tools::tsc_arguments());
-        agrees_with_the_log(major, octane());
+        // Node.js 20 and 21 report no code for asm.js, so there it has to run as JavaScript.
+        let flags = if major < 22 { vec!["--no-validate-asm".into()] } else { Vec::new() };
+        agrees_with_the_log(major, [flags, octane()].concat());
     }
 }

@@ -1,5 +1,7 @@
 //! A function has the file, line and text of the script that ran.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 use xtask::tools::node;
 
@@ -132,4 +134,31 @@ fn initializers_of_fields_are_not_taken_for_the_constructor() {
             );
         }
     }
+}
+
+#[test]
+fn where_maglev_records_no_positions_calls_have_their_frames_and_the_rest_says_what_it_covers() {
+    let sandbox = Sandbox::new();
+    let script = "const text = 'x'.repeat(20000);
+        function inner(x) {
+          for (let i = 0; i < 3000; i++) x = (x * 3 + i) & 0xffff;
+          return x + text.lastIndexOf('z');
+        }
+        function outer(x) {
+          return inner(x) + 1;
+        }
+        %PrepareFunctionForOptimization(inner); %PrepareFunctionForOptimization(outer); outer(1); outer(2);
+        %OptimizeMaglevOnNextCall(outer);
+        for (const end = process.cpuUsage().user + 4e5; process.cpuUsage().user < end; ) outer(3);";
+    sandbox.write("app.js", script);
+    let run = sandbox
+        .record("", words![node(23), "--allow-natives-syntax", "--no-turbofan", "--no-use-osr", "app.js"]);
+    assert!(run.stacks.ms_through(&["outer", "inner"]) > 20.0, "{}", run.summary);
+    let profile = sandbox.profile();
+    let inlined = profile.frames.values().filter(|frame| frame.inlining.is_some());
+    let lines =
+        inlined.filter(|frame| profile.functions[frame.function].name == "inner").map(|frame| frame.line);
+    assert_eq!(BTreeSet::from_iter(lines), [Some(4)].into());
+    assert!(run.stacks.ms_through(&["outer", "[outer, or inlined inner]"]) > 20.0, "{}", run.summary);
+    assert!(run.report.self_ms("outer") < 10.0, "{}", run.summary);
 }

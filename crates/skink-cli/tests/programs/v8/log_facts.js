@@ -49,14 +49,20 @@ for (const line of lines) {
     lineStarts.set(fields[0], [0, ...Array.from(endings, (ending) => ending.index + ending[0].length)]);
   } else if (kind === 'code-creation' && fields.length > 6) {
     onCode(fields[3], fields[5], fields[6]);
+  } else if (kind === 'code-move') {
+    codes.set(fields[1], codes.get(fields[0]));
   } else if (kind === 'sfi-move') {
     sharedInfos.set(fields[1], sharedInfos.get(fields[0]));
-  } else if (kind === 'code-source-info' && codes.has(fields[0])) {
+  } else if (kind === 'code-source-info' && codes.get(fields[0])) {
     const host = codes.get(fields[0]);
     host.script = fields[1];
     if (fields[5]) onPositions(host, ...fields.slice(4));
   } else if (kind === 'code-deopt' && fields[5] === 'deopt-eager') {
-    const places = Array.from(fields[6].matchAll(/:(\d+:\d+)>/g), (place) => place[1]);
+    // A place in a function that was inlined into itself is only an offset.
+    const host = codes.get(fields[2]);
+    const columnAt = (offset) => offset - lineStarts.get(host.script)[lineAt(host, offset) - 1] + 1;
+    const places = Array.from(fields[6].matchAll(/<inlined\(\d+\):(\d+)>|:(\d+:\d+)>/g), ([, offset, place]) =>
+      place ?? `${lineAt(host, offset)}:${columnAt(offset)}`);
     deopts.push(`${unescape(fields.slice(7).join(','))} at ${places.join(' ')}`);
   }
 }
