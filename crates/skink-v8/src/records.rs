@@ -75,8 +75,8 @@ records! {
         pub is_maglev: u32,
     }
 
-    /// The exits of optimized code, which are its calls into the deoptimizer. Sections: the relocation table; and where
-    /// Maglev's own positions may be wrong, the code's metadata and each exit's bytecode offset as an `i32`.
+    /// The exits of optimized code, which are its calls into the deoptimizer. Sections: the relocation table; and for
+    /// Maglev, the code's metadata and each exit's bytecode offset as an `i32`.
     0x49 High Exits {
         pub code: CodeId,
         pub first_offset: u32,

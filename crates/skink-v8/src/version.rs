@@ -24,9 +24,4 @@ impl Version {
     pub fn find(text: &[u8]) -> Option<Version> {
         Self::SUPPORTED.into_iter().find(|version| text.starts_with(version.number.as_bytes()))
     }
-
-    /// In these versions Maglev either records no source positions, or gives the whole body of a peeled loop the same one.
-    pub fn has_faulty_maglev_positions(self) -> bool {
-        (22..=25).contains(&self.node)
-    }
 }

@@ -52,6 +52,21 @@ pub fn inferred_name(text: &str, offset: usize) -> Option<String> {
     Some(name)
 }
 
+/// The name of the class whose constructor starts, or has its parameters, at `offset`.
+pub fn class_of_constructor(text: &str, offset: usize) -> Option<&str> {
+    let mut before = tokens::before(text, parameters_at(text, offset)?);
+    before.next().filter(|token| token.text == "constructor")?;
+    let mut depth = 1;
+    before.find(|token| {
+        depth += i32::from(token.text == "}") - i32::from(token.text == "{");
+        depth == 0
+    })?;
+    let keyword =
+        before.take_while(|token| ![";", "{", "}"].contains(&token.text)).find(|it| it.text == "class")?;
+    let name = tokens::after(text, keyword.end()).next()?;
+    (name.is_word() && !["extends", "implements"].contains(&name.text)).then_some(name.text)
+}
+
 /// Whether the function whose parameters are at `offset` is the first argument of a helper that sets its name.
 pub fn is_named_by_helper(text: &str, offset: usize) -> bool {
     let before = tokens::before(text, offset);

@@ -1,7 +1,7 @@
 //! A function's original name. A map names identifiers and not functions, so this finds the identifier that the engine
 //! took the name from, and asks the map about that. Where that fails the name stays: a wrong one would be worse.
 
-use super::header::{DECLARATORS, MODIFIERS, function_name};
+use super::header::{DECLARATORS, MODIFIERS, class_of_constructor, function_name};
 use super::mapping::{Mapping, Original};
 use super::tokens::{self, Token, is_in_word, words_before};
 use crate::code::ANONYMOUS;
@@ -14,6 +14,12 @@ const OTHER_KEYWORDS: [&str; 5] = ["function", "class", "this", "new", "return"]
 
 /// `offset` is where the engine places the function in the generated text, and `original` is where that came from.
 pub fn original_name(name: &str, offset: usize, original: Original, mapping: &Mapping) -> String {
+    // A compiler keeps a decorated class in a variable of its own, such as `_classThis`.
+    if name.starts_with('_')
+        && let Some(class) = mapping.text_at(original).and_then(|(text, at)| class_of_constructor(text, at))
+    {
+        return class.to_owned();
+    }
     // As in `Shape.area` and `get size`.
     let (prefix, own) = name.split_at(name.trim_end_matches(is_in_word).len());
     let identifier = |word: &str| mapping.exact(word_for(word, offset, mapping.generated.as_str())?.start);

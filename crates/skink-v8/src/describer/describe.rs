@@ -167,8 +167,9 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
                 self.tables.known.remove(self.id(Key::Exits(id)));
             }
         }
-        // A frame that awaits a lazy deopt returns to an exit, and its address is the byte before that.
-        if offset + 1 >= self.heap.first_exit_offset(data)? || self.may_have_faulty_positions(code) {
+        // A frame that awaits a lazy deopt returns to an exit, and its address is the byte before that. Maglev's
+        // exits are always needed, to correct its positions.
+        if offset + 1 >= self.heap.first_exit_offset(data)? || code.kind == CodeKind::Maglev {
             self.exits(id, code, data)?;
         }
         if !frame.is_guess {
@@ -212,10 +213,6 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         self.announce(id, &records::OptimizedCode { id, function, bytes: code.bytes(), is_maglev })
     }
 
-    fn may_have_faulty_positions(&self, code: &Code) -> bool {
-        code.kind == CodeKind::Maglev && self.heap.layout.version.has_faulty_maglev_positions()
-    }
-
     fn exits(&mut self, code_id: CodeId, code: &Code, data: DeoptData) -> Option<CodeId> {
         let id = self.id(Key::Exits(code_id));
         if self.tables.known.touch(id) {
@@ -223,7 +220,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
         let (first_offset, [eager_count, lazy_count]) =
             (self.heap.first_exit_offset(data)?, self.heap.exit_counts(data)?);
-        let (metadata, exits) = if self.may_have_faulty_positions(code) {
+        let (metadata, exits) = if code.kind == CodeKind::Maglev {
             (self.heap.metadata(code)?, eager_count.checked_add(lazy_count)?)
         } else {
             (Bytes::default(), 0)

@@ -50,10 +50,10 @@ fn agrees_with_the_log(major: u32, arguments: Vec<OsString>) {
     let sandbox = Sandbox::new();
     let mut command = Vec::from_iter([node(major).into()]);
     command.extend(LOG_FLAGS.split(' ').map(OsString::from));
-    // The log lacks Maglev's positions in one version and misplaces peeled loops in the next two, and Skink corrects both.
+    // The log lacks Maglev's positions in one version and misplaces peeled loops in the later ones, and Skink corrects both.
     match major {
         23 => command.push("--no-maglev".into()),
-        24 | 25 => command.push("--no-maglev-loop-peeling".into()),
+        24.. => command.push("--no-maglev-loop-peeling".into()),
         _ => {}
     }
     succeed(&mut sandbox.recorder("--quiet", &[command, arguments].concat()));

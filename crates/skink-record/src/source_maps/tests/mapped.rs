@@ -88,7 +88,7 @@ fn a_downlevelled_body_joins_the_function_that_the_author_wrote() {
     project.sample("/top/a.js", "(anonymous)", "function* |(", "rest");
     assert_eq!(
         project.rows(),
-        ["load /top/a.ts:3 @4 work();", "default /top/a.ts:7 @7 export default async () => rest();"]
+        ["A.load /top/a.ts:3 @4 work();", "default /top/a.ts:7 @7 export default async () => rest();"]
     );
 }
 

@@ -169,7 +169,7 @@ fn generated_functions_get_the_authors_name_without_a_map() {
     project.sample("a", "(anonymous)", "function* |(", "work");
     project.sample("a", "(anonymous)", "(n)", "more");
     let second = "second a:6 @6 const second = __name((n) => more(), 'second');";
-    assert_eq!(project.rows(), ["load a:1 @3 work();", second]);
+    assert_eq!(project.rows(), ["A.load a:1 @3 work();", second]);
 
     project.sample("a", "A.load", "(a)", "return");
     assert_eq!(
