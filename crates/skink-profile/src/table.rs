@@ -71,6 +71,10 @@ impl<T: Hash + Eq> Table<T> {
 }
 
 impl<T> Table<T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Table(IndexSet::with_capacity_and_hasher(capacity, FxBuildHasher))
+    }
+
     pub fn len(&self) -> usize {
         self.0.len()
     }

@@ -26,7 +26,8 @@ pub struct Owners {
 }
 
 impl Owners {
-    /// For what belongs with a file that ran, as its source map does. Whoever made that one has had their say already.
+    /// For what belongs with a file that ran, as its source map does. That file's owner is trusted: they
+    /// already control the code that ran.
     pub fn beside(path: &Path) -> Self {
         Owners { other: fs::metadata(path).ok().map(|status| status.uid()) }
     }

@@ -43,6 +43,11 @@ pub fn register() {
     });
 }
 
+/// Puts the runtime ahead of the target's own handlers for faults, which [`guarded`](crate::guarded) work relies on.
+pub fn handle_faults() {
+    disposition::guard_against_faults();
+}
+
 /// Gives the calling thread an adapter, or takes it away.
 ///
 /// # Safety
@@ -51,13 +56,14 @@ pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
     let Some(thread) = SESSION.get().and_then(Session::current_thread) else { return };
     // SAFETY: the caller vouches for the pointer.
     let adapter = adapter.map(|adapter| unsafe { &*adapter });
-    if adapter.is_some_and(Adapter::lists_frames) {
-        disposition::guard_against_faults();
+    if adapter.is_some() {
+        handle_faults();
     }
     without_samples(|| thread.adapter.set(adapter));
 }
 
-/// Visits the calling thread's frames as a sample would, innermost first. Call it inside [`without_samples`].
+/// Visits the calling thread's frames as a sample would, innermost first. Call it inside [`without_signals`]. A fault
+/// ends the walk.
 #[inline(never)]
 pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
     unsafe extern "C" {
@@ -79,6 +85,14 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
 /// For changes that the handler must not see half made.
 pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
     let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+    let result = work();
+    mask.apply(libc::SIG_SETMASK);
+    result
+}
+
+/// Keeps out the target's handlers too, which must not find the thread on another stack. Only faults get through.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let mask = SignalSet(!crate::handler::guard::fault_signals().0).apply(libc::SIG_SETMASK);
     let result = work();
     mask.apply(libc::SIG_SETMASK);
     result

@@ -10,7 +10,8 @@ use crate::records::StubKind;
 
 /// Instructions begin at a multiple of this on every architecture.
 pub const ALIGNMENT: u64 = 32;
-/// More than V8 generates for one function. A search ends much sooner, at the first object that it meets.
+/// More than V8 generates for one function. A search ends much sooner, at the first code that it meets or at the
+/// first page that is not mapped.
 const MAX_CODE_BYTES: u64 = 32 << 20;
 
 const STREAM_CODE: u64 = 8;

@@ -41,13 +41,17 @@ const HAS_INFERRED_NAME: u32 = 1 << 14;
 /// From this many on, the locals' names are in a table of their own.
 const MAX_INLINED_LOCALS: u64 = 75;
 
+/// V8's id for a script, and the length of its text. A debugger can replace the text, and the script then keeps its id.
+#[derive(Clone, Copy, Default, PartialEq, Eq, bytemuck::Zeroable)]
+pub struct ScriptId(pub u64);
+
 /// A function that has passed the check against its script.
 #[derive(Clone, Copy)]
 pub struct Function {
     pub shared: Object,
     pub script: Object,
     /// These two identify it for as long as its isolate lives.
-    pub script_id: u32,
+    pub script_id: ScriptId,
     pub literal_id: u32,
     /// `None` once V8 has flushed it, which can happen to a function that runs only inlined.
     pub bytecode: Option<Object>,
@@ -96,8 +100,10 @@ impl<M: Memory> Heap<'_, M> {
     }
 
     /// Returns `None` if the object is not a script.
-    pub fn script_id(&mut self, script: Object) -> Option<u32> {
-        self.is(script, self.layout.types.script).then(|| self.smi(script, script::ID))??.try_into().ok()
+    pub fn script_id(&mut self, script: Object) -> Option<ScriptId> {
+        let id = self.is(script, self.layout.types.script).then(|| self.smi(script, script::ID))??;
+        let length = self.field(script, script::SOURCE).and_then(|source| self.string_length(source));
+        Some(ScriptId(u64::try_from(id).ok()? << 32 | u64::from(length.unwrap_or(0))))
     }
 
     /// `data` is the bytecode itself, or the Sparkplug code or interpreter data that holds it.

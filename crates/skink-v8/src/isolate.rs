@@ -45,7 +45,7 @@ pub struct Survey {
     pub addresses: Addresses,
     /// The builtins that the isolate's code calls. They are often a copy, placed within reach of short calls.
     pub called_builtins: Range<u64>,
-    /// The address of the two entry points through which code calls the deoptimizer: the eager one, then the lazy one.
+    /// The address of the entry points through which code calls the deoptimizer: the eager one, then the lazy ones.
     pub deopt_entries: u64,
     entry_table: u64,
     builtin_count: u64,

@@ -5,11 +5,11 @@ use core::cell::Cell;
 use core::ffi::c_int;
 use core::ops::ControlFlow;
 
-use skink_runtime::{LiveMemory, now_ns, process, send};
+use skink_runtime::{now_ns, process, send};
 use skink_wire::record::{Marker, Topic};
 
 use super::api::{Api, Isolate};
-use super::isolate::Attached;
+use super::isolate::{Attached, read_heap};
 
 // Of `v8::GCType`.
 const SCAVENGE: c_int = 1;
@@ -40,7 +40,8 @@ extern "C" fn on_start(isolate: Isolate, kind: c_int, _: c_int) {
                 ControlFlow::Continue(())
             });
         }
-        describer.begin_collection(kind == MARK_SWEEP_COMPACT, &mut LiveMemory::checked());
+        read_heap(|memory| describer.before_collection(kind == MARK_SWEEP_COMPACT, memory));
+        describer.begin_collection(kind == MARK_SWEEP_COMPACT);
     });
     START_NS.set(now_ns());
 }
@@ -53,5 +54,11 @@ extern "C" fn on_end(isolate: Isolate, kind: c_int, _: c_int) {
         _ => b"Major GC\0Mark-compact",
     };
     send(&Marker { start_ns: START_NS.get(), topic: Topic::Collector as u64 }, text);
-    attached.with_describer(|describer| describer.end_collection());
+    attached.with_describer(|describer| {
+        if kind == MARK_SWEEP_COMPACT {
+            attached.wasm.forget_modules();
+            read_heap(|memory| describer.check_what_survived(memory));
+        }
+        describer.end_collection(kind == MARK_SWEEP_COMPACT);
+    });
 }

@@ -1,6 +1,6 @@
 //! Attaches to an isolate, and lends its describer to the signal handler and to V8's callbacks.
 //!
-//! Both run on the isolate's own thread. A callback blocks the sampler's signal while it has the describer, so the two
+//! Both run on the isolate's own thread. A callback blocks signals while it has the describer, so the two
 //! never overlap.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -11,8 +11,8 @@ use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use skink_runtime::adapter::{Adapter, FrameView};
-use skink_runtime::thread::{set_adapter, walk_own_stack, without_samples};
-use skink_runtime::{LiveMemory, keeping_errno, now_ns, process};
+use skink_runtime::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
+use skink_runtime::{LiveMemory, guarded, keeping_errno, now_ns, process};
 use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
 use skink_wire::record::{ImageId, Record};
 use skink_wire::ring::Priority;
@@ -55,7 +55,7 @@ pub struct Attached {
 }
 
 /// # Safety
-/// The calling thread must have entered the isolate, and must not be inside V8.
+/// The calling thread must have entered the isolate, and V8 must be outside any collection.
 pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
     static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
     // A new isolate can have the address of the last, but not its hooks.
@@ -67,11 +67,13 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
         return;
     }
     // SAFETY: the isolate is entered, so it is alive.
-    let survey =
-        match Survey::new(unsafe { v8.api.addresses(isolate) }, &v8.layout, &mut LiveMemory::checked()) {
-            Ok(survey) => survey,
-            Err(cause) => return report_mismatch(cause),
-        };
+    let addresses = unsafe { v8.api.addresses(isolate) };
+    handle_faults();
+    let survey = match read_heap(|memory| Survey::new(addresses, &v8.layout, memory)) {
+        Some(Ok(survey)) => survey,
+        Some(Err(cause)) => return report_mismatch(cause),
+        None => return,
+    };
     let Ok(tables) = bytemuck::try_zeroed_box::<Tables>() else { return };
     detach();
 
@@ -98,10 +100,18 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
         }));
         CURRENT.set(attached);
         collections::watch(&v8.api, isolate);
-        deopts::hook(&survey);
+        deopts::hook(&survey, v8.layout.version);
         wasm::watch_for_use(&v8.api, isolate);
         set_adapter(Some(attached));
     }
+}
+
+/// For use outside the signal handler. Returns `None` if a page was unmapped under the reader, which is then abandoned
+/// without dropping anything, or if the thread is not sampled.
+pub fn read_heap<T>(read: impl FnOnce(&mut LiveMemory) -> T) -> Option<T> {
+    let mut result = None;
+    guarded(|| result = Some(read(&mut LiveMemory::checked())));
+    result
 }
 
 struct Detacher;
@@ -138,7 +148,7 @@ fn send_text(priority: Priority) {
         && attached.has_text_to_send.load(Ordering::Relaxed)
         && attached.v8.api.current() == Some(attached.isolate)
     {
-        attached.with_describer(|describer| describer.on_safe_point(&mut LiveMemory::checked(), priority));
+        attached.with_describer(|describer| read_heap(|memory| describer.on_safe_point(memory, priority)));
     }
 }
 
@@ -156,7 +166,7 @@ impl Attached {
     /// For use outside the signal handler. `work` must not call V8, or this function.
     pub fn with_describer<T>(&self, work: impl FnOnce(&mut Describer<'static, Ring>) -> T) -> T {
         keeping_errno(|| {
-            without_samples(|| {
+            without_signals(|| {
                 // SAFETY: the handler is kept out, and `work` leads to no other callback.
                 let describer = unsafe { &mut *self.describer.get() };
                 self.prepare(describer);
@@ -182,7 +192,7 @@ impl Attached {
             if self.announced_in.take() != ImageId::NONE {
                 describer.start_again();
             }
-            if describer.announce_isolate(&mut LiveMemory::checked()) {
+            if read_heap(|memory| describer.announce_isolate(memory)) == Some(true) {
                 self.announced_in.set(image);
             }
         }
@@ -228,10 +238,10 @@ impl Adapter for Attached {
         unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)
     }
 
-    fn end_sample(&self) {
+    fn end_sample(&self, memory: &mut LiveMemory) {
         // SAFETY: as above.
         let describer = unsafe { &mut *self.describer.get() };
-        describer.end_sample(&mut LiveMemory::checked());
+        describer.end_sample(memory);
         self.has_text_to_send.store(describer.has_text_to_send(), Ordering::Relaxed);
         wasm::report_any_loss();
     }

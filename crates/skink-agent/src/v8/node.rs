@@ -24,7 +24,8 @@ unsafe extern "C" fn readlink(path: *const c_char, target: *mut c_char, room: us
     if let Some(v8) = V8.get().filter(|_| is_own_path())
         && let Some(current) = v8.api.current()
     {
-        // SAFETY: V8 itself never makes this call, so it comes from the embedder, on the isolate's own thread.
+        // SAFETY: V8 itself never makes this call. So it comes from the embedder or from a program's call into that,
+        // on the isolate's own thread.
         skink_runtime::keeping_errno(|| unsafe { isolate::attach(v8, current) });
     }
     length

@@ -17,7 +17,7 @@ use skink_v8::wasm::{self, WasmCode};
 use skink_wire::ring::Priority;
 
 use super::api::{Api, Isolate, WasmPolicy};
-use super::isolate::Attached;
+use super::isolate::{Attached, read_heap};
 use super::node;
 
 const JIT_DEFAULT: c_int = 0;
@@ -31,8 +31,6 @@ const WASM_INSTANTIATION: c_int = 46;
 /// An isolate keeps its embedder's callbacks within this many bytes.
 const ISOLATE_BYTES: u64 = 128 << 10;
 
-/// A smaller module is hashed for each of its functions, since its memory is more likely to be used again.
-const LARGE_MODULE_BYTES: u64 = 16 << 10;
 const REMEMBERED_MODULES: usize = 16;
 
 static NODES_POLICY: OnceLock<Option<WasmPolicy>> = OnceLock::new();
@@ -115,23 +113,17 @@ fn report(event: &JitEvent, stack_pointer: u64) {
     trailer.retain(|&byte| byte != 0);
     trailer.push(0);
 
-    let (mut record, memory) =
-        (records::WasmCode { start: event.start, bytes: event.bytes, module: 0 }, &mut LiveMemory::checked());
-    let instructions = event.start..event.start + event.bytes;
-    if let Some(attached) = Attached::of(event.isolate)
-        && let Some(code) = WasmCode::find(
-            instructions,
-            stack_pointer,
-            attached.v8.layout.version,
-            &attached.wasm.hints,
-            memory,
-        )
-    {
-        record.module = code
-            .module_bytes(&attached.wasm.hints, memory)
-            .and_then(|bytes| attached.wasm.hash(bytes, memory))
-            .unwrap_or(0);
-        trailer.extend(code.inlined(memory).into_iter().flatten().flat_map(u32::to_le_bytes));
+    let mut record = records::WasmCode { start: event.start, bytes: event.bytes, module: 0 };
+    if let Some(attached) = Attached::of(event.isolate) {
+        let (state, instructions) = (&attached.wasm, event.start..event.start + event.bytes);
+        read_heap(|memory| {
+            let version = attached.v8.layout.version;
+            let code = WasmCode::find(instructions, stack_pointer, version, &state.hints, memory)?;
+            let bytes = code.module_bytes(&state.hints, memory);
+            record.module = bytes.and_then(|bytes| state.hash(bytes, memory)).unwrap_or(0);
+            code.inlined(memory)?.for_each(|index| trailer.extend(index.to_le_bytes()));
+            Some(())
+        });
     }
     report_any_loss();
     if !send(&record, &trailer) {
@@ -148,15 +140,18 @@ pub fn report_any_loss() {
 
 impl State {
     fn hash(&self, bytes: Range<u64>, memory: &mut LiveMemory) -> Option<u64> {
-        let mut known = self.module_hashes.borrow_mut();
-        if let Some(&(_, hash)) = known.iter().find(|(module, _)| *module == bytes) {
+        if let Some(&(_, hash)) = self.module_hashes.borrow().iter().find(|(module, _)| *module == bytes) {
             return Some(hash);
         }
         let hash = wasm::hash(bytes.clone(), memory)?;
-        if bytes.end - bytes.start >= LARGE_MODULE_BYTES {
-            known.truncate(REMEMBERED_MODULES - 1);
-            known.insert(0, (bytes, hash));
-        }
+        let mut known = self.module_hashes.borrow_mut();
+        known.truncate(REMEMBERED_MODULES - 1);
+        known.insert(0, (bytes, hash));
         Some(hash)
+    }
+
+    /// Call it after each collection that can free a module, whose address the next one may get.
+    pub fn forget_modules(&self) {
+        self.module_hashes.borrow_mut().clear();
     }
 }

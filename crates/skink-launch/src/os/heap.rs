@@ -15,20 +15,14 @@ pub fn release_free_pages() {
     unsafe { libc::malloc_trim(0) };
 }
 
-/// Keeps freed memory for reuse, and grows the main thread's heap in huge pages. Building and saving a profile would
-/// otherwise spend much of its time in page faults. Where the kernel has no huge pages, this does no harm.
+/// Keeps freed memory for reuse. Building and saving a profile would otherwise spend much of its time in page faults.
 pub fn favor_speed() {
     const LARGEST_THRESHOLD_BYTES: c_int = 32 << 20;
-    const HUGE_PART_BYTES: c_int = 64 << 20;
-    const USUAL_PAD_BYTES: c_int = 128 << 10;
-    // SAFETY: the calls change only where glibc puts new blocks, and how the kernel backs the heap's new part.
+    const GROWTH_BYTES: c_int = 4 << 20;
+    // SAFETY: the calls change only where glibc puts new blocks.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, LARGEST_THRESHOLD_BYTES);
         libc::mallopt(libc::M_TRIM_THRESHOLD, c_int::MAX);
-        libc::mallopt(libc::M_TOP_PAD, HUGE_PART_BYTES);
-        let start = libc::sbrk(0);
-        drop(std::hint::black_box(Vec::<u8>::with_capacity(16 << 20)));
-        libc::mallopt(libc::M_TOP_PAD, USUAL_PAD_BYTES);
-        libc::madvise(start, libc::sbrk(0).addr().saturating_sub(start.addr()), libc::MADV_HUGEPAGE);
+        libc::mallopt(libc::M_TOP_PAD, GROWTH_BYTES);
     }
 }

@@ -27,12 +27,13 @@ pub fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
 }
 
 pub fn write_gzip(profile: &Profile, mut out: impl Write) -> io::Result<()> {
-    gzip(&mut out, &|out| write_json(profile, out))
+    gzip(&mut out, Compression::new(2), &|out| write_json(profile, out))
 }
 
-/// Like [`write_gzip`], but a second thread serializes the profile while this one compresses it.
+/// Like [`write_gzip`], but for a user who is waiting. A second thread serializes the profile while this one compresses
+/// it, less tightly.
 pub fn write_gzip_in_parallel(profile: &Profile, mut out: impl Write) -> io::Result<()> {
-    gzip(&mut out, &|out| pipeline::pipeline(&|out| write_json(profile, out), out))
+    gzip(&mut out, Compression::new(1), &|out| pipeline::pipeline(&|out| write_json(profile, out), out))
 }
 
 /// Reads a profile, compressed or not.
@@ -46,8 +47,12 @@ fn write_json(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     out.flush()
 }
 
-fn gzip(out: &mut dyn Write, content: &dyn Fn(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    let mut encoder = GzEncoder::new(out, Compression::new(2));
+fn gzip(
+    out: &mut dyn Write,
+    level: Compression,
+    content: &dyn Fn(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut encoder = GzEncoder::new(out, level);
     content(&mut encoder)?;
     encoder.finish()?.flush()
 }

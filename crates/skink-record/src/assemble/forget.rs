@@ -16,6 +16,7 @@ impl Assembler {
         };
         self.threads.iter().map(of_thread).sum::<usize>()
             + self.stacks.bytes()
+            + self.texts.retained_bytes()
             + self.marker_limits.held_bytes
             + self.counters.bytes()
             + self.decisions.held_bytes
@@ -50,6 +51,7 @@ impl Assembler {
         self.decoders.iter_mut().for_each(|decoder| decoder.forget_before(origin_ns));
         self.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
         self.decisions.keep_only(before_us..u64::MAX);
+        self.texts.tidy();
         self.counters.forget_before(before_us, |image| self.images.contains_key(&image));
         self.marker_limits = MarkerLimits::holding(self.threads.iter().flat_map(|thread| &thread.markers));
     }

@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use skink_profile::notes::UNSAMPLED;
 use skink_profile::text::shell_words;
 use skink_profile::{
-    Category, Counts, EventLoop, Function, FunctionKind, Id, Profile, Run, Sample, Stack, Thread,
+    Category, Counts, EventLoop, Function, FunctionKind, Id, Profile, Run, Sample, Stack, Table, Thread,
 };
 use skink_wire::record::Activity;
 
@@ -26,7 +26,9 @@ impl Assembler {
             thread.samples.sort_by_key(|sample| sample.time_ns);
         }
         let (symbol_warnings, origin_us) = (self.symbolizer.wait(), run.earlier_us);
-        let profile = Profile { run, categories: self.categories.clone(), ..Default::default() };
+        self.texts.look_for_maps();
+        let stacks = Table::with_capacity(self.stacks.stacks.len() / 4 * 5);
+        let profile = Profile { run, categories: self.categories.clone(), stacks, ..Default::default() };
         let mut resolver = Resolver::new(
             profile,
             &self.stacks,
@@ -52,7 +54,7 @@ impl Assembler {
             keeps_source: self.keeps_source,
             recording_started: began,
         };
-        sources::apply(&mut profile, &self.texts.in_use(), options);
+        sources::apply(&mut profile, &self.texts.all(), options);
         let own = warnings::about(&profile, &self.tally, &self.decoders)
             .into_iter()
             .chain(self.marker_limits.warning());

@@ -71,6 +71,7 @@ impl Stacks {
                 && self.held.insert(Rc::as_ptr(code))
             {
                 self.code_bytes += code.held_bytes as usize;
+                code.prepare_for_profile();
             }
             self.places.add(place)
         });

@@ -1,7 +1,7 @@
 //! A function as its engine describes it, which all of its code shares.
 
 use std::borrow::Cow;
-use std::cell::RefCell;
+use std::cell::{OnceCell, RefCell};
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -11,10 +11,15 @@ use skink_profile::{Function, Id, Profile};
 use super::Script;
 use crate::decisions::{LineAndColumn, Site};
 
+/// In the name of a frame whose time may be that of a function, or of those that were inlined into it.
+pub const OR_INLINED: &str = ", or inlined ";
+
 pub struct SourceFunction {
     /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).
     pub function: Function,
     offsets: Offsets,
+    /// The definition, once the script's text has arrived.
+    placed: OnceCell<Function>,
     pub history: RefCell<History>,
 }
 
@@ -61,7 +66,7 @@ impl SourceFunction {
     }
 
     fn with(function: Function, offsets: Offsets) -> Rc<Self> {
-        Rc::new(SourceFunction { function, offsets, history: RefCell::default() })
+        Rc::new(SourceFunction { function, offsets, placed: OnceCell::new(), history: RefCell::default() })
     }
 
     /// Stands for the time in this function's machine code where nothing tells it from the callees that were inlined.
@@ -71,7 +76,7 @@ impl SourceFunction {
         if callees.len() > LISTED {
             names += &format!(" and {} more", callees.len() - LISTED);
         }
-        let name = format!("[{}, or inlined {names}]", self.function.name);
+        let name = format!("[{}{OR_INLINED}{names}]", self.function.name);
         let offsets = match &self.offsets {
             Offsets::IntoScript(script, start) => Offsets::IntoScript(script.clone(), *start),
             _ => Offsets::AreLines,
@@ -82,8 +87,20 @@ impl SourceFunction {
     /// The function as a profile has it.
     pub fn definition(&self) -> Cow<'_, Function> {
         let Offsets::IntoScript(script, start) = &self.offsets else { return Cow::Borrowed(&self.function) };
-        let (line, column) = script.place_at(*start).unzip();
-        Cow::Owned(Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() })
+        let placed = |line, column| Function {
+            file: Some(script.file().to_owned()),
+            line,
+            column,
+            ..self.function.clone()
+        };
+        match self.placed.get() {
+            Some(function) => Cow::Borrowed(function),
+            None if let Some((line, column)) = script.place_at(*start) => {
+                Cow::Borrowed(self.placed.get_or_init(|| placed(Some(line), Some(column))))
+            }
+            // Without the script's text, the whole script counts as one line. That keeps namesakes apart.
+            None => Cow::Owned(placed(None, start.checked_add(1))),
+        }
     }
 
     pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {

@@ -16,10 +16,10 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use descriptions::{Described, Descriptions, StandIn};
-pub use function::SourceFunction;
+pub use function::{OR_INLINED, SourceFunction};
 pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
-pub use script::{Script, ScriptTexts, split_lines};
+pub use script::{InUse, Script, ScriptTexts, split_lines};
 use skink_profile::Category;
 pub use sweep::Sweeper;
 pub use table::CodeTable;
@@ -104,7 +104,7 @@ impl Code {
         }
     }
 
-    /// The functions that are active at `offset`, innermost first, each with its position. Nothing stands for
+    /// The functions that are active at `offset`, innermost first, each with its position. `None` stands for
     /// an inlined function that is not known.
     pub fn frames_at(&self, offset: u64) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
         self.frames_from(self.position_at(offset).unwrap_or_default())
@@ -118,11 +118,16 @@ impl Code {
         }
     }
 
+    /// Decodes its positions now, while the target runs, and not while the user waits for the profile.
+    pub fn prepare_for_profile(&self) {
+        self.table();
+    }
+
     pub fn considered(&self) -> &[Considered] {
         self.considered.get().map_or(&[], |considered| considered)
     }
 
-    /// The same from a position.
+    /// Like [`frames_at`](Self::frames_at), but from a position.
     pub fn frames_from(&self, mut position: Position) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
         let mut frames = Vec::with_capacity(1);
         while let Some(index) = position.inside {

@@ -26,7 +26,7 @@ pub struct Positions {
 }
 
 impl Positions {
-    /// Nothing, if an index is out of range or the calls form a cycle.
+    /// Returns `None` if an index is out of range or the calls form a cycle.
     pub fn new(mut entries: Vec<(u32, Position)>, inlined: Vec<Inlined>) -> Option<Self> {
         let ends = |mut inside: Option<u32>| {
             for _ in 0..=inlined.len() {

@@ -2,15 +2,15 @@
 //!
 //! A script's text arrives some time after its first function, so places are worked out when a profile is built.
 
-use std::cell::OnceCell;
-use std::hash::BuildHasher;
+use std::cell::{Cell, OnceCell};
+use std::hash::{BuildHasher, Hash};
 use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use crate::decisions::LineAndColumn;
-use crate::source_maps::{ScriptText, Scripts};
+use crate::source_maps::{ScriptText, Scripts, count_units};
 
 pub struct Script {
     /// What its functions have as their file until the text is there.
@@ -23,17 +23,29 @@ pub struct IndexedText {
     file: String,
     ran: Rc<ScriptText>,
     /// These count UTF-16 units.
-    line_starts: Vec<u32>,
+    line_starts: Rc<[u32]>,
     length: u32,
+    needs_columns: Cell<bool>,
+    /// Shared with each [`InUse`].
+    users: Rc<()>,
 }
 
+/// While a decoder keeps one of these, the text is needed whatever becomes of the samples.
+pub struct InUse(#[expect(dead_code, reason = "only its count is read")] Rc<()>);
+
 impl Script {
-    pub fn new(name: &str) -> Self {
-        Script { name: if name.is_empty() { "[eval]" } else { name }.to_owned(), text: OnceCell::new() }
+    /// `number` tells it from other scripts without a name.
+    pub fn new(name: &str, number: u32) -> Self {
+        let name = if name.is_empty() { format!("[eval {number:08x}]") } else { name.to_owned() };
+        Script { name, text: OnceCell::new() }
     }
 
     pub fn file(&self) -> &str {
         self.text.get().map_or(&self.name, |text| &text.file)
+    }
+
+    pub fn in_use(&self) -> Option<InUse> {
+        self.text.get().map(|text| InUse(text.users.clone()))
     }
 
     pub fn place_at(&self, offset: u32) -> Option<LineAndColumn> {
@@ -46,7 +58,7 @@ impl Script {
     }
 
     pub fn needs_columns(&self) -> bool {
-        self.text.get().is_some_and(|text| text.ran.needs_columns())
+        self.text.get().is_some_and(|text| text.needs_columns.get())
     }
 }
 
@@ -57,13 +69,14 @@ pub struct ScriptTexts {
     by_hash: FxHashMap<u64, Weak<IndexedText>>,
     /// The text that has each name as its file.
     by_name: FxHashMap<String, Weak<IndexedText>>,
+    retained_bytes: usize,
 }
 
 impl ScriptTexts {
     pub fn add(&mut self, ran: ScriptText) -> Rc<IndexedText> {
         let hash = FxBuildHasher.hash_one(identity(&ran));
-        if let Some(known) = self.by_hash.get(&hash).and_then(Weak::upgrade)
-            && identity(&known.ran) == identity(&ran)
+        if let Some(known) =
+            self.by_hash.get(&hash).and_then(Weak::upgrade).filter(|it| it.ran.text == ran.text)
         {
             return known;
         }
@@ -73,8 +86,16 @@ impl ScriptTexts {
             name if is_name_taken => format!("{name}#{:08x}", hash as u32),
             name => name.to_owned(),
         };
-        let (line_starts, length) = line_starts(&ran.text);
-        let text = Rc::new(IndexedText { file, ran: Rc::new(ran), line_starts, length });
+        let (line_starts, length) = line_starts_in_units(&ran);
+        let needs_columns = ran.needs_columns().into();
+        let text = Rc::new(IndexedText {
+            file,
+            ran: Rc::new(ran),
+            line_starts,
+            length,
+            needs_columns,
+            users: Rc::default(),
+        });
         self.by_hash.insert(hash, Rc::downgrade(&text));
         if text.file == text.ran.name {
             self.by_name.insert(text.file.clone(), Rc::downgrade(&text));
@@ -82,7 +103,7 @@ impl ScriptTexts {
         text
     }
 
-    pub fn in_use(&self) -> Scripts {
+    pub fn all(&self) -> Scripts {
         self.by_hash
             .values()
             .filter_map(Weak::upgrade)
@@ -90,26 +111,47 @@ impl ScriptTexts {
             .collect()
     }
 
+    /// Call it before a profile is built. Columns multiply its frames, and are of no use without a map.
+    pub fn look_for_maps(&self) {
+        for text in self.by_hash.values().filter_map(Weak::upgrade).filter(|text| text.ran.needs_columns()) {
+            text.needs_columns.set(!text.ran.lacks_its_map());
+        }
+    }
+
+    /// The size of the texts that only samples hold, as of the last [`tidy`](Self::tidy).
+    pub fn retained_bytes(&self) -> usize {
+        self.retained_bytes
+    }
+
     pub fn tidy(&mut self) {
+        let retained =
+            self.by_hash.values().filter_map(Weak::upgrade).filter(|it| Rc::strong_count(&it.users) == 1);
+        self.retained_bytes = retained.map(|text| text.ran.text.len()).sum();
         self.by_hash.retain(|_, text| text.strong_count() > 0);
         self.by_name.retain(|_, text| text.strong_count() > 0);
     }
 }
 
-fn identity(ran: &ScriptText) -> (&str, &str, i32, i32) {
-    (&ran.name, &ran.text, ran.line_offset, ran.column_offset)
+/// A relative name, or one of webpack's, stands for another file in each project.
+fn identity(ran: &ScriptText) -> impl Hash {
+    let is_same_everywhere =
+        ran.name.is_empty() || ran.name.starts_with('/') || ran.name.starts_with("node:");
+    let project = (!is_same_everywhere).then_some((&ran.origin, &ran.folder));
+    (&ran.name, project, ran.line_offset, ran.column_offset, &ran.text)
 }
 
 /// Also returns the length of the text.
-fn line_starts(text: &str) -> (Vec<u32>, u32) {
-    let (mut starts, mut length, mut counted) = (vec![0], 0, 0);
-    let units = |text: &str| if text.is_ascii() { text.len() } else { text.encode_utf16().count() } as u32;
-    for Range { end, .. } in line_endings(text) {
-        (length, counted) = (length + units(&text[counted..end]), end);
-        starts.push(length);
+fn line_starts_in_units(ran: &ScriptText) -> (Rc<[u32]>, u32) {
+    let (bytes, starts) = (ran.text.as_bytes(), ran.line_starts());
+    let length = count_units(bytes) as u32;
+    if length as usize == bytes.len() {
+        return (starts.clone(), length);
     }
-    starts.shrink_to_fit();
-    (starts, length + units(&text[counted..]))
+    let in_units = starts.iter().scan((0, 0), |(units, counted), &start| {
+        *units += count_units(&bytes[std::mem::replace(counted, start as usize)..start as usize]) as u32;
+        Some(*units)
+    });
+    (in_units.collect(), length)
 }
 
 /// Where each of JavaScript's line endings is, in bytes.
@@ -146,13 +188,14 @@ mod tests {
             name: name.to_owned(),
             origin: name.to_owned(),
             text: text.to_owned(),
+            line_starts: OnceCell::new(),
             map_url: None,
             line_offset,
             column_offset,
             process_started: SystemTime::UNIX_EPOCH,
             folder: None,
         };
-        Script { text: texts.add(ran).into(), ..Script::new(name) }
+        Script { text: texts.add(ran).into(), ..Script::new(name, 0) }
     }
 
     #[test]
@@ -176,7 +219,7 @@ mod tests {
         let files = scripts.each_ref().map(Script::file);
         assert_eq!((files[0], &files[4..]), ("a", &files[..3]));
         assert!(files[1].starts_with("a#") && files[2].starts_with("[eval "));
-        assert_eq!(texts.in_use().len(), 4);
+        assert_eq!(texts.all().len(), 4);
         drop(scripts);
         assert_eq!(script(&mut texts, "a", "3", [0, 0]).file(), "a");
     }

@@ -36,16 +36,17 @@ impl<'a> Body<'a> {
         let [hidden_lines, hidden_columns] =
             [script.line_offset, script.column_offset].map(|offset| offset.min(0).unsigned_abs());
         let has_hidden_wrapper = hidden_lines > 0 || hidden_columns > 0;
+        let whole = Text::indexed(&script.text, script.line_starts().clone());
         let (start, wrapper_columns) = if has_hidden_wrapper {
             let column = if hidden_lines > 0 { 0 } else { hidden_columns };
-            (Text::new(&*script.text).offset(hidden_lines, column).unwrap_or(0), 0)
+            (whole.offset(hidden_lines, column).unwrap_or(0), 0)
         } else {
             let start = wrapper_length(script);
             (start, script.text[..start].encode_utf16().count() as u32)
         };
         let own_columns = if hidden_lines > 0 { 0 } else { script.column_offset.max(0) as u32 };
         Body {
-            text: Rc::new(Text::new(&script.text[start..])),
+            text: Rc::new(if start == 0 { whole } else { Text::new(&script.text[start..]) }),
             line_offset: script.line_offset.max(0) as u32,
             column_offset: own_columns + wrapper_columns,
             wrapper_columns,

@@ -8,7 +8,7 @@ use std::time::{Duration, SystemTime};
 use super::body::Body;
 use super::locate::{has_scheme, normalized};
 use super::script_text::ScriptText;
-use super::text::Text;
+use super::text::{Text, count_units};
 use crate::code::split_lines;
 use crate::files::{open_regular, read_script};
 
@@ -42,6 +42,17 @@ pub fn loading_began(script: &ScriptText) -> SystemTime {
 pub fn is_unmodified(path: &Path, since: SystemTime) -> bool {
     path.is_absolute()
         && fs::metadata(path).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
+}
+
+/// For a script of which only the start has arrived. Returns the whole text if an unmodified file has that start and the
+/// script's length in UTF-16 units.
+pub fn rest_from_file(script: &ScriptText, units: u32) -> Option<String> {
+    let path = file_of(script).filter(|path| is_unmodified(path, loading_began(script)))?;
+    // A unit takes from one to three bytes.
+    let lengths = u64::from(units)..=3 * u64::from(units);
+    fs::metadata(&path).ok().filter(|status| lengths.contains(&status.len()))?;
+    read_script(&path)
+        .filter(|text| text.starts_with(&script.text) && count_units(text.as_bytes()) == units as usize)
 }
 
 /// Returns `None` if the file cannot be read.

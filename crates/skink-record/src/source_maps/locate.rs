@@ -31,6 +31,21 @@ pub fn reference(script: &str) -> Option<&str> {
     None
 }
 
+/// Whether nothing but comments and a wrapper's closing brackets follow the last mention of `url`. An engine reports a
+/// comment wherever it is, even one that ends another file in the middle of a concatenated bundle.
+pub fn is_last_comment(url: &str, script: &str) -> bool {
+    const NEEDLE_BYTES: usize = 256;
+    let start = memchr::memmem::rfind(script.as_bytes(), &url.as_bytes()[..url.len().min(NEEDLE_BYTES)]);
+    // An embedder can also give the engine a URL that is not in the text.
+    let next_line = start.and_then(|start| script[start..].split_once('\n')).map_or("", |(_, rest)| rest);
+    tokens::after(next_line, 0).all(|token| ["}", ")", ";"].contains(&token.text))
+}
+
+/// Whether the URL stands for a file that is not there.
+pub fn is_missing(url: &str, folder: Option<&Path>) -> bool {
+    !has_scheme(url) && path_of(url, folder).is_some_and(|path| !path.exists())
+}
+
 /// `folder` is what a relative URL is relative to. An error continues the sentence "The source map of FILE".
 pub fn read(url: &str, folder: Option<&Path>, owners: Owners) -> Result<MapFile, String> {
     if let Some((kind, data)) = url.strip_prefix("data:").and_then(|rest| rest.split_once(',')) {

@@ -30,12 +30,12 @@ use std::time::SystemTime;
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::{FunctionKind, Profile};
 
-pub use self::disk::is_unmodified;
-pub use self::locate::reference;
+pub use self::disk::{is_unmodified, rest_from_file};
+pub use self::locate::{is_last_comment, reference};
 use self::placement::Placement;
 use self::script::Script;
 pub use self::script_text::{ScriptText, Scripts};
-pub use self::text::Text;
+pub use self::text::{Text, count_units};
 pub use self::versions::Versions;
 
 /// Returns the texts that the profile's lines now refer to. A file that is not among them has not been looked at.
@@ -43,10 +43,10 @@ pub use self::versions::Versions;
 /// A script without a text is read from its file. That must be older than the recording, except in a trace, whose command
 /// may have built it.
 pub fn apply<'a>(profile: &mut Profile, texts: &'a Scripts, recording_started: SystemTime) -> Versions<'a> {
-    let is_trace = profile.trace.is_some();
+    let (is_trace, bundle_folders) = (profile.trace.is_some(), script::bundle_folders(texts));
     let script = |(file, has_columns): (&str, bool)| {
         let script = match texts.get(file) {
-            Some(ran) => Script::new(file, ran, texts),
+            Some(ran) => Script::new(file, ran, &bundle_folders),
             None if has_columns => {
                 let is_what_ran = is_trace || is_unmodified(Path::new(file), recording_started);
                 Script::from_disk(file, is_what_ran, recording_started)?

@@ -12,7 +12,7 @@ use super::mapping::{Mapping, Original};
 use super::names::{is_for_header, original_name};
 use super::script::{Lines, Script};
 use super::versions::{Version, Versions};
-use crate::code::{ANONYMOUS, TOP_LEVEL};
+use crate::code::{ANONYMOUS, OR_INLINED, TOP_LEVEL};
 
 pub struct Placement<'a, 's> {
     /// By the file that their functions have before they are moved.
@@ -136,11 +136,18 @@ impl<'a, 's> Placement<'a, 's> {
         {
             return None;
         }
+        let original = |name| original_name(name, offset, found, mapping);
+        // Of a frame that covers inlined functions, only the host has a position. If it was renamed, they will have been too.
+        let name = match function.name.strip_prefix('[').and_then(|name| name.split_once(OR_INLINED)) {
+            Some((host, _)) if original(host) == host => function.name.clone(),
+            Some((host, _)) => format!("[{}{OR_INLINED}functions]", original(host)),
+            None => original(&function.name),
+        };
         Some(Function {
             file: Some(self.file_of(key, mapping, found)),
             line: found.line.checked_add(1),
             column: found.column.checked_add(1),
-            ..Function::named(original_name(&function.name, offset, found, mapping), FunctionKind::Guest)
+            ..Function::named(name, FunctionKind::Guest)
         })
     }
 

@@ -4,6 +4,8 @@ use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::SystemTime;
 
+use indexmap::IndexSet;
+
 use super::body::Body;
 use super::disk::{self, Comparison};
 use super::locate::{self, reference, webpack_files};
@@ -59,14 +61,14 @@ impl<'a> Script<'a> {
         Self::compared(key, ran).0
     }
 
-    /// `scripts` are all that were sampled.
-    pub fn new(key: &str, ran: &'a ScriptText, scripts: &Scripts) -> Self {
+    /// `bundle_folders` are those that [`bundle_folders`] gives.
+    pub fn new(key: &str, ran: &'a ScriptText, bundle_folders: &[PathBuf]) -> Self {
         let (mut script, differing_file) = Self::compared(key, ran);
         if !ran.needs_columns() {
             return script;
         }
-        let search = source_search(ran, scripts);
-        let folders = search.folders.clone();
+        let search = source_search(ran, matches!(script.lines, Lines::OfFile(_)), bundle_folders);
+        let (folders, owners) = (search.folders.clone(), search.owners);
         if let Some(url) = &ran.map_url {
             // A loader that leaves the file's comment in place has not updated the map.
             let is_files_map =
@@ -96,7 +98,9 @@ impl<'a> Script<'a> {
             }
             (None, Some(Tool::Webpack)) => {
                 let read = |path: PathBuf| {
-                    let contents = read_script(&path)
+                    let contents = owners
+                        .read_text(&path)
+                        .ok()
                         .filter(|_| disk::is_unmodified(&path, disk::loading_began(ran)))?;
                     Some((path, Text::of_file(contents)))
                 };
@@ -117,6 +121,8 @@ impl<'a> Script<'a> {
                 Some(Comparison::Stripped(text)) => {
                     (file, lines) = (name_of(&path), Lines::OfFile(Rc::new(text)))
                 }
+                // A name such as `index.js` may fit a file by chance. Loaders use absolute ones.
+                Some(Comparison::Transformed(_)) if !ran.name.starts_with('/') => {}
                 Some(Comparison::Transformed(text)) => {
                     (lines, differing_file) = (Lines::Hidden, Some((path, text)))
                 }
@@ -142,16 +148,13 @@ impl<'a> Script<'a> {
         }
     }
 
-    /// Uses the first of the files that the text resembles. Failing that, the script is the first file, without lines.
+    /// Uses the first of the files that the text resembles.
     fn align_with(&mut self, files: impl IntoIterator<Item = (PathBuf, Text<'static>)>) {
         for (path, text) in files {
             let file = name_of(&path);
             self.mapping = Mapping::by_alignment(self.body.text.clone(), file.clone(), text);
-            if self.mapping.is_some() || !matches!(self.lines, Lines::Hidden) {
-                (self.file, self.lines) = (file, Lines::Hidden);
-            }
             if self.mapping.is_some() {
-                self.map_error = None;
+                (self.file, self.lines, self.map_error) = (file, Lines::Hidden, None);
                 break;
             }
         }
@@ -166,20 +169,35 @@ fn name_of(path: &Path) -> String {
     path.to_string_lossy().into_owned()
 }
 
-fn source_search(ran: &ScriptText, scripts: &Scripts) -> SourceSearch {
+/// The folders of the sampled bundles whose modules webpack passes to `eval`. The engine does not say which script called
+/// `eval`, but such a bundle says so in its first comment.
+pub fn bundle_folders(scripts: &Scripts) -> Vec<PathBuf> {
+    let bundles =
+        scripts.values().filter(|it| it.name.starts_with('/') && it.text.starts_with("/*\n * ATTENTION: "));
+    IndexSet::<_>::from_iter(bundles.map(|bundle| Path::new(&bundle.name).with_file_name("")))
+        .into_iter()
+        .collect()
+}
+
+fn source_search(ran: &ScriptText, is_on_disk: bool, bundle_folders: &[PathBuf]) -> SourceSearch {
     let own = disk::file_of(ran)
         .or_else(|| [&ran.name, &ran.origin].into_iter().map(PathBuf::from).find(|path| path.is_absolute()));
-    // The engine does not say which script called `eval`. A bundle of such modules says so in its first comment.
-    let bundles = scripts.values().filter(|other| {
-        ran.tool() == Some(Tool::Webpack)
-            && other.name.starts_with('/')
-            && other.text.starts_with("/*\n * ATTENTION: ")
-            && other.text.contains(&ran.name)
-    });
-    let files = own.clone().into_iter().chain(bundles.map(|bundle| PathBuf::from(&bundle.name)));
+    let is_webpacks = ran.tool() == Some(Tool::Webpack);
+    // Of several projects' bundles, those below the process's own folder are the likeliest.
+    let mut bundles = Vec::from_iter(bundle_folders.iter().filter(|_| is_webpacks).cloned());
+    bundles.sort_by_key(|bundle| !ran.folder.as_ref().is_some_and(|folder| bundle.starts_with(folder)));
+    // The owner of a file is trusted only if that file's code ran. A script can give itself any name.
+    let loaded =
+        own.as_deref().filter(|_| is_on_disk).or(Some(Path::new(&ran.origin)).filter(|it| it.is_absolute()));
+    let owners = loaded.or(bundles.first().map(PathBuf::as_path)).map(Owners::beside).unwrap_or_default();
     SourceSearch {
-        folders: files.map(|file| file.with_file_name("")).chain(ran.folder.clone()).collect(),
-        owners: own.as_deref().map(Owners::beside).unwrap_or_default(),
+        folders: own
+            .iter()
+            .map(|file| file.with_file_name(""))
+            .chain(bundles)
+            .chain(ran.folder.clone())
+            .collect(),
+        owners,
         unmodified_since: disk::loading_began(ran),
     }
 }

@@ -1,11 +1,14 @@
 //! What an engine tells about the scripts that were sampled.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use super::locate::webpack_path;
+use super::disk::file_of;
+use super::locate::{is_missing, webpack_path};
+use super::text::line_starts;
 
 /// A script as the engine ran it.
 pub struct ScriptText {
@@ -15,6 +18,8 @@ pub struct ScriptText {
     /// The engine's own name for it, where a `sourceURL` has replaced that. Otherwise it equals `name`.
     pub origin: String,
     pub text: String,
+    /// The byte offset of each line, once that has been needed.
+    pub line_starts: OnceCell<Rc<[u32]>>,
     /// The engine's `sourceMappingURL`, whole.
     pub map_url: Option<String>,
     /// What the engine adds to every line of the text. Lines and columns count from 1, and columns count UTF-16 units.
@@ -43,6 +48,16 @@ impl ScriptText {
     /// Whether its running lines depend on columns, because it has a source map or will be aligned with its file.
     pub fn needs_columns(&self) -> bool {
         self.map_url.is_some() || self.tool().is_some()
+    }
+
+    /// Whether it is a file that names a map which is not there. Many packages are published like that.
+    pub fn lacks_its_map(&self) -> bool {
+        let map_of_file = self.map_url.as_ref().filter(|_| self.tool().is_none()).zip(file_of(self));
+        map_of_file.is_some_and(|(url, file)| is_missing(url, file.parent()))
+    }
+
+    pub fn line_starts(&self) -> &Rc<[u32]> {
+        self.line_starts.get_or_init(|| line_starts(&self.text))
     }
 
     pub(super) fn tool(&self) -> Option<Tool> {

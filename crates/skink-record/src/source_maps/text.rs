@@ -6,6 +6,7 @@
 use std::borrow::Cow;
 use std::cell::OnceCell;
 use std::ops::Range;
+use std::rc::Rc;
 
 const BLOCK_BYTES: usize = 1024;
 
@@ -13,7 +14,7 @@ const BLOCK_BYTES: usize = 1024;
 pub struct Text<'a> {
     text: Cow<'a, str>,
     /// The offset of each line. Neither an engine's strings nor the files that are read reach 4 GiB.
-    starts: OnceCell<Vec<u32>>,
+    starts: OnceCell<Rc<[u32]>>,
     /// How many UTF-16 units come before each block.
     units: OnceCell<Vec<usize>>,
 }
@@ -23,12 +24,12 @@ fn units_of(byte: u8) -> usize {
     usize::from(byte & 0xc0 != 0x80) + usize::from(byte >= 0xf0)
 }
 
-fn count_units(bytes: &[u8]) -> usize {
+pub fn count_units(bytes: &[u8]) -> usize {
     if bytes.is_ascii() { bytes.len() } else { bytes.iter().copied().map(units_of).sum() }
 }
 
 /// Lines are too short for `memchr` to pay, so this finds all candidates in 64 bytes at once.
-fn line_starts(text: &str) -> Vec<u32> {
+pub fn line_starts(text: &str) -> Rc<[u32]> {
     let (bytes, mut starts) = (text.as_bytes(), Vec::with_capacity(text.len() / 32 + 1));
     starts.push(0);
     let (chunks, rest) = bytes.as_chunks::<64>();
@@ -48,7 +49,7 @@ fn line_starts(text: &str) -> Vec<u32> {
             starts.push((index + length) as u32);
         }
     }
-    starts
+    starts.into()
 }
 
 /// A bit for each byte that may begin a line ending. 0xe2 begins U+2028 and U+2029.
@@ -66,6 +67,11 @@ fn possible_endings(chunk: &[u8; 64]) -> u64 {
 impl<'a> Text<'a> {
     pub fn new(text: impl Into<Cow<'a, str>>) -> Self {
         Text { text: text.into(), starts: OnceCell::new(), units: OnceCell::new() }
+    }
+
+    /// `starts` must be the [`line_starts`] of the text.
+    pub fn indexed(text: &'a str, starts: Rc<[u32]>) -> Self {
+        Text { starts: starts.into(), ..Text::new(text) }
     }
 
     /// For a file's contents, whose byte order mark belongs to no line.

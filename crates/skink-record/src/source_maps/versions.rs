@@ -48,7 +48,8 @@ impl<'a> Versions<'a> {
 impl Version<'_> {
     fn is_same_as(&self, other: &Version) -> bool {
         let Some((own, others)) = self.text.as_ref().zip(other.text.as_ref()) else {
-            return self.script == other.script;
+            // Bundles that are shipped without their sources may well share one.
+            return self.script == other.script || (self.text.is_none() && other.text.is_none());
         };
         let (own, others) = (own.as_str(), others.as_str());
         self.line_offset == other.line_offset

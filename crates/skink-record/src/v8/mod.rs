@@ -51,8 +51,9 @@ impl Decoder for V8 {
         let id = context.from.image;
         match (message.body, Body::decode(message.raw)) {
             (Some(record::Body::ImageStart(start)), _) => {
-                let child = self.processes.get(&start.forked_from).map(Process::for_child);
-                self.processes.extend(child.map(|child| (id, child)));
+                if let Some(child) = self.processes.get(&start.forked_from).map(Process::for_child) {
+                    self.processes.insert(id, child);
+                }
             }
             (Some(record::Body::Module(_)), _) => self.read_binary(context),
             (_, Some((Body::Found(found), version))) => {
@@ -62,7 +63,9 @@ impl Decoder for V8 {
             (_, Some((Body::LayoutMismatch(_), cause))) => {
                 let reason =
                     format!("has a heap that Skink cannot read ({})", String::from_utf8_lossy(cause));
-                self.found.extend(self.names.get(&id).map(|name| (name.clone(), Some(reason))));
+                if let Some(name) = self.names.get(&id) {
+                    self.found.insert(name.clone(), Some(reason));
+                }
             }
             (_, Some((body, trailer))) => {
                 self.has_had_an_isolate |= matches!(body, Body::IsolateStart(_));
@@ -108,6 +111,7 @@ impl Decoder for V8 {
                 file.path
             )
         })));
+        warnings.extend(scripts::warning_about_lost_text(profile));
         if self.has_lost_wasm {
             warnings.push(
                 "Skink fell behind while V8 compiled WebAssembly, so some of that code is [unknown]."

@@ -2,20 +2,25 @@
 
 use std::rc::Rc;
 
-use skink_v8::Sections;
-use skink_v8::records;
+use skink_profile::Profile;
+use skink_profile::analysis::ranked;
+use skink_v8::{Sections, records};
 
-use crate::code::{Script, file_name};
+use crate::code::{InUse, Script, file_name};
 use crate::decoder::Context;
-use crate::source_maps::{ScriptText, reference};
+use crate::source_maps::{ScriptText, is_last_comment, reference, rest_from_file};
 
 /// Room is reserved up to this length. The length comes from the target, and a longer text grows as it arrives.
 const RESERVED_BYTES: usize = 16 << 20;
+
+/// A longer text takes many samples to arrive, and the program may end first. So it is read from its file if that fits.
+const LARGE_UNITS: u32 = 256 << 10;
 
 pub struct DescribedScript {
     pub script: Rc<Script>,
     /// `None` once the text is complete.
     incoming: Option<Box<Incoming>>,
+    in_use: Option<InUse>,
 }
 
 struct Incoming {
@@ -28,6 +33,26 @@ struct Incoming {
 
 pub fn string(sections: &mut Sections) -> String {
     String::from_utf16_lossy(&Vec::from_iter(sections.items()))
+}
+
+/// Names the script with the most time among those whose text never arrived whole, if they took notable time.
+pub fn warning_about_lost_text(profile: &Profile) -> Option<String> {
+    const NOTABLE_PERCENT: u64 = 2;
+    const LEAST_US: u64 = 20_000;
+    let lost = profile.samples().filter_map(|sample| {
+        let function = &profile.functions[profile.leaf(sample.stack).function];
+        let file =
+            function.file.as_deref().filter(|_| function.line.is_none() && function.column.is_some())?;
+        Some((file, sample.weight_us))
+    });
+    let times = ranked(lost);
+    let lost_us: u64 = times.iter().map(|(_, us)| us).sum();
+    (lost_us >= LEAST_US.max(profile.total_us() * NOTABLE_PERCENT / 100)).then(|| {
+        format!(
+            "{} has no lines, because it was freed or its process ended before its text was copied.",
+            times[0].0
+        )
+    })
 }
 
 impl DescribedScript {
@@ -44,12 +69,15 @@ impl DescribedScript {
             "" => (file_name(&origin), record.line_offset, record.column_offset),
             url => (file_name(url), 0, 0),
         };
-        let script = known.unwrap_or_else(|| Rc::new(Script::new(&name)));
+        // Such a name is the whole text, which must not be saved with `--no-source`.
+        let name = if name.starts_with("data:") { String::new() } else { name };
+        let script = known.unwrap_or_else(|| Rc::new(Script::new(&name, record.id.0 as u32)));
         let incoming = script.text.get().is_none().then(|| {
             let ran = ScriptText {
                 name,
                 origin: file_name(&origin),
                 text: String::new(),
+                line_starts: Default::default(),
                 map_url: Some(map_url).filter(|url| !url.is_empty()),
                 line_offset,
                 column_offset,
@@ -58,20 +86,27 @@ impl DescribedScript {
             };
             Box::new(Incoming { record, ran, units: 0, high_surrogate: None })
         });
-        DescribedScript { script, incoming }
+        DescribedScript { in_use: script.in_use(), script, incoming }
     }
 
     pub fn on_text(&mut self, part: records::ScriptText, mut sections: Sections, context: &mut Context) {
         let Some(incoming) = self.incoming.as_deref_mut() else { return };
         if part.offset == 0 {
-            let text = String::with_capacity((incoming.record.length as usize).min(RESERVED_BYTES));
-            (incoming.ran.text, incoming.units, incoming.high_surrogate) = (text, 0, None);
+            (incoming.ran.text, incoming.units, incoming.high_surrogate) = (String::new(), 0, None);
         }
         if part.offset == incoming.units {
             incoming.append(sections.bytes(), part.unit_bytes);
         }
+        let length = incoming.record.length;
+        if part.offset == 0 && length > LARGE_UNITS {
+            match rest_from_file(&incoming.ran, length) {
+                Some(text) => (incoming.ran.text, incoming.units) = (text, length),
+                None => incoming.ran.text.reserve((length as usize).min(RESERVED_BYTES)),
+            }
+        }
         if let Some(incoming) = self.incoming.take_if(|incoming| incoming.units == incoming.record.length) {
             _ = self.script.text.set(context.texts.add(incoming.finish()));
+            self.in_use = self.script.in_use();
         }
     }
 }
@@ -103,6 +138,7 @@ impl Incoming {
                 memchr::memmem::rfind(ran.text.as_bytes(), start.as_bytes()).map(|index| &ran.text[index..]);
             ran.map_url = rest.and_then(|rest| rest.split_whitespace().next()).map(str::to_owned);
         }
+        ran.map_url.take_if(|url| !is_last_comment(url, &ran.text));
         // V8 overlooks a comment that has no space after its `#`.
         ran.map_url = ran.map_url.or_else(|| reference(&ran.text).map(str::to_owned));
         ran.text.shrink_to_fit();

@@ -11,7 +11,8 @@ use skink_wire::{CodeOffset, FrameKind};
 use super::engine::{Interrupted, Walk};
 use super::memory::LiveMemory;
 
-/// Every method is called in the signal handler, on the adapter's own thread, and must be async-signal-safe.
+/// Every method is called in the signal handler, on the adapter's own thread, and must be async-signal-safe. A fault
+/// [abandons](super::guard::guarded) the call, and the sample is then taken without the adapter.
 pub trait Adapter {
     /// Comes before the calls of [`identify`](Self::identify) for one sample.
     fn begin_sample(&self) {}
@@ -27,16 +28,14 @@ pub trait Adapter {
     }
 
     /// Comes after the last frame, and before the sample is sent.
-    fn end_sample(&self) {}
+    fn end_sample(&self, _memory: &mut LiveMemory) {}
 
-    /// Whether the adapter implements [`list_frames`](Self::list_frames). The sampler then handles faults ahead of the
-    /// target, because that method runs the engine's own code.
+    /// Whether the adapter implements [`list_frames`](Self::list_frames).
     fn lists_frames(&self) -> bool {
         false
     }
 
-    /// Lends the engine's stack to `walk`, unless the engine has none to give at this moment. A fault or a hang
-    /// [abandons](super::guard::guarded) the call.
+    /// Lends the engine's stack to `walk`, unless the engine has none to give at this moment.
     ///
     /// # Safety
     /// The thread must be interrupted at `interrupted`.

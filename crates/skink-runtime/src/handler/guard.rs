@@ -1,4 +1,4 @@
-//! Runs an engine's own code at an instruction that the engine did not choose. If that faults or hangs,
+//! Runs an engine's own code, or reads its heap, at an instruction that the engine did not choose. If that faults or hangs,
 //! the work is abandoned, and the target never knows.
 
 use core::cell::Cell;
@@ -61,8 +61,11 @@ pub fn expect_lock() {
 /// kernel would start on that afresh. It undoes both changes when the handler returns.
 pub(super) fn admit_faults() {
     system::disable_signal_stack();
-    let faults = FAULT_HANDLERS.iter().fold(0, |set, handler| set | SignalSet::of(handler.signal).0);
-    SignalSet(faults).apply(libc::SIG_UNBLOCK);
+    fault_signals().apply(libc::SIG_UNBLOCK);
+}
+
+pub(crate) fn fault_signals() -> SignalSet {
+    SignalSet(FAULT_HANDLERS.iter().fold(0, |set, handler| set | SignalSet::of(handler.signal).0))
 }
 
 fn current_thread() -> Option<&'static ThreadState> {

@@ -25,15 +25,38 @@ pub fn collect_frames(
     context: &ucontext_t,
     workspace: &mut Workspace,
 ) -> Option<End> {
-    let adapter = thread.adapter.get();
-    if let Some(adapter) = adapter.filter(|adapter| adapter.lists_frames())
-        && let Some(outcome) = collect_merged(adapter, session, thread, context, workspace)
-    {
-        return outcome;
+    let registered = RegisteredCode::new();
+    if let Some(adapter) = thread.adapter.get() {
+        let mut outcome = None;
+        guard::admit_faults();
+        let has_finished = guard::guarded(|| {
+            outcome = if adapter.lists_frames() {
+                collect_merged(adapter, session, thread, context, &registered, workspace)
+            } else {
+                Some(collect_walked(Some(adapter), session, thread, context, &registered, workspace))
+            };
+        });
+        if !has_finished {
+            send(&Notice { incident: Incident::EngineWalkFailed as u32 }, &[]);
+        }
+        if let Some(outcome) = outcome {
+            return outcome;
+        }
     }
+    collect_walked(None, session, thread, context, &registered, workspace)
+}
+
+fn collect_walked(
+    adapter: Option<&dyn Adapter>,
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    registered: &RegisteredCode,
+    workspace: &mut Workspace,
+) -> Option<End> {
     let Workspace { modules, frames, rules, .. } = workspace;
-    let (registered, mut pushed) = (RegisteredCode::new(), PushedFrames::above(arch::stack_pointer(context)));
-    let mut modules = LiveModules::new(modules, session, &registered);
+    let mut pushed = PushedFrames::above(arch::stack_pointer(context));
+    let mut modules = LiveModules::new(modules, session, registered);
     // What was pushed inside a frame comes before it, and only its caller shows where it ends.
     let mut held = None;
 
@@ -54,12 +77,16 @@ pub fn collect_frames(
         held = Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
         ControlFlow::Continue(())
     });
-    held.inspect(|last| frames.push(last));
-    adapter.inspect(|adapter| adapter.end_sample());
+    if let Some(last) = &held {
+        frames.push(last);
+    }
+    if let Some(adapter) = adapter {
+        adapter.end_sample(&mut LiveMemory::checked());
+    }
     (!modules.announcement_lost).then_some(end)
 }
 
-/// Visits the frames from `context` outwards, on a workspace's stack. The sampler's signal must be blocked.
+/// Visits the frames from `context` outwards, on a workspace's stack. Signals other than faults must be blocked.
 pub fn walk_outside_handler(
     session: &Session,
     thread: &ThreadState,
@@ -69,7 +96,7 @@ pub fn walk_outside_handler(
     session.workspaces.run(|Workspace { modules, rules, .. }| {
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
-        walk_machine_frames(thread, context, rules, &mut modules, visit);
+        guard::guarded(|| _ = walk_machine_frames(thread, context, rules, &mut modules, visit));
     });
 }
 
@@ -103,15 +130,15 @@ fn collect_merged(
     session: &Session,
     thread: &ThreadState,
     context: &ucontext_t,
+    registered: &RegisteredCode,
     Workspace { modules, names, frames, rules }: &mut Workspace,
 ) -> Option<Option<End>> {
     let mut outcome = None;
     let mut merge = |stack: &mut dyn EngineStack| {
         let mut registers = arch::registers(context);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-        let registered = RegisteredCode::new();
         let (mut modules, mut names) =
-            (LiveModules::new(modules, session, &registered), Names::new(names, session.image().0));
+            (LiveModules::new(modules, session, registered), Names::new(names, session.image().0));
         frames.clear();
         let labels = PushedFrames::above(arch::stack_pointer(context));
         let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());
@@ -128,10 +155,7 @@ fn collect_merged(
         merge.finish();
         outcome = Some((!modules.announcement_lost && !names.announcement_lost).then_some(end));
     };
-    guard::admit_faults();
     // SAFETY: the thread is interrupted at `context`.
-    if !guard::guarded(|| unsafe { adapter.list_frames(Interrupted(context), &mut merge) }) {
-        send(&Notice { incident: Incident::EngineWalkFailed as u32 }, &[]);
-    }
+    unsafe { adapter.list_frames(Interrupted(context), &mut merge) };
     outcome
 }

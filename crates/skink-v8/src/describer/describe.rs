@@ -118,7 +118,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let found =
             Found { id: self.sparkplug_of(&function, code)?, unoptimized: function.shared, offset: 0 };
         if !frame.is_guess {
-            self.tables.cache.insert(code.object.0, found);
+            self.cache(code.object.0, found);
         }
         Some(found)
     }
@@ -152,7 +152,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         })
     }
 
-    /// `offset` says whether the code's exits are needed.
+    /// The code's exits are described too if `offset` lies in one of them.
     pub(super) fn optimized(&mut self, code: &Code, offset: u32, frame: &StackFrame) -> Option<CodeId> {
         let Some(data) = self.heap.deopt_data(code) else { return self.optimized_without_data(code, frame) };
         let number = self.heap.optimization_id(data)?;

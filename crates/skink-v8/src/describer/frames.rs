@@ -107,7 +107,12 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
 
     #[inline]
     pub(super) fn cached(&mut self, address: u64) -> Option<Found> {
-        self.tables.cache.get(address).filter(|found| self.tables.known.touch(found.id))
+        let (found, was_idle) = self.tables.cache.get(address, self.tables.known.now_ms)?;
+        (!was_idle || self.tables.known.touch(found.id)).then_some(found)
+    }
+
+    pub(super) fn cache(&mut self, address: u64, found: Found) {
+        self.tables.cache.insert(address, found, self.tables.known.now_ms);
     }
 
     /// All interpreted functions share the same machine code, so only the frame's slots say which one is running.
@@ -146,7 +151,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             .function_of_closure(closure)
             .filter(|function| self.heap.is_bytecode_of(array, function))?;
         let found = Found { id: self.function(&function)?, unoptimized: function.shared, offset: 0 };
-        self.tables.cache.insert(array.0, found);
+        self.cache(array.0, found);
         Some(found)
     }
 
@@ -159,7 +164,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let (found, is_lasting) = self.code(&code, frame)?;
         // New code can take the place of dead code at any time, so a guess is never remembered.
         if is_lasting && !frame.is_guess {
-            self.tables.cache.insert(frame.address, found);
+            self.cache(frame.address, found);
         }
         Some(found)
     }

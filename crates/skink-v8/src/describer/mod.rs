@@ -21,6 +21,7 @@ use self::known::KnownIds;
 use self::texts::TextQueue;
 use self::watch::Watched;
 use crate::code::Code;
+use crate::function::ScriptId;
 use crate::heap::Heap;
 use crate::records::{Deopt, Evicted, InlinedCall, IsolateEnd, IsolateStart, StubKind};
 use crate::trailer::Trailer;
@@ -30,6 +31,8 @@ use crate::{Layout, Survey};
 const IDLE_MS: u32 = 5000;
 /// Script text waits this many samples for a safe point, before samples begin to send it.
 const SAMPLES_BEFORE_TEXT: u32 = 4;
+/// Text then takes the same share of the time at any rate from 100 Hz to 1 kHz.
+const PARTS_FOR_A_MS: usize = 2;
 /// As many frames as a sample can hold.
 const MAX_SAVED_FRAMES: usize = 16_384;
 
@@ -60,12 +63,12 @@ pub struct Tables {
 /// What an id is derived from. Each stays the same when V8 moves its objects.
 #[derive(Clone, Copy)]
 enum Key {
-    Script(u32),
+    Script(ScriptId),
     /// Stands for the script's text having been queued.
-    Text(u32),
+    Text(ScriptId),
     /// Coverage can make V8 compile a function again, to other bytecode.
     Function {
-        script: u32,
+        script: ScriptId,
         literal: u32,
         bytecode_bytes: u64,
     },
@@ -122,13 +125,13 @@ struct Reading<'a, M, S> {
     running_handler: &'a mut Option<RunningHandler>,
 }
 
-impl<M, S: Sink> Reading<'_, M, S> {
-    fn id(&self, key: Key) -> CodeId {
-        let words = match key {
-            Key::Script(script) => [0, script.into(), 0],
-            Key::Text(script) => [1, script.into(), 0],
+impl Key {
+    fn id(self, seed: u64) -> CodeId {
+        let words = match self {
+            Key::Script(script) => [0, script.0, 0],
+            Key::Text(script) => [1, script.0, 0],
             Key::Function { script, literal, bytecode_bytes } => {
-                [2, u64::from(script) << 32 | u64::from(literal), bytecode_bytes]
+                [2, script.0, u64::from(literal) << 32 | bytecode_bytes]
             }
             Key::Disabled(code) => [3, code.0, 0],
             Key::Sparkplug { function, bytes } => [4, function.0, bytes],
@@ -138,15 +141,22 @@ impl<M, S: Sink> Reading<'_, M, S> {
             Key::RegExp(hash) => [8, hash, 0],
             Key::Stub(kind) => [9, kind as u64, 0],
         };
-        CodeId(words.into_iter().fold(self.seed, mix))
+        CodeId(words.into_iter().fold(seed, mix))
+    }
+}
+
+impl<M, S: Sink> Reading<'_, M, S> {
+    fn id(&self, key: Key) -> CodeId {
+        key.id(self.seed)
     }
 
     /// Notes that the recorder has `id`, and returns it.
     fn remember(&mut self, id: CodeId) -> CodeId {
-        if let Some(evicted) = self.tables.known.insert(id)
-            && self.tables.trailer.clear().items([evicted]).is_some()
-        {
-            self.sink.send(&Evicted {}, self.tables.trailer.bytes());
+        if let Some(evicted) = self.tables.known.insert(id) {
+            self.tables.cache.clear();
+            if self.tables.trailer.clear().items([evicted]).is_some() {
+                self.sink.send(&Evicted {}, self.tables.trailer.bytes());
+            }
         }
         id
     }
@@ -187,8 +197,7 @@ impl<'a, S: Sink> Describer<'a, S> {
         let (builtins, called_builtins) =
             (self.survey.addresses.builtins.start, self.survey.called_builtins.start);
         let mut heap = Heap { memory, layout: self.layout };
-        let all =
-            self.survey.builtins(&mut heap).inspect(|builtin| self.tables.handlers.add_if_handler(builtin));
+        let all = self.survey.builtins(&mut heap).map(|builtin| self.tables.handlers.note(builtin));
         self.tables.trailer.clear().items(all).is_some()
             && self.sink.send(&IsolateStart { builtins, called_builtins }, self.tables.trailer.bytes())
     }
@@ -196,6 +205,7 @@ impl<'a, S: Sink> Describer<'a, S> {
     /// For the child of a `fork`, of which the recorder has no descriptions.
     pub fn start_again(&mut self) {
         self.tables.known.drain_idle(0).for_each(drop);
+        self.tables.cache.clear();
         self.tables.texts.clear();
         self.tables.watched.clear();
     }
@@ -228,7 +238,10 @@ impl<'a, S: Sink> Describer<'a, S> {
         let texts = &mut self.tables.texts;
         texts.samples_waited =
             if texts.has_text_to_send() { texts.samples_waited.saturating_add(1) } else { 0 };
-        let parts = if texts.samples_waited > SAMPLES_BEFORE_TEXT { 2 } else { 0 };
+        let elapsed_ms = self.tables.known.now_ms.wrapping_sub(texts.last_sample_ms);
+        texts.last_sample_ms = self.tables.known.now_ms;
+        let is_due = texts.samples_waited > SAMPLES_BEFORE_TEXT;
+        let parts = if is_due { PARTS_FOR_A_MS * elapsed_ms.clamp(1, 10) as usize } else { 0 };
         let mut reading = self.reading(memory);
         reading.check_some_watched();
         reading.send_texts(parts, Priority::Spare);
@@ -258,15 +271,20 @@ impl<'a, S: Sink> Describer<'a, S> {
         }
     }
 
-    /// The heap is not read from now until [`end_collection`](Self::end_collection). Only a mark-compact collection moves
-    /// or frees functions, scripts and code.
-    pub fn begin_collection(&mut self, is_mark_compact: bool, memory: &mut impl Memory) {
+    /// Reads what a collection could destroy. Only a mark-compact collection moves or frees functions, scripts and code.
+    pub fn before_collection(&mut self, is_mark_compact: bool, memory: &mut impl Memory) {
         self.on_safe_point(memory, Priority::Spare);
         if is_mark_compact {
-            let mut reading = self.reading(memory);
-            reading.check_all_watched();
-            reading.let_go_of_scripts();
-            self.tables.watched.clear();
+            self.reading(memory).check_all_watched();
+        }
+    }
+
+    /// The heap is not read from now until the collection is over.
+    pub fn begin_collection(&mut self, is_mark_compact: bool) {
+        if is_mark_compact {
+            for script in self.tables.texts.let_go_of_scripts() {
+                self.tables.known.remove(Key::Text(script).id(self.seed));
+            }
             self.tables.cache.clear();
             self.large_code = None;
             self.evict(IDLE_MS);
@@ -274,7 +292,15 @@ impl<'a, S: Sink> Describer<'a, S> {
         self.is_collecting = true;
     }
 
-    pub fn end_collection(&mut self) {
+    /// A mark-compact collection marks the code that referred to an object which it has freed. Call this when it is over.
+    pub fn check_what_survived(&mut self, memory: &mut impl Memory) {
+        self.reading(memory).check_all_watched();
+    }
+
+    pub fn end_collection(&mut self, is_mark_compact: bool) {
+        if is_mark_compact {
+            self.tables.watched.clear();
+        }
         (self.is_collecting, self.tables.saved_count) = (false, 0);
     }
 
@@ -295,6 +321,8 @@ impl<'a, S: Sink> Describer<'a, S> {
     /// A deopt marks its code, which must not then be taken for an invalidation.
     pub fn on_unreported_deopt(&mut self) {
         self.tables.watched.clear();
+        // Code is only watched as it enters the cache.
+        self.tables.cache.clear();
     }
 
     /// Lets the recorder drop all that it knows of the isolate. The heap is not read.

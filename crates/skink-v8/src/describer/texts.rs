@@ -10,7 +10,7 @@ use skink_wire::CodeId;
 use skink_wire::ring::Priority;
 
 use super::{Key, Reading, Sink};
-use crate::function::{Function, script};
+use crate::function::{Function, ScriptId, script};
 use crate::heap::{Bytes, Object};
 use crate::records::ScriptText;
 
@@ -23,7 +23,7 @@ const MAX_TEXT_UNITS: u32 = 256 << 20;
 struct Queued {
     /// 0 after a collection that may have moved the script, until a sample finds it again.
     script: Object,
-    script_id: u32,
+    script_id: ScriptId,
     sent_units: u32,
 }
 
@@ -34,6 +34,7 @@ pub struct TextQueue {
     length: usize,
     /// Since the queue was last empty, or the isolate last reached a safe point.
     pub samples_waited: u32,
+    pub last_sample_ms: u32,
 }
 
 impl TextQueue {
@@ -50,7 +51,7 @@ impl TextQueue {
         self.scripts.iter().take(self.length).any(|queued| queued.script.0 == 0)
     }
 
-    pub fn remove(&mut self, script_id: u32) {
+    pub fn remove(&mut self, script_id: ScriptId) {
         if let Some(index) = self.queued().iter().position(|queued| queued.script_id == script_id) {
             self.queued().split_at_mut(index).1.rotate_left(1);
             self.length -= 1;
@@ -61,8 +62,16 @@ impl TextQueue {
         self.length = 0;
     }
 
+    /// For a collection that may move or free the scripts. Each goes on from where it was when it is next sampled.
+    pub fn let_go_of_scripts(&mut self) -> impl Iterator<Item = ScriptId> {
+        self.queued().iter_mut().map(|queued| {
+            queued.script = Object::default();
+            queued.script_id
+        })
+    }
+
     /// Returns `false` if there is no room.
-    fn push(&mut self, script: Object, script_id: u32) -> bool {
+    fn push(&mut self, script: Object, script_id: ScriptId) -> bool {
         if let Some(queued) = self.queued().iter_mut().find(|queued| queued.script_id == script_id) {
             queued.script = script;
             return true;
@@ -129,15 +138,5 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             true if queued.sent_units + units == length => Progress::Finished,
             true => Progress::Sent(units),
         })
-    }
-
-    /// For a collection that may move or free the scripts. Each goes on from where it was when it is next sampled.
-    pub(super) fn let_go_of_scripts(&mut self) {
-        for index in 0..self.tables.texts.length {
-            let Some(queued) = self.tables.texts.scripts.get_mut(index) else { return };
-            queued.script = Object::default();
-            let key = Key::Text(queued.script_id);
-            self.tables.known.remove(self.id(key));
-        }
     }
 }

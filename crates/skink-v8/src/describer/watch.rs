@@ -1,21 +1,20 @@
 //! Notices optimized code that V8 throws away because something that it relied on has changed.
 //!
 //! V8 calls nothing then, unless the code is on the stack. It only sets a bit in the `Code`. So the optimized code that
-//! samples have met is watched, and each sample looks at that bit in a few of them.
+//! samples have met is watched, and each sample looks at that bit in one of them.
 
 use bytemuck::Zeroable;
 use skink_unwind::Memory;
 use skink_wire::CodeId;
 
 use super::cache::slot_for;
-use super::{Reading, Sink};
+use super::{Key, Reading, Sink};
 use crate::heap::Object;
 use crate::records::Invalidated;
 
 const SLOTS: usize = 1024;
-/// How many slots one sample passes over, and how many `Code` objects it reads at the most.
-const SLOTS_FOR_A_SAMPLE: usize = 128;
-const READS_FOR_A_SAMPLE: usize = 4;
+/// How many empty slots one sample passes over at the most.
+const SLOTS_FOR_A_SAMPLE: usize = 64;
 
 /// Direct-mapped by the address of the `Code`, which holds until the next mark-compact collection.
 #[derive(Zeroable)]
@@ -42,12 +41,10 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
     }
 
     pub(super) fn check_some_watched(&mut self) {
-        let mut reads = 0;
         for _ in 0..SLOTS_FOR_A_SAMPLE {
             let index = (self.tables.watched.next + 1) % SLOTS;
             self.tables.watched.next = index;
-            reads += usize::from(self.check_watched(index));
-            if reads == READS_FOR_A_SAMPLE {
+            if self.check_watched(index) {
                 break;
             }
         }
@@ -59,13 +56,24 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
 
     /// Returns whether the slot was in use.
     fn check_watched(&mut self, index: usize) -> bool {
-        let Some(slot) = self.tables.watched.slots.get_mut(index).filter(|(code, _)| code.0 != 0) else {
+        let Some(&(code, id)) = self.tables.watched.slots.get(index).filter(|(code, _)| code.0 != 0) else {
             return false;
         };
-        if let Some(lost_an_object) = self.heap.invalidation(slot.0) {
-            self.sink.send(&Invalidated { code: slot.1, lost_an_object: lost_an_object.into() }, &[]);
-            *slot = Default::default();
+        if let Some(lost_an_object) = self.heap.invalidation(code) {
+            // Just after a collection, other code may lie at the address.
+            if self.id_of_optimized(code) == Some(id) {
+                self.sink.send(&Invalidated { code: id, lost_an_object: lost_an_object.into() }, &[]);
+            }
+            if let Some(slot) = self.tables.watched.slots.get_mut(index) {
+                *slot = Default::default();
+            }
         }
         true
+    }
+
+    fn id_of_optimized(&mut self, code: Object) -> Option<CodeId> {
+        let data = self.heap.code(code).and_then(|code| self.heap.deopt_data(&code))?;
+        let number = self.heap.optimization_id(data)?;
+        Some(self.id(Key::Optimized(number)))
     }
 }

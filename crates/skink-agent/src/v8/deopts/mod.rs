@@ -15,22 +15,24 @@ use core::sync::atomic::{AtomicU64, Ordering};
 
 use skink_runtime::{LiveMemory, process};
 use skink_unwind::Memory;
-use skink_v8::Survey;
+use skink_v8::{Survey, Version};
 
 use self::machine::stub;
-use super::isolate::Attached;
+use super::isolate::{Attached, read_heap};
 
-const STUBS: [unsafe extern "C" fn(); 2] = [stub::<0>, stub::<1>];
+/// For an eager deopt, for a lazy one, and from V8 14.1 for a lazy one after a fast API call.
+const STUBS: [unsafe extern "C" fn(); 3] = [stub::<0>, stub::<1>, stub::<2>];
 
-/// The deoptimizer's eager and lazy entry points in V8's own file. They serve every isolate.
-static ORIGINALS: [AtomicU64; 2] = [const { AtomicU64::new(0) }; 2];
+/// The deoptimizer's entry points in V8's own file. They serve every isolate.
+static ORIGINALS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 
 /// # Safety
 /// The survey must be of the calling thread's isolate.
-pub unsafe fn hook(survey: &Survey) {
+pub unsafe fn hook(survey: &Survey, version: Version) {
+    let count = if version.node >= 25 { 3 } else { 2 };
     let table = ptr::with_exposed_provenance_mut::<u64>(survey.deopt_entries as usize);
-    for (index, (original, stub)) in ORIGINALS.iter().zip(STUBS).enumerate() {
-        // SAFETY: the survey has found these two words of the isolate, which only this thread uses.
+    for (index, (original, stub)) in ORIGINALS.iter().zip(STUBS).take(count).enumerate() {
+        // SAFETY: the survey has found these words of the isolate, which only this thread uses.
         let entry_point = unsafe { table.add(index).replace(stub as usize as u64) };
         original.store(survey.original_of(entry_point), Ordering::Relaxed);
     }
@@ -45,7 +47,7 @@ extern "C" fn on_deopt(return_address: u64, index: usize) -> u64 {
     if let Some(attached) = Attached::current() {
         attached.with_describer(|describer| {
             if process::is_taking_samples() {
-                describer.on_deopt(return_address, index == 1, &mut LiveMemory::checked());
+                read_heap(|memory| describer.on_deopt(return_address, index > 0, memory));
             } else {
                 describer.on_unreported_deopt();
             }

@@ -22,7 +22,7 @@ use super::{V8, node};
 
 /// Flags are part of the key of V8's code caches, so none of these varies from run to run.
 const FLAGS: &CStr = c"--log-ic --log-maps";
-/// Unless the program asks for the log itself, and expects to find these in it.
+/// These shorten the log. They are not set if the program asks for the log itself.
 const FLAGS_FOR_OWN_LOG: &CStr = c"--no-log-source-code --no-log-source-position --no-log-maps-details";
 const FLAGS_TO_STOP: &CStr = c"--no-log-ic --no-log-maps";
 

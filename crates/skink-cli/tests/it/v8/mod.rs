@@ -173,6 +173,23 @@ fn nodes_own_functions_from_its_snapshot_have_names() {
     }
 }
 
+/// The builtin that makes such a call has no frame, and may move the stack before it jumps on.
+#[test]
+fn a_call_with_many_targets_keeps_its_caller() {
+    let script = "const all = Array.from({ length: 16 }, (_, i) => new Function('x', `return x + ${i}`));
+        function outer() { for (let i = 0; i < 2e4; i++) all[i & 15](i) }
+        function top() { while (process.cpuUsage().user < 4e5) outer() } top()";
+    for major in [20, 24, 26] {
+        let stacks = Sandbox::new()
+            .record("--rate 5000", words![node(major), "--no-turbo-inlining", "-e", script])
+            .stacks;
+        let called_by = |caller: &str| {
+            stacks.ms_where(|frames| matches!(frames, [.., by, leaf] if by == caller && leaf.starts_with("Builtins_CallFunction")))
+        };
+        assert!(called_by("outer") > 2.0 && called_by("top") < 0.05 * called_by("outer"), "Node {major}");
+    }
+}
+
 #[test]
 fn workers_are_sampled() {
     for major in [20, 24] {

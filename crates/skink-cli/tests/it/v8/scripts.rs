@@ -162,3 +162,64 @@ fn where_maglev_records_no_positions_calls_have_their_frames_and_the_rest_says_w
     assert!(run.stacks.ms_through(&["outer", "[outer, or inlined inner]"]) > 20.0, "{}", run.summary);
     assert!(run.report.self_ms("outer") < 10.0, "{}", run.summary);
 }
+
+#[test]
+fn a_large_file_has_its_lines_although_the_program_ends_before_its_text_is_copied() {
+    let sandbox = Sandbox::new();
+    let padding = format!("// {}é\n", "x".repeat(995)).repeat(20_000);
+    let file = sandbox.write("app.js", format!("{padding}function hot() {{\n{SPIN}\n}}\nhot();"));
+    let report = sandbox.record("--rate 200", words![node(24), "app.js"]).report;
+    assert_eq!(rows_named(&report, "hot"), [json!([file, 20_001, 20_002])]);
+}
+
+#[test]
+fn scripts_whose_text_is_lost_keep_their_functions_apart_and_get_a_warning() {
+    let script = format!(
+        "const run = (end) => eval(`(() => {{ {SPIN} }})(); (() => {{ {SPIN} }})(); // ${{'x'.repeat(6e7)}}${{end}}`);
+         run(1); run(2);"
+    );
+    let run = Sandbox::new().record("--rate 500", words![node(24), "-e", script]);
+    let hot = run.report.rows("functions").iter().filter(|row| number(&row["total_ms"]) > 50.0);
+    let lost = Vec::from_iter(hot.filter(|row| row["name"] == "(anonymous)" && row["line"].is_null()));
+    let files = BTreeSet::from_iter(lost.iter().map(|row| row["file"].as_str().unwrap()));
+    assert_eq!((lost.len(), files.len()), (4, 2), "{}", run.summary);
+    assert_contains(&run.summary, "has no lines, because");
+}
+
+#[test]
+fn a_map_in_the_middle_of_a_bundle_is_not_applied_to_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "vendor.map",
+        json!({ "version": 3, "sources": ["vendor.ts"], "mappings": "AAAA;AACA" }).to_string(),
+    );
+    let file = sandbox
+        .write("app.js", format!("function hot() {{\n{SPIN}\n}}\n//# sourceMappingURL=vendor.map\nhot();"));
+    assert_eq!(
+        rows_named(&sandbox.record("", words![node(24), "app.js"]).report, "hot"),
+        [json!([file, 1, 2])]
+    );
+}
+
+#[test]
+fn a_name_that_fits_a_file_by_chance_keeps_the_lines_of_its_own_text() {
+    let sandbox = Sandbox::new();
+    sandbox.write("index.js", "// Something else.\n".repeat(9));
+    for name in ["index.js", "webpack://app/./index.js"] {
+        let source = format!("\nfunction hot() {{\n{SPIN}\n}} hot()\n//# sourceURL={name}");
+        let run = sandbox.record("", words![node(24), "-e", format!("eval({source:?})")]);
+        assert_eq!(rows_named(&run.report, "hot"), [json!([name, 2, 3])]);
+        assert_eq!(run.report.0["warnings"], json!([]));
+    }
+}
+
+#[test]
+fn with_no_source_a_data_url_leaves_none_of_its_text() {
+    let sandbox = Sandbox::new();
+    let script = format!(
+        "import('data:text/javascript,function hot() {{ {SPIN} }} hot(`secret`)'.replace(/secret/, 'k3y'))"
+    );
+    sandbox.write("app.js", script);
+    assert!(sandbox.record("--no-source", words![node(24), "app.js"]).report.total_ms("hot") > 50.0);
+    assert!(!format!("{:?}", sandbox.profile()).contains("k3y"));
+}

@@ -37,3 +37,33 @@ fn asm_js_has_its_names() {
         assert!(ms > 80.0, "{node:?}\n{}", run.summary);
     }
 }
+
+#[test]
+fn a_module_in_the_memory_of_a_freed_one_has_its_own_row() {
+    let run = Sandbox::new()
+        .record("", words![node(24), "--expose-gc", program("v8/modules.js"), "one-after-another"]);
+    let files = run.report.rows("functions").iter().filter_map(|row| row["file"].as_str());
+    assert_eq!(
+        BTreeSet::from_iter(files.filter(|file| file.starts_with("wasm://"))).len(),
+        10,
+        "{}",
+        run.summary
+    );
+}
+
+/// V8 catches these as faults, which come to Skink's handler first.
+#[test]
+fn an_access_out_of_bounds_is_still_a_trap_and_a_fault_still_kills() {
+    let script = "const bytes = [0, 97, 115, 109, 1, 0, 0, 0, 1, 5, 1, 96, 0, 1, 127, 3, 2, 1, 0, 5, 3, 1, 0, 0,
+            7, 5, 1, 1, 102, 0, 0, 10, 9, 1, 7, 0, 65, 0, 40, 2, 0, 11];
+        const { f } = new WebAssembly.Instance(new WebAssembly.Module(Uint8Array.from(bytes))).exports;
+        let traps = 0;
+        for (let i = 0; i < 10000; i++) try { f() } catch (error) { traps += error instanceof WebAssembly.RuntimeError }
+        fs.writeSync(1, String(traps));
+        process.kill(process.pid, 'SIGSEGV');";
+    for major in [20, 24, 26] {
+        let sandbox = Sandbox::new();
+        let target = words!["sh", "-c", "ulimit -c 0; \"$@\"; echo \" $?\"", "sh", node(major), "-e", script];
+        assert_eq!(sandbox.record("--rate 10000", target).stdout, "10000 139\n", "Node {major}");
+    }
+}

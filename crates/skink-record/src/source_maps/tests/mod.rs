@@ -79,6 +79,7 @@ impl Project {
             name: name.to_owned(),
             origin: name.to_owned(),
             text: text.to_owned(),
+            line_starts: Default::default(),
             map_url: None,
             line_offset: 0,
             column_offset: 0,

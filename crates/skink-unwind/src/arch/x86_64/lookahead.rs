@@ -23,7 +23,7 @@ use crate::{Memory, Registers};
 const MAX_INSTRUCTIONS: usize = 96;
 const LONGEST_INSTRUCTION: usize = 15;
 
-/// Nothing means that the instructions did not tell.
+/// Returns `None` if the instructions do not tell.
 pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameState> {
     let mut machine = Machine::new();
     let mut path = Path::from(registers.address.resume());
@@ -37,7 +37,10 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
             Flow::TableAddress => path.expect_switch(),
             Flow::ReturnAddressAt { certain: false, .. } if path.take_switch_default() => {}
             Flow::ReturnAddressAt { offset, certain } => {
-                let origin = machine.load(offset);
+                // A stub may make room for missing arguments on its way to a tail call. It then moves the return address
+                // along, so that is on top of the stack now as it will be then.
+                let has_moved_stack = !certain && machine.stack_change().is_none();
+                let origin = if has_moved_stack { Origin::Stack(0) } else { machine.load(offset) };
                 let return_address = origin.value(registers, memory)?;
                 let (Origin::Stack(slot), true) = (origin, certain && machine.is_in_place(offset)) else {
                     // Code that is about to restore `rbp` still has its frame.
