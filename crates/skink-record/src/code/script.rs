@@ -212,6 +212,18 @@ mod tests {
     }
 
     #[test]
+    fn a_text_counts_as_retained_while_only_samples_hold_it() {
+        let mut texts = ScriptTexts::default();
+        let script = script(&mut texts, "a", "12345", [0, 0]);
+        let (in_use, mut retained) = (script.in_use(), || (texts.tidy(), texts.retained_bytes()).1);
+        assert_eq!(retained(), 0);
+        drop(in_use);
+        assert_eq!(retained(), 5);
+        drop(script);
+        assert_eq!(retained(), 0);
+    }
+
+    #[test]
     fn equal_texts_share_a_file_and_different_ones_never_do() {
         let mut texts = ScriptTexts::default();
         let all = [("a", "1"), ("a", "2"), ("", "1"), ("", "2"), ("a", "1"), ("a", "2"), ("", "1")];

@@ -52,6 +52,21 @@ fn a_planted_source_map_is_not_read() {
 }
 
 #[test]
+fn a_planted_file_with_a_scripts_name_makes_none_of_its_owners_files_trusted() {
+    let sandbox = shared_sandbox();
+    let source = "function hot() {\n  for (let i = 0; i < 3e8; i++);\n}\nhot();\n";
+    sandbox.write("model", r#"{"version":3,"sources":["planted.ts"],"names":[],"mappings":"AAAA;AACA"}"#);
+    sandbox.write("module", format!("// planted\n{source}"));
+    succeed(&mut stranger(&sandbox, "cp model job.map; echo > job.js; cp module index.js"));
+    for ending in ["sourceURL=job.js\n//# sourceMappingURL=job.map", "sourceURL=webpack://app/./index.js"] {
+        sandbox.write("app.js", format!("eval({:?})", format!("{source}//# {ending}")));
+        let run = sandbox.record("", words![xtask::tools::node(24), "app.js"]);
+        assert_eq!(run.report.function("hot")["line"], 1);
+        assert!(!format!("{:?}", sandbox.profile()).contains("planted"), "{ending}");
+    }
+}
+
+#[test]
 fn a_planted_perf_map_is_not_read() {
     let sandbox = shared_sandbox();
     let program = sandbox.build("gcc", "stress/nameless.c", "nameless", "");

@@ -57,11 +57,12 @@ fn a_webpack_module_is_looked_for_above_its_bundle_first() {
 }
 
 #[test]
-fn a_file_that_the_text_does_not_resemble_gives_no_lines() {
+fn a_file_that_a_webpack_module_does_not_resemble_is_not_taken_for_its_source() {
     let project = with_webpack_module();
     project.write("src/a.js", "busy = (n) ->\n  for item in items\n    yield other item unless done");
-    assert_eq!(project.rows()[0], "busy /top/src/a.js");
-    assert!(project.rows()[1].starts_with("/top/src/a.js was transformed"));
+    let own_text =
+        "busy webpack://@acme/app/./src/a.js?:7 @10 return (0,_step__WEBPACK_IMPORTED_MODULE_0__.step)(n);";
+    assert_eq!(project.rows(), [own_text]);
 }
 
 #[test]
