@@ -20,6 +20,8 @@ const HEAD_WORDS: u64 = 128;
 const TABLE_WORDS: u64 = 16 << 10;
 /// An isolate's `Heap` is a part of it, within this many bytes.
 const ISOLATE_BYTES: u64 = 256 << 10;
+/// The `Heap` points back at its isolate within this many words.
+const HEAP_HEAD_WORDS: u64 = 6;
 /// The heap is made of aligned chunks of this size, each with a header.
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -55,25 +57,28 @@ pub struct Survey {
 
 /// How a chunk's header leads to its isolate's `Heap`: directly, or through the chunk's metadata.
 #[derive(Clone, Copy, Debug)]
-struct Owner {
+pub(crate) struct Owner {
     header_word: u64,
     metadata_word: Option<u64>,
     heap: u64,
 }
 
 impl Owner {
-    fn read(self, object: Object, memory: &mut impl Memory) -> Option<u64> {
+    pub(crate) fn read(self, object: Object, memory: &mut impl Memory) -> Option<u64> {
         let word = memory.word(object.0 - object.0 % CHUNK_BYTES + 8 * self.header_word)?;
         self.metadata_word.map_or(Some(word), |index| memory.word(word.checked_add(8 * index)?))
     }
 
-    fn find(object: Object, isolate: u64, memory: &mut impl Memory) -> Option<Owner> {
+    pub(crate) fn find(object: Object, isolate: u64, memory: &mut impl Memory) -> Option<Owner> {
         let direct = (0..4).map(|header_word| (header_word, None));
         let indirect = (1..3).flat_map(|header_word| (0..32).map(move |index| (header_word, Some(index))));
         direct.chain(indirect).find_map(|(header_word, metadata_word)| {
             let path = Owner { header_word, metadata_word, heap: 0 };
             let heap = path.read(object, memory)?;
-            (heap.checked_sub(isolate)? < ISOLATE_BYTES).then_some(Owner { heap, ..path })
+            // Anything that was allocated just after the isolate lies in that range too, such as a chunk's metadata.
+            let is_heap = heap.checked_sub(isolate)? < ISOLATE_BYTES
+                && (0..HEAP_HEAD_WORDS).any(|index| memory.word(heap + 8 * index) == Some(isolate));
+            is_heap.then_some(Owner { heap, ..path })
         })
     }
 }

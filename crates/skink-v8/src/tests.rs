@@ -8,6 +8,7 @@ use skink_unwind::Memory;
 use crate::code::CodeKind;
 use crate::function::script;
 use crate::heap::{Heap, Object};
+use crate::isolate::Owner;
 use crate::trailer::Trailer;
 use crate::{Layout, Sections, Version};
 
@@ -212,6 +213,17 @@ fn an_address_leads_to_the_code_around_it_and_to_no_other() {
         let expected = expected.map(|((code, _), _)| (*code, CodeKind::Maglev));
         assert_eq!(found.map(|code| (code.object, code.kind)), expected, "{address:#x}");
     }
+}
+
+#[test]
+fn a_chunks_metadata_just_after_the_isolate_is_not_taken_for_its_heap() {
+    let mut heap = TestHeap::new();
+    let [chunk, isolate, own_heap, metadata] = [64, 64, 64, 128].map(|bytes| heap.allocate(bytes));
+    heap.set(chunk, &[(8, metadata.0)]);
+    heap.set(metadata, &[(64, own_heap.0)]);
+    heap.set(own_heap, &[(24, isolate.0)]);
+    let found = heap.read(|heap| Owner::find(chunk, isolate.0, heap.memory)?.read(chunk, heap.memory));
+    assert_eq!(found, Some(own_heap.0));
 }
 
 #[test]

@@ -48,7 +48,8 @@ fn add_common(root: &Path, documents: &Path, notices: &str) -> Result<()> {
     fs::create_dir_all(root.join("bin"))?;
     fs::copy(workspace().join("target/release/skink"), root.join("bin/skink"))?;
     write(&documents.join("LICENSE-THIRD-PARTY"), notices)?;
-    let files = ["README.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"].map(|name| workspace().join(name));
+    let files = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"]
+        .map(|name| workspace().join(name));
     run(Command::new("cp").arg("-R").args(files).arg(documents))
 }
 

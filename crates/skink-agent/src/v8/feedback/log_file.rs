@@ -59,7 +59,7 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
     unsafe {
         let Some((&wants_copy, isolate)) = DIVERTED
             .get()
-            .filter(|_| CStr::from_ptr(mode) == c"w+")
+            .filter(|_| CStr::from_ptr(mode) == c"w+" && !CStr::from_ptr(path).to_bytes().ends_with(b".map"))
             .and_then(|it| Some((it, starting_isolate()?)))
         else {
             return real(path, mode);
@@ -79,6 +79,7 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
 }
 
 /// V8 opens its log while it sets an isolate up, which is before the adapter attaches to that. The name can be anything.
+/// The only other file that it opens so is the map of `--perf-basic-prof`.
 fn starting_isolate() -> Option<Isolate> {
     V8.get()?.api.current().filter(|&isolate| Attached::of(isolate).is_none())
 }
