@@ -37,6 +37,8 @@ const WITH_ENGINES: &[&str] = &[
     "v8::inlined_callee_on_node_24",
     "v8::every_version",
     "v8::workers_are",
+    "v8::wasm::modules_keep",
+    "decisions::deopts_equal",
     "spidermonkey::",
     "spidermonkey_layout::",
     "trace::javascript::every_kind",

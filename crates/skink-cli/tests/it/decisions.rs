@@ -29,7 +29,7 @@ fn traced_deopts(trace: &str) -> BTreeMap<[String; 3], u64> {
 
 #[test]
 fn deopts_equal_those_that_v8_traces() {
-    for node in (20..=26).map(node) {
+    for node in crate::v8::every_node() {
         let sandbox = Sandbox::new();
         let plain =
             succeed(sandbox.command(&node).args([NATIVES, "--trace-deopt"]).arg(program("deopts.js")));

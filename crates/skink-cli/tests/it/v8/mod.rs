@@ -13,7 +13,7 @@ use xtask::tools::{self, node};
 
 use crate::support::*;
 
-fn every_node() -> impl Iterator<Item = PathBuf> {
+pub fn every_node() -> impl Iterator<Item = PathBuf> {
     let is_debians = platform::engines_root().is_some();
     (20..=26).map(node).chain(std::iter::once_with(tools::shared_node)).take(if is_debians {
         1
