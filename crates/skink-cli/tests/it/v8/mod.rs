@@ -197,7 +197,11 @@ fn workers_are_sampled() {
         let run = sandbox.record("", words![node(major), program("workers.js")]);
         run.stacks.assert_always(&["node::worker::Worker::Run", "inWorker"], 100.0);
         assert_eq!(sandbox.report("--function inWorker").rows("threads").len(), 2);
-        assert!(!run.summary.contains("warning"), "{}", run.summary);
+        // A build without a snapshot, as Debian's are, runs a few scripts of its own before the adapter can attach.
+        let unknown_ms = run.stacks.ms_through(&["[unknown]"]);
+        let early_ms = run.stacks.ms_through(&["node::InitializePrimordials", "[unknown]"]);
+        assert!(unknown_ms - early_ms < 0.02 * number(&run.report.0["total_ms"]), "{}", run.summary);
+        assert!(early_ms > 0.0 || !run.summary.contains("warning"), "{}", run.summary);
     }
 }
 

@@ -12,7 +12,7 @@ fn modules_keep_their_own_rows_and_inlined_time_says_what_it_covers() {
     for node in every_node() {
         let run = Sandbox::new().record("", words![node, program("v8/modules.js")]);
         let context = format!("{node:?}\n{}", run.summary);
-        let rows = run.report.rows("functions").iter().filter(|row| number(&row["self_ms"]) > 40.0);
+        let rows = run.report.rows("functions").iter().filter(|row| number(&row["self_ms"]) > least(40.0));
         let nameless = rows.filter(|row| row["name"].as_str().unwrap().contains('0'));
         let files = BTreeSet::from_iter(nameless.filter_map(|row| row["file"].as_str()));
         assert!(files.len() == 2 && files.iter().all(|file| file.starts_with("wasm://wasm/")), "{context}");
@@ -20,7 +20,7 @@ fn modules_keep_their_own_rows_and_inlined_time_says_what_it_covers() {
         let leaf_ms = |name: &str| {
             run.stacks.ms_where(|frames| frames.last().is_some_and(|leaf| leaf.replace('$', "") == name))
         };
-        assert!(leaf_ms("inner") + leaf_ms("[outer, or inlined inner]") > 250.0, "{context}");
+        assert!(leaf_ms("inner") + leaf_ms("[outer, or inlined inner]") > least(250.0), "{context}");
         assert!(leaf_ms("outer") < 40.0, "{context}");
     }
 }
