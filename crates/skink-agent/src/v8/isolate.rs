@@ -6,7 +6,7 @@
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 use core::cell::{Cell, UnsafeCell};
-use core::ops::ControlFlow;
+use core::ops::{ControlFlow, Range};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
@@ -48,6 +48,7 @@ pub struct Attached {
     /// The describer borrows them.
     tables: NonNull<Tables>,
     deopt_entries: u64,
+    code_range: Range<u64>,
     /// The process instance in which the recorder has heard of this isolate.
     announced_in: Cell<ImageId>,
     /// Lets a safe point see that there is nothing to do without blocking the signal.
@@ -95,6 +96,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             )),
             tables,
             deopt_entries: survey.deopt_entries,
+            code_range: survey.addresses.code_range.clone(),
             announced_in: Cell::new(ImageId::NONE),
             has_text_to_send: AtomicBool::new(false),
         }));
@@ -225,6 +227,10 @@ impl Adapter for Attached {
     fn begin_sample(&self) {
         // SAFETY: this is the handler, which no other user of the describer can overlap.
         self.prepare(unsafe { &mut *self.describer.get() });
+    }
+
+    fn generated_code(&self) -> Range<u64> {
+        self.code_range.clone()
     }
 
     #[cfg(target_arch = "x86_64")]

@@ -36,7 +36,10 @@ pub struct V8 {
 pub fn find(arguments: &[&CStr]) -> Option<()> {
     let address = symbol(c"_ZN2v82V810GetVersionEv")?;
     // SAFETY: this is the type of `v8::V8::GetVersion`, which returns a constant.
-    let text = unsafe { CStr::from_ptr(mem::transmute::<_, extern "C" fn() -> *const c_char>(address)()) };
+    let text = unsafe {
+        let get_version: extern "C" fn() -> *const c_char = mem::transmute(address);
+        CStr::from_ptr(get_version())
+    };
     skink_runtime::send(&Found { address: address.addr().get() as u64 }, text.to_bytes());
 
     let version = Version::find(text.to_bytes())?;

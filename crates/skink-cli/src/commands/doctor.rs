@@ -38,16 +38,29 @@ const BUSY_SCRIPT: &str =
 const BUSY_PYTHON: &str = "import time\ndef busy():\n  while time.process_time() < 0.2: pass\nbusy()";
 
 /// Each with the arguments that keep it busy in a function called `busy`, and how to get one that Skink can follow.
-const ENGINES: [(&str, [&str; 2], &str); 3] = [
-    ("node", ["-e", BUSY_SCRIPT], "Skink follows Node.js 20 to 26, linked against glibc."),
-    ("gjs", ["-c", BUSY_SCRIPT], "Skink follows programs that use libmozjs 102, 128 or 140, such as gjs."),
-    ("python3", ["-c", BUSY_PYTHON], "Python names its functions from version 3.12 on."),
-];
+fn engines() -> [(&'static str, [&'static str; 2], String); 3] {
+    let [oldest, .., newest] = skink_v8::Version::SUPPORTED.map(|version| version.node);
+    let [earlier @ .., last] = skink_spidermonkey::layout::VERSIONS.map(|version| version.major.to_string());
+    let libmozjs = format!("{} or {last}", earlier.join(", "));
+    [
+        (
+            "node",
+            ["-e", BUSY_SCRIPT],
+            format!("Skink follows Node.js {oldest} to {newest}, linked against glibc."),
+        ),
+        (
+            "gjs",
+            ["-c", BUSY_SCRIPT],
+            format!("Skink follows programs that use libmozjs {libmozjs}, such as gjs."),
+        ),
+        ("python3", ["-c", BUSY_PYTHON], "Python names its functions from version 3.12 on.".to_owned()),
+    ]
+}
 
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut checks = progress::during("Recording a shell", machine);
-    for (name, busy, advice) in ENGINES {
-        checks.push(progress::during(&format!("Recording {name}"), || engine(name, busy, advice)));
+    for (name, busy, advice) in engines() {
+        checks.push(progress::during(&format!("Recording {name}"), || engine(name, busy, &advice)));
     }
     let layout = Layout::for_stream(io::stdout());
     Ok(print(|out| match arguments.json {

@@ -50,7 +50,7 @@ pub struct Code {
     pub may_be_late: bool,
     pub positions: OnceCell<LazyPositions>,
     /// Offsets at which that table is wrong or silent, in order, each with the true position.
-    pub corrections: OnceCell<Box<[(Range<u32>, Position)]>>,
+    pub corrections: OnceCell<Box<[Correction]>>,
     /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is not believed.
     pub leaves_its_stack_at: Option<u64>,
     /// What a call to this stub shows of the caller's inline cache.
@@ -64,6 +64,9 @@ pub struct Code {
     /// About what it takes to hold this.
     pub held_bytes: u32,
 }
+
+/// The true position of some offsets, for which the table has a wrong one or none.
+pub type Correction = (Range<u32>, Position);
 
 /// A table is smaller as the engine encodes it, so it is decoded on first use.
 pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<Positions>>>;

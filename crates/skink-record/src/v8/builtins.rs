@@ -9,10 +9,13 @@ use super::binary::Binary;
 use super::kinds;
 use crate::code::Code;
 
+/// A builtin, its index in V8's order, and its description once it has been sampled.
+type Entry = (Builtin, usize, OnceCell<Rc<Code>>);
+
 #[derive(Clone, Default)]
 pub struct Builtins {
-    /// By offset, each with its index in V8's order.
-    all: Rc<[(Builtin, usize, OnceCell<Rc<Code>>)]>,
+    /// By offset.
+    all: Rc<[Entry]>,
     original: u64,
     copies: Vec<u64>,
 }

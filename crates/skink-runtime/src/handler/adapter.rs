@@ -5,6 +5,8 @@
 //! that walk. Either way a frame travels as a [`CodeId`](skink_wire::CodeId). The adapter describes the code behind an id
 //! when a sample first needs it, in records that only its decoder in the recorder reads.
 
+use core::ops::Range;
+
 use skink_unwind::{CodeAddress, JitRule, Registers};
 use skink_wire::{CodeOffset, FrameKind};
 
@@ -16,6 +18,11 @@ use super::memory::LiveMemory;
 pub trait Adapter {
     /// Comes before the calls of [`identify`](Self::identify) for one sample.
     fn begin_sample(&self) {}
+
+    /// Addresses that the engine has reserved for its code. The walk does not ask the loader about those.
+    fn generated_code(&self) -> Range<u64> {
+        0..0
+    }
 
     /// How to unwind the instruction that was interrupted, where the instructions around it would mislead the walk.
     fn unwind_rule(&self, _address: u64, _memory: &mut LiveMemory) -> Option<JitRule> {

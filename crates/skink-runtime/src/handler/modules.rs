@@ -50,6 +50,7 @@ pub struct LiveModules<'a> {
     current: (Range<u64>, Module<'static>),
     /// An adapter's rule for the instruction that was interrupted.
     leaf_rule: Option<(CodeAddress, JitRule)>,
+    generated_code: Range<u64>,
     /// The recorder would misread a sample that points into a file that it has not heard of.
     pub announcement_lost: bool,
 }
@@ -68,11 +69,13 @@ impl<'a> LiveModules<'a> {
             memory,
             current: Default::default(),
             leaf_rule: None,
+            generated_code: 0..0,
             announcement_lost: false,
         }
     }
 
-    pub fn ask_for_rule(&mut self, adapter: &dyn Adapter, leaf: CodeAddress) {
+    pub fn consult(&mut self, adapter: &dyn Adapter, leaf: CodeAddress) {
+        self.generated_code = adapter.generated_code();
         self.leaf_rule = adapter.unwind_rule(leaf.lookup(), &mut self.memory).map(|rule| (leaf, rule));
     }
 
@@ -126,6 +129,9 @@ impl<'a> LiveModules<'a> {
 impl Modules for LiveModules<'_> {
     #[inline]
     fn find(&mut self, address: u64) -> Option<&Module<'_>> {
+        if self.generated_code.contains(&address) {
+            return None;
+        }
         if !self.current.0.contains(&address) {
             self.switch_to(address)?;
         }

@@ -63,7 +63,7 @@ fn collect_walked(
     frames.clear();
     if let Some(adapter) = adapter {
         adapter.begin_sample();
-        modules.ask_for_rule(adapter, arch::registers(context).address);
+        modules.consult(adapter, arch::registers(context).address);
     }
     let end = walk_machine_frames(thread, context, rules, &mut modules, |view| {
         if let Some(callee) = &held {
