@@ -2,14 +2,10 @@
 
 use std::mem::offset_of;
 
+use skink_spidermonkey::layout::*;
 use xtask::mozjs::Mozjs;
 
-use self::layout::*;
 use crate::support::*;
-
-#[allow(dead_code, reason = "a real engine tests the rest")]
-#[path = "../../../skink-spidermonkey/src/layout.rs"]
-mod layout;
 
 /// C++ expressions, and what each must come to.
 fn claims(version: &Version) -> Vec<(String, usize)> {
