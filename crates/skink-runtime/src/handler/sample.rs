@@ -11,12 +11,17 @@ use super::pacer::Due;
 use super::{Session, ThreadState, system, walk};
 use crate::arch;
 
+/// After a walk that took this long, the next is timed by the thread's CPU clock, which costs a system call. On a busy
+/// machine most of the elapsed time may be another thread's, and must not lower the rate.
+const SLOW_WALK_NS: u32 = 200_000;
+
 pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
     // Also the state for good once the recorder has been killed.
     if !session.channel.has_room_for_samples() {
         return session.channel.count_dropped_sample();
     }
     let time_ns = system::now_ns();
+    let start_cpu_ns = (thread.last_handler_ns.get() > SLOW_WALK_NS).then(system::cpu_ns);
     if session.has_protection_keys {
         // SAFETY: just checked.
         unsafe { arch::open_protection_keys() };
@@ -43,7 +48,8 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
         session.send_at(time_ns, &sample, workspace.frames.finish());
         let handler_ns = system::now_ns().saturating_sub(time_ns);
         thread.last_handler_ns.set(handler_ns.try_into().unwrap_or(u32::MAX));
-        thread.pace(|pacer| pacer.on_walk(workspace.frames.frames() as u64, handler_ns));
+        let walk_ns = start_cpu_ns.map_or(handler_ns, |start_ns| sample.cpu_ns.saturating_sub(start_ns));
+        thread.pace(|pacer| pacer.on_walk(workspace.frames.frames() as u64, walk_ns));
     });
     if !ran {
         session.channel.count_dropped_sample();
