@@ -15,6 +15,8 @@ const FIRST_BUILTINS: [&str; 2] = ["DeoptimizationEntry_Eager", "DeoptimizationE
 /// An entry of V8's `builtin_metadata` has a name's address and two more words. In a position-independent file the
 /// addresses may be in the relocations alone, whose entries have the same size and order.
 const ENTRY_BYTES: usize = 24;
+/// A linker may fill in a few of the addresses as well as relocating them all.
+const MIN_BUILTINS: usize = 1000;
 const MAX_BUILTINS: usize = 4096;
 const MAX_NAME_BYTES: usize = 128;
 
@@ -108,7 +110,7 @@ impl<'a> Reader<'a> {
         let names = Vec::from_iter(
             entries.map_while(|entry| self.name_at(u64::from_le_bytes(*entry.first_chunk()?))),
         );
-        (**names.get(1)? == *FIRST_BUILTINS[1]).then_some(names)
+        (names.len() >= MIN_BUILTINS && *names[1] == *FIRST_BUILTINS[1]).then_some(names)
     }
 
     fn name_at(&self, address: u64) -> Option<Box<str>> {

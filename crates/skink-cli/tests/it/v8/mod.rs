@@ -201,7 +201,8 @@ fn workers_are_sampled() {
         let unknown_ms = run.stacks.ms_through(&["[unknown]"]);
         let early_ms = run.stacks.ms_through(&["node::InitializePrimordials", "[unknown]"]);
         assert!(unknown_ms - early_ms < 0.02 * number(&run.report.0["total_ms"]), "{}", run.summary);
-        assert!(early_ms > 0.0 || !run.summary.contains("warning"), "{}", run.summary);
+        // An emulated recorder can also fall too far behind to take every script's text.
+        assert!(platform::is_emulated() || !run.summary.contains("warning"), "{}", run.summary);
     }
 }
 
