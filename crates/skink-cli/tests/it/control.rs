@@ -69,12 +69,12 @@ fn a_paused_recording_samples_between_start_and_stop_and_knows_the_code_from_bef
         assert_eq!(report.function("hot")["tiers"][0]["name"], "TurboFan");
         let profile = sandbox.profile();
         let is_hot = |function| profile.functions[function].name == "hot";
-        let optimized = profile
-            .decisions
-            .compilations
-            .iter()
-            .find(|code| is_hot(code.function) && code.tier == "TurboFan");
-        assert!(optimized.is_some());
+        // Only sampled code is listed, and V8 may have inlined the function into its caller.
+        let mut optimized = profile.decisions.compilations.iter().filter(|code| code.tier == "TurboFan");
+        assert!(
+            optimized
+                .any(|code| is_hot(code.function) || code.inlined.iter().any(|call| is_hot(call.callee)))
+        );
         assert_eq!(profile.run.warnings, [""; 0]);
     }
 }
