@@ -106,10 +106,28 @@ impl<'a> Reader<'a> {
 
     fn names_at(&self, offset: u64) -> Option<Vec<Box<str>>> {
         let mut buffer = vec![0; ENTRY_BYTES * MAX_BUILTINS];
-        let entries = self.read(offset, &mut buffer).chunks_exact(ENTRY_BYTES);
-        let names = Vec::from_iter(
-            entries.map_while(|entry| self.name_at(u64::from_le_bytes(*entry.first_chunk()?))),
-        );
+        let words = self.read(offset, &mut buffer).as_chunks().0.iter().copied().map(u64::from_le_bytes);
+        let words = Vec::from_iter(words);
+        let entries = words.as_chunks::<3>().0;
+        // Among relocations, the second word is where the next one applies. That shows the names which are relocated
+        // in some other way, and those builtins get their numbers.
+        let second_target = entries.first()?[1];
+        let are_relocations =
+            self.is_relocated && entries.get(1)?[1].wrapping_sub(second_target) == ENTRY_BYTES as u64;
+        let mut names = Vec::<Box<str>>::new();
+        for &[address, next_target, _] in entries {
+            let Some(name) = self.name_at(address) else { break };
+            names.push(name);
+            if are_relocations {
+                let distance = next_target.wrapping_sub(second_target) as usize;
+                if !distance.is_multiple_of(ENTRY_BYTES)
+                    || !(names.len() - 1..MAX_BUILTINS).contains(&(distance / ENTRY_BYTES))
+                {
+                    break;
+                }
+                names.extend((names.len()..=distance / ENTRY_BYTES).map(|index| index.to_string().into()));
+            }
+        }
         (names.len() >= MIN_BUILTINS && *names[1] == *FIRST_BUILTINS[1]).then_some(names)
     }
 
