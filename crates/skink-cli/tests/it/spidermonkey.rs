@@ -69,12 +69,7 @@ fn an_inlined_callee_gets_its_share() {
         let sandbox = Sandbox::new();
         let run = sandbox.record("", &module("inlined.js", &[depth, seconds_for_a_share()]));
         let callee = run.report.function("callee");
-        assert!(number(&callee["inlined_ms"]) > 0.9 * number(&callee["total_ms"]), "{callee}");
-        assert_near(
-            100.0 * run.report.total_ms("callee") / run.report.total_ms("caller"),
-            run.last_number(),
-            5.0,
-        );
+        run.assert_inlined_callee_has_its_share();
         run.stacks.assert_always(path, 800.0);
         assert_whole(&run);
         assert_eq!((&callee["line"], &callee["column"]), (&6.into(), &16.into()));

@@ -202,6 +202,16 @@ impl Recorded {
     pub fn last_number(&self) -> f64 {
         self.stdout.lines().last().unwrap().parse().unwrap()
     }
+
+    /// For an `inlined.js`, which prints the percentage of `caller`'s time that it measured in `callee`.
+    #[track_caller]
+    pub fn assert_inlined_callee_has_its_share(&self) {
+        let callee = self.report.function("callee");
+        assert!(number(&callee["inlined_ms"]) > 0.9 * number(&callee["total_ms"]), "{callee}");
+        // Total time, because until it is optimized, which takes long under load, it may call a builtin for `Math.imul`.
+        let share = 100.0 * self.report.total_ms("callee") / self.report.total_ms("caller");
+        assert_near(share, self.last_number(), 5.0);
+    }
 }
 
 pub struct Report(pub Value);

@@ -31,14 +31,8 @@ fn inlined_callee_gets_its_share(major: u32, depth: &str, path: &[&str]) {
     let v8_says_inlined = |line: &str| line.starts_with("Inlining") && line.contains("callee>} into");
     assert!(run.stdout.lines().any(v8_says_inlined), "{}", run.stdout);
 
+    run.assert_inlined_callee_has_its_share();
     let callee = run.report.function("callee");
-    assert!(number(&callee["inlined_ms"]) > 0.9 * number(&callee["total_ms"]), "{callee}");
-    // Not its own time: until TurboFan is done, which takes long under load, it calls a builtin for `Math.imul`.
-    assert_near(
-        100.0 * run.report.total_ms("callee") / run.report.total_ms("caller"),
-        run.last_number(),
-        5.0,
-    );
     assert!(run.stacks.ms_through(path) > 0.99 * run.report.total_ms("callee"));
     assert_eq!((&callee["line"], &callee["lines"][0]["line"]), (&3.into(), &4.into()));
     assert_eq!(callee["file"], program("inlined.js").to_str().unwrap());
