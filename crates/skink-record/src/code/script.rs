@@ -103,17 +103,17 @@ impl ScriptTexts {
         text
     }
 
+    fn live(&self) -> impl Iterator<Item = Rc<IndexedText>> {
+        self.by_hash.values().filter_map(Weak::upgrade)
+    }
+
     pub fn all(&self) -> Scripts {
-        self.by_hash
-            .values()
-            .filter_map(Weak::upgrade)
-            .map(|text| (text.file.clone(), text.ran.clone()))
-            .collect()
+        self.live().map(|text| (text.file.clone(), text.ran.clone())).collect()
     }
 
     /// Call it before a profile is built. Columns multiply its frames, and are of no use without a map.
     pub fn look_for_maps(&self) {
-        for text in self.by_hash.values().filter_map(Weak::upgrade).filter(|text| text.ran.needs_columns()) {
+        for text in self.live().filter(|text| text.ran.needs_columns()) {
             text.needs_columns.set(!text.ran.lacks_its_map());
         }
     }
@@ -124,8 +124,7 @@ impl ScriptTexts {
     }
 
     pub fn tidy(&mut self) {
-        let retained =
-            self.by_hash.values().filter_map(Weak::upgrade).filter(|it| Rc::strong_count(&it.users) == 1);
+        let retained = self.live().filter(|it| Rc::strong_count(&it.users) == 1);
         self.retained_bytes = retained.map(|text| text.ran.text.len()).sum();
         self.by_hash.retain(|_, text| text.strong_count() > 0);
         self.by_name.retain(|_, text| text.strong_count() > 0);
