@@ -31,25 +31,21 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        let is_users: Vec<_> = profile.functions.values().map(engines::is_users).collect();
-        let (mut all, times) = (Vec::<Spent>::with_capacity(profile.stacks.len()), self_times(profile));
-        for (stack, &Stack { parent, .. }) in profile.stacks.iter() {
-            let (frame, parent) = (profile.leaf(stack), parent.map(|parent| all[parent.index()]));
-            let is_guest = profile.functions[frame.function].kind == FunctionKind::Guest;
-            all.push(Spent {
-                stack,
-                us: times[stack.index()],
-                category: frame.category,
-                guest: if is_guest { Some(stack) } else { parent.and_then(|parent| parent.guest) },
-                user: if is_users[frame.function.index()] {
-                    Some(stack)
-                } else {
-                    parent.and_then(|parent| parent.user)
-                },
-            });
+        let kinds =
+            profile.functions.values().map(|it| (it.kind == FunctionKind::Guest, engines::is_users(it)));
+        let kinds = Vec::from_iter(kinds);
+        let by_frame = Vec::from_iter(profile.frames.values().map(|frame| kinds[frame.function.index()]));
+        let (mut spent, mut innermost) = (Vec::new(), Vec::with_capacity(profile.stacks.len()));
+        for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(self_times(profile)) {
+            let (is_guest, is_users) = by_frame[frame.index()];
+            let (guest, user) = parent.map_or((None, None), |parent| innermost[parent.index()]);
+            let (guest, user) = (is_guest.then_some(stack).or(guest), is_users.then_some(stack).or(user));
+            innermost.push((guest, user));
+            if us > 0 && profile.frames[frame].category != Category::Waiting {
+                spent.push(Spent { stack, us, category: profile.frames[frame].category, guest, user });
+            }
         }
-        all.retain(|spent| spent.us > 0 && spent.category != Category::Waiting);
-        Work { profile, cpu_us: profile.cpu_us(), spent: all }
+        Work { profile, cpu_us: profile.cpu_us(), spent }
     }
 
     pub fn is_notable(&self, us: u64, percent: u64) -> bool {

@@ -12,6 +12,7 @@ pub mod firefox;
 pub mod input;
 mod model;
 pub mod notes;
+mod prefix_tree;
 mod run;
 mod table;
 pub mod text;
@@ -23,6 +24,7 @@ pub use context::{EventLoop, SourceLine, Sources, function_length};
 pub use model::{
     Frame, Function, FunctionKind, Inlining, Library, Profile, Sample, Stack, Thread, Tier, TierRank,
 };
+pub use prefix_tree::{Node, PrefixTree};
 pub use run::{Clock, Counts, Run};
 pub use table::{Id, Table};
 pub use timeline::{Counter, FieldValue, Marker};

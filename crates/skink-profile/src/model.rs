@@ -2,7 +2,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::decisions::{Decisions, Place};
 use crate::trace::Trace;
-use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Run, Sources, Table};
+use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Node, PrefixTree, Run, Sources, Table};
 
 /// Every id in a profile is valid in its tables, and a stack's parent comes before it.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -13,7 +13,7 @@ pub struct Profile {
     pub tiers: Table<Tier>,
     pub functions: Table<Function>,
     pub frames: Table<Frame>,
-    pub stacks: Table<Stack>,
+    pub stacks: PrefixTree<Stack>,
     pub threads: Vec<Thread>,
     pub counters: Vec<Counter>,
     pub decisions: Decisions,
@@ -104,6 +104,12 @@ pub struct Inlining {
 pub struct Stack {
     pub parent: Option<Id<Stack>>,
     pub frame: Id<Frame>,
+}
+
+impl Node for Stack {
+    fn parent(&self) -> Option<Id<Self>> {
+        self.parent
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]

@@ -13,7 +13,8 @@ use serde::{Deserialize, Serialize};
 pub struct Id<T>(u32, #[serde(skip)] PhantomData<fn() -> T>);
 
 impl<T> Id<T> {
-    fn new(index: usize) -> Self {
+    #[inline]
+    pub(crate) fn new(index: usize) -> Self {
         Id(index.try_into().expect("a table has fewer than 2^32 rows"), PhantomData)
     }
 
@@ -71,8 +72,8 @@ impl<T: Hash + Eq> Table<T> {
 }
 
 impl<T> Table<T> {
-    pub fn with_capacity(capacity: usize) -> Self {
-        Table(IndexSet::with_capacity_and_hasher(capacity, FxBuildHasher))
+    pub fn reserve(&mut self, additional: usize) {
+        self.0.reserve(additional);
     }
 
     pub fn len(&self) -> usize {

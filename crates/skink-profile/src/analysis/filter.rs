@@ -83,14 +83,15 @@ impl Filter {
     }
 
     fn remove_frames(&self, profile: &mut Profile) {
+        let is_removed = Vec::from_iter(profile.frames.values().map(|frame| {
+            let is_native = profile.functions[frame.function].kind == FunctionKind::Native;
+            (self.guest_only && is_native) || (self.fold_inlined && frame.inlining.is_some())
+        }));
         let old = std::mem::take(&mut profile.stacks);
         let mut remains: Vec<Option<Id<Stack>>> = Vec::with_capacity(old.len());
         for stack in old.values() {
-            let frame = &profile.frames[stack.frame];
-            let is_native = profile.functions[frame.function].kind == FunctionKind::Native;
-            let goes = (self.guest_only && is_native) || (self.fold_inlined && frame.inlining.is_some());
             let parent = stack.parent.and_then(|parent| remains[parent.index()]);
-            remains.push(if goes {
+            remains.push(if is_removed[stack.frame.index()] {
                 parent
             } else {
                 Some(profile.stacks.add(Stack { parent, frame: stack.frame }))

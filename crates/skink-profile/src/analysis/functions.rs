@@ -60,7 +60,11 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         if open_calls[frame.function.index()] == 0 {
             time.total_us += below;
             time.inlined_us += frame.inlining.map_or(0, |_| below);
-            time.tiers.extend(frame.tier.map(|tier| (tier, below)));
+            if let Some((_, us)) = time.tiers.iter_mut().find(|(tier, _)| Some(*tier) == frame.tier) {
+                *us += below;
+            } else if let Some(tier) = frame.tier {
+                time.tiers.push((tier, below));
+            }
         }
         open_calls[frame.function.index()] += 1;
         pending.push(Visit::Leave(frame.function));
@@ -70,10 +74,12 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
 
     times.retain(|time| time.total_us > 0);
     for time in &mut times {
-        time.tiers = ranked(time.tiers.drain(..));
-        time.lines = ranked(time.lines.drain(..));
+        time.tiers.sort_by_key(|&(_, us)| Reverse(us));
+        if time.lines.len() > 1 {
+            time.lines = ranked(time.lines.drain(..));
+        }
     }
-    times.sort_by_key(|time| Reverse((time.self_us, time.total_us)));
+    times.sort_by_cached_key(|time| Reverse((time.self_us, time.total_us)));
     times
 }
 

@@ -14,6 +14,7 @@ const RESOURCE_TYPE_LIBRARY: u8 = 1;
 
 pub fn encode(profile: &Profile) -> impl Serialize {
     let mut strings = Table::<&str>::default();
+    strings.reserve(profile.functions.len());
     let mut files = Table::<&str>::default();
     let mut hosts = Table::<Id<Function>>::default();
     let mut subcategories = Subcategories::default();

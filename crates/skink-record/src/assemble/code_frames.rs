@@ -3,11 +3,10 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Frame, Function, Id, Inlining, Profile, Tier, TierRank};
 
-use crate::code::{self, Code, Position, SourceFunction};
+use crate::code::{self, ActiveFunction, Code, FunctionIds, SourceFunction};
 use crate::decisions::Spot;
 
 #[derive(Default)]
@@ -17,7 +16,7 @@ pub struct CodeFrames {
     pub ranks: BTreeMap<String, TierRank>,
     /// Every function that has been in a sample.
     pub sampled: Vec<Rc<SourceFunction>>,
-    ids: FxHashMap<*const SourceFunction, Id<Function>>,
+    pub ids: FunctionIds,
 }
 
 impl CodeFrames {
@@ -27,32 +26,34 @@ impl CodeFrames {
         Frame { tier, ..Frame::new(self.function(&code.function, profile), code.category) }
     }
 
-    /// That function and those inlined at `offset`, outermost first, each with its spot if that is known.
-    pub fn at(&mut self, code: &Code, offset: u64, profile: &mut Profile) -> Vec<(Frame, Option<Spot>)> {
+    /// The frames for what is active in the code, each with its spot if that is known.
+    pub fn of_active(
+        &mut self,
+        code: &Code,
+        active: &[ActiveFunction],
+        profile: &mut Profile,
+    ) -> impl Iterator<Item = (Frame, Option<Spot>)> {
         let own = self.own(code, profile);
-        let frame = |(depth, (source, position)): (usize, (Option<&Rc<SourceFunction>>, Position))| {
-            let frame = match source {
-                Some(source) => Frame {
-                    function: self.function(source, profile),
-                    line: source.line_at(position.script_offset),
-                    column: source.column_to_map(position.script_offset),
-                    ..own
-                },
-                None => profile.note(UNKNOWN, code.category),
+        active.iter().enumerate().map(move |(depth, active)| {
+            let inlining = Inlining::at(depth, own.function);
+            let Some(source) = &active.function else {
+                return (Frame { inlining, ..profile.note(UNKNOWN, code.category) }, None);
             };
-            let spot = Spot { function: frame.function, compilation: code.compilation.get(), position };
-            (
-                Frame { inlining: Inlining::at(depth, own.function), ..frame },
-                source.and(position.script_offset).map(|_| spot),
-            )
-        };
-        code.frames_at(offset).into_iter().rev().enumerate().map(frame).collect()
+            let function = if depth == 0 { own.function } else { self.function(source, profile) };
+            let ((line, column), position) = (active.line_and_column(), active.position);
+            let spot = position.script_offset.map(|_| Spot {
+                function,
+                compilation: code.compilation.get(),
+                position,
+            });
+            (Frame { function, line, column, inlining, ..own }, spot)
+        })
     }
 
     fn function(&mut self, source: &Rc<SourceFunction>, profile: &mut Profile) -> Id<Function> {
-        *self.ids.entry(Rc::as_ptr(source)).or_insert_with(|| {
+        self.ids.get(source).unwrap_or_else(|| {
             self.sampled.push(source.clone());
-            source.id_in(profile)
+            self.ids.add(source, profile)
         })
     }
 

@@ -9,6 +9,7 @@ mod ledger;
 mod locate;
 pub mod markers;
 mod native;
+mod place_frames;
 mod resolve;
 mod snapshot;
 mod stacks;

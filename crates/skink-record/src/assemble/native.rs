@@ -1,7 +1,7 @@
 //! Native frames and their categories.
 
 use skink_profile::notes::UNKNOWN;
-use skink_profile::{Category, Frame, Id, Inlining, Library, Profile, Stack};
+use skink_profile::{Category, Frame, Id, Inlining, Library, Profile};
 
 use crate::decoder::Decoder;
 use crate::symbols::NativeFrame;
@@ -49,20 +49,13 @@ pub fn frames(
     found.iter().filter(is_shown).enumerate().map(frame).collect()
 }
 
-/// Native code that the collector, the compiler or the profiler calls is working for it, and so is that under
-/// a label with a category.
-pub fn push(profile: &mut Profile, mut stack: Option<Id<Stack>>, frames: &[Frame]) -> Id<Stack> {
+/// The category of a frame under its caller. Native code that the collector, the compiler or the profiler calls is working
+/// for it, and so is that under a label with a category.
+pub fn category_under(callers: Option<Category>, own: Category) -> Category {
     use Category::{Compilation, GarbageCollection, Native, Own, Profiler};
-    for &frame in frames {
-        let category = match (stack.map(|caller| profile.leaf(caller).category), frame.category) {
-            (Some(Profiler), _) => Profiler,
-            (Some(callers @ (GarbageCollection | Compilation | Own(_))), Native) => callers,
-            (_, own) => own,
-        };
-        stack = Some(profile.push_frame(stack, Frame { category, ..frame }));
+    match (callers, own) {
+        (Some(Profiler), _) => Profiler,
+        (Some(callers @ (GarbageCollection | Compilation | Own(_))), Native) => callers,
+        _ => own,
     }
-    stack.unwrap_or_else(|| {
-        let unknown = profile.note(UNKNOWN, Category::Other);
-        profile.push_frame(None, unknown)
-    })
 }

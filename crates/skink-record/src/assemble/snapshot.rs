@@ -7,11 +7,12 @@ use rustc_hash::FxHashSet;
 use skink_profile::notes::UNSAMPLED;
 use skink_profile::text::shell_words;
 use skink_profile::{
-    Category, Counts, EventLoop, Function, FunctionKind, Id, Profile, Run, Sample, Stack, Table, Thread,
+    Category, Counts, EventLoop, Function, FunctionKind, Id, PrefixTree, Profile, Run, Sample, Stack, Thread,
 };
 use skink_wire::record::Activity;
 
-use super::resolve::{Flaws, Resolver};
+use super::place_frames::{Flaws, PlaceFrames};
+use super::resolve::Resolver;
 use super::thread::RawSample;
 use super::{Assembler, warnings};
 use crate::code::replay::Replay;
@@ -27,19 +28,20 @@ impl Assembler {
         }
         let (symbol_warnings, origin_us) = (self.symbolizer.wait(), run.earlier_us);
         self.texts.look_for_maps();
-        let stacks = Table::with_capacity(self.stacks.stacks.len() / 4 * 5);
-        let profile = Profile { run, categories: self.categories.clone(), stacks, ..Default::default() };
-        let mut resolver = Resolver::new(
-            profile,
+        let stacks = PrefixTree::with_capacity(self.stacks.stacks.len() / 4 * 5);
+        let mut profile = Profile { run, categories: self.categories.clone(), stacks, ..Default::default() };
+        let frames = PlaceFrames::new(
+            &mut profile,
             &self.stacks,
             &self.symbolizer,
             &self.decoders,
             &self.decisions,
             origin_us,
         );
+        let mut resolver = Resolver::new(profile, &self.stacks, frames);
         let stacks = self.resolve_samples(&mut resolver);
-        let Resolver { mut profile, code_frames, has_nameless_code, .. } = resolver;
-        profile.decisions.tier_ranks = code_frames.ranks;
+        let Resolver { mut profile, places, has_nameless_code, .. } = resolver;
+        profile.decisions.tier_ranks = places.code_frames.ranks;
         self.add_threads(stacks, &mut profile);
         profile.counters = self.counters.since(origin_us);
         profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_wishes).unwrap_or_else(|| profile.cpu_us());

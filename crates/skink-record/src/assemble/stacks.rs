@@ -4,20 +4,25 @@
 use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
-use skink_profile::{Id, Table};
+use skink_profile::{Id, Node, PrefixTree, Table};
 
 use super::locate::{Located, Place};
-use crate::code::Code;
+use crate::code::{ActiveFunction, Code};
 use crate::symbols::Symbolizer;
 
-/// With their share of the tables' indexes.
-const STACK_BYTES: usize = 40;
-const PLACE_BYTES: usize = 56;
+/// With its share of the table's index, and its active functions.
+const PLACE_BYTES: usize = 128;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RawStack {
     pub parent: Option<Id<RawStack>>,
     pub place: Id<Place>,
+}
+
+impl Node for RawStack {
+    fn parent(&self) -> Option<Id<Self>> {
+        self.parent
+    }
 }
 
 /// A thread's last stack, root first. The next one mostly begins the same, and is only added from where
@@ -27,8 +32,10 @@ pub struct Trail(Vec<Id<RawStack>>);
 
 #[derive(Default)]
 pub struct Stacks {
-    pub stacks: Table<RawStack>,
+    pub stacks: PrefixTree<RawStack>,
     pub places: Table<Place>,
+    /// By place. They are looked up while the target runs, and not while the user waits for the profile.
+    pub active_functions: Vec<Box<[ActiveFunction]>>,
     /// The code that the places keep alive.
     held: FxHashSet<*const Code>,
     code_bytes: usize,
@@ -71,15 +78,20 @@ impl Stacks {
                 && self.held.insert(Rc::as_ptr(code))
             {
                 self.code_bytes += code.held_bytes as usize;
-                code.prepare_for_profile();
             }
+            let active = if let Place::Engine(code, offset) = &place {
+                code.active_at(*offset)
+            } else {
+                Box::default()
+            };
+            self.active_functions.push(active);
             self.places.add(place)
         });
         self.stacks.add(RawStack { parent, place })
     }
 
     pub fn bytes(&self) -> usize {
-        self.stacks.len() * STACK_BYTES + self.places.len() * PLACE_BYTES + self.code_bytes
+        self.stacks.bytes() + self.places.len() * PLACE_BYTES + self.code_bytes
     }
 
     /// Lets go of all but these, and gives them their new ids. No trail holds after that.

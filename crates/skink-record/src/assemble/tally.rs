@@ -6,7 +6,7 @@ use skink_profile::Run;
 use skink_wire::record::{Clock, Incident};
 
 /// Handler times are counted in steps of this, up to a millisecond.
-const HANDLER_STEP_NS: u64 = 10;
+const HANDLER_STEP_NS: u64 = 100;
 
 #[derive(Default)]
 pub struct Tally {
@@ -49,9 +49,9 @@ impl Tally {
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
         if handler_ns > 0 {
-            self.handler_times.add(u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS);
+            self.handler_times.add((u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS) as usize);
         }
-        self.depths.add(depth as u64);
+        self.depths.add(depth);
     }
 
     pub fn fill_in(&self, run: &mut Run) {
@@ -65,26 +65,22 @@ impl Tally {
     }
 }
 
+/// The count of each value, by that value.
 #[derive(Default)]
-struct Histogram(BTreeMap<u64, u64>);
+struct Histogram(Vec<u64>);
 
 impl Histogram {
-    fn add(&mut self, value: u64) {
-        *self.0.entry(value).or_default() += 1;
+    fn add(&mut self, value: usize) {
+        self.0.resize(self.0.len().max(value + 1), 0);
+        self.0[value] += 1;
     }
 
     fn median(&self) -> u64 {
-        let (half, mut seen) = (self.0.values().sum::<u64>() / 2, 0);
-        let past_half = |count: u64| {
+        let (half, mut seen) = (self.0.iter().sum::<u64>() / 2, 0);
+        let is_past_half = |count: &u64| {
             seen += count;
             seen > half
         };
-        self.0
-            .values()
-            .copied()
-            .position(past_half)
-            .and_then(|index| self.0.keys().nth(index))
-            .copied()
-            .unwrap_or(0)
+        self.0.iter().position(is_past_half).unwrap_or(0) as u64
     }
 }

@@ -1,14 +1,13 @@
 //! A function as its engine describes it, which all of its code shares.
 
-use std::borrow::Cow;
-use std::cell::{OnceCell, RefCell};
+use std::cell::RefCell;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 use skink_profile::{Function, Id, Profile};
 
-use super::Script;
+use super::{Position, Script};
 use crate::decisions::{LineAndColumn, Site};
 
 /// In the name of a frame whose time may be that of a function, or of those that were inlined into it.
@@ -18,8 +17,6 @@ pub struct SourceFunction {
     /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).
     pub function: Function,
     offsets: Offsets,
-    /// The definition, once the script's text has arrived.
-    placed: OnceCell<Function>,
     pub history: RefCell<History>,
 }
 
@@ -66,7 +63,7 @@ impl SourceFunction {
     }
 
     fn with(function: Function, offsets: Offsets) -> Rc<Self> {
-        Rc::new(SourceFunction { function, offsets, placed: OnceCell::new(), history: RefCell::default() })
+        Rc::new(SourceFunction { function, offsets, history: RefCell::default() })
     }
 
     /// Stands for the time in this function's machine code where nothing tells it from the callees that were inlined.
@@ -85,45 +82,19 @@ impl SourceFunction {
     }
 
     /// The function as a profile has it.
-    pub fn definition(&self) -> Cow<'_, Function> {
-        let Offsets::IntoScript(script, start) = &self.offsets else { return Cow::Borrowed(&self.function) };
-        let placed = |line, column| Function {
-            file: Some(script.file().to_owned()),
-            line,
-            column,
-            ..self.function.clone()
-        };
-        match self.placed.get() {
-            Some(function) => Cow::Borrowed(function),
-            None if let Some((line, column)) = script.place_at(*start) => {
-                Cow::Borrowed(self.placed.get_or_init(|| placed(Some(line), Some(column))))
-            }
+    pub fn definition(&self) -> Function {
+        let Offsets::IntoScript(script, start) = &self.offsets else { return self.function.clone() };
+        let (line, column) = match script.place_at(*start) {
+            Some((line, column)) => (Some(line), Some(column)),
             // Without the script's text, the whole script counts as one line. That keeps namesakes apart.
-            None => Cow::Owned(placed(None, start.checked_add(1))),
-        }
-    }
-
-    pub fn id_in(&self, profile: &mut Profile) -> Id<Function> {
-        let function = self.definition();
-        profile.functions.find(&function).unwrap_or_else(|| profile.functions.add(function.into_owned()))
+            None => (None, start.checked_add(1)),
+        };
+        Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() }
     }
 
     pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
         let Offsets::Listed(places) = &self.offsets else { return None };
         (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)
-    }
-
-    pub fn line_at(&self, script_offset: Option<u32>) -> Option<u32> {
-        match self.offsets {
-            Offsets::AreLines => script_offset,
-            _ => self.place_at(script_offset).map(|(line, _)| line),
-        }
-    }
-
-    /// Only where a source map will need it, since columns multiply a profile's frames.
-    pub fn column_to_map(&self, script_offset: Option<u32>) -> Option<u32> {
-        let has_map = matches!(&self.offsets, Offsets::IntoScript(script, _) if script.needs_columns());
-        self.place_at(script_offset.filter(|_| has_map)).map(|(_, column)| column)
     }
 
     /// The column is 0 if it is not known.
@@ -133,5 +104,49 @@ impl SourceFunction {
             Offsets::AreLines => None,
             Offsets::Listed(places) => places.borrow().get_index(script_offset? as usize).copied(),
         }
+    }
+}
+
+/// A function that is running at some offset in machine code or bytecode.
+pub struct ActiveFunction {
+    /// `None` stands for an inlined function that is not known.
+    pub function: Option<Rc<SourceFunction>>,
+    pub position: Position,
+    /// `None` also if the script's text had not arrived yet.
+    place: Option<LineAndColumn>,
+}
+
+impl ActiveFunction {
+    pub fn new(function: Option<Rc<SourceFunction>>, position: Position) -> Self {
+        let place = function.as_ref().and_then(|function| function.place_at(position.script_offset));
+        ActiveFunction { function, position, place }
+    }
+
+    /// The column is only given where a source map will need it, since columns multiply a profile's frames.
+    pub fn line_and_column(&self) -> (Option<u32>, Option<u32>) {
+        let (Some(function), offset) = (&self.function, self.position.script_offset) else {
+            return (None, None);
+        };
+        let (line, column) = self.place.or_else(|| function.place_at(offset)).unzip();
+        match &function.offsets {
+            Offsets::IntoScript(script, _) => (line, column.filter(|_| script.needs_columns())),
+            Offsets::AreLines => (offset, None),
+            Offsets::Listed(_) => (line, None),
+        }
+    }
+}
+
+/// The ids that functions have in one profile. Finding one by its name and file would take much longer. The functions
+/// must outlive this.
+#[derive(Clone, Default)]
+pub struct FunctionIds(FxHashMap<*const SourceFunction, Id<Function>>);
+
+impl FunctionIds {
+    pub fn get(&self, source: &SourceFunction) -> Option<Id<Function>> {
+        self.0.get(&std::ptr::from_ref(source)).copied()
+    }
+
+    pub fn add(&mut self, source: &SourceFunction, profile: &mut Profile) -> Id<Function> {
+        *self.0.entry(source).or_insert_with(|| profile.functions.add(source.definition()))
     }
 }

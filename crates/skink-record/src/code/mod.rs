@@ -16,7 +16,7 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use descriptions::{Described, Descriptions, StandIn};
-pub use function::{OR_INLINED, SourceFunction};
+pub use function::{ActiveFunction, FunctionIds, OR_INLINED, SourceFunction};
 pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
 pub use positions::{Inlined, Position, Positions};
 pub use script::{InUse, Script, ScriptTexts, split_lines};
@@ -113,6 +113,12 @@ impl Code {
         self.frames_from(self.position_at(offset).unwrap_or_default())
     }
 
+    /// The same functions, outermost first, with their lines.
+    pub fn active_at(&self, offset: u64) -> Box<[ActiveFunction]> {
+        let frames = self.frames_at(offset).into_iter().rev();
+        frames.map(|(function, position)| ActiveFunction::new(function.cloned(), position)).collect()
+    }
+
     pub fn position_at(&self, offset: u64) -> Option<Position> {
         let corrections = self.corrections.get().map_or(&[][..], |corrections| corrections);
         match corrections.get(corrections.partition_point(|(range, _)| u64::from(range.end) <= offset)) {
@@ -121,9 +127,18 @@ impl Code {
         }
     }
 
-    /// Decodes its positions now, while the target runs, and not while the user waits for the profile.
-    pub fn prepare_for_profile(&self) {
-        self.table();
+    /// Like [`position_at`](Self::position_at) without the corrections, and faster. The offsets must not decrease.
+    pub fn positions_in_order(&self) -> impl FnMut(usize) -> Position {
+        let (mut entries, mut current) =
+            (self.table().map_or(&[][..], |table| &table.entries), Position::default());
+        move |offset| {
+            while let [(start, position), later @ ..] = entries
+                && *start as usize <= offset
+            {
+                (current, entries) = (*position, later);
+            }
+            current
+        }
     }
 
     pub fn considered(&self) -> &[Considered] {

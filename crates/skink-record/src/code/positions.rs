@@ -19,7 +19,7 @@ pub struct Inlined {
 
 pub struct Positions {
     /// Each holds from its offset until the next one's.
-    entries: Vec<(u32, Position)>,
+    pub(super) entries: Vec<(u32, Position)>,
     pub(super) inlined: Vec<Inlined>,
     /// How many of those are calls. One more may stand for all of the code.
     pub(super) call_count: usize,

@@ -12,7 +12,7 @@ use skink_profile::notes::UNKNOWN;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
 use super::{Bailout, Collector, Compiled, Occurrences, RawPlace, SeenTypes, Site, Where};
-use crate::code::{Code, Position, SourceFunction};
+use crate::code::{Code, FunctionIds, Position, SourceFunction};
 
 /// How a shape began, and how it ended up.
 const FIRST_STEPS: usize = 24;
@@ -35,6 +35,7 @@ pub struct Joined<'a> {
     decisions: Decisions,
     records: IndexSet<Optimization>,
     sampled: FxHashMap<Id<Function>, Rc<SourceFunction>>,
+    ids: FunctionIds,
     /// Of several for one place, from several processes or compilations, the one that fared worst.
     sites: FxHashMap<(Id<Function>, u32), Site>,
     /// What each compilation did at each position.
@@ -51,6 +52,7 @@ impl<'a> Joined<'a> {
     pub fn new(
         collector: &'a Collector,
         sampled: &[Rc<SourceFunction>],
+        mut ids: FunctionIds,
         origin_us: u64,
         profile: &mut Profile,
     ) -> Self {
@@ -65,13 +67,14 @@ impl<'a> Joined<'a> {
             ..Default::default()
         };
         let (records, sites, attempts, compilations, shapes, named_types) = Default::default();
-        let by_id = sampled.iter().map(|source| (source.id_in(profile), source.clone())).collect();
+        let by_id = sampled.iter().map(|source| (ids.add(source, profile), source.clone())).collect();
         let mut joined = Joined {
             collector,
             origin_us,
             decisions,
             records,
             sampled: by_id,
+            ids,
             sites,
             attempts,
             compilations,
@@ -83,10 +86,11 @@ impl<'a> Joined<'a> {
         for source in sampled {
             let history = source.history.borrow();
             for (&offset, site) in &history.sites {
-                joined.add_site(source.id_in(profile), offset, site.clone());
+                let function = joined.ids.add(source, profile);
+                joined.add_site(function, offset, site.clone());
             }
             if let Some((reason, time_us)) = history.optimization_disabled.clone() {
-                let Function { name, file, line, .. } = source.definition().into_owned();
+                let Function { name, file, line, .. } = source.definition();
                 joined.decisions.refusals.push(refusal(&Refusal { name, file, line, reason, time_us }));
             }
         }
@@ -103,7 +107,7 @@ impl<'a> Joined<'a> {
     fn add_compilations(&mut self, sampled: &[Rc<SourceFunction>], profile: &mut Profile) {
         let mut all = Vec::new();
         for source in sampled {
-            let function = source.id_in(profile);
+            let function = self.ids.add(source, profile);
             all.extend(source.history.borrow().compilations.iter().map(|&(tier, time_us, bytes)| {
                 (None, Compilation { function, tier: tier.to_owned(), time_us, bytes, inlined: Vec::new() })
             }));
@@ -111,10 +115,9 @@ impl<'a> Joined<'a> {
         let deoptimized: FxHashSet<_> =
             self.collector.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
         for (&number, Compiled { code, time_us, bytes }) in &self.collector.compilations {
-            let is_sampled = profile
-                .functions
-                .find(&code.function.definition())
-                .is_some_and(|id| self.sampled.contains_key(&id));
+            let id =
+                self.ids.get(&code.function).or_else(|| profile.functions.find(&code.function.definition()));
+            let is_sampled = id.is_some_and(|id| self.sampled.contains_key(&id));
             if !is_sampled && !deoptimized.contains(&number) {
                 continue;
             }
@@ -126,8 +129,8 @@ impl<'a> Joined<'a> {
             }
             let mut inlined = Vec::new();
             for call in code.inlined_calls() {
-                let (Some(callee), Some(&at)) =
-                    (&call.function, places(code, call.called_at, profile).first())
+                let (Some(callee), Some(at)) =
+                    (&call.function, places(code, call.called_at, &mut self.ids, profile).next())
                 else {
                     continue;
                 };
@@ -136,15 +139,15 @@ impl<'a> Joined<'a> {
                     outcome: "inlined".to_owned(),
                 };
                 self.attempts.entry((number, call.called_at)).or_default().push(attempt);
-                inlined.push(InlinedCall { callee: callee.id_in(profile), at });
+                inlined.push(InlinedCall { callee: self.ids.add(callee, profile), at });
             }
-            let (function, tier) = (code.function.id_in(profile), code.tier.name.to_owned());
+            let (function, tier) = (self.ids.add(&code.function, profile), code.tier.name.to_owned());
             all.push((
                 Some(number),
                 Compilation { function, tier, time_us: *time_us, bytes: *bytes, inlined },
             ));
         }
-        all.sort_by_key(|(_, compilation)| compilation.time_us);
+        all.sort_by_cached_key(|(_, compilation)| compilation.time_us);
         self.compilations =
             all.iter().enumerate().filter_map(|(index, (number, _))| Some(((*number)?, index))).collect();
         let shifted = |(_, compiled): (_, Compilation)| Compilation {
@@ -155,9 +158,12 @@ impl<'a> Joined<'a> {
     }
 
     fn add_deopts(&mut self, profile: &mut Profile) {
+        let has_unnamed = self.collector.deopts.keys().any(|(place, ..)| matches!(place, Where::Unnamed(_)));
         let mut by_line: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (id, function) in
-            profile.functions.iter().filter(|(_, function)| function.kind == FunctionKind::Guest)
+        for (id, function) in profile
+            .functions
+            .iter()
+            .filter(|(_, function)| has_unnamed && function.kind == FunctionKind::Guest)
         {
             by_line.entry((function.file.clone(), function.line)).or_default().push((id, function.column));
         }
@@ -178,7 +184,12 @@ impl<'a> Joined<'a> {
                         outcome: format!("{kind}: {reason}"),
                     };
                     self.attempts.entry((number, position)).or_default().push(attempt);
-                    (places(code, position, profile), self.compilations.get(&number).copied(), kind, reason)
+                    (
+                        places(code, position, &mut self.ids, profile).collect(),
+                        self.compilations.get(&number).copied(),
+                        kind,
+                        reason,
+                    )
                 }
                 Where::Compiled { kind, reason, .. } => {
                     let function = profile.functions.add(Function::named(UNKNOWN, FunctionKind::Note));
@@ -234,10 +245,14 @@ impl<'a> Joined<'a> {
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
         let places = match code {
             _ if site.is_none() && own.is_empty() && declared.is_empty() => return None,
-            Some(code) => places(code, position, profile),
+            Some(code) => places(code, position, &mut self.ids, profile).collect(),
             None => {
                 let function = self.sampled.get(&function)?.clone();
-                vec![place(&RawPlace { function, script_offset: position.script_offset }, profile)]
+                vec![place(
+                    &RawPlace { function, script_offset: position.script_offset },
+                    &mut self.ids,
+                    profile,
+                )]
             }
         };
         let types =
@@ -278,7 +293,7 @@ impl<'a> Joined<'a> {
             if line.len() > FIRST_STEPS + LAST_STEPS {
                 line.drain(FIRST_STEPS..line.len() - LAST_STEPS);
             }
-            let mut at = |raw: &Option<RawPlace>| raw.as_ref().map(|raw| place(raw, profile));
+            let mut at = |raw: &Option<RawPlace>| raw.as_ref().map(|raw| place(raw, &mut self.ids, profile));
             let steps: Vec<_> =
                 line.iter().map(|node| ShapeStep { change: node.text.clone(), at: at(&node.at) }).collect();
             let constructor = Some(root.text.clone()).filter(|name| !name.is_empty());
@@ -301,7 +316,9 @@ impl<'a> Joined<'a> {
         for (&number, Compiled { code, .. }) in &self.collector.compilations {
             let is_kept = self.compilations.contains_key(&number);
             for position in code.considered().iter().filter(|_| is_kept).map(|at| at.position) {
-                if let Some(function) = code.frames_from(position)[0].0.map(|source| source.id_in(profile)) {
+                if let Some(function) =
+                    code.frames_from(position)[0].0.map(|source| self.ids.add(source, profile))
+                {
                     self.record_at(Spot { function, compilation: Some(number), position }, profile);
                 }
             }
@@ -310,15 +327,20 @@ impl<'a> Joined<'a> {
     }
 }
 
-fn place(raw: &RawPlace, profile: &mut Profile) -> Place {
+fn place(raw: &RawPlace, ids: &mut FunctionIds, profile: &mut Profile) -> Place {
     let (line, column) = raw.function.place_at(raw.script_offset).unzip();
-    Place { function: raw.function.id_in(profile), line, column: column.filter(|&column| column > 0) }
+    Place { function: ids.add(&raw.function, profile), line, column: column.filter(|&column| column > 0) }
 }
 
 /// A position and the calls that it was inlined through.
-fn places(code: &Code, position: Position, profile: &mut Profile) -> Vec<Place> {
+fn places(
+    code: &Code,
+    position: Position,
+    ids: &mut FunctionIds,
+    profile: &mut Profile,
+) -> impl Iterator<Item = Place> {
     let raw = code.frames_from(position).into_iter().filter_map(|(function, position)| {
         Some(RawPlace { function: function?.clone(), script_offset: position.script_offset })
     });
-    raw.map(|raw| place(&raw, profile)).collect()
+    raw.map(|raw| place(&raw, ids, profile))
 }

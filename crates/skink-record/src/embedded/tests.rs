@@ -70,7 +70,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
             }
         }
         let mut profile = Profile::default();
-        Joined::new(&decisions, &sampled, 10, &mut profile).finish(&mut profile);
+        Joined::new(&decisions, &sampled, Default::default(), 10, &mut profile).finish(&mut profile);
         let mut saved = Vec::new();
         skink_profile::firefox::write(&profile, &mut saved).unwrap();
         assert_eq!(skink_profile::firefox::read(&saved[..]).unwrap().decisions, profile.decisions);

@@ -30,6 +30,8 @@ const CHUNK_BYTES: usize = 256 << 10;
 #[derive(Default)]
 pub struct Binary {
     pub builtin_names: Vec<Box<str>>,
+    /// By builtin: whether deoptimized code may go on in it.
+    pub is_continuation: Vec<bool>,
     /// By the scale of the operands, and then by opcode.
     pub bytecode_sizes: [Vec<u8>; OPERAND_SCALES],
 }
@@ -61,7 +63,9 @@ impl Binary {
         let address = (first_name - segment.offsets.start).checked_add(segment.address)?;
         let names = reader.find(&address.to_le_bytes(), for_names, |offset| reader.names_at(offset));
         let sizes = reader.find(&FIRST_SIZES[0], nearby(), |offset| reader.sizes_at(offset));
-        Some(Binary { builtin_names: names.unwrap_or_default(), bytecode_sizes: sizes.unwrap_or_default() })
+        let builtin_names = names.unwrap_or_default();
+        let is_continuation = builtin_names.iter().map(|name| name.contains("Continuation")).collect();
+        Some(Binary { builtin_names, is_continuation, bytecode_sizes: sizes.unwrap_or_default() })
     }
 }
 

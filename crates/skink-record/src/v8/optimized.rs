@@ -106,8 +106,8 @@ impl Optimized {
     fn correct_exits(&mut self, bytecode_offsets: &[i32], binary: &Binary) -> IndexSet<Position> {
         // An exit that goes on in a builtin has that builtin's index, plus one, in place of an offset.
         let may_be_a_builtin = |offset: usize| {
-            let name = offset.checked_sub(1).and_then(|index| binary.builtin_names.get(index));
-            binary.builtin_names.is_empty() || name.is_some_and(|name| name.contains("Continuation"))
+            let is_continuation = offset.checked_sub(1).and_then(|index| binary.is_continuation.get(index));
+            binary.builtin_names.is_empty() || is_continuation == Some(&true)
         };
         let true_offset = |exit: &Exit| {
             let offset = usize::try_from(*bytecode_offsets.get(exit.index as usize)?).ok()?;

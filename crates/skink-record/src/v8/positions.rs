@@ -42,7 +42,10 @@ pub fn source_positions(table: &[u8], version: Version, shift: i64) -> Vec<(u32,
         packed = packed.wrapping_add_signed(zigzag(varint(&mut bytes)?));
         Some((offset.max(0).try_into().ok()?, position(packed)))
     };
-    std::iter::from_fn(entry).collect()
+    // An entry takes at least two bytes.
+    let mut entries = Vec::with_capacity(table.len() / 2 + 1);
+    entries.extend(std::iter::from_fn(entry));
+    entries
 }
 
 /// Sparkplug compiles one bytecode after the other. `lengths` has the bytes of instructions in the prologue, and then for
@@ -54,10 +57,13 @@ pub fn sparkplug_positions(
     interpreted: &Code,
 ) -> Option<Vec<(u32, Position)>> {
     let mut lengths = lengths.iter().copied();
-    let position_at = |offset: usize| interpreted.position_at(offset as u64).unwrap_or_default();
+    let mut position_at = interpreted.positions_in_order();
     let (mut entries, mut start, mut offset) = (vec![(0, position_at(0))], varint(&mut lengths)?, 0);
     while let Some(&first) = bytecode.get(offset) {
-        entries.push((start.try_into().ok()?, position_at(offset + 1)));
+        let position = position_at(offset + 1);
+        if entries.last().is_none_or(|&(_, last)| last != position) {
+            entries.push((start.try_into().ok()?, position));
+        }
         let (scale, prefix) = if first < PREFIXES { (usize::from(first) + 1, 1) } else { (0, 0) };
         let size =
             *sizes.get(scale)?.get(usize::from(*bytecode.get(offset + prefix)?)).filter(|&&size| size > 0)?;

@@ -1,0 +1,172 @@
+//! The profile's frames at each place that samples have met, with symbols and decisions joined in.
+
+use std::ops::Range;
+
+use rustc_hash::FxHashMap;
+use skink_profile::notes::{CUT, INCOMPLETE, UNKNOWN};
+use skink_profile::{Category, Frame, FunctionKind, Id, Profile, TierRank};
+
+use super::code_frames::CodeFrames;
+use super::locate::Place;
+use super::native;
+use super::stacks::Stacks;
+use crate::decisions::{Collector, Joined, Spot};
+use crate::decoder::Decoder;
+use crate::symbols::Symbolizer;
+
+#[derive(Clone, Copy, Default)]
+pub struct Flaws {
+    pub has_unknown: bool,
+    pub is_incomplete: bool,
+    pub is_cut: bool,
+}
+
+impl Flaws {
+    pub fn of<'a>(mut frames: impl Iterator<Item = &'a Frame>, profile: &Profile) -> Self {
+        let has_unknown = frames.any(|frame| {
+            let function = &profile.functions[frame.function];
+            function.kind == FunctionKind::Note && function.name == UNKNOWN
+        });
+        Flaws { has_unknown, ..Flaws::default() }
+    }
+
+    pub fn or(self, other: Self) -> Self {
+        Flaws {
+            has_unknown: self.has_unknown || other.has_unknown,
+            is_incomplete: self.is_incomplete || other.is_incomplete,
+            is_cut: self.is_cut || other.is_cut,
+        }
+    }
+}
+
+/// What one place stands for.
+#[derive(Clone)]
+pub struct Expansion {
+    /// Indexes of its frames, outermost first.
+    pub frames: Range<u32>,
+    pub flaws: Flaws,
+    /// Whether its frames also depend on its caller, or on the time of the sample.
+    pub varies: bool,
+}
+
+pub struct PlaceFrames {
+    /// By place.
+    pub expansions: Vec<Expansion>,
+    /// A frame enters the profile when a stack needs it, since its category may depend on its caller.
+    frames: Vec<Frame>,
+    /// By frame: its own category, and the category and id with which it last entered the profile.
+    added: Vec<(Category, Option<(Category, Id<Frame>)>)>,
+    pub code_frames: CodeFrames,
+}
+
+impl PlaceFrames {
+    /// The symbolizer must have been waited for. `origin_us` is when the profile begins.
+    pub fn new(
+        profile: &mut Profile,
+        raw: &Stacks,
+        symbolizer: &Symbolizer,
+        decoders: &[Box<dyn Decoder>],
+        decisions: &Collector,
+        origin_us: u64,
+    ) -> Self {
+        profile.libraries = symbolizer.libraries.clone();
+        // These are generous guesses, since growing a table would take as long as filling it.
+        profile.functions.reserve(raw.places.len() / 4);
+        profile.frames.reserve(raw.places.len() / 2);
+        let (mut code_frames, mut expansions) = (CodeFrames::default(), Vec::with_capacity(raw.places.len()));
+        let (mut frames, mut spots) = (Vec::with_capacity(raw.places.len()), Vec::new());
+        // The symbolizer gives equal frames the same address, and most of a function's places have equal frames.
+        let mut natives = FxHashMap::<_, Expansion>::default();
+        for (place, active) in raw.places.values().zip(&raw.active_functions) {
+            let (start, mut native_key) = (frames.len(), None);
+            match place {
+                Place::Native(address) => {
+                    let found = symbolizer.frames_at(*address);
+                    let key = *native_key.insert((address.library, found.map(<[_]>::as_ptr)));
+                    if let Some(known) = natives.get(&key) {
+                        expansions.push(known.clone());
+                        continue;
+                    }
+                    frames.extend(native::frames(profile, address.library, found, decoders));
+                }
+                Place::Engine(code, _) => {
+                    for (frame, spot) in code_frames.of_active(code, active, profile) {
+                        spots.extend(spot.map(|spot| (frames.len(), spot)));
+                        frames.push(frame);
+                    }
+                }
+                Place::Named { code, line, .. } => {
+                    frames.push(Frame { line: *line, ..code_frames.own(code, profile) })
+                }
+                // It has no frames until the time of a sample is known.
+                Place::UnknownCode(_) => {}
+                Place::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
+                Place::Cut => frames.push(profile.note(CUT, Category::Other)),
+                Place::Incomplete => frames.push(profile.note(INCOMPLETE, Category::Other)),
+                Place::Note(name) => frames.push(profile.note(name, Category::Other)),
+            }
+            let flaws = Flaws {
+                is_incomplete: matches!(place, Place::Incomplete),
+                is_cut: matches!(place, Place::Cut),
+                ..Flaws::of(frames[start..].iter(), profile)
+            };
+            let varies = matches!(place, Place::Named { .. } | Place::UnknownCode(_));
+            let expansion = Expansion { frames: start as u32..frames.len() as u32, flaws, varies };
+            if let Some(key) = native_key {
+                natives.insert(key, expansion.clone());
+            }
+            expansions.push(expansion);
+        }
+
+        let mut joined =
+            Joined::new(decisions, &code_frames.sampled, code_frames.ids.clone(), origin_us, profile);
+        add_sites_of_calls(raw, &expansions, &spots, &mut joined);
+        for (index, spot) in spots {
+            frames[index].optimization = joined.record_at(spot, profile);
+        }
+        joined.finish(profile);
+        let added = frames.iter().map(|frame| (frame.category, None)).collect();
+        PlaceFrames { expansions, frames, added, code_frames }
+    }
+
+    pub fn frame(&self, index: u32) -> Frame {
+        self.frames[index as usize]
+    }
+
+    /// Adds a frame to the profile, as called by a frame of that category. Returns its own category and its id.
+    pub fn add(
+        &mut self,
+        index: u32,
+        callers: Option<Category>,
+        profile: &mut Profile,
+    ) -> (Category, Id<Frame>) {
+        let (own, added) = &mut self.added[index as usize];
+        let category = native::category_under(callers, *own);
+        added.take_if(|(known, _)| *known != category);
+        *added.get_or_insert_with(|| {
+            (category, profile.frames.add(Frame { category, ..self.frames[index as usize] }))
+        })
+    }
+}
+
+/// A call to one of an inline cache's stubs shows that cache's state. `spots` are in the order of their frames.
+fn add_sites_of_calls(raw: &Stacks, expansions: &[Expansion], spots: &[(usize, Spot)], joined: &mut Joined) {
+    let sites = Vec::from_iter(raw.places.values().map(|place| match place {
+        Place::Engine(callee, _) => callee.callers_site.as_deref(),
+        _ => None,
+    }));
+    for stack in raw.stacks.values() {
+        // From an interpreter a call shows nothing, since a function that has no caches yet calls the same stubs.
+        if let (Some(site), Some(parent)) = (sites[stack.place.index()], stack.parent)
+            && let place = raw.stacks[parent].place
+            && let Place::Engine(caller, _) = &raw.places[place]
+            && caller.tier.rank > Some(TierRank::Interpreter)
+            && let Some(innermost) = expansions[place.index()].frames.clone().last()
+            && let Ok(index) = spots.binary_search_by_key(&(innermost as usize), |&(frame, _)| frame)
+            && let (_, Spot { function, position, .. }) = spots[index]
+            && let Some(offset) = position.script_offset
+        {
+            joined.add_site(function, offset, site.clone());
+        }
+    }
+}
