@@ -15,10 +15,13 @@ use crate::window::{Losses, Window};
 use crate::{Options, os};
 
 /// Each drain starts with cold caches and may push a target off its CPU, so they are rare unless the
-/// ring is filling fast.
-const DRAIN_INTERVAL: Duration = Duration::from_millis(40);
+/// ring is filling fast. The interval is a number of sampling periods, within these bounds.
+const DRAIN_INTERVALS: [Duration; 2] = [Duration::from_millis(40), Duration::from_millis(100)];
+const PERIODS_FOR_A_DRAIN: u64 = 20;
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(5);
 const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
+/// The least room that is kept allocated ahead of the writers.
+const READY_WORDS: u64 = 16 << 10;
 /// The sooner a program's libraries are known, the more of their symbols are read before a short run ends.
 const START_UP_NS: u64 = 100_000_000;
 
@@ -82,10 +85,11 @@ impl<'a> Recorder<'a> {
     pub fn poll(&mut self) -> Duration {
         let is_busy =
             self.reader.backlog() > BUSY_BACKLOG_WORDS || os::now_ns() < self.start_ns + START_UP_NS;
+        self.reader.allocate_ahead(READY_WORDS + 2 * self.reader.backlog());
         self.drain(os::now_ns());
         self.assembler.read_jit_files(os::now_ns(), self.channel.step_rules);
         self.keep_within_limits(os::now_ns(), FORGOTTEN_PART);
-        let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { DRAIN_INTERVAL };
+        let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { drain_interval(self.options.rate_hz) };
         let Some(watcher) = &mut self.watcher else { return pause };
         let (waits, interval) = watcher.poll(|image| self.assembler.is_sampled(image));
         waits.into_iter().for_each(|waited| self.assembler.on_waited(waited));
@@ -260,4 +264,9 @@ impl<'a> Recorder<'a> {
 /// A little short, so that samples cannot fall into step with the kernel's tick or a program's timer.
 fn period_ns(rate_hz: u32) -> u64 {
     997_000_000 / u64::from(rate_hz.max(1))
+}
+
+fn drain_interval(rate_hz: u32) -> Duration {
+    let [shortest, longest] = DRAIN_INTERVALS;
+    Duration::from_nanos(PERIODS_FOR_A_DRAIN * period_ns(rate_hz)).clamp(shortest, longest)
 }

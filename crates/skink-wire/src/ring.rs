@@ -211,6 +211,8 @@ pub struct Reader<'a> {
     /// Ours, because the shared copy can be overwritten.
     tail: u64,
     obstacle: Option<Obstacle>,
+    /// The pages before this position have been allocated.
+    allocated: u64,
 }
 
 /// An unfinished message at the tail.
@@ -229,7 +231,7 @@ impl<'a> Reader<'a> {
     pub fn new(ring: Ring<'a>) -> Self {
         let tail = ring.head.load(Ordering::Acquire);
         ring.tail.store(tail, Ordering::Release);
-        Reader { ring, tail, obstacle: None }
+        Reader { ring, tail, obstacle: None, allocated: tail }
     }
 
     /// Takes the next message into `buffer`, which should hold [`MAX_PAYLOAD_WORDS`].
@@ -259,6 +261,18 @@ impl<'a> Reader<'a> {
             .find(|&position| self.ring.copy_message(position, head, buffer).is_some());
         self.advance_to(resume.unwrap_or(obstacle.head));
         Next::Skipped
+    }
+
+    /// Touches the pages that the next `words` will go into, so that no writer has to wait for the kernel to allocate them.
+    /// It does nothing after the ring's first lap.
+    pub fn allocate_ahead(&mut self, words: u64) {
+        const PAGE_WORDS: u64 = 512;
+        let head = self.ring.head.load(Ordering::Relaxed);
+        self.allocated = self.allocated.max(head);
+        while self.allocated < head.saturating_add(words).min(self.ring.capacity()) {
+            core::hint::black_box(self.ring.word(self.allocated).load(Ordering::Relaxed));
+            self.allocated += PAGE_WORDS;
+        }
     }
 
     /// The position of the next message to be read.
