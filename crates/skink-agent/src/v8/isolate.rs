@@ -239,6 +239,11 @@ impl Adapter for Attached {
         unsafe { &*self.describer.get() }.x86_64_rule_before_frame(address, memory)
     }
 
+    fn table_entry(&self, view: &mut FrameView) -> Option<*const u64> {
+        // SAFETY: as above.
+        unsafe { &*self.describer.get() }.cache_line_for(&self.stack_frame(view), view.memory)
+    }
+
     fn identify(&self, view: &mut FrameView) -> Option<CodeOffset> {
         // SAFETY: as above.
         unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)

@@ -29,6 +29,12 @@ pub trait Adapter {
         None
     }
 
+    /// The memory that [`identify`](Self::identify) would look this frame up in, so that it can be prefetched. The frame
+    /// may not be a real one.
+    fn table_entry(&self, _frame: &mut FrameView) -> Option<*const u64> {
+        None
+    }
+
     /// Says what a frame without CFI is running. Frames come innermost first.
     fn identify(&self, _frame: &mut FrameView) -> Option<CodeOffset> {
         None

@@ -34,6 +34,12 @@ impl LiveMemory {
         Self::new(&(0..0), 0)
     }
 
+    /// Whether the addresses lie in the thread's own stack, so that reading them costs no system call.
+    #[inline]
+    pub fn trusts(&self, addresses: Range<u64>) -> bool {
+        self.trusted.start <= addresses.start && addresses.end <= self.trusted.end
+    }
+
     #[inline]
     fn is_readable(&mut self, address: u64) -> bool {
         let page = address / PAGE;

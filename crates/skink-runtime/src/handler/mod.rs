@@ -16,6 +16,7 @@ mod merge;
 mod modules;
 mod names;
 mod pacer;
+mod prefetch;
 mod replaced;
 mod roster;
 mod sample;

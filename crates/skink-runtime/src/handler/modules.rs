@@ -74,9 +74,9 @@ impl<'a> LiveModules<'a> {
         }
     }
 
-    pub fn consult(&mut self, adapter: &dyn Adapter, leaf: CodeAddress) {
+    pub fn consult(&mut self, adapter: &dyn Adapter, leaf: CodeAddress, memory: &mut LiveMemory) {
         self.generated_code = adapter.generated_code();
-        self.leaf_rule = adapter.unwind_rule(leaf.lookup(), &mut self.memory).map(|rule| (leaf, rule));
+        self.leaf_rule = adapter.unwind_rule(leaf.lookup(), memory).map(|rule| (leaf, rule));
     }
 
     /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.

@@ -3,7 +3,7 @@
 use core::ops::ControlFlow;
 
 use libc::ucontext_t;
-use skink_unwind::{End, Method};
+use skink_unwind::{End, Method, Registers};
 use skink_wire::record::{Incident, Notice};
 use skink_wire::{Frame, FrameKind, MachineFrame};
 
@@ -14,6 +14,7 @@ use super::memory::LiveMemory;
 use super::merge::Merge;
 use super::modules::LiveModules;
 use super::names::Names;
+use super::prefetch::prefetch_entries;
 use super::workspace::Workspace;
 use super::{Session, ThreadState, guard, send};
 use crate::arch;
@@ -60,12 +61,16 @@ fn collect_walked(
     // What was pushed inside a frame comes before it, and only its caller shows where it ends.
     let mut held = None;
 
+    let registers = arch::registers(context);
+    let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+    prefetch_entries(&registers, rules, adapter, &mut memory);
+
     frames.clear();
     if let Some(adapter) = adapter {
         adapter.begin_sample();
-        modules.consult(adapter, arch::registers(context).address);
+        modules.consult(adapter, registers.address, &mut memory);
     }
-    let end = walk_machine_frames(thread, context, rules, &mut modules, |view| {
+    let end = walk_machine_frames(&registers, &mut memory, rules, &mut modules, |view| {
         if let Some(callee) = &held {
             pushed.take_below(view.stack_pointer, frames);
             frames.push(callee);
@@ -81,7 +86,7 @@ fn collect_walked(
         frames.push(last);
     }
     if let Some(adapter) = adapter {
-        adapter.end_sample(&mut LiveMemory::checked());
+        adapter.end_sample(&mut memory);
     }
     (!modules.announcement_lost).then_some(end)
 }
@@ -96,20 +101,21 @@ pub fn walk_outside_handler(
     session.workspaces.run(|Workspace { modules, rules, .. }| {
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
-        guard::guarded(|| _ = walk_machine_frames(thread, context, rules, &mut modules, visit));
+        let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+        guard::guarded(|| {
+            _ = walk_machine_frames(&arch::registers(context), &mut memory, rules, &mut modules, visit)
+        });
     });
 }
 
 fn walk_machine_frames(
-    thread: &ThreadState,
-    context: &ucontext_t,
+    registers: &Registers,
+    memory: &mut LiveMemory,
     rules: &mut [skink_unwind::CachedRule],
     modules: &mut LiveModules,
     mut visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
 ) -> End {
-    let registers = arch::registers(context);
-    let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-    let mut running = Some(&registers);
+    let mut running = Some(registers);
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
         let (kind, frame_pointer) = match frame.method {
             Method::Cfi => (FrameKind::Described, None),
@@ -121,7 +127,7 @@ fn walk_machine_frames(
         let skink_unwind::Frame { address, stack_pointer, .. } = frame;
         visit(&mut FrameView { kind, address, frame_pointer, stack_pointer, registers, memory })
     };
-    skink_unwind::walk::<arch::Host, _>(&mut { registers }, rules, modules, &mut memory, visit)
+    skink_unwind::walk::<arch::Host, _>(&mut { *registers }, rules, modules, memory, visit)
 }
 
 /// Returns `None` if the engine has no lists to give. Otherwise the result is as for [`collect_frames`].

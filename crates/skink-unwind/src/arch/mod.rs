@@ -131,7 +131,7 @@ impl FrameRecord {
         FrameRecord { frame_pointer: -16, return_address: -8, stack_pointer: 0 };
 
     #[inline]
-    fn read(self, frame_pointer: u64, memory: &mut impl Memory) -> Option<Caller> {
+    pub fn read(self, frame_pointer: u64, memory: &mut impl Memory) -> Option<Caller> {
         let at = |offset| frame_pointer.checked_add_signed(offset);
         let signed = memory.word(at(self.return_address)?)?;
         Some(Caller {

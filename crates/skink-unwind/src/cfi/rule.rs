@@ -57,6 +57,12 @@ impl CachedRule {
         (hash.wrapping_mul(slots as u64) >> 32) as usize
     }
 
+    /// The entry that a walk will look the address up in, for a caller that can prefetch it.
+    #[inline]
+    pub fn entry_for(cache: &[CachedRule], address: CodeAddress) -> *const CachedRule {
+        cache.as_ptr().wrapping_add(Self::slot(address.lookup(), cache.len()))
+    }
+
     #[inline]
     pub(super) fn is_for(&self, module: u32, address: u64) -> bool {
         self.address == address && self.module == module

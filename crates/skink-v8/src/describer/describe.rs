@@ -5,7 +5,7 @@ use skink_unwind::Memory;
 use skink_wire::CodeId;
 use skink_wire::record::Record;
 
-use super::cache::Found;
+use super::cache::{Address, Found};
 use super::{Key, Reading, Sink, StackFrame, mix};
 use crate::code::{Code, CodeKind, DeoptData};
 use crate::function::{Function, script};
@@ -76,19 +76,21 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
     }
 
-    /// Describes the code of a frame. Also returns whether the answer holds for every frame at the same address.
-    pub(super) fn code(&mut self, code: &Code, frame: &StackFrame) -> Option<(Found, bool)> {
+    /// Describes the code of a frame. Also returns for how many of its first bytes no other frame needs more to be described.
+    pub(super) fn code(&mut self, code: &Code, frame: &StackFrame) -> Option<(Found, u32)> {
         let offset = (frame.address - code.instructions.start) as u32;
         let found = |id| Found { id, unoptimized: Object::default(), offset };
         match code.kind {
-            CodeKind::Sparkplug => self.sparkplug(code, frame).map(|found| (Found { offset, ..found }, true)),
+            CodeKind::Sparkplug => {
+                self.sparkplug(code, frame).map(|found| (Found { offset, ..found }, code.bytes()))
+            }
             CodeKind::Maglev | CodeKind::TurboFan => {
-                self.optimized(code, offset, frame).map(|id| (found(id), true))
+                self.optimized(code, offset, frame).map(|(id, bytes)| (found(id), bytes))
             }
             CodeKind::RegExp => {
                 let source =
                     frame.frame_pointer.and_then(|pointer| self.heap.regexp_source(code.object, pointer));
-                self.regexp(source).map(|id| (found(id), source.is_some()))
+                self.regexp(source).map(|id| (found(id), source.map_or(0, |_| code.bytes())))
             }
             CodeKind::Stub(kind) => {
                 let id = self.id(Key::Stub(kind));
@@ -96,7 +98,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
                     self.tables.trailer.clear();
                     self.announce(id, &records::Stub { id, kind: kind as u64 })?;
                 }
-                Some((found(id), true))
+                Some((found(id), code.bytes()))
             }
             CodeKind::Builtin | CodeKind::BytecodeHandler => None,
         }
@@ -111,14 +113,14 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
 
     /// Sparkplug's code does not lead to its function, so that comes from a frame, and is remembered for the code.
     fn sparkplug(&mut self, code: &Code, frame: &StackFrame) -> Option<Found> {
-        if let Some(found) = self.cached(code.object.0) {
+        if let Some(found) = self.cached(Address::Object(code.object)) {
             return Some(found);
         }
         let function = self.function_running(code, frame)?;
         let found =
             Found { id: self.sparkplug_of(&function, code)?, unoptimized: function.shared, offset: 0 };
         if !frame.is_guess {
-            self.cache(code.object.0, found);
+            self.cache_object(code.object, found);
         }
         Some(found)
     }
@@ -152,9 +154,17 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         })
     }
 
-    /// The code's exits are described too if `offset` lies in one of them.
-    pub(super) fn optimized(&mut self, code: &Code, offset: u32, frame: &StackFrame) -> Option<CodeId> {
-        let Some(data) = self.heap.deopt_data(code) else { return self.optimized_without_data(code, frame) };
+    /// The code's exits are described too if `offset` lies in one of them. Also returns how many of its first
+    /// bytes the description covers.
+    pub(super) fn optimized(
+        &mut self,
+        code: &Code,
+        offset: u32,
+        frame: &StackFrame,
+    ) -> Option<(CodeId, u32)> {
+        let Some(data) = self.heap.deopt_data(code) else {
+            return Some((self.optimized_without_data(code, frame)?, code.bytes()));
+        };
         let number = self.heap.optimization_id(data)?;
         let id = self.id(Key::Optimized(number));
         let is_known = self.tables.known.touch(id);
@@ -169,13 +179,15 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
         // A frame that awaits a lazy deopt returns to an exit, and its address is the byte before that. Maglev's
         // exits are always needed, to correct its positions.
-        if offset + 1 >= self.heap.first_exit_offset(data)? || code.kind == CodeKind::Maglev {
+        let mut described_bytes = self.heap.first_exit_offset(data)?.saturating_sub(1).min(code.bytes());
+        if offset >= described_bytes || code.kind == CodeKind::Maglev {
             self.exits(id, code, data)?;
+            described_bytes = code.bytes();
         }
         if !frame.is_guess {
             self.watch(code.object, id);
         }
-        Some(id)
+        Some((id, described_bytes))
     }
 
     /// Such code does not lead to its function, and has no id of its own.

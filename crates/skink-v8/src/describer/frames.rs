@@ -3,7 +3,7 @@
 use skink_unwind::{JitRule, Memory};
 use skink_wire::CodeOffset;
 
-use super::cache::Found;
+use super::cache::{Address, Found};
 use super::{Describer, Reading, Sink};
 use crate::code::{ALIGNMENT, Code, CodeKind};
 use crate::heap::{Heap, Object, copy, smi};
@@ -57,6 +57,21 @@ impl StackFrame {
 }
 
 impl<S> Describer<'_, S> {
+    /// The memory that identifying the frame will read first. Only the frame's own slots are read now.
+    #[inline]
+    pub fn cache_line_for(&self, frame: &StackFrame, memory: &mut impl Memory) -> Option<*const u64> {
+        let address = if self.survey.offset_in_builtins(frame.address).is_some() {
+            Address::Object(Object::from_tagged(frame.slot(self.layout.array_slot, memory)?)?)
+        } else {
+            self.survey
+                .addresses
+                .code_range
+                .contains(&frame.address)
+                .then_some(Address::Instruction(frame.address))?
+        };
+        Some(self.tables.cache.line_for(address))
+    }
+
     /// On x86_64, Sparkplug's code begins by calling a builtin that builds the frame for it. Any other code that is about
     /// to call has its frame, so a walk would skip this code's caller.
     pub fn x86_64_rule_before_frame(&self, address: u64, memory: &mut impl Memory) -> Option<JitRule> {
@@ -94,7 +109,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             }
             self.interpreted(frame)
         } else if self.survey.addresses.code_range.contains(&frame.address) {
-            self.cached(frame.address).or_else(|| self.compiled(frame))
+            self.cached(Address::Instruction(frame.address)).or_else(|| self.compiled(frame))
         } else {
             None
         }?;
@@ -106,13 +121,13 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
     }
 
     #[inline]
-    pub(super) fn cached(&mut self, address: u64) -> Option<Found> {
+    pub(super) fn cached(&mut self, address: Address) -> Option<Found> {
         let (found, was_idle) = self.tables.cache.get(address, self.tables.known.now_ms)?;
         (!was_idle || self.tables.known.touch(found.id)).then_some(found)
     }
 
-    pub(super) fn cache(&mut self, address: u64, found: Found) {
-        self.tables.cache.insert(address, found, self.tables.known.now_ms);
+    pub(super) fn cache_object(&mut self, object: Object, found: Found) {
+        self.tables.cache.insert(Address::Object(object), found, 1, self.tables.known.now_ms);
     }
 
     /// All interpreted functions share the same machine code, so only the frame's slots say which one is running.
@@ -126,7 +141,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let saved = to_offset(smi(frame.slot(layout.offset_slot, memory)?)?.try_into().ok()?)?;
         let (array, closure) =
             (Object::from_tagged(frame.slot(layout.array_slot, memory)?)?, frame.closure(memory)?);
-        let found = self.cached(array.0).or_else(|| self.bytecode(array, closure))?;
+        let found = self.cached(Address::Object(array)).or_else(|| self.bytecode(array, closure))?;
         // The slot is only brought up to date for calls. While a handler runs, the offset is in a register, unless the
         // handler has borrowed that for a moment.
         let in_register = |value: u64, heap: &mut Heap<M>| {
@@ -151,7 +166,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             .function_of_closure(closure)
             .filter(|function| self.heap.is_bytecode_of(array, function))?;
         let found = Found { id: self.function(&function)?, unoptimized: function.shared, offset: 0 };
-        self.cache(array.0, found);
+        self.cache_object(array, found);
         Some(found)
     }
 
@@ -161,10 +176,15 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if code.kind == CodeKind::Builtin {
             return self.interpreted(frame);
         }
-        let (found, is_lasting) = self.code(&code, frame)?;
+        let (found, bytes) = self.code(&code, frame)?;
         // New code can take the place of dead code at any time, so a guess is never remembered.
-        if is_lasting && !frame.is_guess {
-            self.cache(frame.address, found);
+        if bytes > 0 && !frame.is_guess {
+            self.tables.cache.insert(
+                Address::Instruction(frame.address),
+                found,
+                bytes,
+                self.tables.known.now_ms,
+            );
         }
         Some(found)
     }

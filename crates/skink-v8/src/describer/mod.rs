@@ -310,7 +310,7 @@ impl<'a, S: Sink> Describer<'a, S> {
         let mut reading = self.reading(memory);
         let deopt = reading.find_code(&frame).and_then(|code| {
             let return_offset = (return_address - code.instructions.start) as u32;
-            let code = reading.optimized(&code, return_offset, &frame)?;
+            let (code, _) = reading.optimized(&code, return_offset, &frame)?;
             Some(Deopt { code, return_offset, is_lazy: is_lazy.into() })
         });
         if !deopt.is_some_and(|deopt| self.sink.send(&deopt, &[])) {
