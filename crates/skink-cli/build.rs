@@ -8,17 +8,22 @@ use std::{env, fs};
 use sha2::{Digest, Sha256};
 
 const AGENT_CRATES: [&str; 8] = [
-    "skink-agent",
-    "skink-embed",
-    "skink-exec",
-    "skink-runtime",
-    "skink-spidermonkey",
-    "skink-unwind",
-    "skink-v8",
-    "skink-wire",
+    "sampling/skink-agent",
+    "sampling/skink-abi",
+    "sampling/skink-preload",
+    "sampling/skink-sampler",
+    "sampling/skink-spidermonkey",
+    "sampling/skink-unwind",
+    "sampling/skink-v8",
+    "sampling/skink-wire",
 ];
-const TRACER_CRATES: [&str; 5] =
-    ["skink-calls", "skink-instrument", "skink-macros", "skink-probe", "skink-tracer"];
+const TRACER_CRATES: [&str; 5] = [
+    "tracing/skink-trace-memory",
+    "tracing/skink-instrument",
+    "skink-probe-macros",
+    "skink-probe",
+    "tracing/skink-trace-agent",
+];
 
 /// It leaves the tracer out of builds for other architectures. CI has no time for three more.
 const WITHOUT_TRACER: &str = "SKINK_CROSS_WITHOUT_TRACER";
@@ -29,15 +34,15 @@ fn variable(name: &str) -> String {
 
 fn main() {
     let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    let sources = AGENT_CRATES.iter().chain(&TRACER_CRATES).map(|name| format!("crates/{name}"));
+    let sources = AGENT_CRATES.iter().chain(&TRACER_CRATES).map(|path| format!("crates/{path}"));
     for input in sources.chain(["Cargo.toml", "Cargo.lock"].map(String::from)) {
         println!("cargo::rerun-if-changed={}", workspace.join(input).display());
     }
     println!("cargo::rerun-if-env-changed={WITHOUT_TRACER}");
     let has_tracer = env::var_os(WITHOUT_TRACER).is_none() || variable("TARGET") == variable("HOST");
     embed("agent", &build("agent", &workspace), &[]);
-    let tracer = if has_tracer { build("tracer", &workspace) } else { Vec::new() };
-    embed("tracer", &tracer, include_bytes!("../skink-tracer/js/node.js"));
+    let tracer = if has_tracer { build("trace-agent", &workspace) } else { Vec::new() };
+    embed("tracer", &tracer, include_bytes!("../tracing/skink-trace-agent/js/node.js"));
 }
 
 /// `name` is the package's and its profile's.
@@ -71,7 +76,8 @@ fn build(name: &str, workspace: &Path) -> Vec<u8> {
         .expect("Cargo can be run");
     assert!(status.success(), "the {name} did not build");
 
-    fs::read(folder.join(target).join(format!("{name}/libskink_{name}.so"))).expect("it has just been built")
+    fs::read(folder.join(target).join(format!("{name}/libskink_{}.so", name.replace('-', "_"))))
+        .expect("it has just been built")
 }
 
 /// `companion` is a file that is installed under the same hash.

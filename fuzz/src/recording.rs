@@ -5,8 +5,8 @@ use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::AtomicU64;
 
 use skink_profile::FunctionKind;
-use skink_record::os::now_ns;
-use skink_record::{Keep, Options, Outcome, Recorder};
+use skink_recorder::os::now_ns;
+use skink_recorder::{Keep, Options, Outcome, Recorder};
 use skink_v8::records as v8;
 use skink_wire::record::{Envelope, ImageId, ImageStart, PerfMapLines, Record, Sample};
 use skink_wire::ring::Priority;

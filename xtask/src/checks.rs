@@ -7,8 +7,8 @@ use anyhow::Result;
 use crate::{cargo, run, tools, workspace};
 
 const JS_CHECKERS: [&str; 3] = ["@types/node@24.3.0", "oxlint@1.99.0", "prettier@3.10.3"];
-const TRACERS_SCRIPTS: &str = "crates/skink-tracer/js";
-const PAGE: &str = "crates/skink-view/page";
+const TRACERS_SCRIPTS: &str = "crates/tracing/skink-trace-agent/js";
+const PAGE: &str = "crates/analysis/skink-view/page";
 const PAGE_TESTS: &str = "crates/skink-cli/tests/programs/page";
 
 const PORTABLE_CRATES: [&str; 2] = ["skink-probe", "skink-profile"];

@@ -17,7 +17,7 @@ use anyhow::{Context, Result, ensure};
 
 /// The packages that are built for the tests. The CLI's build script builds the other two, and they have no tests of their own.
 pub const TESTED_PACKAGES: [&str; 3] =
-    ["--workspace", "--exclude=skink-instrument", "--exclude=skink-tracer"];
+    ["--workspace", "--exclude=skink-instrument", "--exclude=skink-trace-agent"];
 
 /// How many times longer the stress tests run.
 pub const STRESS_SCALE_VARIABLE: &str = "SKINK_STRESS_SCALE";

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use skink_record::OutputFile;
+use skink_recorder::OutputFile;
 
 pub struct Destination {
     path: PathBuf,

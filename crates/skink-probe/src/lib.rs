@@ -37,6 +37,6 @@ pub use gate::GATE;
 pub use gate::is_enabled;
 pub use listeners::{ListenerId, add_listener, listeners, remove_listener};
 pub use site::{Call, Probe};
-pub use skink_macros::trace;
+pub use skink_probe_macros::trace;
 #[doc(hidden)]
-pub use skink_macros::trace_for_skink;
+pub use skink_probe_macros::trace_for_skink;

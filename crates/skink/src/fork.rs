@@ -46,6 +46,6 @@ extern "C" fn after_fork_in_child() {
     if let Some(Link::Own(_)) = LINK.get() {
         ACTIVE.store(false, Ordering::Relaxed);
         // SAFETY: the sampler belongs to the parent's generation of controls, which the child leaves alone.
-        unsafe { skink_runtime::standalone::after_fork() };
+        unsafe { skink_sampler::standalone::after_fork() };
     }
 }

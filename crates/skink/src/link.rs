@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use skink_embed::{ATTACH_SYMBOL, Attach, Attached, Host, Urgency, VERSION};
+use skink_abi::{ATTACH_SYMBOL, Attach, Attached, Host, Urgency, VERSION};
 
 use crate::fork::ON_LOAD;
 use crate::handler::{self, LIBRARY};
@@ -73,7 +73,7 @@ impl Recording {
 
 #[cold]
 fn attach() -> Link {
-    skink_runtime::find_real_clock();
+    skink_sampler::find_real_clock();
     handler::thread::prepare();
     stay_loaded();
     // This use also keeps a static link from leaving the constructor out.
@@ -89,7 +89,7 @@ fn attach() -> Link {
     let link =
         match (agent.map_or(Attached::NoRecording, |attach| attach(VERSION, &LIBRARY, &mut host)), host) {
             (Attached::Yes, Some(host)) => return Link::Joined(host),
-            (Attached::NoRecording, _) => skink_runtime::host::attach(&LIBRARY).map(Link::Own),
+            (Attached::NoRecording, _) => skink_sampler::host::attach(&LIBRARY).map(Link::Own),
             (Attached::UnknownVersion, _) => Some(Link::Refused("`skink record` is older than this library")),
             _ => None,
         };

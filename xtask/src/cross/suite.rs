@@ -100,7 +100,7 @@ impl Suite<'_> {
 
     pub fn packages(&self) -> impl Iterator<Item = &str> {
         let always =
-            ["-pskink-cli", "-pskink-c", "-pskink", "-pskink-runtime", "-pskink-probe", "-pskink-record"];
+            ["-pskink-cli", "-pskink-c", "-pskink", "-pskink-sampler", "-pskink-probe", "-pskink-recorder"];
         always.into_iter().chain(self.has_example_jit().then_some("-pexample-jit"))
     }
 

@@ -7,7 +7,7 @@ use std::{env, fs};
 use anyhow::{Context, Result};
 use xtask::{cargo, output};
 
-const SHIPPED: [&str; 4] = ["skink-cli", "skink-agent", "skink-tracer", "skink-c"];
+const SHIPPED: [&str; 4] = ["skink-cli", "skink-agent", "skink-trace-agent", "skink-c"];
 
 /// Each crate with its licence, and then each text once.
 pub fn of_dependencies() -> Result<String> {

@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         bad: arguments.bad.clone(),
         build: arguments.build.as_deref().map(Program::in_shell),
         benchmark: Program::of_words(&arguments.command),
-        cache: skink_launch::cache()?,
+        cache: skink_session::cache()?,
         restarts: arguments.restart,
         finds_cause: !arguments.measuring.no_cause,
     };

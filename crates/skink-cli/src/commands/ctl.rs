@@ -3,8 +3,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use skink_profile::text::printable;
-use skink_record::OutputFile;
-use skink_record::control::{Client, Request};
+use skink_recorder::OutputFile;
+use skink_recorder::control::{Client, Request};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

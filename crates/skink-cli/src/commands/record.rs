@@ -7,9 +7,9 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use std::{mem, panic, thread};
 
-use skink_launch::{Agent, Error, Launch, Observer};
 use skink_profile::{Profile, firefox};
-use skink_record::{Keep, MAX_RATE_HZ, Options, OutputFile};
+use skink_recorder::{Keep, MAX_RATE_HZ, Options, OutputFile};
+use skink_session::{Agent, Error, Launch, Observer};
 
 use crate::render::{Layout, Summary};
 use crate::selection::parse_time;
@@ -106,7 +106,7 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         period: arguments.rotate,
         tracer: None,
     };
-    let profile = match skink_launch::record(&launch, &AGENT, &arguments) {
+    let profile = match skink_session::record(&launch, &AGENT, &arguments) {
         // Freeing it would only delay the exit.
         Ok(profile) => &*Box::leak(Box::new(profile)),
         Err(error) => return fail(&error).into(),

@@ -3,17 +3,17 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
-use skink_exec::TRACER_FILE_PREFIX;
-use skink_launch::{Error, Launch, Observer};
+use skink_preload::TRACER_FILE_PREFIX;
 use skink_profile::Profile;
-use skink_record::{Keep, MAX_RATE_HZ, Options, OutputFile};
-use skink_trace::{Selection, Session};
+use skink_recorder::{Keep, MAX_RATE_HZ, Options, OutputFile};
+use skink_session::{Error, Launch, Observer};
+use skink_trace_reader::{Selection, Session};
 
 use super::record::{self, AGENT, OWN_FAILURE};
 use crate::{DEFAULT_PROFILE, say};
 
 const TRACER: &[u8] = include_bytes!(env!("SKINK_TRACER_PATH"));
-const NODE_LOADER: &[u8] = include_bytes!("../../../skink-tracer/js/node.js");
+const NODE_LOADER: &[u8] = include_bytes!("../../../tracing/skink-trace-agent/js/node.js");
 
 const DEFAULT_RATE_HZ: u32 = 1000;
 
@@ -89,13 +89,13 @@ pub fn run(arguments: Arguments) -> ExitCode {
 
 fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, OutputFile), Error> {
     let install = |extension, content| {
-        skink_launch::install(
+        skink_session::install(
             &format!("{TRACER_FILE_PREFIX}{}.{extension}", env!("SKINK_TRACER_HASH")),
             content,
         )
     };
     let (tracer, node_loader) = (install("so", TRACER)?, install("cjs", NODE_LOADER)?);
-    let options = skink_trace::Options {
+    let options = skink_trace_reader::Options {
         is_timed: !arguments.counts,
         folder: std::env::current_dir().unwrap_or_default().to_string_lossy().into_owned(),
         includes: arguments.include,
@@ -124,9 +124,9 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, Outpu
         tracer: Some(tracer),
     };
     let origin = Origin::default();
-    let mut profile = skink_launch::record(&launch, &AGENT, &origin)?;
+    let mut profile = skink_session::record(&launch, &AGENT, &origin)?;
     session.finish(&mut profile, origin.0.into_inner().unwrap_or_default());
-    skink_record::map_traced(&mut profile, launch.options.source);
+    skink_recorder::map_traced(&mut profile, launch.options.source);
     Ok((profile, launch.output))
 }
 

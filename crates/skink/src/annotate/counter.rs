@@ -1,7 +1,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
-use skink_runtime::now_ns;
+use skink_sampler::now_ns;
 
 use crate::registry::{self, COUNTERS, CounterEntry, cut};
 use crate::{handler, link};

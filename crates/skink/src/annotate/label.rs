@@ -2,7 +2,7 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
 
-use skink_embed::message::Message;
+use skink_abi::message::Message;
 
 use crate::handler::frames::{Depth, stack_pointer};
 use crate::link;

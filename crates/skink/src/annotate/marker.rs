@@ -1,6 +1,6 @@
-use skink_embed::Urgency;
-use skink_embed::message::{Field, Message};
-use skink_runtime::now_ns;
+use skink_abi::Urgency;
+use skink_abi::message::{Field, Message};
+use skink_sampler::now_ns;
 
 use crate::handler::thread::ThreadState;
 use crate::link;

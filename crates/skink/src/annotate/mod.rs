@@ -4,7 +4,7 @@ mod counter;
 mod label;
 mod marker;
 
-use skink_embed::message::Message;
+use skink_abi::message::Message;
 
 pub use self::counter::{Counter, send_all as send_counters};
 pub use self::label::{Label, Scope, StaticLabel};

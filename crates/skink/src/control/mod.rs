@@ -8,10 +8,10 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use skink_embed::{Host, Wish};
-use skink_record::OutputFile;
-use skink_record::control::Client;
-use skink_runtime::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
+use skink_abi::{Host, Wish};
+use skink_recorder::OutputFile;
+use skink_recorder::control::Client;
+use skink_sampler::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 
 use self::collector::{Collector, unavailable};
 pub use self::options::Options;
@@ -80,7 +80,7 @@ pub fn start(options: &Options) -> Result<(), Error> {
     Ok(())
 }
 
-fn start_alone(control: &mut Control, options: skink_record::Options) -> Result<(), Error> {
+fn start_alone(control: &mut Control, options: skink_recorder::Options) -> Result<(), Error> {
     if !control.has_thread {
         let (builder, shared) = (thread::Builder::new().name("skink".to_owned()), shared()?);
         with_signals_blocked(|| builder.spawn(|| collect(shared))).map_err(unavailable)?;

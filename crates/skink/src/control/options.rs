@@ -1,6 +1,6 @@
 use std::time::Duration;
 
-use skink_record::{Keep, MAX_RATE_HZ};
+use skink_recorder::{Keep, MAX_RATE_HZ};
 
 use crate::Error;
 use crate::error::ensure;
@@ -8,12 +8,12 @@ use crate::error::ensure;
 /// How to record. Under `skink record`, that command's options hold instead.
 #[derive(Clone, Debug)]
 #[must_use]
-pub struct Options(skink_record::Options);
+pub struct Options(skink_recorder::Options);
 
 impl Options {
     /// 1,000 samples for each second of CPU time, of which the last 64 MiB are kept.
     pub fn new() -> Self {
-        Options(skink_record::Options {
+        Options(skink_recorder::Options {
             rate_hz: 1000,
             wall: false,
             use_perf: true,
@@ -56,8 +56,8 @@ impl Options {
         self
     }
 
-    pub(super) fn checked(&self) -> Result<skink_record::Options, Error> {
-        let skink_record::Options { rate_hz, keep, .. } = self.0;
+    pub(super) fn checked(&self) -> Result<skink_recorder::Options, Error> {
+        let skink_recorder::Options { rate_hz, keep, .. } = self.0;
         ensure((1..=MAX_RATE_HZ).contains(&rate_hz), || {
             format!("the rate must be from 1 to {MAX_RATE_HZ} Hz, not {rate_hz}")
         })?;

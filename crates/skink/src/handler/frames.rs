@@ -5,7 +5,7 @@ use std::arch::asm;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use std::sync::atomic::{AtomicU32, AtomicU64, AtomicUsize, compiler_fence};
 
-use skink_embed::PushedFrame;
+use skink_abi::PushedFrame;
 
 use super::thread::ThreadState;
 

@@ -9,9 +9,9 @@ pub mod thread;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use skink_embed::message::Message;
-use skink_embed::{FoundCode, Library, PushedFrame, Urgency};
-use skink_runtime::now_ns;
+use skink_abi::message::Message;
+use skink_abi::{FoundCode, Library, PushedFrame, Urgency};
+use skink_sampler::now_ns;
 
 use self::thread::ThreadState;
 use crate::link::{self, Recording};

@@ -1,6 +1,6 @@
 //! How to get from a frame of one piece of code to its caller.
 
-use skink_embed::{Step, Stepping};
+use skink_abi::{Step, Stepping};
 
 /// Both are in order of their offsets.
 #[derive(Default)]

@@ -6,8 +6,8 @@ use std::ptr;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicPtr, AtomicU32, Ordering};
 
-use skink_embed::Urgency;
-use skink_runtime::{now_ns, signal_stack, thread_id};
+use skink_abi::Urgency;
+use skink_sampler::{now_ns, signal_stack, thread_id};
 
 use super::frames::FrameStack;
 use crate::link::{self, Recording};

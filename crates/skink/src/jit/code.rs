@@ -2,9 +2,9 @@ use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
 
-use skink_embed::Urgency;
-use skink_embed::message::Message;
-use skink_runtime::now_ns;
+use skink_abi::Urgency;
+use skink_abi::message::Message;
+use skink_sampler::now_ns;
 
 use super::jitdump;
 use crate::error::ensure;

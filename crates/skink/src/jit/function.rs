@@ -1,9 +1,9 @@
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
-use skink_embed::Urgency;
-use skink_embed::message::{self, Message};
-use skink_runtime::now_ns;
+use skink_abi::Urgency;
+use skink_abi::message::{self, Message};
+use skink_sampler::now_ns;
 
 use crate::handler::frames::{Depth, stack_pointer};
 use crate::registry::{Description, Pushable, cut};

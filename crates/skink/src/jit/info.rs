@@ -1,8 +1,8 @@
 //! A description of code, and the checks that it must pass.
 
-use skink_embed::MAX_MESSAGE_BYTES;
-use skink_embed::message::{self, Message};
-use skink_runtime::now_ns;
+use skink_abi::MAX_MESSAGE_BYTES;
+use skink_abi::message::{self, Message};
+use skink_sampler::now_ns;
 
 use crate::error::ensure;
 use crate::handler::steps::Steps;
@@ -157,7 +157,7 @@ impl<'a> CodeInfo<'a> {
     }
 }
 
-fn checked_steps(steps: impl Iterator<Item = (u32, Step)>) -> Result<Box<[(u32, skink_embed::Step)]>, Error> {
+fn checked_steps(steps: impl Iterator<Item = (u32, Step)>) -> Result<Box<[(u32, skink_abi::Step)]>, Error> {
     steps.map(|(offset, step)| Ok((offset, step.checked()?))).collect()
 }
 

@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{process, ptr};
 
-use skink_embed::message::{self, Message};
-use skink_runtime::standalone::uncancelled;
-use skink_runtime::{now_ns, thread_id};
+use skink_abi::message::{self, Message};
+use skink_sampler::standalone::uncancelled;
+use skink_sampler::{now_ns, thread_id};
 
 use crate::error::ensure;
 use crate::registry::{CODE, Description};
@@ -68,7 +68,7 @@ impl Dump {
         // An earlier process with this id may have left one. A link in its place must not be followed.
         _ = fs::remove_file(path);
         let mut file = File::options().read(true).write(true).create_new(true).mode(0o600).open(path)?;
-        let words = [MAGIC, VERSION, HEADER_BYTES, skink_runtime::ELF_MACHINE.into(), 0, process::id()];
+        let words = [MAGIC, VERSION, HEADER_BYTES, skink_sampler::ELF_MACHINE.into(), 0, process::id()];
         file.write_all(
             &[words.map(u32::to_ne_bytes).as_flattened(), [now_ns(), 0].map(u64::to_ne_bytes).as_flattened()]
                 .concat(),

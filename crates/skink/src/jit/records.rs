@@ -1,6 +1,6 @@
 //! What a compiler says of the places in its code.
 
-use skink_embed::message;
+use skink_abi::message;
 
 use crate::Function;
 use crate::registry::cut;

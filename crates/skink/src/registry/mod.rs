@@ -11,9 +11,9 @@ mod tests;
 use std::sync::atomic::{AtomicI64, AtomicU64, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use skink_embed::Urgency;
-use skink_embed::message::Message;
-use skink_runtime::now_ns;
+use skink_abi::Urgency;
+use skink_abi::message::Message;
+use skink_sampler::now_ns;
 
 use self::table::{Table, Writer};
 use crate::handler::steps::Steps;

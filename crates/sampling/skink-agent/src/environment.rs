@@ -1,0 +1,171 @@
+//! Reads and rebuilds environments by hand: shells replace `getenv` and `setenv`, and after `vfork`
+//! nothing may allocate.
+
+use core::ffi::{CStr, c_char};
+use core::{ptr, slice};
+
+use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE, is_agent, preloaded};
+
+use crate::start::Recording;
+
+pub type Strings = *const *const c_char;
+
+/// Marks the agent's variables as additions to an environment that a parent chose for its child. The
+/// child's agent removes them again, so that the child sees exactly what it was given.
+pub const ADDED_VARIABLE: &CStr = c"SKINK_ADDED";
+
+/// Enough for ordinary environments. A larger one is built in a mapping.
+const STACK_WORDS: usize = 256;
+
+unsafe extern "C" {
+    static mut environ: *mut *const c_char;
+}
+
+/// # Safety
+/// `list` must be null or a null-terminated array of C strings, which outlive the iterator's items.
+pub unsafe fn c_strings<'a>(list: Strings) -> impl Iterator<Item = &'a CStr> {
+    // SAFETY: the caller vouches for every element up to the first null.
+    (0..).map_while(move |index| unsafe {
+        let string = if list.is_null() { ptr::null() } else { *list.add(index) };
+        (!string.is_null()).then(|| CStr::from_ptr(string))
+    })
+}
+
+fn value_of<'a>(entry: &'a CStr, name: &CStr) -> Option<&'a [u8]> {
+    entry.to_bytes().strip_prefix(name.to_bytes())?.strip_prefix(b"=")
+}
+
+fn is_ours(entry: &CStr) -> bool {
+    [PRELOAD_VARIABLE, SESSION_VARIABLE, ADDED_VARIABLE].iter().any(|name| value_of(entry, name).is_some())
+}
+
+#[derive(Clone, Copy)]
+pub struct Environment(Strings);
+
+impl Environment {
+    /// # Safety
+    /// As for [`c_strings`].
+    pub unsafe fn new(list: Strings) -> Self {
+        Environment(list)
+    }
+
+    pub fn current() -> Self {
+        // SAFETY: a plain read; libc keeps the array in the right form.
+        Environment(unsafe { environ })
+    }
+
+    pub fn as_ptr(self) -> Strings {
+        self.0
+    }
+
+    fn entries<'a>(self) -> impl Iterator<Item = &'a CStr> {
+        // SAFETY: vouched for when `self` was made.
+        unsafe { c_strings(self.0) }
+    }
+
+    /// Each is followed by its NUL.
+    pub fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
+        self.entries().filter_map(|entry| value_of(entry, name))
+    }
+
+    /// The last value, which is the one that the loader takes.
+    pub fn get<'a>(self, name: &CStr) -> Option<&'a [u8]> {
+        self.values(name).last()
+    }
+
+    fn preloads<'a>(self) -> impl Iterator<Item = &'a [u8]> {
+        preloaded(self.get(PRELOAD_VARIABLE).unwrap_or_default())
+    }
+
+    pub fn has_agent(self) -> bool {
+        self.get(SESSION_VARIABLE).is_some() && self.preloads().any(is_agent)
+    }
+
+    /// Calls `run` with a copy that leads into `recording`, or into none. The copy is `self` unchanged
+    /// if there is no memory for it.
+    pub fn with_agent<T>(self, recording: Option<&Recording>, run: impl FnOnce(Strings) -> T) -> T {
+        let pointers = self.entries().count() + 4;
+        let our_bytes = recording
+            .map_or(0, |recording| recording.preload.count_bytes() + recording.session.count_bytes());
+        let words = pointers + (self.get(PRELOAD_VARIABLE).map_or(0, <[u8]>::len) + our_bytes + 64) / 8 + 1;
+        with_scratch(words, |scratch| {
+            let Some((list, text)) = scratch.split_at_mut_checked(pointers) else { return run(self.0) };
+            // SAFETY: any word is valid as bytes, and the length is the same memory's.
+            let text =
+                unsafe { slice::from_raw_parts_mut(text.as_mut_ptr().cast::<u8>(), size_of_val(text)) };
+            let mut text = Text(text);
+            let agent = recording.map(|recording| recording.preload.to_bytes());
+            let additions = [
+                text.entry(PRELOAD_VARIABLE, self.preloads().filter(|entry| !is_agent(entry)).chain(agent)),
+                text.entry(SESSION_VARIABLE, recording.map(|recording| recording.session.to_bytes())),
+                text.entry(ADDED_VARIABLE, recording.map(|_| &b"1"[..])),
+            ];
+            let kept = self.entries().filter(|entry| !is_ours(entry)).map(CStr::as_ptr);
+            for (slot, entry) in list.iter_mut().zip(kept.chain(additions.into_iter().flatten())) {
+                *slot = entry;
+            }
+            run(list.as_ptr())
+        })
+    }
+
+    /// Takes back what [`with_agent`](Self::with_agent) added to this process's environment.
+    ///
+    /// # Safety
+    /// No other thread may be using the environment.
+    pub unsafe fn hide_additions() {
+        let environment = Self::current();
+        if environment.get(ADDED_VARIABLE).is_none() {
+            return;
+        }
+        let room =
+            PRELOAD_VARIABLE.count_bytes() + environment.get(PRELOAD_VARIABLE).map_or(0, <[u8]>::len) + 2;
+        let others = environment.preloads().filter(|entry| !is_agent(entry));
+        let preload = Text(vec![0; room].leak()).entry(PRELOAD_VARIABLE, others);
+        let kept: Vec<_> = environment.entries().filter(|entry| !is_ours(entry)).map(CStr::as_ptr).collect();
+        let rewritten = kept.into_iter().chain(preload).chain(core::iter::repeat(ptr::null()));
+        // In place, because `main` is handed this same array.
+        for (index, entry) in (0..environment.entries().count()).zip(rewritten) {
+            // SAFETY: the index is below the array's length, and the caller rules out other users.
+            unsafe { environ.add(index).write(entry) };
+        }
+    }
+}
+
+/// Zeroed room for new entries.
+struct Text<'a>(&'a mut [u8]);
+
+impl Text<'_> {
+    /// `NAME=first:second`, or nothing if there are no values.
+    fn entry<'v>(
+        &mut self,
+        name: &'v CStr,
+        values: impl IntoIterator<Item = &'v [u8]>,
+    ) -> Option<*const c_char> {
+        let mut values = values.into_iter();
+        let head = [name.to_bytes(), b"=", values.next()?];
+        let bytes = head.into_iter().chain(values.flat_map(|value| [b":", value])).flatten();
+        let length = self.0.iter_mut().zip(bytes).map(|(to, from)| *to = *from).count();
+        Some(self.0.split_off_mut(..=length)?.as_ptr().cast())
+    }
+}
+
+/// Zeroed words, or none if they cannot be had. A mapping made after `vfork` stays behind in the
+/// parent when `exec` succeeds, which is why the stack is tried first.
+#[inline(never)]
+fn with_scratch<T>(words: usize, run: impl FnOnce(&mut [*const c_char]) -> T) -> T {
+    if words <= STACK_WORDS {
+        return run(&mut [ptr::null(); STACK_WORDS]);
+    }
+    let (bytes, access) = (words * size_of::<usize>(), libc::PROT_READ | libc::PROT_WRITE);
+    // SAFETY: the mapping is new, zeroed and large enough, and is not used after it is unmapped.
+    unsafe {
+        let memory =
+            libc::mmap(ptr::null_mut(), bytes, access, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS, -1, 0);
+        if memory == libc::MAP_FAILED {
+            return run(&mut []);
+        }
+        let result = run(slice::from_raw_parts_mut(memory.cast(), words));
+        libc::munmap(memory, bytes);
+        result
+    }
+}

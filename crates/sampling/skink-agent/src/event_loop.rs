@@ -1,0 +1,122 @@
+//! Times the turns of an engine's event loop: from the end of one wait for events to the start of the next.
+//! libuv waits in `epoll_wait` or `epoll_pwait`, and GLib in `poll` or `ppoll`.
+
+use core::cell::Cell;
+use core::ffi::{c_int, c_void};
+use core::sync::atomic::{AtomicBool, Ordering};
+
+use skink_sampler::{now_ns, send, with_first_argument};
+use skink_wire::record::{Incident, LoopTurns, Notice};
+
+use crate::next::next;
+use crate::v8;
+
+/// Turns are reported together until they add up to this much.
+const REPORT_NS: u64 = 1_000_000;
+
+/// Each is set by the adapter of an engine whose embedders wait that way.
+pub static WATCHES_EPOLL: AtomicBool = AtomicBool::new(false);
+pub static WATCHES_POLL: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy)]
+struct Loop {
+    /// Where on the stack it waits. A wait further in, as for `execSync`, holds the loop up.
+    stack_address: usize,
+    descriptor: Option<c_int>,
+    woke_ns: u64,
+    unreported: LoopTurns,
+}
+
+thread_local! {
+    static LOOP: Cell<Option<Loop>> = const { Cell::new(None) };
+}
+
+fn around(
+    watches: &AtomicBool,
+    descriptor: Option<c_int>,
+    first_argument: usize,
+    wait: impl FnOnce() -> c_int,
+) -> c_int {
+    v8::on_safe_point();
+    let wait = || with_first_argument(first_argument as u64, wait);
+    let stack_address = (&raw const descriptor).addr();
+    let is_same = |known: &Loop| {
+        descriptor.map_or(known.stack_address == stack_address, |own| known.descriptor == Some(own))
+    };
+    let known = watches.load(Ordering::Relaxed).then(|| LOOP.get());
+    let unreported = match known {
+        Some(Some(known)) if is_same(&known) => {
+            let last_ns = now_ns().saturating_sub(known.woke_ns);
+            let LoopTurns { turns, busy_ns, .. } = known.unreported;
+            let all = LoopTurns { turns: turns + 1, busy_ns: busy_ns + last_ns, last_ns };
+            if all.busy_ns >= REPORT_NS && send(&all, &[]) { LoopTurns::NEW_LOOP } else { all }
+        }
+        Some(known) if known.is_none_or(|known| known.stack_address < stack_address) => {
+            send(&LoopTurns::NEW_LOOP, &[]);
+            LoopTurns::NEW_LOOP
+        }
+        _ => return wait(),
+    };
+    let result = wait();
+    LOOP.set(Some(Loop { stack_address, descriptor, woke_ns: now_ns(), unreported }));
+    result
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn epoll_wait(
+    descriptor: c_int,
+    events: *mut c_void,
+    room: c_int,
+    timeout: c_int,
+) -> c_int {
+    let real = next!(epoll_wait: fn(c_int, *mut c_void, c_int, c_int) -> c_int);
+    // SAFETY: the caller's arguments.
+    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, || unsafe {
+        real(descriptor, events, room, timeout)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn epoll_pwait(
+    descriptor: c_int,
+    events: *mut c_void,
+    room: c_int,
+    timeout: c_int,
+    mask: *const c_void,
+) -> c_int {
+    let real = next!(epoll_pwait: fn(c_int, *mut c_void, c_int, c_int, *const c_void) -> c_int);
+    // SAFETY: the caller's arguments.
+    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, || unsafe {
+        real(descriptor, events, room, timeout, mask)
+    })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn poll(descriptors: *mut c_void, count: libc::nfds_t, timeout: c_int) -> c_int {
+    let real = next!(poll: fn(*mut c_void, libc::nfds_t, c_int) -> c_int);
+    // SAFETY: the caller's arguments.
+    around(&WATCHES_POLL, None, descriptors.addr(), || unsafe { real(descriptors, count, timeout) })
+}
+
+#[unsafe(no_mangle)]
+unsafe extern "C" fn ppoll(
+    descriptors: *mut c_void,
+    count: libc::nfds_t,
+    timeout: *const c_void,
+    mask: *const c_void,
+) -> c_int {
+    let real = next!(ppoll: fn(*mut c_void, libc::nfds_t, *const c_void, *const c_void) -> c_int);
+    // SAFETY: the caller's arguments.
+    around(&WATCHES_POLL, None, descriptors.addr(), || unsafe { real(descriptors, count, timeout, mask) })
+}
+
+/// A long turn only matters where someone is waiting for the next.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn listen(socket: c_int, backlog: c_int) -> c_int {
+    let real = next!(listen: fn(c_int, c_int) -> c_int);
+    if WATCHES_EPOLL.load(Ordering::Relaxed) {
+        send(&Notice { incident: Incident::Listens as u32 }, &[]);
+    }
+    // SAFETY: the caller's arguments.
+    unsafe { real(socket, backlog) }
+}

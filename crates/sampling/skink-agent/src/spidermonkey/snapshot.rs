@@ -1,0 +1,65 @@
+//! The generated frames as they were when a collection began. The engine hides them for much of a
+//! collection, yet they cannot change until it ends, and they say whose allocation set it off.
+
+use core::cell::{Cell, UnsafeCell};
+use core::sync::atomic::{AtomicU8, Ordering, compiler_fence};
+
+use super::context::Context;
+use super::jit_frames::{Entry, JitFrames};
+
+const NO: u8 = 0;
+const UNAVAILABLE: u8 = 1;
+const FRAMES: u8 = 2;
+
+pub enum Held<'a> {
+    /// No collection is under way.
+    No,
+    Unavailable,
+    Frames(&'a [Entry]),
+}
+
+/// Only its context's thread uses it, in and out of the signal handler.
+#[derive(Default)]
+pub struct Snapshot {
+    /// A slice of a major collection may begin with a minor one.
+    collections: Cell<u32>,
+    state: AtomicU8,
+    frames: UnsafeCell<Vec<Entry>>,
+}
+
+impl Snapshot {
+    pub fn hold(&self, context: &Context) {
+        // SAFETY: the context is this thread's, and is only asked while it is whole.
+        let is_profiling = || !context.is_closing.get() && unsafe { (context.api.is_profiling)(context.cx) };
+        if self.collections.replace(self.collections.get() + 1) > 0 || !is_profiling() {
+            return;
+        }
+        self.state.store(UNAVAILABLE, Ordering::Relaxed);
+        compiler_fence(Ordering::SeqCst);
+        // SAFETY: in this state the handler leaves the list alone. Profiling is on, and no JavaScript runs.
+        let is_whole = skink_sampler::guarded(|| unsafe {
+            let (kept, mut frames) = (&mut *self.frames.get(), JitFrames::new(context));
+            kept.clear();
+            frames.start(None);
+            kept.extend(&mut frames);
+        });
+        self.state.store(if is_whole { FRAMES } else { UNAVAILABLE }, Ordering::Release);
+    }
+
+    pub fn release(&self) {
+        self.collections.set(self.collections.get().saturating_sub(1));
+        if self.collections.get() == 0 {
+            self.state.store(NO, Ordering::Release);
+        }
+    }
+
+    /// For the handler.
+    pub fn held(&self) -> Held<'_> {
+        match self.state.load(Ordering::Acquire) {
+            NO => Held::No,
+            // SAFETY: in this state nothing changes the list.
+            FRAMES => Held::Frames(unsafe { &*self.frames.get() }),
+            _ => Held::Unavailable,
+        }
+    }
+}

@@ -1,0 +1,90 @@
+//! Joins the recording when the library is loaded, and leaves it at exit.
+
+use core::ffi::{CStr, c_char, c_int};
+use core::sync::atomic::{AtomicBool, Ordering};
+use std::ffi::CString;
+use std::sync::OnceLock;
+
+use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
+
+use crate::environment::{Environment, c_strings};
+use crate::next::{self, next};
+use crate::{perf_map, v8};
+
+/// What a child needs in order to join the same recording.
+pub struct Recording {
+    pub agent: CString,
+    /// The agent's entries of [`PRELOAD_VARIABLE`]: its own, and the tracer's if there is one.
+    pub preload: CString,
+    /// The value of [`SESSION_VARIABLE`].
+    pub session: CString,
+}
+
+pub static RECORDING: OnceLock<Recording> = OnceLock::new();
+
+impl Recording {
+    /// The path of the recording's memory, if it still leads there. Safe after `vfork`.
+    pub fn memory_path(&self) -> Option<&CStr> {
+        let value = self.session.to_bytes_with_nul();
+        let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
+        let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
+        let (mut target, readlink) =
+            ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
+        // SAFETY: the path is a C string, and the buffer is writable for its length.
+        let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
+        target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
+    }
+}
+
+#[used]
+#[unsafe(link_section = ".init_array")]
+static ON_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = on_load;
+
+#[used]
+#[unsafe(link_section = ".fini_array")]
+static ON_EXIT: extern "C" fn() = on_exit;
+
+unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
+    // SAFETY: the location is this thread's. glibc passes the program's arguments to a constructor.
+    let (errno, arguments) = unsafe { (*libc::__errno_location(), c_strings(arguments).collect::<Vec<_>>()) };
+    ensure_started();
+    if skink_sampler::process::is_sampled() {
+        v8::find(&arguments);
+    }
+    // SAFETY: no other thread uses the environment while constructors run, and the location is valid.
+    unsafe {
+        Environment::hide_additions();
+        *libc::__errno_location() = errno;
+    }
+}
+
+extern "C" fn on_exit() {
+    skink_sampler::process::leave();
+}
+
+/// The constructors of the target's libraries run before ours, and one of them may start a thread.
+pub fn ensure_started() {
+    static STARTED: AtomicBool = AtomicBool::new(false);
+    if !STARTED.swap(true, Ordering::Relaxed) {
+        next::find_all();
+        join();
+    }
+}
+
+fn join() -> Option<()> {
+    let environment = Environment::current();
+    let ours: Vec<_> = skink_preload::preloaded(environment.get(PRELOAD_VARIABLE)?)
+        .filter(|entry| skink_preload::is_agent(entry))
+        .collect();
+    let recording = Recording {
+        agent: CString::new(*ours.first()?).ok()?,
+        preload: CString::new(ours.join(&b':')).ok()?,
+        session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
+    };
+    let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
+    skink_sampler::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)?;
+    perf_map::report_old_map();
+    // SAFETY: the function lives as long as the process.
+    unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };
+    Some(())
+}

@@ -1,0 +1,259 @@
+//! Attaches to an isolate, and lends its describer to the signal handler and to V8's callbacks.
+//!
+//! Both run on the isolate's own thread. A callback blocks signals while it has the describer, so the two
+//! never overlap.
+
+#![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
+
+use core::cell::{Cell, UnsafeCell};
+use core::ops::{ControlFlow, Range};
+use core::ptr::{self, NonNull};
+use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+
+use skink_sampler::adapter::{Adapter, FrameView};
+use skink_sampler::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
+use skink_sampler::{LiveMemory, guarded, keeping_errno, now_ns, process};
+use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
+use skink_wire::record::{ImageId, Record};
+use skink_wire::ring::Priority;
+use skink_wire::{CodeOffset, FrameKind};
+
+use super::api::Isolate;
+use super::{V8, collections, deopts, report_mismatch, wasm};
+
+thread_local! {
+    /// For the callbacks. The handler gets the same pointer from the runtime.
+    static CURRENT: Cell<*const Attached> = const { Cell::new(ptr::null()) };
+    /// It is apart from the pointer, so that reading that registers no destructor.
+    static DETACHER: Detacher = const { Detacher };
+}
+
+pub struct Ring;
+
+impl Sink for Ring {
+    fn send<R: Record>(&mut self, record: &R, trailer: &[u8]) -> bool {
+        skink_sampler::send(record, trailer)
+    }
+
+    fn offer<R: Record>(&mut self, priority: Priority, record: &R, trailer: &[u8]) -> bool {
+        skink_sampler::send_as(priority, record, trailer)
+    }
+}
+
+pub struct Attached {
+    pub v8: &'static V8,
+    pub isolate: Isolate,
+    pub wasm: wasm::State,
+    describer: UnsafeCell<Describer<'static, Ring>>,
+    /// The describer borrows them.
+    tables: NonNull<Tables>,
+    deopt_entries: u64,
+    code_range: Range<u64>,
+    /// The process instance in which the recorder has heard of this isolate.
+    announced_in: Cell<ImageId>,
+    /// Lets a safe point see that there is nothing to do without blocking the signal.
+    has_text_to_send: AtomicBool,
+}
+
+/// # Safety
+/// The calling thread must have entered the isolate, and V8 must be outside any collection.
+pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
+    static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
+    // A new isolate can have the address of the last, but not its hooks.
+    let is_attached = |known: &Attached| known.isolate == isolate && deopts::is_hooked(known.deopt_entries);
+    if !process::is_recording()
+        || Attached::current().is_some_and(is_attached)
+        || DETACHER.try_with(|_| {}).is_err()
+    {
+        return;
+    }
+    // SAFETY: the isolate is entered, so it is alive.
+    let addresses = unsafe { v8.api.addresses(isolate) };
+    handle_faults();
+    let survey = match read_heap(|memory| Survey::new(addresses, &v8.layout, memory)) {
+        Some(Ok(survey)) => survey,
+        Some(Err(cause)) => return report_mismatch(cause),
+        None => return,
+    };
+    let Ok(tables) = bytemuck::try_zeroed_box::<Tables>() else { return };
+    detach();
+
+    let (mut tables, number) =
+        (NonNull::from(Box::leak(tables)), LAST_NUMBER.fetch_add(1, Ordering::Relaxed));
+    // SAFETY: the tables and the state live until `detach`, which takes the adapter away first. The caller vouches for
+    // the isolate and for the moment.
+    unsafe {
+        let attached = Box::into_raw(Box::new(Attached {
+            v8,
+            isolate,
+            wasm: wasm::State::default(),
+            describer: UnsafeCell::new(Describer::new(
+                &v8.layout,
+                survey.clone(),
+                tables.as_mut(),
+                Ring,
+                number,
+            )),
+            tables,
+            deopt_entries: survey.deopt_entries,
+            code_range: survey.addresses.code_range.clone(),
+            announced_in: Cell::new(ImageId::NONE),
+            has_text_to_send: AtomicBool::new(false),
+        }));
+        CURRENT.set(attached);
+        collections::watch(&v8.api, isolate);
+        deopts::hook(&survey, v8.layout.version);
+        wasm::watch_for_use(&v8.api, isolate);
+        set_adapter(Some(attached));
+    }
+}
+
+/// For use outside the signal handler. Returns `None` if a page was unmapped under the reader, which is then abandoned
+/// without dropping anything, or if the thread is not sampled.
+pub fn read_heap<T>(read: impl FnOnce(&mut LiveMemory) -> T) -> Option<T> {
+    let mut result = None;
+    guarded(|| result = Some(read(&mut LiveMemory::checked())));
+    result
+}
+
+struct Detacher;
+
+/// This runs when a worker's thread ends, and on the thread that calls `exit`.
+impl Drop for Detacher {
+    fn drop(&mut self) {
+        send_text(Priority::High);
+        detach();
+    }
+}
+
+fn detach() {
+    let Some(attached) = NonNull::new(CURRENT.take().cast_mut()) else { return };
+    // SAFETY: once the handler has let go, this is the only user of the state. The tables are freed after their borrower.
+    unsafe {
+        set_adapter(None);
+        let Attached { describer, tables, announced_in, .. } = *Box::from_raw(attached.as_ptr());
+        if announced_in.get() == process::image() {
+            describer.into_inner().announce_end();
+        }
+        drop(Box::from_raw(tables.as_ptr()));
+    }
+}
+
+/// Call it where the thread is about to wait. It does nothing on a thread without an isolate.
+pub fn on_safe_point() {
+    send_text(Priority::Spare);
+}
+
+fn send_text(priority: Priority) {
+    // The isolate may have been disposed of, and then it is no longer entered.
+    if let Some(attached) = Attached::current()
+        && attached.has_text_to_send.load(Ordering::Relaxed)
+        && attached.v8.api.current() == Some(attached.isolate)
+    {
+        attached.with_describer(|describer| read_heap(|memory| describer.on_safe_point(memory, priority)));
+    }
+}
+
+impl Attached {
+    /// The calling thread's. The result must not be kept beyond the callback that asks for it.
+    pub fn current<'a>() -> Option<&'a Attached> {
+        // SAFETY: the pointer is null, or set by `attach` and not yet taken by `detach`.
+        unsafe { CURRENT.get().as_ref() }
+    }
+
+    pub fn of<'a>(isolate: Isolate) -> Option<&'a Attached> {
+        Self::current().filter(|attached| attached.isolate == isolate)
+    }
+
+    /// For use outside the signal handler. `work` must not call V8, or this function.
+    pub fn with_describer<T>(&self, work: impl FnOnce(&mut Describer<'static, Ring>) -> T) -> T {
+        keeping_errno(|| {
+            without_signals(|| {
+                // SAFETY: the handler is kept out, and `work` leads to no other callback.
+                let describer = unsafe { &mut *self.describer.get() };
+                self.prepare(describer);
+                let result = work(describer);
+                self.has_text_to_send.store(describer.has_text_to_send(), Ordering::Relaxed);
+                result
+            })
+        })
+    }
+
+    /// Visits the calling thread's frames of generated code, innermost first. Call it inside `with_describer`.
+    pub fn walk(&self, mut visit: impl FnMut(&StackFrame, &mut LiveMemory) -> ControlFlow<()>) {
+        walk_own_stack(|view| match view.kind {
+            FrameKind::Described => ControlFlow::Continue(()),
+            _ => visit(&self.stack_frame(view), view.memory),
+        });
+    }
+
+    fn prepare(&self, describer: &mut Describer<'static, Ring>) {
+        describer.begin_walk((now_ns() / 1_000_000) as u32);
+        let image = process::image();
+        if self.announced_in.get() != image {
+            if self.announced_in.take() != ImageId::NONE {
+                describer.start_again();
+            }
+            if read_heap(|memory| describer.announce_isolate(memory)) == Some(true) {
+                self.announced_in.set(image);
+            }
+        }
+    }
+
+    #[inline]
+    fn stack_frame(&self, view: &mut FrameView) -> StackFrame {
+        // By DWARF number.
+        let [array, offset, closure]: [u16; 3] = cfg_select! {
+            target_arch = "x86_64" => { [12, 9, 5] }
+            target_arch = "aarch64" => { [20, 19, 1] }
+            target_arch = "riscv64" => { [6, if self.v8.layout.version.node >= 25 { 18 } else { 5 }, 11] }
+            target_arch = "loongarch64" => { [13, 12, 5] }
+        };
+        let mut registers = || {
+            let (bytecode_array, bytecode_offset) = (view.register(array)?, view.register(offset)?);
+            Some(Registers { bytecode_array, bytecode_offset, closure: view.register(closure)? })
+        };
+        StackFrame {
+            registers: registers(),
+            address: view.address.lookup(),
+            is_guess: view.kind == FrameKind::Guessed,
+            frame_pointer: view.frame_pointer,
+            stack_pointer: view.stack_pointer,
+        }
+    }
+}
+
+impl Adapter for Attached {
+    fn begin_sample(&self) {
+        // SAFETY: this is the handler, which no other user of the describer can overlap.
+        self.prepare(unsafe { &mut *self.describer.get() });
+    }
+
+    fn generated_code(&self) -> Range<u64> {
+        self.code_range.clone()
+    }
+
+    #[cfg(target_arch = "x86_64")]
+    fn unwind_rule(&self, address: u64, memory: &mut LiveMemory) -> Option<skink_unwind::JitRule> {
+        // SAFETY: as above.
+        unsafe { &*self.describer.get() }.x86_64_rule_before_frame(address, memory)
+    }
+
+    fn table_entry(&self, view: &mut FrameView) -> Option<*const u64> {
+        // SAFETY: as above.
+        unsafe { &*self.describer.get() }.cache_line_for(&self.stack_frame(view), view.memory)
+    }
+
+    fn identify(&self, view: &mut FrameView) -> Option<CodeOffset> {
+        // SAFETY: as above.
+        unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)
+    }
+
+    fn end_sample(&self, memory: &mut LiveMemory) {
+        // SAFETY: as above.
+        let describer = unsafe { &mut *self.describer.get() };
+        describer.end_sample(memory);
+        self.has_text_to_send.store(describer.has_text_to_send(), Ordering::Relaxed);
+        wasm::report_any_loss();
+    }
+}

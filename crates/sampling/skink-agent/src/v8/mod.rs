@@ -1,0 +1,62 @@
+//! The adapter for V8. It changes no flag: `skink-v8` reads what each sampled frame is running from V8's heap.
+//!
+//! This module finds V8 in the process. The others attach to an isolate, and pass on what a sample cannot see:
+//! collections, deopts, new WebAssembly code, and with `--ics` V8's log of its inline caches.
+
+mod api;
+mod collections;
+mod deopts;
+mod feedback;
+mod isolate;
+mod node;
+mod wasm;
+
+use core::ffi::{CStr, c_char};
+use core::mem;
+use core::sync::atomic::Ordering;
+use std::sync::OnceLock;
+
+use skink_v8::records::{Found, LayoutMismatch};
+use skink_v8::{Layout, Version};
+
+use self::api::Api;
+pub use self::isolate::on_safe_point;
+use crate::event_loop::WATCHES_EPOLL;
+use crate::next::symbol;
+
+/// Set if the process has a V8 that the adapter can read.
+static V8: OnceLock<V8> = OnceLock::new();
+
+pub struct V8 {
+    api: Api,
+    layout: Layout,
+}
+
+/// Call it before the program starts. `arguments` are the program's.
+pub fn find(arguments: &[&CStr]) -> Option<()> {
+    let address = symbol(c"_ZN2v82V810GetVersionEv")?;
+    // SAFETY: this is the type of `v8::V8::GetVersion`, which returns a constant.
+    let text = unsafe {
+        let get_version: extern "C" fn() -> *const c_char = mem::transmute(address);
+        CStr::from_ptr(get_version())
+    };
+    skink_sampler::send(&Found { address: address.addr().get() as u64 }, text.to_bytes());
+
+    let version = Version::find(text.to_bytes())?;
+    // SAFETY: each `v8dbg_` symbol is an `int`.
+    let constant = |name: &CStr| symbol(name).map(|address| unsafe { address.cast::<i32>().read() });
+    let Some((api, layout)) = Api::find().zip(Layout::new(version, constant)) else {
+        report_mismatch("it compresses pointers, or does not export its layout");
+        return None;
+    };
+    let v8 = V8.get_or_init(|| V8 { api, layout });
+    WATCHES_EPOLL.store(true, Ordering::Relaxed);
+    if skink_sampler::process::wants_inline_caches() {
+        feedback::turn_on(v8, arguments);
+    }
+    Some(())
+}
+
+fn report_mismatch(cause: &str) {
+    skink_sampler::send(&LayoutMismatch {}, cause.as_bytes());
+}

@@ -1,0 +1,61 @@
+//! Native frames and their categories.
+
+use skink_profile::notes::UNKNOWN;
+use skink_profile::{Category, Frame, Id, Inlining, Library, Profile};
+
+use crate::decoder::Decoder;
+use crate::symbols::NativeFrame;
+
+/// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
+const AGENT_WORK_PREFIXES: [&str; 13] = [
+    "__cyg_profile_func_",
+    "skink_trace_memory::",
+    "skink_trace_agent::engine::",
+    "skink_trace_agent::host::",
+    "skink_trace_agent::node::",
+    "skink_trace_agent::thread::",
+    "skink_agent::v8::collections::",
+    "skink_agent::v8::deopts::",
+    "skink_agent::v8::feedback::log_file::write",
+    "skink_agent::v8::isolate::",
+    "skink_agent::v8::wasm::on_jit_event",
+    "skink_agent::spidermonkey::markers::send",
+    "skink_agent::spidermonkey::snapshot::",
+];
+
+/// The frames at one address, outermost first. `Native` stands for "as its caller".
+pub fn frames(
+    profile: &mut Profile,
+    library: Id<Library>,
+    found: Option<&[NativeFrame]>,
+    decoders: &[Box<dyn Decoder>],
+) -> Vec<Frame> {
+    let Some(found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
+    let is_agent = skink_preload::is_agent(profile.libraries[library].path.as_bytes());
+    let is_shown = |frame: &&NativeFrame| {
+        !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))
+    };
+    let mut host = None;
+    let frame = |(depth, found @ NativeFrame { name, line, .. }): (usize, &NativeFrame)| {
+        let engines = || decoders.iter().find_map(|decoder| decoder.category_of(name));
+        let category = if is_agent { Category::Profiler } else { engines().unwrap_or(Category::Native) };
+        let function = profile.functions.add(found.function(library));
+        Frame {
+            line: *line,
+            inlining: Inlining::at(depth, *host.get_or_insert(function)),
+            ..Frame::new(function, category)
+        }
+    };
+    found.iter().filter(is_shown).enumerate().map(frame).collect()
+}
+
+/// The category of a frame under its caller. Native code that the collector, the compiler or the profiler calls is working
+/// for it, and so is that under a label with a category.
+pub fn category_under(callers: Option<Category>, own: Category) -> Category {
+    use Category::{Compilation, GarbageCollection, Native, Own, Profiler};
+    match (callers, own) {
+        (Some(Profiler), _) => Profiler,
+        (Some(callers @ (GarbageCollection | Compilation | Own(_))), Native) => callers,
+        _ => own,
+    }
+}

@@ -1,0 +1,164 @@
+//! The decoder for programs that describe themselves through Skink's library.
+//!
+//! The library looks each address up itself, so a sample names code by an id that is never used again. Whatever
+//! is lost or late, a frame cannot get the name of other code that was at its address.
+
+mod code;
+mod files;
+#[cfg(test)]
+mod tests;
+
+use rustc_hash::FxHashMap;
+use skink_abi::message::{self, Field, Message};
+use skink_profile::decisions::Refusal;
+use skink_profile::text::counted;
+use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, Profile};
+use skink_wire::CodeId;
+use skink_wire::record::{self, Body, ImageId};
+
+use self::files::Files;
+use crate::assemble::markers::OPTIMIZED;
+use crate::code::{Code, Described, Role, SourceFunction, Tier};
+use crate::decoder::{Context, Decoder, Event, Processes};
+
+const INTERPRETER: Tier = Tier::interpreter("Interpreter");
+
+#[derive(Default)]
+pub struct Library {
+    files: FxHashMap<ImageId, Files>,
+    /// Messages from a later release, or damaged ones.
+    not_understood: u64,
+}
+
+impl Decoder for Library {
+    fn on_message(&mut self, message: &record::Message, context: &mut Context) {
+        if let Some(Body::Embedded(_)) = message.body {
+            self.decode(message.trailer, context);
+        }
+    }
+
+    fn tidy(&mut self, running: &Processes, _: &[ImageId]) {
+        self.files.retain(|id, _| running.contains_key(id));
+    }
+
+    fn warnings(&self, _: &Profile) -> Vec<String> {
+        let messages = (self.not_understood > 0).then(|| counted(self.not_understood, "message"));
+        Vec::from_iter(messages.map(|messages| {
+            format!("Skink could not read {messages} of the program's Skink library, which may be newer.")
+        }))
+    }
+}
+
+impl Library {
+    fn decode(&mut self, bytes: &[u8], context: &mut Context) {
+        let Some((message, fields)) = Message::decode(bytes) else { return self.not_understood += 1 };
+        let (time_us, files) = (context.time_us(), self.files.entry(context.from.image).or_default());
+        match message {
+            Message::Label { id, name, category } => {
+                let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
+                let code = Code::new(function, Role::Compiled, Tier::unranked("Label"));
+                define(id, Code { category: category_named(category, context), ..code }, context);
+            }
+            Message::Function { id, function } => {
+                context.decisions.declared_tiers.entry(INTERPRETER.name.to_owned()).or_default();
+                let function = SourceFunction::with_lines(files.function(function, context.process.folder()));
+                define(
+                    id,
+                    Code { category: Category::Jit, ..Code::new(function, Role::Compiled, INTERPRETER) },
+                    context,
+                );
+            }
+            Message::Stub { id, name } => define(id, code::stub(name), context),
+            Message::Code(code) => self.not_understood += u64::from(on_code(&code, files, context).is_none()),
+            Message::Forget { id } => {
+                if context.process.descriptions.remove(&CodeId(id)).is_none() {
+                    context.events.push(Event::CounterDropped(id));
+                }
+            }
+            Message::Deopt { code, site, is_invalidated, reason } => {
+                // The same words as SpiderMonkey's.
+                on_deopt(
+                    CodeId(code),
+                    site,
+                    [if is_invalidated { "Invalidate" } else { "Bailout" }, reason],
+                    context,
+                );
+            }
+            Message::Refusal { function, reason } => {
+                let Function { name, file, line, .. } = files.function(function, context.process.folder());
+                context.decisions.on_refusal(Refusal {
+                    name,
+                    file,
+                    line,
+                    reason: reason.to_owned(),
+                    time_us,
+                });
+            }
+            Message::Marker { name, category, duration_ns } => {
+                let start_us =
+                    context.microseconds(context.from.time_ns.saturating_sub(duration_ns.unwrap_or(0)));
+                let fields: Vec<_> = fields.into_iter().map(field).collect();
+                let detail =
+                    Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}"))).join(", ");
+                let marker = Marker::instant(name, category_named(category, context), start_us);
+                let (fields, end_us) = (fields.into_iter().collect(), duration_ns.map(|_| time_us));
+                context.events.push(Event::Marker(Marker { detail, fields, end_us, ..marker }));
+            }
+            Message::Counter { id, name, value } => {
+                context.events.push(Event::Counter { id, name: name.to_owned(), value })
+            }
+            Message::ThreadName { name } => context.events.push(Event::ThreadName(name.to_owned())),
+        }
+    }
+}
+
+fn category_named(name: &str, context: &mut Context) -> Category {
+    context.categories.add(name).unwrap_or(Category::Other)
+}
+
+/// Two threads may describe the same thing at once.
+fn define(id: u64, code: Code, context: &mut Context) {
+    context.process.descriptions.entry(CodeId(id)).or_insert_with(|| Described::plain(code));
+}
+
+/// Returns `None` if the message is malformed.
+fn on_code(message: &message::Code, files: &mut Files, context: &mut Context) -> Option<()> {
+    if context.process.descriptions.contains_key(&CodeId(message.id)) {
+        return Some(());
+    }
+    let compiled_us = context.microseconds(message.compiled_ns);
+    let described =
+        code::describe(message, compiled_us, |function| files.function(function, context.process.folder()))?;
+    let Described { code, bytes, .. } = &described;
+    if !context.decisions.declared_tiers.contains_key(code.tier.name) {
+        context.decisions.declared_tiers.insert(code.tier.name.to_owned(), code.is_optimized);
+    }
+    // Otherwise it is described late, by whichever thread needed it.
+    let is_news = message.compiled_ns == context.from.time_ns;
+    if context.decisions.on_compiled(code, *bytes, compiled_us) && is_news {
+        context.add_compiler_marker(OPTIMIZED, format!("{} in {}", message.function.name, code.tier.name));
+    }
+    context.process.descriptions.insert(CodeId(message.id), described);
+    Some(())
+}
+
+fn on_deopt(id: CodeId, site: message::Site, [kind, reason]: [&str; 2], context: &mut Context) -> Option<()> {
+    let Described { code, bytes, compiled_us, .. } = context.process.descriptions.get(&id)?;
+    let (number, position) =
+        (context.decisions.number(code, *bytes, *compiled_us), code::position_in(code, site)?);
+    let (words, time_us) = ([kind, reason].map(str::to_owned), context.time_us());
+    context.decisions.on_deopt(number, position, words, context.from.tid, time_us);
+    context.add_compiler_marker(kind, format!("{}: {reason}", code.function.function.name));
+    Some(())
+}
+
+fn field(field: Field) -> (String, FieldValue) {
+    let (name, value) = match field {
+        Field::Integer(name, value) => (name, FieldValue::Integer(value)),
+        Field::Number(name, value) if value.is_finite() => (name, FieldValue::Number(value)),
+        // JSON has no such numbers.
+        Field::Number(name, value) => (name, FieldValue::Text(value.to_string())),
+        Field::Text(name, value) => (name, FieldValue::Text(value.to_owned())),
+    };
+    (name.to_owned(), value)
+}

@@ -1,0 +1,58 @@
+//! This runtime as the host of Skink's library, which may be linked with it or be of another release.
+
+use core::sync::atomic::Ordering;
+
+use skink_abi::{Host, Library, Urgency};
+use skink_wire::record::{Embedded, Envelope, Wish, WishChange};
+use skink_wire::ring::Priority;
+
+use crate::handler::{self, LIBRARY, SESSION, Session};
+use crate::{arch, thread};
+
+static HOST: Host = Host { epoch, send, set_wish, is_sampling };
+
+/// Nothing, if another library came first.
+pub fn attach(library: &'static Library) -> Option<&'static Host> {
+    LIBRARY.set(library).ok().map(|()| &HOST)
+}
+
+fn open_session() -> Option<&'static Session> {
+    SESSION.get().filter(|session| session.channel.is_open())
+}
+
+extern "C" fn epoch() -> u64 {
+    open_session().map_or(0, |session| session.image().0.into())
+}
+
+unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool {
+    let Some(session) = open_session() else { return false };
+    // SAFETY: the library passes the parts of a slice.
+    let message = unsafe { core::slice::from_raw_parts(bytes, length) };
+    let (channel, from) = (&session.channel, Envelope { time_ns, image: session.image(), tid });
+    // The reader has had the ring's lines last, on another core. Markers come in bursts.
+    [0, 8]
+        .into_iter()
+        .for_each(|words| arch::prefetch_to_write(channel.ring().word_ahead().as_ptr().wrapping_add(words)));
+    match urgency {
+        Urgency::Needed => channel.send_as(Priority::High, from, &Embedded {}, message).is_ok(),
+        Urgency::Early => channel.send_as(Priority::Spare, from, &Embedded {}, message).is_ok(),
+        Urgency::Timeline => session.is_sampling() && channel.send(from, &Embedded {}, message).is_ok(),
+    }
+}
+
+extern "C" fn is_sampling() -> bool {
+    SESSION.get().is_some_and(Session::is_sampling)
+}
+
+extern "C" fn set_wish(wish: skink_abi::Wish) {
+    let Some(session) = SESSION.get() else { return };
+    let wish = match wish {
+        skink_abi::Wish::None => Wish::None,
+        skink_abi::Wish::Sampled => Wish::Sampled,
+        skink_abi::Wish::Paused => Wish::Paused,
+    };
+    session.wish.store(wish as u32, Ordering::Relaxed);
+    handler::send(&WishChange { wish: wish as u64 }, &[]);
+    // The others follow at their next signal.
+    thread::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
+}

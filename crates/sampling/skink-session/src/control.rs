@@ -1,0 +1,46 @@
+//! Takes the requests of `skink ctl`, and of a target's library.
+
+use std::os::linux::net::SocketAddrExt;
+use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
+use std::{io, thread};
+
+use skink_recorder::control::{Request, answer};
+use skink_recorder::os::{peer_of, user_id};
+
+/// A client that has stalled for this long is given up.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub struct Listener(UnixListener);
+
+impl Listener {
+    pub fn bind(name: &str) -> io::Result<Self> {
+        UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?).map(Listener)
+    }
+
+    /// On a thread of its own, so that no client can hold the recording up.
+    pub fn serve(self) -> Receiver<(Request, UnixStream)> {
+        let (requests, received) = mpsc::channel();
+        thread::spawn(move || {
+            // Accepting fails while there is no descriptor to spare.
+            let wait = |_: &io::Error| thread::sleep(Duration::from_millis(100));
+            for stream in self.0.incoming().filter_map(|stream| stream.inspect_err(wait).ok()) {
+                match read_request(&stream) {
+                    Ok(request) => _ = requests.send((request, stream)),
+                    Err(error) => _ = answer(&stream, Err(error)),
+                }
+            }
+        });
+        received
+    }
+}
+
+fn read_request(stream: &UnixStream) -> io::Result<Request> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.set_write_timeout(Some(PATIENCE))?;
+    if peer_of(stream)?.1 != user_id() {
+        return Err(io::Error::other("its recorder belongs to another user"));
+    }
+    Request::read(stream)
+}

@@ -1,0 +1,158 @@
+//! The recording, from start to end.
+
+use std::ffi::{CString, OsStr, OsString};
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::process::Command;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::time::{Duration, Instant};
+use std::{env, io, thread};
+
+use skink_preload::{Obstacle, PRELOAD_VARIABLE, PathBuffer, SESSION_VARIABLE};
+use skink_profile::Profile;
+use skink_recorder::control::{Request, answer};
+use skink_recorder::{Outcome, Recorder};
+
+use crate::control::Listener;
+use crate::os::{self, BlockedSignals, Exit, SharedMemory, Target};
+use crate::{Agent, Error, Launch, Observer};
+
+/// How often the heap's free pages go back to the kernel.
+const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// Work that would keep the ring waiting.
+type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
+
+/// Runs the command to its end, and returns the profile of all that is still held.
+///
+/// The signals that are forwarded to the command stay blocked when this returns.
+pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Profile, Error> {
+    let program = launch.program.to_string_lossy().into_owned();
+    let obstacle = obstacle_to(&launch.program);
+    match obstacle {
+        Some(obstacle) if obstacle.forbids_preload() => return Err(Error::Refused { program, obstacle }),
+        Some(obstacle) => observer.on_warning(&format!(
+            "{program} cannot be profiled: {obstacle}. Only programs that it starts can be."
+        )),
+        None => {}
+    }
+    let memory =
+        SharedMemory::new().map_err(|cause| Error::System { action: "set up shared memory", cause })?;
+    let agent = agent.install()?;
+    let listener = Listener::bind(&memory.name);
+    let listener =
+        listener.inspect_err(|error| observer.on_warning(&format!("`skink ctl` will not work: {error}.")));
+    let signals = BlockedSignals::new();
+    let mut recorder = Recorder::open(memory.channel(), launch.options);
+    let target = Target::start(command(launch, &agent, memory.address()), signals)
+        .map_err(|cause| Error::Start { program: program.clone(), cause })?;
+    os::keep_heap_small();
+    observer.on_started(target.pid(), recorder.start_ns());
+
+    let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
+    let exit = thread::scope(|scope| {
+        let (jobs, queue) = mpsc::channel::<Job>();
+        scope.spawn(|| queue.into_iter().for_each(|job| job()));
+        let exit = Running { launch, observer, recorder: &mut recorder, jobs }.until_exit(&target, requests);
+        os::favor_speed();
+        recorder.close();
+        exit
+    });
+    if !recorder.has_seen_a_process() {
+        let reason =
+            obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());
+        return Err(Error::NotEntered { program, exit_status: exit.status, reason });
+    }
+    let mut profile =
+        recorder.profile(Outcome { exit_status: exit.status, cpu_us: Some(exit.cpu_us), ..outcome(launch) });
+    if launch.tracer.is_some() {
+        // A trace covers the whole run, even if sampling was paused.
+        profile.run.cpu_us = exit.cpu_us;
+    }
+    // Freeing its tables and debug information takes longer than saving the profile, and the process is about to end.
+    std::mem::forget(recorder);
+    std::mem::forget(memory);
+    Ok(profile)
+}
+
+struct Running<'a, 'r, 'm> {
+    launch: &'a Launch,
+    observer: &'a dyn Observer,
+    recorder: &'r mut Recorder<'m>,
+    jobs: Sender<Job<'a>>,
+}
+
+impl Running<'_, '_, '_> {
+    fn until_exit(mut self, target: &Target, requests: Receiver<(Request, UnixStream)>) -> Exit {
+        let (period, mut period_start) = (self.launch.period.unwrap_or(Duration::MAX), Instant::now());
+        let mut released = Instant::now();
+        loop {
+            let pause = self.recorder.poll();
+            requests.try_iter().for_each(|(request, client)| self.serve(request, client));
+            if period_start.elapsed() >= period {
+                period_start = Instant::now();
+                let (profile, observer) = (self.recorder.take_profile(outcome(self.launch)), self.observer);
+                _ = self.jobs.send(Box::new(|| observer.on_period(profile)));
+            }
+            if released.elapsed() >= RELEASE_INTERVAL {
+                released = Instant::now();
+                os::release_free_pages();
+            }
+            if let Some(exit) = target.wait(pause.min(period.saturating_sub(period_start.elapsed()))) {
+                return exit;
+            }
+        }
+    }
+
+    fn serve(&mut self, request: Request, client: UnixStream) {
+        let output = &self.launch.output;
+        let compression = match request {
+            Request::Start | Request::Stop => {
+                self.recorder.set_paused(request == Request::Stop);
+                _ = answer(&client, Ok(Vec::new()));
+                return;
+            }
+            Request::Save => None,
+            Request::Dump(compression) => Some(compression),
+        };
+        let profile = self.recorder.profile(outcome(self.launch));
+        _ = self.jobs.send(Box::new(move || {
+            let (path, mut bytes) = (output.path(), Vec::new());
+            let result = match compression {
+                Some(compression) => compression.write(&profile, &mut bytes).map(|()| bytes),
+                None => (output.save(&profile).map(|()| path.as_os_str().as_bytes().to_vec()))
+                    .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display()))),
+            };
+            _ = answer(&client, result);
+        }));
+    }
+}
+
+fn outcome(launch: &Launch) -> Outcome {
+    let words = [&launch.program].into_iter().chain(&launch.arguments);
+    Outcome { command: words.map(|word| word.to_string_lossy().into_owned()).collect(), ..Default::default() }
+}
+
+fn obstacle_to(program: &OsStr) -> Option<Obstacle> {
+    let (name, path) = (CString::new(program.as_bytes()).ok()?, env::var_os("PATH"));
+    let mut buffer = PathBuffer::default();
+    skink_preload::inspect(skink_preload::search_path(
+        &name,
+        path.as_deref().map(OsStr::as_bytes),
+        &mut buffer,
+    )?)
+}
+
+fn command(launch: &Launch, agent: &Path, session: &str) -> Command {
+    let [preload_name, session_name] =
+        [PRELOAD_VARIABLE, SESSION_VARIABLE].map(|name| OsStr::from_bytes(name.to_bytes()));
+    let inherited = env::var_os(preload_name).unwrap_or_default();
+    let others =
+        skink_preload::preloaded(inherited.as_bytes()).filter(|entry| !skink_preload::is_agent(entry));
+    let ours = [agent].into_iter().chain(launch.tracer.as_deref()).map(|path| path.as_os_str().as_bytes());
+    let preload = others.chain(ours).collect::<Vec<_>>().join(&b':');
+    let mut command = Command::new(&launch.program);
+    command.args(&launch.arguments).env(preload_name, OsString::from_vec(preload)).env(session_name, session);
+    command
+}

@@ -1,0 +1,305 @@
+//! The records. Each is a fixed struct and a trailer of bytes, whose meaning its comment gives.
+//!
+//! The records here apply to every process. An engine declares its own with [`records!`](crate::records), in a crate
+//! that its adapter and its decoder share.
+
+use bytemuck::{Pod, Zeroable};
+
+use crate::ring::Priority;
+
+/// One program in one process: `fork` and `exec` each start a new image.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
+#[repr(transparent)]
+pub struct ImageId(pub u32);
+
+impl ImageId {
+    pub const NONE: ImageId = ImageId(0);
+}
+
+/// Who sent a record, and when.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Envelope {
+    /// On `CLOCK_MONOTONIC`.
+    pub time_ns: u64,
+    pub image: ImageId,
+    pub tid: u32,
+}
+
+#[derive(Clone, Copy, Pod, Zeroable)]
+#[repr(C)]
+pub(crate) struct Prefix {
+    envelope: Envelope,
+    kind: u32,
+    trailer_bytes: u32,
+}
+
+impl Envelope {
+    pub(crate) fn prefix<R: Record>(self, trailer_bytes: usize) -> Prefix {
+        Prefix { envelope: self, kind: R::KIND, trailer_bytes: trailer_bytes as u32 }
+    }
+}
+
+pub trait Record: Pod {
+    const KIND: u32;
+    const PRIORITY: Priority;
+}
+
+/// Kinds from this one on belong to engines. Each engine has a range of its own.
+pub const FIRST_ENGINE_KIND: u32 = 0x40;
+
+/// A decoded record.
+#[derive(Clone, Copy, Debug)]
+pub struct Message<'a> {
+    pub from: Envelope,
+    /// `None` for an engine's record, which its decoder reads from `raw`.
+    pub body: Option<Body>,
+    pub trailer: &'a [u8],
+    pub raw: RawRecord<'a>,
+}
+
+/// A record whose kind has not been interpreted.
+#[derive(Clone, Copy, Debug)]
+pub struct RawRecord<'a> {
+    pub kind: u32,
+    words: &'a [u64],
+    trailer_bytes: u32,
+}
+
+impl<'a> RawRecord<'a> {
+    /// Splits the record into its struct and its trailer. Returns `None` if it is too short for them.
+    pub fn split<R: Record>(self) -> Option<(R, &'a [u8])> {
+        let (record, rest) = take(self.words)?;
+        Some((record, bytemuck::cast_slice(rest).get(..self.trailer_bytes as usize)?))
+    }
+}
+
+impl<'a> Message<'a> {
+    pub fn decode(payload: &'a [u64]) -> Option<Self> {
+        let (prefix, words) = take::<Prefix>(payload)?;
+        let raw = RawRecord { kind: prefix.kind, words, trailer_bytes: prefix.trailer_bytes };
+        if raw.kind >= FIRST_ENGINE_KIND {
+            return Some(Message { from: prefix.envelope, body: None, trailer: &[], raw });
+        }
+        let (body, trailer) = Body::decode(raw)?;
+        Some(Message { from: prefix.envelope, body: Some(body), trailer, raw })
+    }
+}
+
+/// Declares each record's struct, and an enum `Body` that decodes any of them.
+#[macro_export]
+macro_rules! records {
+    ($($(#[$doc:meta])* $kind:literal $priority:ident $name:ident { $($fields:tt)* })*) => {
+        $(
+            $(#[$doc])*
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, bytemuck::Pod, bytemuck::Zeroable)]
+            #[repr(C)]
+            pub struct $name { $($fields)* }
+
+            impl $crate::record::Record for $name {
+                const KIND: u32 = $kind;
+                const PRIORITY: $crate::ring::Priority = $crate::ring::Priority::$priority;
+            }
+        )*
+
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        pub enum Body { $($name($name),)* }
+
+        impl Body {
+            /// Returns the record and its trailer, or `None` if the record is malformed or not one of these.
+            pub fn decode(raw: $crate::record::RawRecord<'_>) -> Option<(Self, &[u8])> {
+                match raw.kind {
+                    $($kind => raw.split().map(|(record, trailer)| (Body::$name(record), trailer)),)*
+                    _ => None,
+                }
+            }
+        }
+    };
+}
+
+fn take<T: Pod>(words: &[u64]) -> Option<(T, &[u64])> {
+    let (own, rest) = words.split_at_checked(size_of::<T>().div_ceil(8))?;
+    let bytes = bytemuck::cast_slice(own).get(..size_of::<T>())?;
+    Some((bytemuck::try_pod_read_unaligned(bytes).ok()?, rest))
+}
+
+records! {
+    /// Trailer: the arguments, each ended by a NUL.
+    1 High ImageStart {
+        pub pid: u32,
+        /// The image whose memory this one is a copy of, after `fork`.
+        pub forked_from: ImageId,
+        /// The inode of the PID namespace that `pid` and the thread ids belong to.
+        pub pid_namespace: u64,
+    }
+
+    /// The process is exiting. A killed one sends none.
+    2 High ImageEnd {}
+
+    3 High ThreadStart {
+        pub cpu_ns: u64,
+        /// A [`Clock`].
+        pub clock: u64,
+    }
+
+    /// Trailer: the name.
+    4 High ThreadName {}
+
+    5 High ThreadEnd {
+        pub cpu_ns: u64,
+    }
+
+    /// An ELF file that later samples point into. Trailer: its path.
+    6 High Module {
+        pub start: u64,
+        pub end: u64,
+        /// An address in memory, less this, is an address in the file's own terms.
+        pub bias: u64,
+        pub build_id: [u8; 32],
+        pub build_id_bytes: u64,
+    }
+
+    /// Trailer: the stack, leaf first, as [`Frame`](crate::Frame) encodes it.
+    7 Low Sample {
+        /// The thread's CPU clock.
+        pub cpu_ns: u64,
+        /// The most CPU time that this sample may stand for.
+        pub limit_ns: u64,
+        /// How long the thread's previous sample took, from the start of the walk until it was sent; else 0.
+        pub handler_ns: u32,
+        /// For [`Activity::Waiting`], the [`WaitRequest`](crate::WaitRequest) that this answers.
+        pub wait_id: u32,
+        /// An [`Activity`].
+        pub activity: u32,
+        /// Whether the walk ended at the thread's first frame.
+        pub reached_root: u32,
+    }
+
+    /// The process `pid` is about to run another program, or has just been spawned. Trailer: its path.
+    8 High Exec {
+        pub pid: u32,
+        /// Why the agent will not be in that program, if that is known; else 0.
+        pub obstacle: u32,
+        /// Whether `pid` is a new process, whose [`ImageStart`] may have come already.
+        pub spawned: u32,
+    }
+
+    /// The last [`Exec`] of `pid` did not happen.
+    9 High ExecFailed {
+        pub pid: u32,
+    }
+
+    /// Something that has just ended. Trailer: its name, a NUL, and details.
+    13 High Marker {
+        /// The time of the envelope, or later, for an instant.
+        pub start_ns: u64,
+        /// A [`Topic`].
+        pub topic: u64,
+    }
+
+    /// Something that a reader of the profile may need to be told.
+    14 High Notice {
+        /// An [`Incident`].
+        pub incident: u32,
+    }
+
+    /// The perf map for this process's id was there before the image. Trailer: its last bytes.
+    15 High OldPerfMap {
+        pub bytes: u64,
+    }
+
+    /// The thread's event loop has taken these turns since its last such record, and is about to wait.
+    16 High LoopTurns {
+        pub turns: u64,
+        pub busy_ns: u64,
+        pub last_ns: u64,
+    }
+
+    /// What a runtime meant to add to its perf map. Trailer: the text.
+    17 High PerfMapLines {}
+
+    /// The thread has stopped sampling, and its time from here on is no part of the profile.
+    18 High ThreadPause {
+        pub cpu_ns: u64,
+    }
+
+    19 High ThreadResume {
+        pub cpu_ns: u64,
+    }
+
+    /// The program has changed its [`Wish`].
+    20 High WishChange {
+        pub wish: u64,
+    }
+
+    /// From a program that links Skink's library. Trailer: a message of `skink-abi`.
+    21 Spare Embedded {}
+}
+
+impl Wish {
+    pub fn samples(self, is_recording_paused: bool) -> bool {
+        self == Wish::Sampled || (self == Wish::None && !is_recording_paused)
+    }
+}
+
+impl LoopTurns {
+    /// The thread is about to wait in a loop that it has not waited in before.
+    pub const NEW_LOOP: LoopTurns = LoopTurns { turns: 0, busy_ns: 0, last_ns: 0 };
+}
+
+/// Declares an enum that travels as a number.
+#[macro_export]
+macro_rules! numbered {
+    ($($(#[$doc:meta])* enum $name:ident { $($(#[$variant_doc:meta])* $variant:ident,)* })*) => {$(
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        pub enum $name { $($(#[$variant_doc])* $variant,)* }
+
+        impl $name {
+            pub fn from_wire(value: impl Into<u64>) -> Option<Self> {
+                [$($name::$variant),*].get(usize::try_from(value.into()).ok()?).copied()
+            }
+        }
+    )*};
+}
+
+numbered! {
+    /// What interrupts a thread.
+    enum Clock {
+        None,
+        /// The CPU timer alone, which fires on the kernel's tick.
+        Timer,
+        /// A perf event for user time, and the CPU timer for system time.
+        Perf,
+    }
+
+    /// What a thread was doing when it was sampled.
+    enum Activity {
+        User,
+        System,
+        Waiting,
+    }
+
+    /// Whether a program wants to be sampled.
+    enum Wish {
+        /// Unless the whole recording is paused.
+        None,
+        Sampled,
+        Paused,
+    }
+
+    /// What a marker is about.
+    enum Topic {
+        Collector,
+        Compiler,
+    }
+
+    enum Incident {
+        /// The engine faulted or hung as it listed a sample's frames.
+        EngineWalkFailed,
+        /// The agent turned on a runtime's perf map.
+        PerfMapTurnedOn,
+        /// The process listens on a socket.
+        Listens,
+    }
+}

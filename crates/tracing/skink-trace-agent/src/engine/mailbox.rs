@@ -1,0 +1,156 @@
+//! A probe's native side. JavaScript leaves its request in memory, since arguments would cost as much as the call.
+
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+
+use skink_trace_memory::Word;
+
+use super::Engine;
+use crate::session::{self, Session};
+use crate::{key, thread};
+
+/// `js/probes.js` has the same layout, and the same numbers for requests.
+#[repr(C)]
+pub struct Mailbox {
+    request: AtomicU32,
+    argument: AtomicU32,
+    answer: AtomicU32,
+    /// The id of the running function, where calls are only counted.
+    current: AtomicU32,
+    /// A float: how long a suspended call has run.
+    spent: AtomicU64,
+    /// Of one probe. JavaScript does not look at it.
+    cost: AtomicU64,
+}
+
+const ENTER: u32 = 0;
+const LEAVE: u32 = 1;
+const SUSPEND: u32 = 2;
+const RESUME: u32 = 3;
+const COUNT: u32 = 4;
+const BEGIN_REHEARSAL: u32 = 5;
+const END_LAP: u32 = 6;
+const END_REHEARSAL: u32 = 7;
+
+/// The `current` when no function runs. It is no function's id, and is true.
+const NOBODY: u32 = 1;
+
+impl Mailbox {
+    pub const fn new() -> Self {
+        Mailbox {
+            request: AtomicU32::new(0),
+            argument: AtomicU32::new(0),
+            answer: AtomicU32::new(0),
+            current: AtomicU32::new(NOBODY),
+            spent: AtomicU64::new(0),
+            cost: AtomicU64::new(0),
+        }
+    }
+
+    /// The calling thread's, which outlives its engine.
+    pub fn memory() -> *mut [u8] {
+        std::ptr::slice_from_raw_parts_mut(
+            (&raw const thread::local().mailbox).cast_mut().cast(),
+            size_of::<Self>(),
+        )
+    }
+}
+
+/// A token is a depth plus one, so that it is true.
+#[inline(always)]
+pub fn answer(engine: Engine) {
+    let is_done = thread::known_local().is_some_and(|local| {
+        let mailbox = &local.mailbox;
+        let (argument, cost) = (mailbox.argument.load(Relaxed), mailbox.cost.load(Relaxed));
+        local.quickly(|writer| match mailbox.request.load(Relaxed) {
+            ENTER => {
+                mailbox.answer.store(writer.depth() as u32 + 1, Relaxed);
+                writer.enter_quickly(key::of_id(argument), cost)
+            }
+            LEAVE => writer.leave_quickly(|_, depth| depth + 1 == argument as usize, cost),
+            _ => false,
+        })
+    });
+    if !is_done {
+        answer_slowly(engine);
+    }
+}
+
+#[inline(never)]
+fn answer_slowly(engine: Engine) {
+    let local = thread::local();
+    let mailbox = &local.mailbox;
+    let (request, argument) = (mailbox.request.load(Relaxed), mailbox.argument.load(Relaxed));
+    let cost = mailbox.cost.load(Relaxed);
+    match request {
+        ENTER | RESUME => {
+            let spent = (request == RESUME).then(|| f64::from_bits(mailbox.spent.load(Relaxed)) as i64);
+            let depth = local.enter(key::of_id(argument), spent, cost);
+            mailbox.answer.store(depth.map_or(0, |depth| depth as u32 + 1), Relaxed);
+        }
+        LEAVE | SUSPEND => {
+            let spent = local.leave(|_| (argument as usize).checked_sub(1), request == SUSPEND, cost);
+            if request == SUSPEND {
+                mailbox.spent.store((spent as f64).to_bits(), Relaxed);
+            }
+        }
+        _ => _ = session::get().inspect(|session| answer_rare(session, engine, request, argument)),
+    }
+}
+
+#[inline(never)]
+fn answer_rare(session: &Session, engine: Engine, request: u32, argument: u32) {
+    let local = thread::local();
+    let cost: &Word = match engine {
+        Engine::Node => &session.header.node_cost,
+        Engine::Gjs => &session.header.gjs_cost,
+    };
+    match request {
+        COUNT => {
+            _ = local.with_writer(true, |writer| writer.count(local.mailbox.current.load(Relaxed), argument))
+        }
+        BEGIN_REHEARSAL => local.mailbox.answer.store(local.begin_rehearsal(session, cost).into(), Relaxed),
+        END_LAP => local.end_lap(session, argument.into()),
+        END_REHEARSAL => {
+            local.end_rehearsal(cost);
+            local.mailbox.cost.store(cost.get(), Relaxed);
+        }
+        _ => {}
+    }
+}
+
+/// Where this thread's JavaScript counts its calls: a power of two of slots. Nothing, if calls are timed.
+pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
+    const SLOT_WORDS: usize = 2;
+    let wanted = if session.arena.is_half_full() { 1 << 8 } else { 1 << 16 };
+    let thread =
+        thread::local().with_writer(false, |writer| writer.thread()).filter(|_| !session.is_timed())?;
+    if thread.edge_slot_count.get() == 0 {
+        thread.edge_slots.set(session.arena.take_words(wanted * SLOT_WORDS)?.0);
+        thread.edge_slot_count.set(wanted as u32);
+    }
+    let words =
+        session.arena.words(thread.edge_slots.get(), thread.edge_slot_count.get() as usize * SLOT_WORDS)?;
+    Some(std::ptr::slice_from_raw_parts_mut(words.as_ptr().cast_mut().cast(), size_of_val(words)))
+}
+
+/// Which calls are under way. An exception leaves a module's top level without a probe, and this puts that right.
+pub struct Position {
+    depth: Option<usize>,
+    current: u32,
+}
+
+impl Position {
+    pub fn now() -> Self {
+        let local = thread::local();
+        Position {
+            depth: local.with_writer(false, |writer| writer.depth()),
+            current: local.mailbox.current.load(Relaxed),
+        }
+    }
+
+    pub fn restore(self) {
+        let local = thread::local();
+        local.mailbox.current.store(self.current, Relaxed);
+        local.leave(|_| self.depth, false, 0);
+    }
+}

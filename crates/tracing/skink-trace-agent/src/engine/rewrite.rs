@@ -1,0 +1,115 @@
+//! Puts probes in the files that are to be traced. Whatever goes wrong, the file runs as it is.
+
+#![forbid(unsafe_code)]
+
+use std::cell::OnceCell;
+
+use skink_instrument::javascript::{self, Goal, Position};
+use skink_instrument::wasm;
+use skink_trace_memory::records::{Language, Topic};
+use skink_trace_memory::{REWRITER_THREAD, Ref, Verdict};
+
+use crate::session::{self, Session};
+use crate::thread;
+
+/// The parser recurses, and the engine may have left little stack. So it gets a thread with room for the worst that
+/// a file of this size can do, up to a depth that no engine accepts.
+const STACK_BYTES_FOR_EACH_BYTE: usize = 4096;
+const STACK_BYTES: (usize, usize) = (1 << 20, 512 << 20);
+const MAX_NESTING: i64 = 50_000;
+
+/// The first of `goals` that the source can be parsed as decides.
+pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
+    let is_typescript = [".ts", ".mts", ".cts"].iter().any(|extension| path.ends_with(extension));
+    rewrite(path, path, Language::JavaScript, source.len(), |session, number| {
+        if deepest_nesting(source) > MAX_NESTING {
+            return Err("it is nested too deeply".to_owned());
+        }
+        let mut first_error = None;
+        let parse = |&goal| {
+            let result = javascript::instrument(source, goal, is_typescript, number);
+            result.map_err(|error| _ = first_error.get_or_insert(error)).ok()
+        };
+        let rewritten = goals.iter().find_map(parse).ok_or_else(|| first_error.unwrap_or_default())?;
+        let packed = |Position { line, column }| u64::from(line) << 32 | u64::from(column);
+        for probed in &rewritten.functions {
+            let Some(function) =
+                session.arena.get(Ref::<skink_trace_memory::records::Function>::at(probed.id))
+            else {
+                continue;
+            };
+            function.position.set(packed(probed.position));
+            function.first_alias.set(packed(probed.rewritten_positions[0]));
+            function.second_alias.set(packed(probed.rewritten_positions[1]));
+        }
+        if rewritten.unsupported > 0 {
+            let warning = format!(
+                "Some functions in {path} are not traced: they use asm.js, `with` or `for (await using ...)`."
+            );
+            session.note(Topic::Warning, &warning);
+        }
+        Ok(rewritten.text)
+    })
+}
+
+/// `loader` is the script that compiles the module. It stands for the module's file, which is not known.
+pub fn wasm(bytes: &[u8], loader: &str) -> Option<Vec<u8>> {
+    let name = format!("{loader} > WebAssembly");
+    rewrite(loader, &name, Language::WebAssembly, 0, |_, number| wasm::instrument(bytes, number))
+}
+
+/// Roughly, since it does not know strings from code.
+fn deepest_nesting(source: &str) -> i64 {
+    let step = |depth: &mut i64, byte| {
+        *depth +=
+            i64::from(matches!(byte, b'(' | b'[' | b'{')) - i64::from(matches!(byte, b')' | b']' | b'}'));
+        Some(*depth)
+    };
+    source.bytes().scan(0, step).max().unwrap_or(0)
+}
+
+type Numbering<'a> = &'a mut dyn FnMut(&str) -> Option<u32>;
+
+/// `path` decides what is traced, and `name` is what reports call it.
+fn rewrite<T: Send>(
+    path: &str,
+    name: &str,
+    language: Language,
+    nestable_bytes: usize,
+    instrument: impl FnOnce(&Session, Numbering) -> Result<T, String> + Send,
+) -> Option<T> {
+    let session = session::get().filter(|session| session.header.is_closed.get() == 0)?;
+    thread::unheard(|| {
+        let verdict = session.selection.of_file(path);
+        if verdict == Verdict::Dependency {
+            session.note(Topic::Dependency, path);
+        }
+        if matches!(verdict, Verdict::Excluded | Verdict::Dependency) {
+            return None;
+        }
+        let work = || {
+            let file = OnceCell::new();
+            let mut number = |function: &str| {
+                session.selection.wants(verdict, function).then_some(())?;
+                let file = *file.get_or_init(|| session.arena.add_text(name.as_bytes()));
+                Some(session.define(language, session.arena.add_text(function.as_bytes()), file, 0).0)
+                    .filter(|&id| id != 0)
+            };
+            let rewritten = thread::unheard(|| instrument(session, &mut number))?;
+            Ok(file.get().map(|_| rewritten))
+        };
+        let stack_bytes =
+            nestable_bytes.saturating_mul(STACK_BYTES_FOR_EACH_BYTE).clamp(STACK_BYTES.0, STACK_BYTES.1);
+        let result = std::thread::scope(|scope| {
+            let builder =
+                std::thread::Builder::new().name(REWRITER_THREAD.to_owned()).stack_size(stack_bytes);
+            let rewriter = builder
+                .spawn_scoped(scope, work)
+                .map_err(|error| format!("no thread could rewrite it: {error}"))?;
+            rewriter.join().unwrap_or_else(|_| Err("the parser failed".to_owned()))
+        });
+        result
+            .inspect_err(|reason| session.note(Topic::Warning, &format!("{name} ran untraced: {reason}.")))
+            .ok()?
+    })
+}

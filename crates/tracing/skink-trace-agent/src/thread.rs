@@ -1,0 +1,295 @@
+//! The calling thread's writer. A probe may run in a signal handler or an allocator, so the way here allocates nothing.
+
+use std::cell::{Cell, UnsafeCell};
+use std::ffi::c_void;
+use std::mem::ManuallyDrop;
+use std::sync::atomic::{Ordering, compiler_fence};
+
+use skink_trace_memory::records::Thread;
+use skink_trace_memory::{Callee, Word, Writer};
+
+use crate::engine::Mailbox;
+use crate::session::{self, Session};
+use crate::{key, listeners, shortcut, symbols};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Ready,
+    /// It has no writer yet, or has its parent's after `fork`.
+    Unstarted,
+    /// In a probe. Whatever interrupts that is lost, and counted.
+    Busy,
+    /// In a listener, or at Skink's own work.
+    Unheard,
+    /// There is no trace to join.
+    Outside,
+}
+
+pub struct Local {
+    pub mailbox: Mailbox,
+    state: Cell<State>,
+    /// Only for whoever has moved the state away from `Ready`. It is dropped by [`finish`], since registering a
+    /// destructor would allocate.
+    writer: UnsafeCell<ManuallyDrop<Option<Writer>>>,
+    rehearsal: ManuallyDrop<Cell<Option<Rehearsal>>>,
+    is_rehearsing: Cell<bool>,
+}
+
+/// Probes are run on a writer that nobody reads, to see what they cost.
+struct Rehearsal {
+    real: (State, Option<Writer>),
+    lap_start: u64,
+    best_cost: u64,
+}
+
+thread_local! {
+    static LOCAL: Local = const {
+        Local {
+            mailbox: Mailbox::new(),
+            state: Cell::new(State::Unstarted),
+            writer: UnsafeCell::new(ManuallyDrop::new(None)),
+            rehearsal: ManuallyDrop::new(Cell::new(None)),
+            is_rehearsing: Cell::new(false),
+        }
+    };
+}
+
+/// It must not leave the thread, and cannot: it is not `Sync`.
+#[inline(never)]
+pub fn local() -> &'static Local {
+    let local = LOCAL.with(std::ptr::from_ref);
+    shortcut::set(local.cast());
+    // SAFETY: it has no destructor, so it lasts as long as the thread.
+    unsafe { &*local }
+}
+
+/// The same without a call, once the thread has called [`local`].
+#[inline(always)]
+pub fn known_local() -> Option<&'static Local> {
+    // SAFETY: it is null, or what `local` gave this thread.
+    unsafe { shortcut::get().cast::<Local>().as_ref() }
+}
+
+#[inline(always)]
+pub fn enter(key: u64, cost: u64) {
+    if !known_local().is_some_and(|local| local.quickly(|writer| writer.enter_quickly(key, cost))) {
+        enter_slowly(key, cost);
+    }
+}
+
+#[inline(never)]
+fn enter_slowly(key: u64, cost: u64) {
+    if session::is_libc_up() {
+        local().enter(key, None, cost);
+    }
+}
+
+/// Leaves the innermost call whose key `is_it`.
+#[inline(always)]
+pub fn leave(is_it: impl Fn(u64) -> bool + Copy, cost: u64) {
+    if !known_local()
+        .is_some_and(|local| local.quickly(|writer| writer.leave_quickly(|key, _| is_it(key), cost)))
+    {
+        leave_slowly(is_it, cost);
+    }
+}
+
+#[inline(never)]
+fn leave_slowly(is_it: impl Fn(u64) -> bool, cost: u64) {
+    if session::is_libc_up() {
+        local().leave(|writer| writer.depth_of(is_it), false, cost);
+    }
+}
+
+impl Local {
+    #[inline(always)]
+    fn in_state<T>(&self, during: State, work: impl FnOnce() -> T) -> T {
+        let before = self.state.replace(during);
+        compiler_fence(Ordering::SeqCst);
+        let result = work();
+        compiler_fence(Ordering::SeqCst);
+        self.state.set(before);
+        result
+    }
+
+    /// Nothing, if the thread cannot be traced at this moment. Then a call is counted as lost.
+    #[inline(always)]
+    pub fn with_writer<T>(&self, is_call: bool, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
+        if self.state.get() != State::Ready && !self.get_ready(is_call) {
+            return None;
+        }
+        // SAFETY: the state keeps any other use on this thread out.
+        self.in_state(State::Busy, || unsafe { &mut **self.writer.get() }.as_mut().map(work))
+    }
+
+    /// Exchanges the writer and the state, unless the writer is in use.
+    fn exchange(&self, state: State, writer: Option<Writer>) -> Option<(State, Option<Writer>)> {
+        if matches!(self.state.get(), State::Busy | State::Unheard) {
+            return None;
+        }
+        // SAFETY: nothing on this thread is using it, and the state keeps it so.
+        let old =
+            self.in_state(State::Busy, || std::mem::replace(unsafe { &mut **self.writer.get() }, writer));
+        Some((self.state.replace(state), old))
+    }
+
+    #[cold]
+    fn get_ready(&self, is_call: bool) -> bool {
+        if self.state.get() == State::Unstarted {
+            symbols::keeping_errno(|| self.begin());
+        }
+        let is_lost = is_call && matches!(self.state.get(), State::Busy | State::Unstarted);
+        session::get().inspect(|session| session.header.lost_calls.add_shared(is_lost.into()));
+        self.state.get() == State::Ready
+    }
+
+    fn begin(&self) -> Option<()> {
+        let Some(session) = session::start() else {
+            return self.exchange(State::Outside, None).map(drop);
+        };
+        let (_, inherited) = self.exchange(State::Unstarted, None)?;
+        let writer = self.in_state(State::Busy, || {
+            let process = session.arena.place_of(session.process()?);
+            let thread = session.arena.push(&session.header.threads, |thread| {
+                thread.process.set(process);
+                // SAFETY: no arguments.
+                thread.tid.set(unsafe { libc::syscall(libc::SYS_gettid) } as u32);
+                thread.start.set(session.clock.now());
+                note_name(session, thread);
+            })?;
+            // SAFETY: the key is ours. Any value but null has its destructor run.
+            unsafe { libc::pthread_setspecific(session.thread_key, std::ptr::dangling()) };
+            let mut writer =
+                Writer::new(session.arena, thread, session.is_timed().then_some(session.clock), true)?;
+            // The parent made these calls, and the child goes on with them.
+            for key in inherited.iter().flat_map(Writer::keys) {
+                writer.enter(Callee { key, define: key::define, resumed_after: Some(0) }, 0);
+            }
+            Some(writer)
+        })?;
+        self.exchange(State::Ready, Some(writer)).map(drop)
+    }
+
+    /// Whether one of the writer's quick probes has done all that is needed.
+    #[inline(always)]
+    pub fn quickly(&self, probe: impl FnOnce(&mut Writer) -> bool) -> bool {
+        let is_ready = self.state.get() == State::Ready && skink_probe::GATE.load(Ordering::Relaxed) == 0;
+        // SAFETY: the state keeps any other use on this thread out.
+        is_ready
+            && self.in_state(State::Busy, || unsafe { &mut **self.writer.get() }.as_mut().is_some_and(probe))
+    }
+
+    /// The result is the depth to leave to.
+    #[inline(never)]
+    pub fn enter(&self, key: u64, resumed_after: Option<i64>, cost: u64) -> Option<usize> {
+        self.with_writer(resumed_after.is_none(), |writer| {
+            if skink_probe::is_enabled() {
+                self.tell(writer, |_| listeners::relay(key, true, resumed_after.is_some()));
+            }
+            writer.enter(Callee { key, define: key::define, resumed_after }, cost);
+            writer.depth_of_latest()
+        })
+    }
+
+    /// Ends the calls from the depth that `find` gives. The result is how long the outermost of them has run.
+    #[inline(never)]
+    pub fn leave(&self, find: impl FnOnce(&Writer) -> Option<usize>, is_suspension: bool, cost: u64) -> i64 {
+        let leave = |writer: &mut Writer| {
+            let depth = find(writer)?;
+            if skink_probe::is_enabled() {
+                self.tell(writer, |writer| {
+                    for (index, key) in writer.keys().enumerate().skip(depth).rev() {
+                        listeners::relay(key, false, is_suspension && index == depth);
+                    }
+                });
+            }
+            Some(writer.leave_to(depth, cost))
+        };
+        self.with_writer(false, leave).flatten().unwrap_or(0)
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn tell(&self, writer: &mut Writer, relay: impl FnOnce(&Writer)) {
+        if !self.is_rehearsing.get() {
+            writer.off_the_clock(|writer| {
+                self.in_state(State::Unheard, || symbols::keeping_errno(|| relay(writer)))
+            });
+        }
+    }
+
+    /// Whether it has begun. There is no need once `cost` is known.
+    pub fn begin_rehearsal(&self, session: &Session, cost: &Word) -> bool {
+        let begin = || {
+            let writer = Writer::new(session.arena, session.arena.take()?, Some(session.clock), false)?;
+            let real = self.exchange(State::Ready, Some(writer))?;
+            self.rehearsal.set(Some(Rehearsal { real, lap_start: session.clock.now(), best_cost: u64::MAX }));
+            Some(())
+        };
+        self.is_rehearsing.set(session.is_timed() && cost.get() == 0 && begin().is_some());
+        self.is_rehearsing.get()
+    }
+
+    /// The fastest lap counts: the others were interrupted, or ran before the JIT was done.
+    pub fn end_lap(&self, session: &Session, probes: u64) {
+        let now = session.clock.now();
+        self.rehearsal.set(self.rehearsal.take().map(|rehearsal| {
+            let cost = (now.saturating_sub(rehearsal.lap_start) + probes / 2) / probes.max(1);
+            Rehearsal { lap_start: now, best_cost: rehearsal.best_cost.min(cost), ..rehearsal }
+        }));
+    }
+
+    pub fn end_rehearsal(&self, cost: &Word) {
+        if let Some(Rehearsal { real: (state, writer), best_cost, .. }) = self.rehearsal.take() {
+            cost.set(best_cost);
+            self.exchange(state, writer);
+        }
+        self.is_rehearsing.set(false);
+    }
+}
+
+fn note_name(session: &Session, thread: &Thread) {
+    let mut name = [0u8; 16];
+    // SAFETY: a thread's name has at most 16 bytes, with its NUL.
+    unsafe { libc::prctl(libc::PR_GET_NAME, name.as_mut_ptr()) };
+    thread.name.set(session.arena.add_text(name.split(|&byte| byte == 0).next().unwrap_or_default()));
+}
+
+/// Does Skink's own work, which is in no function's time and whose calls are not the program's.
+pub fn unheard<T>(work: impl FnOnce() -> T) -> T {
+    let local = local();
+    let is_ready = local.state.get() == State::Ready;
+    local.in_state(State::Unheard, || {
+        // SAFETY: it was not in use, and the state keeps any other use out.
+        match is_ready.then(|| unsafe { &mut **local.writer.get() }.as_mut()).flatten() {
+            Some(writer) => writer.off_the_clock(|_| work()),
+            None => work(),
+        }
+    })
+}
+
+pub fn is_unheard() -> bool {
+    local().state.get() == State::Unheard
+}
+
+pub fn after_fork() {
+    let local = local();
+    if local.state.get() == State::Ready {
+        local.state.set(State::Unstarted);
+    }
+}
+
+/// The thread or its process ends, perhaps in mid-call. Destructors that run later are traced as another thread.
+pub fn finish() {
+    let local = local();
+    let Some(session) = session::get().filter(|_| local.state.get() == State::Ready) else { return };
+    local.leave(|_| Some(0), false, 0);
+    if let Some((_, Some(writer))) = local.exchange(State::Unstarted, None) {
+        note_name(session, writer.thread());
+        writer.thread().end.set(session.clock.now());
+    }
+}
+
+pub extern "C" fn on_exit(_: *mut c_void) {
+    finish();
+}

@@ -1,0 +1,138 @@
+//! The samples that were taken beside the probes.
+
+use rustc_hash::FxHashMap;
+use skink_profile::analysis::function_times;
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Profile, Run, Stack, Tier};
+use skink_trace_memory::records::Language;
+use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT, REWRITER_THREAD};
+
+use crate::functions::Functions;
+
+/// A timed trace has its times from the probes alone. Of any samples, only each function's main tier is kept.
+pub fn keep_tiers(profile: &mut Profile) -> FxHashMap<Id<Function>, Id<Tier>> {
+    let tiers = function_times(profile)
+        .into_iter()
+        .filter_map(|time| Some((time.function, time.tiers.first()?.0)))
+        .collect();
+    let Profile { run, libraries, functions, tiers: tier_names, .. } = std::mem::take(profile);
+    *profile = Profile {
+        run: Run { pauses: Vec::new(), ..run },
+        libraries,
+        functions,
+        tiers: tier_names,
+        ..Profile::default()
+    };
+    tiers
+}
+
+/// What becomes of a sampled function.
+#[derive(Clone, Copy)]
+enum Fate {
+    Becomes(Id<Function>),
+    /// It only passes a call on.
+    Hidden,
+    /// It is a probe, or other work of the tracer's.
+    Subtracted,
+}
+
+/// A stack, once its frames have met their fates.
+#[derive(Clone, Copy, Default)]
+struct Remains {
+    stack: Option<Id<Stack>>,
+    is_in_probe: bool,
+}
+
+/// Makes each sampled function that was traced one with the traced one, and takes out the samples in probes. The result
+/// is their time.
+pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
+    let fates = fates(profile, functions);
+    let joined = |id: Id<Function>| if let Fate::Becomes(id) = fates[id.index()] { id } else { id };
+    let old = std::mem::take(&mut profile.stacks);
+    let mut remains: Vec<Remains> = Vec::with_capacity(old.len());
+    for stack in old.values() {
+        let frame = profile.frames[stack.frame];
+        let parent = stack.parent.map_or(Remains::default(), |parent| remains[parent.index()]);
+        remains.push(match fates[frame.function.index()] {
+            Fate::Subtracted => Remains { is_in_probe: true, ..parent },
+            Fate::Hidden => parent,
+            // A probe that relays an iterator calls back into the program.
+            Fate::Becomes(function)
+                if parent.is_in_probe && profile.functions[function].kind != FunctionKind::Guest =>
+            {
+                parent
+            }
+            Fate::Becomes(function) => {
+                let inlining =
+                    frame.inlining.map(|inlining| Inlining { host: joined(inlining.host), ..inlining });
+                Remains {
+                    stack: Some(profile.push_frame(parent.stack, Frame { function, inlining, ..frame })),
+                    is_in_probe: false,
+                }
+            }
+        });
+    }
+    let mut subtracted_us = 0;
+    for thread in &mut profile.threads {
+        let is_ours = thread.name == REWRITER_THREAD;
+        thread.samples.retain_mut(|sample| match remains[sample.stack.index()] {
+            Remains { stack: Some(stack), is_in_probe: false } if !is_ours => {
+                sample.stack = stack;
+                true
+            }
+            _ => {
+                subtracted_us += sample.weight_us;
+                false
+            }
+        });
+    }
+    profile.threads.retain(|thread| !thread.samples.is_empty() || !thread.markers.is_empty());
+    profile.decisions.functions_mut().for_each(|function| *function = joined(*function));
+    subtracted_us * 1000
+}
+
+fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
+    let traced = |language| {
+        let ids = functions.languages.iter().filter(move |&(_, &own)| own == language).map(|(&id, _)| id);
+        let mut by_name = FxHashMap::<&str, Vec<Id<Function>>>::default();
+        ids.for_each(|id| by_name.entry(&profile.functions[id].name).or_default().push(id));
+        by_name
+    };
+    let (declared, wasm) = (traced(Language::Declared), traced(Language::WebAssembly));
+    let mut is_wasm = vec![false; profile.functions.len()];
+    for frame in profile.frames.values().filter(|frame| frame.category == Category::WebAssembly) {
+        is_wasm[frame.function.index()] = true;
+    }
+    let only = |ids: &mut dyn Iterator<Item = Id<Function>>| ids.next().filter(|_| ids.next().is_none());
+    let fate = |(id, function): (Id<Function>, &Function)| {
+        let (name, file) = (function.name.as_str(), function.file.as_deref());
+        let library = function.library.map(|library| profile.libraries[library].path.as_str());
+        let is_tracers =
+            |path: Option<&str>| path.is_some_and(|path| skink_preload::is_tracer(path.as_bytes()));
+        if file == Some(PROBES_SCRIPT)
+            || is_tracers(library)
+            || name.starts_with("skink_probe::site::Probe::tell")
+        {
+            return Fate::Subtracted;
+        }
+        if file == Some(LOADER_SCRIPT) || is_tracers(file) {
+            return Fate::Hidden;
+        }
+        let named = |table: &FxHashMap<&str, Vec<Id<Function>>>| {
+            table.get(name).cloned().unwrap_or_default().into_iter()
+        };
+        let by_place =
+            || functions.aliases.get(&(file?.to_owned(), function.line?, function.column?)).copied();
+        let as_wasm = || only(&mut named(&wasm).filter(|_| is_wasm[id.index()]));
+        // A probe may have a shorter path than the debug information, or than the JIT.
+        let as_declared = || {
+            only(&mut named(&declared).filter(|&other| {
+                let other = &profile.functions[other];
+                let is_elsewhere =
+                    file.zip(other.file.as_deref()).is_some_and(|(own, other)| !own.ends_with(other));
+                function.kind != FunctionKind::Note && !is_elsewhere
+            }))
+        };
+        Fate::Becomes(by_place().or_else(as_wasm).or_else(as_declared).unwrap_or(id))
+    };
+    profile.functions.iter().map(fate).collect()
+}
