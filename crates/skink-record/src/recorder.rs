@@ -20,7 +20,7 @@ const DRAIN_INTERVALS: [Duration; 2] = [Duration::from_millis(40), Duration::fro
 const PERIODS_FOR_A_DRAIN: u64 = 20;
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(5);
 const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
-/// The least room that is kept allocated ahead of the writers.
+/// During the ring's first lap, at least this much of it is allocated ahead of the writers.
 const READY_WORDS: u64 = 16 << 10;
 /// The sooner a program's libraries are known, the more of their symbols are read before a short run ends.
 const START_UP_NS: u64 = 100_000_000;

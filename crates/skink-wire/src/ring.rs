@@ -270,7 +270,8 @@ impl<'a> Reader<'a> {
         let head = self.ring.head.load(Ordering::Relaxed);
         self.allocated = self.allocated.max(head);
         while self.allocated < head.saturating_add(words).min(self.ring.capacity()) {
-            core::hint::black_box(self.ring.word(self.allocated).load(Ordering::Relaxed));
+            // A write that changes nothing. In private memory, a read would only map the kernel's page of zeros.
+            _ = self.ring.word(self.allocated).compare_exchange(0, 0, Ordering::Relaxed, Ordering::Relaxed);
             self.allocated += PAGE_WORDS;
         }
     }

@@ -133,7 +133,7 @@ impl PlaceFrames {
         self.frames[index as usize]
     }
 
-    /// Adds a frame to the profile, as called by a frame of that category. Returns its own category and its id.
+    /// Adds a frame to the profile, as called by a frame of that category. Returns the category that it got, and its id.
     pub fn add(
         &mut self,
         index: u32,

@@ -10,8 +10,8 @@ use super::locate::{Located, Place};
 use crate::code::{ActiveFunction, Code};
 use crate::symbols::Symbolizer;
 
-/// With its share of the table's index, and its active functions.
-const PLACE_BYTES: usize = 128;
+/// With its share of the table's index.
+const PLACE_BYTES: usize = 88;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RawStack {
@@ -84,6 +84,7 @@ impl Stacks {
             } else {
                 Box::default()
             };
+            self.code_bytes += size_of_val(&*active);
             self.active_functions.push(active);
             self.places.add(place)
         });

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use skink_profile::Run;
 use skink_wire::record::{Clock, Incident};
 
-/// Handler times are counted in steps of this, up to a millisecond.
+/// Handler times are rounded to a multiple of this, up to a millisecond.
 const HANDLER_STEP_NS: u64 = 100;
 
 #[derive(Default)]
@@ -49,7 +49,9 @@ impl Tally {
 
     pub fn count_handler(&mut self, handler_ns: u32, depth: usize) {
         if handler_ns > 0 {
-            self.handler_times.add((u64::from(handler_ns.min(1_000_000)) / HANDLER_STEP_NS) as usize);
+            self.handler_times.add(
+                ((u64::from(handler_ns.min(1_000_000)) + HANDLER_STEP_NS / 2) / HANDLER_STEP_NS) as usize,
+            );
         }
         self.depths.add(depth);
     }

@@ -1,6 +1,7 @@
 //! Scripts as their engine ran them, which turn the engine's offsets into lines and columns.
 //!
-//! A script's text arrives some time after its first function, so places are worked out when a profile is built.
+//! A script's text arrives some time after its first function, so a line that is not known yet is looked up again when
+//! a profile is built.
 
 use std::cell::{Cell, OnceCell};
 use std::hash::{BuildHasher, Hash};

@@ -1,11 +1,13 @@
 //! V8's tables, assembled here. The tests of `skink-cli` compare real ones with V8's log.
 
+use std::cell::LazyCell;
+
 use fastrand::Rng;
 use skink_v8::Version;
 
 use super::exits::{self, Exit};
 use super::{feedback, kinds, positions, reasons};
-use crate::code::Position;
+use crate::code::{Position, Positions};
 use crate::decisions::{CacheState, Feedback};
 
 fn version(node: u32) -> Version {
@@ -85,6 +87,8 @@ fn a_frame_that_awaits_a_lazy_deopt_has_the_position_of_the_exit_after_it() {
 #[test]
 fn sparkplugs_table_is_refused_unless_it_fits_the_bytecode() {
     let (sizes, interpreted) = ([vec![1, 1, 2], vec![1, 1, 3], vec![1, 1, 5]], kinds::stub(""));
+    let entries = (0..9).map(|offset| (offset, Position { script_offset: Some(offset), inside: None }));
+    _ = interpreted.positions.set(LazyCell::new(Box::new(|| Positions::new(entries.collect(), Vec::new()))));
     let starts = |lengths: &[u8], bytecode: &[u8]| {
         let entries = positions::sparkplug_positions(lengths, bytecode, &sizes, &interpreted)?;
         Some(Vec::from_iter(entries.into_iter().map(|(start, _)| start)))

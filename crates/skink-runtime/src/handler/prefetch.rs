@@ -2,7 +2,8 @@
 //!
 //! A walk looks each frame up in a table, and the program has usually pushed those entries out of the processor's caches
 //! since the last sample. A quick pass along the frame pointers lets the loads overlap. It only gives hints, so a broken
-//! chain costs nothing but speed.
+//! chain cannot make a sample wrong. But such a chain may lead to a page that the program has protected within its own
+//! stack, so the pass must run [guarded](super::guard::guarded).
 
 use skink_unwind::arch::Arch;
 use skink_unwind::{CachedRule, CodeAddress, Registers};
@@ -20,7 +21,7 @@ const RECORD_REACH: u64 = 16;
 pub fn prefetch_entries(
     registers: &Registers,
     rules: &[CachedRule],
-    adapter: Option<&dyn Adapter>,
+    adapter: &dyn Adapter,
     memory: &mut LiveMemory,
 ) -> Option<()> {
     let is_on_stack = |pointer: &u64, memory: &LiveMemory| {
@@ -40,7 +41,7 @@ pub fn prefetch_entries(
             registers: None,
             memory,
         };
-        let entry = adapter.and_then(|adapter| adapter.table_entry(&mut view));
+        let entry = adapter.table_entry(&mut view);
         arch::prefetch_to_write(entry.unwrap_or_else(|| CachedRule::entry_for(rules, address).cast()));
     }
     Some(())

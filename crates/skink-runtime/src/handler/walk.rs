@@ -63,10 +63,10 @@ fn collect_walked(
 
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-    prefetch_entries(&registers, rules, adapter, &mut memory);
 
     frames.clear();
     if let Some(adapter) = adapter {
+        prefetch_entries(&registers, rules, adapter, &mut memory);
         adapter.begin_sample();
         modules.consult(adapter, registers.address, &mut memory);
     }

@@ -6,7 +6,8 @@ use skink_wire::{CodeId, CodeOffset};
 use crate::heap::Object;
 
 const SETS: usize = 4096;
-/// The instructions in an aligned block of this size share a set, so one entry serves all of a function's calls there.
+/// The instructions in an aligned block of this size share a set, so one entry serves every address that a piece of
+/// code has in the block.
 const BLOCK_BYTES: u64 = 512;
 /// Far less than the time after which an unused description is evicted.
 const PERIOD_MS: u32 = 1024;

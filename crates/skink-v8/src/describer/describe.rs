@@ -76,7 +76,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
     }
 
-    /// Describes the code of a frame. Also returns for how many of its first bytes no other frame needs more to be described.
+    /// Describes the code of a frame. Also returns the length of the code's prefix for which the result may be cached.
     pub(super) fn code(&mut self, code: &Code, frame: &StackFrame) -> Option<(Found, u32)> {
         let offset = (frame.address - code.instructions.start) as u32;
         let found = |id| Found { id, unoptimized: Object::default(), offset };
@@ -154,8 +154,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         })
     }
 
-    /// The code's exits are described too if `offset` lies in one of them. Also returns how many of its first
-    /// bytes the description covers.
+    /// The code's exits are described too if `offset` lies in one of them. The result is as for [`code`](Self::code).
     pub(super) fn optimized(
         &mut self,
         code: &Code,
@@ -163,7 +162,9 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         frame: &StackFrame,
     ) -> Option<(CodeId, u32)> {
         let Some(data) = self.heap.deopt_data(code) else {
-            return Some((self.optimized_without_data(code, frame)?, code.bytes()));
+            // The innermost frame may be in its epilogue, so only a caller's closure is believed for other frames.
+            let bytes = if frame.registers.is_some() { 0 } else { code.bytes() };
+            return Some((self.optimized_without_data(code, frame)?, bytes));
         };
         let number = self.heap.optimization_id(data)?;
         let id = self.id(Key::Optimized(number));

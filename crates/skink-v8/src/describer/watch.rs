@@ -13,10 +13,12 @@ use crate::heap::Object;
 use crate::records::Invalidated;
 
 const SLOTS: usize = 1024;
+/// A `Code` may take any of this many slots in a row. Only when all are in use does it displace another.
+const WAYS: usize = 8;
 /// How many empty slots one sample passes over at the most.
 const SLOTS_FOR_A_SAMPLE: usize = 64;
 
-/// Direct-mapped by the address of the `Code`, which holds until the next mark-compact collection.
+/// Set-associative by the address of the `Code`, which holds until the next mark-compact collection.
 #[derive(Zeroable)]
 pub struct Watched {
     next: usize,
@@ -31,7 +33,12 @@ impl Watched {
 
 impl<M: Memory, S: Sink> Reading<'_, M, S> {
     pub(super) fn watch(&mut self, code: Object, id: CodeId) {
-        let index = slot_for(code.0, SLOTS);
+        let home = slot_for(code.0, SLOTS);
+        let find = |wanted: Object| {
+            let mut set = (home..home + WAYS).map(|index| index % SLOTS);
+            set.find(|&index| self.tables.watched.slots.get(index).is_some_and(|&(known, _)| known == wanted))
+        };
+        let index = find(code).or_else(|| find(Object::default())).unwrap_or(home);
         if self.tables.watched.slots.get(index).is_some_and(|&(known, _)| known != code) {
             self.check_watched(index);
         }
