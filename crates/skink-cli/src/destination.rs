@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use skink_recorder::OutputFile;
+use skink_files::OutputFile;
 
 pub struct Destination {
     path: PathBuf,

@@ -12,9 +12,10 @@ use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
 
+use skink_files::{Compression, OutputFile};
 use skink_profile::text::printable;
 
-use crate::{Compression, OutputFile, os};
+use crate::os;
 
 pub const NAME_PREFIX: &str = "skink-";
 const MAX_LINE_BYTES: u64 = 16 << 10;
@@ -77,7 +78,7 @@ impl Client {
         // A recorder that is itself recorded has two.
         let found = names.iter().filter_map(connect).min_by_key(|((pid, _), _)| pid.to_string() != process);
         match found {
-            Some(((_, user), stream)) if user == os::user_id() => Ok(Client(stream)),
+            Some(((_, user), stream)) if user == skink_os::user_id() => Ok(Client(stream)),
             Some(_) => Err(io::Error::other("its recorder belongs to another user")),
             None => Err(io::Error::other("its recorder has ended, or is in another network namespace")),
         }

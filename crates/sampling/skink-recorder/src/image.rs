@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use skink_profile::{Id, Library};
+use skink_symbols::{NativeAddress, Symbolizer, hexadecimal, is_vdso};
 use skink_wire::record::{ImageStart, Module, Wish};
 
 use crate::code::Descriptions;
-use crate::symbols::{self, NativeAddress, Symbolizer, hexadecimal, is_vdso};
 use crate::{os, proc};
 
 #[derive(Default)]
@@ -72,7 +72,7 @@ impl Image {
     /// The loaded file that has this address, and a way to open it.
     pub fn file_at(&self, address: u64) -> Option<(&Library, impl FnOnce() -> io::Result<File>)> {
         let (&start, Loaded { file, .. }) = self.module_at(address)?;
-        Some((file, move || symbols::open(file, self.pid, start)))
+        Some((file, move || skink_symbols::open(file, self.pid, start)))
     }
 
     /// A process that is killed does not say so.

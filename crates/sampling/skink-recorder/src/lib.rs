@@ -9,19 +9,14 @@ pub mod control;
 mod decisions;
 mod decoder;
 mod embedded;
-mod files;
 mod image;
 mod jit;
 mod kernel;
 #[allow(unsafe_code)]
 pub mod os;
-mod output_file;
 mod proc;
 mod recorder;
-mod source_maps;
-mod sources;
 mod spidermonkey;
-mod symbols;
 mod v8;
 mod watcher;
 mod window;
@@ -29,10 +24,7 @@ mod window;
 #[cfg(doc)]
 use skink_profile::Profile;
 
-pub use self::output_file::{Compression, OutputFile};
 pub use self::recorder::{Outcome, Recorder};
-pub use self::sources::map_traced;
-pub use self::symbols::functions_at;
 pub use self::window::Keep;
 
 pub const MAX_RATE_HZ: u32 = 10_000;
@@ -46,7 +38,7 @@ pub struct Options {
     pub inline_caches: bool,
     /// Whether to save lines of the program's source.
     pub source: bool,
-    /// A trace applies them later, with [`map_traced`], since it knows its functions by their generated places.
+    /// A trace applies them later, with [`skink_sources::map_traced`], since it knows its functions by their generated places.
     pub source_maps: bool,
     pub keep: Keep,
     pub starts_paused: bool,

@@ -6,8 +6,9 @@ use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{io, thread};
 
+use skink_os::user_id;
 use skink_recorder::control::{Request, answer};
-use skink_recorder::os::{peer_of, user_id};
+use skink_recorder::os::peer_of;
 
 /// A client that has stalled for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(10);

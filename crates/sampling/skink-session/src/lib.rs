@@ -20,9 +20,10 @@ use std::time::Duration;
 pub use agent::Agent;
 pub use cache::{cache, install};
 pub use run::record;
+use skink_files::OutputFile;
 pub use skink_preload::Obstacle;
 use skink_profile::Profile;
-use skink_recorder::{Options, OutputFile};
+use skink_recorder::Options;
 
 pub struct Launch {
     pub program: OsString,

@@ -2,8 +2,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
+use skink_files::OutputFile;
 use skink_profile::text::printable;
-use skink_recorder::OutputFile;
 use skink_recorder::control::{Client, Request};
 
 #[derive(clap::Args)]

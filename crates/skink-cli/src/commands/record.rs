@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use std::{mem, panic, thread};
 
+use skink_files::OutputFile;
 use skink_profile::{Profile, firefox};
-use skink_recorder::{Keep, MAX_RATE_HZ, Options, OutputFile};
+use skink_recorder::{Keep, MAX_RATE_HZ, Options};
 use skink_session::{Agent, Error, Launch, Observer};
 
 use crate::render::{Layout, Summary};

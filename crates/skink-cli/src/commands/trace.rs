@@ -3,9 +3,10 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::OnceLock;
 
+use skink_files::OutputFile;
 use skink_preload::TRACER_FILE_PREFIX;
 use skink_profile::Profile;
-use skink_recorder::{Keep, MAX_RATE_HZ, Options, OutputFile};
+use skink_recorder::{Keep, MAX_RATE_HZ, Options};
 use skink_session::{Error, Launch, Observer};
 use skink_trace_reader::{Selection, Session};
 
@@ -126,7 +127,7 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, Outpu
     let origin = Origin::default();
     let mut profile = skink_session::record(&launch, &AGENT, &origin)?;
     session.finish(&mut profile, origin.0.into_inner().unwrap_or_default());
-    skink_recorder::map_traced(&mut profile, launch.options.source);
+    skink_sources::map_traced(&mut profile, launch.options.source);
     Ok((profile, launch.output))
 }
 

@@ -9,7 +9,7 @@ use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
 use skink_abi::{Host, Wish};
-use skink_recorder::OutputFile;
+use skink_files::OutputFile;
 use skink_recorder::control::Client;
 use skink_sampler::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 

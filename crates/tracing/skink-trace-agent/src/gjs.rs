@@ -190,7 +190,7 @@ unsafe fn compile<U: Unit>(
 
 /// As the recorder names the files of sampled functions.
 fn path_of(script: &str) -> String {
-    let path = skink_trace_memory::file_name(script);
+    let path = skink_os::script_path(script);
     let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
     found.map_or(path, |path| path.to_string_lossy().into_owned())
 }

@@ -17,12 +17,10 @@ mod index;
 mod pages;
 #[allow(unsafe_code)]
 pub mod records;
-mod script;
 mod selection;
 mod writer;
 
 pub use arena::{Arena, Ref, Word};
-pub use script::file_name;
 pub use selection::{Selection, Verdict};
 pub use writer::{Callee, Writer};
 

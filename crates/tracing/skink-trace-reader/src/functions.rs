@@ -59,7 +59,7 @@ impl Functions {
             }
         }
 
-        let (found, symbol_warnings) = skink_recorder::functions_at(addresses.keys(), profile);
+        let (found, symbol_warnings) = skink_symbols::functions_at(addresses.keys(), profile);
         warnings.extend(symbol_warnings);
         for (((library, _), places), function) in addresses.into_iter().zip(found) {
             let file = selection.of_file(function.file.as_deref().unwrap_or(&library.path));

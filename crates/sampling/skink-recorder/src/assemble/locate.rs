@@ -2,13 +2,13 @@
 
 use std::rc::Rc;
 
+use skink_symbols::NativeAddress;
 use skink_wire::record::ImageId;
 use skink_wire::{CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
 
 use crate::code::{Code, Role};
 use crate::decoder::Decoder;
 use crate::image::Image;
-use crate::symbols::NativeAddress;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Place {

@@ -4,9 +4,6 @@ use rustc_hash::FxHashMap;
 use skink_profile::{Category, Marker};
 use skink_wire::record::{self, Topic};
 
-pub const OPTIMIZED: &str = "Optimized";
-pub const DEOPT: &str = "Deopt";
-
 const MAX_MARKERS: u64 = 1_000_000;
 /// Of instants with the same name and detail.
 const MAX_REPEATS: u32 = 1000;

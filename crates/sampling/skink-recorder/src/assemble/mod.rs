@@ -22,6 +22,7 @@ use std::collections::VecDeque;
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::text::shell_words;
 use skink_profile::{Categories, Category, Id, Marker};
+use skink_symbols::Symbolizer;
 use skink_wire::StepRules;
 use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message, Wish};
 
@@ -37,7 +38,6 @@ use crate::code::ScriptTexts;
 use crate::decisions::Collector;
 use crate::decoder::{self, Context, Decoder, Event, Processes};
 use crate::image::Image;
-use crate::symbols::Symbolizer;
 use crate::watcher::Waited;
 use crate::{Options, os};
 

@@ -2,9 +2,9 @@
 
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Category, Frame, Id, Inlining, Library, Profile};
+use skink_symbols::NativeFrame;
 
 use crate::decoder::Decoder;
-use crate::symbols::NativeFrame;
 
 /// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
 const AGENT_WORK_PREFIXES: [&str; 13] = [

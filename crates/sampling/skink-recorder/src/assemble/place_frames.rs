@@ -5,6 +5,7 @@ use std::ops::Range;
 use rustc_hash::FxHashMap;
 use skink_profile::notes::{CUT, INCOMPLETE, UNKNOWN};
 use skink_profile::{Category, Frame, FunctionKind, Id, Profile, TierRank};
+use skink_symbols::Symbolizer;
 
 use super::code_frames::CodeFrames;
 use super::locate::Place;
@@ -12,7 +13,6 @@ use super::native;
 use super::stacks::Stacks;
 use crate::decisions::{Collector, Joined, Spot};
 use crate::decoder::Decoder;
-use crate::symbols::Symbolizer;
 
 #[derive(Clone, Copy, Default)]
 pub struct Flaws {

@@ -16,7 +16,6 @@ use super::resolve::Resolver;
 use super::thread::RawSample;
 use super::{Assembler, warnings};
 use crate::code::replay::Replay;
-use crate::sources;
 
 impl Assembler {
     /// Adds what the records say to `run`. `cpu_us` is the kernel's count, if that is for the same time.
@@ -51,12 +50,12 @@ impl Assembler {
         self.tally.has_nameless_code = has_nameless_code;
         self.tally.fill_in(&mut profile.run);
         profile.run.engines = self.decoders.iter().flat_map(|decoder| decoder.engines()).collect();
-        let options = sources::Options {
+        let options = skink_sources::Options {
             applies_maps: self.applies_source_maps,
             keeps_source: self.keeps_source,
             recording_started: began,
         };
-        sources::apply(&mut profile, &self.texts.all(), options);
+        skink_sources::apply(&mut profile, &self.texts.all(), options);
         let own = warnings::about(&profile, &self.tally, &self.decoders)
             .into_iter()
             .chain(self.marker_limits.warning());

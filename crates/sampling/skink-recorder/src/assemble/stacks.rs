@@ -5,10 +5,10 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashSet;
 use skink_profile::{Id, Node, PrefixTree, Table};
+use skink_symbols::Symbolizer;
 
 use super::locate::{Located, Place};
 use crate::code::{ActiveFunction, Code};
-use crate::symbols::Symbolizer;
 
 /// With its share of the table's index.
 const PLACE_BYTES: usize = 88;

@@ -5,13 +5,11 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
+use skink_profile::notes::OR_INLINED;
 use skink_profile::{Function, Id, Profile};
 
 use super::{Position, Script};
 use crate::decisions::{LineAndColumn, Site};
-
-/// In the name of a frame whose time may be that of a function, or of those that were inlined into it.
-pub const OR_INLINED: &str = ", or inlined ";
 
 pub struct SourceFunction {
     /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).

@@ -2,7 +2,6 @@
 
 mod descriptions;
 mod function;
-mod names;
 mod positions;
 pub mod replay;
 mod script;
@@ -16,10 +15,9 @@ use std::ops::Range;
 use std::rc::Rc;
 
 pub use descriptions::{Described, Descriptions, StandIn};
-pub use function::{ActiveFunction, FunctionIds, OR_INLINED, SourceFunction};
-pub use names::{ANONYMOUS, TOP_LEVEL, file_name};
+pub use function::{ActiveFunction, FunctionIds, SourceFunction};
 pub use positions::{Inlined, Position, Positions};
-pub use script::{InUse, Script, ScriptTexts, split_lines};
+pub use script::{InUse, Script, ScriptTexts};
 use skink_profile::Category;
 pub use sweep::Sweeper;
 pub use table::CodeTable;

@@ -5,13 +5,12 @@
 
 use std::cell::{Cell, OnceCell};
 use std::hash::{BuildHasher, Hash};
-use std::ops::Range;
 use std::rc::{Rc, Weak};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use skink_sources::{ScriptText, Scripts, count_units};
 
 use crate::decisions::LineAndColumn;
-use crate::source_maps::{ScriptText, Scripts, count_units};
 
 pub struct Script {
     /// What its functions have as their file until the text is there.
@@ -152,24 +151,6 @@ fn line_starts_in_units(ran: &ScriptText) -> (Rc<[u32]>, u32) {
         Some(*units)
     });
     (in_units.collect(), length)
-}
-
-/// Where each of JavaScript's line endings is, in bytes.
-fn line_endings(text: &str) -> impl Iterator<Item = Range<usize>> {
-    // 0xe2 begins U+2028 and U+2029.
-    memchr::memchr3_iter(b'\n', b'\r', 0xe2, text.as_bytes()).filter_map(|index| {
-        let rest = Some(&text[index..]).filter(|rest| !rest.starts_with("\r\n"))?;
-        let after = rest.strip_prefix(['\n', '\r', '\u{2028}', '\u{2029}'])?;
-        Some(
-            index - usize::from(rest.starts_with('\n') && text[..index].ends_with('\r'))
-                ..text.len() - after.len(),
-        )
-    })
-}
-
-pub fn split_lines(text: &str) -> impl Iterator<Item = &str> {
-    let endings = line_endings(text).chain(std::iter::once(text.len()..text.len()));
-    endings.scan(0, |start, ending| Some(&text[std::mem::replace(start, ending.end)..ending.start]))
 }
 
 #[cfg(test)]

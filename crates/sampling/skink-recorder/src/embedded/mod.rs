@@ -11,13 +11,13 @@ mod tests;
 use rustc_hash::FxHashMap;
 use skink_abi::message::{self, Field, Message};
 use skink_profile::decisions::Refusal;
+use skink_profile::notes::OPTIMIZED;
 use skink_profile::text::counted;
 use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, Profile};
 use skink_wire::CodeId;
 use skink_wire::record::{self, Body, ImageId};
 
 use self::files::Files;
-use crate::assemble::markers::OPTIMIZED;
 use crate::code::{Code, Described, Role, SourceFunction, Tier};
 use crate::decoder::{Context, Decoder, Event, Processes};
 

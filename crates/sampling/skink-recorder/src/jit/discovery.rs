@@ -4,10 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use skink_files::Owners;
 use skink_wire::record::ImageStart;
 
 use super::growing_file::GrowingFile;
-use crate::files::Owners;
 use crate::{os, proc};
 
 /// A file's times come from a coarser clock.

@@ -4,8 +4,9 @@ use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use skink_files::Owners;
+
 use crate::code::replay::History;
-use crate::files::Owners;
 
 /// Little enough that the ring is not kept waiting.
 const CHUNK_BYTES: usize = 2 << 20;

@@ -1,5 +1,6 @@
 //! Follows one process's files.
 
+use skink_files::Owners;
 use skink_wire::StepRules;
 use skink_wire::record::{ImageId, ImageStart};
 
@@ -9,7 +10,6 @@ use super::jitdump::JitDump;
 use super::perf_map::PerfMap;
 use super::unwinding::Publisher;
 use crate::code::replay::History;
-use crate::files::Owners;
 use crate::proc;
 
 /// Searching `/proc` is slow, so the pause between two searches grows to this.

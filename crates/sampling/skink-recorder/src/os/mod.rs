@@ -1,9 +1,7 @@
 //! The recorder's system calls. All of this crate's `unsafe` is in here.
 
-use std::ffi::CString;
-use std::fs::File;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd};
+use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::LazyLock;
 
@@ -15,23 +13,6 @@ pub fn now_ns() -> u64 {
     // SAFETY: the pointer is to a `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
-}
-
-pub fn user_id() -> u32 {
-    // SAFETY: no arguments.
-    unsafe { libc::geteuid() }
-}
-
-/// A file that lives in memory and in no folder.
-pub fn memory_file(name: &str) -> io::Result<File> {
-    let name = CString::new(name)?;
-    // SAFETY: the name is a C string, and the descriptor is new.
-    unsafe {
-        match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
-            ..0 => Err(io::Error::last_os_error()),
-            descriptor => Ok(File::from_raw_fd(descriptor)),
-        }
-    }
 }
 
 /// The process and user at the other end, as the kernel saw them when the two were connected.
@@ -49,12 +30,6 @@ pub fn peer_of(stream: &UnixStream) -> io::Result<(u32, u32)> {
         )
     };
     if status == 0 { Ok((peer.pid as u32, peer.uid)) } else { Err(io::Error::last_os_error()) }
-}
-
-/// Where the vDSO is in this process. Every process on the machine has the same one.
-pub fn vdso_address() -> u64 {
-    // SAFETY: no pointers.
-    unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) }
 }
 
 pub fn send_wait_request(pid: u32, tid: u32, request: &WaitRequest) -> bool {

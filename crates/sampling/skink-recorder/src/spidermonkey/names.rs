@@ -10,10 +10,12 @@
 
 use std::path::Path;
 
+use skink_os::script_path;
+use skink_profile::notes::{ANONYMOUS, TOP_LEVEL};
 use skink_profile::{Category, Function, FunctionKind};
 use skink_spidermonkey::NameKind;
 
-use crate::code::{ANONYMOUS, Code, Role, SourceFunction, TOP_LEVEL, Tier, file_name};
+use crate::code::{Code, Role, SourceFunction, Tier};
 
 /// The file of the builtins that are written in JavaScript.
 const SELF_HOSTED: &str = "self-hosted";
@@ -81,7 +83,7 @@ pub(super) fn defined_at(
     column: Option<u32>,
     folder: Option<&Path>,
 ) -> Function {
-    let file = file_name(file);
+    let file = script_path(file);
     let found =
         folder.and_then(|folder| std::path::absolute(folder.join(&file)).ok()).filter(|path| path.is_file());
     Function {
@@ -95,7 +97,7 @@ pub(super) fn defined_at(
 fn webassembly(text: &str) -> Option<Function> {
     let (name, place) = split_name(text)?;
     Some(Function {
-        file: Some(file_name(split_number(place)?.0)),
+        file: Some(script_path(split_number(place)?.0)),
         ..Function::named(name, FunctionKind::Guest)
     })
 }

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use indexmap::IndexSet;
 use skink_profile::decisions::Attempt;
+use skink_profile::notes::DEOPT;
 use skink_v8::records::{self, InlinedCall};
 use skink_v8::{Sections, Version};
 
@@ -12,7 +13,6 @@ use super::binary::Binary;
 use super::exits::{self, Exit};
 use super::kinds::{MAGLEV, TURBOFAN};
 use super::{positions, reasons};
-use crate::assemble::markers::DEOPT;
 use crate::code::{Code, Descriptions, Inlined, Position, Positions, Role};
 use crate::decisions::Considered;
 use crate::decoder::Context;

@@ -1,9 +1,11 @@
 //! The names in the perf map or jitdump that a V8 without an adapter writes: `TAG:MARKNAME SCRIPT:LINE:COLUMN`.
 
+use skink_os::script_path;
+use skink_profile::notes::{ANONYMOUS, TOP_LEVEL};
 use skink_profile::{Category, Function, FunctionKind};
 
 use super::kinds::{IGNITION, MAGLEV, SPARKPLUG, TURBOFAN};
-use crate::code::{ANONYMOUS, TOP_LEVEL, Tier, file_name};
+use crate::code::Tier;
 
 const TAGS: [&str; 5] = ["JS", "LazyCompile", "Function", "Script", "Eval"];
 
@@ -39,7 +41,7 @@ pub fn perf_name(text: &str) -> Option<(Function, Category, Tier)> {
         "" => ANONYMOUS,
         name => name,
     };
-    let file = Some(file_name(script)).filter(|file| !file.is_empty());
+    let file = Some(script_path(script)).filter(|file| !file.is_empty());
     let function = Function { file, line: Some(line), column, ..Function::named(name, FunctionKind::Guest) };
     Some((function, Category::JavaScript, tier))
 }

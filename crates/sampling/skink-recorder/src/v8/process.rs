@@ -4,6 +4,7 @@ use std::cell::{LazyCell, OnceCell};
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
+use skink_profile::notes::{ANONYMOUS, OPTIMIZED, TOP_LEVEL};
 use skink_profile::{Function, FunctionKind};
 use skink_v8::records::{self, Body, StubKind};
 use skink_v8::{Sections, Version};
@@ -16,8 +17,7 @@ use super::optimized::Optimized;
 use super::scripts::{DescribedScript, string};
 use super::wasm::Wasm;
 use super::{feedback, positions, reasons};
-use crate::assemble::markers::OPTIMIZED;
-use crate::code::{ANONYMOUS, Code, Described, Position, Positions, Role, Script, SourceFunction, TOP_LEVEL};
+use crate::code::{Code, Described, Position, Positions, Role, Script, SourceFunction};
 use crate::decisions::{RawPlace, ShapeAddresses};
 use crate::decoder::Context;
 use crate::image::Image;

@@ -2,13 +2,14 @@
 
 use std::rc::Rc;
 
+use skink_os::script_path;
 use skink_profile::Profile;
 use skink_profile::analysis::ranked;
+use skink_sources::{ScriptText, is_last_comment, reference, rest_from_file};
 use skink_v8::{Sections, records};
 
-use crate::code::{InUse, Script, file_name};
+use crate::code::{InUse, Script};
 use crate::decoder::Context;
-use crate::source_maps::{ScriptText, is_last_comment, reference, rest_from_file};
 
 /// Room is reserved up to this length. The length comes from the target, and a longer text grows as it arrives.
 const RESERVED_BYTES: usize = 16 << 20;
@@ -66,8 +67,8 @@ impl DescribedScript {
         let [origin, source_url, map_url] = [(); 3].map(|()| string(&mut sections));
         // A `sourceURL` makes the text a file of its own, wherever the embedder says that it came from.
         let (name, line_offset, column_offset) = match source_url.as_str() {
-            "" => (file_name(&origin), record.line_offset, record.column_offset),
-            url => (file_name(url), 0, 0),
+            "" => (script_path(&origin), record.line_offset, record.column_offset),
+            url => (script_path(url), 0, 0),
         };
         // Such a name is the whole text, which must not be saved with `--no-source`.
         let name = if name.starts_with("data:") { String::new() } else { name };
@@ -75,7 +76,7 @@ impl DescribedScript {
         let incoming = script.text.get().is_none().then(|| {
             let ran = ScriptText {
                 name,
-                origin: file_name(&origin),
+                origin: script_path(&origin),
                 text: String::new(),
                 line_starts: Default::default(),
                 map_url: Some(map_url).filter(|url| !url.is_empty()),

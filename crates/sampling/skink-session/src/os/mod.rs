@@ -10,7 +10,7 @@ use std::path::Path;
 
 pub use heap::{favor_speed, keep_heap_small, release_free_pages};
 pub use shared_memory::SharedMemory;
-pub use skink_recorder::os::user_id;
+pub use skink_os::user_id;
 pub use target::{BlockedSignals, Exit, Target};
 
 pub fn forbids_execution(folder: &Path) -> bool {

@@ -7,8 +7,8 @@ use std::io;
 use std::os::fd::AsRawFd;
 use std::sync::atomic::AtomicU64;
 
+use skink_os::memory_file;
 use skink_recorder::control::NAME_PREFIX;
-use skink_recorder::os::memory_file;
 use skink_wire::Channel;
 
 pub struct SharedMemory {

@@ -1,0 +1,168 @@
+//! Gives every function, frame, decision and marker its original place and name.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use skink_profile::analysis::function_times;
+use skink_profile::decisions::Place;
+use skink_profile::notes::{DEOPT, OPTIMIZED, TOP_LEVEL};
+use skink_profile::trace::Trace;
+use skink_profile::{Frame, Function, Id, Inlining, Profile, Stack, Table};
+
+use crate::placement::{Placed, Placement};
+
+struct Moves {
+    old: Table<Function>,
+    /// By old function.
+    new: Vec<Id<Function>>,
+}
+
+impl Moves {
+    fn function(&self, old: Id<Function>) -> Id<Function> {
+        self.new[old.index()]
+    }
+}
+
+pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
+    let functions = &profile.functions;
+    let mut placed =
+        Vec::from_iter(functions.values().map(|function| placement.function(function, functions)));
+    if placed.iter().all(Option::is_none) && profile.frames.values().all(|frame| frame.column.is_none()) {
+        return;
+    }
+    number_namesakes(profile, &mut placed);
+    let old = std::mem::take(&mut profile.functions);
+    let shown = old.values().zip(&placed).map(|(old, placed)| placed.as_ref().map_or(old, |it| &it.function));
+    let moves = Moves { new: shown.map(|function| profile.functions.add(function.clone())).collect(), old };
+    rename_markers(profile, &moves);
+    move_refusals(profile, &moves, &placed);
+
+    let mut move_place = |old: Place, functions: &mut Table<Function>| {
+        let place = Place { function: moves.function(old.function), ..old };
+        let placed = placed[old.function.index()].as_ref();
+        placed.map_or(place, |placed| placement.place(place, &moves.old[old.function], placed, functions))
+    };
+    let places = Vec::from_iter(
+        profile.decisions.places_mut().map(|place| move_place(*place, &mut profile.functions)),
+    );
+    let functions =
+        profile.decisions.functions_mut().chain(profile.trace.iter_mut().flat_map(Trace::functions_mut));
+    functions.for_each(|function| *function = moves.function(*function));
+    profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
+    replace_frames(profile, |frame, functions| {
+        let Place { function, line, .. } =
+            move_place(Place { function: frame.function, line: frame.line, column: frame.column }, functions);
+        let inlining =
+            frame.inlining.map(|inlining| Inlining { host: moves.function(inlining.host), ..inlining });
+        Frame { function, line, column: None, inlining, ..frame }
+    });
+}
+
+/// Drops the running lines and the decisions' positions in these files.
+pub fn drop_positions(profile: &mut Profile, files: &FxHashSet<&str>) {
+    let is_in_files = |function: &Function| function.file.as_deref().is_some_and(|file| files.contains(file));
+    for place in
+        profile.decisions.places_mut().filter(|place| is_in_files(&profile.functions[place.function]))
+    {
+        (place.line, place.column) = (None, None);
+    }
+    replace_frames(profile, |frame, functions| {
+        if is_in_files(&functions[frame.function]) {
+            Frame { line: None, column: None, ..frame }
+        } else {
+            frame
+        }
+    });
+}
+
+/// Without lines, different functions of one name and file would become one. A function that has a line keeps the
+/// name, or else the one with the most time.
+fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
+    let has_lost_line = |placed: &Placed| {
+        placed.function.line.is_none() && placed.start.0.is_some() && placed.function.name != TOP_LEVEL
+    };
+    if !placed.iter().flatten().any(has_lost_line) {
+        return;
+    }
+    let with_lines =
+        placed.iter().flatten().map(|placed| &placed.function).filter(|function| function.line.is_some());
+    let taken = FxHashSet::from_iter(with_lines.map(|function| Function {
+        line: None,
+        column: None,
+        ..function.clone()
+    }));
+    let by_time = function_times(profile).into_iter().map(|time| time.function);
+    let (mut namesakes, mut seen) = (FxHashMap::<_, FxHashMap<_, usize>>::default(), FxHashSet::default());
+    for id in by_time.chain(profile.functions.iter().map(|(id, _)| id)).filter(|&id| seen.insert(id)) {
+        let Some(placed) = placed[id.index()].as_mut().filter(|placed| has_lost_line(placed)) else {
+            continue;
+        };
+        let numbers = namesakes.entry(placed.function.clone()).or_default();
+        let (next, script) =
+            (numbers.len() + 1 + usize::from(taken.contains(&placed.function)), &profile.functions[id].file);
+        let number = *numbers.entry((script, placed.start)).or_insert(next);
+        if number > 1 {
+            placed.function.name += &format!(" #{number}");
+        }
+    }
+}
+
+/// The engine names a function whose optimization it disabled by text, which may fit several functions or none.
+fn move_refusals(profile: &mut Profile, moves: &Moves, placed: &[Option<Placed>]) {
+    let is_moved = |(old, placed): &(&Function, &Option<Placed>)| {
+        placed.as_ref().is_some_and(|it| (&it.function.file, it.function.line) != (&old.file, old.line))
+    };
+    let moved_files =
+        FxHashSet::from_iter(moves.old.values().zip(placed).filter(is_moved).map(|(old, _)| &old.file));
+    for refusal in &mut profile.decisions.refusals {
+        let mut fitting = moves.old.iter().filter(|(_, function)| refusal.may_be_of(function));
+        if let (Some((id, _)), None) = (fitting.next(), fitting.next()) {
+            let Function { name, file, line, .. } = profile.functions[moves.function(id)].clone();
+            (refusal.name, refusal.file, refusal.line) =
+                (name, refusal.file.take().and(file), refusal.line.and(line));
+        } else if moved_files.contains(&refusal.file) {
+            refusal.line = None;
+        }
+    }
+}
+
+fn replace_frames(profile: &mut Profile, mut replace: impl FnMut(Frame, &mut Table<Function>) -> Frame) {
+    let old = std::mem::take(&mut profile.frames);
+    let frames =
+        Vec::from_iter(old.values().map(|&frame| profile.frames.add(replace(frame, &mut profile.functions))));
+    // Unless frames have merged, each has kept its id.
+    if profile.frames.len() == old.len() {
+        return;
+    }
+    let stacks = std::mem::take(&mut profile.stacks);
+    let mut moved: Vec<Id<Stack>> = Vec::with_capacity(stacks.len());
+    for Stack { parent, frame } in stacks.values() {
+        let parent = parent.map(|parent| moved[parent.index()]);
+        moved.push(profile.stacks.add(Stack { parent, frame: frames[frame.index()] }));
+    }
+    let samples = profile.threads.iter_mut().flat_map(|thread| &mut thread.samples);
+    samples.for_each(|sample| sample.stack = moved[sample.stack.index()]);
+}
+
+/// A marker's detail begins with a function's name. Minified names recur, so its time says which function that is.
+fn rename_markers(profile: &mut Profile, moves: &Moves) {
+    let decisions = &profile.decisions;
+    let compiled = decisions.compilations.iter().map(|it| (OPTIMIZED, it.function, it.time_us..=it.time_us));
+    let deoptimized = decisions.deopts.iter().map(|it| (DEOPT, it.host(), it.first_us..=it.last_us));
+    let mut events = FxHashMap::<_, Vec<_>>::default();
+    for (kind, function, times) in compiled.chain(deoptimized) {
+        events.entry((kind, &*moves.old[function].name)).or_default().push((moves.function(function), times));
+    }
+    for marker in profile.threads.iter_mut().flat_map(|thread| &mut thread.markers) {
+        let split = if marker.name == OPTIMIZED {
+            marker.detail.rsplit_once(" in ")
+        } else {
+            marker.detail.split_once(": ")
+        };
+        let Some((name, _)) = split else { continue };
+        let namesakes = events.get(&(&*marker.name, name)).into_iter().flatten();
+        let mut fitting =
+            namesakes.filter(|(_, times)| times.contains(&marker.start_us)).map(|&(function, _)| function);
+        if let Some(function) = fitting.next().filter(|&first| fitting.all(|other| other == first)) {
+            marker.detail = format!("{}{}", profile.functions[function].name, &marker.detail[name.len()..]);
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What an engine tells about the scripts that were sampled.
+
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::rc::Rc;
+use std::time::SystemTime;
+
+use crate::disk::file_of;
+use crate::locate::{is_missing, webpack_path};
+use crate::text::line_starts;
+
+/// A script as the engine ran it.
+pub struct ScriptText {
+    /// Its `sourceURL` if it has one, or else its name, with a `file:` URL already made a path. It may be empty, a
+    /// relative path, a path with a query, or something like `node:fs`, `webpack://app/./a.js` or `evalmachine.<anonymous>`.
+    pub name: String,
+    /// The engine's own name for it, where a `sourceURL` has replaced that. Otherwise it equals `name`.
+    pub origin: String,
+    pub text: String,
+    /// The byte offset of each line, once that has been needed.
+    pub line_starts: OnceCell<Rc<[u32]>>,
+    /// The engine's `sourceMappingURL`, whole.
+    pub map_url: Option<String>,
+    /// What the engine adds to every line of the text. Lines and columns count from 1, and columns count UTF-16 units.
+    pub line_offset: i32,
+    /// What the engine adds to columns on the text's first line. The sum is clamped to at least 1.
+    pub column_offset: i32,
+    pub process_started: SystemTime,
+    /// The working directory of its process.
+    pub folder: Option<PathBuf>,
+}
+
+/// By the `file` that the script's functions have in the profile. That is the plain name for the first text seen under
+/// a name, `name#1a2b3c4d` for any other text under it, and `[eval 1a2b3c4d]` for a script without a name.
+pub type Scripts = BTreeMap<String, Rc<ScriptText>>;
+
+/// A tool that runs a module without a source map, but leaves the author's code in its order.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Tool {
+    /// In development mode, webpack passes each module to `eval`.
+    Webpack,
+    /// Vitest runs modules with Vite's module runner, and keeps their maps to itself.
+    Vite,
+}
+
+impl ScriptText {
+    /// Whether its running lines depend on columns, because it has a source map or will be aligned with its file.
+    pub fn needs_columns(&self) -> bool {
+        self.map_url.is_some() || self.tool().is_some()
+    }
+
+    /// Whether it is a file that names a map which is not there. Many packages are published like that.
+    pub fn lacks_its_map(&self) -> bool {
+        let map_of_file = self.map_url.as_ref().filter(|_| self.tool().is_none()).zip(file_of(self));
+        map_of_file.is_some_and(|(url, file)| is_missing(url, file.parent()))
+    }
+
+    pub fn line_starts(&self) -> &Rc<[u32]> {
+        self.line_starts.get_or_init(|| line_starts(&self.text))
+    }
+
+    pub(super) fn tool(&self) -> Option<Tool> {
+        if webpack_path(&self.name).is_some() {
+            return Some(Tool::Webpack);
+        }
+        self.text.starts_with("'use strict';async (__vite_ssr_").then_some(Tool::Vite)
+    }
+}

@@ -1,0 +1,124 @@
+//! Native names, lines and inlined functions, looked up on a thread of their own, or else when they are needed.
+
+#![cfg(target_os = "linux")]
+#![forbid(unsafe_code)]
+
+mod debug_file;
+mod decompress;
+mod demangle;
+mod dwarf;
+mod elf;
+mod library;
+mod linkage;
+mod section;
+mod table;
+#[cfg(test)]
+mod tests;
+mod units;
+mod worker;
+
+use skink_profile::{Function, FunctionKind, Id, Library, Profile, Table};
+
+pub use self::elf::hexadecimal;
+use self::library::Source;
+pub use self::library::{is_vdso, open};
+use self::worker::{Answers, Request, Worker};
+
+/// An address in a library's own terms.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct NativeAddress {
+    pub library: Id<Library>,
+    pub address: u64,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct NativeFrame {
+    pub name: String,
+    /// Where the function is declared.
+    pub file: Option<String>,
+    pub declared_line: Option<u32>,
+    /// The line that is running, if it is in that file.
+    pub line: Option<u32>,
+}
+
+/// It remembers every answer, so it grows with the distinct libraries and addresses that have been sampled.
+pub struct Symbolizer {
+    pub libraries: Table<Library>,
+    addresses: Table<NativeAddress>,
+    known: Answers,
+    worker: Worker,
+}
+
+impl Symbolizer {
+    /// If it defers, it has no thread and opens no file until it is waited for.
+    pub fn new(defers: bool) -> Self {
+        let (libraries, addresses, known) = Default::default();
+        Symbolizer { libraries, addresses, known, worker: Worker::new(defers) }
+    }
+
+    pub fn add(&mut self, library: Library, pid: u32, start: u64) -> Id<Library> {
+        self.libraries.find(&library).unwrap_or_else(|| {
+            let source = match self.worker {
+                // The file is opened while it still exists.
+                Worker::Thread(_) => Source::open_now(&library, pid, start).map(Source::Open),
+                Worker::Deferred(..) => Ok(Source::Loaded { pid, start }),
+            };
+            self.worker.ask(Request::Add(library.clone(), source));
+            self.libraries.add(library)
+        })
+    }
+
+    pub fn look_up(&mut self, address: NativeAddress) {
+        let known = self.addresses.len();
+        if self.addresses.add(address).index() == known {
+            self.worker.ask(Request::LookUp(address));
+        }
+    }
+
+    /// Waits for all that has been asked, and returns warnings.
+    pub fn wait(&mut self) -> Vec<String> {
+        let Some(Answers { frames, warnings }) = self.worker.answers() else {
+            return vec!["Native names are missing: reading a library's symbols failed.".to_owned()];
+        };
+        self.known.frames.extend(frames);
+        self.known.warnings.extend(warnings);
+        self.known.warnings.clone()
+    }
+
+    /// Outermost first.
+    pub fn frames_at(&self, address: NativeAddress) -> Option<&[NativeFrame]> {
+        self.known.frames.get(self.addresses.find(&address)?.index()).map(|frames| &frames[..])
+    }
+}
+
+impl NativeFrame {
+    pub fn function(&self, library: Id<Library>) -> Function {
+        Function {
+            file: self.file.clone(),
+            line: self.declared_line,
+            library: Some(library),
+            ..Function::named(&self.name, FunctionKind::Native)
+        }
+    }
+}
+
+/// The function at each address, in a library's own terms, as samples would name it; and warnings.
+pub fn functions_at<'a>(
+    addresses: impl Iterator<Item = &'a (Library, u64)>,
+    profile: &mut Profile,
+) -> (Vec<Function>, Vec<String>) {
+    let mut symbolizer = Symbolizer::new(true);
+    let mut ask = |(library, address): &(Library, u64)| {
+        // The process is gone, so the path is all that leads to the file.
+        let address = NativeAddress { library: symbolizer.add(library.clone(), 0, 0), address: *address };
+        symbolizer.look_up(address);
+        (profile.libraries.add(library.clone()), address)
+    };
+    let asked: Vec<_> = addresses.map(&mut ask).collect();
+    let warnings = symbolizer.wait();
+    let function = |(library, address): (Id<Library>, NativeAddress)| match symbolizer.frames_at(address) {
+        Some([outermost, ..]) => outermost.function(library),
+        _ => Function::named(format!("{:#x}", address.address), FunctionKind::Native),
+    };
+    (asked.into_iter().map(function).collect(), warnings)
+}

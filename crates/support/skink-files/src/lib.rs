@@ -1,0 +1,11 @@
+//! Opens and replaces files safely. A path may come from the profiled program, or lie in a folder such as `/tmp` where
+//! another user can plant a link, a FIFO or a file of their own.
+
+#![cfg(target_os = "linux")]
+#![forbid(unsafe_code)]
+
+mod input;
+mod output;
+
+pub use input::{Owners, open_regular, read_script};
+pub use output::{Compression, OutputFile};
