@@ -8,7 +8,7 @@ use skink_profile::FunctionKind;
 use skink_recorder::os::now_ns;
 use skink_recorder::{Keep, Options, Outcome, Recorder};
 use skink_v8::records as v8;
-use skink_wire::record::{Envelope, ImageId, ImageStart, PerfMapLines, Record, Sample};
+use skink_wire::record::{Envelope, InstanceId, PerfMapLines, ProcessStart, Record, Sample};
 use skink_wire::ring::Priority;
 use skink_wire::{Channel, CodeId, CodeOffset, Frame, FrameKind, MachineFrame};
 
@@ -44,11 +44,11 @@ fn record(target: impl FnOnce(Channel)) -> bool {
 }
 
 fn send(channel: Channel, record: &impl Record, trailer: &[u8]) {
-    _ = channel.send(Envelope { time_ns: now_ns(), image: ImageId(1), tid: 1 }, record, trailer);
+    _ = channel.send(Envelope { time_ns: now_ns(), instance: InstanceId(1), tid: 1 }, record, trailer);
 }
 
 fn start(channel: Channel, pid: u32, pid_namespace: u64) {
-    send(channel, &ImageStart { pid, forked_from: ImageId::NONE, pid_namespace }, b"fuzzed\0");
+    send(channel, &ProcessStart { pid, forked_from: InstanceId::NONE, pid_namespace }, b"fuzzed\0");
 }
 
 /// Near each address, called from one of the first few ids at the address before.
@@ -62,7 +62,7 @@ fn sample(channel: Channel, addresses: impl Iterator<Item = u64>) {
         ];
         let words = frames.into_iter().flat_map(|(address, code)| {
             let (words, count) =
-                Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address, code }).encode();
+                Frame::Machine(MachineFrame { kind: FrameKind::NoCfi, address, code }).encode();
             words.into_iter().take(count)
         });
         let sample =
@@ -80,13 +80,13 @@ fn hexadecimals(text: &[u8]) -> impl Iterator<Item = u64> {
 /// Each record is six bytes and its words. A kind with its top bit set takes its time from the first word.
 pub fn records(mut input: &[u8]) -> bool {
     record(|channel| {
-        while let Some((&[kind, image, tid, trailer_bytes, words, _], rest)) = input.split_first_chunk() {
+        while let Some((&[kind, instance, tid, trailer_bytes, words, _], rest)) = input.split_first_chunk() {
             let (body, rest) = rest.split_at(rest.len().min(8 * usize::from(words)));
             let time_ns = body
                 .first_chunk()
                 .filter(|_| kind >= 0x80)
                 .map_or(now_ns(), |word| u64::from_le_bytes(*word));
-            let fields = [image % 4, tid % 4, kind % 0x80, trailer_bytes].map(u32::from);
+            let fields = [instance % 4, tid % 4, kind % 0x80, trailer_bytes].map(u32::from);
             _ = channel
                 .ring()
                 .write(Priority::High, &[&time_ns.to_le_bytes(), bytemuck::bytes_of(&fields), body]);

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::analysis::{FunctionTime, ranked};
-use skink_profile::decisions::{Compilation, Deopt, Place};
+use skink_profile::decisions::{Compilation, Deopt, SourceLocation};
 use skink_profile::text::counted;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
@@ -60,7 +60,7 @@ pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionTime], name: 
 pub struct Event {
     pub time_us: u64,
     pub text: String,
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
 }
 
 #[derive(Default)]
@@ -132,7 +132,7 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
 /// Every function's lines that have records or deopts, without their times.
 pub fn decided_lines(profile: &Profile) -> FxHashMap<(Id<Function>, u32), LineStory> {
     let (mut lines, decisions) = (FxHashMap::<_, LineStory>::default(), &profile.decisions);
-    let key = |place: &Place| Some((place.function, place.line?));
+    let key = |place: &SourceLocation| Some((place.function, place.line?));
     for (index, record) in decisions.optimizations.iter().enumerate() {
         key(&record.places[0]).inspect(|&key| lines.entry(key).or_default().records.push(index));
     }
@@ -180,17 +180,20 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         };
         Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
     };
-    let refused = decisions.refusals.iter().filter(|refusal| refusal.may_be_of(&profile.functions[function]));
+    let refused = decisions
+        .disabled_optimizations
+        .iter()
+        .filter(|disabled| disabled.may_be_of(&profile.functions[function]));
     let is_optimized_after = |time_us| {
         decisions.compilations.iter().any(|later| {
             later.function == function && later.time_us > time_us && is_optimizing_tier(profile, &later.tier)
         })
     };
-    let refused = refused.filter(|refusal| !is_optimized_after(refusal.time_us)).map(|refusal| Event {
-        time_us: refusal.time_us,
-        text: match refusal.file {
-            Some(_) => format!("optimization was disabled ({})", refusal.reason),
-            None => format!("optimization was disabled for a function of this name ({})", refusal.reason),
+    let refused = refused.filter(|disabled| !is_optimized_after(disabled.time_us)).map(|disabled| Event {
+        time_us: disabled.time_us,
+        text: match disabled.file {
+            Some(_) => format!("optimization was disabled ({})", disabled.reason),
+            None => format!("optimization was disabled for a function of this name ({})", disabled.reason),
         },
         place: None,
     });

@@ -17,7 +17,7 @@ mod work;
 use std::cmp::Reverse;
 
 use skink_profile::Profile;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 
 pub use self::engines::tier_rank;
 pub use self::function::{
@@ -63,7 +63,7 @@ impl Kind {
 pub struct Finding {
     pub kind: Kind,
     pub title: String,
-    pub place: Place,
+    pub place: SourceLocation,
     /// The sampled time that it touches. A cure saves a part of that.
     pub time_us: u64,
     /// How often it happened, where that is known.
@@ -77,7 +77,7 @@ pub struct Finding {
 #[derive(Clone, Debug)]
 pub struct Related {
     pub text: String,
-    pub place: Option<Place>,
+    pub place: Option<SourceLocation>,
 }
 
 /// The one that touches the most time comes first.

@@ -1,7 +1,7 @@
 //! What an event loop's long turns were doing.
 
 use skink_profile::analysis::ranked;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::{EventLoop, Frame, FunctionKind, Profile};
 
 use crate::engines::is_users;
@@ -12,7 +12,7 @@ pub struct Turn {
     pub duration_us: u64,
     /// The calls that had most of its time, outermost first: the user's functions, or else the runtime's.
     /// Each has the line that was running, or else its first.
-    pub stack: Vec<Place>,
+    pub stack: Vec<SourceLocation>,
     /// Whether most of it had no sample, so that the thread was blocked or had no CPU.
     pub was_waiting: bool,
 }
@@ -42,8 +42,8 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
 }
 
 /// From the root down, for as long as one callee has half of all the time. `paths` are leaf first.
-fn common_path(profile: &Profile, mut paths: Vec<(Vec<&Frame>, u64)>) -> Vec<Place> {
-    let (half_us, mut common) = (total(&paths) / 2, Vec::<Place>::new());
+fn common_path(profile: &Profile, mut paths: Vec<(Vec<&Frame>, u64)>) -> Vec<SourceLocation> {
+    let (half_us, mut common) = (total(&paths) / 2, Vec::<SourceLocation>::new());
     loop {
         let callees = ranked(paths.iter().filter_map(|(path, us)| Some((path.last()?.function, *us))));
         let Some(&(function, _)) = callees.first().filter(|&&(_, us)| us > half_us) else { return common };
@@ -51,7 +51,7 @@ fn common_path(profile: &Profile, mut paths: Vec<(Vec<&Frame>, u64)>) -> Vec<Pla
         let lines = ranked(paths.iter_mut().filter_map(|(path, us)| Some((path.pop()?.line?, *us))));
         let line = lines.first().map(|&(line, _)| line).or(profile.functions[function].line);
         if common.last().is_none_or(|caller| caller.function != function) {
-            common.push(Place { function, line, column: None });
+            common.push(SourceLocation { function, line, column: None });
         }
     }
 }

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use skink_profile::analysis::{ranked, self_times};
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
 
 use crate::engines;
@@ -72,13 +72,11 @@ impl<'a> Work<'a> {
     }
 
     /// The line that has the most of these frames' time, or else their function's own.
-    pub fn hottest_line(&self, function: Id<Function>, frames: &[(&Frame, u64)]) -> Place {
+    pub fn hottest_line(&self, function: Id<Function>, frames: &[(&Frame, u64)]) -> SourceLocation {
         let lines = ranked(frames.iter().filter_map(|&(frame, us)| Some((frame.line?, us))));
         let is_telling = |&&(_, us): &&(u32, u64)| us >= total(frames) / 5;
-        lines.first().filter(is_telling).map_or(self.profile.definition(function), |&(line, _)| Place {
-            function,
-            line: Some(line),
-            column: None,
+        lines.first().filter(is_telling).map_or(self.profile.definition(function), |&(line, _)| {
+            SourceLocation { function, line: Some(line), column: None }
         })
     }
 

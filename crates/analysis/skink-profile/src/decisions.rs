@@ -22,7 +22,8 @@ pub struct Decisions {
     pub compilations: Vec<Compilation>,
     /// In order of time.
     pub deopts: Vec<Deopt>,
-    pub refusals: Vec<Refusal>,
+    #[serde(rename = "refusals")]
+    pub disabled_optimizations: Vec<DisabledOptimization>,
     /// No two are equal. A frame may have the index of one.
     pub optimizations: Vec<Optimization>,
     pub shapes: Vec<Shape>,
@@ -37,7 +38,7 @@ pub struct Decisions {
 
 /// A place in a function's source. Both numbers count from 1, and columns count UTF-16 units.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Place {
+pub struct SourceLocation {
     pub function: Id<Function>,
     pub line: Option<u32>,
     pub column: Option<u32>,
@@ -57,7 +58,7 @@ pub struct Compilation {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct InlinedCall {
     pub callee: Id<Function>,
-    pub at: Place,
+    pub at: SourceLocation,
 }
 
 /// Optimized code that was left or thrown away, one or more times in the same way.
@@ -65,7 +66,7 @@ pub struct InlinedCall {
 #[serde(rename_all = "camelCase")]
 pub struct Deopt {
     /// Where it happened, and then each call that this was inlined through. There is at least one.
-    pub places: Vec<Place>,
+    pub places: Vec<SourceLocation>,
     /// An index into the compilations, if the engine says which it was.
     pub compilation: Option<usize>,
     /// Both in the engine's own words.
@@ -80,7 +81,7 @@ pub struct Deopt {
 /// The engine has given up on optimizing a function. It may say no more of which than its name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Refusal {
+pub struct DisabledOptimization {
     pub name: String,
     pub file: Option<String>,
     pub line: Option<u32>,
@@ -93,7 +94,7 @@ pub struct Refusal {
 #[serde(rename_all = "camelCase")]
 pub struct Optimization {
     /// The place, and then each call that this was inlined through. There is at least one.
-    pub places: Vec<Place>,
+    pub places: Vec<SourceLocation>,
     /// An index into the compilations. Nothing, for what holds in every tier, as an inline cache does.
     pub compilation: Option<usize>,
     pub types: Vec<Types>,
@@ -125,7 +126,7 @@ pub struct Attempt {
 #[serde(rename_all = "camelCase")]
 pub struct Shape {
     pub constructor: Option<String>,
-    pub made_at: Option<Place>,
+    pub made_at: Option<SourceLocation>,
     /// How it grew, up to a limit.
     pub steps: Vec<ShapeStep>,
 }
@@ -134,10 +135,10 @@ pub struct Shape {
 pub struct ShapeStep {
     /// The property that was added, or else the engine's word for the change, in brackets.
     pub change: String,
-    pub at: Option<Place>,
+    pub at: Option<SourceLocation>,
 }
 
-impl Refusal {
+impl DisabledOptimization {
     pub fn may_be_of(&self, function: &Function) -> bool {
         let is_placed = self.file.is_some() || self.line.is_some();
         self.name == function.name
@@ -153,7 +154,7 @@ impl Deopt {
 }
 
 impl Decisions {
-    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut Place> {
+    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut SourceLocation> {
         self.parts_mut().filter_map(Result::ok)
     }
 
@@ -163,7 +164,7 @@ impl Decisions {
     }
 
     /// Each place, and each function that is named without one.
-    fn parts_mut(&mut self) -> impl Iterator<Item = Result<&mut Place, &mut Id<Function>>> {
+    fn parts_mut(&mut self) -> impl Iterator<Item = Result<&mut SourceLocation, &mut Id<Function>>> {
         let compiled = self.compilations.iter_mut().flat_map(|compilation| {
             let calls =
                 compilation.inlined.iter_mut().flat_map(|call| [Err(&mut call.callee), Ok(&mut call.at)]);
@@ -180,7 +181,7 @@ impl Decisions {
 
     /// Whether each index is in range, each list of places has one, and no count can overflow a sum.
     pub(crate) fn is_consistent(&self) -> bool {
-        let is_valid = |places: &[Place], compilation: Option<usize>| {
+        let is_valid = |places: &[SourceLocation], compilation: Option<usize>| {
             !places.is_empty() && compilation.is_none_or(|index| index < self.compilations.len())
         };
         let has_shapes = |types: &Types| types.shapes.iter().all(|&index| index < self.shapes.len());

@@ -1,6 +1,6 @@
 use serde::{Deserialize, Serialize};
 
-use crate::decisions::{Decisions, Place};
+use crate::decisions::{Decisions, SourceLocation};
 use crate::trace::Trace;
 use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Node, PrefixTree, Run, Sources, Table};
 
@@ -174,9 +174,9 @@ impl Profile {
         (0..self.threads.len()).max_by_key(|&index| self.cpu_us_of(&self.threads[index]))
     }
 
-    pub fn definition(&self, function: Id<Function>) -> Place {
+    pub fn definition(&self, function: Id<Function>) -> SourceLocation {
         let Function { line, column, .. } = self.functions[function];
-        Place { function, line, column }
+        SourceLocation { function, line, column }
     }
 
     pub fn leaf(&self, stack: Id<Stack>) -> &Frame {

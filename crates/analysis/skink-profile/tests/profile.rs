@@ -26,7 +26,8 @@ fn random_profile(seed: u64) -> Profile {
             })
         })
         .collect();
-    let place = decisions::Place { function: functions[random.usize(..6)], line: Some(1), column: None };
+    let place =
+        decisions::SourceLocation { function: functions[random.usize(..6)], line: Some(1), column: None };
     let attempts = vec![decisions::Attempt { strategy: "s".into(), outcome: "o".into() }];
     profile.decisions.optimizations =
         vec![decisions::Optimization { places: vec![place], compilation: None, types: vec![], attempts }];

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::notes::{ANONYMOUS, OR_INLINED, TOP_LEVEL};
 use skink_profile::{Function, FunctionKind, Table};
 
@@ -168,11 +168,11 @@ impl<'a, 's> Placement<'a, 's> {
     /// bundle's own top level or closure, which holds the top levels of all its sources.
     pub fn place(
         &mut self,
-        place: Place,
+        place: SourceLocation,
         old: &Function,
         placed: &Placed,
         functions: &mut Table<Function>,
-    ) -> Place {
+    ) -> SourceLocation {
         let Some((key, script)) = self.script_of(old) else { return place };
         let found = script.mapping.as_ref().and_then(|mapping| {
             let (line, column) = script.body.position(place.line?, place.column)?;
@@ -184,14 +184,14 @@ impl<'a, 's> Placement<'a, 's> {
             let is_closure =
                 old.name == ANONYMOUS && placed.start == (old.line, old.column) && !mapping.is_alignment();
             if !placed.is_mapped && (is_closure || placed.function.name == TOP_LEVEL) {
-                return Place { function: functions.add(top_level(file)), line, column };
+                return SourceLocation { function: functions.add(top_level(file)), line, column };
             } else if (placed.is_mapped || !script.has_lines()) && placed.function.file == Some(file) {
-                return Place { line, column, ..place };
+                return SourceLocation { line, column, ..place };
             }
         }
         let (line, column) =
             if placed.is_mapped { (None, None) } else { script.own_position(place.line, place.column) };
-        Place { line, column, ..place }
+        SourceLocation { line, column, ..place }
     }
 }
 

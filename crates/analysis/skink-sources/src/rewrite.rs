@@ -2,7 +2,7 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::analysis::function_times;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::notes::{DEOPT, OPTIMIZED, TOP_LEVEL};
 use skink_profile::trace::Trace;
 use skink_profile::{Frame, Function, Id, Inlining, Profile, Stack, Table};
@@ -33,10 +33,10 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
     let shown = old.values().zip(&placed).map(|(old, placed)| placed.as_ref().map_or(old, |it| &it.function));
     let moves = Moves { new: shown.map(|function| profile.functions.add(function.clone())).collect(), old };
     rename_markers(profile, &moves);
-    move_refusals(profile, &moves, &placed);
+    move_disabled_optimizations(profile, &moves, &placed);
 
-    let mut move_place = |old: Place, functions: &mut Table<Function>| {
-        let place = Place { function: moves.function(old.function), ..old };
+    let mut move_place = |old: SourceLocation, functions: &mut Table<Function>| {
+        let place = SourceLocation { function: moves.function(old.function), ..old };
         let placed = placed[old.function.index()].as_ref();
         placed.map_or(place, |placed| placement.place(place, &moves.old[old.function], placed, functions))
     };
@@ -48,8 +48,10 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
     functions.for_each(|function| *function = moves.function(*function));
     profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
     replace_frames(profile, |frame, functions| {
-        let Place { function, line, .. } =
-            move_place(Place { function: frame.function, line: frame.line, column: frame.column }, functions);
+        let SourceLocation { function, line, .. } = move_place(
+            SourceLocation { function: frame.function, line: frame.line, column: frame.column },
+            functions,
+        );
         let inlining =
             frame.inlining.map(|inlining| Inlining { host: moves.function(inlining.host), ..inlining });
         Frame { function, line, column: None, inlining, ..frame }
@@ -106,20 +108,20 @@ fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
 }
 
 /// The engine names a function whose optimization it disabled by text, which may fit several functions or none.
-fn move_refusals(profile: &mut Profile, moves: &Moves, placed: &[Option<Placed>]) {
+fn move_disabled_optimizations(profile: &mut Profile, moves: &Moves, placed: &[Option<Placed>]) {
     let is_moved = |(old, placed): &(&Function, &Option<Placed>)| {
         placed.as_ref().is_some_and(|it| (&it.function.file, it.function.line) != (&old.file, old.line))
     };
     let moved_files =
         FxHashSet::from_iter(moves.old.values().zip(placed).filter(is_moved).map(|(old, _)| &old.file));
-    for refusal in &mut profile.decisions.refusals {
-        let mut fitting = moves.old.iter().filter(|(_, function)| refusal.may_be_of(function));
+    for disabled in &mut profile.decisions.disabled_optimizations {
+        let mut fitting = moves.old.iter().filter(|(_, function)| disabled.may_be_of(function));
         if let (Some((id, _)), None) = (fitting.next(), fitting.next()) {
             let Function { name, file, line, .. } = profile.functions[moves.function(id)].clone();
-            (refusal.name, refusal.file, refusal.line) =
-                (name, refusal.file.take().and(file), refusal.line.and(line));
-        } else if moved_files.contains(&refusal.file) {
-            refusal.line = None;
+            (disabled.name, disabled.file, disabled.line) =
+                (name, disabled.file.take().and(file), disabled.line.and(line));
+        } else if moved_files.contains(&disabled.file) {
+            disabled.line = None;
         }
     }
 }

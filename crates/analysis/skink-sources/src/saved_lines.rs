@@ -9,7 +9,7 @@ use std::time::{Duration, SystemTime};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use skink_files::read_script;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::notes::TOP_LEVEL;
 use skink_profile::{Function, FunctionKind, Id, Profile, SourceLine, Sources, function_length};
 
@@ -134,7 +134,7 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
         entry.or_default();
         Some((index, is_built_in(file)))
     }));
-    let mut want = |Place { function, line, column }, is_whole: bool, has_time: bool| {
+    let mut want = |SourceLocation { function, line, column }, is_whole: bool, has_time: bool| {
         if let (Some((file, is_built_in)), Some(line)) = (file_indexes[function.index()], line)
             && (has_time || !is_built_in)
         {
@@ -156,7 +156,7 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
         self_times[profile.stacks[sample.stack].frame.index()] += sample.weight_us;
     }
     for (frame, &self_us) in profile.frames.values().zip(&self_times) {
-        want(Place { function: frame.function, line: frame.line, column: None }, false, self_us > 0);
+        want(SourceLocation { function: frame.function, line: frame.line, column: None }, false, self_us > 0);
     }
     for (function, is_hot) in sampled_functions(profile, &self_times) {
         want(profile.definition(function), is_hot && profile.functions[function].name != TOP_LEVEL, false);

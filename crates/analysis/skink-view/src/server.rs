@@ -16,7 +16,7 @@ pub const FIREFOX_PROFILER: &str = "https://profiler.firefox.com";
 
 /// Browsers open connections ahead, and leave them silent.
 const WORKERS: usize = 16;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REQUEST_BYTES: usize = 64 << 10;
 
 pub struct Resource {
@@ -62,7 +62,7 @@ impl Server {
     }
 
     fn answer(&self, mut stream: &TcpStream) -> io::Result<()> {
-        stream.set_write_timeout(Some(PATIENCE))?;
+        stream.set_write_timeout(Some(TIMEOUT))?;
         let head = read_head(stream)?;
         let mut headers = [httparse::EMPTY_HEADER; 100];
         let mut request = httparse::Request::new(&mut headers);
@@ -116,7 +116,7 @@ impl Server {
 const OK: &str = "200 OK";
 
 fn read_head(mut stream: &TcpStream) -> io::Result<Vec<u8>> {
-    let (mut head, mut piece, deadline) = (Vec::new(), [0; 4096], Instant::now() + PATIENCE);
+    let (mut head, mut piece, deadline) = (Vec::new(), [0; 4096], Instant::now() + TIMEOUT);
     while head.len() < MOST_REQUEST_BYTES && !head.windows(4).any(|end| end == b"\r\n\r\n") {
         stream.set_read_timeout(Some(deadline.saturating_duration_since(Instant::now())))?;
         match stream.read(&mut piece)? {

@@ -38,14 +38,14 @@ pub enum Attached {
 /// No message is longer.
 pub const MAX_MESSAGE_BYTES: usize = 500 << 10;
 
-/// What the sampler does for the library. All of it is safe in a signal handler, but for `set_wish`.
+/// What the sampler does for the library. All of it is safe in a signal handler, but for `set_override`.
 #[repr(C)]
 pub struct Host {
     /// Changes whenever the recorder has to be told everything again. It is 0 while nothing is recorded.
     pub epoch: extern "C" fn() -> u64,
     /// Returns whether the message was taken.
     pub send: unsafe extern "C" fn(Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool,
-    pub set_wish: extern "C" fn(Wish),
+    pub set_override: extern "C" fn(SamplingOverride),
     pub is_sampling: extern "C" fn() -> bool,
 }
 
@@ -63,7 +63,7 @@ pub enum Urgency {
 /// Whether the program wants to be sampled.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Wish {
+pub enum SamplingOverride {
     None,
     Sampled,
     Paused,

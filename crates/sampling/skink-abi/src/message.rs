@@ -35,7 +35,7 @@ pub enum Message<'a> {
         is_invalidated: bool,
         reason: &'a str,
     },
-    Refusal {
+    DisabledOptimization {
         function: Function<'a>,
         reason: &'a str,
     },
@@ -236,7 +236,7 @@ mod tests {
                 Message::Deopt { code: 9, site, is_invalidated: false, reason: "r" },
                 b"\x05\x09\x01\0\x03\x04\0\x01r",
             ),
-            (Message::Refusal { function, reason: "r" }, b"\x06\x01f\x01a\x01\x02\x01r"),
+            (Message::DisabledOptimization { function, reason: "r" }, b"\x06\x01f\x01a\x01\x02\x01r"),
             (Message::Counter { id: 9, name: "n", value: -1 }, b"\x08\x09\x01n\x01"),
             (Message::ThreadName { name: "n" }, b"\x09\x01n"),
         ] {

@@ -38,7 +38,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
         }
     };
     let notice = Notice { incident: Incident::PerfMapTurnedOn as u32 };
-    if value.is_null() && name == SWITCH && !has_own_wishes() && skink_sampler::send(&notice, &[]) {
+    if value.is_null() && name == SWITCH && !has_own_settings() && skink_sampler::send(&notice, &[]) {
         IS_TURNED_ON.store(true, Ordering::Relaxed);
         return c"1".as_ptr();
     }
@@ -46,7 +46,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
 }
 
 /// Whether the user has asked for a file, or for Python's JIT, which the map would turn off.
-fn has_own_wishes() -> bool {
+fn has_own_settings() -> bool {
     let is_set = |name| Environment::current().get(name).is_some_and(|value| value != b"0");
     let command = fs::read("/proc/self/cmdline").unwrap_or_default();
     let mut words = command.split(|&byte| byte == 0).skip(1);

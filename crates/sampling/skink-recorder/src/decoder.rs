@@ -7,13 +7,13 @@
 use std::rc::Rc;
 
 use skink_profile::{Categories, Category, Marker, Profile};
-use skink_wire::StepRules;
-use skink_wire::record::{Envelope, ImageId, Message};
+use skink_wire::UnwindRules;
+use skink_wire::record::{Envelope, InstanceId, Message};
 
 use crate::code::replay::Replay;
 use crate::code::{Code, ScriptTexts};
 use crate::decisions::Collector;
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 use crate::{embedded, jit, spidermonkey, v8};
 
 /// Where several have an answer, the first one's counts.
@@ -34,32 +34,32 @@ pub trait Decoder {
     fn on_message(&mut self, message: &Message, context: &mut Context);
 
     /// The code that is at an address now, and the offset into it.
-    fn code_at(&self, _process: ImageId, _address: u64) -> Option<(Rc<Code>, u64)> {
+    fn code_at(&self, _process: InstanceId, _address: u64) -> Option<(Rc<Code>, u64)> {
         None
     }
 
     /// Whether code may run in the process shortly before it is reported. Samples with unknown code then wait for it.
-    fn reports_code_late(&self, _process: ImageId) -> bool {
+    fn reports_code_late(&self, _process: InstanceId) -> bool {
         false
     }
 
     /// A sample of the process has a frame that no decoder could name.
-    fn on_unknown_code(&mut self, _process: ImageId) {}
+    fn on_unknown_code(&mut self, _process: InstanceId) {}
 
     /// Adds what is known of the process's code through time.
-    fn replay<'a>(&'a self, _process: ImageId, _replay: &mut Replay<'a>) {}
+    fn replay<'a>(&'a self, _process: InstanceId, _replay: &mut Replay<'a>) {}
 
     /// For a decoder that reads something besides the ring. `rules` lets it tell the target how to unwind.
-    fn poll(&mut self, _now_ns: u64, _rules: StepRules) {}
+    fn poll(&mut self, _now_ns: u64, _rules: UnwindRules) {}
 
     /// The recording has ended.
     fn finish(&mut self, _now_ns: u64) {}
 
     /// Drops what neither a running process nor one with retained samples needs. It is called about once a second.
-    fn tidy(&mut self, _running: &Processes, _sampled: &[ImageId]) {}
+    fn tidy(&mut self, _running: &Processes, _sampled: &[InstanceId]) {}
 
     /// No retained sample is older than this.
-    fn forget_before(&mut self, _time_ns: u64) {}
+    fn evict_before(&mut self, _time_ns: u64) {}
 
     /// For the engine's own native functions that begin a collection or a compilation.
     fn category_of(&self, _native_function: &str) -> Option<Category> {
@@ -81,14 +81,14 @@ pub trait Decoder {
     }
 }
 
-pub type Processes = rustc_hash::FxHashMap<ImageId, Image>;
+pub type Processes = rustc_hash::FxHashMap<InstanceId, ProcessInstance>;
 
 /// What one message can bear on.
 pub struct Context<'a> {
     pub from: Envelope,
     /// When the recording began.
     pub origin_ns: u64,
-    pub process: &'a mut Image,
+    pub process: &'a mut ProcessInstance,
     pub texts: &'a mut ScriptTexts,
     pub decisions: &'a mut Collector,
     pub categories: &'a mut Categories,

@@ -9,7 +9,7 @@ pub mod control;
 mod decisions;
 mod decoder;
 mod embedded;
-mod image;
+mod instance;
 mod jit;
 mod kernel;
 #[allow(unsafe_code)]

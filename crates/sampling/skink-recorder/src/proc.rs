@@ -6,10 +6,10 @@ use std::path::PathBuf;
 use std::sync::LazyLock;
 use std::{env, fs};
 
-use skink_wire::record::ImageStart;
+use skink_wire::record::ProcessStart;
 
 /// Nothing, if the process's id belongs to another PID namespace.
-pub fn folder(start: &ImageStart) -> Option<PathBuf> {
+pub fn folder(start: &ProcessStart) -> Option<PathBuf> {
     static OUR_NAMESPACE: LazyLock<Option<u64>> = LazyLock::new(|| {
         let is_our_proc = fs::read_link("/proc/self").ok()?.to_str()? == std::process::id().to_string();
         fs::metadata("/proc/self/ns/pid").ok().filter(|_| is_our_proc).map(|status| status.ino())
@@ -18,7 +18,7 @@ pub fn folder(start: &ImageStart) -> Option<PathBuf> {
 }
 
 /// Ours, if the process is out of sight or gone: most never leave it.
-pub fn working_directory(start: &ImageStart) -> Option<PathBuf> {
+pub fn working_directory(start: &ProcessStart) -> Option<PathBuf> {
     folder(start)
         .and_then(|folder| fs::read_link(folder.join("cwd")).ok())
         .or_else(|| env::current_dir().ok())
@@ -29,24 +29,24 @@ pub fn status_field<'a>(status: &'a str, name: &str) -> Option<&'a str> {
     status.lines().find_map(|line| Some(line.strip_prefix(name)?.strip_prefix(':')?.trim()))
 }
 
-fn read(start: &ImageStart, name: &str) -> Option<String> {
+fn read(start: &ProcessStart, name: &str) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(folder(start)?.join(name)).ok()?).into_owned())
 }
 
 /// The one who owns the files that it makes.
-pub fn user(start: &ImageStart) -> Option<u32> {
+pub fn user(start: &ProcessStart) -> Option<u32> {
     status_field(&read(start, "status")?, "Uid")?.split_whitespace().last()?.parse().ok()
 }
 
 /// False if it is out of sight.
-pub fn is_running(start: &ImageStart) -> bool {
+pub fn is_running(start: &ProcessStart) -> bool {
     read(start, "status").is_some_and(|status| {
         status_field(&status, "State").is_some_and(|state| !state.starts_with(['Z', 'X']))
     })
 }
 
 /// In order. Address space that is only reserved is left out.
-pub fn usable_memory(start: &ImageStart) -> Option<Vec<Range<u64>>> {
+pub fn usable_memory(start: &ProcessStart) -> Option<Vec<Range<u64>>> {
     let range = |line: &str| {
         let (range, _) = line.split_once(' ').filter(|(_, access)| !access.starts_with("---"))?;
         let (start, end) = range.split_once('-')?;

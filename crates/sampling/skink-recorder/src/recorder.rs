@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 
 use skink_profile::text::counted;
 use skink_profile::{Counts, Profile, Run};
-use skink_wire::record::{ImageId, Message};
+use skink_wire::record::{InstanceId, Message};
 use skink_wire::ring::{MAX_PAYLOAD_WORDS, Next, Reader};
 use skink_wire::{Channel, PerfUse, Settings};
 
@@ -26,7 +26,7 @@ const READY_WORDS: u64 = 16 << 10;
 const START_UP_NS: u64 = 100_000_000;
 
 /// Forgetting goes over all that is held, so it is done for this part of the window at a time.
-const FORGOTTEN_PART: u64 = 8;
+const EVICTED_PART: u64 = 8;
 const TIDY_INTERVAL_NS: u64 = 1_000_000_000;
 
 /// What only the owner of a recording knows.
@@ -43,7 +43,7 @@ pub struct Recorder<'a> {
     reader: Reader<'a>,
     buffer: Vec<u64>,
     /// Those up to this one belong to earlier recordings in the same memory.
-    last_old_image: ImageId,
+    last_old_instance: InstanceId,
     options: Options,
     assembler: Assembler,
     watcher: Option<Watcher>,
@@ -62,7 +62,7 @@ impl<'a> Recorder<'a> {
         let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
         let (started, start_ns) = (SystemTime::now(), os::now_ns());
         let mut recorder = Recorder {
-            last_old_image: channel.last_image(),
+            last_old_instance: channel.last_instance(),
             reader: channel.open(Settings { period_ns, perf, inline_caches: options.inline_caches }),
             channel,
             buffer: vec![0; MAX_PAYLOAD_WORDS],
@@ -87,11 +87,11 @@ impl<'a> Recorder<'a> {
             self.reader.backlog() > BUSY_BACKLOG_WORDS || os::now_ns() < self.start_ns + START_UP_NS;
         self.reader.allocate_ahead(READY_WORDS + 2 * self.reader.backlog());
         self.drain(os::now_ns());
-        self.assembler.read_jit_files(os::now_ns(), self.channel.step_rules);
-        self.keep_within_limits(os::now_ns(), FORGOTTEN_PART);
+        self.assembler.read_jit_files(os::now_ns(), self.channel.unwind_rules);
+        self.keep_within_limits(os::now_ns(), EVICTED_PART);
         let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { drain_interval(self.options.rate_hz) };
         let Some(watcher) = &mut self.watcher else { return pause };
-        let (waits, interval) = watcher.poll(|image| self.assembler.is_sampled(image));
+        let (waits, interval) = watcher.poll(|instance| self.assembler.is_sampled(instance));
         waits.into_iter().for_each(|waited| self.assembler.on_waited(waited));
         interval.map_or(pause, |interval| pause.min(interval))
     }
@@ -126,7 +126,7 @@ impl<'a> Recorder<'a> {
             if self.reader.backlog() == 0 {
                 break;
             }
-            self.drain(now_ns + round * Reader::PATIENCE_NS);
+            self.drain(now_ns + round * Reader::TIMEOUT_NS);
         }
         self.assembler.close();
     }
@@ -144,7 +144,7 @@ impl<'a> Recorder<'a> {
     pub fn take_profile(&mut self, outcome: Outcome) -> Profile {
         let now_ns = self.now_ns();
         let profile = self.profile_until(now_ns, outcome);
-        self.assembler.forget_all(now_ns);
+        self.assembler.evict_all(now_ns);
         self.window.move_start(now_ns);
         profile
     }
@@ -156,7 +156,7 @@ impl<'a> Recorder<'a> {
     fn profile_until(&mut self, end_ns: u64, outcome: Outcome) -> Profile {
         if self.end_ns.is_none() {
             self.drain(end_ns);
-            self.assembler.read_jit_files(end_ns, self.channel.step_rules);
+            self.assembler.read_jit_files(end_ns, self.channel.unwind_rules);
         }
         self.keep_within_limits(end_ns, u64::MAX);
         let (earlier, losses) =
@@ -198,7 +198,8 @@ impl<'a> Recorder<'a> {
                 Next::Message(payload) => Message::decode(payload),
             };
             self.damaged += u64::from(message.is_none());
-            let Some(mut message) = message.filter(|message| message.from.image.0 > self.last_old_image.0)
+            let Some(mut message) =
+                message.filter(|message| message.from.instance.0 > self.last_old_instance.0)
             else {
                 continue;
             };
@@ -235,28 +236,28 @@ impl<'a> Recorder<'a> {
             self.assembler.tidy(now_ns);
             self.watcher
                 .iter_mut()
-                .for_each(|watcher| watcher.keep_only(|image| self.assembler.knows(image)));
+                .for_each(|watcher| watcher.keep_only(|instance| self.assembler.knows(instance)));
             // Engines go on reporting during a pause.
             if has_limit && is_idle {
-                self.assembler.forget_decisions_since(end_ns);
+                self.assembler.evict_decisions_since(end_ns);
             }
         }
         let length_ns = |recorder: &Self| end_ns.saturating_sub(recorder.window.start_ns);
         if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())
             && length_ns(self) > most_ns.saturating_add(most_ns / slack_divisor)
         {
-            self.forget_before(end_ns - most_ns);
+            self.evict_before(end_ns - most_ns);
         }
         while !is_idle
             && self.options.keep.bytes.is_some_and(|most| self.assembler.bytes() > most)
-            && length_ns(self) > period_ns(self.options.rate_hz).max(FORGOTTEN_PART)
+            && length_ns(self) > period_ns(self.options.rate_hz).max(EVICTED_PART)
         {
-            self.forget_before(self.window.start_ns + length_ns(self) / FORGOTTEN_PART);
+            self.evict_before(self.window.start_ns + length_ns(self) / EVICTED_PART);
         }
     }
 
-    fn forget_before(&mut self, time_ns: u64) {
-        self.assembler.forget_before(time_ns);
+    fn evict_before(&mut self, time_ns: u64) {
+        self.assembler.evict_before(time_ns);
         self.window.move_start(time_ns);
     }
 }

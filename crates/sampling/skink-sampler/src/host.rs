@@ -3,13 +3,13 @@
 use core::sync::atomic::Ordering;
 
 use skink_abi::{Host, Library, Urgency};
-use skink_wire::record::{Embedded, Envelope, Wish, WishChange};
+use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
 use crate::handler::{self, LIBRARY, SESSION, Session};
 use crate::{arch, thread};
 
-static HOST: Host = Host { epoch, send, set_wish, is_sampling };
+static HOST: Host = Host { epoch, send, set_override, is_sampling };
 
 /// Nothing, if another library came first.
 pub fn attach(library: &'static Library) -> Option<&'static Host> {
@@ -21,14 +21,14 @@ fn open_session() -> Option<&'static Session> {
 }
 
 extern "C" fn epoch() -> u64 {
-    open_session().map_or(0, |session| session.image().0.into())
+    open_session().map_or(0, |session| session.instance().0.into())
 }
 
 unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool {
     let Some(session) = open_session() else { return false };
     // SAFETY: the library passes the parts of a slice.
     let message = unsafe { core::slice::from_raw_parts(bytes, length) };
-    let (channel, from) = (&session.channel, Envelope { time_ns, image: session.image(), tid });
+    let (channel, from) = (&session.channel, Envelope { time_ns, instance: session.instance(), tid });
     // The reader has had the ring's lines last, on another core. Markers come in bursts.
     [0, 8]
         .into_iter()
@@ -44,15 +44,15 @@ extern "C" fn is_sampling() -> bool {
     SESSION.get().is_some_and(Session::is_sampling)
 }
 
-extern "C" fn set_wish(wish: skink_abi::Wish) {
+extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     let Some(session) = SESSION.get() else { return };
-    let wish = match wish {
-        skink_abi::Wish::None => Wish::None,
-        skink_abi::Wish::Sampled => Wish::Sampled,
-        skink_abi::Wish::Paused => Wish::Paused,
+    let sampling_override = match sampling_override {
+        skink_abi::SamplingOverride::None => SamplingOverride::None,
+        skink_abi::SamplingOverride::Sampled => SamplingOverride::Sampled,
+        skink_abi::SamplingOverride::Paused => SamplingOverride::Paused,
     };
-    session.wish.store(wish as u32, Ordering::Relaxed);
-    handler::send(&WishChange { wish: wish as u64 }, &[]);
+    session.sampling_override.store(sampling_override as u32, Ordering::Relaxed);
+    handler::send(&OverrideChange { sampling_override: sampling_override as u64 }, &[]);
     // The others follow at their next signal.
     thread::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
 }

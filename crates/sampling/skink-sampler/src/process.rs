@@ -6,7 +6,7 @@ use core::{mem, slice};
 use std::sync::OnceLock;
 
 use skink_wire::Channel;
-use skink_wire::record::{ImageEnd, ImageId, ImageStart, Wish};
+use skink_wire::record::{InstanceId, ProcessEnd, ProcessStart, SamplingOverride};
 
 use crate::handler::{
     FindObject, Loader, SESSION, Session, Threads, Workspaces, modules_changed, send, system,
@@ -27,7 +27,7 @@ pub fn join(path: &CStr, arguments: &[u8]) -> Option<()> {
         return None;
     }
     let session = create_session(channel, Threads::Registered(thread_key), arguments)?;
-    start_image(session);
+    start_instance(session);
     disposition::install();
     thread::register();
     // SAFETY: the function lives as long as the process.
@@ -48,9 +48,9 @@ pub(crate) fn create_session(
         has_protection_keys: arch::has_protection_keys(),
         threads,
         pid: AtomicU32::new(0),
-        image: AtomicU32::new(ImageId::NONE.0),
-        forebears: Default::default(),
-        wish: AtomicU32::new(Wish::None as u32),
+        instance: AtomicU32::new(InstanceId::NONE.0),
+        ancestors: Default::default(),
+        sampling_override: AtomicU32::new(SamplingOverride::None as u32),
     };
     SESSION.set(session).ok()?;
     ARGUMENTS.get_or_init(|| arguments[..arguments.len().min(MAX_ARGUMENT_BYTES)].to_vec());
@@ -79,8 +79,8 @@ pub fn is_taking_samples() -> bool {
 }
 
 /// Changes in the child of a `fork`, which has to describe its code again. Async-signal-safe.
-pub fn image() -> ImageId {
-    SESSION.get().map_or(ImageId::NONE, Session::image)
+pub fn instance() -> InstanceId {
+    SESSION.get().map_or(InstanceId::NONE, Session::instance)
 }
 
 pub fn wants_inline_caches() -> bool {
@@ -96,17 +96,17 @@ pub fn has_spare_room() -> bool {
 pub fn leave() {
     if let Some(session) = SESSION.get().filter(|_| is_sampled()) {
         thread::stop_current(session);
-        send(&ImageEnd {}, &[]);
+        send(&ProcessEnd {}, &[]);
     }
 }
 
-pub(crate) fn start_image(session: &Session) {
+pub(crate) fn start_instance(session: &Session) {
     let pid = system::process_id();
     session.pid.store(pid, Ordering::Relaxed);
-    let forked_from = ImageId(session.image.swap(session.channel.new_image().0, Ordering::Relaxed));
-    session.forebears.iter().fold(forked_from.0, |image, slot| slot.swap(image, Ordering::Relaxed));
+    let forked_from = InstanceId(session.instance.swap(session.channel.new_instance().0, Ordering::Relaxed));
+    session.ancestors.iter().fold(forked_from.0, |instance, slot| slot.swap(instance, Ordering::Relaxed));
     send(
-        &ImageStart { pid, forked_from, pid_namespace: pid_namespace() },
+        &ProcessStart { pid, forked_from, pid_namespace: pid_namespace() },
         ARGUMENTS.get().map_or(&[], Vec::as_slice),
     );
 }
@@ -120,8 +120,8 @@ unsafe extern "C" fn after_fork() {
     system::keeping_errno(|| {
         session.workspaces.release_all();
         modules_changed();
-        start_image(session);
-        session.wish.store(Wish::None as u32, Ordering::Relaxed);
+        start_instance(session);
+        session.sampling_override.store(SamplingOverride::None as u32, Ordering::Relaxed);
         thread::restart_after_fork(session);
     });
 }

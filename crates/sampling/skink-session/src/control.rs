@@ -11,7 +11,7 @@ use skink_recorder::control::{Request, answer};
 use skink_recorder::os::peer_of;
 
 /// A client that has stalled for this long is given up.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Listener(UnixListener);
 
@@ -38,8 +38,8 @@ impl Listener {
 }
 
 fn read_request(stream: &UnixStream) -> io::Result<Request> {
-    stream.set_read_timeout(Some(PATIENCE))?;
-    stream.set_write_timeout(Some(PATIENCE))?;
+    stream.set_read_timeout(Some(TIMEOUT))?;
+    stream.set_write_timeout(Some(TIMEOUT))?;
     if peer_of(stream)?.1 != user_id() {
         return Err(io::Error::other("its recorder belongs to another user"));
     }

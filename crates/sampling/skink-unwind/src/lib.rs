@@ -21,7 +21,7 @@
 
 pub mod arch;
 mod cfi;
-mod chase;
+mod frame_pointer;
 mod registers;
 mod walk;
 
@@ -57,14 +57,14 @@ pub trait Modules {
     }
 
     /// For an address that no CFI covers.
-    fn jit_step(&mut self, _address: CodeAddress) -> Option<JitStep> {
+    fn jit_unwind(&mut self, _address: CodeAddress) -> Option<JitUnwind> {
         None
     }
 }
 
 /// What a JIT has said of its frames.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum JitStep {
+pub enum JitUnwind {
     Rule(JitRule),
     /// The code keeps no frame pointer, and has rules at its return addresses alone.
     OnlyAtCalls,

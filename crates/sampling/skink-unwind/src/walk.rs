@@ -2,7 +2,7 @@ use core::ops::ControlFlow;
 
 use crate::arch::{Ahead, Arch, Caller, FrameState, Source};
 use crate::cfi::{self, CachedRule, Step};
-use crate::{CodeAddress, JitRule, JitStep, Memory, Modules, Registers, chase};
+use crate::{CodeAddress, JitRule, JitUnwind, Memory, Modules, Registers, frame_pointer};
 
 /// Signal frames may move to a lower stack, so only a count stops a cycle of them.
 const MAX_SIGNAL_FRAMES: u32 = 64;
@@ -70,11 +70,11 @@ pub fn walk<A: Arch, M: Memory>(
         let step = if let Some((rule, module)) = described {
             visit(if rule.is_trampoline() { trampoline(Method::Cfi) } else { frame(Method::Cfi) }, memory)
                 .map_continue(|()| cfi::step::<A>(&rule, module, registers, memory))
-        } else if let Some(jit_step) = modules.jit_step(address) {
+        } else if let Some(jit_unwind) = modules.jit_unwind(address) {
             visit(frame(Method::JitRule), memory).map_continue(|()| {
-                let caller = match jit_step {
-                    JitStep::Rule(rule) => rule.caller::<A>(registers, memory),
-                    JitStep::OnlyAtCalls => caller_by_next_call::<A>(registers, modules, memory),
+                let caller = match jit_unwind {
+                    JitUnwind::Rule(rule) => rule.caller::<A>(registers, memory),
+                    JitUnwind::OnlyAtCalls => caller_by_next_call::<A>(registers, modules, memory),
                 };
                 caller.map_or(Step::Failed, |caller| go_to::<A>(caller, registers))
             })
@@ -96,12 +96,11 @@ pub fn walk<A: Arch, M: Memory>(
                     .and_then(|file| cfi::rule_for::<A>(cache, file, address, memory))
                     .is_some()
             };
-            chase::visit_frames::<A, M>((state, source), registers, memory, frame, &mut visit).map_continue(
-                |reading| {
-                    chase::step::<A, M>(reading, registers, memory, has_cfi)
+            frame_pointer::visit_frames::<A, M>((state, source), registers, memory, frame, &mut visit)
+                .map_continue(|reading| {
+                    frame_pointer::step::<A, M>(reading, registers, memory, has_cfi)
                         .map_or(Step::Failed, |()| Step::Caller)
-                },
-            )
+                })
         };
         let ControlFlow::Continue(step) = step else { return End::Stopped };
         (to_inspect, callee_is_described) = (to_inspect.saturating_sub(1), is_described);
@@ -141,7 +140,7 @@ fn caller_by_next_call<A: Arch>(
             (return_address, stack_change, is_unsaved)
         }
     };
-    let JitStep::Rule(rule) = modules.jit_step(CodeAddress::ReturnAddress(return_address))? else {
+    let JitUnwind::Rule(rule) = modules.jit_unwind(CodeAddress::ReturnAddress(return_address))? else {
         return None;
     };
     let return_address_slot = if is_unsaved { 0 } else { rule.return_address_slot };

@@ -2,8 +2,8 @@
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
-use crate::StepRules;
-use crate::record::{Envelope, ImageId, Record};
+use crate::UnwindRules;
+use crate::record::{Envelope, InstanceId, Record};
 use crate::ring::{Priority, Reader, Ring, Unsent};
 
 /// 8 MiB. Samples may fill half of it, which is some seconds of deep stacks at 1 kHz.
@@ -35,21 +35,21 @@ pub struct Channel<'a> {
     inline_caches: &'a AtomicU64,
     open: &'a AtomicU64,
     paused: &'a AtomicU64,
-    last_image: &'a AtomicU64,
+    last_instance: &'a AtomicU64,
     dropped_samples: &'a AtomicU64,
     dropped_events: &'a AtomicU64,
     dropped_markers: &'a AtomicU64,
     ring: Ring<'a>,
-    pub step_rules: StepRules<'a>,
+    pub unwind_rules: UnwindRules<'a>,
 }
 
 impl<'a> Channel<'a> {
     const BUSY_WORDS: usize = CONTROL_WORDS + Ring::words_for(RING_WORDS);
-    pub const WORDS: usize = Self::BUSY_WORDS + StepRules::WORDS;
+    pub const WORDS: usize = Self::BUSY_WORDS + UnwindRules::WORDS;
     pub const BYTES: usize = Self::WORDS * 8;
 
     pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
-        let (busy, step_rules) = memory.split_at_checked(Self::BUSY_WORDS)?;
+        let (busy, unwind_rules) = memory.split_at_checked(Self::BUSY_WORDS)?;
         let (control, ring) = busy.split_first_chunk::<CONTROL_WORDS>()?;
         let [
             period_ns,
@@ -57,25 +57,25 @@ impl<'a> Channel<'a> {
             inline_caches,
             open,
             paused,
-            last_image,
+            last_instance,
             dropped_samples,
             dropped_events,
             dropped_markers,
             ..,
         ] = control;
-        let (ring, step_rules) = (Ring::new(ring)?, StepRules::new(step_rules)?);
+        let (ring, unwind_rules) = (Ring::new(ring)?, UnwindRules::new(unwind_rules)?);
         Some(Channel {
             period_ns,
             use_perf,
             inline_caches,
             open,
             paused,
-            last_image,
+            last_instance,
             dropped_samples,
             dropped_events,
             dropped_markers,
             ring,
-            step_rules,
+            unwind_rules,
         })
     }
 
@@ -123,13 +123,13 @@ impl<'a> Channel<'a> {
         }
     }
 
-    pub fn new_image(&self) -> ImageId {
-        ImageId(self.last_image.fetch_add(1, Ordering::Relaxed).wrapping_add(1) as u32)
+    pub fn new_instance(&self) -> InstanceId {
+        InstanceId(self.last_instance.fetch_add(1, Ordering::Relaxed).wrapping_add(1) as u32)
     }
 
     /// The highest that has been given out.
-    pub fn last_image(&self) -> ImageId {
-        ImageId(self.last_image.load(Ordering::Relaxed) as u32)
+    pub fn last_instance(&self) -> InstanceId {
+        InstanceId(self.last_instance.load(Ordering::Relaxed) as u32)
     }
 
     /// Sends a record with the bytes that follow it, or counts it as dropped.

@@ -31,9 +31,9 @@ pub struct MachineFrame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
     /// Code that a loaded file's CFI describes.
-    Described,
+    HasCfi,
     /// Any other code: a JIT's, or hand-written.
-    Undescribed,
+    NoCfi,
     /// Perhaps the caller of the frame before it, perhaps a stale word. The reader must judge.
     Guessed,
 }
@@ -65,7 +65,7 @@ impl Frame {
     pub const MAX_WORDS: usize = 3;
     /// Stands for frames that could not be found.
     pub const UNKNOWN: Frame =
-        Frame::Machine(MachineFrame { kind: FrameKind::Undescribed, address: 0, code: None });
+        Frame::Machine(MachineFrame { kind: FrameKind::NoCfi, address: 0, code: None });
 
     /// The words, and how many of them count.
     #[inline]
@@ -99,7 +99,7 @@ impl Frame {
                     is_inlined: tag == NAMED_AND_INLINED,
                 }),
                 _ => Frame::Machine(MachineFrame {
-                    kind: [FrameKind::Described, FrameKind::Undescribed, FrameKind::Guessed]
+                    kind: [FrameKind::HasCfi, FrameKind::NoCfi, FrameKind::Guessed]
                         .into_iter()
                         .find(|&kind| kind as u8 == tag & !HAS_CODE)?,
                     address: value,

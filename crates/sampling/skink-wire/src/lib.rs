@@ -22,5 +22,5 @@ use core::sync::atomic::AtomicU64;
 
 pub use channel::{Channel, PerfUse, Settings};
 pub use frame::{CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
-pub use rules::StepRules;
+pub use rules::UnwindRules;
 pub use wait::{SeenWait, WaitRequest};

@@ -7,13 +7,13 @@ use bytemuck::{Pod, Zeroable};
 
 use crate::ring::Priority;
 
-/// One program in one process: `fork` and `exec` each start a new image.
+/// One program in one process: `fork` and `exec` each start a new process instance.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Pod, Zeroable)]
 #[repr(transparent)]
-pub struct ImageId(pub u32);
+pub struct InstanceId(pub u32);
 
-impl ImageId {
-    pub const NONE: ImageId = ImageId(0);
+impl InstanceId {
+    pub const NONE: InstanceId = InstanceId(0);
 }
 
 /// Who sent a record, and when.
@@ -22,7 +22,7 @@ impl ImageId {
 pub struct Envelope {
     /// On `CLOCK_MONOTONIC`.
     pub time_ns: u64,
-    pub image: ImageId,
+    pub instance: InstanceId,
     pub tid: u32,
 }
 
@@ -125,16 +125,16 @@ fn take<T: Pod>(words: &[u64]) -> Option<(T, &[u64])> {
 
 records! {
     /// Trailer: the arguments, each ended by a NUL.
-    1 High ImageStart {
+    1 High ProcessStart {
         pub pid: u32,
-        /// The image whose memory this one is a copy of, after `fork`.
-        pub forked_from: ImageId,
+        /// The process instance whose memory this one is a copy of, after `fork`.
+        pub forked_from: InstanceId,
         /// The inode of the PID namespace that `pid` and the thread ids belong to.
         pub pid_namespace: u64,
     }
 
     /// The process is exiting. A killed one sends none.
-    2 High ImageEnd {}
+    2 High ProcessEnd {}
 
     3 High ThreadStart {
         pub cpu_ns: u64,
@@ -180,7 +180,7 @@ records! {
         pub pid: u32,
         /// Why the agent will not be in that program, if that is known; else 0.
         pub obstacle: u32,
-        /// Whether `pid` is a new process, whose [`ImageStart`] may have come already.
+        /// Whether `pid` is a new process, whose [`ProcessStart`] may have come already.
         pub spawned: u32,
     }
 
@@ -203,7 +203,7 @@ records! {
         pub incident: u32,
     }
 
-    /// The perf map for this process's id was there before the image. Trailer: its last bytes.
+    /// The perf map for this process's id was there before the process instance. Trailer: its last bytes.
     15 High OldPerfMap {
         pub bytes: u64,
     }
@@ -227,18 +227,18 @@ records! {
         pub cpu_ns: u64,
     }
 
-    /// The program has changed its [`Wish`].
-    20 High WishChange {
-        pub wish: u64,
+    /// The program has changed its [`SamplingOverride`].
+    20 High OverrideChange {
+        pub sampling_override: u64,
     }
 
     /// From a program that links Skink's library. Trailer: a message of `skink-abi`.
     21 Spare Embedded {}
 }
 
-impl Wish {
+impl SamplingOverride {
     pub fn samples(self, is_recording_paused: bool) -> bool {
-        self == Wish::Sampled || (self == Wish::None && !is_recording_paused)
+        self == SamplingOverride::Sampled || (self == SamplingOverride::None && !is_recording_paused)
     }
 }
 
@@ -281,7 +281,7 @@ numbered! {
     }
 
     /// Whether a program wants to be sampled.
-    enum Wish {
+    enum SamplingOverride {
         /// Unless the whole recording is paused.
         None,
         Sampled,

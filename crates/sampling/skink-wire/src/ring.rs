@@ -225,7 +225,7 @@ struct Obstacle {
 
 impl<'a> Reader<'a> {
     /// How long an unfinished message is waited for, while the ring is mostly empty.
-    pub const PATIENCE_NS: u64 = 500_000_000;
+    pub const TIMEOUT_NS: u64 = 500_000_000;
 
     /// It passes over whatever an earlier reader has left.
     pub fn new(ring: Ring<'a>) -> Self {
@@ -253,7 +253,7 @@ impl<'a> Reader<'a> {
 
         let obstacle = *self.obstacle.get_or_insert(Obstacle { since_ns: now_ns, head });
         let crowded = used > self.ring.capacity() / 8 * 3;
-        if !crowded && now_ns.saturating_sub(obstacle.since_ns) < Self::PATIENCE_NS {
+        if !crowded && now_ns.saturating_sub(obstacle.since_ns) < Self::TIMEOUT_NS {
             return Next::Nothing;
         }
         let resume = (1..obstacle.head.wrapping_sub(self.tail))

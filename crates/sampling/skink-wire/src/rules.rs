@@ -8,7 +8,7 @@
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering};
 
-use crate::record::ImageId;
+use crate::record::InstanceId;
 use crate::ring::Full;
 
 /// A node holds a rule for part of one block of this many bytes of code.
@@ -21,37 +21,37 @@ const MAX_LIST_NODES: usize = 1024;
 
 const NO_RULE: u64 = u64::MAX;
 
-/// The next node's number in the low half and the image in the high; the first address above the low 16
+/// The next node's number in the low half and the process instance in the high; the first address above the low 16
 /// bits, which have the length; the rule.
 type Node = [AtomicU64; 3];
 
 #[derive(Clone, Copy)]
-pub struct StepRules<'a> {
+pub struct UnwindRules<'a> {
     used: &'a AtomicU64,
     /// Each has the number of its list's first node. Nodes count from 1.
     buckets: &'a [AtomicU64],
     nodes: &'a [Node],
 }
 
-impl<'a> StepRules<'a> {
+impl<'a> UnwindRules<'a> {
     pub const WORDS: usize = 1 + BUCKETS + 3 * NODES;
 
     pub fn new(memory: &'a [AtomicU64]) -> Option<Self> {
         let (used, rest) = memory.split_first()?;
         let (buckets, nodes) = rest.split_at_checked(BUCKETS)?;
-        Some(StepRules { used, buckets, nodes: nodes.as_chunks().0 })
+        Some(UnwindRules { used, buckets, nodes: nodes.as_chunks().0 })
     }
 
     #[inline]
-    pub fn find(&self, image: ImageId, address: u64) -> Option<u64> {
+    pub fn find(&self, instance: InstanceId, address: u64) -> Option<u64> {
         if self.used.load(Ordering::Relaxed) == 0 {
             return None;
         }
-        let mut number = self.bucket(image, address)?.load(Ordering::Acquire) as u32;
+        let mut number = self.bucket(instance, address)?.load(Ordering::Acquire) as u32;
         for _ in 0..MAX_LIST_NODES {
             let node = self.nodes.get((number as usize).checked_sub(1)?)?;
             let [link, range, rule] = node.each_ref().map(|word| word.load(Ordering::Relaxed));
-            if link >> 32 == image.0.into() && address.wrapping_sub(range >> 16) < range & 0xffff {
+            if link >> 32 == instance.0.into() && address.wrapping_sub(range >> 16) < range & 0xffff {
                 return (rule != NO_RULE).then_some(rule);
             }
             number = link as u32;
@@ -60,13 +60,14 @@ impl<'a> StepRules<'a> {
     }
 
     /// Replaces whatever held for the range. There must be only one writer.
-    pub fn set(&self, image: ImageId, range: Range<u64>, rule: Option<u64>) -> Result<(), Full> {
+    pub fn set(&self, instance: InstanceId, range: Range<u64>, rule: Option<u64>) -> Result<(), Full> {
         let mut start = range.start;
         while start < range.end {
             let end = (start | (BLOCK_BYTES - 1)).saturating_add(1).min(range.end);
             let used = self.used.load(Ordering::Relaxed);
-            let (node, bucket) = self.nodes.get(used as usize).zip(self.bucket(image, start)).ok_or(Full)?;
-            let link = u64::from(image.0) << 32 | bucket.load(Ordering::Relaxed) & 0xffff_ffff;
+            let (node, bucket) =
+                self.nodes.get(used as usize).zip(self.bucket(instance, start)).ok_or(Full)?;
+            let link = u64::from(instance.0) << 32 | bucket.load(Ordering::Relaxed) & 0xffff_ffff;
             let words = [link, start << 16 | (end - start), rule.unwrap_or(NO_RULE)];
             node.iter().zip(words).for_each(|(word, value)| word.store(value, Ordering::Relaxed));
             self.used.store(used + 1, Ordering::Relaxed);
@@ -77,8 +78,8 @@ impl<'a> StepRules<'a> {
     }
 
     /// Neighbouring blocks get neighbouring buckets, so that few pages are touched.
-    fn bucket(&self, image: ImageId, address: u64) -> Option<&'a AtomicU64> {
-        let block = (address / BLOCK_BYTES).wrapping_add(u64::from(image.0) * 4099);
+    fn bucket(&self, instance: InstanceId, address: u64) -> Option<&'a AtomicU64> {
+        let block = (address / BLOCK_BYTES).wrapping_add(u64::from(instance.0) * 4099);
         self.buckets.get(block as usize % BUCKETS)
     }
 }

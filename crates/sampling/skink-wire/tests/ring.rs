@@ -1,6 +1,6 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use skink_wire::record::{Body, Envelope, ImageId, Message, ThreadEnd};
+use skink_wire::record::{Body, Envelope, InstanceId, Message, ThreadEnd};
 use skink_wire::ring::{Full, MAX_PAYLOAD_WORDS, Next, Priority, Reader, Ring, Unsent};
 use skink_wire::{Channel, CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame, Settings};
 
@@ -67,7 +67,7 @@ fn a_dead_writer_is_skipped_after_a_while() {
     let _killed = ring.reserve(Priority::High, 5).unwrap();
     write(ring, Priority::High, &[7]).unwrap();
     assert_eq!(drain(&mut reader, 0), (vec![], 0));
-    assert_eq!(drain(&mut reader, Reader::PATIENCE_NS), (vec![vec![7]], 1));
+    assert_eq!(drain(&mut reader, Reader::TIMEOUT_NS), (vec![vec![7]], 1));
 }
 
 #[test]
@@ -87,7 +87,7 @@ fn a_dead_writer_is_skipped_before_the_ring_fills() {
 #[test]
 fn a_stalled_writer_is_told_whether_its_message_was_given_up() {
     for (stall_ns, answer, read) in
-        [(Reader::PATIENCE_NS - 1, Ok(()), vec![vec![7]]), (Reader::PATIENCE_NS, Err(Unsent::Late), vec![])]
+        [(Reader::TIMEOUT_NS - 1, Ok(()), vec![vec![7]]), (Reader::TIMEOUT_NS, Err(Unsent::Late), vec![])]
     {
         let memory = zeroed(Ring::words_for(64));
         let ring = Ring::new(&memory).unwrap();
@@ -123,7 +123,7 @@ fn wild_writes_lose_messages_but_never_change_one_or_end_the_flow() {
         let mut now = 0;
         let mut settle = |reader: &mut Reader| {
             let rounds = (0..4).flat_map(|_| {
-                now += Reader::PATIENCE_NS;
+                now += Reader::TIMEOUT_NS;
                 drain(reader, now).0
             });
             rounds.collect::<Vec<_>>()
@@ -169,7 +169,7 @@ fn records_round_trip_and_no_truncation_decodes() {
     let channel = Channel::new(&memory).unwrap();
     let mut reader =
         channel.open(Settings { period_ns: 1, perf: skink_wire::PerfUse::Always, inline_caches: false });
-    let from = Envelope { time_ns: 5, image: ImageId(6), tid: 7 };
+    let from = Envelope { time_ns: 5, instance: InstanceId(6), tid: 7 };
     channel.send(from, &ThreadEnd { cpu_ns: 8 }, b"eleven byte").unwrap();
     let payload = drain(&mut reader, 0).0.remove(0);
     let message = Message::decode(&payload).unwrap();
@@ -181,7 +181,7 @@ fn records_round_trip_and_no_truncation_decodes() {
 #[test]
 fn frames_round_trip() {
     let frames = [
-        Frame::Machine(MachineFrame { kind: FrameKind::Described, address: 0x7fff_ffff_f000, code: None }),
+        Frame::Machine(MachineFrame { kind: FrameKind::HasCfi, address: 0x7fff_ffff_f000, code: None }),
         Frame::Machine(MachineFrame {
             kind: FrameKind::Guessed,
             address: 1,

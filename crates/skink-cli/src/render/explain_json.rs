@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use skink_explain::{Finding, FunctionStory, long_turns, notes};
 use skink_profile::analysis::FunctionTime;
-use skink_profile::decisions::{Deopt, Optimization, Place, Shape};
+use skink_profile::decisions::{Deopt, Optimization, Shape, SourceLocation};
 use skink_profile::{EventLoop, Function, Id, Profile};
 
 use super::json::ms;
@@ -59,7 +59,7 @@ fn merged(mut object: Value, mut more: Value) -> Value {
     object
 }
 
-fn place(profile: &Profile, place: Place) -> Value {
+fn place(profile: &Profile, place: SourceLocation) -> Value {
     let function = &profile.functions[place.function];
     json!({ "function": function.name, "file": function.file, "line": place.line, "column": place.column })
 }
@@ -99,7 +99,7 @@ fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
 }
 
 /// A place, with the calls that it was inlined through and the compilation that it is in.
-fn place_in_code(profile: &Profile, places: &[Place], compilation: Option<usize>) -> Value {
+fn place_in_code(profile: &Profile, places: &[SourceLocation], compilation: Option<usize>) -> Value {
     let tier = compilation.map(|index| &profile.decisions.compilations[index].tier);
     let inlined_at = list(&places[1..], |&at| place(profile, at));
     merged(
@@ -114,7 +114,7 @@ fn deopt(profile: &Profile, deopt: &Deopt) -> Value {
 }
 
 fn shape(profile: &Profile, shape: &Shape) -> Value {
-    let at = |at: Option<Place>| at.map(|at| place(profile, at));
+    let at = |at: Option<SourceLocation>| at.map(|at| place(profile, at));
     let steps = list(&shape.steps, |step| json!({ "change": step.change, "at": at(step.at) }));
     json!({ "constructor": shape.constructor, "made_at": at(shape.made_at), "steps": steps })
 }
@@ -138,7 +138,7 @@ fn story(profile: &Profile, time: &FunctionTime, story: &FunctionStory) -> Value
         let line = story.lines.get(&number).unwrap_or(&blank);
         json!({
             "line": number,
-            "source": line_at(profile, Place { function: time.function, line: Some(number), column: None }).map(|line| &line.1),
+            "source": line_at(profile, SourceLocation { function: time.function, line: Some(number), column: None }).map(|line| &line.1),
             "self_ms": ms(line.self_us),
             "total_ms": ms(line.total_us),
             "records": list(&line.records, |&index| record(profile, &decisions.optimizations[index])),

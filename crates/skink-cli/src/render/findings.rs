@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use skink_explain::{Finding, Related, long_turns};
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::text::{counted, printable};
 use skink_profile::{EventLoop, Function, Id, Profile};
 
@@ -100,7 +100,7 @@ fn event_loop(out: &mut impl Write, profile: &Profile, found: &EventLoop, layout
     let shown =
         EventLoop { long_turns: found.long_turns.iter().copied().take(SHOWN_TURNS).collect(), ..*found };
     for turn in long_turns(profile, &shown) {
-        let call = |&place: &Place| {
+        let call = |&place: &SourceLocation| {
             format!("{} ({})", profile.functions[place.function].name, layout.place(profile, place))
         };
         let calls: Vec<_> =

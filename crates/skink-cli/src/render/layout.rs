@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::os::fd::AsFd;
 use std::path::PathBuf;
 
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::text::printable;
 use skink_profile::{Function, Id, Profile};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
@@ -42,12 +42,12 @@ impl Layout {
     }
 
     /// `file:line:column`, as far as that is known. Code without a file has its function's name.
-    pub fn place(&self, profile: &Profile, place: Place) -> String {
+    pub fn place(&self, profile: &Profile, place: SourceLocation) -> String {
         Self::numbered(profile, place, |file| self.relative(file))
     }
 
     /// The same below a heading that names `subject`'s file, whose folders need not be said again.
-    pub fn place_near(&self, profile: &Profile, place: Place, subject: Id<Function>) -> String {
+    pub fn place_near(&self, profile: &Profile, place: SourceLocation, subject: Id<Function>) -> String {
         match profile.functions[place.function].file == profile.functions[subject].file {
             true => {
                 Self::numbered(profile, place, |file| file.rsplit_once('/').map_or(file, |(_, name)| name))
@@ -56,7 +56,7 @@ impl Layout {
         }
     }
 
-    fn numbered(profile: &Profile, place: Place, shorten: impl Fn(&str) -> &str) -> String {
+    fn numbered(profile: &Profile, place: SourceLocation, shorten: impl Fn(&str) -> &str) -> String {
         let function = &profile.functions[place.function];
         let file =
             function.file.as_deref().map_or(format!("<{}>", function.name), |file| shorten(file).to_owned());

@@ -1,6 +1,6 @@
 //! A saved line of source, fit for a terminal.
 
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::text::printable;
 use skink_profile::{Profile, SourceLine};
 use unicode_width::UnicodeWidthStr;
@@ -13,7 +13,7 @@ pub struct Excerpt {
     pub caret: String,
 }
 
-pub fn line_at(profile: &Profile, place: Place) -> Option<&SourceLine> {
+pub fn line_at(profile: &Profile, place: SourceLocation) -> Option<&SourceLine> {
     profile.sources.get(profile.functions[place.function].file.as_ref()?)?.get(&place.line?)
 }
 
@@ -23,7 +23,7 @@ pub fn shown(text: &str) -> String {
 
 impl Excerpt {
     /// The caret marks the word at the place's column, or without one the whole line.
-    pub fn at(profile: &Profile, place: Place, width: usize) -> Option<Self> {
+    pub fn at(profile: &Profile, place: SourceLocation, width: usize) -> Option<Self> {
         let SourceLine(skipped, text) = line_at(profile, place)?;
         let units: Vec<_> = text.encode_utf16().collect();
         let column = place.column.and_then(|column| column.checked_sub(skipped.saturating_add(1)));

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use skink_explain::{Finding, FunctionStory, LineStory, describe_shapes};
 use skink_profile::analysis::{FunctionTime, ranked};
-use skink_profile::decisions::{Optimization, Place};
+use skink_profile::decisions::{Optimization, SourceLocation};
 use skink_profile::text::{counted, printable};
 use skink_profile::{Function, Id, Profile};
 
@@ -94,8 +94,9 @@ fn history(
 
 /// The lines that have time or records, and the saved ones that follow its first without a gap.
 pub fn numbers(profile: &Profile, function: Id<Function>, story: &FunctionStory) -> BTreeSet<u32> {
-    let text =
-        |line| line_at(profile, Place { function, line: Some(line), column: None }).map(|line| &*line.1);
+    let text = |line| {
+        line_at(profile, SourceLocation { function, line: Some(line), column: None }).map(|line| &*line.1)
+    };
     let first = profile.functions[function].line;
     let body: Vec<_> = first.into_iter().flat_map(|first| (first..u32::MAX).map_while(text)).collect();
     first
@@ -124,7 +125,7 @@ fn source(
         let line = story.lines.get(&number).unwrap_or(&blank);
         let [own, total] =
             [line.self_us, line.total_us].map(|us| if us > 0 { duration(us) } else { String::new() });
-        let text = line_at(profile, Place { function, line: Some(number), column: None });
+        let text = line_at(profile, SourceLocation { function, line: Some(number), column: None });
         let text = text
             .map(|line| format!("{}{}", if line.0 > 0 { "…" } else { "" }, shown(&line.1)))
             .unwrap_or_default();

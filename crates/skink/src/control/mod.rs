@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::thread;
 
-use skink_abi::{Host, Wish};
+use skink_abi::{Host, SamplingOverride};
 use skink_files::OutputFile;
 use skink_recorder::control::Client;
 use skink_sampler::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
@@ -73,7 +73,7 @@ pub fn start(options: &Options) -> Result<(), Error> {
         Link::Joined(_) if link::recording().is_none() => {
             return Err(unavailable("its `skink record` has ended"));
         }
-        Link::Joined(host) => (host.set_wish)(Wish::Sampled),
+        Link::Joined(host) => (host.set_override)(SamplingOverride::Sampled),
         Link::Own(_) => uncancelled(|| start_alone(&mut control, options))?,
     }
     control.state = State::Running;
@@ -103,19 +103,19 @@ fn collect((control, stopped): &Shared) {
 
 /// Stops taking samples and markers, and keeps those that there are.
 pub fn pause() -> Result<(), Error> {
-    change_to(State::Paused, Wish::Paused, |collector| collector.set_paused(true))
+    change_to(State::Paused, SamplingOverride::Paused, |collector| collector.set_paused(true))
 }
 
 /// Goes on after [`pause`].
 pub fn resume() -> Result<(), Error> {
-    change_to(State::Running, Wish::Sampled, |collector| collector.set_paused(false))
+    change_to(State::Running, SamplingOverride::Sampled, |collector| collector.set_paused(false))
 }
 
 /// Ends the recording, which can be saved until the next one starts.
 ///
 /// Under `skink record`, the process is from then on sampled as that command says.
 pub fn stop() -> Result<(), Error> {
-    change_to(State::Stopped, Wish::None, |collector| {
+    change_to(State::Stopped, SamplingOverride::None, |collector| {
         ACTIVE.store(false, Ordering::Relaxed);
         collector.stop();
     })?;
@@ -123,14 +123,18 @@ pub fn stop() -> Result<(), Error> {
     Ok(())
 }
 
-fn change_to(state: State, wish: Wish, change: impl FnOnce(&mut Collector)) -> Result<(), Error> {
+fn change_to(
+    state: State,
+    sampling_override: SamplingOverride,
+    change: impl FnOnce(&mut Collector),
+) -> Result<(), Error> {
     let mut control = lock()?;
     if control.state == State::Stopped {
         return Err(Error::NotStarted);
     }
     annotate::send_counters();
     control.state = state;
-    joined_host().inspect(|host| (host.set_wish)(wish));
+    joined_host().inspect(|host| (host.set_override)(sampling_override));
     uncancelled(|| control.collector.as_deref_mut().map(change));
     Ok(())
 }

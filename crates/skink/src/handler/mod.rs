@@ -41,7 +41,7 @@ extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
     let frame = ThreadState::in_handler().and_then(|thread| thread.frames.get(index));
     frame.inspect(|frame| {
         _ = PUSHABLE.find(frame.id, |_, pushable| {
-            (described(&pushable.description), pushable.refusal.get().map(described))
+            (described(&pushable.description), pushable.disabled.get().map(described))
         })
     });
     frame.map(|frame| *found = frame).is_some()

@@ -60,11 +60,16 @@ impl Function {
 
     /// Says that the JIT has given up on optimizing it, in words for `skink explain` to show. The first reason stays.
     pub fn not_optimized(&self, reason: &str) {
-        let describe =
-            || Description::new(0, &Message::Refusal { function: self.described(), reason: cut(reason) });
-        let refusal = self.pushable().entry.refusal.get_or_init(describe);
+        let describe = || {
+            Description::new(
+                0,
+                &Message::DisabledOptimization { function: self.described(), reason: cut(reason) },
+            )
+        };
+        let disabled = self.pushable().entry.disabled.get_or_init(describe);
         // A later recording hears of it when it samples the interpreter there.
-        link::recording().inspect(|&recording| _ = refusal.send(recording, Urgency::Early, || (0, now_ns())));
+        link::recording()
+            .inspect(|&recording| _ = disabled.send(recording, Urgency::Early, || (0, now_ns())));
     }
 
     #[inline(always)]

@@ -40,7 +40,7 @@ pub struct Description {
 pub struct PushableEntry {
     pub description: Description,
     /// Why the function is not optimized.
-    pub refusal: OnceLock<Description>,
+    pub disabled: OnceLock<Description>,
 }
 
 pub struct CodeEntry {
@@ -112,7 +112,7 @@ impl Pushable {
         let id = new_id();
         let entry = Arc::new(PushableEntry {
             description: Description::new(id, &message(id)),
-            refusal: OnceLock::new(),
+            disabled: OnceLock::new(),
         });
         // The id is new, so it overlaps nothing.
         _ = PUSHABLE.write().insert(id..id + 1, entry.clone());

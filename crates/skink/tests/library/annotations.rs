@@ -65,7 +65,7 @@ fn interpreter_frames_from_before_the_start_are_there_with_their_lines() {
     let guest = profile.functions.values().find(|function| function.name == "guest").unwrap();
     assert_eq!((guest.file.as_deref(), guest.line, guest.column), (Some("script.toy"), Some(99), Some(3)));
     assert!(
-        matches!(&profile.decisions.refusals[..], [refusal] if refusal.may_be_of(guest) && refusal.reason == "too odd")
+        matches!(&profile.decisions.disabled_optimizations[..], [disabled] if disabled.may_be_of(guest) && disabled.reason == "too odd")
     );
 }
 

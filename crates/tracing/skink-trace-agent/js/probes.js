@@ -7,7 +7,7 @@
 ((host, closesModules) => {
   'use strict';
 
-  const [ENTER, LEAVE, SUSPEND, RESUME, COUNT, BEGIN_REHEARSAL, END_LAP, END_REHEARSAL] = [0, 1, 2, 3, 4, 5, 6, 7];
+  const [ENTER, LEAVE, SUSPEND, RESUME, COUNT, BEGIN_CALIBRATION, END_LAP, END_CALIBRATION] = [0, 1, 2, 3, 4, 5, 6, 7];
   /** The token of a function that no other has called. */
   const OUTERMOST = 1;
   /** The request, its argument, its answer, and the id of the running function. */
@@ -244,7 +244,7 @@
   };
 
   // Long enough for the JIT to have optimized it, as it will have the functions in which the cost adds up.
-  if (send(BEGIN_REHEARSAL, 0)) {
+  if (send(BEGIN_CALIBRATION, 0)) {
     const [CALLS_IN_LAP, LAPS] = [500, 1000];
     const empty = () => exit(enter(1));
     const lap = () => {
@@ -255,6 +255,6 @@
       send(END_LAP, 2 * CALLS_IN_LAP);
     }
   }
-  send(END_REHEARSAL, 0);
+  send(END_CALIBRATION, 0);
   return Object.freeze(probes);
 });

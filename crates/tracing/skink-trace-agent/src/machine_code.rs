@@ -85,13 +85,13 @@ pub fn measure_cost(session: &Session) {
     const LAPS: u32 = 20;
     const CALLS_IN_LAP: u64 = 200;
     let (local, cost) = (thread::local(), &session.header.native_cost);
-    if local.begin_rehearsal(session, cost) {
+    if local.begin_calibration(session, cost) {
         let hooks: [fn(u64); 2] = black_box([enter, exit]);
         for _ in 0..LAPS {
             (0..CALLS_IN_LAP).for_each(|_| hooks.iter().for_each(|hook| hook(1)));
             local.end_lap(session, 2 * CALLS_IN_LAP);
         }
-        local.end_rehearsal(cost);
+        local.end_calibration(cost);
     }
     COST.store(cost.get(), Ordering::Relaxed);
 }

@@ -31,12 +31,12 @@ pub struct Local {
     /// Only for whoever has moved the state away from `Ready`. It is dropped by [`finish`], since registering a
     /// destructor would allocate.
     writer: UnsafeCell<ManuallyDrop<Option<Writer>>>,
-    rehearsal: ManuallyDrop<Cell<Option<Rehearsal>>>,
-    is_rehearsing: Cell<bool>,
+    calibration: ManuallyDrop<Cell<Option<Calibration>>>,
+    is_calibrating: Cell<bool>,
 }
 
 /// Probes are run on a writer that nobody reads, to see what they cost.
-struct Rehearsal {
+struct Calibration {
     real: (State, Option<Writer>),
     lap_start: u64,
     best_cost: u64,
@@ -48,8 +48,8 @@ thread_local! {
             mailbox: Mailbox::new(),
             state: Cell::new(State::Unstarted),
             writer: UnsafeCell::new(ManuallyDrop::new(None)),
-            rehearsal: ManuallyDrop::new(Cell::new(None)),
-            is_rehearsing: Cell::new(false),
+            calibration: ManuallyDrop::new(Cell::new(None)),
+            is_calibrating: Cell::new(false),
         }
     };
 }
@@ -211,7 +211,7 @@ impl Local {
     #[cold]
     #[inline(never)]
     fn tell(&self, writer: &mut Writer, relay: impl FnOnce(&Writer)) {
-        if !self.is_rehearsing.get() {
+        if !self.is_calibrating.get() {
             writer.off_the_clock(|writer| {
                 self.in_state(State::Unheard, || symbols::keeping_errno(|| relay(writer)))
             });
@@ -219,32 +219,36 @@ impl Local {
     }
 
     /// Whether it has begun. There is no need once `cost` is known.
-    pub fn begin_rehearsal(&self, session: &Session, cost: &Word) -> bool {
+    pub fn begin_calibration(&self, session: &Session, cost: &Word) -> bool {
         let begin = || {
             let writer = Writer::new(session.arena, session.arena.take()?, Some(session.clock), false)?;
             let real = self.exchange(State::Ready, Some(writer))?;
-            self.rehearsal.set(Some(Rehearsal { real, lap_start: session.clock.now(), best_cost: u64::MAX }));
+            self.calibration.set(Some(Calibration {
+                real,
+                lap_start: session.clock.now(),
+                best_cost: u64::MAX,
+            }));
             Some(())
         };
-        self.is_rehearsing.set(session.is_timed() && cost.get() == 0 && begin().is_some());
-        self.is_rehearsing.get()
+        self.is_calibrating.set(session.is_timed() && cost.get() == 0 && begin().is_some());
+        self.is_calibrating.get()
     }
 
     /// The fastest lap counts: the others were interrupted, or ran before the JIT was done.
     pub fn end_lap(&self, session: &Session, probes: u64) {
         let now = session.clock.now();
-        self.rehearsal.set(self.rehearsal.take().map(|rehearsal| {
-            let cost = (now.saturating_sub(rehearsal.lap_start) + probes / 2) / probes.max(1);
-            Rehearsal { lap_start: now, best_cost: rehearsal.best_cost.min(cost), ..rehearsal }
+        self.calibration.set(self.calibration.take().map(|calibration| {
+            let cost = (now.saturating_sub(calibration.lap_start) + probes / 2) / probes.max(1);
+            Calibration { lap_start: now, best_cost: calibration.best_cost.min(cost), ..calibration }
         }));
     }
 
-    pub fn end_rehearsal(&self, cost: &Word) {
-        if let Some(Rehearsal { real: (state, writer), best_cost, .. }) = self.rehearsal.take() {
+    pub fn end_calibration(&self, cost: &Word) {
+        if let Some(Calibration { real: (state, writer), best_cost, .. }) = self.calibration.take() {
             cost.set(best_cost);
             self.exchange(state, writer);
         }
-        self.is_rehearsing.set(false);
+        self.is_calibrating.set(false);
     }
 }
 

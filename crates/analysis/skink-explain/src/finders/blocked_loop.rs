@@ -35,7 +35,7 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
     let chain: Vec<_> = named.rev().take(3).collect();
     let through =
         if chain.is_empty() { String::new() } else { format!(", called from {},", chain.join(" < ")) };
-    let caller = |&place: &skink_profile::decisions::Place| Related {
+    let caller = |&place: &skink_profile::decisions::SourceLocation| Related {
         text: format!("called by {}", work.name(place.function)),
         place: Some(place),
     };

@@ -109,7 +109,7 @@ fn invalidator(work: &Work) -> Option<Related> {
     let invalidating = work.by_users().filter(|(spent, _)| work.natives(spent).any(is_invalidating));
     let &((function, line), _) =
         ranked(invalidating.map(|(spent, frame)| ((frame.function, frame.line), spent.us))).first()?;
-    let place = skink_profile::decisions::Place {
+    let place = skink_profile::decisions::SourceLocation {
         function,
         line: line.or(work.profile.definition(function).line),
         column: None,

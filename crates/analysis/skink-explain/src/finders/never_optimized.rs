@@ -55,13 +55,16 @@ pub fn find(work: &Work) -> Vec<Finding> {
 
 fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
     let (profile, name) = (work.profile, work.name(function));
-    let refusal =
-        profile.decisions.refusals.iter().find(|refusal| refusal.may_be_of(&profile.functions[function]));
+    let disabled = profile
+        .decisions
+        .disabled_optimizations
+        .iter()
+        .find(|disabled| disabled.may_be_of(&profile.functions[function]));
     let (cause, cure) = match work.bytecode_bytes(function) {
         Some(bytes) if bytes > V8_MOST_OPTIMIZED_BYTES => {
             (format!("It has {bytes} bytes of bytecode, and V8 optimizes no function with more than {V8_MOST_OPTIMIZED_BYTES}."), SPLIT)
         }
-        _ if refusal.is_some() => ("The engine has refused to optimize it.".to_owned(), SPLIT),
+        _ if disabled.is_some() => ("The engine has refused to optimize it.".to_owned(), SPLIT),
         _ if !profile.decisions.declared_tiers.is_empty() => {
             ("The engine gives no reason.".to_owned(), "Move the hot loop into a small function of its own.")
         }
@@ -81,7 +84,7 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
         time_us,
         count: None,
         explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),
-        engine_reason: refusal.map(|refusal| refusal.reason.clone()),
+        engine_reason: disabled.map(|disabled| disabled.reason.clone()),
         related: Vec::new(),
         cure,
     }

@@ -1,7 +1,7 @@
 //! Calls from optimized code where samples show that the call itself is a good part of the cost.
 
 use skink_profile::analysis::ranked;
-use skink_profile::decisions::Place;
+use skink_profile::decisions::SourceLocation;
 use skink_profile::{Frame, Function, Id};
 
 use crate::engines::{V8_MOST_INLINED_BYTES, is_optimized, is_users};
@@ -44,7 +44,12 @@ pub fn find(work: &Work) -> Vec<Finding> {
         let from_there =
             calls.iter().filter(|(caller, ..)| (caller.function, caller.line) == (function, line));
         let callees = ranked(from_there.map(|&(_, callee, us)| (callee.function, us)));
-        many_targets(work, Place { function, line: Some(line?), column: None }, overhead_us, &callees)
+        many_targets(
+            work,
+            SourceLocation { function, line: Some(line?), column: None },
+            overhead_us,
+            &callees,
+        )
     });
     let by_callee =
         grouped(calls.iter().map(|&(caller, callee, us)| (callee.function, ((caller, callee), us))));
@@ -53,7 +58,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
 
 fn many_targets(
     work: &Work,
-    place: Place,
+    place: SourceLocation,
     overhead_us: u64,
     callees: &[(Id<Function>, u64)],
 ) -> Option<Finding> {
@@ -103,7 +108,7 @@ fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u6
     let callers = ranked(calls.iter().map(|&((caller, _), us)| ((caller.function, caller.line), us)));
     let caller = |&((function, line), _): &(_, u64)| Related {
         text: format!("called by {}", work.name(function)),
-        place: Some(Place { function, line, column: None }),
+        place: Some(SourceLocation { function, line, column: None }),
     };
     Some(Finding {
         kind: Kind::NotInlined,

@@ -1,6 +1,6 @@
 //! Scripts without a source map.
 
-use skink_profile::decisions::{Deopt, Place, Refusal};
+use skink_profile::decisions::{Deopt, DisabledOptimization, SourceLocation};
 
 use super::Project;
 
@@ -95,7 +95,7 @@ fn a_transformed_script_has_no_line_anywhere_and_its_namesakes_stay_apart() {
         project.profile.functions.iter().map(|(id, it)| (id, it.file.clone())).next().unwrap();
     let decisions = &mut project.profile.decisions;
     decisions.deopts.push(Deopt {
-        places: vec![Place { function, line: Some(2), column: Some(8) }],
+        places: vec![SourceLocation { function, line: Some(2), column: Some(8) }],
         compilation: None,
         kind: String::new(),
         reason: String::new(),
@@ -106,7 +106,13 @@ fn a_transformed_script_has_no_line_anywhere_and_its_namesakes_stay_apart() {
     });
     for name in ["busy", "neverSampled"] {
         let (name, file) = (name.to_owned(), file.clone());
-        decisions.refusals.push(Refusal { name, file, line: Some(3), reason: String::new(), time_us: 0 });
+        decisions.disabled_optimizations.push(DisabledOptimization {
+            name,
+            file,
+            line: Some(3),
+            reason: String::new(),
+            time_us: 0,
+        });
     }
 
     let profile = project.applied(true);
@@ -115,8 +121,11 @@ fn a_transformed_script_has_no_line_anywhere_and_its_namesakes_stay_apart() {
         project.rows_of(&profile),
         ["(anonymous) /top/a.js", "(anonymous) #2 /top/a.js", "busy /top/a.js", &warning]
     );
-    assert_eq!(profile.decisions.deopts[0].places, [Place { function, line: None, column: None }]);
-    assert_eq!(Vec::from_iter(profile.decisions.refusals.iter().map(|refusal| refusal.line)), [None, None]);
+    assert_eq!(profile.decisions.deopts[0].places, [SourceLocation { function, line: None, column: None }]);
+    assert_eq!(
+        Vec::from_iter(profile.decisions.disabled_optimizations.iter().map(|disabled| disabled.line)),
+        [None, None]
+    );
     assert!(profile.sources.is_empty());
 }
 

@@ -14,7 +14,7 @@ use skink_sampler::adapter::{Adapter, FrameView};
 use skink_sampler::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
 use skink_sampler::{LiveMemory, guarded, keeping_errno, now_ns, process};
 use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
-use skink_wire::record::{ImageId, Record};
+use skink_wire::record::{InstanceId, Record};
 use skink_wire::ring::Priority;
 use skink_wire::{CodeOffset, FrameKind};
 
@@ -50,7 +50,7 @@ pub struct Attached {
     deopt_entries: u64,
     code_range: Range<u64>,
     /// The process instance in which the recorder has heard of this isolate.
-    announced_in: Cell<ImageId>,
+    announced_in: Cell<InstanceId>,
     /// Lets a safe point see that there is nothing to do without blocking the signal.
     has_text_to_send: AtomicBool,
 }
@@ -97,7 +97,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             tables,
             deopt_entries: survey.deopt_entries,
             code_range: survey.addresses.code_range.clone(),
-            announced_in: Cell::new(ImageId::NONE),
+            announced_in: Cell::new(InstanceId::NONE),
             has_text_to_send: AtomicBool::new(false),
         }));
         CURRENT.set(attached);
@@ -132,7 +132,7 @@ fn detach() {
     unsafe {
         set_adapter(None);
         let Attached { describer, tables, announced_in, .. } = *Box::from_raw(attached.as_ptr());
-        if announced_in.get() == process::image() {
+        if announced_in.get() == process::instance() {
             describer.into_inner().announce_end();
         }
         drop(Box::from_raw(tables.as_ptr()));
@@ -182,20 +182,20 @@ impl Attached {
     /// Visits the calling thread's frames of generated code, innermost first. Call it inside `with_describer`.
     pub fn walk(&self, mut visit: impl FnMut(&StackFrame, &mut LiveMemory) -> ControlFlow<()>) {
         walk_own_stack(|view| match view.kind {
-            FrameKind::Described => ControlFlow::Continue(()),
+            FrameKind::HasCfi => ControlFlow::Continue(()),
             _ => visit(&self.stack_frame(view), view.memory),
         });
     }
 
     fn prepare(&self, describer: &mut Describer<'static, Ring>) {
         describer.begin_walk((now_ns() / 1_000_000) as u32);
-        let image = process::image();
-        if self.announced_in.get() != image {
-            if self.announced_in.take() != ImageId::NONE {
+        let instance = process::instance();
+        if self.announced_in.get() != instance {
+            if self.announced_in.take() != InstanceId::NONE {
                 describer.start_again();
             }
             if read_heap(|memory| describer.announce_isolate(memory)) == Some(true) {
-                self.announced_in.set(image);
+                self.announced_in.set(instance);
             }
         }
     }

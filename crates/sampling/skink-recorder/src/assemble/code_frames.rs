@@ -7,7 +7,7 @@ use skink_profile::notes::UNKNOWN;
 use skink_profile::{Frame, Function, Id, Inlining, Profile, Tier, TierRank};
 
 use crate::code::{self, ActiveFunction, Code, FunctionIds, SourceFunction};
-use crate::decisions::Spot;
+use crate::decisions::CompiledLocation;
 
 #[derive(Default)]
 pub struct CodeFrames {
@@ -32,7 +32,7 @@ impl CodeFrames {
         code: &Code,
         active: &[ActiveFunction],
         profile: &mut Profile,
-    ) -> impl Iterator<Item = (Frame, Option<Spot>)> {
+    ) -> impl Iterator<Item = (Frame, Option<CompiledLocation>)> {
         let own = self.own(code, profile);
         active.iter().enumerate().map(move |(depth, active)| {
             let inlining = Inlining::at(depth, own.function);
@@ -41,12 +41,12 @@ impl CodeFrames {
             };
             let function = if depth == 0 { own.function } else { self.function(source, profile) };
             let ((line, column), position) = (active.line_and_column(), active.position);
-            let spot = position.script_offset.map(|_| Spot {
+            let location = position.script_offset.map(|_| CompiledLocation {
                 function,
                 compilation: code.compilation.get(),
                 position,
             });
-            (Frame { function, line, column, inlining, ..own }, spot)
+            (Frame { function, line, column, inlining, ..own }, location)
         })
     }
 

@@ -3,19 +3,19 @@
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use skink_profile::Counter;
-use skink_wire::record::ImageId;
+use skink_wire::record::InstanceId;
 
 #[derive(Default)]
 pub struct Counters {
-    /// By image and id, with times since the recording began.
-    all: IndexMap<(ImageId, u64), Counter>,
+    /// By process instance and id, with times since the recording began.
+    all: IndexMap<(InstanceId, u64), Counter>,
     /// Those that their programs have done with.
-    dropped: FxHashSet<(ImageId, u64)>,
+    dropped: FxHashSet<(InstanceId, u64)>,
     points: usize,
 }
 
 impl Counters {
-    pub fn add(&mut self, key: (ImageId, u64), pid: u32, name: &str, (time_us, value): (u64, i64)) {
+    pub fn add(&mut self, key: (InstanceId, u64), pid: u32, name: &str, (time_us, value): (u64, i64)) {
         let points = &mut self
             .all
             .entry(key)
@@ -40,17 +40,18 @@ impl Counters {
     }
 
     /// The last value from before still holds, unless its counter is gone.
-    pub fn forget_before(&mut self, time_us: u64, is_alive: impl Fn(ImageId) -> bool) {
-        self.all.retain(|&(image, id), Counter { points, .. }| {
+    pub fn evict_before(&mut self, time_us: u64, is_alive: impl Fn(InstanceId) -> bool) {
+        self.all.retain(|&(instance, id), Counter { points, .. }| {
             let old = points.partition_point(|&(at_us, _)| at_us < time_us);
-            let is_over = old == points.len() && (!is_alive(image) || self.dropped.remove(&(image, id)));
+            let is_over =
+                old == points.len() && (!is_alive(instance) || self.dropped.remove(&(instance, id)));
             points.drain(..old.saturating_sub(1));
             !is_over
         });
         self.points = self.all.values().map(|counter| counter.points.len()).sum();
     }
 
-    pub fn on_dropped(&mut self, key: (ImageId, u64)) {
+    pub fn on_dropped(&mut self, key: (InstanceId, u64)) {
         self.dropped.extend(self.all.contains_key(&key).then_some(key));
     }
 }

@@ -55,7 +55,7 @@ impl LoopTally {
         }
     }
 
-    pub fn forget_before(&mut self, time_ns: u64) {
+    pub fn evict_before(&mut self, time_ns: u64) {
         let old = self.checkpoints.partition_point(|&[at_ns, ..]| at_ns <= time_ns);
         let [_, turns, busy_ns] = self.checkpoints.drain(..old).next_back().unwrap_or_default();
         for [_, later_turns, later_ns] in &mut self.checkpoints {

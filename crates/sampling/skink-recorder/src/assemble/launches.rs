@@ -7,7 +7,7 @@ use skink_preload::Obstacle;
 use skink_wire::record::Exec;
 
 /// How long a program may take to load.
-const PATIENCE_NS: u64 = 60_000_000_000;
+const TIMEOUT_NS: u64 = 60_000_000_000;
 
 type Launch = (String, Option<Obstacle>);
 
@@ -44,7 +44,7 @@ impl Launches {
     }
 
     pub fn give_up_waiting(&mut self, now_ns: u64) {
-        let is_old = |time_ns: u64| now_ns.saturating_sub(time_ns) > PATIENCE_NS;
+        let is_old = |time_ns: u64| now_ns.saturating_sub(time_ns) > TIMEOUT_NS;
         self.early.retain(|_, time_ns| !is_old(*time_ns));
         for (_, (launch, _)) in self.awaited.extract_if(|_, (_, time_ns)| is_old(*time_ns)) {
             *self.missed.entry(launch).or_default() += 1;

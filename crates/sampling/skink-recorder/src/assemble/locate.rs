@@ -3,15 +3,15 @@
 use std::rc::Rc;
 
 use skink_symbols::NativeAddress;
-use skink_wire::record::ImageId;
+use skink_wire::record::InstanceId;
 use skink_wire::{CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
 
 use crate::code::{Code, Role};
 use crate::decoder::Decoder;
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-pub enum Place {
+pub enum RawFrame {
     Native(NativeAddress),
     /// With the offset into it.
     Engine(Rc<Code>, u64),
@@ -29,36 +29,36 @@ pub enum Place {
     Note(&'static str),
 }
 
-pub struct Located {
+pub struct RawFrames {
     /// Leaf first.
-    pub places: Vec<Place>,
+    pub frames: Vec<RawFrame>,
     pub reached_root: bool,
 }
 
 /// Finds one process's code.
 pub struct Lookup<'a> {
-    pub id: ImageId,
-    pub image: &'a Image,
+    pub id: InstanceId,
+    pub instance: &'a ProcessInstance,
     pub decoders: &'a [Box<dyn Decoder>],
 }
 
 impl Lookup<'_> {
-    fn by_id(&self, CodeOffset { id, offset }: CodeOffset) -> Place {
-        let described = self.image.descriptions.get(&id);
-        described.map_or(Place::Unknown, |described| {
-            Place::Engine(described.code_at(offset).clone(), offset.into())
+    fn by_id(&self, CodeOffset { id, offset }: CodeOffset) -> RawFrame {
+        let described = self.instance.descriptions.get(&id);
+        described.map_or(RawFrame::Unknown, |described| {
+            RawFrame::Engine(described.code_at(offset).clone(), offset.into())
         })
     }
 
-    fn by_address(&self, address: u64) -> Option<Place> {
+    fn by_address(&self, address: u64) -> Option<RawFrame> {
         let find = |address| self.decoders.iter().find_map(|decoder| decoder.code_at(self.id, address));
         // A deoptimized frame returns to a stub's first instruction, so its address lies just before the stub.
         let entered = || find(address.checked_add(1)?).filter(|(code, _)| code.role != Role::Compiled);
-        find(address).or_else(entered).map(|(code, offset)| Place::Engine(code, offset))
+        find(address).or_else(entered).map(|(code, offset)| RawFrame::Engine(code, offset))
     }
 
     /// The frame's machine code, and the bytecode that its slots hold if it has any.
-    fn generated(&self, frame: MachineFrame) -> Option<(Place, Option<Place>)> {
+    fn generated(&self, frame: MachineFrame) -> Option<(RawFrame, Option<RawFrame>)> {
         match frame.code.map(|code| self.by_id(code)) {
             Some(bytecode) if role(&bytecode) == Some(Role::Bytecode) => match self.by_address(frame.address)
             {
@@ -70,8 +70,8 @@ impl Lookup<'_> {
         }
     }
 
-    fn named(&self, NamedFrame { id, line, is_inlined }: NamedFrame) -> Place {
-        self.image.descriptions.get(&id).map_or(Place::Unknown, |described| Place::Named {
+    fn named(&self, NamedFrame { id, line, is_inlined }: NamedFrame) -> RawFrame {
+        self.instance.descriptions.get(&id).map_or(RawFrame::Unknown, |described| RawFrame::Named {
             code: described.code.clone(),
             line: (line > 0).then_some(line),
             is_inlined,
@@ -79,21 +79,21 @@ impl Lookup<'_> {
     }
 }
 
-impl Located {
+impl RawFrames {
     pub fn new(encoded: &[u8], reached_root: bool, lookup: &Lookup) -> Self {
         // Each with the bytecode that its slots hold.
-        let mut frames: Vec<(Place, Option<Place>)> = Vec::with_capacity(encoded.len() / 8);
+        let mut frames: Vec<(RawFrame, Option<RawFrame>)> = Vec::with_capacity(encoded.len() / 8);
         for frame in Frame::decode_all(encoded) {
             let frame = match frame {
-                Frame::UNKNOWN => (Place::Unknown, None),
-                Frame::Cut => (Place::Cut, None),
+                Frame::UNKNOWN => (RawFrame::Unknown, None),
+                Frame::Cut => (RawFrame::Cut, None),
                 Frame::Named(named) => (lookup.named(named), None),
                 Frame::Machine(machine) => {
                     let native =
-                        || Some((Place::Native(lookup.image.native_address(machine.address)?), None));
+                        || Some((RawFrame::Native(lookup.instance.native_address(machine.address)?), None));
                     let found = match machine.kind {
-                        FrameKind::Described => native(),
-                        FrameKind::Undescribed => lookup.generated(machine).or_else(native),
+                        FrameKind::HasCfi => native(),
+                        FrameKind::NoCfi => lookup.generated(machine).or_else(native),
                         // Only an engine's code calls a stub that builds no frame.
                         FrameKind::Guessed => match (frames.last_mut(), lookup.generated(machine)) {
                             (Some((callee, slots)), Some(caller)) if may_be_frameless(callee) => {
@@ -103,14 +103,14 @@ impl Located {
                             _ => continue,
                         },
                     };
-                    found.unwrap_or((Place::UnknownCode(machine.address), None))
+                    found.unwrap_or((RawFrame::UnknownCode(machine.address), None))
                 }
             };
             frames.push(frame);
         }
 
-        let places = frames.iter().enumerate().filter_map(|(index, (place, slots))| match role(place) {
-            Some(Role::Interpreter) => Some(slots.as_ref().unwrap_or(place).clone()),
+        let frames = frames.iter().enumerate().filter_map(|(index, (raw, slots))| match role(raw) {
+            Some(Role::Interpreter) => Some(slots.as_ref().unwrap_or(raw).clone()),
             // A handler is part of the interpreted function. If that frame was not found behind it, the
             // handler has no frame of its own, and the slots that were read for it are that function's.
             Some(Role::BytecodeHandler) => {
@@ -120,31 +120,31 @@ impl Located {
                     _ => None,
                 });
                 let own = slots.as_ref().filter(|slots| code_of(slots) != caller.flatten());
-                own.or(caller.is_none().then_some(place)).cloned()
+                own.or(caller.is_none().then_some(raw)).cloned()
             }
-            _ => Some(place.clone()),
+            _ => Some(raw.clone()),
         });
-        let mut places: Vec<_> = places.collect();
-        move_into_interpreter(&mut places);
-        Located { places, reached_root }
+        let mut frames: Vec<_> = frames.collect();
+        move_into_interpreter(&mut frames);
+        RawFrames { frames, reached_root }
     }
 
     pub fn depth(&self) -> usize {
-        self.places.len()
+        self.frames.len()
     }
 
     /// Code that may yet be reported, or that a JIT's file may name.
     pub fn has_unknown_code(&self) -> bool {
-        self.places.iter().any(|place| matches!(place, Place::UnknownCode(_)))
+        self.frames.iter().any(|raw| matches!(raw, RawFrame::UnknownCode(_)))
     }
 
     pub fn fill_in_late_code(&mut self, lookup: &Lookup) {
-        for place in &mut self.places {
-            if let Place::UnknownCode(address) = *place
+        for raw in &mut self.frames {
+            if let RawFrame::UnknownCode(address) = *raw
                 && let Some(found) = lookup.by_address(address)
                 && code_of(&found).is_some_and(|code| code.may_be_late)
             {
-                *place = found;
+                *raw = found;
             }
         }
     }
@@ -152,31 +152,31 @@ impl Located {
 
 /// An engine that lists its own frames puts interpreted ones in the native frame that called its interpreter. They belong
 /// in the interpreter's own, or that would have all their self time.
-fn move_into_interpreter(places: &mut [Place]) {
+fn move_into_interpreter(frames: &mut [RawFrame]) {
     let is_interpreted =
-        |place: &Place| matches!(place, Place::Named { code, .. } if code.role == Role::Bytecode);
+        |raw: &RawFrame| matches!(raw, RawFrame::Named { code, .. } if code.role == Role::Bytecode);
     let mut index = 0;
-    while index < places.len() {
-        let count = places[index + 1..].iter().take_while(|place| is_interpreted(place)).count();
-        if matches!(places[index], Place::Native(_)) {
-            places[index..=index + count].rotate_left(1);
+    while index < frames.len() {
+        let count = frames[index + 1..].iter().take_while(|raw| is_interpreted(raw)).count();
+        if matches!(frames[index], RawFrame::Native(_)) {
+            frames[index..=index + count].rotate_left(1);
         }
         index += count + 1;
     }
 }
 
 /// Whether the frame after this one may be a guess. A guest function always builds its frame.
-fn may_be_frameless(callee: &Place) -> bool {
-    let Place::Engine(code, offset) = callee else { return true };
+fn may_be_frameless(callee: &RawFrame) -> bool {
+    let RawFrame::Engine(code, offset) = callee else { return true };
     code.role != Role::Compiled && code.leaves_its_stack_at.is_none_or(|start| *offset < start)
 }
 
-fn code_of(place: &Place) -> Option<&Rc<Code>> {
-    if let Place::Engine(code, _) = place { Some(code) } else { None }
+fn code_of(raw: &RawFrame) -> Option<&Rc<Code>> {
+    if let RawFrame::Engine(code, _) = raw { Some(code) } else { None }
 }
 
-fn role(place: &Place) -> Option<Role> {
-    code_of(place).map(|code| code.role)
+fn role(raw: &RawFrame) -> Option<Role> {
+    code_of(raw).map(|code| code.role)
 }
 
 #[cfg(test)]
@@ -187,7 +187,7 @@ mod tests {
     #[test]
     fn a_guess_stands_as_a_stub_returns_but_not_as_it_passes_an_exception() {
         let entry = Rc::new(builtin(Some("CEntry_Return1"), 0, false, 180));
-        let is_guess_kept = |offset| may_be_frameless(&Place::Engine(entry.clone(), offset));
+        let is_guess_kept = |offset| may_be_frameless(&RawFrame::Engine(entry.clone(), offset));
         assert_eq!([is_guess_kept(86), is_guess_kept(170)], [true, false]);
     }
 }

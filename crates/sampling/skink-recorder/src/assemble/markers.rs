@@ -12,7 +12,7 @@ const MAX_REPEATS: u32 = 1000;
 pub struct MarkerLimits {
     offered: u64,
     repeats: FxHashMap<(String, String), u32>,
-    pub held_bytes: usize,
+    pub retained_bytes: usize,
 }
 
 impl MarkerLimits {
@@ -37,7 +37,7 @@ impl MarkerLimits {
         self.offered += 1;
         let has_room = self.offered <= MAX_MARKERS;
         let fields = if marker.fields.is_empty() { 0 } else { MAP_BYTES + marker.detail.len() };
-        self.held_bytes +=
+        self.retained_bytes +=
             usize::from(has_room) * (size_of::<Marker>() + marker.name.len() + marker.detail.len() + fields);
         has_room
     }

@@ -3,13 +3,13 @@
 mod code_frames;
 mod counters;
 mod event_loop;
-mod forget;
+mod evict;
+mod frame_table;
 mod launches;
 mod ledger;
 mod locate;
 pub mod markers;
 mod native;
-mod place_frames;
 mod resolve;
 mod snapshot;
 mod stacks;
@@ -23,13 +23,15 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::text::shell_words;
 use skink_profile::{Categories, Category, Id, Marker};
 use skink_symbols::Symbolizer;
-use skink_wire::StepRules;
-use skink_wire::record::{self, Activity, Body, Clock, Envelope, ImageId, Incident, Message, Wish};
+use skink_wire::UnwindRules;
+use skink_wire::record::{
+    self, Activity, Body, Clock, Envelope, Incident, InstanceId, Message, SamplingOverride,
+};
 
 use self::counters::Counters;
 use self::event_loop::{LONG_TURN_NS, LoopTally};
 use self::launches::Launches;
-use self::locate::{Located, Lookup};
+use self::locate::{Lookup, RawFrames};
 use self::markers::MarkerLimits;
 use self::stacks::{RawStack, Stacks};
 use self::tally::Tally;
@@ -37,7 +39,7 @@ use self::thread::{RawSample, Thread};
 use crate::code::ScriptTexts;
 use crate::decisions::Collector;
 use crate::decoder::{self, Context, Decoder, Event, Processes};
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 use crate::watcher::Waited;
 use crate::{Options, os};
 
@@ -50,16 +52,16 @@ pub struct Assembler {
     start_ns: u64,
     pub is_paused: bool,
     /// Whether any program has paused or resumed its own sampling.
-    has_had_wishes: bool,
+    has_had_overrides: bool,
     pub last_sample_ns: u64,
-    images: Processes,
+    instances: Processes,
     /// By PID namespace and id.
-    images_by_process: FxHashMap<(u64, u32), ImageId>,
-    ended: VecDeque<(u64, ImageId)>,
+    instances_by_pid: FxHashMap<(u64, u32), InstanceId>,
+    ended: VecDeque<(u64, InstanceId)>,
     threads: Vec<Thread>,
     /// Indexes into `threads`.
-    current_threads: FxHashMap<(ImageId, u32), usize>,
-    held: VecDeque<HeldSample>,
+    current_threads: FxHashMap<(InstanceId, u32), usize>,
+    held: VecDeque<PendingSample>,
     stacks: Stacks,
     symbolizer: Symbolizer,
     categories: Categories,
@@ -75,12 +77,12 @@ pub struct Assembler {
 }
 
 /// A sample with frames in code that may yet be reported.
-struct HeldSample {
+struct PendingSample {
     from: Envelope,
     thread: usize,
     activity: Activity,
     weight_ns: u64,
-    stack: Located,
+    stack: RawFrames,
 }
 
 impl Assembler {
@@ -88,10 +90,10 @@ impl Assembler {
         Assembler {
             start_ns,
             is_paused: false,
-            has_had_wishes: false,
+            has_had_overrides: false,
             last_sample_ns: 0,
-            images: FxHashMap::default(),
-            images_by_process: FxHashMap::default(),
+            instances: FxHashMap::default(),
+            instances_by_pid: FxHashMap::default(),
             ended: VecDeque::new(),
             threads: Vec::new(),
             current_threads: FxHashMap::default(),
@@ -115,12 +117,16 @@ impl Assembler {
         self.tally.has_seen_a_thread()
     }
 
-    pub fn knows(&self, image: ImageId) -> bool {
-        self.images.contains_key(&image)
+    pub fn knows(&self, instance: InstanceId) -> bool {
+        self.instances.contains_key(&instance)
     }
 
-    pub fn is_sampled(&self, image: ImageId) -> bool {
-        self.images.get(&image).and_then(|image| image.wish).unwrap_or(Wish::None).samples(self.is_paused)
+    pub fn is_sampled(&self, instance: InstanceId) -> bool {
+        self.instances
+            .get(&instance)
+            .and_then(|instance| instance.sampling_override)
+            .unwrap_or(SamplingOverride::None)
+            .samples(self.is_paused)
     }
 
     pub fn on_message(&mut self, message: &Message) {
@@ -137,8 +143,8 @@ impl Assembler {
             String::from_utf8_lossy(trailer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
         };
         match body {
-            Body::ImageStart(start) => self.on_image_start(from, start, trailer),
-            Body::ImageEnd(_) => self.ended.push_back((from.time_ns, from.image)),
+            Body::ProcessStart(start) => self.on_process_start(from, start, trailer),
+            Body::ProcessEnd(_) => self.ended.push_back((from.time_ns, from.instance)),
             Body::ThreadStart(start) => {
                 // Ids are used again. But a thread may also name itself before the library's sampler finds it.
                 self.retire_thread_if(from, |thread| thread.is_announced);
@@ -163,14 +169,16 @@ impl Assembler {
                 let thread = self.thread(from);
                 self.threads[thread].ledger.start(resume.cpu_ns);
             }
-            Body::WishChange(change) => {
-                let wish = Wish::from_wire(change.wish);
-                self.has_had_wishes |= wish == Some(Wish::Paused);
-                self.images.entry(from.image).or_default().wish = wish;
+            Body::OverrideChange(change) => {
+                let sampling_override = SamplingOverride::from_wire(change.sampling_override);
+                self.has_had_overrides |= sampling_override == Some(SamplingOverride::Paused);
+                self.instances.entry(from.instance).or_default().sampling_override = sampling_override;
             }
-            Body::Module(module) => {
-                self.images.entry(from.image).or_default().add_module(module, text(), &mut self.symbolizer)
-            }
+            Body::Module(module) => self.instances.entry(from.instance).or_default().add_module(
+                module,
+                text(),
+                &mut self.symbolizer,
+            ),
             Body::Sample(sample) => self.on_sample(from, sample, trailer),
             Body::Exec(exec) => self.launches.on_exec(exec, text(), from.time_ns),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
@@ -185,20 +193,20 @@ impl Assembler {
     }
 
     pub fn on_waited(&mut self, waited: Waited) {
-        if let Some(&thread) = self.current_threads.get(&(waited.image, waited.tid)) {
+        if let Some(&thread) = self.current_threads.get(&(waited.instance, waited.tid)) {
             self.threads[thread].on_waited(&waited, &mut self.stacks);
         }
     }
 
-    fn on_image_start(&mut self, from: Envelope, start: record::ImageStart, arguments: &[u8]) {
-        if start.forked_from == ImageId::NONE {
+    fn on_process_start(&mut self, from: Envelope, start: record::ProcessStart, arguments: &[u8]) {
+        if start.forked_from == InstanceId::NONE {
             self.launches.on_entered(start.pid, from.time_ns);
         }
-        let replaced = self.images_by_process.insert((start.pid_namespace, start.pid), from.image);
+        let replaced = self.instances_by_pid.insert((start.pid_namespace, start.pid), from.instance);
         self.ended.extend(replaced.map(|id| (from.time_ns, id)));
         let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
         let command = shell_words(words.map(String::from_utf8_lossy));
-        self.images.insert(from.image, Image::new(start, from.time_ns, command));
+        self.instances.insert(from.instance, ProcessInstance::new(start, from.time_ns, command));
     }
 
     fn time_us(&self, from: Envelope) -> u64 {
@@ -207,8 +215,8 @@ impl Assembler {
 
     fn decode(&mut self, message: &Message) {
         let (from, mut events) = (message.from, Vec::new());
-        let Assembler { images, decoders, start_ns, texts, decisions, categories, .. } = self;
-        let process = images.entry(from.image).or_default();
+        let Assembler { instances, decoders, start_ns, texts, decisions, categories, .. } = self;
+        let process = instances.entry(from.instance).or_default();
         let pid = process.pid;
         let mut context = Context {
             from,
@@ -225,9 +233,9 @@ impl Assembler {
                 Event::Marker(marker) => self.add_marker(from, marker),
                 Event::EngineMarker(marker) => self.add_engines_marker(from, marker),
                 Event::Counter { id, name, value } => {
-                    self.counters.add((from.image, id), pid, &name, (self.time_us(from), value))
+                    self.counters.add((from.instance, id), pid, &name, (self.time_us(from), value))
                 }
-                Event::CounterDropped(id) => self.counters.on_dropped((from.image, id)),
+                Event::CounterDropped(id) => self.counters.on_dropped((from.instance, id)),
                 Event::ThreadName(name) => {
                     self.retire_thread_if(from, Thread::has_ended);
                     let thread = self.thread(from);
@@ -239,7 +247,7 @@ impl Assembler {
 
     /// An engine goes on reporting while sampling is paused.
     fn add_engines_marker(&mut self, from: Envelope, marker: Marker) {
-        if self.is_sampled(from.image) && !self.marker_limits.is_repeated_too_often(&marker) {
+        if self.is_sampled(from.instance) && !self.marker_limits.is_repeated_too_often(&marker) {
             self.add_marker(from, marker);
         }
     }
@@ -253,7 +261,7 @@ impl Assembler {
 
     fn on_turns(&mut self, from: Envelope, turns: record::LoopTurns) {
         let (thread, end_us) = (self.thread(from), self.time_us(from));
-        let is_sampled = self.is_sampled(from.image);
+        let is_sampled = self.is_sampled(from.instance);
         LoopTally::on_turns(&mut self.threads[thread].event_loop, from.time_ns, turns, is_sampled);
         if turns.last_ns >= LONG_TURN_NS {
             let start = Marker::instant(
@@ -280,13 +288,13 @@ impl Assembler {
 
     /// The thread that sent a record. One whose start was lost begins here.
     fn thread(&mut self, from: Envelope) -> usize {
-        *self.current_threads.entry((from.image, from.tid)).or_insert_with(|| {
-            let image = self.images.entry(from.image).or_default();
+        *self.current_threads.entry((from.instance, from.tid)).or_insert_with(|| {
+            let instance = self.instances.entry(from.instance).or_default();
             self.threads.push(Thread::new(
-                from.image,
-                image.pid,
+                from.instance,
+                instance.pid,
                 from.tid,
-                image.command.clone(),
+                instance.command.clone(),
                 from.time_ns,
             ));
             self.threads.len() - 1
@@ -295,7 +303,7 @@ impl Assembler {
 
     /// What comes under its id from now on is another thread's.
     fn retire_thread_if(&mut self, from: Envelope, is_over: impl Fn(&Thread) -> bool) {
-        let id = (from.image, from.tid);
+        let id = (from.instance, from.tid);
         if self.current_threads.get(&id).is_some_and(|&index| is_over(&self.threads[index])) {
             self.current_threads.remove(&id);
         }
@@ -304,25 +312,25 @@ impl Assembler {
     fn on_sample(&mut self, from: Envelope, sample: record::Sample, frames: &[u8]) {
         let Some(activity) = Activity::from_wire(sample.activity) else { return };
         let thread = self.thread(from);
-        let image = self.images.entry(from.image).or_default();
-        let lookup = Lookup { id: from.image, image, decoders: &self.decoders };
-        let stack = Located::new(frames, sample.reached_root != 0, &lookup);
+        let instance = self.instances.entry(from.instance).or_default();
+        let lookup = Lookup { id: from.instance, instance, decoders: &self.decoders };
+        let stack = RawFrames::new(frames, sample.reached_root != 0, &lookup);
         let may_improve = stack.has_unknown_code()
-            && self.decoders.iter().any(|decoder| decoder.reports_code_late(from.image));
+            && self.decoders.iter().any(|decoder| decoder.reports_code_late(from.instance));
         self.tally.count_handler(sample.handler_ns, stack.depth());
 
         if activity == Activity::Waiting {
-            let stack = self.add_stack(from.image, thread, stack);
+            let stack = self.add_stack(from.instance, thread, stack);
             return self.threads[thread].on_wait_stack(sample.wait_id, stack);
         }
         let weight_ns = self.threads[thread].weigh(from.time_ns, &sample, &mut self.stacks);
         (self.tally.cpu_samples, self.last_sample_ns) = (self.tally.cpu_samples + 1, from.time_ns);
-        let sample = HeldSample { from, thread, activity, weight_ns, stack };
+        let sample = PendingSample { from, thread, activity, weight_ns, stack };
         if may_improve { self.held.push_back(sample) } else { self.keep(sample) }
     }
 
-    fn keep(&mut self, HeldSample { from, thread, activity, weight_ns, stack }: HeldSample) {
-        let stack = self.add_stack(from.image, thread, stack);
+    fn keep(&mut self, PendingSample { from, thread, activity, weight_ns, stack }: PendingSample) {
+        let stack = self.add_stack(from.instance, thread, stack);
         self.threads[thread].samples.push(RawSample {
             time_ns: from.time_ns,
             weight_ns,
@@ -332,22 +340,24 @@ impl Assembler {
         });
     }
 
-    fn add_stack(&mut self, image: ImageId, thread: usize, stack: Located) -> Id<RawStack> {
+    fn add_stack(&mut self, instance: InstanceId, thread: usize, stack: RawFrames) -> Id<RawStack> {
         if stack.has_unknown_code() {
-            self.decoders.iter_mut().for_each(|decoder| decoder.on_unknown_code(image));
+            self.decoders.iter_mut().for_each(|decoder| decoder.on_unknown_code(instance));
         }
         self.stacks.add(stack, &mut self.threads[thread].trail, &mut self.symbolizer)
     }
 
-    pub fn read_jit_files(&mut self, now_ns: u64, rules: StepRules) {
+    pub fn read_jit_files(&mut self, now_ns: u64, rules: UnwindRules) {
         self.decoders.iter_mut().for_each(|decoder| decoder.poll(now_ns, rules));
     }
 
     pub fn close(&mut self) {
         let has_ended = FxHashSet::from_iter(self.ended.iter().map(|&(_, id)| id));
-        let is_left = |(id, image): &(&ImageId, &Image)| !has_ended.contains(id) && image.is_running();
+        let is_left = |(id, instance): &(&InstanceId, &ProcessInstance)| {
+            !has_ended.contains(id) && instance.is_running()
+        };
         self.tally.left_running =
-            if self.tally.is_in_target { 0 } else { self.images.iter().filter(is_left).count() };
+            if self.tally.is_in_target { 0 } else { self.instances.iter().filter(is_left).count() };
         self.settle_samples(u64::MAX);
         self.decoders.iter_mut().for_each(|decoder| decoder.finish(os::now_ns()));
     }
@@ -357,7 +367,7 @@ impl Assembler {
         self.settle_samples(now_ns);
         let has_lingered = |(time_ns, _): &mut (u64, _)| now_ns.saturating_sub(*time_ns) >= LINGER_NS;
         while let Some((_, id)) = self.ended.pop_front_if(has_lingered) {
-            self.images.remove(&id);
+            self.instances.remove(&id);
         }
     }
 
@@ -365,10 +375,10 @@ impl Assembler {
         while let Some(mut sample) =
             self.held.pop_front_if(|sample| now_ns.saturating_sub(sample.from.time_ns) >= LATE_CODE_NS)
         {
-            if let Some(image) = self.images.get(&sample.from.image) {
+            if let Some(instance) = self.instances.get(&sample.from.instance) {
                 sample.stack.fill_in_late_code(&Lookup {
-                    id: sample.from.image,
-                    image,
+                    id: sample.from.instance,
+                    instance,
                     decoders: &self.decoders,
                 });
             }

@@ -3,9 +3,9 @@
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Category, Frame, Function, Id, Inlining, Profile, Stack};
 
-use super::locate::Place;
+use super::frame_table::{Expansion, Flaws, FrameTable};
+use super::locate::RawFrame;
 use super::native;
-use super::place_frames::{Expansion, Flaws, PlaceFrames};
 use super::stacks::{RawStack, Stacks};
 use crate::code::replay::Replay;
 
@@ -29,7 +29,7 @@ pub struct Resolved {
 pub struct Resolver<'a> {
     pub profile: Profile,
     raw: &'a Stacks,
-    pub places: PlaceFrames,
+    pub table: FrameTable,
     /// By raw stack.
     resolved: Vec<Option<Resolved>>,
     /// The stacks that wait for their callers to be resolved.
@@ -40,12 +40,12 @@ pub struct Resolver<'a> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(profile: Profile, raw: &'a Stacks, places: PlaceFrames) -> Self {
+    pub fn new(profile: Profile, raw: &'a Stacks, table: FrameTable) -> Self {
         let resolved = vec![None; raw.stacks.len()];
         Resolver {
             profile,
             raw,
-            places,
+            table,
             resolved,
             pending: Vec::new(),
             generation: 0,
@@ -54,7 +54,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Call whenever the next replay may differ from the last.
-    pub fn forget_code(&mut self) {
+    pub fn invalidate_replayed(&mut self) {
         self.generation = (self.generation + 1) % ALWAYS;
     }
 
@@ -70,19 +70,19 @@ impl<'a> Resolver<'a> {
             next = self.raw.stacks[stack].parent;
         }
         while let Some(stack) = self.pending.pop() {
-            done = Some(self.push(done, self.raw.stacks[stack].place, replay));
+            done = Some(self.push(done, self.raw.stacks[stack].frame, replay));
             self.resolved[stack.index()] = done;
         }
         done.expect("a stack has a frame")
     }
 
-    fn push(&mut self, parent: Option<Resolved>, place: Id<Place>, replay: &Replay) -> Resolved {
-        let Expansion { frames, mut flaws, varies } = self.places.expansions[place.index()].clone();
+    fn push(&mut self, parent: Option<Resolved>, raw_frame: Id<RawFrame>, replay: &Replay) -> Resolved {
+        let Expansion { frames, mut flaws, varies } = self.table.expansions[raw_frame.index()].clone();
         let (mut valid_in, mut host) = (parent.map_or(ALWAYS, |parent| parent.valid_in), None);
         let mut leaf = parent.map(|parent| (parent.stack, parent.category));
-        match varies.then(|| &self.raw.places[place]) {
-            Some(&Place::Named { is_inlined, .. }) => {
-                let own = self.places.frame(frames.start);
+        match varies.then(|| &self.raw.frames[raw_frame]) {
+            Some(&RawFrame::Named { is_inlined, .. }) => {
+                let own = self.table.frame(frames.start);
                 let callers = parent.and_then(|parent| parent.host).filter(|_| is_inlined);
                 let &mut (host, depth) = host.insert(
                     callers.map_or((own.function, 0), |(host, depth)| (host, depth.saturating_add(1))),
@@ -90,7 +90,7 @@ impl<'a> Resolver<'a> {
                 leaf =
                     Some(self.push_frame(leaf, Frame { inlining: Inlining::at(depth.into(), host), ..own }));
             }
-            Some(&Place::UnknownCode(address)) => {
+            Some(&RawFrame::UnknownCode(address)) => {
                 let frames = self.replayed_frames(address, replay);
                 (valid_in, flaws) = (self.generation, Flaws::of(frames.iter(), &self.profile));
                 frames.into_iter().for_each(|frame| leaf = Some(self.push_frame(leaf, frame)));
@@ -98,7 +98,7 @@ impl<'a> Resolver<'a> {
             _ => {
                 for index in frames {
                     let (parent, callers) = leaf.unzip();
-                    let (category, frame) = self.places.add(index, callers, &mut self.profile);
+                    let (category, frame) = self.table.add(index, callers, &mut self.profile);
                     leaf = Some((self.profile.stacks.add(Stack { parent, frame }), category));
                 }
             }
@@ -124,6 +124,6 @@ impl<'a> Resolver<'a> {
             return vec![self.profile.note(UNKNOWN, Category::Other)];
         };
         let active = code.active_at(offset);
-        self.places.code_frames.of_active(code, &active, &mut self.profile).map(|(frame, _)| frame).collect()
+        self.table.code_frames.of_active(code, &active, &mut self.profile).map(|(frame, _)| frame).collect()
     }
 }

@@ -11,7 +11,7 @@ use skink_profile::{
 };
 use skink_wire::record::Activity;
 
-use super::place_frames::{Flaws, PlaceFrames};
+use super::frame_table::{Flaws, FrameTable};
 use super::resolve::Resolver;
 use super::thread::RawSample;
 use super::{Assembler, warnings};
@@ -29,7 +29,7 @@ impl Assembler {
         self.texts.look_for_maps();
         let stacks = PrefixTree::with_capacity(self.stacks.stacks.len() / 4 * 5);
         let mut profile = Profile { run, categories: self.categories.clone(), stacks, ..Default::default() };
-        let frames = PlaceFrames::new(
+        let frames = FrameTable::new(
             &mut profile,
             &self.stacks,
             &self.symbolizer,
@@ -39,11 +39,11 @@ impl Assembler {
         );
         let mut resolver = Resolver::new(profile, &self.stacks, frames);
         let stacks = self.resolve_samples(&mut resolver);
-        let Resolver { mut profile, places, has_nameless_code, .. } = resolver;
-        profile.decisions.tier_ranks = places.code_frames.ranks;
+        let Resolver { mut profile, frames, has_nameless_code, .. } = resolver;
+        profile.decisions.tier_ranks = frames.code_frames.ranks;
         self.add_threads(stacks, &mut profile);
         profile.counters = self.counters.since(origin_us);
-        profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_wishes).unwrap_or_else(|| profile.cpu_us());
+        profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_overrides).unwrap_or_else(|| profile.cpu_us());
         if self.tally.is_in_target {
             add_missed_threads(&mut profile);
         }
@@ -64,25 +64,27 @@ impl Assembler {
         profile
     }
 
-    /// Each thread's stacks. Each image's samples are resolved in order of time, since its code changes.
+    /// Each thread's stacks. Each process instance's samples are resolved in order of time, since its code changes.
     fn resolve_samples(&self, resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
-        let mut images = BTreeMap::<_, Vec<usize>>::new();
+        let mut instances = BTreeMap::<_, Vec<usize>>::new();
         for (index, thread) in self.threads.iter().enumerate() {
-            images.entry(thread.image.0).or_default().push(index);
+            instances.entry(thread.instance.0).or_default().push(index);
         }
         let (mut stacks, mut sampled_ns) = (vec![Vec::new(); self.threads.len()], 0u64);
-        for own in images.into_values() {
+        for own in instances.into_values() {
             let mut samples: Vec<_> = own
                 .iter()
                 .flat_map(|&index| self.threads[index].samples.iter().map(move |sample| (index, sample)))
                 .collect();
             samples.sort_by_key(|(_, sample)| sample.time_ns);
             let mut replay = Replay::default();
-            self.decoders.iter().for_each(|decoder| decoder.replay(self.threads[own[0]].image, &mut replay));
-            resolver.forget_code();
+            self.decoders
+                .iter()
+                .for_each(|decoder| decoder.replay(self.threads[own[0]].instance, &mut replay));
+            resolver.invalidate_replayed();
             for (index, sample) in samples {
                 if replay.advance_to(sample.time_ns) {
-                    resolver.forget_code();
+                    resolver.invalidate_replayed();
                 }
                 let resolved = resolver.resolve(sample.stack, &replay);
                 if sample.is_walk {

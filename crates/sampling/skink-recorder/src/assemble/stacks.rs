@@ -7,16 +7,16 @@ use rustc_hash::FxHashSet;
 use skink_profile::{Id, Node, PrefixTree, Table};
 use skink_symbols::Symbolizer;
 
-use super::locate::{Located, Place};
+use super::locate::{RawFrame, RawFrames};
 use crate::code::{ActiveFunction, Code};
 
 /// With its share of the table's index.
-const PLACE_BYTES: usize = 88;
+const FRAME_BYTES: usize = 88;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct RawStack {
     pub parent: Option<Id<RawStack>>,
-    pub place: Id<Place>,
+    pub frame: Id<RawFrame>,
 }
 
 impl Node for RawStack {
@@ -33,7 +33,7 @@ pub struct Trail(Vec<Id<RawStack>>);
 #[derive(Default)]
 pub struct Stacks {
     pub stacks: PrefixTree<RawStack>,
-    pub places: Table<Place>,
+    pub frames: Table<RawFrame>,
     /// By place. They are looked up while the target runs, and not while the user waits for the profile.
     pub active_functions: Vec<Box<[ActiveFunction]>>,
     /// The code that the places keep alive.
@@ -44,55 +44,55 @@ pub struct Stacks {
 impl Stacks {
     pub fn add(
         &mut self,
-        located: Located,
+        located: RawFrames,
         Trail(trail): &mut Trail,
         symbolizer: &mut Symbolizer,
     ) -> Id<RawStack> {
-        let Located { mut places, reached_root } = located;
-        places.extend((!reached_root).then_some(Place::Incomplete));
+        let RawFrames { mut frames, reached_root } = located;
+        frames.extend((!reached_root).then_some(RawFrame::Incomplete));
         let is_same =
-            |(stack, place): &(&Id<RawStack>, &Place)| self.places[self.stacks[**stack].place] == **place;
-        let shared = trail.iter().zip(places.iter().rev()).take_while(is_same).count();
+            |(stack, frame): &(&Id<RawStack>, &RawFrame)| self.frames[self.stacks[**stack].frame] == **frame;
+        let shared = trail.iter().zip(frames.iter().rev()).take_while(is_same).count();
         trail.truncate(shared);
-        for place in places.into_iter().rev().skip(shared) {
-            let known = self.places.len();
-            let stack = self.push(trail.last().copied(), place);
+        for frame in frames.into_iter().rev().skip(shared) {
+            let known = self.frames.len();
+            let stack = self.push(trail.last().copied(), frame);
             // Symbols are read now, while the target runs and its files are as it found them.
-            if self.places.len() > known
-                && let Place::Native(address) = self.places[self.stacks[stack].place]
+            if self.frames.len() > known
+                && let RawFrame::Native(address) = self.frames[self.stacks[stack].frame]
             {
                 symbolizer.look_up(address);
             }
             trail.push(stack);
         }
-        trail.last().copied().unwrap_or_else(|| self.push(None, Place::Unknown))
+        trail.last().copied().unwrap_or_else(|| self.push(None, RawFrame::Unknown))
     }
 
     pub fn note(&mut self, name: &'static str) -> Id<RawStack> {
-        self.push(None, Place::Note(name))
+        self.push(None, RawFrame::Note(name))
     }
 
-    fn push(&mut self, parent: Option<Id<RawStack>>, place: Place) -> Id<RawStack> {
-        let place = self.places.find(&place).unwrap_or_else(|| {
-            if let Place::Engine(code, _) | Place::Named { code, .. } = &place
+    fn push(&mut self, parent: Option<Id<RawStack>>, frame: RawFrame) -> Id<RawStack> {
+        let frame = self.frames.find(&frame).unwrap_or_else(|| {
+            if let RawFrame::Engine(code, _) | RawFrame::Named { code, .. } = &frame
                 && self.held.insert(Rc::as_ptr(code))
             {
-                self.code_bytes += code.held_bytes as usize;
+                self.code_bytes += code.retained_bytes as usize;
             }
-            let active = if let Place::Engine(code, offset) = &place {
+            let active = if let RawFrame::Engine(code, offset) = &frame {
                 code.active_at(*offset)
             } else {
                 Box::default()
             };
             self.code_bytes += size_of_val(&*active);
             self.active_functions.push(active);
-            self.places.add(place)
+            self.frames.add(frame)
         });
-        self.stacks.add(RawStack { parent, place })
+        self.stacks.add(RawStack { parent, frame })
     }
 
     pub fn bytes(&self) -> usize {
-        self.stacks.bytes() + self.places.len() * PLACE_BYTES + self.code_bytes
+        self.stacks.bytes() + self.frames.len() * FRAME_BYTES + self.code_bytes
     }
 
     /// Lets go of all but these, and gives them their new ids. No trail holds after that.
@@ -108,7 +108,7 @@ impl Stacks {
         let mut new_ids: Vec<Option<Id<RawStack>>> = Vec::with_capacity(is_used.len());
         for (stack, is_used) in old.stacks.values().zip(is_used) {
             let parent = stack.parent.and_then(|parent| new_ids[parent.index()]);
-            new_ids.push(is_used.then(|| self.push(parent, old.places[stack.place].clone())));
+            new_ids.push(is_used.then(|| self.push(parent, old.frames[stack.frame].clone())));
         }
         used.iter_mut().for_each(|stack| **stack = new_ids[stack.index()].expect("it was marked as used"));
     }

@@ -2,7 +2,7 @@
 
 use skink_profile::notes::UNSAMPLED;
 use skink_profile::{EventLoop, Id, Marker, Stack};
-use skink_wire::record::{self, Activity, ImageId};
+use skink_wire::record::{self, Activity, InstanceId};
 
 use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
@@ -31,7 +31,7 @@ impl RawSample {
 
 #[derive(Default)]
 pub struct Thread {
-    pub image: ImageId,
+    pub instance: InstanceId,
     pid: u32,
     tid: u32,
     process: String,
@@ -58,8 +58,8 @@ pub struct Thread {
 }
 
 impl Thread {
-    pub fn new(image: ImageId, pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
-        Thread { image, pid, tid, process, start_ns, ..Default::default() }
+    pub fn new(instance: InstanceId, pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
+        Thread { instance, pid, tid, process, start_ns, ..Default::default() }
     }
 
     pub fn rename(&mut self, name: String, is_own: bool) {
@@ -161,13 +161,13 @@ impl Thread {
     }
 
     /// The first two are the same time, on the two scales.
-    pub fn forget(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
+    pub fn evict(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
         self.samples.retain(|sample| sample.time_ns >= before_ns);
         self.markers.retain(|marker| marker.end_us.unwrap_or(marker.start_us) >= before_us);
         self.samples.shrink_to(2 * self.samples.len());
         self.markers.shrink_to(2 * self.markers.len());
         self.wait.take_if(|wait| wait.time_ns < before_ns);
-        self.event_loop.iter_mut().for_each(|tally| tally.forget_before(origin_ns));
+        self.event_loop.iter_mut().for_each(|tally| tally.evict_before(origin_ns));
         self.trail = Trail::default();
         self.is_wait_stack_new |= self.samples.iter().all(|sample| !sample.is_walk || sample.is_running());
     }

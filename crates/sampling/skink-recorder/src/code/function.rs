@@ -9,7 +9,7 @@ use skink_profile::notes::OR_INLINED;
 use skink_profile::{Function, Id, Profile};
 
 use super::{Position, Script};
-use crate::decisions::{LineAndColumn, Site};
+use crate::decisions::{InlineCache, LineAndColumn};
 
 pub struct SourceFunction {
     /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).
@@ -34,7 +34,7 @@ pub struct History {
     /// Why and when the engine gave up on optimizing the function.
     pub optimization_disabled: Option<(String, u64)>,
     /// By script offset.
-    pub sites: FxHashMap<u32, Site>,
+    pub inline_caches: FxHashMap<u32, InlineCache>,
 }
 
 impl History {

@@ -23,7 +23,7 @@ pub use sweep::Sweeper;
 pub use table::CodeTable;
 pub use tier::Tier;
 
-use crate::decisions::{Considered, Site};
+use crate::decisions::{Considered, InlineCache};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {
@@ -52,7 +52,7 @@ pub struct Code {
     /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is not believed.
     pub leaves_its_stack_at: Option<u64>,
     /// What a call to this stub shows of the caller's inline cache.
-    pub callers_site: Option<Box<Site>>,
+    pub callers_cache: Option<Box<InlineCache>>,
     /// It speculates, and may be deoptimized.
     pub is_optimized: bool,
     /// Its number among the optimized code of the recording.
@@ -60,7 +60,7 @@ pub struct Code {
     /// What its compiler saw and tried, if that says.
     pub considered: OnceCell<Box<[Considered]>>,
     /// About what it takes to hold this.
-    pub held_bytes: u32,
+    pub retained_bytes: u32,
 }
 
 /// The true position of some offsets, for which the table has a wrong one or none.
@@ -97,11 +97,11 @@ impl Code {
             positions: OnceCell::new(),
             corrections: OnceCell::new(),
             leaves_its_stack_at: None,
-            callers_site: None,
+            callers_cache: None,
             is_optimized: false,
             compilation: Cell::new(None),
             considered: OnceCell::new(),
-            held_bytes: 1024,
+            retained_bytes: 1024,
         }
     }
 

@@ -73,7 +73,7 @@ impl History {
     }
 
     /// Drops the changes that had been undone by then.
-    pub fn forget_before(&mut self, time_ns: u64) {
+    pub fn evict_before(&mut self, time_ns: u64) {
         let mut replay = Replay::default();
         replay.add(self, time_ns);
         replay.advance_to(time_ns);

@@ -5,13 +5,13 @@ use std::rc::Rc;
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::decisions::{
-    Attempt, Compilation, Decisions, Deopt, InlinedCall, Optimization, Place, Refusal, Shape, ShapeStep,
-    Types,
+    Attempt, Compilation, Decisions, Deopt, DisabledOptimization, InlinedCall, Optimization, Shape,
+    ShapeStep, SourceLocation, Types,
 };
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
-use super::{Bailout, Collector, Compiled, Occurrences, RawPlace, SeenTypes, Site, Where};
+use super::{Bailout, Collector, Compiled, DeoptKey, InlineCache, Occurrences, RawLocation, SeenTypes};
 use crate::code::{Code, FunctionIds, Position, SourceFunction};
 
 /// How a shape began, and how it ended up.
@@ -22,7 +22,7 @@ const UNNAMED_FUNCTION: &str = "(name not known)";
 
 /// Where a frame is in its function, and in which copy of it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Spot {
+pub struct CompiledLocation {
     pub function: Id<Function>,
     pub compilation: Option<u32>,
     pub position: Position,
@@ -37,7 +37,7 @@ pub struct Joined<'a> {
     sampled: FxHashMap<Id<Function>, Rc<SourceFunction>>,
     ids: FunctionIds,
     /// Of several for one place, from several processes or compilations, the one that fared worst.
-    sites: FxHashMap<(Id<Function>, u32), Site>,
+    inline_caches: FxHashMap<(Id<Function>, u32), InlineCache>,
     /// What each compilation did at each position.
     attempts: FxHashMap<(u32, Position), Vec<Attempt>>,
     /// From the collector's numbers to the profile's.
@@ -56,17 +56,17 @@ impl<'a> Joined<'a> {
         origin_us: u64,
         profile: &mut Profile,
     ) -> Self {
-        let refusal = |refusal: &Refusal| Refusal {
-            time_us: refusal.time_us.saturating_sub(origin_us),
-            ..refusal.clone()
+        let disabled = |disabled: &DisabledOptimization| DisabledOptimization {
+            time_us: disabled.time_us.saturating_sub(origin_us),
+            ..disabled.clone()
         };
         let decisions = Decisions {
-            refusals: collector.refusals.iter().map(refusal).collect(),
+            disabled_optimizations: collector.disabled_optimizations.iter().map(disabled).collect(),
             has_inline_caches: collector.has_inline_caches,
             declared_tiers: collector.declared_tiers.clone(),
             ..Default::default()
         };
-        let (records, sites, attempts, compilations, shapes, named_types) = Default::default();
+        let (records, inline_caches, attempts, compilations, shapes, named_types) = Default::default();
         let by_id = sampled.iter().map(|source| (ids.add(source, profile), source.clone())).collect();
         let mut joined = Joined {
             collector,
@@ -75,7 +75,7 @@ impl<'a> Joined<'a> {
             records,
             sampled: by_id,
             ids,
-            sites,
+            inline_caches,
             attempts,
             compilations,
             shapes,
@@ -85,22 +85,28 @@ impl<'a> Joined<'a> {
         joined.add_deopts(profile);
         for source in sampled {
             let history = source.history.borrow();
-            for (&offset, site) in &history.sites {
+            for (&offset, cache) in &history.inline_caches {
                 let function = joined.ids.add(source, profile);
-                joined.add_site(function, offset, site.clone());
+                joined.add_inline_cache(function, offset, cache.clone());
             }
             if let Some((reason, time_us)) = history.optimization_disabled.clone() {
                 let Function { name, file, line, .. } = source.definition();
-                joined.decisions.refusals.push(refusal(&Refusal { name, file, line, reason, time_us }));
+                joined.decisions.disabled_optimizations.push(disabled(&DisabledOptimization {
+                    name,
+                    file,
+                    line,
+                    reason,
+                    time_us,
+                }));
             }
         }
         joined
     }
 
-    pub fn add_site(&mut self, function: Id<Function>, script_offset: u32, site: Site) {
-        let known = self.sites.entry((function, script_offset)).or_default();
-        if (site.state(), site.shapes.len()) > (known.state(), known.shapes.len()) {
-            *known = site;
+    pub fn add_inline_cache(&mut self, function: Id<Function>, script_offset: u32, cache: InlineCache) {
+        let known = self.inline_caches.entry((function, script_offset)).or_default();
+        if (cache.state(), cache.shapes.len()) > (known.state(), known.shapes.len()) {
+            *known = cache;
         }
     }
 
@@ -158,7 +164,8 @@ impl<'a> Joined<'a> {
     }
 
     fn add_deopts(&mut self, profile: &mut Profile) {
-        let has_unnamed = self.collector.deopts.keys().any(|(place, ..)| matches!(place, Where::Unnamed(_)));
+        let has_unnamed =
+            self.collector.deopts.keys().any(|(place, ..)| matches!(place, DeoptKey::Unnamed(_)));
         let mut by_line: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (id, function) in profile
             .functions
@@ -176,7 +183,7 @@ impl<'a> Joined<'a> {
             let [first_us, last_us] =
                 [first_us, last_us].map(|time_us| time_us.saturating_sub(self.origin_us));
             let (places, compilation, kind, reason) = match place.clone() {
-                Where::Compiled { compilation: Some(number), position, kind, reason }
+                DeoptKey::Compiled { compilation: Some(number), position, kind, reason }
                     if let Some(Compiled { code, .. }) = self.collector.compilations.get(&number) =>
                 {
                     let attempt = Attempt {
@@ -191,11 +198,11 @@ impl<'a> Joined<'a> {
                         reason,
                     )
                 }
-                Where::Compiled { kind, reason, .. } => {
+                DeoptKey::Compiled { kind, reason, .. } => {
                     let function = profile.functions.add(Function::named(UNKNOWN, FunctionKind::Note));
-                    (vec![Place { function, line: None, column: None }], None, kind, reason)
+                    (vec![SourceLocation { function, line: None, column: None }], None, kind, reason)
                 }
-                Where::Unnamed(Bailout { function, line, kind, reason }) => {
+                DeoptKey::Unnamed(Bailout { function, line, kind, reason }) => {
                     let known =
                         by_line.get(&(function.file.clone(), function.line)).map_or(&[][..], Vec::as_slice);
                     let mut fitting = known
@@ -206,7 +213,7 @@ impl<'a> Joined<'a> {
                     let unnamed =
                         || profile.functions.add(Function { name: UNNAMED_FUNCTION.to_owned(), ..function });
                     (
-                        vec![Place { function: only.unwrap_or_else(unnamed), line, column: None }],
+                        vec![SourceLocation { function: only.unwrap_or_else(unnamed), line, column: None }],
                         None,
                         kind,
                         reason,
@@ -229,10 +236,10 @@ impl<'a> Joined<'a> {
     /// The index of the spot's record, if anything is known of it.
     pub fn record_at(
         &mut self,
-        Spot { function, compilation, position }: Spot,
+        CompiledLocation { function, compilation, position }: CompiledLocation,
         profile: &mut Profile,
     ) -> Option<u32> {
-        let site = self.sites.get(&(function, position.script_offset?)).cloned();
+        let cache = self.inline_caches.get(&(function, position.script_offset?)).cloned();
         let own = compilation
             .and_then(|number| self.attempts.get(&(number, position)))
             .cloned()
@@ -244,26 +251,26 @@ impl<'a> Joined<'a> {
         let declared: Vec<_> =
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
         let places = match code {
-            _ if site.is_none() && own.is_empty() && declared.is_empty() => return None,
+            _ if cache.is_none() && own.is_empty() && declared.is_empty() => return None,
             Some(code) => places(code, position, &mut self.ids, profile).collect(),
             None => {
                 let function = self.sampled.get(&function)?.clone();
                 vec![place(
-                    &RawPlace { function, script_offset: position.script_offset },
+                    &RawLocation { function, script_offset: position.script_offset },
                     &mut self.ids,
                     profile,
                 )]
             }
         };
         let types =
-            site.iter().filter(|site| !site.shapes.is_empty() || site.key.is_some()).map(|site| Types {
+            cache.iter().filter(|cache| !cache.shapes.is_empty() || cache.key.is_some()).map(|cache| Types {
                 site: "receiver".to_owned(),
-                property: site.property(),
+                property: cache.property(),
                 machine_type: None,
-                shapes: site.shapes.iter().map(|&shape| self.shape(shape, profile)).collect(),
+                shapes: cache.shapes.iter().map(|&shape| self.shape(shape, profile)).collect(),
             });
         let types = types.chain(declared).collect();
-        let attempts = site.iter().flat_map(Site::attempts).chain(own).collect();
+        let attempts = cache.iter().flat_map(InlineCache::attempts).chain(own).collect();
         let compilation = compilation.and_then(|number| self.compilations.get(&number).copied());
         Some(self.records.insert_full(Optimization { places, compilation, types, attempts }).0 as u32)
     }
@@ -293,7 +300,8 @@ impl<'a> Joined<'a> {
             if line.len() > FIRST_STEPS + LAST_STEPS {
                 line.drain(FIRST_STEPS..line.len() - LAST_STEPS);
             }
-            let mut at = |raw: &Option<RawPlace>| raw.as_ref().map(|raw| place(raw, &mut self.ids, profile));
+            let mut at =
+                |raw: &Option<RawLocation>| raw.as_ref().map(|raw| place(raw, &mut self.ids, profile));
             let steps: Vec<_> =
                 line.iter().map(|node| ShapeStep { change: node.text.clone(), at: at(&node.at) }).collect();
             let constructor = Some(root.text.clone()).filter(|name| !name.is_empty());
@@ -307,11 +315,11 @@ impl<'a> Joined<'a> {
 
     /// Caches that no sample met get their records too, and so do the places that a compiler has spoken of.
     pub fn finish(mut self, profile: &mut Profile) {
-        let mut sites: Vec<_> = self.sites.keys().copied().collect();
-        sites.sort_by_key(|&(function, offset)| (function.index(), offset));
-        for (function, offset) in sites {
+        let mut inline_caches: Vec<_> = self.inline_caches.keys().copied().collect();
+        inline_caches.sort_by_key(|&(function, offset)| (function.index(), offset));
+        for (function, offset) in inline_caches {
             let position = Position { script_offset: Some(offset), inside: None };
-            self.record_at(Spot { function, compilation: None, position }, profile);
+            self.record_at(CompiledLocation { function, compilation: None, position }, profile);
         }
         for (&number, Compiled { code, .. }) in &self.collector.compilations {
             let is_kept = self.compilations.contains_key(&number);
@@ -319,7 +327,10 @@ impl<'a> Joined<'a> {
                 if let Some(function) =
                     code.frames_from(position)[0].0.map(|source| self.ids.add(source, profile))
                 {
-                    self.record_at(Spot { function, compilation: Some(number), position }, profile);
+                    self.record_at(
+                        CompiledLocation { function, compilation: Some(number), position },
+                        profile,
+                    );
                 }
             }
         }
@@ -327,9 +338,13 @@ impl<'a> Joined<'a> {
     }
 }
 
-fn place(raw: &RawPlace, ids: &mut FunctionIds, profile: &mut Profile) -> Place {
+fn place(raw: &RawLocation, ids: &mut FunctionIds, profile: &mut Profile) -> SourceLocation {
     let (line, column) = raw.function.place_at(raw.script_offset).unzip();
-    Place { function: ids.add(&raw.function, profile), line, column: column.filter(|&column| column > 0) }
+    SourceLocation {
+        function: ids.add(&raw.function, profile),
+        line,
+        column: column.filter(|&column| column > 0),
+    }
 }
 
 /// A position and the calls that it was inlined through.
@@ -338,9 +353,9 @@ fn places(
     position: Position,
     ids: &mut FunctionIds,
     profile: &mut Profile,
-) -> impl Iterator<Item = Place> {
+) -> impl Iterator<Item = SourceLocation> {
     let raw = code.frames_from(position).into_iter().filter_map(|(function, position)| {
-        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset })
+        Some(RawLocation { function: function?.clone(), script_offset: position.script_offset })
     });
     raw.map(|raw| place(&raw, ids, profile))
 }

@@ -1,11 +1,11 @@
-//! Collects what the JIT decided. Samples carry nothing for it: each engine frame is a [`Spot`] until a
+//! Collects what the JIT decided. Samples carry nothing for it: each engine frame is a [`CompiledLocation`] until a
 //! profile is built, and is then joined with whatever is known of that spot.
 //!
 //! What concerns one function hangs on its [`SourceFunction`], and goes with it unless a sample needs it.
 
+mod inline_caches;
 mod join;
 mod shapes;
-mod sites;
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,18 +14,18 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use skink_profile::Function;
-use skink_profile::decisions::{Attempt, Refusal};
+use skink_profile::decisions::{Attempt, DisabledOptimization};
 
-pub use self::join::{Joined, Spot};
+pub use self::inline_caches::{CacheState, InlineCache};
+pub use self::join::{CompiledLocation, Joined};
 use self::shapes::Shapes;
 pub use self::shapes::{ShapeAddresses, ShapeChange};
-pub use self::sites::{CacheState, Site};
 use crate::code::{Code, Position, Role, SourceFunction};
 
 /// Of each kind, at one time.
 const MAX_COMPILATIONS: usize = 50_000;
 const MAX_DEOPTS: usize = 50_000;
-const MAX_SITES: usize = 500_000;
+const MAX_INLINE_CACHES: usize = 500_000;
 
 const DEOPT_BYTES: usize = 256;
 
@@ -34,7 +34,7 @@ pub type LineAndColumn = (u32, u32);
 
 /// What an engine has said about an inline cache or a shape.
 pub enum Feedback {
-    Cache { at: Option<RawPlace>, is_keyed: bool, state: CacheState, shape: u64, key: String },
+    Cache { at: Option<RawLocation>, is_keyed: bool, state: CacheState, shape: u64, key: String },
     Shape(ShapeChange),
 }
 
@@ -53,16 +53,16 @@ pub struct SeenTypes {
 
 /// A place in a function, which may yet turn out to be of no interest.
 #[derive(Clone)]
-pub struct RawPlace {
+pub struct RawLocation {
     function: Rc<SourceFunction>,
     script_offset: Option<u32>,
 }
 
-impl RawPlace {
+impl RawLocation {
     /// The innermost function at an offset into some code.
     pub fn in_code(code: &Code, offset: u64) -> Option<Self> {
         let &(function, position) = code.frames_at(offset).first()?;
-        Some(RawPlace { function: function?.clone(), script_offset: position.script_offset })
+        Some(RawLocation { function: function?.clone(), script_offset: position.script_offset })
     }
 }
 
@@ -77,7 +77,7 @@ pub struct Bailout {
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
-enum Where {
+enum DeoptKey {
     /// In a compilation, unless the code was not known.
     Compiled {
         compilation: Option<u32>,
@@ -88,9 +88,9 @@ enum Where {
     Unnamed(Bailout),
 }
 
-impl Where {
+impl DeoptKey {
     fn compilation(&self) -> Option<u32> {
-        if let Where::Compiled { compilation, .. } = self { *compilation } else { None }
+        if let DeoptKey::Compiled { compilation, .. } = self { *compilation } else { None }
     }
 }
 
@@ -113,15 +113,15 @@ pub struct Collector {
     compilations: BTreeMap<u32, Compiled>,
     next_compilation: u32,
     /// By place, thread and era.
-    deopts: IndexMap<(Where, u32, u32), Occurrences>,
+    deopts: IndexMap<(DeoptKey, u32, u32), Occurrences>,
     /// Each time that the past is forgotten begins a new one, so that no count reaches far into that past.
     era: u32,
     /// About how much could be freed by forgetting.
-    pub held_bytes: usize,
+    pub retained_bytes: usize,
     pub declared_tiers: BTreeMap<String, bool>,
-    refusals: Vec<Refusal>,
+    disabled_optimizations: Vec<DisabledOptimization>,
     shapes: Shapes,
-    sites: usize,
+    inline_caches: usize,
     has_inline_caches: bool,
     is_feedback_cut: bool,
     /// When something last found no room.
@@ -152,7 +152,7 @@ impl Collector {
             code.compilation.set(Some(self.next_compilation));
             self.compilations.insert(self.next_compilation, Compiled { code: code.clone(), time_us, bytes });
             self.next_compilation = self.next_compilation.wrapping_add(1);
-            self.held_bytes += code.held_bytes as usize;
+            self.retained_bytes += code.retained_bytes as usize;
         }
         code.compilation.get()
     }
@@ -170,28 +170,28 @@ impl Collector {
         tid: u32,
         time_us: u64,
     ) {
-        self.count(Where::Compiled { compilation, position, kind, reason }, tid, time_us);
+        self.count(DeoptKey::Compiled { compilation, position, kind, reason }, tid, time_us);
     }
 
-    pub fn on_refusal(&mut self, refusal: Refusal) {
-        if self.has_room(self.refusals.len(), MAX_DEOPTS, refusal.time_us) {
-            self.refusals.push(refusal);
+    pub fn on_optimization_disabled(&mut self, disabled: DisabledOptimization) {
+        if self.has_room(self.disabled_optimizations.len(), MAX_DEOPTS, disabled.time_us) {
+            self.disabled_optimizations.push(disabled);
         }
     }
 
     pub fn on_feedback(&mut self, feedback: Feedback, shapes: &mut ShapeAddresses) {
         match feedback {
             Feedback::Cache { at, is_keyed, state, shape, key } => {
-                let Some(RawPlace { function, script_offset: Some(offset) }) = at else { return };
-                let sites = &mut function.history.borrow_mut().sites;
-                if !sites.contains_key(&offset) {
-                    self.sites += 1;
-                    if self.sites > MAX_SITES {
+                let Some(RawLocation { function, script_offset: Some(offset) }) = at else { return };
+                let inline_caches = &mut function.history.borrow_mut().inline_caches;
+                if !inline_caches.contains_key(&offset) {
+                    self.inline_caches += 1;
+                    if self.inline_caches > MAX_INLINE_CACHES {
                         self.is_feedback_cut = true;
                         return;
                     }
                 }
-                sites.entry(offset).or_default().note(
+                inline_caches.entry(offset).or_default().note(
                     is_keyed,
                     state,
                     shapes.find(shape, &mut self.shapes),
@@ -208,16 +208,16 @@ impl Collector {
     }
 
     pub fn on_bailout(&mut self, bailout: Bailout, tid: u32, time_us: u64) {
-        self.count(Where::Unnamed(bailout), tid, time_us);
+        self.count(DeoptKey::Unnamed(bailout), tid, time_us);
     }
 
-    fn count(&mut self, place: Where, tid: u32, time_us: u64) {
+    fn count(&mut self, place: DeoptKey, tid: u32, time_us: u64) {
         let key = (place, tid, self.era);
         if !self.deopts.contains_key(&key) {
             if !self.has_room(self.deopts.len(), MAX_DEOPTS, time_us) {
                 return;
             }
-            self.held_bytes += DEOPT_BYTES;
+            self.retained_bytes += DEOPT_BYTES;
         }
         let seen = self.deopts.entry(key).or_insert(Occurrences { count: 0, first_us: time_us, last_us: 0 });
         (seen.count, seen.last_us) = (seen.count + 1, time_us);
@@ -234,11 +234,12 @@ impl Collector {
                 || deoptimized.contains(number)
         });
         // A refusal holds for good, so only a flood of them goes.
-        self.refusals.drain(..self.refusals.len().saturating_sub(MAX_DEOPTS / 10));
+        self.disabled_optimizations
+            .drain(..self.disabled_optimizations.len().saturating_sub(MAX_DEOPTS / 10));
         self.over_limit_us.take_if(|last_us| !times_us.contains(last_us));
         self.era = self.era.wrapping_add(1);
         let recent = self.compilations.values().filter(|compiled| times_us.contains(&compiled.time_us));
-        self.held_bytes = recent.map(|compiled| compiled.code.held_bytes as usize).sum::<usize>()
+        self.retained_bytes = recent.map(|compiled| compiled.code.retained_bytes as usize).sum::<usize>()
             + self.deopts.len() * DEOPT_BYTES;
     }
 

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::RawPlace;
+use super::RawLocation;
 
 const MAX_SHAPES: usize = 1_000_000;
 
@@ -19,13 +19,13 @@ pub enum ShapeChange {
     Initial {
         address: u64,
         constructor: String,
-        at: Option<RawPlace>,
+        at: Option<RawLocation>,
     },
     Derived {
         from: u64,
         to: u64,
         change: String,
-        at: Option<RawPlace>,
+        at: Option<RawLocation>,
     },
 }
 
@@ -33,7 +33,7 @@ pub(super) struct ShapeNode {
     pub parent: Option<u32>,
     /// The change, or without a parent the constructor. It is empty for a shape of the engine's own.
     pub text: String,
-    pub at: Option<RawPlace>,
+    pub at: Option<RawLocation>,
 }
 
 /// A parent comes before its children.

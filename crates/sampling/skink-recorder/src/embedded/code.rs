@@ -34,14 +34,14 @@ pub fn describe(
     let positions = Positions::new(entries.collect::<Option<_>>()?, inlined.collect::<Option<_>>()?)?;
     let considered = message.optimizations.iter().map(|record| Some(considered(record, at(record.site)?)));
 
-    let held_bytes =
+    let retained_bytes =
         512 * (1 + callees.len()) + 256 * message.optimizations.len() + 48 * message.positions.len();
     let with_rank = if message.is_optimized { Tier::optimized } else { Tier::baseline };
     let code = Code {
         category: Category::Jit,
         is_optimized: message.is_optimized,
         considered: considered.collect::<Option<Box<_>>>()?.into(),
-        held_bytes: held_bytes as u32,
+        retained_bytes: retained_bytes as u32,
         ..Code::new(own.clone(), Role::Compiled, with_rank(tier(message.tier)))
     };
     _ = code.positions.set(LazyCell::new(Box::new(|| Some(positions))));

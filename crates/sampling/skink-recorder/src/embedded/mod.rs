@@ -10,12 +10,12 @@ mod tests;
 
 use rustc_hash::FxHashMap;
 use skink_abi::message::{self, Field, Message};
-use skink_profile::decisions::Refusal;
+use skink_profile::decisions::DisabledOptimization;
 use skink_profile::notes::OPTIMIZED;
 use skink_profile::text::counted;
 use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, Profile};
 use skink_wire::CodeId;
-use skink_wire::record::{self, Body, ImageId};
+use skink_wire::record::{self, Body, InstanceId};
 
 use self::files::Files;
 use crate::code::{Code, Described, Role, SourceFunction, Tier};
@@ -25,7 +25,7 @@ const INTERPRETER: Tier = Tier::interpreter("Interpreter");
 
 #[derive(Default)]
 pub struct Library {
-    files: FxHashMap<ImageId, Files>,
+    files: FxHashMap<InstanceId, Files>,
     /// Messages from a later release, or damaged ones.
     not_understood: u64,
 }
@@ -37,7 +37,7 @@ impl Decoder for Library {
         }
     }
 
-    fn tidy(&mut self, running: &Processes, _: &[ImageId]) {
+    fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
         self.files.retain(|id, _| running.contains_key(id));
     }
 
@@ -52,7 +52,7 @@ impl Decoder for Library {
 impl Library {
     fn decode(&mut self, bytes: &[u8], context: &mut Context) {
         let Some((message, fields)) = Message::decode(bytes) else { return self.not_understood += 1 };
-        let (time_us, files) = (context.time_us(), self.files.entry(context.from.image).or_default());
+        let (time_us, files) = (context.time_us(), self.files.entry(context.from.instance).or_default());
         match message {
             Message::Label { id, name, category } => {
                 let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
@@ -84,9 +84,9 @@ impl Library {
                     context,
                 );
             }
-            Message::Refusal { function, reason } => {
+            Message::DisabledOptimization { function, reason } => {
                 let Function { name, file, line, .. } = files.function(function, context.process.folder());
-                context.decisions.on_refusal(Refusal {
+                context.decisions.on_optimization_disabled(DisabledOptimization {
                     name,
                     file,
                     line,

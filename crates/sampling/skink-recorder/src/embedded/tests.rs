@@ -1,13 +1,12 @@
 use skink_abi::message::{self, Message, Optimization, Site};
 use skink_profile::{Categories, Profile};
-
 use skink_wire::CodeId;
-use skink_wire::record::{Envelope, ImageId};
+use skink_wire::record::{Envelope, InstanceId};
 
 use super::Library;
 use crate::decisions::{Collector, Joined};
 use crate::decoder::Context;
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 
 /// Indexes are often out of range or in a cycle, and a third of the messages have a byte changed.
 #[test]
@@ -15,7 +14,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
     let (mut accepted, function) = (0, message::Function { name: "f", file: "a", line: 1, column: 0 });
     for seed in 0..300 {
         let mut random = fastrand::Rng::with_seed(seed);
-        let (mut library, mut process) = (Library::default(), Image::default());
+        let (mut library, mut process) = (Library::default(), ProcessInstance::default());
         let (mut decisions, mut categories) = (Collector::default(), Categories::default());
         let mut sampled = Vec::new();
         for time_us in 0..30 {
@@ -47,7 +46,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
                 bytes[index] = random.u8(..);
             }
             let (decisions, categories) = (&mut decisions, &mut categories);
-            let from = Envelope { time_ns: 1000 * time_us, image: ImageId(1), tid: 1 };
+            let from = Envelope { time_ns: 1000 * time_us, instance: InstanceId(1), tid: 1 };
             let (texts, events) = (&mut Default::default(), &mut Vec::new());
             library.decode(
                 &bytes,

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use skink_files::Owners;
-use skink_wire::record::ImageStart;
+use skink_wire::record::ProcessStart;
 
 use super::growing_file::GrowingFile;
 use crate::{os, proc};
@@ -19,7 +19,7 @@ pub fn map_path(pid: u32) -> PathBuf {
 }
 
 /// A jitdump may be anywhere. While its process lives, that has it open, or mapped so that `perf` sees it.
-pub fn find_dump(start: &ImageStart, start_ns: u64, owners: Owners) -> Option<GrowingFile> {
+pub fn find_dump(start: &ProcessStart, start_ns: u64, owners: Owners) -> Option<GrowingFile> {
     let stem = format!("jit-{}", start.pid);
     let is_dump = |path: &Path| {
         let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(&stem));

@@ -18,8 +18,8 @@ use std::collections::BTreeSet;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::Profile;
-use skink_wire::StepRules;
-use skink_wire::record::{Body, ImageId, ImageStart, Incident, Message};
+use skink_wire::UnwindRules;
+use skink_wire::record::{Body, Incident, InstanceId, Message, ProcessStart};
 
 use self::process::Process;
 #[cfg(doc)]
@@ -32,16 +32,16 @@ const UNCAUGHT_EXCEPTION: i32 = 1;
 
 #[derive(Default)]
 pub struct Jits {
-    processes: FxHashMap<ImageId, Process>,
+    processes: FxHashMap<InstanceId, Process>,
     /// The latest instance of each process, by its PID namespace and id.
-    latest: FxHashMap<(u64, u32), ImageId>,
+    latest: FxHashMap<(u64, u32), InstanceId>,
     /// Those with frames in nameless code, whose files are being looked for or read.
-    followed: Vec<ImageId>,
+    followed: Vec<InstanceId>,
     has_turned_on_a_map: bool,
 }
 
 impl Jits {
-    fn on_image_start(&mut self, id: ImageId, start: ImageStart, time_ns: u64) {
+    fn on_process_start(&mut self, id: InstanceId, start: ProcessStart, time_ns: u64) {
         // A process that goes on to another program has files with the same names.
         if let Some(replaced) = self.latest.insert((start.pid_namespace, start.pid), id) {
             self.processes.entry(replaced).and_modify(|process| process.is_replaced = true);
@@ -52,8 +52,8 @@ impl Jits {
 
 impl Decoder for Jits {
     fn on_message(&mut self, &Message { from, body, trailer, .. }: &Message, _: &mut Context) {
-        match (body, self.processes.get_mut(&from.image)) {
-            (Some(Body::ImageStart(start)), _) => self.on_image_start(from.image, start, from.time_ns),
+        match (body, self.processes.get_mut(&from.instance)) {
+            (Some(Body::ProcessStart(start)), _) => self.on_process_start(from.instance, start, from.time_ns),
             (Some(Body::OldPerfMap(old)), Some(process)) => {
                 process.old_map = Some((old.bytes, trailer.to_vec()))
             }
@@ -67,7 +67,7 @@ impl Decoder for Jits {
     }
 
     /// A forked process may be running code that its parent described.
-    fn on_unknown_code(&mut self, mut id: ImageId) {
+    fn on_unknown_code(&mut self, mut id: InstanceId) {
         while let Some(process) = self.processes.get_mut(&id) {
             process.has_new_nameless_code = true;
             if std::mem::replace(&mut process.is_followed, true) {
@@ -78,7 +78,7 @@ impl Decoder for Jits {
         }
     }
 
-    fn poll(&mut self, now_ns: u64, rules: StepRules) {
+    fn poll(&mut self, now_ns: u64, rules: UnwindRules) {
         self.followed
             .retain(|&id| self.processes.get_mut(&id).is_some_and(|process| process.poll(id, now_ns, rules)));
     }
@@ -106,7 +106,7 @@ impl Decoder for Jits {
     }
 
     /// A process's ancestors stay with it.
-    fn tidy(&mut self, running: &Processes, sampled: &[ImageId]) {
+    fn tidy(&mut self, running: &Processes, sampled: &[InstanceId]) {
         let mut kept = FxHashSet::default();
         for mut id in running.keys().chain(sampled).copied() {
             while let Some(process) = self.processes.get(&id).filter(|_| kept.insert(id)) {
@@ -117,16 +117,16 @@ impl Decoder for Jits {
         self.latest.retain(|_, id| kept.contains(id));
     }
 
-    fn forget_before(&mut self, time_ns: u64) {
-        let forebears =
+    fn evict_before(&mut self, time_ns: u64) {
+        let ancestors =
             FxHashSet::from_iter(self.processes.values().map(|process| process.start.forked_from));
         // A child goes on running what its parent had when it forked.
-        let childless = self.processes.iter_mut().filter(|(id, _)| !forebears.contains(id));
-        childless.for_each(|(_, process)| process.forget_before(time_ns));
+        let childless = self.processes.iter_mut().filter(|(id, _)| !ancestors.contains(id));
+        childless.for_each(|(_, process)| process.evict_before(time_ns));
     }
 
-    /// The image's code through time, and behind it what its forebears had when they forked.
-    fn replay<'a>(&'a self, id: ImageId, replay: &mut Replay<'a>) {
+    /// The process instance's code through time, and behind it what its forebears had when they forked.
+    fn replay<'a>(&'a self, id: InstanceId, replay: &mut Replay<'a>) {
         let mut until_ns = u64::MAX;
         let parent = |process: &&Process| self.processes.get(&process.start.forked_from);
         // Ids come from the target, so a cycle is not out of the question.

@@ -1,8 +1,8 @@
 //! Follows one process's files.
 
 use skink_files::Owners;
-use skink_wire::StepRules;
-use skink_wire::record::{ImageId, ImageStart};
+use skink_wire::UnwindRules;
+use skink_wire::record::{InstanceId, ProcessStart};
 
 use super::discovery;
 use super::growing_file::GrowingFile;
@@ -18,7 +18,7 @@ const LONGEST_PAUSE_NS: u64 = 2_000_000_000;
 const LIFE_CHECK_NS: u64 = 1_000_000_000;
 
 pub struct Process {
-    pub start: ImageStart,
+    pub start: ProcessStart,
     pub start_ns: u64,
     /// The length and the last bytes of a map that was there before.
     pub old_map: Option<(u64, Vec<u8>)>,
@@ -48,7 +48,7 @@ struct Files {
 }
 
 impl Process {
-    pub fn new(start: ImageStart, start_ns: u64) -> Self {
+    pub fn new(start: ProcessStart, start_ns: u64) -> Self {
         let (old_map, is_followed, has_new_nameless_code, is_replaced, histories, warnings, files) =
             Default::default();
         Process {
@@ -67,7 +67,7 @@ impl Process {
     }
 
     /// Reads some of what is new. Returns false once the process is gone, and its files are read.
-    pub fn poll(&mut self, id: ImageId, now_ns: u64, rules: StepRules) -> bool {
+    pub fn poll(&mut self, id: InstanceId, now_ns: u64, rules: UnwindRules) -> bool {
         let files = self.files.get_or_insert_default();
         let checks_life = now_ns >= files.next_life_check_ns;
         if checks_life {
@@ -84,7 +84,7 @@ impl Process {
             let searched_ns = now_ns - *files.first_search_ns.get_or_insert(now_ns);
             files.next_search_ns = now_ns + (searched_ns / 2).min(LONGEST_PAUSE_NS);
         }
-        self.read(now_ns, searches, Some(Publisher { rules, image: id }));
+        self.read(now_ns, searches, Some(Publisher { rules, instance: id }));
         true
     }
 
@@ -111,10 +111,10 @@ impl Process {
         open.chain(&self.histories).chain([&self.sent.history])
     }
 
-    pub fn forget_before(&mut self, time_ns: u64) {
+    pub fn evict_before(&mut self, time_ns: u64) {
         if let Some(files) = &mut self.files {
-            files.dump.iter_mut().for_each(|(_, dump)| dump.history.forget_before(time_ns));
-            files.map.iter_mut().for_each(|(_, map)| map.history.forget_before(time_ns));
+            files.dump.iter_mut().for_each(|(_, dump)| dump.history.evict_before(time_ns));
+            files.map.iter_mut().for_each(|(_, map)| map.history.evict_before(time_ns));
         }
     }
 

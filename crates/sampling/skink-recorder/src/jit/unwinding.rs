@@ -5,8 +5,8 @@ use std::ops::Range;
 use gimli::{BaseAddresses, CieOrFde, EhFrame, LittleEndian, UnwindContext, UnwindSection};
 use skink_unwind::JitRule;
 use skink_unwind::arch::{Arch, Host};
-use skink_wire::StepRules;
-use skink_wire::record::ImageId;
+use skink_wire::UnwindRules;
+use skink_wire::record::InstanceId;
 
 /// Code that claims to be larger than this gets no rules.
 const MAX_CODE_BYTES: u64 = 64 << 20;
@@ -54,8 +54,8 @@ pub fn rows(eh_frame: &[u8], code_bytes: u64) -> Vec<Row> {
 
 #[derive(Clone, Copy)]
 pub struct Publisher<'a> {
-    pub rules: StepRules<'a>,
-    pub image: ImageId,
+    pub rules: UnwindRules<'a>,
+    pub instance: InstanceId,
 }
 
 impl Publisher<'_> {
@@ -67,6 +67,6 @@ impl Publisher<'_> {
             .iter()
             .map(|row| (place(row.offsets.start)..place(row.offsets.end), Some(bytemuck::cast(row.rule))));
         let mut all = hides_older.then_some((whole, None)).into_iter().chain(rules);
-        all.all(|(range, rule)| self.rules.set(self.image, range, rule).is_ok())
+        all.all(|(range, rule)| self.rules.set(self.instance, range, rule).is_ok())
     }
 }

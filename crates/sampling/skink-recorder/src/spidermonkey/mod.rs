@@ -11,7 +11,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::{Category, Profile};
 use skink_spidermonkey::layout::VERSIONS;
 use skink_spidermonkey::{Body, Name, NameKind};
-use skink_wire::record::{self, ImageId, Message};
+use skink_wire::record::{self, InstanceId, Message};
 
 use crate::code::Described;
 use crate::decoder::{Context, Decoder, Processes, unread_engine_warning};
@@ -24,7 +24,7 @@ pub struct SpiderMonkey {
     /// By name and version: whether it is supported.
     found: BTreeMap<String, bool>,
     /// The number that each process's engine gives to a line's first column.
-    first_columns: FxHashMap<ImageId, u32>,
+    first_columns: FxHashMap<InstanceId, u32>,
     kept_a_profiler_out: bool,
     /// When a program first turned the engine's profiling mode off.
     turned_off_us: Option<u64>,
@@ -47,7 +47,7 @@ impl Decoder for SpiderMonkey {
         }
     }
 
-    fn tidy(&mut self, running: &Processes, _: &[ImageId]) {
+    fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
         self.first_columns.retain(|id, _| running.contains_key(id));
     }
 
@@ -89,7 +89,7 @@ impl Decoder for SpiderMonkey {
 
 impl SpiderMonkey {
     fn on_name(&mut self, Name { id, kind, first_column }: Name, text: &str, context: &mut Context) {
-        self.first_columns.insert(context.from.image, first_column);
+        self.first_columns.insert(context.from.instance, first_column);
         if let Some(kind) =
             NameKind::from_wire(kind).filter(|_| !context.process.descriptions.contains_key(&id))
         {
@@ -99,7 +99,7 @@ impl SpiderMonkey {
     }
 
     fn on_marker(&self, text: &str, context: &mut Context) {
-        let first_column = self.first_columns.get(&context.from.image).copied().unwrap_or(0);
+        let first_column = self.first_columns.get(&context.from.instance).copied().unwrap_or(0);
         if let Some((name, detail)) = text.split_once('\0').filter(|_| !self.found.is_empty())
             && let Some(bailout) = events::bailout(name, detail, first_column, context.process.folder())
         {

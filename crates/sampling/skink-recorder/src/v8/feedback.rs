@@ -9,10 +9,10 @@
 //!
 //! Their own places are not used, since in optimized code those can be of the wrong script.
 
-use crate::decisions::{CacheState, Feedback, RawPlace, ShapeChange};
+use crate::decisions::{CacheState, Feedback, RawLocation, ShapeChange};
 
 /// `at` is where the thread was when V8 wrote the line.
-pub fn parse(line: &str, at: Option<RawPlace>) -> Option<Feedback> {
+pub fn parse(line: &str, at: Option<RawLocation>) -> Option<Feedback> {
     let (kind, fields) = line.trim_end_matches('\n').split_once(',')?;
     Some(match kind {
         "map" => Feedback::Shape(shape(fields, at)?),
@@ -28,7 +28,7 @@ pub fn parse(line: &str, at: Option<RawPlace>) -> Option<Feedback> {
     })
 }
 
-fn cache(kind: &str, fields: &str, at: Option<RawPlace>) -> Option<Feedback> {
+fn cache(kind: &str, fields: &str, at: Option<RawLocation>) -> Option<Feedback> {
     let [_pc, _time, _line, _column, _old, new, map, key, _rest] = split(fields)?;
     let state = match new {
         "1" => CacheState::Monomorphic,
@@ -40,7 +40,7 @@ fn cache(kind: &str, fields: &str, at: Option<RawPlace>) -> Option<Feedback> {
     Some(Feedback::Cache { at, is_keyed, state, shape: parse_address(map)?, key: unescape(key) })
 }
 
-fn shape(fields: &str, at: Option<RawPlace>) -> Option<ShapeChange> {
+fn shape(fields: &str, at: Option<RawLocation>) -> Option<ShapeChange> {
     let [kind, _time, from, to, _pc, _line, _column, reason, name] = split(fields)?;
     let (from, to) = (parse_address(from)?, parse_address(to)?);
     let change = match (kind, reason, unescape(name)) {

@@ -4,7 +4,7 @@ use skink_profile::{Function, FunctionKind};
 use skink_v8::records::StubKind;
 
 use crate::code::{Code, Role, SourceFunction, Tier};
-use crate::decisions::Site;
+use crate::decisions::InlineCache;
 
 pub const IGNITION: Tier = Tier::interpreter("Ignition");
 pub const SPARKPLUG: Tier = Tier::baseline("Sparkplug");
@@ -49,9 +49,9 @@ pub fn builtin(name: Option<&str>, index: usize, is_bytecode_handler: bool, byte
         // `CEntry` ends with the path that hands an exception to its catcher. There it jumps as a stub without a frame
         // does, but on the catcher's stack, whose top may be any old return address.
         leaves_its_stack_at: name.starts_with("CEntry").then_some(bytes / 3 * 2 + 1),
-        callers_site: name
+        callers_cache: name
             .ends_with("_Megamorphic")
-            .then(|| Box::new(Site::megamorphic(name.contains("Keyed")))),
+            .then(|| Box::new(InlineCache::megamorphic(name.contains("Keyed")))),
         ..stub(&format!("Builtins_{name}"))
     }
 }

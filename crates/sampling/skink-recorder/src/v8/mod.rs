@@ -23,7 +23,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::{Category, Library, Profile};
 use skink_v8::Version;
 use skink_v8::records::Body;
-use skink_wire::record::{self, ImageId, Message};
+use skink_wire::record::{self, InstanceId, Message};
 
 use self::binary::Binary;
 #[cfg(test)]
@@ -36,9 +36,9 @@ use crate::decoder::{Context, Decoder, Processes, unread_engine_warning};
 #[derive(Default)]
 pub struct V8 {
     /// Those with a supported version.
-    processes: FxHashMap<ImageId, Process>,
+    processes: FxHashMap<InstanceId, Process>,
     /// The name and version in each process that has V8.
-    names: FxHashMap<ImageId, String>,
+    names: FxHashMap<InstanceId, String>,
     /// By name and version: why its frames are not read, if they are not.
     found: BTreeMap<String, Option<String>>,
     binaries: FxHashMap<Library, Rc<Binary>>,
@@ -48,9 +48,9 @@ pub struct V8 {
 
 impl Decoder for V8 {
     fn on_message(&mut self, message: &Message, context: &mut Context) {
-        let id = context.from.image;
+        let id = context.from.instance;
         match (message.body, Body::decode(message.raw)) {
-            (Some(record::Body::ImageStart(start)), _) => {
+            (Some(record::Body::ProcessStart(start)), _) => {
                 if let Some(child) = self.processes.get(&start.forked_from).map(Process::for_child) {
                     self.processes.insert(id, child);
                 }
@@ -78,17 +78,17 @@ impl Decoder for V8 {
         }
     }
 
-    fn code_at(&self, process: ImageId, address: u64) -> Option<(Rc<Code>, u64)> {
+    fn code_at(&self, process: InstanceId, address: u64) -> Option<(Rc<Code>, u64)> {
         self.processes.get(&process)?.code_at(address)
     }
 
-    fn reports_code_late(&self, process: ImageId) -> bool {
+    fn reports_code_late(&self, process: InstanceId) -> bool {
         self.processes.get(&process).is_some_and(|process| process.uses_wasm)
     }
 
-    fn tidy(&mut self, running: &Processes, _: &[ImageId]) {
+    fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
         self.names.retain(|id, _| running.contains_key(id));
-        self.processes.retain(|id, process| running.get(id).map(|image| process.tidy(image)).is_some());
+        self.processes.retain(|id, process| running.get(id).map(|instance| process.tidy(instance)).is_some());
     }
 
     fn category_of(&self, native_function: &str) -> Option<Category> {
@@ -132,7 +132,7 @@ impl Decoder for V8 {
 }
 
 impl V8 {
-    fn on_found(&mut self, id: ImageId, address: u64, text: &[u8]) {
+    fn on_found(&mut self, id: InstanceId, address: u64, text: &[u8]) {
         let name = format!("V8 {}", String::from_utf8_lossy(text));
         let reason = self.found.entry(name.clone()).or_default();
         self.names.insert(id, name);
@@ -147,7 +147,7 @@ impl V8 {
     /// Does nothing until the file that holds V8 has been announced.
     fn read_binary(&mut self, context: &Context) {
         if let Some(process) =
-            self.processes.get(&context.from.image).filter(|process| process.binary.get().is_none())
+            self.processes.get(&context.from.instance).filter(|process| process.binary.get().is_none())
             && let Some((file, open)) = context.process.file_at(process.address)
         {
             let read = || Rc::new(open().ok().and_then(|file| Binary::read(&file)).unwrap_or_default());

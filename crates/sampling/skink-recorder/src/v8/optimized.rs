@@ -50,7 +50,7 @@ impl Optimized {
                 function: callee.as_ref().map(|callee| callee.function.clone()),
                 called_at: positions::position(call.position),
             }));
-            let held_bytes = (512 * (1 + calls.len()) + 8 * table.len()) as u32;
+            let retained_bytes = (512 * (1 + calls.len()) + 8 * table.len()) as u32;
             let host = own.function.clone();
             let decode = move || {
                 if has_positions || calls.is_empty() {
@@ -63,7 +63,7 @@ impl Optimized {
             let tier = if record.is_maglev == 0 { TURBOFAN } else { MAGLEV };
             let code = Code {
                 is_optimized: true,
-                held_bytes,
+                retained_bytes,
                 ..Code::new(own.function.clone(), Role::Compiled, tier)
             };
             _ = code.positions.set(LazyCell::new(Box::new(decode)));

@@ -18,9 +18,9 @@ use super::scripts::{DescribedScript, string};
 use super::wasm::Wasm;
 use super::{feedback, positions, reasons};
 use crate::code::{Code, Described, Position, Positions, Role, Script, SourceFunction};
-use crate::decisions::{RawPlace, ShapeAddresses};
+use crate::decisions::{RawLocation, ShapeAddresses};
 use crate::decoder::Context;
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 
 /// What holding a function is taken to cost, besides its tables. It allows for a small script of its own.
 const FUNCTION_BYTES: usize = 1024;
@@ -73,7 +73,7 @@ impl Process {
         self.builtins.find(address, self.binary.get().map(|binary| &**binary)).or_else(wasm)
     }
 
-    pub fn tidy(&mut self, process: &Image) {
+    pub fn tidy(&mut self, process: &ProcessInstance) {
         self.wasm.tidy(process);
         self.evicted_scripts.retain(|_, script| script.strong_count() > 0);
         self.evicted_code.retain(|_, code| code.strong_count() > 0);
@@ -133,7 +133,8 @@ impl Process {
             Body::WasmCodeLost(_) => self.wasm = Wasm::default(),
             Body::Feedback(record) => {
                 let code = context.process.descriptions.get(&record.code);
-                let at = code.and_then(|described| RawPlace::in_code(&described.code, record.offset.into()));
+                let at =
+                    code.and_then(|described| RawLocation::in_code(&described.code, record.offset.into()));
                 let feedback = feedback::parse(&String::from_utf8_lossy(trailer), at)?;
                 context.decisions.on_feedback(feedback, self.shapes.entry(record.log).or_default());
             }
@@ -157,8 +158,8 @@ impl Process {
         let function =
             SourceFunction::in_script(Function::named(name, FunctionKind::Guest), script, record.start);
         let (table, version) = (Box::<[u8]>::from(sections.bytes()), self.version);
-        let held_bytes = (FUNCTION_BYTES + 8 * table.len()) as u32;
-        let code = Code { held_bytes, ..Code::new(function, Role::Bytecode, IGNITION) };
+        let retained_bytes = (FUNCTION_BYTES + 8 * table.len()) as u32;
+        let code = Code { retained_bytes, ..Code::new(function, Role::Bytecode, IGNITION) };
         let decode = move || {
             let mut entries = positions::source_positions(&table, version, 1);
             entries.push((records::UNKNOWN_OFFSET, Position::default()));
@@ -170,8 +171,9 @@ impl Process {
 
     fn sparkplug(&self, interpreted: &Rc<Code>, mut sections: Sections) -> Code {
         let [lengths, bytecode] = [(); 2].map(|()| Box::<[u8]>::from(sections.bytes()));
-        let held_bytes = interpreted.held_bytes.saturating_add(bytecode.len() as u32);
-        let code = Code { held_bytes, ..Code::new(interpreted.function.clone(), Role::Compiled, SPARKPLUG) };
+        let retained_bytes = interpreted.retained_bytes.saturating_add(bytecode.len() as u32);
+        let code =
+            Code { retained_bytes, ..Code::new(interpreted.function.clone(), Role::Compiled, SPARKPLUG) };
         let (interpreted, binary) = (interpreted.clone(), self.binary.clone());
         let decode = move || {
             let sizes = &binary.get()?.bytecode_sizes;

@@ -10,7 +10,7 @@ use skink_v8::records::WasmCode;
 
 use super::kinds::{self, LIFTOFF, TURBOFAN};
 use crate::code::{Code, CodeTable, Positions, Role, SourceFunction, Sweeper};
-use crate::image::Image;
+use crate::instance::ProcessInstance;
 
 #[derive(Default)]
 pub struct Wasm {
@@ -66,7 +66,7 @@ impl Wasm {
         }
     }
 
-    pub fn tidy(&mut self, process: &Image) {
+    pub fn tidy(&mut self, process: &ProcessInstance) {
         self.sweeper.sweep(&mut self.table, || process.usable_memory());
         self.functions.retain(|_, function| function.strong_count() > 0);
     }

@@ -13,7 +13,7 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
-use skink_wire::record::{Body, ImageId, Message};
+use skink_wire::record::{Body, InstanceId, Message};
 
 use self::request::request_for;
 use self::status::Status;
@@ -34,7 +34,7 @@ static IS_EMULATED: LazyLock<bool> = LazyLock::new(|| {
 
 /// A thread was seen waiting.
 pub struct Waited {
-    pub image: ImageId,
+    pub instance: InstanceId,
     pub tid: u32,
     /// The request whose answer has the stack.
     pub wait_id: u32,
@@ -44,14 +44,14 @@ pub struct Waited {
 
 pub struct Watcher {
     interval_ns: u64,
-    pids: FxHashMap<ImageId, u32>,
+    pids: FxHashMap<InstanceId, u32>,
     threads: FxHashMap<u32, Watched>,
     last_wait_id: u32,
     out_of_sight: usize,
 }
 
 struct Watched {
-    image: ImageId,
+    instance: InstanceId,
     pid: u32,
     seen_ns: u64,
     wait: Option<Wait>,
@@ -82,17 +82,17 @@ impl Watcher {
         let from = message.from;
         let Some(body) = message.body else { return };
         match body {
-            Body::ImageStart(start) if proc::folder(&start).is_some() => {
-                self.pids.insert(from.image, start.pid);
+            Body::ProcessStart(start) if proc::folder(&start).is_some() => {
+                self.pids.insert(from.instance, start.pid);
             }
-            Body::ImageStart(_) => self.out_of_sight += 1,
-            Body::ImageEnd(_) => _ = self.pids.remove(&from.image),
+            Body::ProcessStart(_) => self.out_of_sight += 1,
+            Body::ProcessEnd(_) => _ = self.pids.remove(&from.instance),
             Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
-                if let Some(&pid) = self.pids.get(&from.image) {
+                if let Some(&pid) = self.pids.get(&from.instance) {
                     self.threads.insert(
                         from.tid,
-                        Watched { image: from.image, pid, seen_ns: from.time_ns, wait: None },
+                        Watched { instance: from.instance, pid, seen_ns: from.time_ns, wait: None },
                     );
                 }
             }
@@ -108,13 +108,13 @@ impl Watcher {
 
     /// Looks at each thread that is due. Returns those that were waiting, and how long to pause before the next
     /// call, unless none is sampled.
-    pub fn poll(&mut self, is_sampled: impl Fn(ImageId) -> bool) -> (Vec<Waited>, Option<Duration>) {
+    pub fn poll(&mut self, is_sampled: impl Fn(InstanceId) -> bool) -> (Vec<Waited>, Option<Duration>) {
         let (mut waits, mut is_any_sampled) = (Vec::new(), self.threads.is_empty());
         self.threads.retain(|&tid, thread| {
             let now_ns = os::now_ns();
-            if !is_sampled(thread.image) {
+            if !is_sampled(thread.instance) {
                 thread.seen_ns = now_ns;
-                return self.pids.contains_key(&thread.image);
+                return self.pids.contains_key(&thread.instance);
             }
             is_any_sampled = true;
             let is_idle =
@@ -128,7 +128,7 @@ impl Watcher {
             };
             thread.seen_ns = now_ns;
             if let Some(wait_id) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
-                waits.push(Waited { image: thread.image, tid, wait_id, time_ns: now_ns, duration_ns });
+                waits.push(Waited { instance: thread.instance, tid, wait_id, time_ns: now_ns, duration_ns });
             }
             true
         });
@@ -136,8 +136,8 @@ impl Watcher {
     }
 
     /// A process that is killed, or goes on to another program, does not say that it has ended.
-    pub fn keep_only(&mut self, is_known: impl Fn(ImageId) -> bool) {
-        self.pids.retain(|&image, _| is_known(image));
+    pub fn keep_only(&mut self, is_known: impl Fn(InstanceId) -> bool) {
+        self.pids.retain(|&instance, _| is_known(instance));
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {

@@ -82,7 +82,7 @@ mod tests {
 
     fn frame(index: u64) -> Frame {
         Frame::Machine(MachineFrame {
-            kind: FrameKind::Undescribed,
+            kind: FrameKind::NoCfi,
             address: index,
             code: Some(CodeOffset { id: CodeId(index), offset: 1 }),
         })

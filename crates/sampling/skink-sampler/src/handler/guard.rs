@@ -14,7 +14,7 @@ use super::{SESSION, ThreadState, is_our_timer};
 use crate::arch;
 
 /// Far longer than anyone else holds a lock that a walk needs.
-const PATIENCE_NS: i64 = 20_000_000;
+const TIMEOUT_NS: i64 = 20_000_000;
 
 /// Returns false if `work` was abandoned, or never began since the thread is not sampled. Nothing that it
 /// holds is dropped then.
@@ -52,7 +52,7 @@ pub(super) fn entry_for<F: FnOnce()>(_: &Option<F>) -> extern "C" fn(*mut c_void
 /// For guarded work that is about to take a lock which the interrupted code may be holding.
 pub fn expect_lock() {
     if let Some(thread) = current_thread() {
-        let start = || Timer::start(libc::CLOCK_MONOTONIC, thread.tid.get(), libc::SIGBUS, PATIENCE_NS);
+        let start = || Timer::start(libc::CLOCK_MONOTONIC, thread.tid.get(), libc::SIGBUS, TIMEOUT_NS);
         thread.watchdog.set(thread.watchdog.take().or_else(start));
     }
 }

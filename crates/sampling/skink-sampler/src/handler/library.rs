@@ -6,7 +6,7 @@ use std::sync::OnceLock;
 
 use skink_abi::{FoundCode, Library, PushedFrame, Stepping};
 use skink_unwind::arch::Arch;
-use skink_unwind::{CodeAddress, JitRule, JitStep};
+use skink_unwind::{CodeAddress, JitRule, JitUnwind};
 use skink_wire::{CodeId, CodeOffset, Frame, NamedFrame};
 
 use super::adapter::{Adapter, FrameView};
@@ -47,12 +47,12 @@ impl Adapter for RegisteredCode {
     }
 }
 
-pub fn jit_step(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitStep> {
+pub fn jit_unwind(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitUnwind> {
     let register = if step.is_from_frame_pointer { Host::FRAME_POINTER } else { Host::STACK_POINTER };
     match stepping {
         Stepping::Usual => None,
-        Stepping::OnlyAtCalls => Some(JitStep::OnlyAtCalls),
-        Stepping::Given => Some(JitStep::Rule(JitRule {
+        Stepping::OnlyAtCalls => Some(JitUnwind::OnlyAtCalls),
+        Stepping::Given => Some(JitUnwind::Rule(JitRule {
             cfa_offset: step.frame_bytes,
             cfa_register: register.0,
             return_address_slot: step.return_address_slot,

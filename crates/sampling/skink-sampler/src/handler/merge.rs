@@ -63,7 +63,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         let frame_end = match frame.method {
             Method::Cfi => {
                 self.release_held(Some(frame.address.lookup()));
-                self.native = Some(machine(FrameKind::Described));
+                self.native = Some(machine(FrameKind::HasCfi));
                 return ControlFlow::Continue(());
             }
             Method::Guess(_) => return ControlFlow::Continue(()),
@@ -79,7 +79,7 @@ impl<'a, 'n> Merge<'a, 'n> {
             self.release_held(None);
         }
         if let Some(slot) = self.held.get_mut(self.held_count) {
-            *slot = Frame::Machine(machine(FrameKind::Undescribed));
+            *slot = Frame::Machine(machine(FrameKind::NoCfi));
             self.held_count += 1;
         }
         ControlFlow::Continue(())

@@ -4,8 +4,8 @@ use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
 
 use bytemuck::Zeroable;
-use skink_unwind::{CodeAddress, JitRule, JitStep, Module, Modules};
-use skink_wire::record::{self, ImageId};
+use skink_unwind::{CodeAddress, JitRule, JitUnwind, Module, Modules};
+use skink_wire::record::{self, InstanceId};
 
 use super::adapter::Adapter;
 use super::elf::Layout;
@@ -143,19 +143,20 @@ impl Modules for LiveModules<'_> {
     }
 
     #[inline]
-    fn jit_step(&mut self, address: CodeAddress) -> Option<JitStep> {
+    fn jit_unwind(&mut self, address: CodeAddress) -> Option<JitUnwind> {
         if let Some((_, rule)) = self.leaf_rule.filter(|&(leaf, _)| leaf == address) {
-            return Some(JitStep::Rule(rule));
+            return Some(JitUnwind::Rule(rule));
         }
         if let Some(found) = self.registered.find(address) {
-            return library::jit_step(found);
+            return library::jit_unwind(found);
         }
-        let Session { channel, image, forebears, .. } = self.session;
-        let images = [image].into_iter().chain(forebears).map(|id| ImageId(id.load(Ordering::Relaxed)));
-        images
-            .take_while(|&id| id != ImageId::NONE)
-            .find_map(|id| channel.step_rules.find(id, address.lookup()))
-            .map(|rule| JitStep::Rule(bytemuck::cast(rule)))
+        let Session { channel, instance, ancestors, .. } = self.session;
+        let instances =
+            [instance].into_iter().chain(ancestors).map(|id| InstanceId(id.load(Ordering::Relaxed)));
+        instances
+            .take_while(|&id| id != InstanceId::NONE)
+            .find_map(|id| channel.unwind_rules.find(id, address.lookup()))
+            .map(|rule| JitUnwind::Rule(bytemuck::cast(rule)))
     }
 }
 

@@ -34,7 +34,7 @@ pub fn prefetch_entries(
         pointer = Some(caller.frame_pointer).filter(|next| *next > pointer && is_on_stack(next, memory))?;
         let address = CodeAddress::ReturnAddress(caller.return_address);
         let mut view = FrameView {
-            kind: FrameKind::Undescribed,
+            kind: FrameKind::NoCfi,
             address,
             frame_pointer: Some(pointer),
             stack_pointer: caller.stack_pointer,

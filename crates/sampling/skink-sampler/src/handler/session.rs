@@ -4,7 +4,7 @@ use core::sync::atomic::{AtomicU32, Ordering};
 use std::sync::OnceLock;
 
 use skink_wire::Channel;
-use skink_wire::record::{Envelope, ImageId, Record, Wish};
+use skink_wire::record::{Envelope, InstanceId, Record, SamplingOverride};
 use skink_wire::ring::Priority;
 
 use super::{Loader, Roster, ThreadState, Workspaces, system};
@@ -19,11 +19,11 @@ pub struct Session {
     pub has_protection_keys: bool,
     pub threads: Threads,
     pub pid: AtomicU32,
-    pub image: AtomicU32,
-    /// The images that this one is a copy of, its parent's first.
-    pub forebears: [AtomicU32; 2],
-    /// A [`Wish`].
-    pub wish: AtomicU32,
+    pub instance: AtomicU32,
+    /// The process instances that this one is a copy of, its parent's first.
+    pub ancestors: [AtomicU32; 2],
+    /// A [`SamplingOverride`].
+    pub sampling_override: AtomicU32,
 }
 
 /// Where each thread's [`ThreadState`] is.
@@ -50,13 +50,14 @@ impl Session {
         if let Threads::Registered(key) = self.threads { Some(key) } else { None }
     }
 
-    pub fn image(&self) -> ImageId {
-        ImageId(self.image.load(Ordering::Relaxed))
+    pub fn instance(&self) -> InstanceId {
+        InstanceId(self.instance.load(Ordering::Relaxed))
     }
 
     pub fn is_sampling(&self) -> bool {
-        let wish = Wish::from_wire(self.wish.load(Ordering::Relaxed)).unwrap_or(Wish::None);
-        self.channel.is_open() && wish.samples(self.channel.is_paused())
+        let sampling_override = SamplingOverride::from_wire(self.sampling_override.load(Ordering::Relaxed))
+            .unwrap_or(SamplingOverride::None);
+        self.channel.is_open() && sampling_override.samples(self.channel.is_paused())
     }
 
     /// 0 for a thread that is not sampled.
@@ -70,7 +71,7 @@ impl Session {
     /// Returns whether there was room.
     pub fn send_at<R: Record>(&self, time_ns: u64, record: &R, trailer: &[u8]) -> bool {
         self.channel
-            .send(Envelope { time_ns, image: self.image(), tid: self.thread_id() }, record, trailer)
+            .send(Envelope { time_ns, instance: self.instance(), tid: self.thread_id() }, record, trailer)
             .is_ok()
     }
 }
@@ -84,7 +85,8 @@ pub fn send<R: Record>(record: &R, trailer: &[u8]) -> bool {
 /// As [`send`], for a record that the caller will offer again. A failure is not counted as a loss.
 pub fn send_as<R: Record>(priority: Priority, record: &R, trailer: &[u8]) -> bool {
     SESSION.get().filter(|session| session.channel.is_open()).is_some_and(|session| {
-        let from = Envelope { time_ns: system::now_ns(), image: session.image(), tid: session.thread_id() };
+        let from =
+            Envelope { time_ns: system::now_ns(), instance: session.instance(), tid: session.thread_id() };
         session.channel.send_as(priority, from, record, trailer).is_ok()
     })
 }

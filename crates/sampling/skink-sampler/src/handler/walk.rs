@@ -76,7 +76,7 @@ fn collect_walked(
             frames.push(callee);
         }
         let code = match view.kind {
-            FrameKind::Described => None,
+            FrameKind::HasCfi => None,
             _ => registered.identify(view).or_else(|| adapter?.identify(view)),
         };
         held = Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
@@ -118,9 +118,9 @@ fn walk_machine_frames(
     let mut running = Some(registers);
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
         let (kind, frame_pointer) = match frame.method {
-            Method::Cfi => (FrameKind::Described, None),
-            Method::JitRule | Method::Frameless => (FrameKind::Undescribed, None),
-            Method::FramePointer(pointer) => (FrameKind::Undescribed, Some(pointer)),
+            Method::Cfi => (FrameKind::HasCfi, None),
+            Method::JitRule | Method::Frameless => (FrameKind::NoCfi, None),
+            Method::FramePointer(pointer) => (FrameKind::NoCfi, Some(pointer)),
             Method::Guess(pointer) => (FrameKind::Guessed, Some(pointer)),
         };
         let registers = running.take();
@@ -144,7 +144,7 @@ fn collect_merged(
         let mut registers = arch::registers(context);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
         let (mut modules, mut names) =
-            (LiveModules::new(modules, session, registered), Names::new(names, session.image().0));
+            (LiveModules::new(modules, session, registered), Names::new(names, session.instance().0));
         frames.clear();
         let labels = PushedFrames::above(arch::stack_pointer(context));
         let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());

@@ -10,13 +10,12 @@ use std::{fs, io};
 
 use skink_wire::Channel;
 use skink_wire::record::{
-    Clock, Envelope, ImageId, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
+    Clock, Envelope, InstanceId, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
 };
 
 pub use self::caller::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 use crate::handler::clock::Clocks;
-use crate::handler::system;
-use crate::handler::{Roster, SESSION, Session, Threads, modules_changed};
+use crate::handler::{Roster, SESSION, Session, Threads, modules_changed, system};
 use crate::{disposition, process};
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
@@ -71,10 +70,10 @@ impl Sampler {
         if !disposition::install_unless_displaced() {
             return Err(io::Error::other("the program has replaced Skink's handler for SIGURG"));
         }
-        self.session.image.store(ImageId::NONE.0, Ordering::Relaxed);
+        self.session.instance.store(InstanceId::NONE.0, Ordering::Relaxed);
         self.threads.values_mut().for_each(|thread| (thread.is_announced, thread.refusals) = (false, 0));
         modules_changed();
-        process::start_image(self.session);
+        process::start_instance(self.session);
         self.arm()
     }
 
@@ -173,7 +172,7 @@ pub fn cpu_times_ns() -> [u64; 2] {
 
 fn send_for<R: Record>(session: &Session, tid: u32, record: &R, trailer: &[u8]) {
     _ = session.channel.send(
-        Envelope { time_ns: system::now_ns(), image: session.image(), tid },
+        Envelope { time_ns: system::now_ns(), instance: session.instance(), tid },
         record,
         trailer,
     );

@@ -48,7 +48,7 @@ pub(crate) fn step<A: Arch>(
     memory: &mut impl Memory,
 ) -> Step {
     if A::RECORDS_FLOAT && !registers.stack_pointer_is_exact && !rule.is_trampoline() {
-        mend_stack_pointer::<A>(rule, registers, memory);
+        fix_stack_pointer::<A>(rule, registers, memory);
     }
     match rule.shape() {
         Shape::Simple => {
@@ -88,15 +88,14 @@ fn step_by_instructions<A: Arch>(
 
 /// For a frame whose callee gave only the least that its stack pointer can be.
 #[cold]
-fn mend_stack_pointer<A: Arch>(rule: &CachedRule, registers: &mut Registers, memory: &mut impl Memory) {
+fn fix_stack_pointer<A: Arch>(rule: &CachedRule, registers: &mut Registers, memory: &mut impl Memory) {
     let [least, frame_pointer] =
         [A::STACK_POINTER, A::FRAME_POINTER].map(|register| registers.get(register, memory));
     let by_record = frame_pointer.and_then(|pointer| rule.stack_pointer_by_record::<A>(pointer));
     // Without frame pointers, a function may save the same two registers side by side.
-    let is_near =
-        |mended: &u64| least.is_some_and(|least| mended.wrapping_sub(least) < MAX_BYTES_ABOVE_RECORD);
-    if let Some(mended) = by_record.filter(is_near) {
-        registers.set(A::STACK_POINTER, mended);
+    let is_near = |fixed: &u64| least.is_some_and(|least| fixed.wrapping_sub(least) < MAX_BYTES_ABOVE_RECORD);
+    if let Some(fixed) = by_record.filter(is_near) {
+        registers.set(A::STACK_POINTER, fixed);
     }
     registers.stack_pointer_is_exact = true;
 }

@@ -27,9 +27,9 @@ const LEAVE: u32 = 1;
 const SUSPEND: u32 = 2;
 const RESUME: u32 = 3;
 const COUNT: u32 = 4;
-const BEGIN_REHEARSAL: u32 = 5;
+const BEGIN_CALIBRATION: u32 = 5;
 const END_LAP: u32 = 6;
-const END_REHEARSAL: u32 = 7;
+const END_CALIBRATION: u32 = 7;
 
 /// The `current` when no function runs. It is no function's id, and is true.
 const NOBODY: u32 = 1;
@@ -108,10 +108,12 @@ fn answer_rare(session: &Session, engine: Engine, request: u32, argument: u32) {
         COUNT => {
             _ = local.with_writer(true, |writer| writer.count(local.mailbox.current.load(Relaxed), argument))
         }
-        BEGIN_REHEARSAL => local.mailbox.answer.store(local.begin_rehearsal(session, cost).into(), Relaxed),
+        BEGIN_CALIBRATION => {
+            local.mailbox.answer.store(local.begin_calibration(session, cost).into(), Relaxed)
+        }
         END_LAP => local.end_lap(session, argument.into()),
-        END_REHEARSAL => {
-            local.end_rehearsal(cost);
+        END_CALIBRATION => {
+            local.end_calibration(cost);
             local.mailbox.cost.store(cost.get(), Relaxed);
         }
         _ => {}

@@ -139,9 +139,9 @@ pub fn read_to_return<I: InstructionSet>(registers: &Registers, memory: &mut imp
     {
         // The function loads its record from where the frame pointer points, which gives the true stack pointer.
         let shortfall = registers.get(I::FRAME_POINTER, memory)?.checked_sub(slot)?;
-        let mut mended = *registers;
-        mended.set(I::STACK_POINTER, registers.get(I::STACK_POINTER, memory)?.checked_add(shortfall)?);
-        run = Run::new(&mended, MAX_INSTRUCTIONS, memory)?;
+        let mut fixed = *registers;
+        fixed.set(I::STACK_POINTER, registers.get(I::STACK_POINTER, memory)?.checked_add(shortfall)?);
+        run = Run::new(&fixed, MAX_INSTRUCTIONS, memory)?;
         run.finish(memory)?;
     }
     run.left(memory).filter(|left| follows_call::<I>(left.caller.return_address, memory))

@@ -14,7 +14,7 @@ pub enum CacheState {
 }
 
 #[derive(Clone, Default)]
-pub struct Site {
+pub struct InlineCache {
     /// No two neighbours are equal.
     states: Vec<CacheState>,
     is_keyed: bool,
@@ -23,10 +23,10 @@ pub struct Site {
     pub(super) shapes: Vec<u32>,
 }
 
-impl Site {
+impl InlineCache {
     /// For one that was only seen at work.
     pub fn megamorphic(is_keyed: bool) -> Self {
-        Site {
+        InlineCache {
             states: vec![CacheState::Megamorphic],
             is_keyed,
             has_many_keys: is_keyed,

@@ -17,52 +17,52 @@ impl Assembler {
         self.threads.iter().map(of_thread).sum::<usize>()
             + self.stacks.bytes()
             + self.texts.retained_bytes()
-            + self.marker_limits.held_bytes
+            + self.marker_limits.retained_bytes
             + self.counters.bytes()
-            + self.decisions.held_bytes
+            + self.decisions.retained_bytes
     }
 
     /// What is still on its way, however old, is kept when it comes.
-    pub fn forget_all(&mut self, now_ns: u64) {
-        self.forget(u64::MAX, now_ns);
+    pub fn evict_all(&mut self, now_ns: u64) {
+        self.evict(u64::MAX, now_ns);
     }
 
-    pub fn forget_before(&mut self, time_ns: u64) {
-        self.forget(time_ns, time_ns);
+    pub fn evict_before(&mut self, time_ns: u64) {
+        self.evict(time_ns, time_ns);
     }
 
     /// Whatever no sample needs of the processes, threads and code that are gone.
     pub fn tidy(&mut self, now_ns: u64) {
-        self.forget_processes();
+        self.evict_processes();
         self.texts.tidy();
         self.launches.give_up_waiting(now_ns);
     }
 
     /// For a pause that began then.
-    pub fn forget_decisions_since(&mut self, time_ns: u64) {
+    pub fn evict_decisions_since(&mut self, time_ns: u64) {
         self.decisions.keep_only(0..time_ns.saturating_sub(self.start_ns) / 1000 + 1);
     }
 
     /// The next profile is to begin at `origin_ns`.
-    fn forget(&mut self, before_ns: u64, origin_ns: u64) {
+    fn evict(&mut self, before_ns: u64, origin_ns: u64) {
         let before_us = (before_ns - self.start_ns) / 1000;
-        self.threads.iter_mut().for_each(|thread| thread.forget(before_ns, before_us, origin_ns));
-        self.forget_processes();
-        self.decoders.iter_mut().for_each(|decoder| decoder.forget_before(origin_ns));
+        self.threads.iter_mut().for_each(|thread| thread.evict(before_ns, before_us, origin_ns));
+        self.evict_processes();
+        self.decoders.iter_mut().for_each(|decoder| decoder.evict_before(origin_ns));
         self.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
         self.decisions.keep_only(before_us..u64::MAX);
         self.texts.tidy();
-        self.counters.forget_before(before_us, |image| self.images.contains_key(&image));
+        self.counters.evict_before(before_us, |instance| self.instances.contains_key(&instance));
         self.marker_limits = MarkerLimits::holding(self.threads.iter().flat_map(|thread| &thread.markers));
     }
 
-    fn forget_processes(&mut self) {
+    fn evict_processes(&mut self) {
         let now_ns = crate::os::now_ns();
-        let vanished = self.images.iter().filter(|(_, image)| image.has_vanished());
+        let vanished = self.instances.iter().filter(|(_, instance)| instance.has_vanished());
         self.ended.extend(vanished.map(|(&id, _)| (now_ns, id)));
-        self.images_by_process.retain(|_, id| self.images.contains_key(id));
-        self.current_threads.retain(|(image, _), index| {
-            self.images.contains_key(image) && !self.threads[*index].ended_before(now_ns)
+        self.instances_by_pid.retain(|_, id| self.instances.contains_key(id));
+        self.current_threads.retain(|(instance, _), index| {
+            self.instances.contains_key(instance) && !self.threads[*index].ended_before(now_ns)
         });
 
         let mut indexes: Vec<_> = self
@@ -77,7 +77,7 @@ impl Assembler {
             self.threads.extend((in_use.contains(&index) || !thread.is_empty()).then_some(thread));
         }
         indexes.iter_mut().for_each(|index| **index = new_indexes[**index]);
-        let sampled = Vec::from_iter(self.threads.iter().map(|thread| thread.image));
-        self.decoders.iter_mut().for_each(|decoder| decoder.tidy(&self.images, &sampled));
+        let sampled = Vec::from_iter(self.threads.iter().map(|thread| thread.instance));
+        self.decoders.iter_mut().for_each(|decoder| decoder.tidy(&self.instances, &sampled));
     }
 }

@@ -8,10 +8,10 @@ use skink_profile::{Category, Frame, FunctionKind, Id, Profile, TierRank};
 use skink_symbols::Symbolizer;
 
 use super::code_frames::CodeFrames;
-use super::locate::Place;
+use super::locate::RawFrame;
 use super::native;
 use super::stacks::Stacks;
-use crate::decisions::{Collector, Joined, Spot};
+use crate::decisions::{Collector, CompiledLocation, Joined};
 use crate::decoder::Decoder;
 
 #[derive(Clone, Copy, Default)]
@@ -49,7 +49,7 @@ pub struct Expansion {
     pub varies: bool,
 }
 
-pub struct PlaceFrames {
+pub struct FrameTable {
     /// By place.
     pub expansions: Vec<Expansion>,
     /// A frame enters the profile when a stack needs it, since its category may depend on its caller.
@@ -59,7 +59,7 @@ pub struct PlaceFrames {
     pub code_frames: CodeFrames,
 }
 
-impl PlaceFrames {
+impl FrameTable {
     /// The symbolizer must have been waited for. `origin_us` is when the profile begins.
     pub fn new(
         profile: &mut Profile,
@@ -71,16 +71,16 @@ impl PlaceFrames {
     ) -> Self {
         profile.libraries = symbolizer.libraries.clone();
         // These are generous guesses, since growing a table would take as long as filling it.
-        profile.functions.reserve(raw.places.len() / 4);
-        profile.frames.reserve(raw.places.len() / 2);
-        let (mut code_frames, mut expansions) = (CodeFrames::default(), Vec::with_capacity(raw.places.len()));
-        let (mut frames, mut spots) = (Vec::with_capacity(raw.places.len()), Vec::new());
+        profile.functions.reserve(raw.frames.len() / 4);
+        profile.frames.reserve(raw.frames.len() / 2);
+        let (mut code_frames, mut expansions) = (CodeFrames::default(), Vec::with_capacity(raw.frames.len()));
+        let (mut frames, mut locations) = (Vec::with_capacity(raw.frames.len()), Vec::new());
         // The symbolizer gives equal frames the same address, and most of a function's places have equal frames.
         let mut natives = FxHashMap::<_, Expansion>::default();
-        for (place, active) in raw.places.values().zip(&raw.active_functions) {
+        for (raw_frame, active) in raw.frames.values().zip(&raw.active_functions) {
             let (start, mut native_key) = (frames.len(), None);
-            match place {
-                Place::Native(address) => {
+            match raw_frame {
+                RawFrame::Native(address) => {
                     let found = symbolizer.frames_at(*address);
                     let key = *native_key.insert((address.library, found.map(<[_]>::as_ptr)));
                     if let Some(known) = natives.get(&key) {
@@ -89,28 +89,28 @@ impl PlaceFrames {
                     }
                     frames.extend(native::frames(profile, address.library, found, decoders));
                 }
-                Place::Engine(code, _) => {
-                    for (frame, spot) in code_frames.of_active(code, active, profile) {
-                        spots.extend(spot.map(|spot| (frames.len(), spot)));
+                RawFrame::Engine(code, _) => {
+                    for (frame, location) in code_frames.of_active(code, active, profile) {
+                        locations.extend(location.map(|location| (frames.len(), location)));
                         frames.push(frame);
                     }
                 }
-                Place::Named { code, line, .. } => {
+                RawFrame::Named { code, line, .. } => {
                     frames.push(Frame { line: *line, ..code_frames.own(code, profile) })
                 }
                 // It has no frames until the time of a sample is known.
-                Place::UnknownCode(_) => {}
-                Place::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
-                Place::Cut => frames.push(profile.note(CUT, Category::Other)),
-                Place::Incomplete => frames.push(profile.note(INCOMPLETE, Category::Other)),
-                Place::Note(name) => frames.push(profile.note(name, Category::Other)),
+                RawFrame::UnknownCode(_) => {}
+                RawFrame::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
+                RawFrame::Cut => frames.push(profile.note(CUT, Category::Other)),
+                RawFrame::Incomplete => frames.push(profile.note(INCOMPLETE, Category::Other)),
+                RawFrame::Note(name) => frames.push(profile.note(name, Category::Other)),
             }
             let flaws = Flaws {
-                is_incomplete: matches!(place, Place::Incomplete),
-                is_cut: matches!(place, Place::Cut),
+                is_incomplete: matches!(raw_frame, RawFrame::Incomplete),
+                is_cut: matches!(raw_frame, RawFrame::Cut),
                 ..Flaws::of(frames[start..].iter(), profile)
             };
-            let varies = matches!(place, Place::Named { .. } | Place::UnknownCode(_));
+            let varies = matches!(raw_frame, RawFrame::Named { .. } | RawFrame::UnknownCode(_));
             let expansion = Expansion { frames: start as u32..frames.len() as u32, flaws, varies };
             if let Some(key) = native_key {
                 natives.insert(key, expansion.clone());
@@ -120,13 +120,13 @@ impl PlaceFrames {
 
         let mut joined =
             Joined::new(decisions, &code_frames.sampled, code_frames.ids.clone(), origin_us, profile);
-        add_sites_of_calls(raw, &expansions, &spots, &mut joined);
-        for (index, spot) in spots {
-            frames[index].optimization = joined.record_at(spot, profile);
+        add_caches_of_calls(raw, &expansions, &locations, &mut joined);
+        for (index, location) in locations {
+            frames[index].optimization = joined.record_at(location, profile);
         }
         joined.finish(profile);
         let added = frames.iter().map(|frame| (frame.category, None)).collect();
-        PlaceFrames { expansions, frames, added, code_frames }
+        FrameTable { expansions, frames, added, code_frames }
     }
 
     pub fn frame(&self, index: u32) -> Frame {
@@ -149,24 +149,29 @@ impl PlaceFrames {
     }
 }
 
-/// A call to one of an inline cache's stubs shows that cache's state. `spots` are in the order of their frames.
-fn add_sites_of_calls(raw: &Stacks, expansions: &[Expansion], spots: &[(usize, Spot)], joined: &mut Joined) {
-    let sites = Vec::from_iter(raw.places.values().map(|place| match place {
-        Place::Engine(callee, _) => callee.callers_site.as_deref(),
+/// A call to one of an inline cache's stubs shows that cache's state. `locations` are in the order of their frames.
+fn add_caches_of_calls(
+    raw: &Stacks,
+    expansions: &[Expansion],
+    locations: &[(usize, CompiledLocation)],
+    joined: &mut Joined,
+) {
+    let inline_caches = Vec::from_iter(raw.frames.values().map(|raw_frame| match raw_frame {
+        RawFrame::Engine(callee, _) => callee.callers_cache.as_deref(),
         _ => None,
     }));
     for stack in raw.stacks.values() {
         // From an interpreter a call shows nothing, since a function that has no caches yet calls the same stubs.
-        if let (Some(site), Some(parent)) = (sites[stack.place.index()], stack.parent)
-            && let place = raw.stacks[parent].place
-            && let Place::Engine(caller, _) = &raw.places[place]
+        if let (Some(site), Some(parent)) = (inline_caches[stack.frame.index()], stack.parent)
+            && let raw_frame = raw.stacks[parent].frame
+            && let RawFrame::Engine(caller, _) = &raw.frames[raw_frame]
             && caller.tier.rank > Some(TierRank::Interpreter)
-            && let Some(innermost) = expansions[place.index()].frames.clone().last()
-            && let Ok(index) = spots.binary_search_by_key(&(innermost as usize), |&(frame, _)| frame)
-            && let (_, Spot { function, position, .. }) = spots[index]
+            && let Some(innermost) = expansions[raw_frame.index()].frames.clone().last()
+            && let Ok(index) = locations.binary_search_by_key(&(innermost as usize), |&(frame, _)| frame)
+            && let (_, CompiledLocation { function, position, .. }) = locations[index]
             && let Some(offset) = position.script_offset
         {
-            joined.add_site(function, offset, site.clone());
+            joined.add_inline_cache(function, offset, site.clone());
         }
     }
 }

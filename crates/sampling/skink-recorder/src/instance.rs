@@ -10,18 +10,18 @@ use std::time::{Duration, SystemTime};
 
 use skink_profile::{Id, Library};
 use skink_symbols::{NativeAddress, Symbolizer, hexadecimal, is_vdso};
-use skink_wire::record::{ImageStart, Module, Wish};
+use skink_wire::record::{Module, ProcessStart, SamplingOverride};
 
 use crate::code::Descriptions;
 use crate::{os, proc};
 
 #[derive(Default)]
-pub struct Image {
+pub struct ProcessInstance {
     pub pid: u32,
     pub command: String,
     pub descriptions: Descriptions,
-    pub wish: Option<Wish>,
-    start: Option<ImageStart>,
+    pub sampling_override: Option<SamplingOverride>,
+    start: Option<ProcessStart>,
     start_ns: u64,
     folder: OnceCell<Option<PathBuf>>,
     /// By start. No two overlap.
@@ -35,10 +35,10 @@ struct Loaded {
     file: Library,
 }
 
-impl Image {
+impl ProcessInstance {
     /// A forked process announces its modules and describes its code again.
-    pub fn new(start: ImageStart, start_ns: u64, command: String) -> Self {
-        Image { pid: start.pid, command, start: Some(start), start_ns, ..Default::default() }
+    pub fn new(start: ProcessStart, start_ns: u64, command: String) -> Self {
+        ProcessInstance { pid: start.pid, command, start: Some(start), start_ns, ..Default::default() }
     }
 
     /// The process's working directory, as it was when this was first asked.
