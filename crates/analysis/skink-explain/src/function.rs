@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skink_profile::analysis::{FunctionTime, ranked};
+use skink_profile::analysis::{FunctionWeight, ranked};
 use skink_profile::decisions::{Compilation, Deopt, SourceLocation};
 use skink_profile::text::counted;
 use skink_profile::{Function, FunctionKind, Id, Profile};
@@ -16,13 +16,13 @@ const FIRST_HOSTS: usize = 3;
 
 pub enum Lookup<'a> {
     /// Those with exactly that name, the hottest first.
-    Found(Vec<&'a FunctionTime>),
+    Found(Vec<&'a FunctionWeight>),
     /// The nearest names.
     Missing(Vec<&'a str>),
 }
 
 /// `name` may also be `FILE:LINE`, with the end of a file's name.
-pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionTime], name: &str) -> Lookup<'a> {
+pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionWeight], name: &str) -> Lookup<'a> {
     let is_at = |function: &Function| {
         let (file, line) = name.rsplit_once(':')?;
         Some(function.file.as_ref()?.ends_with(file) && function.line? == line.parse::<u32>().ok()?)
@@ -66,9 +66,9 @@ pub struct Event {
 #[derive(Default)]
 pub struct LineStory {
     /// With the builtins and native code that it calls,
-    pub self_us: u64,
+    pub self_weight: u64,
     /// and with everything that it calls.
-    pub total_us: u64,
+    pub total_weight: u64,
     /// Indexes into the profile's optimizations.
     pub records: Vec<usize>,
     /// Indexes into its deopts.
@@ -95,14 +95,14 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
             frames.iter().filter(|frame| frame.function == function).filter_map(|frame| frame.line).collect();
         own_lines.sort_unstable();
         own_lines.dedup();
-        own_lines.into_iter().for_each(|line| lines.entry(line).or_default().total_us += spent.us);
+        own_lines.into_iter().for_each(|line| lines.entry(line).or_default().total_weight += spent.us);
         let is_own = [Some(spent.stack), spent.guest]
             .into_iter()
             .flatten()
             .map(|stack| profile.leaf(stack))
             .find(|frame| frame.function == function);
         match is_own.map(|frame| frame.line) {
-            Some(Some(line)) => lines.entry(line).or_default().self_us += spent.us,
+            Some(Some(line)) => lines.entry(line).or_default().self_weight += spent.us,
             Some(None) => unplaced_us += spent.us,
             None => {}
         }

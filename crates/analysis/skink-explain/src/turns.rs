@@ -26,7 +26,7 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
             let before = |time_us| thread.samples.partition_point(|sample| sample.time_us < time_us);
             thread.samples.get(before(start_us)..before(end_us.saturating_add(1))).unwrap_or_default()
         });
-        let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight_us)));
+        let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight)));
         let paths = |is_wanted: &dyn Fn(&Frame) -> bool| {
             let path =
                 |&(stack, us)| (profile.frames_of(stack).filter(|frame| is_wanted(frame)).collect(), us);

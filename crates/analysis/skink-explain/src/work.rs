@@ -3,7 +3,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use skink_profile::analysis::{ranked, self_times};
+use skink_profile::analysis::{ranked, self_weights};
 use skink_profile::decisions::SourceLocation;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
 
@@ -36,7 +36,7 @@ impl<'a> Work<'a> {
         let kinds = Vec::from_iter(kinds);
         let by_frame = Vec::from_iter(profile.frames.values().map(|frame| kinds[frame.function.index()]));
         let (mut spent, mut innermost) = (Vec::new(), Vec::with_capacity(profile.stacks.len()));
-        for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(self_times(profile)) {
+        for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(self_weights(profile)) {
             let (is_guest, is_users) = by_frame[frame.index()];
             let (guest, user) = parent.map_or((None, None), |parent| innermost[parent.index()]);
             let (guest, user) = (is_guest.then_some(stack).or(guest), is_users.then_some(stack).or(user));

@@ -3,7 +3,9 @@
 use anyhow::{Result, ensure};
 use indexmap::IndexMap;
 use skink_profile::notes::UNKNOWN;
-use skink_profile::{Category, Frame, Id, Marker, Profile, Sample, Stack, Thread};
+use skink_profile::{
+    Category, Frame, Id, Marker, Measure, Profile, Sample, Stack, Thread, ThreadState, Wait,
+};
 
 use crate::damaged;
 
@@ -120,10 +122,15 @@ impl Draft {
         }
         profile.threads.retain(|thread| !thread.samples.is_empty() || !thread.markers.is_empty());
 
-        let waits =
-            profile.samples().filter(|sample| profile.leaf(sample.stack).category == Category::Waiting);
+        for sample in profile.threads.iter_mut().flat_map(|thread| &mut thread.samples) {
+            if profile.frames[profile.stacks[sample.stack].frame].category == Category::Waiting {
+                (sample.state, profile.measure) = (ThreadState::Blocked(Wait::Other), Measure::ElapsedTime);
+            }
+        }
+
+        let waits = profile.samples().filter(|sample| !sample.is_running());
         let (waits, all, cpu_us) = (waits.count() as u64, profile.samples().count() as u64, profile.cpu_us());
-        let lightest_us = profile.samples().map(|sample| sample.weight_us).filter(|&us| us > 0).min();
+        let lightest_us = profile.samples().map(|sample| sample.weight).filter(|&us| us > 0).min();
         let run = &mut profile.run;
         // `diff` takes its noise from this count.
         let interval_us = 1_000_000u64
@@ -152,7 +159,7 @@ fn finished(DraftThread { process, name, mut samples, markers }: DraftThread, or
     let sample = |DraftSample { time, weight, stack }| {
         let rounded = f64::round(weight + owed).max(0.0);
         owed += weight - rounded;
-        Ok(Sample { time_us: since_origin(time)?, weight_us: rounded as u64, stack })
+        Ok(Sample::new(since_origin(time)?, rounded as u64, stack))
     };
     let samples: Vec<_> = samples.into_iter().map(sample).collect::<Result<_>>()?;
     let marker = |(marker, start, end): (Marker, f64, Option<f64>)| {
@@ -162,6 +169,6 @@ fn finished(DraftThread { process, name, mut samples, markers }: DraftThread, or
     let mut markers: Vec<_> = markers.into_iter().map(marker).collect::<Result<_>>()?;
     markers.sort_by_key(|marker| marker.start_us);
     let start_us = samples.first().map_or(0, |first| first.time_us);
-    let end_us = samples.last().map_or(0, |last| last.time_us + last.weight_us);
+    let end_us = samples.last().map_or(0, |last| last.time_us + last.weight);
     Ok(Thread { process, name, start_us, end_us, samples, markers, ..Thread::default() })
 }

@@ -74,7 +74,7 @@ fn random_profile(seed: u64) -> Profile {
                 stack = Some(profile.push_frame(stack, frame));
             }
             time_us += random.u64(..9000);
-            Sample { time_us, weight_us: random.u64(1..5000), stack: stack.unwrap() }
+            Sample::new(time_us, random.u64(1..5000), stack.unwrap())
         };
         let samples = (0..12).map(sample).collect();
         let markers = vec![Marker {
@@ -109,7 +109,7 @@ fn gzipped(bytes: &[u8]) -> Vec<u8> {
 /// By each stack's names and places, the root first.
 fn weights(profile: &Profile) -> BTreeMap<String, u64> {
     let mut weights = BTreeMap::new();
-    for sample in profile.samples().filter(|sample| sample.weight_us > 0) {
+    for sample in profile.samples().filter(|sample| sample.weight > 0) {
         let mut labels = Vec::from_iter(profile.frames_of(sample.stack).map(|frame| {
             let function = &profile.functions[frame.function];
             format!(
@@ -119,7 +119,7 @@ fn weights(profile: &Profile) -> BTreeMap<String, u64> {
             )
         }));
         labels.reverse();
-        *weights.entry(labels.join(" > ")).or_default() += sample.weight_us;
+        *weights.entry(labels.join(" > ")).or_default() += sample.weight;
     }
     weights
 }

@@ -1,19 +1,28 @@
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
 use serde::{Deserialize, Serialize};
 
 use crate::decisions::{Decisions, SourceLocation};
 use crate::trace::Trace;
-use crate::{Categories, Category, Counter, EventLoop, Id, Marker, Node, PrefixTree, Run, Sources, Table};
+use crate::{
+    Categories, Category, Context, Counter, EventLoop, Id, Marker, Measure, Node, PrefixTree, Run, Sample,
+    Sources, Table,
+};
 
 /// Every id in a profile is valid in its tables, and a stack's parent comes before it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Profile {
     pub run: Run,
+    /// What the weights of the threads' [`samples`](Thread::samples) count.
+    pub measure: Measure,
     pub categories: Categories,
     pub libraries: Table<Library>,
     pub tiers: Table<Tier>,
     pub functions: Table<Function>,
     pub frames: Table<Frame>,
     pub stacks: PrefixTree<Stack>,
+    pub contexts: Table<Context>,
     pub threads: Vec<Thread>,
     pub counters: Vec<Counter>,
     pub decisions: Decisions,
@@ -110,6 +119,10 @@ impl Node for Stack {
     fn parent(&self) -> Option<Id<Self>> {
         self.parent
     }
+
+    fn with_parent(self, parent: Option<Id<Self>>) -> Self {
+        Stack { parent, ..self }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -121,19 +134,24 @@ pub struct Thread {
     pub name: String,
     pub start_us: u64,
     pub end_us: u64,
-    /// In order of time.
+    /// In order of time. They have the profile's measure.
     pub samples: Vec<Sample>,
+    /// The samples of each further measure, such as allocated bytes beside CPU time.
+    pub other_samples: BTreeMap<Measure, Vec<Sample>>,
     /// In order of their starts.
     pub markers: Vec<Marker>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Sample {
-    /// Since the recording began.
-    pub time_us: u64,
-    /// The time that the sample stands for: CPU time, or time spent waiting.
-    pub weight_us: u64,
-    pub stack: Id<Stack>,
+impl Thread {
+    /// Its samples of every measure.
+    pub fn all_samples_mut(&mut self) -> impl Iterator<Item = &mut Sample> {
+        self.samples.iter_mut().chain(self.other_samples.values_mut().flatten())
+    }
+
+    /// The weight of the samples in which it ran.
+    pub fn running_weight(&self) -> u64 {
+        self.samples.iter().filter(|sample| sample.is_running()).map(|sample| sample.weight).sum()
+    }
 }
 
 impl Inlining {
@@ -154,24 +172,44 @@ impl Profile {
         self.threads.iter().flat_map(|thread| &thread.samples)
     }
 
-    pub fn total_us(&self) -> u64 {
-        self.samples().map(|sample| sample.weight_us).sum()
+    pub fn total_weight(&self) -> u64 {
+        self.samples().map(|sample| sample.weight).sum()
     }
 
-    /// The weight of the samples that are not waits.
+    /// Every measure that can be chosen, the current one first.
+    pub fn measures(&self) -> Vec<Measure> {
+        let others = self.threads.iter().flat_map(|thread| thread.other_samples.keys());
+        let mut all = IndexSet::<_>::from_iter([&self.measure].into_iter().chain(others));
+        if all.contains(&Measure::ElapsedTime) {
+            all.insert(&Measure::CpuTime);
+        }
+        all.into_iter().cloned().collect()
+    }
+
+    /// The CPU time in its samples, which is 0 if they measure something else.
     pub fn cpu_us(&self) -> u64 {
-        self.threads.iter().map(|thread| self.cpu_us_of(thread)).sum()
+        if self.measure.is_thread_time() { self.threads.iter().map(Thread::running_weight).sum() } else { 0 }
     }
 
-    fn cpu_us_of(&self, thread: &Thread) -> u64 {
-        let running =
-            thread.samples.iter().filter(|sample| self.leaf(sample.stack).category != Category::Waiting);
-        running.map(|sample| sample.weight_us).sum()
-    }
-
-    /// The index of the thread that used the most CPU time.
+    /// The index of the thread that has the most weight while it runs.
     pub fn busiest_thread(&self) -> Option<usize> {
-        (0..self.threads.len()).max_by_key(|&index| self.cpu_us_of(&self.threads[index]))
+        (0..self.threads.len()).max_by_key(|&index| self.threads[index].running_weight())
+    }
+
+    /// Every mention of a function outside the frames.
+    pub fn functions_outside_frames_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
+        let markers = self.threads.iter_mut().flat_map(|thread| &mut thread.markers);
+        (self.decisions.functions_mut())
+            .chain(self.trace.iter_mut().flat_map(Trace::functions_mut))
+            .chain(markers.filter_map(Marker::function_mut))
+    }
+
+    /// Gives each stack another frame, and merges the stacks that then are equal.
+    pub fn replace_frames_in_stacks(&mut self, replace: impl Fn(Id<Frame>) -> Id<Frame>) {
+        let moved = self.stacks.rebuild(|_, stack| Some(Stack { frame: replace(stack.frame), ..stack }));
+        for sample in self.threads.iter_mut().flat_map(Thread::all_samples_mut) {
+            sample.stack = moved[sample.stack.index()].expect("no stack was left out");
+        }
     }
 
     pub fn definition(&self, function: Id<Function>) -> SourceLocation {

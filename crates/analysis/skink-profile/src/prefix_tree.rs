@@ -13,6 +13,8 @@ use crate::Id;
 /// A row of a [`PrefixTree`].
 pub trait Node: Copy + Eq + Hash {
     fn parent(&self) -> Option<Id<Self>>;
+
+    fn with_parent(self, parent: Option<Id<Self>>) -> Self;
 }
 
 /// Distinct nodes, numbered in the order in which they were first added. A parent comes before its children.
@@ -43,6 +45,20 @@ impl<T: Node> PrefixTree<T> {
             self.nodes.push(node);
         }
         id
+    }
+
+    /// Builds the tree again. `replace` gets each node's old id and the node with its new parent, and returns what to add.
+    /// If it returns `None`, the node's children go to its parent.
+    ///
+    /// Returns the new id for each old one. A node that was left out has that of its nearest ancestor that was not.
+    pub fn rebuild(&mut self, mut replace: impl FnMut(Id<T>, T) -> Option<T>) -> Vec<Option<Id<T>>> {
+        let old = std::mem::take(self);
+        let mut moved: Vec<Option<Id<T>>> = Vec::with_capacity(old.len());
+        for (id, node) in old.iter() {
+            let parent = node.parent().and_then(|parent| moved[parent.index()]);
+            moved.push(replace(id, node.with_parent(parent)).map(|node| self.add(node)).or(parent));
+        }
+        moved
     }
 }
 
@@ -107,5 +123,23 @@ mod tests {
             }
             assert!(tree.values().eq(table.values()));
         }
+    }
+
+    #[test]
+    fn a_rebuild_hands_children_to_the_nearest_ancestor_and_merges_equal_stacks() {
+        let mut tree = PrefixTree::default();
+        let mut add = |frames: &[usize]| {
+            frames
+                .iter()
+                .fold(None, |parent, &frame| Some(tree.add(Stack { parent, frame: Id::new(frame) })))
+                .unwrap()
+        };
+        let [direct, indirect, removed] = [add(&[1, 2]), add(&[1, 0, 2]), add(&[0])];
+        let moved = tree.rebuild(|_, stack| Some(stack).filter(|stack| stack.frame.index() != 0));
+        assert_eq!(tree.len(), 2);
+        assert_eq!(
+            [direct, indirect, removed].map(|id| moved[id.index()]),
+            [Some(Id::new(1)), Some(Id::new(1)), None]
+        );
     }
 }

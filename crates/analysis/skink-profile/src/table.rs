@@ -91,6 +91,10 @@ impl<T> Table<T> {
     pub fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter()
     }
+
+    pub fn into_values(self) -> impl Iterator<Item = T> {
+        self.0.into_iter()
+    }
 }
 
 impl<T> Index<Id<T>> for Table<T> {

@@ -1,32 +1,6 @@
-//! What a profile holds in time beside its samples.
-
-use std::collections::BTreeMap;
-use std::fmt;
+//! What a profile holds in time beside its samples and markers: counters, and how its event loops ran.
 
 use serde::{Deserialize, Serialize};
-
-use crate::Category;
-
-/// Something that happened on a thread, such as a garbage collection.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Marker {
-    pub name: String,
-    pub detail: String,
-    pub fields: BTreeMap<String, FieldValue>,
-    pub category: Category,
-    pub start_us: u64,
-    /// Nothing, for an instant.
-    pub end_us: Option<u64>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(untagged)]
-pub enum FieldValue {
-    Integer(i64),
-    /// Always finite.
-    Number(f64),
-    Text(String),
-}
 
 /// A quantity of one process, such as the size of its heap.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -37,11 +11,21 @@ pub struct Counter {
     pub points: Vec<(u64, i64)>,
 }
 
-impl Marker {
-    pub fn instant(name: impl Into<String>, category: Category, time_us: u64) -> Self {
-        let (detail, fields) = Default::default();
-        Marker { name: name.into(), detail, fields, category, start_us: time_us, end_us: None }
-    }
+/// This is saved as it stands, so a field may be added, with a default, but never renamed or removed.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct EventLoop {
+    pub pid: u32,
+    pub tid: u32,
+    pub start_us: u64,
+    pub end_us: u64,
+    /// The time in which it was not waiting for events.
+    pub busy_us: u64,
+    pub turns: u64,
+    /// Whether anyone is waiting for it: it listens on a socket, or is GLib's.
+    pub is_service: bool,
+    /// The start and end of its longest turns, the longest first.
+    pub long_turns: Vec<[u64; 2]>,
 }
 
 impl Counter {
@@ -49,15 +33,5 @@ impl Counter {
     pub fn extremes_and_last(&self) -> Option<[i64; 3]> {
         let values = || self.points.iter().map(|&(_, value)| value);
         Some([values().min()?, values().max()?, values().next_back()?])
-    }
-}
-
-impl fmt::Display for FieldValue {
-    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            FieldValue::Integer(value) => value.fmt(formatter),
-            FieldValue::Number(value) => value.fmt(formatter),
-            FieldValue::Text(value) => value.fmt(formatter),
-        }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use skink_profile::analysis::{Direction, Filter, call_tree, category_times, function_times};
+use skink_profile::analysis::{Direction, Filter, call_tree, category_weights, function_weights};
 use skink_profile::input::ReadError;
 use skink_profile::*;
 
@@ -42,6 +42,11 @@ fn random_profile(seed: u64) -> Profile {
         ("ratio".to_owned(), FieldValue::Number(2.0)),
         ("é".to_owned(), FieldValue::Text("7".into())),
     ];
+    let context = profile.contexts.add(Context([("route".to_owned(), "GET /é".to_owned())].into()));
+    let contentions = Measure::Other { name: "contentions".into(), unit: Unit::Count };
+    profile.measure = [Measure::CpuTime, Measure::ElapsedTime, Measure::AllocatedBytes, contentions]
+        [seed as usize % 4]
+        .clone();
     for tid in [7, 8, 8] {
         let sample = |index: u64| {
             let mut stack = None;
@@ -57,9 +62,21 @@ fn random_profile(seed: u64) -> Profile {
                 };
                 stack = Some(profile.push_frame(stack, frame));
             }
-            Sample { time_us: index * 1001, weight_us: random.u64(1..5000), stack: stack.unwrap() }
+            let states = [ThreadState::Running, ThreadState::Runnable, ThreadState::Blocked(Wait::Lock)];
+            Sample {
+                state: states[random.usize(..=seed as usize % 3)],
+                context: (tid == 7 && random.bool()).then_some(context),
+                ..Sample::new(index * 1001, random.u64(1..5000), stack.unwrap())
+            }
         };
-        let samples = (0..30).map(sample).collect();
+        let mut samples = Vec::from_iter((0..35).map(sample));
+        let other_samples = [(Measure::LiveBytes, samples.split_off(30))].into();
+        let (function, text) = (functions[random.usize(..6)], format!("reason {}", random.u8(..3)));
+        let kind = match random.u8(..3) {
+            0 => MarkerKind::Optimized { function, tier: text },
+            1 => MarkerKind::Deopt { function, kind: "eager".into(), reason: text },
+            _ => MarkerKind::Plain { text, fields: fields[..random.usize(..=3)].iter().cloned().collect() },
+        };
         profile.threads.push(Thread {
             pid: 7,
             tid,
@@ -68,11 +85,11 @@ fn random_profile(seed: u64) -> Profile {
             start_us: 1,
             end_us: 2,
             samples,
+            other_samples,
             markers: vec![Marker {
                 name: "Minor GC".into(),
-                detail: format!("reason {}", random.u8(..3)),
+                kind,
                 category: categories[random.usize(..categories.len())],
-                fields: fields[..random.usize(..=3)].iter().cloned().collect(),
                 start_us: 5,
                 end_us: random.bool().then_some(9),
             }],
@@ -86,7 +103,7 @@ fn paths(profile: &Profile) -> Vec<(Vec<&str>, u64)> {
     let names = |stack| {
         profile.frames_of(stack).map(|frame| profile.functions[frame.function].name.as_str()).collect()
     };
-    profile.samples().map(|sample| (names(sample.stack), sample.weight_us)).collect()
+    profile.samples().map(|sample| (names(sample.stack), sample.weight)).collect()
 }
 
 fn saved(profile: &Profile) -> Vec<u8> {
@@ -139,8 +156,8 @@ fn a_damaged_file_is_refused_or_is_safe_to_analyse() {
         );
         match firefox::read(&bytes[..]) {
             Ok(profile) => assert_eq!(
-                function_times(&profile).iter().map(|time| time.self_us).sum::<u64>(),
-                profile.total_us()
+                function_weights(&profile).iter().map(|time| time.self_weight).sum::<u64>(),
+                profile.total_weight()
             ),
             Err(_) => refused += 1,
         }
@@ -152,15 +169,15 @@ fn a_damaged_file_is_refused_or_is_safe_to_analyse() {
 #[test]
 fn format_version_1_loads() {
     let profile = firefox::read(&include_bytes!("fixtures/version-1.json.gz")[..]).unwrap();
-    let times = function_times(&profile);
+    let times = function_weights(&profile);
     let function = &profile.functions[times[0].function];
     assert_eq!(
-        (function.name.as_str(), function.line, times[0].self_us),
+        (function.name.as_str(), function.line, times[0].self_weight),
         ("findOpenSession", Some(26), 685817)
     );
     assert_eq!(profile.tiers[times[0].tiers[0].0].0, "TurboFan");
-    assert_eq!((profile.total_us(), times.len(), profile.threads.len()), (1199703, 289, 6));
-    assert!(times[0].inlined_us > 0 && profile.run.engines[0].starts_with("V8 "));
+    assert_eq!((profile.total_weight(), times.len(), profile.threads.len()), (1199703, 289, 6));
+    assert!(times[0].inlined_weight > 0 && profile.run.engines[0].starts_with("V8 "));
 }
 
 /// A recording of `examples/slow/many-shapes/slow.js` with `--ics`.
@@ -189,7 +206,7 @@ fn format_version_1_loads_with_what_the_library_adds() {
     let profile = firefox::read(&include_bytes!("fixtures/version-1-library.json.gz")[..]).unwrap();
     let marker = profile.threads[0].markers.iter().find(|marker| marker.name == "round").unwrap();
     assert_eq!(profile.categories.name(marker.category), "Game");
-    assert!(marker.fields.values().eq(&[
+    assert!(marker.fields().map(|(_, value)| value).eq(&[
         FieldValue::Integer(3),
         FieldValue::Text("é".into()),
         FieldValue::Number(0.5)
@@ -212,11 +229,11 @@ fn function_times_count_a_recursive_function_once() {
                 .into_iter()
                 .for_each(|name| expected.entry(name).or_default().1 += weight);
         }
-        let times = function_times(&profile);
-        assert!(times.is_sorted_by(|first, second| first.self_us >= second.self_us));
-        let found = times
-            .iter()
-            .map(|time| (profile.functions[time.function].name.as_str(), (time.self_us, time.total_us)));
+        let times = function_weights(&profile);
+        assert!(times.is_sorted_by(|first, second| first.self_weight >= second.self_weight));
+        let found = times.iter().map(|time| {
+            (profile.functions[time.function].name.as_str(), (time.self_weight, time.total_weight))
+        });
         assert_eq!(BTreeMap::from_iter(found), expected);
     }
 }
@@ -241,7 +258,7 @@ fn trees_hold_every_path_above_the_threshold() {
         let found = call_tree(&profile, direction, min_us).into_iter().map(|node| {
             path.truncate(node.depth);
             path.push(profile.functions[node.function].name.as_str());
-            (path.clone(), (node.self_us, node.total_us))
+            (path.clone(), (node.self_weight, node.total_weight))
         });
         assert_eq!(BTreeMap::from_iter(found), expected);
     }
@@ -253,8 +270,8 @@ fn removing_frames_keeps_each_samples_time_and_category() {
         let mut profile = original.clone();
         Filter { guest_only: true, fold_inlined: true, ..Default::default() }.apply(&mut profile);
         assert_eq!(
-            BTreeMap::from_iter(category_times(&profile)),
-            BTreeMap::from_iter(category_times(&original))
+            BTreeMap::from_iter(category_weights(&profile)),
+            BTreeMap::from_iter(category_weights(&original))
         );
         for (before, after) in original.samples().zip(profile.samples()) {
             let stays = |frame: &&Frame| {

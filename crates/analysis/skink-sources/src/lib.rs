@@ -10,6 +10,7 @@
 
 mod align;
 mod body;
+mod cache;
 mod disk;
 mod downlevel;
 mod header;
@@ -30,6 +31,7 @@ mod tokens;
 mod versions;
 mod warnings;
 
+pub use self::cache::MapCache;
 pub use self::disk::rest_from_file;
 pub use self::locate::{is_last_comment, reference};
 pub use self::saved_lines::{Options, apply, map_traced};

@@ -18,6 +18,11 @@ const LONGEST_PLAIN_LINE: usize = 500;
 
 pub struct Mapping<'a> {
     pub generated: Rc<Text<'a>>,
+    pub decoded: Rc<DecodedMap>,
+}
+
+/// The part of a mapping that takes time to make, and that later profiles of the same script can use again.
+pub struct DecodedMap {
     /// It is `None` if the tokens come from aligning the text with its file.
     map: Option<(SourceMap<'static>, SourceSearch)>,
     /// In the order of the generated text.
@@ -92,7 +97,7 @@ impl<'a> Mapping<'a> {
             return Err("is for another version of it".to_owned());
         }
         let sources = map.get_sources().map(|_| Source::default()).collect();
-        Ok(Mapping { generated, map: Some((map, search)), tokens, sources })
+        Ok(Mapping { generated, decoded: Rc::new(DecodedMap { map: Some((map, search)), tokens, sources }) })
     }
 
     /// Returns `None` if the text does not resemble the file's.
@@ -101,15 +106,16 @@ impl<'a> Mapping<'a> {
         let tokens =
             matches.map(|(from, to)| Token::new(from.0, from.1, to.0, to.1, Some(0), None)).collect();
         let source = Source { file: Some(file).into(), text: Some(Rc::new(original)).into() };
-        Some(Mapping { generated, map: None, tokens, sources: vec![source] })
+        Some(Mapping { generated, decoded: Rc::new(DecodedMap { map: None, tokens, sources: vec![source] }) })
     }
 
     pub fn is_alignment(&self) -> bool {
-        self.map.is_none()
+        self.decoded.map.is_none()
     }
 
     pub fn original(&self, line: u32, column: Option<u32>) -> Option<Original<'_>> {
-        let tokens = &self.tokens[self.tokens.partition_point(|token| token.get_dst_line() < line)..];
+        let tokens =
+            &self.decoded.tokens[self.decoded.tokens.partition_point(|token| token.get_dst_line() < line)..];
         let tokens = &tokens[..tokens.partition_point(|token| token.get_dst_line() == line)];
         let token = match column {
             _ if self.is_alignment() => aligned_token(tokens, column),
@@ -123,7 +129,8 @@ impl<'a> Mapping<'a> {
     /// By a mapping that begins exactly there.
     pub fn exact(&self, offset: usize) -> Option<Original<'_>> {
         let wanted = self.generated.position(offset);
-        let own = self.tokens[self.tokens.partition_point(|token| start(token) < wanted)..].iter();
+        let own =
+            self.decoded.tokens[self.decoded.tokens.partition_point(|token| start(token) < wanted)..].iter();
         own.take_while(|token| start(token) == wanted)
             .filter_map(|token| self.of_token(token))
             .max_by_key(|it| it.name.is_some())
@@ -131,13 +138,13 @@ impl<'a> Mapping<'a> {
 
     /// The start of the map's source, if it has just one.
     pub fn only_source(&self) -> Option<Original<'_>> {
-        self.of_token(&Token::new(0, 0, 0, 0, (self.sources.len() == 1).then_some(0), None))
+        self.of_token(&Token::new(0, 0, 0, 0, (self.decoded.sources.len() == 1).then_some(0), None))
     }
 
     /// The map's own copy of the source, or else the file if it has not been modified.
     pub fn text_of(&self, original: Original) -> Option<&Rc<Text<'static>>> {
         let read = || {
-            let ((map, search), path) = (self.map.as_ref()?, Path::new(original.file));
+            let ((map, search), path) = (self.decoded.map.as_ref()?, Path::new(original.file));
             let contents = match map.get_source_content(original.source) {
                 Some(contents) => contents.to_owned(),
                 None if is_unmodified(path, search.unmodified_since) => search.owners.read_text(path).ok()?,
@@ -145,7 +152,7 @@ impl<'a> Mapping<'a> {
             };
             Some(Rc::new(Text::of_file(contents)))
         };
-        self.sources[original.source as usize].text.get_or_init(read).as_ref()
+        self.decoded.sources[original.source as usize].text.get_or_init(read).as_ref()
     }
 
     /// The original's text, and its offset there.
@@ -157,7 +164,7 @@ impl<'a> Mapping<'a> {
     fn of_token(&self, token: &Token) -> Option<Original<'_>> {
         let source = token.get_source_id()?;
         let find = || {
-            let (map, search) = self.map.as_ref()?;
+            let (map, search) = self.decoded.map.as_ref()?;
             Some(source_file(
                 map.get_source(source)?,
                 map.get_source_root().unwrap_or_default(),
@@ -165,11 +172,11 @@ impl<'a> Mapping<'a> {
             ))
         };
         Some(Original {
-            file: self.sources.get(source as usize)?.file.get_or_init(find).as_deref()?,
+            file: self.decoded.sources.get(source as usize)?.file.get_or_init(find).as_deref()?,
             source,
             line: token.get_src_line(),
             column: token.get_src_col(),
-            name: token.get_name_id().and_then(|name| self.map.as_ref()?.0.get_name(name)),
+            name: token.get_name_id().and_then(|name| self.decoded.map.as_ref()?.0.get_name(name)),
             generated: start(token),
         })
     }

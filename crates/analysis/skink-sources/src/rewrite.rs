@@ -1,11 +1,10 @@
 //! Gives every function, frame, decision and marker its original place and name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use skink_profile::analysis::function_times;
+use skink_profile::analysis::function_weights;
 use skink_profile::decisions::SourceLocation;
-use skink_profile::notes::{DEOPT, OPTIMIZED, TOP_LEVEL};
-use skink_profile::trace::Trace;
-use skink_profile::{Frame, Function, Id, Inlining, Profile, Stack, Table};
+use skink_profile::notes::TOP_LEVEL;
+use skink_profile::{Frame, Function, Id, Inlining, Profile, Table};
 
 use crate::placement::{Placed, Placement};
 
@@ -32,7 +31,6 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
     let old = std::mem::take(&mut profile.functions);
     let shown = old.values().zip(&placed).map(|(old, placed)| placed.as_ref().map_or(old, |it| &it.function));
     let moves = Moves { new: shown.map(|function| profile.functions.add(function.clone())).collect(), old };
-    rename_markers(profile, &moves);
     move_disabled_optimizations(profile, &moves, &placed);
 
     let mut move_place = |old: SourceLocation, functions: &mut Table<Function>| {
@@ -43,9 +41,7 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
     let places = Vec::from_iter(
         profile.decisions.places_mut().map(|place| move_place(*place, &mut profile.functions)),
     );
-    let functions =
-        profile.decisions.functions_mut().chain(profile.trace.iter_mut().flat_map(Trace::functions_mut));
-    functions.for_each(|function| *function = moves.function(*function));
+    profile.functions_outside_frames_mut().for_each(|function| *function = moves.function(*function));
     profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
     replace_frames(profile, |frame, functions| {
         let SourceLocation { function, line, .. } = move_place(
@@ -91,7 +87,7 @@ fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
         column: None,
         ..function.clone()
     }));
-    let by_time = function_times(profile).into_iter().map(|time| time.function);
+    let by_time = function_weights(profile).into_iter().map(|time| time.function);
     let (mut namesakes, mut seen) = (FxHashMap::<_, FxHashMap<_, usize>>::default(), FxHashSet::default());
     for id in by_time.chain(profile.functions.iter().map(|(id, _)| id)).filter(|&id| seen.insert(id)) {
         let Some(placed) = placed[id.index()].as_mut().filter(|placed| has_lost_line(placed)) else {
@@ -131,40 +127,7 @@ fn replace_frames(profile: &mut Profile, mut replace: impl FnMut(Frame, &mut Tab
     let frames =
         Vec::from_iter(old.values().map(|&frame| profile.frames.add(replace(frame, &mut profile.functions))));
     // Unless frames have merged, each has kept its id.
-    if profile.frames.len() == old.len() {
-        return;
-    }
-    let stacks = std::mem::take(&mut profile.stacks);
-    let mut moved: Vec<Id<Stack>> = Vec::with_capacity(stacks.len());
-    for Stack { parent, frame } in stacks.values() {
-        let parent = parent.map(|parent| moved[parent.index()]);
-        moved.push(profile.stacks.add(Stack { parent, frame: frames[frame.index()] }));
-    }
-    let samples = profile.threads.iter_mut().flat_map(|thread| &mut thread.samples);
-    samples.for_each(|sample| sample.stack = moved[sample.stack.index()]);
-}
-
-/// A marker's detail begins with a function's name. Minified names recur, so its time says which function that is.
-fn rename_markers(profile: &mut Profile, moves: &Moves) {
-    let decisions = &profile.decisions;
-    let compiled = decisions.compilations.iter().map(|it| (OPTIMIZED, it.function, it.time_us..=it.time_us));
-    let deoptimized = decisions.deopts.iter().map(|it| (DEOPT, it.host(), it.first_us..=it.last_us));
-    let mut events = FxHashMap::<_, Vec<_>>::default();
-    for (kind, function, times) in compiled.chain(deoptimized) {
-        events.entry((kind, &*moves.old[function].name)).or_default().push((moves.function(function), times));
-    }
-    for marker in profile.threads.iter_mut().flat_map(|thread| &mut thread.markers) {
-        let split = if marker.name == OPTIMIZED {
-            marker.detail.rsplit_once(" in ")
-        } else {
-            marker.detail.split_once(": ")
-        };
-        let Some((name, _)) = split else { continue };
-        let namesakes = events.get(&(&*marker.name, name)).into_iter().flatten();
-        let mut fitting =
-            namesakes.filter(|(_, times)| times.contains(&marker.start_us)).map(|&(function, _)| function);
-        if let Some(function) = fitting.next().filter(|&first| fitting.all(|other| other == first)) {
-            marker.detail = format!("{}{}", profile.functions[function].name, &marker.detail[name.len()..]);
-        }
+    if profile.frames.len() < old.len() {
+        profile.replace_frames_in_stacks(|frame| frames[frame.index()]);
     }
 }

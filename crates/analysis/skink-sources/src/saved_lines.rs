@@ -16,7 +16,7 @@ use skink_profile::{Function, FunctionKind, Id, Profile, SourceLine, Sources, fu
 use crate::disk::is_unmodified;
 use crate::text::Text;
 use crate::versions::Versions;
-use crate::{Scripts, source_maps};
+use crate::{MapCache, Scripts, source_maps};
 
 /// This many of the hottest functions are kept whole. Of others, only lines of interest.
 const WHOLE_FUNCTIONS: usize = 200;
@@ -40,9 +40,9 @@ pub struct Options {
 }
 
 /// Moves the profile from the scripts that ran to their original sources, and saves lines of those in it.
-pub fn apply(profile: &mut Profile, scripts: &Scripts, options: Options) {
+pub fn apply(profile: &mut Profile, scripts: &Scripts, cache: &mut MapCache, options: Options) {
     let versions = if options.applies_maps {
-        source_maps::apply(profile, scripts, options.recording_started)
+        source_maps::apply(profile, scripts, cache, options.recording_started)
     } else {
         source_maps::defer(profile, scripts)
     };
@@ -58,7 +58,7 @@ pub fn apply(profile: &mut Profile, scripts: &Scripts, options: Options) {
 pub fn map_traced(profile: &mut Profile, keeps_source: bool) {
     let (scripts, started) =
         (Scripts::new(), SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms));
-    let versions = source_maps::apply(profile, &scripts, started);
+    let versions = source_maps::apply(profile, &scripts, &mut MapCache::default(), started);
     if keeps_source {
         let recorded = std::mem::take(&mut profile.sources);
         profile.sources = collect(profile, &versions, &|file| is_unmodified(Path::new(file), started));
@@ -151,14 +151,18 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
         .chain(of_shapes.flatten());
     places.for_each(|place| want(place, false, false));
 
-    let mut self_times = vec![0; profile.frames.len()];
+    let mut self_weights = vec![0; profile.frames.len()];
     for sample in profile.samples() {
-        self_times[profile.stacks[sample.stack].frame.index()] += sample.weight_us;
+        self_weights[profile.stacks[sample.stack].frame.index()] += sample.weight;
     }
-    for (frame, &self_us) in profile.frames.values().zip(&self_times) {
-        want(SourceLocation { function: frame.function, line: frame.line, column: None }, false, self_us > 0);
+    for (frame, &self_weight) in profile.frames.values().zip(&self_weights) {
+        want(
+            SourceLocation { function: frame.function, line: frame.line, column: None },
+            false,
+            self_weight > 0,
+        );
     }
-    for (function, is_hot) in sampled_functions(profile, &self_times) {
+    for (function, is_hot) in sampled_functions(profile, &self_weights) {
         want(profile.definition(function), is_hot && profile.functions[function].name != TOP_LEVEL, false);
     }
     files.retain(|_, wanted| !wanted.is_empty());
@@ -167,28 +171,28 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
 }
 
 /// The guest functions that have frames, each with whether it is hot: among the first by self time, or above half a
-/// percent by total time. `self_times` are by frame.
+/// percent by total time. `self_weights` are by frame.
 ///
 /// Exact total times would take longer than everything else here. They are estimated from evenly spaced samples.
-fn sampled_functions(profile: &Profile, self_times: &[u64]) -> impl Iterator<Item = (Id<Function>, bool)> {
+fn sampled_functions(profile: &Profile, self_weights: &[u64]) -> impl Iterator<Item = (Id<Function>, bool)> {
     const POINTS: u64 = 400;
     #[derive(Clone, Copy, Default)]
     struct Time {
         has_frames: bool,
-        self_us: u64,
+        self_weight: u64,
         points: u64,
         /// A recursive function counts once in each sample.
         counted_until: u64,
     }
     let mut times = vec![Time::default(); profile.functions.len()];
-    for (frame, self_us) in profile.frames.values().zip(self_times) {
+    for (frame, self_weight) in profile.frames.values().zip(self_weights) {
         let time = &mut times[frame.function.index()];
-        (time.has_frames, time.self_us) = (true, time.self_us + self_us);
+        (time.has_frames, time.self_weight) = (true, time.self_weight + self_weight);
     }
-    let (step_us, mut elapsed_us) = ((profile.total_us() / POINTS).max(1), 0);
+    let (step_us, mut elapsed_us) = ((profile.total_weight() / POINTS).max(1), 0);
     for sample in profile.samples() {
         let before = elapsed_us / step_us;
-        elapsed_us += sample.weight_us;
+        elapsed_us += sample.weight;
         let after = elapsed_us / step_us;
         for frame in profile.frames_of(sample.stack).take_while(|_| after > before) {
             let time = &mut times[frame.function.index()];
@@ -202,8 +206,8 @@ fn sampled_functions(profile: &Profile, self_times: &[u64]) -> impl Iterator<Ite
         .iter()
         .zip(times)
         .filter(|((_, it), time)| it.kind == FunctionKind::Guest && time.has_frames);
-    let mut guests = Vec::from_iter(guests.map(|((id, _), time)| (id, time.self_us, time.points)));
-    guests.sort_by_key(|&(_, self_us, points)| Reverse((self_us, points)));
+    let mut guests = Vec::from_iter(guests.map(|((id, _), time)| (id, time.self_weight, time.points)));
+    guests.sort_by_key(|&(_, self_weight, points)| Reverse((self_weight, points)));
     guests
         .into_iter()
         .enumerate()

@@ -10,7 +10,7 @@ use skink_files::{Owners, read_script};
 use crate::body::Body;
 use crate::disk::{self, Comparison};
 use crate::locate::{self, reference, webpack_files};
-use crate::mapping::{Mapping, SourceSearch};
+use crate::mapping::{DecodedMap, Mapping, SourceSearch};
 use crate::script_text::{ScriptText, Scripts, Tool};
 use crate::text::Text;
 
@@ -61,15 +61,28 @@ impl<'a> Script<'a> {
         Self::compared(key, ran).0
     }
 
-    /// `bundle_folders` are those that [`bundle_folders`] gives.
-    pub fn new(key: &str, ran: &'a ScriptText, bundle_folders: &[PathBuf]) -> Self {
+    /// `bundle_folders` are those that [`bundle_folders`] gives. `cached` is the script's map from an earlier profile. It
+    /// fitted the text that ran, so it still holds if the files have been rebuilt since.
+    pub fn new(
+        key: &str,
+        ran: &'a ScriptText,
+        bundle_folders: &[PathBuf],
+        cached: Option<Rc<DecodedMap>>,
+    ) -> Self {
         let (mut script, differing_file) = Self::compared(key, ran);
         if !ran.needs_columns() {
             return script;
         }
         let search = source_search(ran, matches!(script.lines, Lines::OfFile(_)), bundle_folders);
         let (folders, owners) = (search.folders.clone(), search.owners);
-        if let Some(url) = &ran.map_url {
+        if let Some(decoded) = cached {
+            let mapping = Mapping { generated: script.body.text.clone(), decoded };
+            if mapping.is_alignment() {
+                script.use_alignment(mapping);
+                return script;
+            }
+            script.mapping = Some(mapping);
+        } else if let Some(url) = &ran.map_url {
             // A loader that leaves the file's comment in place has not updated the map.
             let is_files_map =
                 differing_file.as_ref().is_some_and(|(_, text)| reference(text.as_str()) == Some(url));
@@ -150,14 +163,18 @@ impl<'a> Script<'a> {
 
     /// Uses the first of the files that the text resembles.
     fn align_with(&mut self, files: impl IntoIterator<Item = (PathBuf, Text<'static>)>) {
-        for (path, text) in files {
-            let file = name_of(&path);
-            self.mapping = Mapping::by_alignment(self.body.text.clone(), file.clone(), text);
-            if self.mapping.is_some() {
-                (self.file, self.lines, self.map_error) = (file, Lines::Hidden, None);
-                break;
-            }
+        let align =
+            |(path, text): (PathBuf, _)| Mapping::by_alignment(self.body.text.clone(), name_of(&path), text);
+        if let Some(mapping) = files.into_iter().find_map(align) {
+            self.use_alignment(mapping);
         }
+    }
+
+    fn use_alignment(&mut self, mapping: Mapping<'a>) {
+        if let Some(source) = mapping.only_source() {
+            self.file = source.file.to_owned();
+        }
+        (self.mapping, self.lines, self.map_error) = (Some(mapping), Lines::Hidden, None);
     }
 
     pub fn has_lines(&self) -> bool {

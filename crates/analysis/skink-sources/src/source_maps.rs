@@ -11,17 +11,28 @@ use crate::disk::is_unmodified;
 use crate::placement::Placement;
 use crate::script::{self, Script};
 use crate::versions::Versions;
-use crate::{Scripts, rewrite, warnings};
+use crate::{MapCache, Scripts, rewrite, warnings};
 
 /// Returns the texts that the profile's lines now refer to. A file that is not among them has not been looked at.
 ///
 /// A script without a text is read from its file. That must be older than the recording, except in a trace, whose command
 /// may have built it.
-pub fn apply<'a>(profile: &mut Profile, texts: &'a Scripts, recording_started: SystemTime) -> Versions<'a> {
+pub fn apply<'a>(
+    profile: &mut Profile,
+    texts: &'a Scripts,
+    cache: &mut MapCache,
+    recording_started: SystemTime,
+) -> Versions<'a> {
     let (is_trace, bundle_folders) = (profile.trace.is_some(), script::bundle_folders(texts));
     let script = |(file, has_columns): (&str, bool)| {
         let script = match texts.get(file) {
-            Some(ran) => Script::new(file, ran, &bundle_folders),
+            Some(ran) => {
+                let script = Script::new(file, ran, &bundle_folders, cache.get(ran));
+                if let Some(mapping) = &script.mapping {
+                    cache.insert(ran, mapping.decoded.clone());
+                }
+                script
+            }
             None if has_columns => {
                 let is_what_ran = is_trace || is_unmodified(Path::new(file), recording_started);
                 Script::from_disk(file, is_what_ran, recording_started)?

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
-use skink_profile::analysis::self_times;
+use skink_profile::analysis::self_weights;
 use skink_profile::text::counted;
 use skink_profile::{FunctionKind, Profile};
 
@@ -24,9 +24,9 @@ pub fn about(profile: &Profile, scripts: &BTreeMap<String, Script>) -> Vec<Strin
     // A trace may have no samples, and every script in it was asked for.
     if profile.trace.is_none() {
         let times = script_times(profile);
-        let (total_us, time_of) =
+        let (total_weight, time_of) =
             (times.values().sum::<u64>(), |key: &str| times.get(key).copied().unwrap_or(0));
-        troubled.retain(|(key, _)| time_of(key) > 0 && 100 * time_of(key) >= NOTABLE_PERCENT * total_us);
+        troubled.retain(|(key, _)| time_of(key) > 0 && 100 * time_of(key) >= NOTABLE_PERCENT * total_weight);
         troubled.sort_by_key(|(key, _)| std::cmp::Reverse(time_of(key)));
     }
     let warning = |has_lines: bool| {
@@ -57,13 +57,13 @@ pub fn about(profile: &Profile, scripts: &BTreeMap<String, Script>) -> Vec<Strin
 /// Each sample counts for the innermost script on its stack.
 fn script_times(profile: &Profile) -> FxHashMap<&str, u64> {
     let (mut innermost, mut times) = (Vec::with_capacity(profile.stacks.len()), FxHashMap::default());
-    for ((id, stack), self_us) in profile.stacks.iter().zip(self_times(profile)) {
+    for ((id, stack), self_weight) in profile.stacks.iter().zip(self_weights(profile)) {
         let function = &profile.functions[profile.leaf(id).function];
         let own = function.file.as_deref().filter(|_| function.kind == FunctionKind::Guest);
         let file = own.or_else(|| innermost[stack.parent?.index()]);
         innermost.push(file);
-        if let Some(file) = file.filter(|_| self_us > 0) {
-            *times.entry(file).or_default() += self_us;
+        if let Some(file) = file.filter(|_| self_weight > 0) {
+            *times.entry(file).or_default() += self_weight;
         }
     }
     times

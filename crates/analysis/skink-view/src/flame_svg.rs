@@ -3,7 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
-use skink_profile::analysis::{Direction, TreeNode, call_tree, ranked, self_times};
+use skink_profile::analysis::{Direction, TreeNode, call_tree, ranked, self_weights};
 use skink_profile::{Function, Id, Profile};
 
 use crate::escaped;
@@ -23,8 +23,8 @@ const STYLE: &str = "svg{font:11px monospace;background:#fff}.note{fill:#222}\
 
 /// The roots are at the top, and the heaviest callee is on the left.
 pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Result<()> {
-    let total_us = profile.total_us().max(1);
-    let scale = (WIDTH - 2.0 * MARGIN) / total_us as f64;
+    let total_weight = profile.total_weight().max(1);
+    let scale = (WIDTH - 2.0 * MARGIN) / total_weight as f64;
     let mut nodes = call_tree(profile, Direction::TopDown, (NARROWEST / scale).ceil() as u64);
     nodes.retain(|node| node.depth < DEEPEST);
     let (paints, node_paints) = (paints(profile), main_paints(profile, &nodes));
@@ -35,7 +35,7 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
     )?;
     writeln!(out, "<style>{STYLE}</style>")?;
     let heading = escaped(&fitted(
-        &format!("{:.3} ms: {title}", total_us as f64 / 1e3),
+        &format!("{:.3} ms: {title}", total_weight as f64 / 1e3),
         (WIDTH - 2.0 * MARGIN) * 11.0 / 14.0,
     ));
     writeln!(
@@ -58,12 +58,13 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
     let mut lefts = vec![MARGIN];
     for (node, paint) in nodes.iter().zip(node_paints) {
         let (function, paint, width) =
-            (&profile.functions[node.function], &paints[paint], node.total_us as f64 * scale);
+            (&profile.functions[node.function], &paints[paint], node.total_weight as f64 * scale);
         let (x, y) = (lefts[node.depth], TOP + ROW * node.depth as f64);
         lefts.truncate(node.depth);
         lefts.extend([x + width, x]);
         let place = profile.location(function).map_or(String::new(), |place| format!(" ({place})"));
-        let (ms, percent) = (node.total_us as f64 / 1e3, 100.0 * node.total_us as f64 / total_us as f64);
+        let (ms, percent) =
+            (node.total_weight as f64 / 1e3, 100.0 * node.total_weight as f64 / total_weight as f64);
         let inlined = if node.inlined { ", inlined" } else { "" };
         let about =
             escaped(&format!("{}{place}: {ms:.3} ms, {percent:.2}%, {}{inlined}", function.name, paint.name));
@@ -106,7 +107,7 @@ fn main_paints(profile: &Profile, nodes: &[TreeNode]) -> Vec<usize> {
         children.insert((line.last().copied(), node.function), index);
         line.push(index);
     }
-    let mut totals = self_times(profile);
+    let mut totals = self_weights(profile);
     for (id, stack) in profile.stacks.iter().rev() {
         stack.parent.inspect(|parent| totals[parent.index()] += totals[id.index()]);
     }

@@ -103,7 +103,7 @@ impl<'a> Tables<'a> {
             },
             stack_offsets: offsets.map(|offset| offset as u64).collect(),
             stack_frames: profile.stacks.values().map(|stack| stack.frame.index() as u64).collect(),
-            threads: profile.threads.iter().map(thread).collect(),
+            threads: profile.threads.iter().map(|one| thread(profile, one)).collect(),
             sources: &profile.sources,
         }
     }
@@ -116,8 +116,8 @@ fn saved_length(profile: &Profile, function: &Function) -> Option<usize> {
     Some(function_length(&Vec::from_iter(following.take(MOST_LINES))))
 }
 
-fn thread(thread: &Thread) -> ThreadRow {
-    let mut markers = Vec::from_iter(thread.markers.iter().filter_map(marker));
+fn thread(profile: &Profile, thread: &Thread) -> ThreadRow {
+    let mut markers = Vec::from_iter(thread.markers.iter().filter_map(|one| marker(one, profile)));
     markers.sort_by_key(|marker| {
         std::cmp::Reverse((marker.kind == "deopt", marker.end.saturating_sub(marker.start)))
     });
@@ -133,24 +133,21 @@ fn thread(thread: &Thread) -> ThreadRow {
             .iter()
             .map(|it| it.time_us.saturating_sub(std::mem::replace(&mut last, it.time_us)))
             .collect(),
-        weights: thread.samples.iter().map(|sample| sample.weight_us).collect(),
+        weights: thread.samples.iter().map(|sample| sample.weight).collect(),
         markers,
     }
 }
 
 /// Compilations are left out, since they would bury the deopts.
-fn marker(marker: &Marker) -> Option<MarkerRow> {
+fn marker(marker: &Marker, profile: &Profile) -> Option<MarkerRow> {
     let kind = match (marker.category, &*marker.name) {
         (Category::GarbageCollection, _) => "gc",
         (_, "Deopt" | "Bailout" | "Invalidate") => "deopt",
         (Category::Compilation, _) => return None,
         _ => "other",
     };
-    let text = if marker.detail.is_empty() {
-        marker.name.clone()
-    } else {
-        format!("{}: {}", marker.name, marker.detail)
-    };
+    let detail = marker.detail(profile);
+    let text = if detail.is_empty() { marker.name.clone() } else { format!("{}: {detail}", marker.name) };
     Some(MarkerRow {
         kind,
         text: printable(&text).into_owned(),

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use skink_explain::{Lookup, find_function, findings, story};
-use skink_profile::analysis::function_times;
+use skink_profile::analysis::function_weights;
 
 use crate::render::{self, Layout};
 use crate::{DEFAULT_PROFILE, selection};
@@ -46,7 +46,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         return Ok(out.flush()?);
     };
 
-    let times = function_times(&profile);
+    let times = function_weights(&profile);
     let found = match find_function(&profile, &times, name) {
         Lookup::Found(found) => found,
         Lookup::Missing(nearest) if nearest.is_empty() => bail!("{} has no samples", file.display()),

@@ -1,7 +1,7 @@
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
-use skink_profile::analysis::{Direction, call_tree, function_times};
+use skink_profile::analysis::{Direction, call_tree, function_weights};
 use skink_profile::{Profile, trace};
 
 use crate::render::{self, Layout, Order, Parts, Section};
@@ -68,7 +68,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     );
     ensure!(timed.is_some() || arguments.sort != Some(Order::Worst), "--counts does not know the worst call");
 
-    let min_us = profile.total_us() as f64 * arguments.min_percent / 100.0;
+    let min_us = profile.total_weight() as f64 * arguments.min_percent / 100.0;
     let sampled_tree = |direction| Some(call_tree(&profile, direction, min_us.ceil() as u64));
     let mut parts = Parts { has_log: arguments.log, ..Parts::default() };
     match (arguments.bottom_up, arguments.tree, timed) {
@@ -109,7 +109,7 @@ fn write_text(
             }
         }
         _ => {
-            let times = function_times(profile);
+            let times = function_weights(profile);
             let shown = if limit == 0 { times.len() } else { times.len().min(limit) };
             render::functions(out, &[Section::new("Function", profile, &times[..shown], layout)], layout)?;
             if shown < times.len() {

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use skink_explain::{Finding, FunctionStory, long_turns, notes};
-use skink_profile::analysis::FunctionTime;
+use skink_profile::analysis::FunctionWeight;
 use skink_profile::decisions::{Deopt, Optimization, Shape, SourceLocation};
 use skink_profile::{EventLoop, Function, Id, Profile};
 
@@ -23,7 +23,7 @@ pub fn findings_json(out: &mut impl Write, profile: &Profile, findings: &[Findin
 pub fn stories_json(
     out: &mut impl Write,
     profile: &Profile,
-    stories: &[(&FunctionTime, FunctionStory)],
+    stories: &[(&FunctionWeight, FunctionStory)],
     findings: &[Finding],
 ) -> io::Result<()> {
     let own = findings
@@ -132,15 +132,15 @@ fn record(profile: &Profile, record: &Optimization) -> Value {
     )
 }
 
-fn story(profile: &Profile, time: &FunctionTime, story: &FunctionStory) -> Value {
+fn story(profile: &Profile, time: &FunctionWeight, story: &FunctionStory) -> Value {
     let (decisions, blank) = (&profile.decisions, Default::default());
     let lines = list(numbers(profile, time.function, story), |number| {
         let line = story.lines.get(&number).unwrap_or(&blank);
         json!({
             "line": number,
             "source": line_at(profile, SourceLocation { function: time.function, line: Some(number), column: None }).map(|line| &line.1),
-            "self_ms": ms(line.self_us),
-            "total_ms": ms(line.total_us),
+            "self_ms": ms(line.self_weight),
+            "total_ms": ms(line.total_weight),
             "records": list(&line.records, |&index| record(profile, &decisions.optimizations[index])),
             "deopts": list(&line.deopts, |&index| deopt(profile, &decisions.deopts[index])),
         })
@@ -149,8 +149,8 @@ fn story(profile: &Profile, time: &FunctionTime, story: &FunctionStory) -> Value
         list(parts, |&(function, us)| merged(definition(profile, function), json!({ "ms": ms(us) })))
     };
     let fields = json!({
-        "self_ms": ms(time.self_us),
-        "total_ms": ms(time.total_us),
+        "self_ms": ms(time.self_weight),
+        "total_ms": ms(time.total_weight),
         "tiers": list(&time.tiers, |&(tier, us)| json!({ "name": profile.tiers[tier].0, "ms": ms(us) })),
         "inlined_into": shares(&story.inlined_into),
         "not_inlined_into": shares(&story.called_from),

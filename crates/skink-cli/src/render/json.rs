@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use skink_profile::analysis::{FunctionTime, TreeNode, category_times, function_times, marker_totals};
+use skink_profile::analysis::{FunctionWeight, TreeNode, category_weights, function_weights, marker_totals};
 use skink_profile::trace::{CallNode, ranking};
 use skink_profile::{Clock, Function, FunctionKind, Profile};
 
@@ -139,13 +139,13 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         tid: thread.tid,
         process: &thread.process,
         name: &thread.name,
-        total_ms: ms(thread.samples.iter().map(|sample| sample.weight_us).sum()),
+        total_ms: ms(thread.samples.iter().map(|sample| sample.weight).sum()),
     });
     let markers = marker_totals(profile).into_iter().map(|total| MarkerRow {
         name: total.name,
         category: profile.categories.name(total.category),
         count: total.count,
-        total_ms: ms(total.total_us),
+        total_ms: ms(total.total_weight),
         longest_ms: ms(total.longest_us),
     });
     let counters = profile.counters.iter().filter_map(|counter| {
@@ -155,8 +155,8 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
     let tree_row = |node: &TreeNode| TreeRow {
         depth: node.depth,
         identity: identity(profile, &profile.functions[node.function]),
-        self_ms: ms(node.self_us),
-        total_ms: ms(node.total_us),
+        self_ms: ms(node.self_weight),
+        total_ms: ms(node.total_weight),
         inlined: node.inlined,
         calls: None,
     };
@@ -176,7 +176,7 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         earlier_ms: ms(run.earlier_us),
         paused_ms: ms(run.paused_us()),
         cpu_ms: ms(run.cpu_us),
-        total_ms: ms(profile.total_us()),
+        total_ms: ms(profile.total_weight()),
         engines: &run.engines,
         imported_from: run.imported_from.as_deref(),
         sampling: Sampling {
@@ -193,7 +193,7 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
             dropped_events: counts.dropped_events,
         },
         warnings: &run.warnings,
-        categories: category_times(profile)
+        categories: category_weights(profile)
             .into_iter()
             .map(|(category, us)| Share { name: profile.categories.name(category), ms: ms(us) })
             .collect(),
@@ -230,7 +230,7 @@ pub fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a
 
 /// In a trace, every function that was entered is there, with or without samples.
 fn function_rows(profile: &Profile) -> Vec<FunctionRow<'_>> {
-    let mut times = function_times(profile);
+    let mut times = function_weights(profile);
     let Some(trace) = &profile.trace else {
         return times.iter().map(|time| function_row(profile, time)).collect();
     };
@@ -241,9 +241,9 @@ fn function_rows(profile: &Profile) -> Vec<FunctionRow<'_>> {
         traced
             .keys()
             .filter(|function| !is_sampled[function.index()])
-            .map(|&function| FunctionTime::none(function)),
+            .map(|&function| FunctionWeight::none(function)),
     );
-    let row = |time: &FunctionTime| {
+    let row = |time: &FunctionWeight| {
         let sampled = FunctionRow { calls: Some(Calls::default()), ..function_row(profile, time) };
         let Some(row) = traced.get(&time.function) else { return sampled };
         let (self_ms, total_ms) = (ms_of_ns(row.sums.self_ns), ms_of_ns(row.sums.total_ns));
@@ -254,12 +254,12 @@ fn function_rows(profile: &Profile) -> Vec<FunctionRow<'_>> {
     rows
 }
 
-fn function_row<'a>(profile: &'a Profile, time: &FunctionTime) -> FunctionRow<'a> {
+fn function_row<'a>(profile: &'a Profile, time: &FunctionWeight) -> FunctionRow<'a> {
     FunctionRow {
         identity: identity(profile, &profile.functions[time.function]),
-        self_ms: ms(time.self_us),
-        total_ms: ms(time.total_us),
-        inlined_ms: ms(time.inlined_us),
+        self_ms: ms(time.self_weight),
+        total_ms: ms(time.total_weight),
+        inlined_ms: ms(time.inlined_weight),
         tiers: time
             .tiers
             .iter()

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use skink_explain::{Finding, FunctionStory, LineStory, describe_shapes};
-use skink_profile::analysis::{FunctionTime, ranked};
+use skink_profile::analysis::{FunctionWeight, ranked};
 use skink_profile::decisions::{Optimization, SourceLocation};
 use skink_profile::text::{counted, printable};
 use skink_profile::{Function, Id, Profile};
@@ -22,20 +22,20 @@ const SHOWN_SHAPES: usize = 5;
 pub fn story(
     out: &mut impl Write,
     profile: &Profile,
-    time: &FunctionTime,
+    time: &FunctionWeight,
     story: &FunctionStory,
     findings: &[Finding],
     layout: &Layout,
 ) -> io::Result<()> {
     let function = &profile.functions[time.function];
     writeln!(out, "{}  {}", printable(&function.name), layout.location(profile, function))?;
-    let own_us = story.unplaced_us + story.lines.values().map(|line| line.self_us).sum::<u64>();
-    let share = percent(time.total_us, profile.total_us());
+    let own_us = story.unplaced_us + story.lines.values().map(|line| line.self_weight).sum::<u64>();
+    let share = percent(time.total_weight, profile.total_weight());
     writeln!(
         out,
         "{} of its own, builtins included; {} ({share:.1}%) with its callees",
         duration(own_us),
-        duration(time.total_us)
+        duration(time.total_weight)
     )?;
     let mut list = |title: &str, parts: Vec<(&str, u64)>| {
         let parts: Vec<_> = parts
@@ -124,7 +124,7 @@ fn source(
         }
         let line = story.lines.get(&number).unwrap_or(&blank);
         let [own, total] =
-            [line.self_us, line.total_us].map(|us| if us > 0 { duration(us) } else { String::new() });
+            [line.self_weight, line.total_weight].map(|us| if us > 0 { duration(us) } else { String::new() });
         let text = line_at(profile, SourceLocation { function, line: Some(number), column: None });
         let text = text
             .map(|line| format!("{}{}", if line.0 > 0 { "…" } else { "" }, shown(&line.1)))

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
-use skink_profile::analysis::{Filter, category_times, function_times};
+use skink_profile::analysis::{Filter, category_weights, function_weights};
 use skink_profile::text::{counted, printable, shell_words};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, Clock, FunctionKind, Profile};
@@ -100,9 +100,9 @@ fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io
 /// So there the main list has the JavaScript functions, each with the native code that it calls.
 fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
-        let mut times = function_times(profile);
+        let mut times = function_weights(profile);
         times.retain(|time| {
-            time.self_us > 0 && kind.is_none_or(|kind| profile.functions[time.function].kind == kind)
+            time.self_weight > 0 && kind.is_none_or(|kind| profile.functions[time.function].kind == kind)
         });
         Section::new(title, profile, &times[..times.len().min(count)], layout)
     };
@@ -165,7 +165,7 @@ pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::
     write!(
         out,
         "{} of {} in {} of {}; {} elapsed",
-        duration(profile.total_us()),
+        duration(profile.total_weight()),
         if run.wall { "running and waiting" } else { "CPU time" },
         counted(threads.len(), "thread"),
         counted(processes.len(), "process"),
@@ -193,10 +193,10 @@ pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::
 }
 
 pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
-    let total_us = profile.total_us();
-    let shares = category_times(profile)
+    let total_weight = profile.total_weight();
+    let shares = category_weights(profile)
         .into_iter()
-        .map(|(category, us)| (printable(profile.categories.name(category)), percent(us, total_us)));
+        .map(|(category, us)| (printable(profile.categories.name(category)), percent(us, total_weight)));
     let shares: Vec<_> = shares
         .filter(|&(_, share)| share >= 0.5)
         .map(|(name, share)| format!("{name} {share:.0}%"))

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use skink_profile::analysis::{FunctionTime, main_guest_callers};
+use skink_profile::analysis::{FunctionWeight, main_guest_callers};
 use skink_profile::text::printable;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 use unicode_width::UnicodeWidthStr;
@@ -28,15 +28,15 @@ struct Row {
 }
 
 impl Section {
-    pub fn new(title: &str, profile: &Profile, times: &[FunctionTime], layout: &Layout) -> Self {
+    pub fn new(title: &str, profile: &Profile, times: &[FunctionWeight], layout: &Layout) -> Self {
         let [own, total, name, tier_title, place_title] =
             ["Self", "Total", title, "Tier", "Where"].map(str::to_owned);
-        let (total_us, callers) = (profile.total_us(), main_guest_callers(profile));
-        let row = |time: &FunctionTime| Row {
-            own: time_and_share(time.self_us, total_us),
+        let (total_weight, callers) = (profile.total_weight(), main_guest_callers(profile));
+        let row = |time: &FunctionWeight| Row {
+            own: time_and_share(time.self_weight, total_weight),
             total: match layout.width.is_some_and(|width| width < ROOMY_WIDTH) {
-                true => format!("{:.1}%", percent(time.total_us, total_us)),
-                false => time_and_share(time.total_us, total_us),
+                true => format!("{:.1}%", percent(time.total_weight, total_weight)),
+                false => time_and_share(time.total_weight, total_weight),
             },
             name: printable(&profile.functions[time.function].name).into_owned(),
             tier: tier(profile, time),
@@ -78,13 +78,13 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
 }
 
 /// The tier that it spent most time in, and whether it was mostly inlined.
-fn tier(profile: &Profile, time: &FunctionTime) -> String {
+fn tier(profile: &Profile, time: &FunctionWeight) -> String {
     let tier = match (time.tiers.first(), profile.functions[time.function].kind) {
         (Some(&(tier, _)), _) => printable(&profile.tiers[tier].0),
         (None, FunctionKind::Native) => "Native".into(),
         (None, _) => "".into(),
     };
-    if time.inlined_us > time.total_us / 2 { format!("{tier} inlined") } else { tier.into_owned() }
+    if time.inlined_weight > time.total_weight / 2 { format!("{tier} inlined") } else { tier.into_owned() }
 }
 
 const CALLER_PREFIX: &str = "for ";
@@ -92,12 +92,12 @@ const CALLER_PREFIX: &str = "for ";
 /// A builtin's own location is of little use, so name the guest function that it mostly works for.
 fn place(
     profile: &Profile,
-    time: &FunctionTime,
+    time: &FunctionWeight,
     caller: Option<(Id<Function>, u64)>,
     layout: &Layout,
 ) -> String {
     let function = &profile.functions[time.function];
-    match caller.filter(|&(_, us)| function.kind != FunctionKind::Guest && us > time.self_us / 2) {
+    match caller.filter(|&(_, us)| function.kind != FunctionKind::Guest && us > time.self_weight / 2) {
         Some((caller, _)) => {
             let caller = &profile.functions[caller];
             format!("{CALLER_PREFIX}{} {}", printable(&caller.name), layout.location(profile, caller))

@@ -14,14 +14,15 @@ pub fn indentation(depth: usize) -> String {
 }
 
 pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout: &Layout) -> io::Result<()> {
-    let total_us = profile.total_us();
+    let total_weight = profile.total_weight();
     writeln!(out, "{:>14}  {:>14}  Function", "Total", "Self")?;
     for node in nodes {
         let function = &profile.functions[node.function];
-        let own = if node.self_us > 0 { time_and_share(node.self_us, total_us) } else { String::new() };
+        let own =
+            if node.self_weight > 0 { time_and_share(node.self_weight, total_weight) } else { String::new() };
         let line = format!(
             "{}  {own:>14}  {}{}{}  {}",
-            time_and_share(node.total_us, total_us),
+            time_and_share(node.total_weight, total_weight),
             indentation(node.depth),
             printable(&function.name),
             if node.inlined { " [inlined]" } else { "" },

@@ -55,10 +55,10 @@ fn deopts_equal_those_that_v8_traces() {
             .threads
             .iter()
             .flat_map(|thread| &thread.markers)
-            .map(|marker| (&*marker.name, &*marker.detail))
+            .map(|marker| format!("{}: {}", marker.name, marker.detail(&profile)))
             .collect();
-        for marker in [("Deopt", "area: wrong map (deopt-eager)"), ("Optimized", "add in TurboFan")] {
-            assert!(markers.contains(&marker), "{node:?}: {marker:?} is not in {markers:?}");
+        for marker in ["Deopt: area: wrong map (deopt-eager)", "Optimized: add in TurboFan"] {
+            assert!(markers.contains(marker), "{node:?}: {marker:?} is not in {markers:?}");
         }
     }
 }

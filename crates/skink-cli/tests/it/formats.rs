@@ -20,7 +20,7 @@ fn export(sandbox: &Sandbox, format: &str, output: &str) {
 }
 
 /// Self time in microseconds, by name.
-fn self_times(sandbox: &Sandbox, file: &str) -> BTreeMap<String, u64> {
+fn self_weights(sandbox: &Sandbox, file: &str) -> BTreeMap<String, u64> {
     let mut times = BTreeMap::new();
     for row in sandbox.report(file).rows("functions").iter().filter(|row| row["self_ms"] != 0.0) {
         *times.entry(row["name"].as_str().unwrap().to_owned()).or_default() +=
@@ -56,11 +56,11 @@ fn go_reads_pprof_with_equal_times_and_skink_reads_what_go_writes() {
         *theirs.entry(name.to_owned()).or_default() +=
             line.trim().split_once("us").unwrap().0.parse::<u64>().unwrap();
     }
-    let ours = self_times(&sandbox, "");
+    let ours = self_weights(&sandbox, "");
     assert!(ours.len() > 30 && top.contains("inline)"), "{top}");
     assert_eq!(theirs, ours);
     pprof("-proto -output=gos.pb.gz");
-    assert_eq!(self_times(&sandbox, "gos.pb.gz"), ours);
+    assert_eq!(self_weights(&sandbox, "gos.pb.gz"), ours);
 }
 
 #[test]
@@ -69,7 +69,7 @@ fn profiler_cli_reads_a_cpuprofile_a_trace_and_collapsed_stacks_with_equal_total
     let profile = sandbox.profile();
     let main = profile.threads.iter().find(|thread| thread.pid == thread.tid).unwrap();
     let (tid, main_ms) =
-        (main.tid.to_string(), main.samples.iter().map(|it| it.weight_us as f64 / 1e3).sum::<f64>());
+        (main.tid.to_string(), main.samples.iter().map(|it| it.weight as f64 / 1e3).sum::<f64>());
     let open = |format: &str, file: &str, filter: &[&str]| {
         succeed(sandbox.skink(&["export", "--to", format, "-o", file]).args(filter));
         ProfilerCli::open(&sandbox, file)
@@ -95,16 +95,16 @@ fn profiler_cli_reads_a_cpuprofile_a_trace_and_collapsed_stacks_with_equal_total
     // It makes a sample of each microsecond, so it gets only a few milliseconds.
     let until = format!("{}us", main.samples[5].time_us);
     let stacks = open("collapsed", "stacks.txt", &["--thread", &tid, "--until", &until]).query(functions);
-    assert_eq!(own_sum(stacks), main.samples[..5].iter().map(|it| it.weight_us as f64).sum::<f64>());
+    assert_eq!(own_sum(stacks), main.samples[..5].iter().map(|it| it.weight as f64).sum::<f64>());
 }
 
 #[test]
 fn every_command_reads_an_export_as_it_reads_the_profile() {
     let sandbox = recorded();
-    let ours = self_times(&sandbox, "");
+    let ours = self_weights(&sandbox, "");
     for format in ["collapsed", "pprof", "cpuprofile", "chrome-trace"] {
         export(&sandbox, format, "exported");
-        assert_eq!(self_times(&sandbox, "exported"), ours, "{format}");
+        assert_eq!(self_weights(&sandbox, "exported"), ours, "{format}");
     }
     assert_contains(&sandbox.explain(&["exported"]), "Another tool made this profile");
     assert_contains(
@@ -146,7 +146,7 @@ fn what_perf_script_prints_is_read() {
             "record -o perf.data --no-buildid-cache -e cpu-clock:u -c 1000000{call_graphs} ./burn"
         ));
         sandbox.write("perf.txt", perf("script --header"));
-        let (theirs, ours) = (perf("script -G -F ip,sym"), self_times(&sandbox, "perf.txt"));
+        let (theirs, ours) = (perf("script -G -F ip,sym"), self_weights(&sandbox, "perf.txt"));
         let (hottest, us) = ours.iter().max_by_key(|&(_, us)| us).unwrap();
         assert_eq!(
             *us,

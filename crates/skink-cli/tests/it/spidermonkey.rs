@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use skink_profile::Marker;
+use skink_profile::{Marker, MarkerKind};
 use xtask::mozjs::Mozjs;
 use xtask::platform::Architecture;
 use xtask::{tools, workspace};
@@ -143,7 +143,7 @@ fn every_kind_of_code_is_named() {
     let has_reason = |name: &str, reason: &str| {
         markers(&sandbox, name)
             .iter()
-            .any(|marker| marker.detail == reason && marker.end_us > Some(marker.start_us))
+            .any(|marker| marker.kind == MarkerKind::text(reason) && marker.end_us > Some(marker.start_us))
     };
     assert!(has_reason("Minor GC", "OUT_OF_NURSERY") && has_reason("GC slice", "API"));
 }

@@ -2,7 +2,7 @@ use std::hint::black_box;
 use std::thread;
 
 use skink::{Counter, Function, Label, category, label};
-use skink_profile::analysis::category_times;
+use skink_profile::analysis::category_weights;
 use skink_profile::{Category, FieldValue, FunctionKind};
 
 use crate::support::*;
@@ -28,7 +28,7 @@ fn labels_lie_inside_the_native_frames_that_entered_them() {
     assert_ms(&profile, &["outer", "first label", "second label", "inner", "inner label", "burn"], 200.0);
     assert_ms(&profile, &["outer", "first label", "second label", "burn"], 300.0);
     assert_eq!(ms_through(&profile, &["first label"]), ms_through(&profile, &["outer", "first label"]));
-    let times = category_times(&profile);
+    let times = category_weights(&profile);
     let ms = |name| {
         times.iter().find(|(category, _)| profile.categories.name(*category) == name).unwrap().1 / 1000
     };
@@ -134,13 +134,15 @@ fn markers_counters_and_thread_names_arrive_as_they_were_given() {
     );
     assert!(load.end_us.unwrap() - load.start_us >= 100_000 && long.end_us.is_none());
     let text = |text: &str| FieldValue::Text(text.to_owned());
-    assert!(load.fields.values().eq(&[
+    let fields = std::collections::BTreeMap::from_iter(load.fields());
+    assert!(fields.into_values().eq(&[
         FieldValue::Integer(12),
         text("NaN"),
         FieldValue::Number(0.5),
         text("a\0b")
     ]));
-    assert_eq!((&long.fields["text"], ticks.len()), (&text(&long_text[..4096]), 2000));
+    assert_eq!(Vec::from_iter(long.fields()), [(&"text".to_owned(), &text(&long_text[..4096]))]);
+    assert_eq!(ticks.len(), 2000);
     let values = profile.counters[0].points.iter().map(|&(_, value)| value).skip_while(|&value| value == 0);
     assert!(values.eq([5, -3, 7]), "{:?}", profile.counters);
 }

@@ -134,7 +134,7 @@ fn short_threads_are_sampled_if_they_register_and_else_said_to_be_missed() {
         profile_of(&fast(), || (0..150).for_each(|_| _ = thread::scope(|scope| scope.spawn(work).join())))
     });
     assert!(
-        missed.total_us() > 400_000
+        missed.total_weight() > 400_000
             && missed.run.warnings.iter().any(|warning| warning.contains("register_thread"))
     );
     assert!(ms_through(&registered, &["short"]) > 1.5 * ms_through(&missed, &["short"]));
@@ -152,8 +152,9 @@ fn a_size_limit_keeps_the_newest() {
         }
     });
     let markers = profile.threads.iter().flat_map(|thread| &thread.markers);
-    let numbers =
-        Vec::from_iter(markers.map(|marker| marker.fields["number"].to_string().parse::<usize>().unwrap()));
+    let numbers = Vec::from_iter(markers.map(|marker| {
+        marker.fields().find(|(name, _)| *name == "number").unwrap().1.to_string().parse::<usize>().unwrap()
+    }));
     assert!((50..1000).contains(&numbers.len()), "{}", numbers.len());
     assert!(numbers.iter().copied().eq(5000 - numbers.len()..5000));
 }

@@ -63,7 +63,7 @@ pub fn stacks(profile: &Profile) -> impl Iterator<Item = (Vec<&Frame>, f64)> {
     profile.samples().map(|sample| {
         let mut frames = Vec::from_iter(profile.frames_of(sample.stack));
         frames.reverse();
-        (frames, sample.weight_us as f64 / 1000.0)
+        (frames, sample.weight as f64 / 1000.0)
     })
 }
 

@@ -1,7 +1,7 @@
 //! The samples that were taken beside the probes.
 
 use rustc_hash::FxHashMap;
-use skink_profile::analysis::function_times;
+use skink_profile::analysis::function_weights;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Inlining, Profile, Run, Stack, Tier};
 use skink_trace_memory::records::Language;
 use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT, REWRITER_THREAD};
@@ -10,7 +10,7 @@ use crate::functions::Functions;
 
 /// A timed trace has its times from the probes alone. Of any samples, only each function's main tier is kept.
 pub fn keep_tiers(profile: &mut Profile) -> FxHashMap<Id<Function>, Id<Tier>> {
-    let tiers = function_times(profile)
+    let tiers = function_weights(profile)
         .into_iter()
         .filter_map(|time| Some((time.function, time.tiers.first()?.0)))
         .collect();
@@ -35,52 +35,41 @@ enum Fate {
     Subtracted,
 }
 
-/// A stack, once its frames have met their fates.
-#[derive(Clone, Copy, Default)]
-struct Remains {
-    stack: Option<Id<Stack>>,
-    is_in_probe: bool,
-}
-
 /// Makes each sampled function that was traced one with the traced one, and takes out the samples in probes. The result
 /// is their time.
 pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
     let fates = fates(profile, functions);
     let joined = |id: Id<Function>| if let Fate::Becomes(id) = fates[id.index()] { id } else { id };
-    let old = std::mem::take(&mut profile.stacks);
-    let mut remains: Vec<Remains> = Vec::with_capacity(old.len());
-    for stack in old.values() {
+    // By old stack: its parent, and whether it is inside a probe.
+    let parents = Vec::from_iter(profile.stacks.values().map(|stack| stack.parent));
+    let mut is_in_probe: Vec<bool> = Vec::with_capacity(parents.len());
+    let remains = profile.stacks.rebuild(|id, stack| {
         let frame = profile.frames[stack.frame];
-        let parent = stack.parent.map_or(Remains::default(), |parent| remains[parent.index()]);
-        remains.push(match fates[frame.function.index()] {
-            Fate::Subtracted => Remains { is_in_probe: true, ..parent },
-            Fate::Hidden => parent,
+        let is_called_by_probe = parents[id.index()].is_some_and(|parent| is_in_probe[parent.index()]);
+        let fate = &fates[frame.function.index()];
+        let function = match *fate {
             // A probe that relays an iterator calls back into the program.
             Fate::Becomes(function)
-                if parent.is_in_probe && profile.functions[function].kind != FunctionKind::Guest =>
+                if !is_called_by_probe || profile.functions[function].kind == FunctionKind::Guest =>
             {
-                parent
+                Some(function)
             }
-            Fate::Becomes(function) => {
-                let inlining =
-                    frame.inlining.map(|inlining| Inlining { host: joined(inlining.host), ..inlining });
-                Remains {
-                    stack: Some(profile.push_frame(parent.stack, Frame { function, inlining, ..frame })),
-                    is_in_probe: false,
-                }
-            }
-        });
-    }
+            _ => None,
+        };
+        is_in_probe.push(matches!(fate, Fate::Subtracted) || (function.is_none() && is_called_by_probe));
+        let inlining = frame.inlining.map(|inlining| Inlining { host: joined(inlining.host), ..inlining });
+        Some(Stack { frame: profile.frames.add(Frame { function: function?, inlining, ..frame }), ..stack })
+    });
     let mut subtracted_us = 0;
     for thread in &mut profile.threads {
         let is_ours = thread.name == REWRITER_THREAD;
         thread.samples.retain_mut(|sample| match remains[sample.stack.index()] {
-            Remains { stack: Some(stack), is_in_probe: false } if !is_ours => {
+            Some(stack) if !is_ours && !is_in_probe[sample.stack.index()] => {
                 sample.stack = stack;
                 true
             }
             _ => {
-                subtracted_us += sample.weight_us;
+                subtracted_us += sample.weight;
                 false
             }
         });

@@ -80,7 +80,7 @@ fn sums_are_exact_whatever_the_tree_and_the_log_hold() {
         let tree_ns: u64 =
             call_tree(trace, 0).iter().filter(|node| node.depth == 0).map(|node| node.total_ns).sum();
         assert!(self_ns.abs_diff(tree_ns) <= 10 + thread.paths.len() as u64, "{self_ns} {tree_ns}");
-        assert!(self_ns.abs_diff(profile.total_us() * 1000) <= 1000 * (FUNCTIONS as u64 + 1));
+        assert!(self_ns.abs_diff(profile.total_weight() * 1000) <= 1000 * (FUNCTIONS as u64 + 1));
         assert!(self_ns > 0 && self_ns <= profile.run.duration_us * 1000);
         if thread.log_end_ns.is_none() {
             let mut recounted = thread.clone();

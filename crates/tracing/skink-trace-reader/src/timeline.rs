@@ -61,11 +61,9 @@ pub fn add_thread(
     let mut samples = Vec::new();
     let mut sample = |path: usize, time_ns: u64, ns: f64| {
         let weight_us = (ns / 1000.0) as u64;
-        samples.extend((weight_us > 0).then_some(Sample {
-            time_us: time_ns / 1000,
-            weight_us,
-            stack: stacks[path],
-        }));
+        if weight_us > 0 {
+            samples.push(Sample::new(time_ns / 1000, weight_us, stacks[path]));
+        }
         weight_us as f64 * 1000.0
     };
     for Stretch { path, start_ns, length_ns } in stretches {

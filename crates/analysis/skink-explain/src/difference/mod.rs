@@ -53,7 +53,7 @@ pub struct NewDeopt {
 #[derive(Clone, Debug)]
 pub struct Difference {
     pub runs: [usize; 2],
-    pub total_us: Change,
+    pub total_weight: Change,
     pub categories: Vec<(String, Change)>,
     pub functions: Vec<FunctionChange>,
     pub collections: Change,
@@ -81,8 +81,8 @@ impl Difference {
     /// Each side has at least one run.
     pub fn between(before: &[Totals], after: &[Totals]) -> Self {
         let sides = Sides([before, after]);
-        let total_us = sides.time(CLEAR, 0.0, |_, run| run.total_us());
-        let least_us = LEAST_SHARE * total_us.before.max(total_us.after);
+        let total_weight = sides.time(CLEAR, 0.0, |_, run| run.total_weight());
+        let least_us = LEAST_SHARE * total_weight.before.max(total_weight.after);
         let names: Map<_, ()> =
             before.iter().chain(after).flat_map(|run| run.categories.keys()).map(|name| (name, ())).collect();
         let of_category = |name: &String| {
@@ -106,7 +106,7 @@ impl Difference {
         let collections = sides.count(|_, run| run.collections as u64);
         Difference {
             runs: [before.len(), after.len()],
-            total_us,
+            total_weight,
             categories,
             functions,
             collections,
@@ -140,7 +140,7 @@ impl Difference {
 
     /// Whether several functions changed and none did by more than the whole did, as when the machine's speed changes.
     pub fn is_in_proportion(&self) -> bool {
-        let factor = self.total_us.after / self.total_us.before.max(1.0);
+        let factor = self.total_weight.after / self.total_weight.before.max(1.0);
         let keeps_its_share =
             |change: &Change| (change.after - factor * change.before).abs() <= change.noise * factor.max(1.0);
         self.functions.iter().filter(|function| function.us.is_clear()).count() > 1
@@ -214,8 +214,9 @@ impl Sides<'_> {
 
     /// A clock measures a run's whole time, and samples only share it out.
     fn time(&self, z: f64, least_us: f64, us: impl Fn(usize, &Totals) -> u64) -> Change {
-        let binomial =
-            |run: &Totals, us: f64| us * run.interval_us * (1.0 - us / run.total_us().max(1) as f64).max(0.0);
+        let binomial = |run: &Totals, us: f64| {
+            us * run.interval_us * (1.0 - us / run.total_weight().max(1) as f64).max(0.0)
+        };
         let change = self.change(z, binomial, us);
         Change { noise: change.noise.max(least_us), ..change }
     }

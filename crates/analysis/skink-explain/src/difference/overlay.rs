@@ -1,6 +1,6 @@
 //! Two versions' stacks in one profile, for a differential flame graph.
 
-use skink_profile::analysis::self_times;
+use skink_profile::analysis::self_weights;
 use skink_profile::{Category, Frame, Function, Id, Library, Profile, Sample, Stack, Thread};
 
 use super::matching::partners;
@@ -31,7 +31,7 @@ pub fn overlay(sides: [&[Profile]; 2]) -> Profile {
             };
             let functions = Vec::from_iter(profile.functions.iter().map(function));
             let mut stacks: Vec<Id<Stack>> = Vec::with_capacity(profile.stacks.len());
-            for ((id, Stack { parent, .. }), us) in profile.stacks.iter().zip(self_times(profile)) {
+            for ((id, Stack { parent, .. }), us) in profile.stacks.iter().zip(self_weights(profile)) {
                 let Frame { function, category, .. } = *profile.leaf(id);
                 let counts = category != Category::Profiler;
                 let frame = Frame::new(
@@ -39,8 +39,8 @@ pub fn overlay(sides: [&[Profile]; 2]) -> Profile {
                     if let Category::Own(_) = category { Category::Other } else { category },
                 );
                 let stack = both.push_frame(parent.map(|parent| stacks[parent.index()]), frame);
-                let weight_us = (us as f64 / runs.len() as f64).round() as u64;
-                thread.samples.extend((counts && us > 0).then_some(Sample { time_us: 0, weight_us, stack }));
+                let weight = (us as f64 / runs.len() as f64).round() as u64;
+                thread.samples.extend((counts && us > 0).then_some(Sample::new(0, weight, stack)));
                 stacks.push(stack);
             }
         }

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use skink_profile::analysis::{ranked, self_times};
+use skink_profile::analysis::{ranked, self_weights};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
 
@@ -97,14 +97,14 @@ impl Totals {
         self.functions = functions.collect();
     }
 
-    pub fn total_us(&self) -> u64 {
+    pub fn total_weight(&self) -> u64 {
         self.categories.values().sum()
     }
 
     fn add_samples(&mut self, profile: &Profile) {
         // For each stack, the part of it that ends in its innermost guest frame.
         let (mut guests, mut callers) = (Vec::<Option<Id<Stack>>>::new(), Vec::new());
-        for ((stack, &Stack { parent, .. }), us) in profile.stacks.iter().zip(self_times(profile)) {
+        for ((stack, &Stack { parent, .. }), us) in profile.stacks.iter().zip(self_weights(profile)) {
             let leaf = profile.leaf(stack);
             let is_guest = profile.functions[leaf.function].kind == FunctionKind::Guest;
             guests.push(if is_guest {

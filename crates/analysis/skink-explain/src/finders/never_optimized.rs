@@ -37,7 +37,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
             .iter()
             .flat_map(|thread| thread.samples.iter().map(move |sample| (thread.tid, sample)));
         let own = samples.filter(|(_, sample)| profile.leaf(sample.stack).function == function);
-        ranked(own.map(|(tid, sample)| (tid, sample.weight_us)))
+        ranked(own.map(|(tid, sample)| (tid, sample.weight)))
             .first()
             .is_some_and(|&(_, us)| us >= LEAST_OWN_US)
     };

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use serde::Deserialize;
 use serde_json::Value;
 use skink_profile::input::ReadError;
-use skink_profile::{Category, Frame, Id, Marker, Profile, Stack};
+use skink_profile::{Category, Frame, Id, Marker, MarkerKind, Profile, Stack};
 
 use super::MARKER;
 use crate::cpuprofile::{self, CpuProfile};
@@ -181,7 +181,7 @@ fn add_markers(events: &[Event], draft: &mut Draft) {
         let category = text("category").and_then(|name| draft.profile.categories.add(name));
         let marker = Marker::instant(&event.name, category.unwrap_or(Category::Other), 0);
         let (marker, (pid, tid)) =
-            (Marker { detail: text("detail").unwrap_or_default().to_owned(), ..marker }, event.thread());
+            (Marker { kind: MarkerKind::text(text("detail").unwrap_or_default()), ..marker }, event.thread());
         draft.thread(pid, tid).markers.push((marker, event.ts, ends.get(&event.id.as_u64()).copied()));
     }
 }

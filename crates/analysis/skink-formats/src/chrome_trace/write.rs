@@ -42,9 +42,9 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
             events.add(format_args!(r#"{{"ph":"X","pid":{pid},"tid":{tid},"ts":{start},"dur":{duration},"cat":{category},{about}}}"#))?;
         }
         for (marker, id) in thread.markers.iter().zip(&mut marker_ids) {
-            let mut args = json!(marker.fields);
+            let mut args = json!(std::collections::BTreeMap::from_iter(marker.fields()));
             (args["detail"], args["category"]) =
-                (json!(marker.detail), json!(profile.categories.name(marker.category)));
+                (json!(marker.detail(profile)), json!(profile.categories.name(marker.category)));
             // Intervals are asynchronous events, since they need not nest with the slices.
             let phases = marker
                 .end_us
@@ -83,7 +83,7 @@ struct Slice {
 fn slices(profile: &Profile, thread: &Thread, paths: &Paths, now: &mut u64) -> Vec<Slice> {
     let jitter = JITTER_INTERVALS * 1_000_000 / u64::from(profile.run.rate_hz.max(1));
     let (mut slices, mut open) = (Vec::<Slice>::new(), Vec::<usize>::new());
-    for sample in thread.samples.iter().filter(|sample| sample.weight_us > 0) {
+    for sample in thread.samples.iter().filter(|sample| sample.weight > 0) {
         let line = paths.line_to(paths.of_stack(sample.stack));
         if sample.time_us > *now + jitter {
             (*now, open) = (sample.time_us, Vec::new());
@@ -96,7 +96,7 @@ fn slices(profile: &Profile, thread: &Thread, paths: &Paths, now: &mut u64) -> V
             open.push(slices.len());
             slices.push(Slice { path, start: *now, end: *now, category: frame.category });
         }
-        *now += sample.weight_us;
+        *now += sample.weight;
         open.iter().for_each(|&index| slices[index].end = *now);
     }
     slices

@@ -1,6 +1,6 @@
 use std::io::{self, Write};
 
-use skink_profile::analysis::self_times;
+use skink_profile::analysis::self_weights;
 use skink_profile::text::printable;
 use skink_profile::{Id, Profile, Table};
 
@@ -34,7 +34,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         path_of.push(paths.add(Path { parent, label: label_of[profile.leaf(id).function.index()] }));
     }
     let mut weights = vec![0; paths.len()];
-    for (path, weight) in path_of.iter().zip(self_times(profile)) {
+    for (path, weight) in path_of.iter().zip(self_weights(profile)) {
         weights[path.index()] += weight;
     }
 

@@ -38,10 +38,10 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         let node = &mut file.nodes[paths.of_stack(sample.stack).index() + 1];
         node.hit_count += 1;
         file.samples.push(node.id);
-        file.time_deltas.push(sample.weight_us as f64);
+        file.time_deltas.push(sample.weight as f64);
     }
     // One more ends the last, for readers that go by the deltas alone.
     file.samples.push(file.samples.last().copied().unwrap_or(1));
-    file.end_time = profile.total_us() as f64;
+    file.end_time = profile.total_weight() as f64;
     crate::write_json(out, &file)
 }

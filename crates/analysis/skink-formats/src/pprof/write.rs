@@ -37,7 +37,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         let mut sums = IndexMap::<_, [u64; 2], FxBuildHasher>::default();
         for sample in &thread.samples {
             let [count, us] = sums.entry(sample.stack).or_default();
-            (*count, *us) = (*count + 1, *us + sample.weight_us);
+            (*count, *us) = (*count + 1, *us + sample.weight);
         }
         let about = [
             (THREAD_LABEL, &thread.name),

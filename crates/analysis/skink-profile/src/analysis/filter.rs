@@ -3,11 +3,13 @@
 use std::ops::Range;
 
 use crate::trace::Trace;
-use crate::{Category, Frame, FunctionKind, Id, Profile, Stack};
+use crate::{Category, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
 /// Names match if they contain the text, in any case. A number matches that id alone.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
+    /// What the weights are to count, if not what the profile shows by default. Without samples of it, none are left.
+    pub measure: Option<Measure>,
     pub time_us: Option<Range<u64>>,
     pub thread: Option<String>,
     pub process: Option<String>,
@@ -22,22 +24,33 @@ pub struct Filter {
 
 impl Filter {
     pub fn apply(&self, profile: &mut Profile) {
+        if let Some(measure) = &self.measure {
+            choose_measure(profile, measure);
+        }
         profile.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
         let matching = self.function.as_deref().map(|name| functions_matching(profile, name));
         let wanted = matching.as_deref().map(|matching| stacks_through(profile, matching));
         profile.trace = profile.trace.take().and_then(|trace| self.narrow(trace, matching.as_deref()));
         for thread in &mut profile.threads {
-            thread.samples.retain(|sample| {
-                self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
-                    && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
-            });
+            for samples in [&mut thread.samples].into_iter().chain(thread.other_samples.values_mut()) {
+                samples.retain(|sample| {
+                    self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
+                        && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
+                });
+            }
             thread
                 .markers
                 .retain(|marker| self.time_us.as_ref().is_none_or(|range| range.contains(&marker.start_us)));
         }
+        let has_samples = |thread: &Thread| {
+            [&thread.samples]
+                .into_iter()
+                .chain(thread.other_samples.values())
+                .any(|samples| !samples.is_empty())
+        };
         profile
             .threads
-            .retain(|thread| !thread.samples.is_empty() || (wanted.is_none() && !thread.markers.is_empty()));
+            .retain(|thread| has_samples(thread) || (wanted.is_none() && !thread.markers.is_empty()));
         let pids: Vec<_> = profile.threads.iter().map(|thread| thread.pid).collect();
         profile.counters.retain(|counter| self.process.is_none() || pids.contains(&counter.pid));
         if let Some(range) = &self.time_us {
@@ -87,24 +100,28 @@ impl Filter {
             let is_native = profile.functions[frame.function].kind == FunctionKind::Native;
             (self.guest_only && is_native) || (self.fold_inlined && frame.inlining.is_some())
         }));
-        let old = std::mem::take(&mut profile.stacks);
-        let mut remains: Vec<Option<Id<Stack>>> = Vec::with_capacity(old.len());
-        for stack in old.values() {
-            let parent = stack.parent.and_then(|parent| remains[parent.index()]);
-            remains.push(if is_removed[stack.frame.index()] {
-                parent
-            } else {
-                Some(profile.stacks.add(Stack { parent, frame: stack.frame }))
-            });
-        }
-
         let mut threads = std::mem::take(&mut profile.threads);
-        for sample in threads.iter_mut().flat_map(|thread| &mut thread.samples) {
-            let category = profile.frames[old[sample.stack].frame].category;
+        let samples = threads.iter_mut().flat_map(Thread::all_samples_mut);
+        let samples = Vec::from_iter(samples.map(|sample| (profile.leaf(sample.stack).category, sample)));
+        let remains = profile.stacks.rebuild(|_, stack| (!is_removed[stack.frame.index()]).then_some(stack));
+        for (category, sample) in samples {
             sample.stack = with_category(profile, remains[sample.stack.index()], category);
         }
         profile.threads = threads;
     }
+}
+
+/// Makes the measure the profile's own, and drops the samples of all others.
+fn choose_measure(profile: &mut Profile, measure: &Measure) {
+    for thread in &mut profile.threads {
+        let mut all = std::mem::take(&mut thread.other_samples);
+        all.insert(profile.measure.clone(), std::mem::take(&mut thread.samples));
+        let running = all.get(&Measure::ElapsedTime).filter(|_| *measure == Measure::CpuTime);
+        let running =
+            running.map(|samples| samples.iter().copied().filter(|sample| sample.is_running()).collect());
+        thread.samples = all.remove(measure).or(running).unwrap_or_default();
+    }
+    profile.measure = measure.clone();
 }
 
 /// A sample keeps its category when its leaf goes. With no frame left, it is named after it.

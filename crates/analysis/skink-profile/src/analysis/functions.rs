@@ -1,32 +1,39 @@
 use std::cmp::Reverse;
 
-use super::{ranked, self_times};
+use super::{ranked, self_weights};
 use crate::{Function, FunctionKind, Id, Profile, Stack, Tier};
 
 /// One function's time, over all its tiers, inlined copies and threads.
 #[derive(Clone, Debug, PartialEq)]
-pub struct FunctionTime {
+pub struct FunctionWeight {
     pub function: Id<Function>,
-    pub self_us: u64,
+    pub self_weight: u64,
     /// A recursive function counts once in each sample.
-    pub total_us: u64,
+    pub total_weight: u64,
     /// The part of the total in which it was inlined.
-    pub inlined_us: u64,
+    pub inlined_weight: u64,
     /// The total by tier, the largest first. In a recursion the outermost call decides.
     pub tiers: Vec<(Id<Tier>, u64)>,
     /// Self time by line, the largest first, as far as lines are known.
     pub lines: Vec<(u32, u64)>,
 }
 
-impl FunctionTime {
+impl FunctionWeight {
     pub fn none(function: Id<Function>) -> Self {
-        FunctionTime { function, self_us: 0, total_us: 0, inlined_us: 0, tiers: vec![], lines: vec![] }
+        FunctionWeight {
+            function,
+            self_weight: 0,
+            total_weight: 0,
+            inlined_weight: 0,
+            tiers: vec![],
+            lines: vec![],
+        }
     }
 }
 
 /// Every function that is in a sample, by self time and then by total time.
-pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
-    let own = self_times(profile);
+pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
+    let own = self_weights(profile);
     let mut below = own.clone();
     let mut first_child = vec![None; profile.stacks.len()];
     let mut next_sibling = first_child.clone();
@@ -42,7 +49,7 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         }
     }
 
-    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionTime::none(id)).collect();
+    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionWeight::none(id)).collect();
     let mut open_calls = vec![0u32; times.len()];
     while let Some(visit) = pending.pop() {
         let stack = match visit {
@@ -55,11 +62,11 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         let frame = profile.leaf(stack);
         let (time, own, below) =
             (&mut times[frame.function.index()], own[stack.index()], below[stack.index()]);
-        time.self_us += own;
+        time.self_weight += own;
         time.lines.extend(frame.line.filter(|_| own > 0).map(|line| (line, own)));
         if open_calls[frame.function.index()] == 0 {
-            time.total_us += below;
-            time.inlined_us += frame.inlining.map_or(0, |_| below);
+            time.total_weight += below;
+            time.inlined_weight += frame.inlining.map_or(0, |_| below);
             if let Some((_, us)) = time.tiers.iter_mut().find(|(tier, _)| Some(*tier) == frame.tier) {
                 *us += below;
             } else if let Some(tier) = frame.tier {
@@ -72,14 +79,14 @@ pub fn function_times(profile: &Profile) -> Vec<FunctionTime> {
         pending.extend(children.map(Visit::Enter));
     }
 
-    times.retain(|time| time.total_us > 0);
+    times.retain(|time| time.total_weight > 0);
     for time in &mut times {
         time.tiers.sort_by_key(|&(_, us)| Reverse(us));
         if time.lines.len() > 1 {
             time.lines = ranked(time.lines.drain(..));
         }
     }
-    times.sort_by_cached_key(|time| Reverse((time.self_us, time.total_us)));
+    times.sort_by_cached_key(|time| Reverse((time.self_weight, time.total_weight)));
     times
 }
 
@@ -92,7 +99,7 @@ enum Visit {
 pub fn main_guest_callers(profile: &Profile) -> Vec<Option<(Id<Function>, u64)>> {
     let (mut nearest, mut times) =
         (Vec::<Option<Id<Function>>>::with_capacity(profile.stacks.len()), Vec::new());
-    for ((id, stack), us) in profile.stacks.iter().zip(self_times(profile)) {
+    for ((id, stack), us) in profile.stacks.iter().zip(self_weights(profile)) {
         let (function, caller) =
             (profile.leaf(id).function, stack.parent.and_then(|parent| nearest[parent.index()]));
         times.extend(caller.filter(|_| us > 0).map(|caller| ((function, caller), us)));

@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::hash::Hash;
 
 pub use filter::Filter;
-pub use functions::{FunctionTime, function_times, main_guest_callers};
+pub use functions::{FunctionWeight, function_weights, main_guest_callers};
 pub use markers::{MarkerTotal, marker_totals};
 use rustc_hash::FxHashMap;
 pub use tree::{Direction, TreeNode, call_tree};
@@ -17,17 +17,17 @@ pub use tree::{Direction, TreeNode, call_tree};
 use crate::{Category, Profile};
 
 /// The weight of the samples that end at each stack, by its index.
-pub fn self_times(profile: &Profile) -> Vec<u64> {
+pub fn self_weights(profile: &Profile) -> Vec<u64> {
     let mut times = vec![0; profile.stacks.len()];
     for sample in profile.samples() {
-        times[sample.stack.index()] += sample.weight_us;
+        times[sample.stack.index()] += sample.weight;
     }
     times
 }
 
 /// The categories that have time, the largest first.
-pub fn category_times(profile: &Profile) -> Vec<(Category, u64)> {
-    ranked(profile.samples().map(|sample| (profile.leaf(sample.stack).category, sample.weight_us)))
+pub fn category_weights(profile: &Profile) -> Vec<(Category, u64)> {
+    ranked(profile.samples().map(|sample| (profile.leaf(sample.stack).category, sample.weight)))
 }
 
 /// Adds up the times of equal keys. The largest comes first, and of equal ones the first seen.

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::self_times;
+use super::self_weights;
 use crate::{Function, Id, Profile, Stack};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,8 +19,8 @@ pub struct TreeNode {
     pub function: Id<Function>,
     /// 0 at the top. A node's parent is the last one before it with a smaller depth.
     pub depth: usize,
-    pub self_us: u64,
-    pub total_us: u64,
+    pub self_weight: u64,
+    pub total_weight: u64,
     /// Whether the function was inlined in most of this node's time.
     pub inlined: bool,
 }
@@ -30,7 +30,7 @@ type Member = (Id<Stack>, u64);
 
 /// The nodes with at least `min_us`, parents before children and the heaviest sibling first.
 pub fn call_tree(profile: &Profile, direction: Direction, min_us: u64) -> Vec<TreeNode> {
-    let own = self_times(profile);
+    let own = self_weights(profile);
     let mut below = own.clone();
     let mut children: Vec<Vec<Member>> = vec![Vec::new(); profile.stacks.len()];
     let mut top: Vec<Member> = Vec::new();
@@ -53,12 +53,12 @@ pub fn call_tree(profile: &Profile, direction: Direction, min_us: u64) -> Vec<Tr
         let depth = node.depth + 1;
         match direction {
             Direction::TopDown => {
-                node.self_us = members.clone().map(|(stack, _)| own[stack.index()]).sum();
+                node.self_weight = members.clone().map(|(stack, _)| own[stack.index()]).sum();
                 let callees = members.flat_map(|(stack, _)| children[stack.index()].iter().copied());
                 push_groups(profile, callees, depth, min_us, &mut pending);
             }
             Direction::BottomUp => {
-                node.self_us = if node.depth == 0 { node.total_us } else { 0 };
+                node.self_weight = if node.depth == 0 { node.total_weight } else { 0 };
                 let callers = members.filter_map(|(stack, time)| Some((profile.stacks[stack].parent?, time)));
                 push_groups(profile, callers, depth, min_us, &mut pending);
             }
@@ -82,12 +82,12 @@ fn push_groups(
     }
     let first = pending.len();
     for (function, members) in groups {
-        let total_us = members.iter().map(|(_, time)| time).sum();
+        let total_weight = members.iter().map(|(_, time)| time).sum();
         let inlined = members.iter().filter(|(stack, _)| profile.leaf(*stack).inlining.is_some());
-        let inlined = inlined.map(|(_, time)| time).sum::<u64>() > total_us / 2;
-        if total_us >= min_us {
-            pending.push((TreeNode { function, depth, self_us: 0, total_us, inlined }, members));
+        let inlined = inlined.map(|(_, time)| time).sum::<u64>() > total_weight / 2;
+        if total_weight >= min_us {
+            pending.push((TreeNode { function, depth, self_weight: 0, total_weight, inlined }, members));
         }
     }
-    pending[first..].sort_by_key(|(node, _)| node.total_us);
+    pending[first..].sort_by_key(|(node, _)| node.total_weight);
 }

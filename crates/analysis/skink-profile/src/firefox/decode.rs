@@ -2,18 +2,20 @@
 
 use rustc_hash::FxHashMap;
 
+use super::samples::{check_total_weights, decode_samples, infer_states};
 use super::timeline::{decode_counter, decode_markers};
 use super::{ReadError, schema};
 use crate::trace::Trace;
 use crate::{
-    Categories, Category, Frame, Function, FunctionKind, Id, Inlining, Library, Profile, Sample, Stack,
-    Thread, Tier,
+    Categories, Category, Context, Frame, Function, FunctionKind, Id, Inlining, Library, Measure, Profile,
+    Stack, Thread, Tier,
 };
 
 pub(super) type Result<T> = std::result::Result<T, ReadError>;
 
-/// About 30 years. Neither a time nor all weights together may pass it, so no sum can overflow.
-const MAX_MICROSECONDS: f64 = 1e15;
+/// About 30 years in microseconds, or a petabyte. Neither a time nor all weights of a measure together may pass it, so no
+/// sum can overflow.
+pub(super) const MAX_VALUE: f64 = 1e15;
 
 pub(super) fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {
     column.get(row).ok_or_else(|| ReadError::Damaged(format!("{name} has no row {row}")))
@@ -25,8 +27,16 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     let categories = categories(&file, &mut profile)?;
     let frames = frames(&file, &functions, &categories, &mut profile)?;
     let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
-    profile.threads =
-        file.threads.iter().map(|row| thread(&file, row, &stacks, &categories)).collect::<Result<_>>()?;
+    let contexts =
+        Vec::from_iter(file.skink.contexts.iter().map(|context| profile.contexts.add(context.clone())));
+    let of_version_1 = if file.skink.run.wall { Measure::ElapsedTime } else { Measure::CpuTime };
+    profile.measure = file.skink.measure.clone().unwrap_or(of_version_1);
+    let ids = Ids { functions: &functions, categories: &categories, stacks: &stacks, contexts: &contexts };
+    let threads = file.threads.iter().map(|row| thread(&file, row, &profile.measure, &ids));
+    profile.threads = threads.collect::<Result<_>>()?;
+    if file.skink.version == 1 {
+        infer_states(&mut profile);
+    }
     profile.counters = file.counters.iter().map(decode_counter).collect::<Result<_>>()?;
     let schema::Skink { run, mut decisions, event_loops, sources, mut trace, .. } = file.skink;
     for function in decisions.functions_mut().chain(trace.iter_mut().flat_map(Trace::functions_mut)) {
@@ -39,10 +49,16 @@ pub fn decode(file: schema::File) -> Result<Profile> {
         return Err(ReadError::Damaged("its calls do not nest, or add up to too much".to_owned()));
     }
     let profile = Profile { run, decisions, event_loops, sources, trace, ..profile };
-    if profile.samples().map(|sample| sample.weight_us as f64).sum::<f64>() > MAX_MICROSECONDS {
-        return Err(ReadError::Damaged("its weights add up to more than 30 years".to_owned()));
-    }
+    check_total_weights(&profile)?;
     Ok(profile)
+}
+
+/// The profile's id for each row of the file's tables.
+pub(super) struct Ids<'a> {
+    pub functions: &'a [Id<Function>],
+    pub categories: &'a [Category],
+    pub stacks: &'a [Id<Stack>],
+    pub contexts: &'a [Id<Context>],
 }
 
 fn functions(file: &schema::File, profile: &mut Profile) -> Result<Vec<Id<Function>>> {
@@ -139,27 +155,21 @@ fn categories(file: &schema::File, profile: &mut Profile) -> Result<Vec<Category
     })
 }
 
-fn thread(
-    file: &schema::File,
-    thread: &schema::Thread,
-    stacks: &[Id<Stack>],
-    categories: &[Category],
-) -> Result<Thread> {
-    let table = &thread.samples;
-    let sample = |row| {
-        Ok(Sample {
-            time_us: microseconds(*cell(&table.time, row, "samples.time")?)?,
-            weight_us: microseconds(*cell(&table.weight, row, "samples.weight")?)?,
-            stack: *cell(stacks, *cell(&table.stack, row, "samples.stack")?, "stackTable")?,
-        })
+fn thread(file: &schema::File, thread: &schema::Thread, measure: &Measure, ids: &Ids) -> Result<Thread> {
+    let other = |other: &schema::OtherSamples| {
+        if other.measure == *measure {
+            return Err(ReadError::Damaged("a thread has two tables of samples for one measure".to_owned()));
+        }
+        Ok((other.measure.clone(), decode_samples(&other.samples, &other.measure, ids)?))
     };
     Ok(Thread {
         pid: id(&thread.pid)?,
         tid: id(&thread.tid)?,
         start_us: microseconds(thread.register_time)?,
         end_us: microseconds(thread.unregister_time)?,
-        samples: (0..table.length).map(sample).collect::<Result<_>>()?,
-        markers: decode_markers(&thread.markers, &file.shared.string_array, categories)?,
+        samples: decode_samples(&thread.samples, measure, ids)?,
+        other_samples: thread.other_samples.iter().map(other).collect::<Result<_>>()?,
+        markers: decode_markers(&thread.markers, &file.shared.string_array, ids.categories, ids.functions)?,
         process: thread.process_name.clone(),
         name: thread.name.clone(),
     })
@@ -172,8 +182,9 @@ pub(super) fn id(text: &str) -> Result<u32> {
 
 pub(super) fn microseconds(milliseconds: f64) -> Result<u64> {
     let value = (milliseconds * 1000.0).round();
-    match (0.0..MAX_MICROSECONDS).contains(&value) {
-        true => Ok(value as u64),
-        false => Err(ReadError::Damaged(format!("{milliseconds} ms is not a possible time"))),
+    if (0.0..MAX_VALUE).contains(&value) {
+        Ok(value as u64)
+    } else {
+        Err(ReadError::Damaged(format!("{milliseconds} ms is not a possible time")))
     }
 }

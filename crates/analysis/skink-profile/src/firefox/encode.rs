@@ -1,7 +1,10 @@
+use std::borrow::Cow;
+
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::samples::encode_samples;
 use super::schema::{self, Filled};
 use super::timeline::{Schemas, encode_counter, encode_markers};
 use super::{PROCESSED_VERSION, SKINK_VERSION};
@@ -12,8 +15,11 @@ use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier}
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
 
+/// Most are borrowed from the profile. Markers' texts are made here.
+pub(super) type Strings<'a> = Table<Cow<'a, str>>;
+
 pub fn encode(profile: &Profile) -> impl Serialize {
-    let mut strings = Table::<&str>::default();
+    let mut strings = Strings::default();
     strings.reserve(profile.functions.len());
     let mut files = Table::<&str>::default();
     let mut hosts = Table::<Id<Function>>::default();
@@ -32,18 +38,18 @@ pub fn encode(profile: &Profile) -> impl Serialize {
         "length": hosts.len(),
         "libIndex": column(host_functions(), |host| host.library.map_or(profile.libraries.len(), Id::index)),
         "address": column(0..hosts.len(), |row| row),
-        "name": column(host_functions(), |host| strings.add(&host.name).index()),
+        "name": column(host_functions(), |host| strings.add((&host.name).into()).index()),
         "functionSize": nulls(hosts.len()),
     });
     let resource_table = json!({
         "length": profile.libraries.len(),
-        "name": column(profile.libraries.values(), |library| strings.add(library.name()).index()),
+        "name": column(profile.libraries.values(), |library| strings.add(library.name().into()).index()),
         "host": nulls(profile.libraries.len()),
         "type": Filled(RESOURCE_TYPE_LIBRARY.into(), profile.libraries.len()),
     });
     let sources = schema::Sources {
         length: files.len(),
-        filename: column(files.values(), |file| strings.add(file).index()),
+        filename: column(files.values(), |&file| strings.add(file.into()).index()),
         id: nulls(files.len()),
         start_line: Filled(1.into(), files.len()),
         start_column: Filled(1.into(), files.len()),
@@ -56,6 +62,8 @@ pub fn encode(profile: &Profile) -> impl Serialize {
         skink: schema::Skink {
             version: SKINK_VERSION,
             run: profile.run.clone(),
+            measure: Some(profile.measure.clone()),
+            contexts: profile.contexts.values().cloned().collect(),
             symbol_functions: column(hosts.values(), |host| host.index()),
             decisions: &profile.decisions,
             frame_optimizations: profile
@@ -69,7 +77,7 @@ pub fn encode(profile: &Profile) -> impl Serialize {
         },
         libs: column(libraries, |library| lib(library, &profile.run.architecture)),
         shared: schema::Shared {
-            string_array: column(strings.values(), |&text| text),
+            string_array: strings.into_values().collect(),
             sources,
             func_table,
             frame_table,
@@ -107,13 +115,13 @@ fn library_index(function: &Function) -> i64 {
 
 fn functions<'a>(
     profile: &'a Profile,
-    strings: &mut Table<&'a str>,
+    strings: &mut Strings<'a>,
     files: &mut Table<&'a str>,
 ) -> schema::Funcs {
     let rows = || profile.functions.values();
     schema::Funcs {
         length: profile.functions.len(),
-        name: column(rows(), |function| strings.add(&function.name).index()),
+        name: column(rows(), |function| strings.add((&function.name).into()).index()),
         is_js: column(rows(), |function| function.kind == FunctionKind::Guest),
         relevant_for_js: column(rows(), |function| function.kind == FunctionKind::Note),
         resource: column(rows(), library_index),
@@ -237,7 +245,7 @@ fn meta(profile: &Profile, schemas: &Schemas) -> Value {
 
 fn threads<'a>(
     profile: &'a Profile,
-    strings: &mut Table<&'a str>,
+    strings: &mut Strings<'a>,
     schemas: &mut Schemas<'a>,
 ) -> Vec<schema::Thread> {
     // The Firefox Profiler wants ids to be unique, and `exec` and the kernel both use them again.
@@ -255,20 +263,12 @@ fn threads<'a>(
             tid: unique(thread.tid, earlier),
             register_time: milliseconds(thread.start_us),
             unregister_time: milliseconds(thread.end_us),
-            samples: schema::Samples {
-                length: thread.samples.len(),
-                stack: column(&thread.samples, |sample| sample.stack.index()),
-                time: column(&thread.samples, |sample| milliseconds(sample.time_us)),
-                weight: column(&thread.samples, |sample| milliseconds(sample.weight_us)),
-                weight_type: "tracing-ms".to_owned(),
-                thread_cpu_delta: column(&thread.samples, |sample| {
-                    match profile.leaf(sample.stack).category {
-                        Category::Waiting => 0,
-                        _ => sample.weight_us,
-                    }
-                }),
-            },
-            markers: encode_markers(&thread.markers, strings, schemas),
+            samples: encode_samples(&thread.samples, &profile.measure),
+            other_samples: column(&thread.other_samples, |(measure, samples)| schema::OtherSamples {
+                measure: measure.clone(),
+                samples: encode_samples(samples, measure),
+            }),
+            markers: encode_markers(&thread.markers, profile, strings, schemas),
             rest: json!({
                 "isMainThread": thread.pid == thread.tid,
                 "processType": "default",

@@ -3,6 +3,7 @@
 mod decode;
 mod encode;
 mod pipeline;
+mod samples;
 mod schema;
 mod timeline;
 
@@ -17,8 +18,9 @@ use crate::input::{Input, ReadError};
 /// The Firefox Profiler's `preprocessedProfileVersion` that is written.
 const PROCESSED_VERSION: u32 = 70;
 
-/// The version of the whole file, as Skink reads it. Each older one must go on loading.
-const SKINK_VERSION: u32 = 1;
+/// The version of the whole file, as Skink reads it. Each older one must go on loading. Version 1 has no measures, thread
+/// states, contexts or typed markers.
+const SKINK_VERSION: u32 = 2;
 
 // The public functions only erase their argument's type, so that each caller need not compile the whole format again.
 

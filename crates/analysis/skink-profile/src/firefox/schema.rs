@@ -1,14 +1,13 @@
 //! The file's JSON, with the Firefox Profiler's names. Tables are columns of equal length. A field that
 //! is only written is there for the Firefox Profiler's sake.
 
-use std::collections::BTreeMap;
-
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decisions::Decisions;
 use crate::trace::Trace;
-use crate::{EventLoop, Run};
+use crate::{Context, EventLoop, Measure, Run, ThreadState};
 
 /// Enough to tell whether Skink wrote it.
 #[derive(Deserialize)]
@@ -38,6 +37,10 @@ pub struct File<Own = Skink, Text = String> {
 pub struct Skink<D = Decisions, S = crate::Sources, T = Trace> {
     pub version: u32,
     pub run: Run,
+    /// That of each thread's `samples`. It is missing in version 1.
+    pub measure: Option<Measure>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub contexts: Vec<Context>,
     /// The function that each row of `nativeSymbols` stands for.
     pub symbol_functions: Vec<usize>,
     #[serde(default)]
@@ -184,6 +187,8 @@ pub struct Thread {
     pub register_time: f64,
     pub unregister_time: f64,
     pub samples: Samples,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub other_samples: Vec<OtherSamples>,
     pub markers: Markers,
     #[serde(flatten)]
     pub rest: Value,
@@ -197,8 +202,20 @@ pub struct Samples {
     pub time: Vec<f64>,
     pub weight: Vec<f64>,
     pub weight_type: String,
-    #[serde(skip_deserializing, rename = "threadCPUDelta")]
-    pub thread_cpu_delta: Vec<u64>,
+    #[serde(skip_deserializing, skip_serializing_if = "Option::is_none", rename = "threadCPUDelta")]
+    pub thread_cpu_delta: Option<Vec<u64>>,
+    /// It is missing if the thread ran in every sample, and in version 1.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub state: Option<Vec<ThreadState>>,
+    /// Indexes into `skink.contexts`. It is missing if no sample has tags.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub context: Option<Vec<Option<usize>>>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct OtherSamples {
+    pub measure: Measure,
+    pub samples: Samples,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -220,10 +237,21 @@ pub struct MarkerData {
     /// The name of its schema.
     #[serde(rename = "type", skip_deserializing)]
     pub schema: String,
-    /// An index into the strings.
+    /// The text that is shown, as an index into the strings.
     pub detail: usize,
+    /// It is missing for a plain marker.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub skink: Option<TypedMarker>,
     #[serde(flatten)]
-    pub fields: BTreeMap<String, Value>,
+    pub fields: IndexMap<String, Value>,
+}
+
+/// A function is a row of `funcTable`.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum TypedMarker {
+    Optimized { function: usize, tier: String },
+    Deopt { function: usize, kind: String, reason: String },
 }
 
 #[derive(Serialize, Deserialize)]

@@ -3,9 +3,11 @@
 use serde_json::{Value, json};
 
 use super::decode::{Result, cell, id, microseconds};
-use super::encode::{column, milliseconds};
-use super::schema;
-use crate::{Category, Counter, FieldValue, Marker, Profile, Table};
+use super::encode::{Strings, column, milliseconds};
+use super::schema::{self, TypedMarker};
+use crate::{
+    Category, Counter, FieldValue, Fields, Function, Id, Marker, MarkerKind, Profile, Table, marker,
+};
 
 const PLAIN_SCHEMA: &str = "Event";
 
@@ -28,7 +30,7 @@ impl<'a> Schemas<'a> {
             FieldValue::Number(_) => "decimal",
             FieldValue::Text(_) => "string",
         };
-        schema_name(self.0.add(column(&marker.fields, |(name, value)| (&**name, format(value)))).index())
+        schema_name(self.0.add(column(marker.fields(), |(name, value)| (&**name, format(value)))).index())
     }
 
     pub fn encode(&self) -> Vec<Value> {
@@ -54,20 +56,32 @@ fn schema_name(index: usize) -> String {
 
 pub fn encode_markers<'a>(
     markers: &'a [Marker],
-    strings: &mut Table<&'a str>,
+    profile: &'a Profile,
+    strings: &mut Strings<'a>,
     schemas: &mut Schemas<'a>,
 ) -> schema::Markers {
     let field = |(name, value): (&String, &FieldValue)| (format!("{FIELD_PREFIX}{name}"), json!(value));
     schema::Markers {
         length: markers.len(),
-        name: column(markers, |marker| strings.add(&marker.name).index()),
+        name: column(markers, |marker| strings.add((&marker.name).into()).index()),
         category: column(markers, |marker| marker.category.index()),
         start_time: column(markers, |marker| milliseconds(marker.start_us)),
         end_time: column(markers, |marker| marker.end_us.map(milliseconds)),
         data: column(markers, |marker| schema::MarkerData {
             schema: schemas.name_for(marker),
-            detail: strings.add(&marker.detail).index(),
-            fields: marker.fields.iter().map(field).collect(),
+            detail: strings.add(marker.detail(profile)).index(),
+            skink: match &marker.kind {
+                MarkerKind::Plain { .. } => None,
+                MarkerKind::Optimized { function, tier } => {
+                    Some(TypedMarker::Optimized { function: function.index(), tier: tier.clone() })
+                }
+                MarkerKind::Deopt { function, kind, reason } => Some(TypedMarker::Deopt {
+                    function: function.index(),
+                    kind: kind.clone(),
+                    reason: reason.clone(),
+                }),
+            },
+            fields: marker.fields().map(field).collect(),
         }),
         phase: column(markers, |marker| marker.end_us.is_some().into()),
     }
@@ -77,6 +91,7 @@ pub fn decode_markers(
     table: &schema::Markers,
     strings: &[String],
     categories: &[Category],
+    functions: &[Id<Function>],
 ) -> Result<Vec<Marker>> {
     let string = |index| cell(strings, index, "stringArray").cloned();
     let field = |(key, value): (&String, &Value)| {
@@ -86,10 +101,25 @@ pub fn decode_markers(
     };
     let marker = |row| {
         let data = cell(&table.data, row, "markers.data")?;
+        let function_at = |index: &usize| cell(functions, *index, "funcTable").copied();
+        let kind = match &data.skink {
+            Some(TypedMarker::Optimized { function, tier }) => {
+                MarkerKind::Optimized { function: function_at(function)?, tier: tier.clone() }
+            }
+            Some(TypedMarker::Deopt { function, kind, reason }) => MarkerKind::Deopt {
+                function: function_at(function)?,
+                kind: kind.clone(),
+                reason: reason.clone(),
+            },
+            None => {
+                let fields: Fields = data.fields.iter().filter_map(field).collect();
+                let text = Some(string(data.detail)?).filter(|text| *text != marker::list(&fields));
+                MarkerKind::Plain { text: text.unwrap_or_default(), fields }
+            }
+        };
         Ok(Marker {
             name: string(*cell(&table.name, row, "markers.name")?)?,
-            detail: string(data.detail)?,
-            fields: data.fields.iter().filter_map(field).collect(),
+            kind,
             category: *cell(categories, *cell(&table.category, row, "markers.category")?, "categories")?,
             start_us: microseconds(*cell(&table.start_time, row, "markers.startTime")?)?,
             end_us: cell(&table.end_time, row, "markers.endTime")?.map(microseconds).transpose()?,

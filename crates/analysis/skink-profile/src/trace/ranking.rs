@@ -2,7 +2,7 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::FunctionCalls;
-use crate::analysis::{function_times, ranked};
+use crate::analysis::{function_weights, ranked};
 use crate::{Function, Id, Profile};
 
 /// One function's calls, over all threads.
@@ -32,9 +32,9 @@ pub fn ranking(profile: &Profile) -> IndexMap<Id<Function>, Ranked, FxBuildHashe
             rows.entry(edge.callee).and_modify(|row| row.callers.push((edge.caller, edge.calls)));
         }
     }
-    for time in if trace.is_timed { Vec::new() } else { function_times(profile) } {
+    for time in if trace.is_timed { Vec::new() } else { function_weights(profile) } {
         rows.entry(time.function).and_modify(|Ranked { sums, .. }| {
-            (sums.self_ns, sums.total_ns) = (time.self_us * 1000, time.total_us * 1000);
+            (sums.self_ns, sums.total_ns) = (time.self_weight * 1000, time.total_weight * 1000);
         });
     }
     rows.values_mut().for_each(|row| row.callers = ranked(row.callers.drain(..)));

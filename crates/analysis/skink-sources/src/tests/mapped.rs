@@ -38,6 +38,19 @@ fn a_bundles_helpers_keep_the_bundles_lines() {
 }
 
 #[test]
+fn a_cached_map_serves_later_profiles_without_its_file() {
+    let (mut project, mut cache) = (Project::new(), crate::MapCache::default());
+    project.write("a.js", GENERATED);
+    project.write("a.map", &busy_map("a.ts", ORIGINAL, true).to_json_string());
+    run(&mut project, "/top/a.js", GENERATED, "a.map");
+    assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
+    project.edit("a.map", "");
+    cache.tidy();
+    assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
+    assert_ne!(project.rows()[0], BUSY);
+}
+
+#[test]
 fn a_wrapper_does_not_shift_the_first_lines_columns() {
     let hidden = "(own) => {";
     for (key, wrapper, column_offset) in [

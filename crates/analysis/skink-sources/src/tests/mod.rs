@@ -9,12 +9,12 @@ use std::rc::Rc;
 use std::time::{Duration, SystemTime};
 
 use oxc_sourcemap::{SourceMap, Token};
-use skink_profile::analysis::function_times;
+use skink_profile::analysis::function_weights;
 use skink_profile::{Category, Frame, Function, FunctionKind, Profile, Sample, Thread};
 use tempfile::TempDir;
 
 use crate::text::Text;
-use crate::{ScriptText, Scripts};
+use crate::{MapCache, ScriptText, Scripts};
 
 /// In every name and text, `/top` stands for the temporary folder.
 struct Project {
@@ -106,19 +106,23 @@ impl Project {
         let column = running_column.filter(|_| script.needs_columns());
         let stack = self.profile.push_frame(None, Frame { line: running_line, column, ..frame });
         let samples = &mut self.profile.threads[0].samples;
-        samples.push(Sample { time_us: 0, weight_us: 100_000 - 1000 * samples.len() as u64, stack });
+        samples.push(Sample::new(0, 100_000 - 1000 * samples.len() as u64, stack));
     }
 
     fn applied(&self, applies_maps: bool) -> Profile {
+        self.applied_with(applies_maps, &mut MapCache::default())
+    }
+
+    fn applied_with(&self, applies_maps: bool, cache: &mut MapCache) -> Profile {
         let mut profile = self.profile.clone();
         let options = crate::Options { applies_maps, keeps_source: true, recording_started: self.started };
-        crate::apply(&mut profile, &self.scripts, options);
+        crate::apply(&mut profile, &self.scripts, cache, options);
         profile
     }
 
     /// Each function as `name file:line`, then each running line with its saved text. Warnings come last.
     fn rows_of(&self, profile: &Profile) -> Vec<String> {
-        let rows = function_times(profile).into_iter().map(|time| {
+        let rows = function_weights(profile).into_iter().map(|time| {
             let function = &profile.functions[time.function];
             let saved = profile.sources.get(function.file.as_ref().unwrap());
             let lines = time.lines.iter().map(|(line, _)| {

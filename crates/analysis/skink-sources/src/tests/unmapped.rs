@@ -137,7 +137,7 @@ fn only_scripts_with_notable_time_are_warned_about() {
         project.script(&format!("/top/{name}"), BUSY);
         project.sample(&format!("/top/{name}"), "busy", "busy|(", "work");
     }
-    project.profile.threads[0].samples[2].weight_us = 1000;
+    project.profile.threads[0].samples[2].weight = 1000;
     assert_eq!(project.rows()[3..], [format!("/top/b.js {TRANSFORMED} The same goes for 1 other script.")]);
 }
 

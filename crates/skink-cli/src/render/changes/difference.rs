@@ -27,7 +27,7 @@ pub fn diff(
 }
 
 pub fn diff_heading(out: &mut impl Write, difference: &Difference, layout: &Layout) -> io::Result<()> {
-    let total = difference.total_us;
+    let total = difference.total_weight;
     let [before, after] = [total.before, total.after].map(|us| duration(us as u64));
     let percent = signed_percent(100.0 * total.growth() / total.before);
     writeln!(
@@ -112,7 +112,7 @@ pub fn tables(difference: &Difference, limit: usize, layout: &Layout) -> [Vec<[S
             place,
         ]
     };
-    let largest = difference.total_us.before.max(difference.total_us.after);
+    let largest = difference.total_weight.before.max(difference.total_weight.after);
     let categories =
         difference.categories.iter().filter(|(_, change)| change.before.max(change.after) >= 0.01 * largest);
     let mut rows = vec![titles("Category", ["", ""])];

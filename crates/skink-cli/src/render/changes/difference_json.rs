@@ -45,7 +45,7 @@ fn details(difference: &Difference, is_wanted: impl Fn(&FunctionChange) -> bool)
     let collections = difference.collections;
     json!({
         "runs": { "before": difference.runs[0], "after": difference.runs[1] },
-        "total": time(&difference.total_us),
+        "total": time(&difference.total_weight),
         "in_proportion": difference.is_in_proportion(),
         "categories": Value::from_iter(difference.categories.iter().map(category)),
         "functions": Value::from_iter(difference.functions.iter().filter(|function| is_wanted(function)).map(function)),

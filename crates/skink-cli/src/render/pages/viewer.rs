@@ -6,7 +6,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 use skink_explain::{Finding, decided_lines, findings, history, notes};
-use skink_profile::analysis::function_times;
+use skink_profile::analysis::function_weights;
 use skink_profile::text::printable;
 use skink_profile::trace::{Trace, call_tree, ranking};
 use skink_profile::{Function, Id, Profile};
@@ -80,7 +80,8 @@ fn all_remarks(profile: &Profile, layout: &Layout) -> BTreeMap<usize, BTreeMap<u
 fn histories(profile: &Profile, findings: &[Finding]) -> BTreeMap<usize, Value> {
     let is_compiled =
         |&function: &Id<Function>| profile.decisions.compilations.iter().any(|it| it.function == function);
-    let times = if profile.decisions.compilations.is_empty() { Vec::new() } else { function_times(profile) };
+    let times =
+        if profile.decisions.compilations.is_empty() { Vec::new() } else { function_weights(profile) };
     let functions =
         findings.iter().map(|finding| finding.place.function).chain(times.iter().map(|time| time.function));
     let events = |function: Id<Function>| {

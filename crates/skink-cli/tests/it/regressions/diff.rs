@@ -17,7 +17,7 @@ fn save(sandbox: &Sandbox, name: &str, functions: &[(&str, &str, u32, u64)]) {
         };
         let frame = Frame::new(profile.functions.add(function), Category::JavaScript);
         let (stack, start) = (profile.push_frame(None, frame), samples.len() as u64);
-        samples.extend((start..start + ms).map(|ms| Sample { time_us: 1000 * ms, weight_us: 1000, stack }));
+        samples.extend((start..start + ms).map(|ms| Sample::new(1000 * ms, 1000, stack)));
     }
     profile.threads.push(Thread { samples, ..Thread::default() });
     firefox::write(&profile, std::fs::File::create(sandbox.path(name)).unwrap()).unwrap();

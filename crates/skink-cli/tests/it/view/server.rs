@@ -81,7 +81,7 @@ fn only_the_profile_is_served_on_loopback_to_the_right_host_and_origin() {
     let (head, body) = from_firefox(&firefox, "GET");
     assert_contains(&head, &format!("Access-Control-Allow-Origin: {FIREFOX}\r\n"));
     sandbox.write("profile.json.gz", body);
-    assert_eq!(sandbox.profile().total_us(), 7);
+    assert_eq!(sandbox.profile().total_weight(), 7);
     let functions =
         crate::firefox::ProfilerCli::open(&sandbox, "profile.json.gz").query("thread functions --thread t-0");
     assert_contains(&functions.to_string(), "work");

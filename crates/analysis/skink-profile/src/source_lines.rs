@@ -1,25 +1,8 @@
-//! What helps to explain a profile: how its event loops ran, and lines of its source. This is saved as it
-//! stands, so a field may be added, with a default, but never renamed or removed.
+//! The lines of source that a profile holds. They are saved as they stand.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-
-#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct EventLoop {
-    pub pid: u32,
-    pub tid: u32,
-    pub start_us: u64,
-    pub end_us: u64,
-    /// The time in which it was not waiting for events.
-    pub busy_us: u64,
-    pub turns: u64,
-    /// Whether anyone is waiting for it: it listens on a socket, or is GLib's.
-    pub is_service: bool,
-    /// The start and end of its longest turns, the longest first.
-    pub long_turns: Vec<[u64; 2]>,
-}
 
 /// Some lines of each file, by its name and by their numbers.
 pub type Sources = BTreeMap<String, BTreeMap<u32, SourceLine>>;

@@ -1,0 +1,54 @@
+//! What a sample's weight counts, and in which unit.
+
+use serde::{Deserialize, Serialize};
+
+/// Weights of different measures must never be added up.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Measure {
+    #[default]
+    CpuTime,
+    /// It includes the time in which a thread did not run. The samples of running threads give the CPU time.
+    ElapsedTime,
+    /// It includes memory that has been freed since.
+    AllocatedBytes,
+    /// The memory that was still in use when the profile ended.
+    LiveBytes,
+    /// An imported profile's own measure, such as `contentions`.
+    Other { name: String, unit: Unit },
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub enum Unit {
+    Microseconds,
+    Bytes,
+    /// A number of things, which the measure names.
+    Count,
+}
+
+impl Measure {
+    pub fn unit(&self) -> Unit {
+        match self {
+            Measure::CpuTime | Measure::ElapsedTime => Unit::Microseconds,
+            Measure::AllocatedBytes | Measure::LiveBytes => Unit::Bytes,
+            Measure::Other { unit, .. } => *unit,
+        }
+    }
+
+    /// Whether the weights are time that a thread spent, so that samples lie on a timeline.
+    pub fn is_thread_time(&self) -> bool {
+        matches!(self, Measure::CpuTime | Measure::ElapsedTime)
+    }
+
+    /// How a sentence names it, as in "512 MiB of live memory". An imported name is a user's text.
+    pub fn name(&self) -> &str {
+        match self {
+            Measure::CpuTime => "CPU time",
+            Measure::ElapsedTime => "elapsed time",
+            Measure::AllocatedBytes => "allocated memory",
+            Measure::LiveBytes => "live memory",
+            Measure::Other { name, .. } => name,
+        }
+    }
+}
