@@ -23,7 +23,7 @@ pub const TARGETS: [(&str, Target); 6] = [
 
 /// Whatever has been accepted can be analysed, saved and opened again.
 fn exercise(profile: &Profile) {
-    analysis::function_times(profile);
+    analysis::function_weights(profile);
     skink_explain::findings(profile);
     let mut saved = Vec::new();
     firefox::write(profile, &mut saved).expect("memory can be written");

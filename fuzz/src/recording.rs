@@ -37,7 +37,7 @@ fn record(target: impl FnOnce(Channel)) -> bool {
         target(channel);
         recorder.poll();
         recorder.close();
-        let profile = recorder.take_profile(Outcome::default());
+        let profile = recorder.snapshot().0.take_period(Outcome::default());
         crate::exercise(&profile);
         profile.functions.values().any(|function| function.kind == FunctionKind::Guest)
     })

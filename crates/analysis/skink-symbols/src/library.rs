@@ -1,6 +1,6 @@
 //! All that is known about one library's code.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Seek, Write};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
@@ -34,15 +34,12 @@ pub fn open(library: &Library, pid: u32, start: u64) -> io::Result<File> {
     }
     // The target may have changed its directory since it loaded the file, or have another root.
     let mapped_path = || {
-        let maps = fs::read_to_string(format!("/proc/{pid}/maps")).ok()?;
-        let line = maps.lines().find(|line| {
-            line.split('-').next().and_then(|text| u64::from_str_radix(text, 16).ok()) == Some(start)
-        })?;
-        Some(line[line.find('/')?..].to_owned())
+        let mappings = skink_files::mappings(Path::new(&format!("/proc/{pid}"))).ok()?;
+        mappings.into_iter().find(|mapping| mapping.addresses.start == start)?.file
     };
     open_regular(Path::new(&library.path)).or_else(|error| {
         let path = mapped_path().ok_or(error)?;
-        open_regular(Path::new(&format!("/proc/{pid}/root{path}")))
+        open_regular(Path::new(&format!("/proc/{pid}/root{}", path.display())))
     })
 }
 

@@ -7,10 +7,10 @@
 //! `ok LENGTH` and that many bytes, or `error TEXT`. A client names no file to the recorder, so it cannot have that
 //! write where it could not itself.
 
-use std::fs;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixStream};
+use std::path::Path;
 
 use skink_files::{Compression, OutputFile};
 use skink_profile::text::printable;
@@ -60,13 +60,14 @@ pub struct Client(UnixStream);
 impl Client {
     /// `process` is a folder of `/proc`: that of the recorder, or of any process that it records.
     pub fn connect(process: &str) -> io::Result<Self> {
-        let maps = fs::read(format!("/proc/{process}/maps")).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => io::Error::other("there is no such process"),
-            io::ErrorKind::PermissionDenied => io::Error::other("it belongs to another user"),
-            _ => error,
-        })?;
-        let maps = String::from_utf8_lossy(&maps);
-        let names = maps.lines().filter_map(|line| line.split_once(" /memfd:")?.1.split(' ').next());
+        let mappings =
+            skink_files::mappings(&Path::new("/proc").join(process)).map_err(|error| match error.kind() {
+                io::ErrorKind::NotFound => io::Error::other("there is no such process"),
+                io::ErrorKind::PermissionDenied => io::Error::other("it belongs to another user"),
+                _ => error,
+            })?;
+        let paths = mappings.iter().filter_map(|mapping| mapping.file.as_ref()?.to_str());
+        let names = paths.filter_map(|path| path.strip_prefix("/memfd:")?.split(' ').next());
         let names: Vec<_> = names.filter(|name| name.starts_with(NAME_PREFIX)).collect();
         if names.is_empty() {
             return Err(io::Error::other("it is not `skink record`, nor recorded by one"));

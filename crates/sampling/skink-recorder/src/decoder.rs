@@ -6,14 +6,16 @@
 
 use std::rc::Rc;
 
-use skink_profile::{Categories, Category, Marker, Profile};
+use skink_profile::notes::OPTIMIZED;
+use skink_profile::{Categories, Category, Marker, MarkerKind, Profile};
 use skink_wire::UnwindRules;
 use skink_wire::record::{Envelope, InstanceId, Message};
 
 use crate::code::replay::Replay;
-use crate::code::{Code, ScriptTexts};
+use crate::code::{Code, ScriptTexts, SourceFunction};
 use crate::decisions::Collector;
 use crate::instance::ProcessInstance;
+use crate::processes::Processes;
 use crate::{embedded, jit, spidermonkey, v8};
 
 /// Where several have an answer, the first one's counts.
@@ -50,7 +52,7 @@ pub trait Decoder {
     fn replay<'a>(&'a self, _process: InstanceId, _replay: &mut Replay<'a>) {}
 
     /// For a decoder that reads something besides the ring. `rules` lets it tell the target how to unwind.
-    fn poll(&mut self, _now_ns: u64, _rules: UnwindRules) {}
+    fn poll(&mut self, _processes: &Processes, _now_ns: u64, _rules: UnwindRules) {}
 
     /// The recording has ended.
     fn finish(&mut self, _now_ns: u64) {}
@@ -81,7 +83,8 @@ pub trait Decoder {
     }
 }
 
-pub type Processes = rustc_hash::FxHashMap<InstanceId, ProcessInstance>;
+/// A marker that names a function by its description, and keeps that alive.
+pub type RawMarker = Marker<Rc<SourceFunction>>;
 
 /// What one message can bear on.
 pub struct Context<'a> {
@@ -98,9 +101,9 @@ pub struct Context<'a> {
 /// Something for the timeline of the thread that sent the message.
 pub enum Event {
     /// A marker that the program made itself.
-    Marker(Marker),
+    Marker(RawMarker),
     /// A marker for what an engine did. It is dropped while sampling is paused, or if it repeats too often.
-    EngineMarker(Marker),
+    EngineMarker(RawMarker),
     Counter {
         id: u64,
         name: String,
@@ -121,8 +124,21 @@ impl Context<'_> {
         self.microseconds(self.from.time_ns)
     }
 
-    pub fn add_compiler_marker(&mut self, name: &str, detail: String) {
-        let marker = Marker { detail, ..Marker::instant(name, Category::Compilation, self.time_us()) };
+    pub fn add_optimized_marker(&mut self, code: &Code) {
+        let kind = MarkerKind::Optimized { function: code.function.clone(), tier: code.tier.name.to_owned() };
+        self.add_compiler_marker(OPTIMIZED, kind);
+    }
+
+    /// `name` is the marker's. The kind and the reason are in the engine's own words.
+    pub fn add_deopt_marker(&mut self, name: &str, function: Rc<SourceFunction>, [kind, reason]: [&str; 2]) {
+        self.add_compiler_marker(
+            name,
+            MarkerKind::Deopt { function, kind: kind.to_owned(), reason: reason.to_owned() },
+        );
+    }
+
+    fn add_compiler_marker(&mut self, name: &str, kind: MarkerKind<Rc<SourceFunction>>) {
+        let marker = Marker { kind, ..Marker::instant(name, Category::Compilation, self.time_us()) };
         self.events.push(Event::EngineMarker(marker));
     }
 }

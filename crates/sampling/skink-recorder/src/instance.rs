@@ -84,6 +84,11 @@ impl ProcessInstance {
         }
     }
 
+    /// Returns `None` if its id belongs to another PID namespace, so that `/proc` does not show it.
+    pub fn visible_pid(&self) -> Option<u32> {
+        proc::folder(self.start.as_ref()?).map(|_| self.pid)
+    }
+
     pub fn is_running(&self) -> bool {
         self.start.as_ref().is_some_and(proc::is_running)
     }

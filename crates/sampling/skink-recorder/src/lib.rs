@@ -1,5 +1,12 @@
 //! Turns what profiled processes send into a [`Profile`]. It runs in the `skink` process, or on a thread of a
 //! program that profiles itself.
+//!
+//! A [`Recorder`] drains the ring through its [`Intake`]. A decoder for each engine turns that engine's records into
+//! descriptions of code, and the assembler ties each frame of a sample to such a description or to a native address. Names
+//! and lines are joined in when a profile is built, which can be done at any time and any number of times.
+//!
+//! The owner must call [`Recorder::poll`] as often as that asks. Nothing in the ring is trusted, since any profiled process
+//! can write to it.
 
 #![cfg(target_os = "linux")]
 
@@ -10,11 +17,15 @@ mod decisions;
 mod decoder;
 mod embedded;
 mod instance;
+mod intake;
 mod jit;
 mod kernel;
+mod launches;
+mod options;
 #[allow(unsafe_code)]
 pub mod os;
 mod proc;
+mod processes;
 mod recorder;
 mod spidermonkey;
 mod v8;
@@ -24,24 +35,7 @@ mod window;
 #[cfg(doc)]
 use skink_profile::Profile;
 
-pub use self::recorder::{Outcome, Recorder};
-pub use self::window::Keep;
-
-pub const MAX_RATE_HZ: u32 = 10_000;
-
-#[derive(Clone, Copy, Debug)]
-pub struct Options {
-    pub rate_hz: u32,
-    pub wall: bool,
-    /// Whether to try `perf_event_open` before falling back to the CPU timer.
-    pub use_perf: bool,
-    pub inline_caches: bool,
-    /// Whether to save lines of the program's source.
-    pub source: bool,
-    /// A trace applies them later, with [`skink_sources::map_traced`], since it knows its functions by their generated places.
-    pub source_maps: bool,
-    pub keep: Keep,
-    pub starts_paused: bool,
-    /// Whether the recorder shares the target's process. It then reads no symbols until a profile is asked for.
-    pub is_in_target: bool,
-}
+pub use self::assemble::AGENT_WORK_PREFIXES;
+pub use self::intake::Intake;
+pub use self::options::{Keep, MAX_RATE_HZ, Options, Outcome};
+pub use self::recorder::{Recorder, Snapshot};

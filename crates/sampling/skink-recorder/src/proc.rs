@@ -47,10 +47,12 @@ pub fn is_running(start: &ProcessStart) -> bool {
 
 /// In order. Address space that is only reserved is left out.
 pub fn usable_memory(start: &ProcessStart) -> Option<Vec<Range<u64>>> {
-    let range = |line: &str| {
-        let (range, _) = line.split_once(' ').filter(|(_, access)| !access.starts_with("---"))?;
-        let (start, end) = range.split_once('-')?;
-        Some(u64::from_str_radix(start, 16).ok()?..u64::from_str_radix(end, 16).ok()?)
-    };
-    Some(read(start, "maps")?.lines().filter_map(range).collect())
+    let mappings = skink_files::mappings(&folder(start)?).ok()?;
+    Some(
+        mappings
+            .into_iter()
+            .filter(|mapping| mapping.is_accessible)
+            .map(|mapping| mapping.addresses)
+            .collect(),
+    )
 }

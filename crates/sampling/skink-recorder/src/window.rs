@@ -1,19 +1,8 @@
-//! The part of a recording that is still held, and what is known of it apart from its records.
+//! The part of a recording that is still retained, and what is known of it apart from its records: its pauses and its
+//! losses. This is the recorder's one record of whether it is paused.
 
 use std::collections::VecDeque;
-use std::time::Duration;
-
-/// How much of a recording to hold. The oldest goes first.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Keep {
-    pub time: Option<Duration>,
-    pub bytes: Option<usize>,
-}
-
-impl Keep {
-    pub const LEAST_TIME: Duration = Duration::from_millis(10);
-    pub const LEAST_BYTES: usize = 64 << 10;
-}
+use std::time::SystemTime;
 
 /// Records that found no room, or were left unfinished.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -24,6 +13,11 @@ pub struct Losses {
 }
 
 pub struct Window {
+    /// When the recording began, on the monotonic clock.
+    pub origin_ns: u64,
+    /// The same moment on the calendar.
+    pub started: SystemTime,
+    /// Where the retained part begins.
     pub start_ns: u64,
     /// One that is not over ends at `u64::MAX`.
     pauses: VecDeque<[u64; 2]>,
@@ -32,8 +26,17 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(start_ns: u64) -> Self {
-        Window { start_ns, pauses: VecDeque::new(), losses: [(start_ns, Losses::default())].into() }
+    pub fn new(origin_ns: u64, started: SystemTime) -> Self {
+        let losses = [(origin_ns, Losses::default())].into();
+        Window { origin_ns, started, start_ns: origin_ns, pauses: VecDeque::new(), losses }
+    }
+
+    pub fn since_origin_us(&self, time_ns: u64) -> u64 {
+        time_ns.saturating_sub(self.origin_ns) / 1000
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused_since().is_some()
     }
 
     pub fn paused_since(&self) -> Option<u64> {
@@ -85,7 +88,7 @@ mod tests {
 
     #[test]
     fn only_what_lies_in_the_window_counts() {
-        let mut window = Window::new(0);
+        let mut window = Window::new(0, SystemTime::UNIX_EPOCH);
         for (time_us, is_paused, samples) in
             [(1, true, 5), (2, false, 5), (4, true, 7), (6, false, 7), (8, true, 10)]
         {

@@ -5,14 +5,14 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use skink_preload::{Obstacle, PRELOAD_VARIABLE, PathBuffer, SESSION_VARIABLE};
 use skink_profile::Profile;
 use skink_recorder::control::{Request, answer};
-use skink_recorder::{Outcome, Recorder};
+use skink_recorder::{Outcome, Recorder, Snapshot};
 
 use crate::control::Listener;
 use crate::os::{self, BlockedSignals, Exit, SharedMemory, Target};
@@ -21,7 +21,12 @@ use crate::{Agent, Error, Launch, Observer};
 /// How often the heap's free pages go back to the kernel.
 const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// Work that would keep the ring waiting.
+/// How many finished profiles may wait to be saved. After that, the next one waits too, and so bounds the memory.
+const MAX_QUEUED_JOBS: usize = 2;
+/// How often the ring is drained while a profile is being built.
+const QUEUEING_INTERVAL: Duration = Duration::from_millis(5);
+
+/// The saving of a profile, which has a thread of its own.
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
 /// Runs the command to its end, and returns the profile of all that is still held.
@@ -52,9 +57,10 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
 
     let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
     let exit = thread::scope(|scope| {
-        let (jobs, queue) = mpsc::channel::<Job>();
+        let (jobs, queue) = mpsc::sync_channel::<Job>(MAX_QUEUED_JOBS);
         scope.spawn(|| queue.into_iter().for_each(|job| job()));
-        let exit = Running { launch, observer, recorder: &mut recorder, jobs }.until_exit(&target, requests);
+        let exit = Running { launch, observer, target: &target, recorder: &mut recorder, jobs, exit: None }
+            .until_exit(requests);
         os::favor_speed();
         recorder.close();
         exit
@@ -79,12 +85,15 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
 struct Running<'a, 'r, 'm> {
     launch: &'a Launch,
     observer: &'a dyn Observer,
+    target: &'a Target,
     recorder: &'r mut Recorder<'m>,
-    jobs: Sender<Job<'a>>,
+    jobs: SyncSender<Job<'a>>,
+    /// Once it is set, the target has been reaped, and its id must not be used again.
+    exit: Option<Exit>,
 }
 
-impl Running<'_, '_, '_> {
-    fn until_exit(mut self, target: &Target, requests: Receiver<(Request, UnixStream)>) -> Exit {
+impl<'a> Running<'a, '_, '_> {
+    fn until_exit(mut self, requests: Receiver<(Request, UnixStream)>) -> Exit {
         let (period, mut period_start) = (self.launch.period.unwrap_or(Duration::MAX), Instant::now());
         let mut released = Instant::now();
         loop {
@@ -92,21 +101,24 @@ impl Running<'_, '_, '_> {
             requests.try_iter().for_each(|(request, client)| self.serve(request, client));
             if period_start.elapsed() >= period {
                 period_start = Instant::now();
-                let (profile, observer) = (self.recorder.take_profile(outcome(self.launch)), self.observer);
-                _ = self.jobs.send(Box::new(|| observer.on_period(profile)));
+                let (outcome, observer) = (outcome(self.launch), self.observer);
+                self.build_and_save(|snapshot| {
+                    let profile = snapshot.take_period(outcome);
+                    Box::new(|| observer.on_period(profile))
+                });
             }
             if released.elapsed() >= RELEASE_INTERVAL {
                 released = Instant::now();
                 os::release_free_pages();
             }
-            if let Some(exit) = target.wait(pause.min(period.saturating_sub(period_start.elapsed()))) {
+            let pause = pause.min(period.saturating_sub(period_start.elapsed()));
+            if let Some(exit) = self.exit.take().or_else(|| self.target.wait(pause)) {
                 return exit;
             }
         }
     }
 
     fn serve(&mut self, request: Request, client: UnixStream) {
-        let output = &self.launch.output;
         let compression = match request {
             Request::Start | Request::Stop => {
                 self.recorder.set_paused(request == Request::Stop);
@@ -116,16 +128,38 @@ impl Running<'_, '_, '_> {
             Request::Save => None,
             Request::Dump(compression) => Some(compression),
         };
-        let profile = self.recorder.profile(outcome(self.launch));
-        _ = self.jobs.send(Box::new(move || {
-            let (path, mut bytes) = (output.path(), Vec::new());
-            let result = match compression {
-                Some(compression) => compression.write(&profile, &mut bytes).map(|()| bytes),
-                None => (output.save(&profile).map(|()| path.as_os_str().as_bytes().to_vec()))
-                    .map_err(|error| io::Error::other(format!("cannot write {}: {error}", path.display()))),
-            };
-            _ = answer(&client, result);
-        }));
+        let (outcome, output) = (outcome(self.launch), &self.launch.output);
+        self.build_and_save(|snapshot| {
+            let profile = snapshot.profile(outcome);
+            Box::new(move || {
+                let (path, mut bytes) = (output.path(), Vec::new());
+                let result = match compression {
+                    Some(compression) => compression.write(&profile, &mut bytes).map(|()| bytes),
+                    None => (output.save(&profile).map(|()| path.as_os_str().as_bytes().to_vec())).map_err(
+                        |error| io::Error::other(format!("cannot write {}: {error}", path.display())),
+                    ),
+                };
+                _ = answer(&client, result);
+            })
+        });
+    }
+
+    /// Builds a profile on this thread, and queues the job that saves it. Meanwhile another thread drains the ring and
+    /// forwards signals. If that cannot be started, the ring has to hold what comes.
+    fn build_and_save(&mut self, build: impl FnOnce(Snapshot) -> Job<'a>) {
+        let Running { target, recorder, jobs, exit, .. } = self;
+        let (snapshot, intake) = recorder.snapshot();
+        thread::scope(|scope| {
+            // The other thread ends when the sender is dropped, even by a panic.
+            let (_building, is_building) = mpsc::channel::<()>();
+            _ = thread::Builder::new().spawn_scoped(scope, move || {
+                while exit.is_none() && is_building.try_recv() == Err(TryRecvError::Empty) {
+                    intake.queue_messages();
+                    *exit = target.wait(QUEUEING_INTERVAL);
+                }
+            });
+            _ = jobs.send(build(snapshot));
+        });
     }
 }
 

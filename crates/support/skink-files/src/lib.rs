@@ -5,7 +5,9 @@
 #![forbid(unsafe_code)]
 
 mod input;
+mod mappings;
 mod output;
 
 pub use input::{Owners, open_regular, read_script};
+pub use mappings::{Mapping, mappings};
 pub use output::{Compression, OutputFile};

@@ -29,6 +29,12 @@ pub enum RawFrame {
     Note(&'static str),
 }
 
+impl RawFrame {
+    pub fn code(&self) -> Option<&Code> {
+        if let RawFrame::Engine(code, _) | RawFrame::Named { code, .. } = self { Some(code) } else { None }
+    }
+}
+
 pub struct RawFrames {
     /// Leaf first.
     pub frames: Vec<RawFrame>,

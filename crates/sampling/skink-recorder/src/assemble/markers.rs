@@ -1,8 +1,10 @@
 //! Keeps markers within bounds. A program can bail out a million times a second.
 
 use rustc_hash::FxHashMap;
-use skink_profile::{Category, Marker};
+use skink_profile::{Category, FieldValue, Marker, MarkerKind};
 use skink_wire::record::{self, Topic};
+
+use crate::decoder::RawMarker;
 
 const MAX_MARKERS: u64 = 1_000_000;
 /// Of instants with the same name and detail.
@@ -16,29 +18,31 @@ pub struct MarkerLimits {
 }
 
 impl MarkerLimits {
-    pub fn holding<'a>(markers: impl Iterator<Item = &'a Marker>) -> Self {
+    pub fn retaining<'a>(markers: impl Iterator<Item = &'a RawMarker>) -> Self {
         let mut limits = MarkerLimits::default();
         markers.for_each(|marker| _ = limits.admits(marker));
         limits
     }
 
     /// Call before [`admits`](Self::admits), for an engine's markers.
-    pub fn is_repeated_too_often(&mut self, marker: &Marker) -> bool {
+    pub fn is_repeated_too_often(&mut self, marker: &RawMarker) -> bool {
         if marker.end_us.is_some() || self.offered >= MAX_MARKERS {
             return false;
         }
-        let repeats = self.repeats.entry((marker.name.clone(), marker.detail.clone())).or_default();
+        let repeats = self
+            .repeats
+            .entry((marker.name.clone(), marker.detail_with(|source| &source.function.name).into_owned()))
+            .or_default();
         *repeats = repeats.saturating_add(1);
         *repeats > MAX_REPEATS
     }
 
-    pub fn admits(&mut self, marker: &Marker) -> bool {
-        const MAP_BYTES: usize = 640;
+    pub fn admits(&mut self, marker: &RawMarker) -> bool {
         self.offered += 1;
         let has_room = self.offered <= MAX_MARKERS;
-        let fields = if marker.fields.is_empty() { 0 } else { MAP_BYTES + marker.detail.len() };
-        self.retained_bytes +=
-            usize::from(has_room) * (size_of::<Marker>() + marker.name.len() + marker.detail.len() + fields);
+        if has_room {
+            self.retained_bytes += bytes_of(marker);
+        }
         has_room
     }
 
@@ -47,15 +51,28 @@ impl MarkerLimits {
     }
 }
 
+/// About how much memory a marker takes.
+fn bytes_of(marker: &RawMarker) -> usize {
+    const FIELD_BYTES: usize = 160;
+    let text = match &marker.kind {
+        MarkerKind::Plain { text, .. } => text.len(),
+        MarkerKind::Optimized { tier, .. } => tier.len(),
+        MarkerKind::Deopt { kind, reason, .. } => kind.len() + reason.len(),
+    };
+    let fields = marker.fields().map(|(name, value)| {
+        FIELD_BYTES + name.len() + if let FieldValue::Text(text) = value { text.len() } else { 0 }
+    });
+    size_of::<RawMarker>() + marker.name.len() + text + fields.sum::<usize>()
+}
+
 /// `text` is the record's trailer, and both times count from `origin_ns`.
-pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) -> Marker {
+pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) -> RawMarker {
     let text = String::from_utf8_lossy(text);
     let (name, detail) = text.split_once('\0').unwrap_or((&text, ""));
     let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
     Marker {
         name: name.to_owned(),
-        detail: detail.to_owned(),
-        fields: Default::default(),
+        kind: MarkerKind::text(detail),
         category: match Topic::from_wire(marker.topic) {
             Some(Topic::Collector) => Category::GarbageCollection,
             Some(Topic::Compiler) => Category::Compilation,

@@ -7,7 +7,7 @@ use skink_symbols::NativeFrame;
 use crate::decoder::Decoder;
 
 /// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
-const AGENT_WORK_PREFIXES: [&str; 13] = [
+pub const AGENT_WORK_PREFIXES: [&str; 13] = [
     "__cyg_profile_func_",
     "skink_trace_memory::",
     "skink_trace_agent::engine::",

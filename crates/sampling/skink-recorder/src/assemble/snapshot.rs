@@ -1,86 +1,152 @@
-//! Builds a profile of all that is held, and leaves that as it is.
+//! Builds a profile of all that is retained, and leaves that as it is.
 
 use std::collections::BTreeMap;
-use std::time::SystemTime;
+use std::env;
+use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
 use skink_profile::notes::UNSAMPLED;
-use skink_profile::text::shell_words;
+use skink_profile::text::{counted, shell_words};
 use skink_profile::{
-    Category, Counts, EventLoop, Function, FunctionKind, Id, PrefixTree, Profile, Run, Sample, Stack, Thread,
+    Category, Counts, EventLoop, Function, FunctionKind, Id, Measure, PrefixTree, Profile, Run, Sample,
+    Stack, Thread,
 };
-use skink_wire::record::Activity;
+use skink_sources::MapCache;
 
+use super::engines::Engines;
 use super::frame_table::{Flaws, FrameTable};
 use super::resolve::Resolver;
+use super::samples::Samples;
 use super::thread::RawSample;
 use super::{Assembler, warnings};
+use crate::Outcome;
+use crate::code::FunctionIds;
 use crate::code::replay::Replay;
 
 impl Assembler {
-    /// Adds what the records say to `run`. `cpu_us` is the kernel's count, if that is for the same time.
-    pub fn profile(&mut self, run: Run, cpu_us: Option<u64>, began: SystemTime) -> Profile {
+    /// `warnings` are the caller's own, and come after the assembler's.
+    pub fn profile(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
+        let profile = self.build(end_ns, outcome, warnings);
+        // The next profile may be hours away, and a bundle's map can take more memory than all the samples.
+        self.source_maps = MapCache::default();
+        profile
+    }
+
+    /// The same, and then all of it is evicted. Source maps stay decoded for the next period.
+    pub fn take_period(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
+        let profile = self.build(end_ns, outcome, warnings);
+        self.evict_all(end_ns);
+        profile
+    }
+
+    fn build(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
+        self.retain_exactly(end_ns);
         self.settle_samples(u64::MAX);
-        for thread in &mut self.threads {
-            thread.place_wait(&mut self.stacks);
+        for thread in self.threads.iter_mut() {
+            thread.place_wait(&mut self.samples.stacks);
             thread.samples.sort_by_key(|sample| sample.time_ns);
         }
-        let (symbol_warnings, origin_us) = (self.symbolizer.wait(), run.earlier_us);
-        self.texts.look_for_maps();
-        let stacks = PrefixTree::with_capacity(self.stacks.stacks.len() / 4 * 5);
-        let mut profile = Profile { run, categories: self.categories.clone(), stacks, ..Default::default() };
-        let frames = FrameTable::new(
-            &mut profile,
-            &self.stacks,
-            &self.symbolizer,
-            &self.decoders,
-            &self.decisions,
-            origin_us,
-        );
-        let mut resolver = Resolver::new(profile, &self.stacks, frames);
-        let stacks = self.resolve_samples(&mut resolver);
-        let Resolver { mut profile, frames, has_nameless_code, .. } = resolver;
-        profile.decisions.tier_ranks = frames.code_frames.ranks;
-        self.add_threads(stacks, &mut profile);
-        profile.counters = self.counters.since(origin_us);
-        profile.run.cpu_us = cpu_us.filter(|_| !self.has_had_overrides).unwrap_or_else(|| profile.cpu_us());
-        if self.tally.is_in_target {
+        let symbol_warnings = self.samples.symbolizer.wait();
+        let owners_cpu_us = outcome.cpu_us;
+        let (mut profile, has_nameless_code) = self.resolve(self.run(end_ns, outcome, warnings));
+
+        // The owner's count is for the whole recording, and includes pauses unless the recorder is in its target.
+        let is_whole = self.window.start_ns == self.window.origin_ns
+            && (profile.run.pauses.is_empty() || self.options.is_in_target)
+            && !self.processes.has_had_own_pause;
+        profile.run.cpu_us = owners_cpu_us.filter(|_| is_whole).unwrap_or_else(|| profile.cpu_us());
+        if self.options.is_in_target {
             add_missed_threads(&mut profile);
         }
         self.tally.has_nameless_code = has_nameless_code;
         self.tally.fill_in(&mut profile.run);
-        profile.run.engines = self.decoders.iter().flat_map(|decoder| decoder.engines()).collect();
+
         let options = skink_sources::Options {
-            applies_maps: self.applies_source_maps,
-            keeps_source: self.keeps_source,
-            recording_started: began,
+            applies_maps: self.options.source_maps,
+            keeps_source: self.options.source,
+            recording_started: self.window.started,
         };
-        skink_sources::apply(&mut profile, &self.texts.all(), options);
-        let own = warnings::about(&profile, &self.tally, &self.decoders)
+        skink_sources::apply(&mut profile, &self.engines.texts.all(), &mut self.source_maps, options);
+        let own = warnings::about(&profile, &self.tally, &self.engines.decoders)
             .into_iter()
             .chain(self.marker_limits.warning());
-        let others = self.decisions.warnings().into_iter().chain(self.launches.warnings());
+        let others = self.engines.decisions.warnings().into_iter().chain(self.launches.warnings());
         profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));
         profile
+    }
+
+    /// What is known of the run without looking at its samples.
+    fn run(&self, end_ns: u64, outcome: Outcome, mut warnings: Vec<String>) -> Run {
+        let (earlier_us, losses) = (self.window.since_origin_us(self.window.start_ns), self.window.losses());
+        if losses.markers > 0 {
+            warnings.push(format!("Skink fell behind and dropped {}.", counted(losses.markers, "marker")));
+        }
+        let started = self.window.started + Duration::from_micros(earlier_us);
+        Run {
+            command: outcome.command,
+            exit_status: outcome.exit_status,
+            started_unix_ms: started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis()
+                as u64,
+            duration_us: end_ns.saturating_sub(self.window.start_ns) / 1000,
+            architecture: env::consts::ARCH.to_owned(),
+            engines: self.engines.decoders.iter().flat_map(|decoder| decoder.engines()).collect(),
+            rate_hz: self.options.rate_hz,
+            wall: self.options.wall,
+            counts: Counts {
+                dropped_samples: losses.samples,
+                dropped_events: losses.events.saturating_add(losses.markers),
+                ..Default::default()
+            },
+            warnings,
+            earlier_us,
+            pauses: self.window.pauses_until(end_ns),
+            ..Default::default()
+        }
+    }
+
+    /// Makes a profile with the places of the scripts that ran. Also returns whether any address stayed without a name.
+    fn resolve(&self, run: Run) -> (Profile, bool) {
+        let Samples { stacks, symbolizer, .. } = &self.samples;
+        let Engines { decoders, texts, decisions, categories } = &self.engines;
+        texts.look_for_maps();
+        let origin_us = run.earlier_us;
+        let mut profile = Profile {
+            measure: if run.wall { Measure::ElapsedTime } else { Measure::CpuTime },
+            run,
+            categories: categories.clone(),
+            stacks: PrefixTree::with_capacity(stacks.stacks.len() / 4 * 5),
+            counters: self.counters.since(origin_us),
+            ..Default::default()
+        };
+        let table = FrameTable::new(&mut profile, stacks, symbolizer, decoders, decisions, origin_us);
+        let mut resolver = Resolver::new(profile, stacks, table);
+        let stacks = self.resolve_samples(&mut resolver);
+        let Resolver { mut profile, table, has_nameless_code, .. } = resolver;
+        let mut code_frames = table.code_frames;
+        profile.decisions.tier_ranks = code_frames.ranks;
+        self.add_threads(stacks, &mut code_frames.ids, &mut profile);
+        (profile, has_nameless_code)
     }
 
     /// Each thread's stacks. Each process instance's samples are resolved in order of time, since its code changes.
     fn resolve_samples(&self, resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
         let mut instances = BTreeMap::<_, Vec<usize>>::new();
-        for (index, thread) in self.threads.iter().enumerate() {
+        let threads = Vec::from_iter(self.threads.iter());
+        for (index, thread) in threads.iter().enumerate() {
             instances.entry(thread.instance.0).or_default().push(index);
         }
-        let (mut stacks, mut sampled_ns) = (vec![Vec::new(); self.threads.len()], 0u64);
+        let (mut stacks, mut sampled_ns) = (vec![Vec::new(); threads.len()], 0u64);
         for own in instances.into_values() {
             let mut samples: Vec<_> = own
                 .iter()
-                .flat_map(|&index| self.threads[index].samples.iter().map(move |sample| (index, sample)))
+                .flat_map(|&index| threads[index].samples.iter().map(move |sample| (index, sample)))
                 .collect();
             samples.sort_by_key(|(_, sample)| sample.time_ns);
             let mut replay = Replay::default();
-            self.decoders
+            self.engines
+                .decoders
                 .iter()
-                .for_each(|decoder| decoder.replay(self.threads[own[0]].instance, &mut replay));
+                .for_each(|decoder| decoder.replay(threads[own[0]].instance, &mut replay));
             resolver.invalidate_replayed();
             for (index, sample) in samples {
                 if replay.advance_to(sample.time_ns) {
@@ -92,24 +158,29 @@ impl Assembler {
                     sampled_ns =
                         sampled_ns.saturating_add(if sample.is_running() { sample.weight_ns } else { 0 });
                 }
-                stacks[index].push(during(sample.activity, resolved.stack, &mut resolver.profile));
+                stacks[index].push(during(sample, resolved.stack, &mut resolver.profile));
             }
         }
         resolver.profile.run.counts.sampled_cpu_us = sampled_ns / 1000;
         stacks
     }
 
-    fn add_threads(&self, stacks: Vec<Vec<Id<Stack>>>, profile: &mut Profile) {
-        let origin_ns = self.start_ns + 1000 * profile.run.earlier_us;
+    fn add_threads(&self, stacks: Vec<Vec<Id<Stack>>>, ids: &mut FunctionIds, profile: &mut Profile) {
+        let origin_ns = self.window.origin_ns + 1000 * profile.run.earlier_us;
         let end_ns = origin_ns + 1000 * profile.run.duration_us;
         for (thread, stacks) in self.threads.iter().zip(stacks) {
             let event_loop =
                 thread.event_loop(origin_ns, end_ns).and_then(|found| of_a_guest(found, &stacks, profile));
             profile.event_loops.extend(event_loop);
-            let thread = thread.in_profile(origin_ns, profile.run.earlier_us, stacks);
-            profile
-                .threads
-                .extend((!thread.samples.is_empty() || !thread.markers.is_empty()).then_some(thread));
+            let markers = thread
+                .markers
+                .iter()
+                .map(|marker| marker.clone().map_function(|source| ids.add(&source, profile)));
+            let markers = markers.collect();
+            let thread = thread.in_profile(origin_ns, profile.run.earlier_us, stacks, markers);
+            if !thread.samples.is_empty() || !thread.markers.is_empty() {
+                profile.threads.push(thread);
+            }
         }
     }
 }
@@ -119,7 +190,7 @@ fn add_missed_threads(profile: &mut Profile) {
     let weight_us = profile.run.cpu_us.saturating_sub(profile.cpu_us());
     if weight_us > (profile.run.cpu_us / 20).max(10_000) {
         let frame = profile.note(UNSAMPLED, Category::Other);
-        let samples = vec![Sample { time_us: 0, weight_us, stack: profile.push_frame(None, frame) }];
+        let samples = vec![Sample::new(0, weight_us, profile.push_frame(None, frame))];
         let (pid, process) = (std::process::id(), shell_words(&profile.run.command));
         profile.threads.push(Thread {
             pid,
@@ -155,12 +226,15 @@ fn of_a_guest(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile
     has_guest.then_some(event_loop)
 }
 
-fn during(activity: Activity, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {
+/// Gives the leaf of a sample's stack the category of what the thread was doing there.
+fn during(sample: &RawSample, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {
     let (parent, mut leaf) = (profile.stacks[stack].parent, *profile.leaf(stack));
-    leaf.category = match (activity, leaf.category) {
-        (Activity::System, Category::Native) => Category::System,
-        (Activity::Waiting, _) => Category::Waiting,
-        _ => return stack,
-    };
+    if !sample.is_running() {
+        leaf.category = Category::Waiting;
+    } else if sample.is_in_kernel && leaf.category == Category::Native {
+        leaf.category = Category::System;
+    } else {
+        return stack;
+    }
     profile.push_frame(parent, leaf)
 }

@@ -1,8 +1,6 @@
 //! The stacks of the samples that are held. Their frames stay places in code until a profile is built, and keep
 //! that code's description alive.
 
-use std::rc::Rc;
-
 use rustc_hash::FxHashSet;
 use skink_profile::{Id, Node, PrefixTree, Table};
 use skink_symbols::Symbolizer;
@@ -23,6 +21,10 @@ impl Node for RawStack {
     fn parent(&self) -> Option<Id<Self>> {
         self.parent
     }
+
+    fn with_parent(self, parent: Option<Id<Self>>) -> Self {
+        RawStack { parent, ..self }
+    }
 }
 
 /// A thread's last stack, root first. The next one mostly begins the same, and is only added from where
@@ -37,7 +39,7 @@ pub struct Stacks {
     /// By place. They are looked up while the target runs, and not while the user waits for the profile.
     pub active_functions: Vec<Box<[ActiveFunction]>>,
     /// The code that the places keep alive.
-    held: FxHashSet<*const Code>,
+    counted_code: FxHashSet<*const Code>,
     code_bytes: usize,
 }
 
@@ -73,10 +75,13 @@ impl Stacks {
     }
 
     fn push(&mut self, parent: Option<Id<RawStack>>, frame: RawFrame) -> Id<RawStack> {
-        let frame = self.frames.find(&frame).unwrap_or_else(|| {
-            if let RawFrame::Engine(code, _) | RawFrame::Named { code, .. } = &frame
-                && self.held.insert(Rc::as_ptr(code))
-            {
+        let frame = self.add_frame(frame);
+        self.stacks.add(RawStack { parent, frame })
+    }
+
+    fn add_frame(&mut self, frame: RawFrame) -> Id<RawFrame> {
+        self.frames.find(&frame).unwrap_or_else(|| {
+            if let Some(code) = frame.code().filter(|&code| self.counted_code.insert(code)) {
                 self.code_bytes += code.retained_bytes as usize;
             }
             let active = if let RawFrame::Engine(code, offset) = &frame {
@@ -87,8 +92,7 @@ impl Stacks {
             self.code_bytes += size_of_val(&*active);
             self.active_functions.push(active);
             self.frames.add(frame)
-        });
-        self.stacks.add(RawStack { parent, frame })
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -97,19 +101,19 @@ impl Stacks {
 
     /// Lets go of all but these, and gives them their new ids. No trail holds after that.
     pub fn keep_only(&mut self, mut used: Vec<&mut Id<RawStack>>) {
-        let old = std::mem::take(self);
-        let mut is_used = vec![false; old.stacks.len()];
+        let Stacks { mut stacks, frames, .. } = std::mem::take(self);
+        let mut is_used = vec![false; stacks.len()];
         used.iter().for_each(|stack| is_used[stack.index()] = true);
-        for (id, stack) in old.stacks.iter().rev() {
+        for (id, stack) in stacks.iter().rev() {
             if let Some(parent) = stack.parent.filter(|_| is_used[id.index()]) {
                 is_used[parent.index()] = true;
             }
         }
-        let mut new_ids: Vec<Option<Id<RawStack>>> = Vec::with_capacity(is_used.len());
-        for (stack, is_used) in old.stacks.values().zip(is_used) {
-            let parent = stack.parent.and_then(|parent| new_ids[parent.index()]);
-            new_ids.push(is_used.then(|| self.push(parent, old.frames[stack.frame].clone())));
-        }
-        used.iter_mut().for_each(|stack| **stack = new_ids[stack.index()].expect("it was marked as used"));
+        let moved = stacks.rebuild(|id, stack| {
+            is_used[id.index()]
+                .then(|| RawStack { frame: self.add_frame(frames[stack.frame].clone()), ..stack })
+        });
+        self.stacks = stacks;
+        used.iter_mut().for_each(|stack| **stack = moved[stack.index()].expect("it was marked as used"));
     }
 }

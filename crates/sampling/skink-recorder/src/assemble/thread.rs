@@ -1,12 +1,13 @@
 //! One thread's samples.
 
 use skink_profile::notes::UNSAMPLED;
-use skink_profile::{EventLoop, Id, Marker, Stack};
-use skink_wire::record::{self, Activity, InstanceId};
+use skink_profile::{EventLoop, Id, Marker, Sample, Stack, ThreadState};
+use skink_wire::record::{self, InstanceId};
 
 use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
 use super::stacks::{RawStack, Stacks, Trail};
+use crate::decoder::RawMarker;
 use crate::watcher::Waited;
 
 const WAITING_WITHOUT_STACK: &str = "[waiting, no stack]";
@@ -18,14 +19,16 @@ pub struct RawSample {
     pub time_ns: u64,
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
-    pub activity: Activity,
+    pub state: ThreadState,
+    /// Whether it stands for system time.
+    pub is_in_kernel: bool,
     /// Whether a stack was walked for it. One walk may serve all the samples of a long wait.
     pub is_walk: bool,
 }
 
 impl RawSample {
     pub fn is_running(&self) -> bool {
-        self.activity != Activity::Waiting
+        self.state == ThreadState::Running
     }
 }
 
@@ -38,17 +41,17 @@ pub struct Thread {
     name: String,
     /// The program has named it, and need not keep to the kernel's 15 bytes.
     has_own_name: bool,
-    /// Whether the runtime has said that it started.
-    pub is_announced: bool,
+    /// Whether the sampler has said that it started.
+    is_announced: bool,
     start_ns: u64,
     end_ns: u64,
-    pub ledger: Ledger,
+    ledger: Ledger,
     pub trail: Trail,
     pub samples: Vec<RawSample>,
-    pub markers: Vec<Marker>,
-    pub event_loop: Option<LoopTally>,
+    pub markers: Vec<RawMarker>,
+    event_loop: Option<LoopTally>,
     /// Whether it has listened on a socket.
-    pub listens: bool,
+    listens: bool,
     /// All the time given out so far, running and waiting.
     weighed_ns: u64,
     /// Waiting time that is not in a sample yet.
@@ -60,6 +63,32 @@ pub struct Thread {
 impl Thread {
     pub fn new(instance: InstanceId, pid: u32, tid: u32, process: String, start_ns: u64) -> Self {
         Thread { instance, pid, tid, process, start_ns, ..Default::default() }
+    }
+
+    pub fn is_announced(&self) -> bool {
+        self.is_announced
+    }
+
+    pub fn on_start(&mut self, cpu_ns: u64) {
+        self.is_announced = true;
+        self.resume(cpu_ns);
+    }
+
+    pub fn resume(&mut self, cpu_ns: u64) {
+        self.ledger.start(cpu_ns);
+    }
+
+    pub fn on_turns(&mut self, time_ns: u64, turns: record::LoopTurns, is_sampled: bool) {
+        LoopTally::on_turns(&mut self.event_loop, time_ns, turns, is_sampled);
+    }
+
+    /// The turns of its event loop before it first listens are start-up, which keeps nobody waiting.
+    pub fn on_listens(&mut self, time_ns: u64) {
+        if !std::mem::replace(&mut self.listens, true)
+            && let Some(tally) = &mut self.event_loop
+        {
+            *tally = LoopTally::starting(time_ns);
+        }
     }
 
     pub fn rename(&mut self, name: String, is_own: bool) {
@@ -84,7 +113,7 @@ impl Thread {
     pub fn end(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
         (self.end_ns, self.trail) = (time_ns, Trail::default());
         let left_ns = self.ledger.close(cpu_ns);
-        let is_system = |sample: &&mut RawSample| sample.activity == Activity::System;
+        let is_system = |sample: &&mut RawSample| sample.is_in_kernel;
         let system_ns = self
             .samples
             .iter_mut()
@@ -106,7 +135,8 @@ impl Thread {
                 time_ns,
                 weight_ns,
                 stack: stacks.note(UNSAMPLED),
-                activity: Activity::User,
+                state: ThreadState::Running,
+                is_in_kernel: false,
                 is_walk: false,
             });
         }
@@ -143,7 +173,8 @@ impl Thread {
             time_ns: wait.time_ns,
             weight_ns: wait.duration_ns,
             stack,
-            activity: Activity::Waiting,
+            state: ThreadState::Blocked(wait.kind),
+            is_in_kernel: false,
             is_walk,
         });
     }
@@ -184,30 +215,28 @@ impl Thread {
         Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 
-    /// The samples must be in order of time, and `stacks` has what the stack of each became. The profile begins
-    /// at `origin_ns`, which is `origin_us` into the recording.
+    /// The samples must be in order of time. `stacks` has what the stack of each became, and `markers` what the markers
+    /// did. The profile begins at `origin_ns`, which is `origin_us` into the recording.
     pub fn in_profile(
         &self,
         origin_ns: u64,
         origin_us: u64,
         stacks: Vec<Id<Stack>>,
+        mut markers: Vec<Marker>,
     ) -> skink_profile::Thread {
         let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
-        let mut markers = self.markers.clone();
         for marker in &mut markers {
             marker.start_us = marker.start_us.saturating_sub(origin_us);
             marker.end_us = marker.end_us.map(|end_us| end_us.saturating_sub(origin_us));
         }
         markers.sort_by_key(|marker| marker.start_us);
         let last_marker_us = markers.iter().map(|marker| marker.end_us.unwrap_or(marker.start_us)).max();
-        let last_ns = self.samples.last().map_or(0, |sample| match sample.activity {
-            Activity::Waiting => sample.time_ns.saturating_add(sample.weight_ns),
-            _ => sample.time_ns,
+        let last_ns = self.samples.last().map_or(0, |sample| {
+            sample.time_ns.saturating_add(if sample.is_running() { 0 } else { sample.weight_ns })
         });
-        let sample = |(sample, stack): (&RawSample, Id<Stack>)| skink_profile::Sample {
-            time_us: since_origin(sample.time_ns),
-            weight_us: sample.weight_ns / 1000,
-            stack,
+        let sample = |(sample, stack): (&RawSample, Id<Stack>)| Sample {
+            state: sample.state,
+            ..Sample::new(since_origin(sample.time_ns), sample.weight_ns / 1000, stack)
         };
         skink_profile::Thread {
             pid: self.pid,
@@ -216,13 +245,8 @@ impl Thread {
             name: self.name.clone(),
             start_us: since_origin(self.start_ns),
             end_us: since_origin(self.end_ns.max(last_ns)).max(last_marker_us.unwrap_or(0)),
-            samples: self
-                .samples
-                .iter()
-                .zip(stacks)
-                .map(sample)
-                .filter(|sample| sample.weight_us > 0)
-                .collect(),
+            samples: self.samples.iter().zip(stacks).map(sample).filter(|sample| sample.weight > 0).collect(),
+            other_samples: Default::default(),
             markers,
         }
     }

@@ -90,6 +90,10 @@ impl SourceFunction {
         Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() }
     }
 
+    pub fn script(&self) -> Option<&Script> {
+        if let Offsets::IntoScript(script, _) = &self.offsets { Some(script) } else { None }
+    }
+
     pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
         let Offsets::Listed(places) = &self.offsets else { return None };
         (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)

@@ -17,7 +17,7 @@ use std::rc::Rc;
 pub use descriptions::{Described, Descriptions, StandIn};
 pub use function::{ActiveFunction, FunctionIds, SourceFunction};
 pub use positions::{Inlined, Position, Positions};
-pub use script::{InUse, Script, ScriptTexts};
+pub use script::{Script, ScriptTexts};
 use skink_profile::Category;
 pub use sweep::Sweeper;
 pub use table::CodeTable;

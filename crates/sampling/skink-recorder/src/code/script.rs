@@ -7,7 +7,7 @@ use std::cell::{Cell, OnceCell};
 use std::hash::{BuildHasher, Hash};
 use std::rc::{Rc, Weak};
 
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use skink_sources::{ScriptText, Scripts, count_units};
 
 use crate::decisions::LineAndColumn;
@@ -26,12 +26,7 @@ pub struct IndexedText {
     line_starts: Rc<[u32]>,
     length: u32,
     needs_columns: Cell<bool>,
-    /// Shared with each [`InUse`].
-    users: Rc<()>,
 }
-
-/// While a decoder keeps one of these, the text is needed whatever becomes of the samples.
-pub struct InUse(#[expect(dead_code, reason = "only its count is read")] Rc<()>);
 
 impl Script {
     /// `number` tells it from other scripts without a name.
@@ -42,10 +37,6 @@ impl Script {
 
     pub fn file(&self) -> &str {
         self.text.get().map_or(&self.name, |text| &text.file)
-    }
-
-    pub fn in_use(&self) -> Option<InUse> {
-        self.text.get().map(|text| InUse(text.users.clone()))
     }
 
     pub fn place_at(&self, offset: u32) -> Option<LineAndColumn> {
@@ -69,7 +60,6 @@ pub struct ScriptTexts {
     by_hash: FxHashMap<u64, Weak<IndexedText>>,
     /// The text that has each name as its file.
     by_name: FxHashMap<String, Weak<IndexedText>>,
-    retained_bytes: usize,
 }
 
 impl ScriptTexts {
@@ -88,14 +78,7 @@ impl ScriptTexts {
         };
         let (line_starts, length) = line_starts_in_units(&ran);
         let needs_columns = ran.needs_columns().into();
-        let text = Rc::new(IndexedText {
-            file,
-            ran: Rc::new(ran),
-            line_starts,
-            length,
-            needs_columns,
-            users: Rc::default(),
-        });
+        let text = Rc::new(IndexedText { file, ran: Rc::new(ran), line_starts, length, needs_columns });
         self.by_hash.insert(hash, Rc::downgrade(&text));
         if text.file == text.ran.name {
             self.by_name.insert(text.file.clone(), Rc::downgrade(&text));
@@ -118,14 +101,14 @@ impl ScriptTexts {
         }
     }
 
-    /// The size of the texts that only samples hold, as of the last [`tidy`](Self::tidy).
-    pub fn retained_bytes(&self) -> usize {
-        self.retained_bytes
+    /// The size of all texts but those of these scripts.
+    pub fn bytes_except<'a>(&self, scripts: impl Iterator<Item = &'a Script>) -> usize {
+        let left_out = FxHashSet::from_iter(scripts.filter_map(|script| script.text.get()).map(Rc::as_ptr));
+        self.live().filter(|text| !left_out.contains(&Rc::as_ptr(text))).map(|text| text.ran.text.len()).sum()
     }
 
+    /// Drops the entries of the texts that have been freed.
     pub fn tidy(&mut self) {
-        let retained = self.live().filter(|it| Rc::strong_count(&it.users) == 1);
-        self.retained_bytes = retained.map(|text| text.ran.text.len()).sum();
         self.by_hash.retain(|_, text| text.strong_count() > 0);
         self.by_name.retain(|_, text| text.strong_count() > 0);
     }
@@ -196,12 +179,9 @@ mod tests {
     fn a_text_counts_as_retained_while_only_samples_hold_it() {
         let mut texts = ScriptTexts::default();
         let script = script(&mut texts, "a", "12345", [0, 0]);
-        let (in_use, mut retained) = (script.in_use(), || (texts.tidy(), texts.retained_bytes()).1);
-        assert_eq!(retained(), 0);
-        drop(in_use);
-        assert_eq!(retained(), 5);
+        assert_eq!([texts.bytes_except([&script].into_iter()), texts.bytes_except([].into_iter())], [0, 5]);
         drop(script);
-        assert_eq!(retained(), 0);
+        assert_eq!(texts.bytes_except([].into_iter()), 0);
     }
 
     #[test]

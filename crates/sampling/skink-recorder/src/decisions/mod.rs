@@ -223,15 +223,13 @@ impl Collector {
         (seen.count, seen.last_us) = (seen.count + 1, time_us);
     }
 
-    /// A compilation from another time stays while its code is in use, or a sample or a deopt needs it.
-    pub fn keep_only(&mut self, times_us: Range<u64>) {
+    /// A compilation from another time stays if a deopt needs it, or its number is among the `live` ones.
+    pub fn keep_only(&mut self, times_us: Range<u64>, live: &FxHashSet<u32>) {
         self.deopts.retain(|_, seen| seen.last_us >= times_us.start && seen.first_us < times_us.end);
         let deoptimized: FxHashSet<_> =
             self.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
         self.compilations.retain(|number, compiled| {
-            times_us.contains(&compiled.time_us)
-                || Rc::strong_count(&compiled.code) > 1
-                || deoptimized.contains(number)
+            times_us.contains(&compiled.time_us) || live.contains(number) || deoptimized.contains(number)
         });
         // A refusal holds for good, so only a flood of them goes.
         self.disabled_optimizations

@@ -11,15 +11,15 @@ mod tests;
 use rustc_hash::FxHashMap;
 use skink_abi::message::{self, Field, Message};
 use skink_profile::decisions::DisabledOptimization;
-use skink_profile::notes::OPTIMIZED;
 use skink_profile::text::counted;
-use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, Profile};
+use skink_profile::{Category, FieldValue, Function, FunctionKind, Marker, MarkerKind, Profile};
 use skink_wire::CodeId;
 use skink_wire::record::{self, Body, InstanceId};
 
 use self::files::Files;
 use crate::code::{Code, Described, Role, SourceFunction, Tier};
-use crate::decoder::{Context, Decoder, Event, Processes};
+use crate::decoder::{Context, Decoder, Event};
+use crate::processes::Processes;
 
 const INTERPRETER: Tier = Tier::interpreter("Interpreter");
 
@@ -38,7 +38,7 @@ impl Decoder for Library {
     }
 
     fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
-        self.files.retain(|id, _| running.contains_key(id));
+        self.files.retain(|id, _| running.contains(*id));
     }
 
     fn warnings(&self, _: &Profile) -> Vec<String> {
@@ -97,12 +97,16 @@ impl Library {
             Message::Marker { name, category, duration_ns } => {
                 let start_us =
                     context.microseconds(context.from.time_ns.saturating_sub(duration_ns.unwrap_or(0)));
-                let fields: Vec<_> = fields.into_iter().map(field).collect();
-                let detail =
-                    Vec::from_iter(fields.iter().map(|(name, value)| format!("{name}: {value}"))).join(", ");
                 let marker = Marker::instant(name, category_named(category, context), start_us);
-                let (fields, end_us) = (fields.into_iter().collect(), duration_ns.map(|_| time_us));
-                context.events.push(Event::Marker(Marker { detail, fields, end_us, ..marker }));
+                let kind = MarkerKind::Plain {
+                    text: String::new(),
+                    fields: fields.into_iter().map(field).collect(),
+                };
+                context.events.push(Event::Marker(Marker {
+                    kind,
+                    end_us: duration_ns.map(|_| time_us),
+                    ..marker
+                }));
             }
             Message::Counter { id, name, value } => {
                 context.events.push(Event::Counter { id, name: name.to_owned(), value })
@@ -136,7 +140,7 @@ fn on_code(message: &message::Code, files: &mut Files, context: &mut Context) ->
     // Otherwise it is described late, by whichever thread needed it.
     let is_news = message.compiled_ns == context.from.time_ns;
     if context.decisions.on_compiled(code, *bytes, compiled_us) && is_news {
-        context.add_compiler_marker(OPTIMIZED, format!("{} in {}", message.function.name, code.tier.name));
+        context.add_optimized_marker(code);
     }
     context.process.descriptions.insert(CodeId(message.id), described);
     Some(())
@@ -148,7 +152,7 @@ fn on_deopt(id: CodeId, site: message::Site, [kind, reason]: [&str; 2], context:
         (context.decisions.number(code, *bytes, *compiled_us), code::position_in(code, site)?);
     let (words, time_us) = ([kind, reason].map(str::to_owned), context.time_us());
     context.decisions.on_deopt(number, position, words, context.from.tid, time_us);
-    context.add_compiler_marker(kind, format!("{}: {reason}", code.function.function.name));
+    context.add_deopt_marker(kind, code.function.clone(), [kind, reason]);
     Some(())
 }
 

@@ -65,7 +65,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
                 sampled.push(code.function.clone());
             }
             if random.u8(..10) == 0 {
-                decisions.keep_only(time_us / 2..u64::MAX);
+                decisions.keep_only(time_us / 2..u64::MAX, &[random.u32(..4)].into_iter().collect());
             }
         }
         let mut profile = Profile::default();

@@ -35,10 +35,9 @@ pub fn find_dump(start: &ProcessStart, start_ns: u64, owners: Owners) -> Option<
         })
     };
     let mapped = || {
-        let maps = fs::read(proc::folder(start)?.join("maps")).ok()?;
-        let maps = String::from_utf8_lossy(&maps);
-        let paths = maps.lines().filter_map(|line| Some(Path::new(&line[line.find('/')?..])));
-        paths.filter(|path| is_dump(path)).find_map(|path| GrowingFile::open(path.to_owned(), owners))
+        let paths =
+            skink_files::mappings(&proc::folder(start)?).ok()?.into_iter().filter_map(|mapping| mapping.file);
+        paths.filter(|path| is_dump(path)).find_map(|path| GrowingFile::open(path, owners))
     };
     let left_behind = || {
         let started =

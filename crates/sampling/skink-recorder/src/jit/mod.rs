@@ -19,13 +19,14 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::Profile;
 use skink_wire::UnwindRules;
-use skink_wire::record::{Body, Incident, InstanceId, Message, ProcessStart};
+use skink_wire::record::{Body, Incident, InstanceId, Message};
 
 use self::process::Process;
 #[cfg(doc)]
 use crate::code::replay::History;
 use crate::code::replay::Replay;
-use crate::decoder::{Context, Decoder, Processes};
+use crate::decoder::{Context, Decoder};
+use crate::processes::Processes;
 
 /// The status with which Python ends after an exception that nothing caught.
 const UNCAUGHT_EXCEPTION: i32 = 1;
@@ -33,27 +34,17 @@ const UNCAUGHT_EXCEPTION: i32 = 1;
 #[derive(Default)]
 pub struct Jits {
     processes: FxHashMap<InstanceId, Process>,
-    /// The latest instance of each process, by its PID namespace and id.
-    latest: FxHashMap<(u64, u32), InstanceId>,
     /// Those with frames in nameless code, whose files are being looked for or read.
     followed: Vec<InstanceId>,
     has_turned_on_a_map: bool,
 }
 
-impl Jits {
-    fn on_process_start(&mut self, id: InstanceId, start: ProcessStart, time_ns: u64) {
-        // A process that goes on to another program has files with the same names.
-        if let Some(replaced) = self.latest.insert((start.pid_namespace, start.pid), id) {
-            self.processes.entry(replaced).and_modify(|process| process.is_replaced = true);
-        }
-        self.processes.insert(id, Process::new(start, time_ns));
-    }
-}
-
 impl Decoder for Jits {
     fn on_message(&mut self, &Message { from, body, trailer, .. }: &Message, _: &mut Context) {
         match (body, self.processes.get_mut(&from.instance)) {
-            (Some(Body::ProcessStart(start)), _) => self.on_process_start(from.instance, start, from.time_ns),
+            (Some(Body::ProcessStart(start)), _) => {
+                _ = self.processes.insert(from.instance, Process::new(start, from.time_ns))
+            }
             (Some(Body::OldPerfMap(old)), Some(process)) => {
                 process.old_map = Some((old.bytes, trailer.to_vec()))
             }
@@ -78,9 +69,12 @@ impl Decoder for Jits {
         }
     }
 
-    fn poll(&mut self, now_ns: u64, rules: UnwindRules) {
-        self.followed
-            .retain(|&id| self.processes.get_mut(&id).is_some_and(|process| process.poll(id, now_ns, rules)));
+    fn poll(&mut self, processes: &Processes, now_ns: u64, rules: UnwindRules) {
+        self.followed.retain(|&id| {
+            self.processes
+                .get_mut(&id)
+                .is_some_and(|process| process.poll(id, processes.may_be_replaced(id), now_ns, rules))
+        });
     }
 
     /// Reads the files to their ends.
@@ -108,13 +102,12 @@ impl Decoder for Jits {
     /// A process's ancestors stay with it.
     fn tidy(&mut self, running: &Processes, sampled: &[InstanceId]) {
         let mut kept = FxHashSet::default();
-        for mut id in running.keys().chain(sampled).copied() {
+        for mut id in running.iter().map(|(id, _)| id).chain(sampled.iter().copied()) {
             while let Some(process) = self.processes.get(&id).filter(|_| kept.insert(id)) {
                 id = process.start.forked_from;
             }
         }
         self.processes.retain(|id, _| kept.contains(id));
-        self.latest.retain(|_, id| kept.contains(id));
     }
 
     fn evict_before(&mut self, time_ns: u64) {
@@ -125,7 +118,7 @@ impl Decoder for Jits {
         childless.for_each(|(_, process)| process.evict_before(time_ns));
     }
 
-    /// The process instance's code through time, and behind it what its forebears had when they forked.
+    /// The process instance's code through time, and behind it what its ancestors had when they forked.
     fn replay<'a>(&'a self, id: InstanceId, replay: &mut Replay<'a>) {
         let mut until_ns = u64::MAX;
         let parent = |process: &&Process| self.processes.get(&process.start.forked_from);

@@ -27,7 +27,6 @@ pub struct Process {
     sent: PerfMap,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
-    pub is_replaced: bool,
     /// Once it is closed.
     histories: Vec<History>,
     pub warnings: Vec<String>,
@@ -49,8 +48,7 @@ struct Files {
 
 impl Process {
     pub fn new(start: ProcessStart, start_ns: u64) -> Self {
-        let (old_map, is_followed, has_new_nameless_code, is_replaced, histories, warnings, files) =
-            Default::default();
+        let (old_map, is_followed, has_new_nameless_code, histories, warnings, files) = Default::default();
         Process {
             start,
             start_ns,
@@ -59,23 +57,21 @@ impl Process {
             sent: PerfMap::default(),
             is_followed,
             has_new_nameless_code,
-            is_replaced,
             histories,
             warnings,
             files,
         }
     }
 
-    /// Reads some of what is new. Returns false once the process is gone, and its files are read.
-    pub fn poll(&mut self, id: InstanceId, now_ns: u64, rules: UnwindRules) -> bool {
+    /// Reads some of what is new. Returns false once the process is gone, and its files are read. A
+    /// process that has gone on to another program is gone too, since that has files with the same names.
+    pub fn poll(&mut self, id: InstanceId, is_replaced: bool, now_ns: u64, rules: UnwindRules) -> bool {
         let files = self.files.get_or_insert_default();
         let checks_life = now_ns >= files.next_life_check_ns;
         if checks_life {
             files.next_life_check_ns = now_ns + LIFE_CHECK_NS;
         }
-        if self.is_replaced
-            || (checks_life && proc::folder(&self.start).is_some_and(|folder| !folder.exists()))
-        {
+        if is_replaced || (checks_life && proc::folder(&self.start).is_some_and(|folder| !folder.exists())) {
             self.close(now_ns);
             return false;
         }

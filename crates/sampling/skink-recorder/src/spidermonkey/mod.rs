@@ -14,7 +14,8 @@ use skink_spidermonkey::{Body, Name, NameKind};
 use skink_wire::record::{self, InstanceId, Message};
 
 use crate::code::Described;
-use crate::decoder::{Context, Decoder, Processes, unread_engine_warning};
+use crate::decoder::{Context, Decoder, unread_engine_warning};
+use crate::processes::Processes;
 
 /// A program that turns profiling off just before it ends has lost nothing.
 const NOTABLE_SAMPLES: usize = 100;
@@ -48,7 +49,7 @@ impl Decoder for SpiderMonkey {
     }
 
     fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
-        self.first_columns.retain(|id, _| running.contains_key(id));
+        self.first_columns.retain(|id, _| running.contains(*id));
     }
 
     fn category_of(&self, native_function: &str) -> Option<Category> {

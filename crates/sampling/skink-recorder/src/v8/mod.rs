@@ -31,7 +31,8 @@ pub use self::kinds::builtin;
 pub use self::perf_names::perf_name;
 use self::process::Process;
 use crate::code::Code;
-use crate::decoder::{Context, Decoder, Processes, unread_engine_warning};
+use crate::decoder::{Context, Decoder, unread_engine_warning};
+use crate::processes::Processes;
 
 #[derive(Default)]
 pub struct V8 {
@@ -87,8 +88,9 @@ impl Decoder for V8 {
     }
 
     fn tidy(&mut self, running: &Processes, _: &[InstanceId]) {
-        self.names.retain(|id, _| running.contains_key(id));
-        self.processes.retain(|id, process| running.get(id).map(|instance| process.tidy(instance)).is_some());
+        self.names.retain(|id, _| running.contains(*id));
+        self.processes
+            .retain(|id, process| running.get(*id).map(|instance| process.tidy(instance)).is_some());
     }
 
     fn category_of(&self, native_function: &str) -> Option<Category> {

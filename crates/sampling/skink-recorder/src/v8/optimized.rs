@@ -154,10 +154,7 @@ impl Optimized {
     fn report(&self, kind: &str, reason: &str, position: Position, context: &mut Context) {
         let (words, time_us) = ([kind, reason].map(str::to_owned), context.time_us());
         context.decisions.on_deopt(self.code.compilation.get(), position, words, context.from.tid, time_us);
-        let name = &self.code.function.function.name;
-        let detail =
-            if reason.is_empty() { format!("{name}: {kind}") } else { format!("{name}: {reason} ({kind})") };
-        context.add_compiler_marker(DEOPT, detail);
+        context.add_deopt_marker(DEOPT, self.code.function.clone(), [kind, reason]);
     }
 }
 

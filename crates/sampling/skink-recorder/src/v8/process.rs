@@ -4,7 +4,7 @@ use std::cell::{LazyCell, OnceCell};
 use std::rc::{Rc, Weak};
 
 use rustc_hash::FxHashMap;
-use skink_profile::notes::{ANONYMOUS, OPTIMIZED, TOP_LEVEL};
+use skink_profile::notes::{ANONYMOUS, TOP_LEVEL};
 use skink_profile::{Function, FunctionKind};
 use skink_v8::records::{self, Body, StubKind};
 use skink_v8::{Sections, Version};
@@ -209,10 +209,7 @@ impl Process {
         let optimized = Optimized::new(record, sections, known, &context.process.descriptions, self.version)?;
         let code = optimized.code.clone();
         if is_new && context.decisions.on_compiled(&code, record.bytes.into(), time_us) {
-            context.add_compiler_marker(
-                OPTIMIZED,
-                format!("{} in {}", code.function.function.name, code.tier.name),
-            );
+            context.add_optimized_marker(&code);
         }
         context.process.descriptions.insert(record.id, Described::plain(code));
         self.optimized.insert(record.id, optimized);

@@ -8,7 +8,7 @@ use skink_profile::analysis::ranked;
 use skink_sources::{ScriptText, is_last_comment, reference, rest_from_file};
 use skink_v8::{Sections, records};
 
-use crate::code::{InUse, Script};
+use crate::code::Script;
 use crate::decoder::Context;
 
 /// Room is reserved up to this length. The length comes from the target, and a longer text grows as it arrives.
@@ -21,7 +21,6 @@ pub struct DescribedScript {
     pub script: Rc<Script>,
     /// `None` once the text is complete.
     incoming: Option<Box<Incoming>>,
-    in_use: Option<InUse>,
 }
 
 struct Incoming {
@@ -44,11 +43,11 @@ pub fn warning_about_lost_text(profile: &Profile) -> Option<String> {
         let function = &profile.functions[profile.leaf(sample.stack).function];
         let file =
             function.file.as_deref().filter(|_| function.line.is_none() && function.column.is_some())?;
-        Some((file, sample.weight_us))
+        Some((file, sample.weight))
     });
     let times = ranked(lost);
     let lost_us: u64 = times.iter().map(|(_, us)| us).sum();
-    (lost_us >= LEAST_US.max(profile.total_us() * NOTABLE_PERCENT / 100)).then(|| {
+    (lost_us >= LEAST_US.max(profile.total_weight() * NOTABLE_PERCENT / 100)).then(|| {
         format!(
             "{} has no lines, because it was freed or its process ended before its text was copied.",
             times[0].0
@@ -87,7 +86,7 @@ impl DescribedScript {
             };
             Box::new(Incoming { record, ran, units: 0, high_surrogate: None })
         });
-        DescribedScript { in_use: script.in_use(), script, incoming }
+        DescribedScript { script, incoming }
     }
 
     pub fn on_text(&mut self, part: records::ScriptText, mut sections: Sections, context: &mut Context) {
@@ -107,7 +106,6 @@ impl DescribedScript {
         }
         if let Some(incoming) = self.incoming.take_if(|incoming| incoming.units == incoming.record.length) {
             _ = self.script.text.set(context.texts.add(incoming.finish()));
-            self.in_use = self.script.in_use();
         }
     }
 }

@@ -3,6 +3,7 @@
 //! A thread is signalled once for each wait, to get its stack. For as long as its count of context
 //! switches shows that it has not run since, that stack stands, and the thread is left asleep.
 
+mod kind;
 mod request;
 mod status;
 
@@ -15,8 +16,10 @@ use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
 use skink_wire::record::{Body, InstanceId, Message};
 
+use self::kind::kind_of;
 use self::request::request_for;
 use self::status::Status;
+use crate::processes::Processes;
 use crate::{os, proc};
 
 const SHORTEST_INTERVAL_NS: u64 = 1_000_000;
@@ -38,13 +41,13 @@ pub struct Waited {
     pub tid: u32,
     /// The request whose answer has the stack.
     pub wait_id: u32,
+    pub kind: skink_profile::Wait,
     pub time_ns: u64,
     pub duration_ns: u64,
 }
 
 pub struct Watcher {
     interval_ns: u64,
-    pids: FxHashMap<InstanceId, u32>,
     threads: FxHashMap<u32, Watched>,
     last_wait_id: u32,
     out_of_sight: usize,
@@ -61,6 +64,7 @@ struct Wait {
     id: u32,
     since_ns: u64,
     call: String,
+    kind: skink_profile::Wait,
     switches: u64,
     /// Our signal will wake it, and it will go back to sleep: one more switch.
     disturbed: bool,
@@ -71,25 +75,21 @@ impl Watcher {
     pub fn new(period_ns: u64) -> Self {
         Watcher {
             interval_ns: period_ns.max(SHORTEST_INTERVAL_NS),
-            pids: FxHashMap::default(),
             threads: FxHashMap::default(),
             last_wait_id: 0,
             out_of_sight: 0,
         }
     }
 
-    pub fn on_message(&mut self, message: &Message) {
+    /// `processes` must have heard of the message already.
+    pub fn on_message(&mut self, message: &Message, processes: &Processes) {
         let from = message.from;
         let Some(body) = message.body else { return };
         match body {
-            Body::ProcessStart(start) if proc::folder(&start).is_some() => {
-                self.pids.insert(from.instance, start.pid);
-            }
-            Body::ProcessStart(_) => self.out_of_sight += 1,
-            Body::ProcessEnd(_) => _ = self.pids.remove(&from.instance),
+            Body::ProcessStart(start) if proc::folder(&start).is_none() => self.out_of_sight += 1,
             Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
-                if let Some(&pid) = self.pids.get(&from.instance) {
+                if let Some(pid) = processes.get(from.instance).and_then(|process| process.visible_pid()) {
                     self.threads.insert(
                         from.tid,
                         Watched { instance: from.instance, pid, seen_ns: from.time_ns, wait: None },
@@ -108,13 +108,13 @@ impl Watcher {
 
     /// Looks at each thread that is due. Returns those that were waiting, and how long to pause before the next
     /// call, unless none is sampled.
-    pub fn poll(&mut self, is_sampled: impl Fn(InstanceId) -> bool) -> (Vec<Waited>, Option<Duration>) {
+    pub fn poll(&mut self, processes: &Processes, is_paused: bool) -> (Vec<Waited>, Option<Duration>) {
         let (mut waits, mut is_any_sampled) = (Vec::new(), self.threads.is_empty());
         self.threads.retain(|&tid, thread| {
             let now_ns = os::now_ns();
-            if !is_sampled(thread.instance) {
+            if !processes.is_sampled(thread.instance, is_paused) {
                 thread.seen_ns = now_ns;
-                return self.pids.contains_key(&thread.instance);
+                return !processes.has_ended(thread.instance);
             }
             is_any_sampled = true;
             let is_idle =
@@ -127,17 +127,19 @@ impl Watcher {
                 return false;
             };
             thread.seen_ns = now_ns;
-            if let Some(wait_id) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
-                waits.push(Waited { instance: thread.instance, tid, wait_id, time_ns: now_ns, duration_ns });
+            if let Some((wait_id, kind)) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
+                waits.push(Waited {
+                    instance: thread.instance,
+                    tid,
+                    wait_id,
+                    kind,
+                    time_ns: now_ns,
+                    duration_ns,
+                });
             }
             true
         });
         (waits, is_any_sampled.then_some(Duration::from_nanos(self.interval_ns)))
-    }
-
-    /// A process that is killed, or goes on to another program, does not say that it has ended.
-    pub fn keep_only(&mut self, is_known: impl Fn(InstanceId) -> bool) {
-        self.pids.retain(|&instance, _| is_known(instance));
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
@@ -161,8 +163,13 @@ impl Watched {
         Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
     }
 
-    /// The id of the wait that the thread is in, if it is in one. A new wait is asked for its stack.
-    fn current_wait(&mut self, tid: u32, status: &Status, last_wait_id: &mut u32) -> Option<u32> {
+    /// The id and the kind of the wait that the thread is in, if it is in one. A new wait is asked for its stack.
+    fn current_wait(
+        &mut self,
+        tid: u32,
+        status: &Status,
+        last_wait_id: &mut u32,
+    ) -> Option<(u32, skink_profile::Wait)> {
         if !matches!(status.state, 'S' | 'D') || !status.has_handler {
             return None;
         }
@@ -170,7 +177,7 @@ impl Watched {
             let was_missed =
                 wait.unanswered && !wait.disturbed && self.seen_ns > wait.since_ns + ANSWER_WITHIN_NS;
             if !was_missed {
-                return Some(wait.id);
+                return Some((wait.id, wait.kind));
             }
         }
         let call = self.read(tid, "syscall").unwrap_or_default();
@@ -183,7 +190,7 @@ impl Watched {
             && wait.call == call
         {
             (wait.switches, wait.disturbed) = (status.switches, false);
-            return Some(wait.id);
+            return Some((wait.id, wait.kind));
         }
 
         *last_wait_id = last_wait_id.wrapping_add(1).max(1);
@@ -191,7 +198,9 @@ impl Watched {
         let request = request_for(id, &call, status).filter(|_| status.can_take_request && !*IS_EMULATED);
         let asked = request.is_some_and(|request| os::send_wait_request(self.pid, tid, &request));
         let (since_ns, switches) = (self.seen_ns, status.switches);
-        self.wait = Some(Wait { id, since_ns, call, switches, disturbed: asked, unanswered: asked });
-        Some(id)
+        let kind =
+            kind_of(&call, |descriptor| fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)).ok());
+        self.wait = Some(Wait { id, since_ns, call, kind, switches, disturbed: asked, unanswered: asked });
+        Some((id, kind))
     }
 }

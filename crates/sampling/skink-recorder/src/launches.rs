@@ -35,7 +35,7 @@ impl Launches {
         self.awaited.remove(&pid);
     }
 
-    pub fn on_entered(&mut self, pid: u32, time_ns: u64) {
+    pub fn on_agent_started(&mut self, pid: u32, time_ns: u64) {
         match self.awaited.remove(&pid) {
             // What has started now is a program that the missed one ran in its turn.
             Some((launch, _)) => self.miss(launch.1.is_some().then_some(launch)),

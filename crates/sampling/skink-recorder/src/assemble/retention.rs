@@ -1,0 +1,154 @@
+//! Keeps a recording within its limits, by evicting its past and all that only the past needed.
+//!
+//! Code is live while a running process has it described, or a retained sample has a frame in it.
+
+use rustc_hash::FxHashSet;
+
+use super::Assembler;
+use super::markers::MarkerLimits;
+use super::thread::{RawSample, Thread};
+use crate::code::Code;
+
+/// Eviction goes over all that is retained, so it takes one part in this many of the window at a time.
+const EVICTED_PART: u64 = 8;
+const TIDY_INTERVAL_NS: u64 = 1_000_000_000;
+const THREAD_BYTES: usize = 512;
+
+pub struct Retention {
+    /// Where the window ended when the limits were last checked.
+    checked_until_ns: u64,
+    tidied_ns: u64,
+    /// The size of the scripts' texts that only samples need, as of the last tidying.
+    text_bytes: usize,
+}
+
+impl Retention {
+    pub fn new(origin_ns: u64) -> Self {
+        Retention { checked_until_ns: origin_ns, tidied_ns: origin_ns, text_bytes: 0 }
+    }
+}
+
+impl Assembler {
+    /// For regular calls. It lets the window be a little longer than asked for.
+    pub(super) fn retain_within_limits(&mut self, now_ns: u64) {
+        let (end_ns, keep) = (self.window_end_ns(now_ns), self.options.keep);
+        let is_idle = end_ns < now_ns && self.retention.checked_until_ns == end_ns;
+        self.retention.checked_until_ns = end_ns;
+        if now_ns >= self.retention.tidied_ns + TIDY_INTERVAL_NS {
+            self.retention.tidied_ns = now_ns;
+            self.tidy_processes(now_ns);
+            self.tidy_texts();
+            self.launches.give_up_waiting(now_ns);
+            // Engines go on reporting during a pause.
+            if is_idle && (keep.time.is_some() || keep.bytes.is_some()) {
+                self.evict_decisions_outside(0..self.window.since_origin_us(end_ns) + 1);
+            }
+        }
+        self.limit_time(now_ns, EVICTED_PART);
+        if !is_idle {
+            self.limit_bytes(now_ns);
+        }
+    }
+
+    /// For a profile that is about to be built.
+    pub(super) fn retain_exactly(&mut self, now_ns: u64) {
+        self.limit_time(now_ns, u64::MAX);
+        self.limit_bytes(now_ns);
+    }
+
+    /// Evicts everything. What is still on its way, however old, is retained when it comes.
+    pub(super) fn evict_all(&mut self, now_ns: u64) {
+        self.evict(u64::MAX, now_ns, now_ns);
+    }
+
+    /// What was recorded before a pause stays until sampling goes on.
+    fn window_end_ns(&self, now_ns: u64) -> u64 {
+        self.window
+            .paused_since()
+            .map_or(now_ns, |since_ns| since_ns.max(self.samples.last_sample_ns).min(now_ns))
+    }
+
+    /// The window may be too long by one part in `slack_divisor`.
+    fn limit_time(&mut self, now_ns: u64, slack_divisor: u64) {
+        let end_ns = self.window_end_ns(now_ns);
+        if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())
+            && end_ns.saturating_sub(self.window.start_ns) > most_ns.saturating_add(most_ns / slack_divisor)
+        {
+            self.evict(end_ns - most_ns, end_ns - most_ns, now_ns);
+        }
+    }
+
+    fn limit_bytes(&mut self, now_ns: u64) {
+        let end_ns = self.window_end_ns(now_ns);
+        while self.options.keep.bytes.is_some_and(|most| self.evictable_bytes() > most)
+            && let length_ns = end_ns.saturating_sub(self.window.start_ns)
+            && length_ns > self.options.period_ns().max(EVICTED_PART)
+        {
+            let start_ns = self.window.start_ns + length_ns / EVICTED_PART;
+            self.evict(start_ns, start_ns, now_ns);
+        }
+    }
+
+    fn evictable_bytes(&self) -> usize {
+        let of_thread = |thread: &Thread| {
+            thread.samples.len() * size_of::<RawSample>() + if thread.has_ended() { THREAD_BYTES } else { 0 }
+        };
+        self.threads.iter().map(of_thread).sum::<usize>()
+            + self.samples.stacks.bytes()
+            + self.retention.text_bytes
+            + self.marker_limits.retained_bytes
+            + self.counters.bytes()
+            + self.engines.decisions.retained_bytes
+    }
+
+    /// The next profile is to begin at `start_ns`.
+    fn evict(&mut self, before_ns: u64, start_ns: u64, now_ns: u64) {
+        let before_us = self.window.since_origin_us(before_ns);
+        self.threads.iter_mut().for_each(|thread| thread.evict(before_ns, before_us, start_ns));
+        self.tidy_processes(now_ns);
+        self.engines.decoders.iter_mut().for_each(|decoder| decoder.evict_before(start_ns));
+        self.samples.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
+        self.evict_decisions_outside(before_us..u64::MAX);
+        self.tidy_texts();
+        self.counters.evict_before(before_us, |instance| self.processes.contains(instance));
+        self.marker_limits = MarkerLimits::retaining(self.threads.iter().flat_map(|thread| &thread.markers));
+        self.window.move_start(start_ns);
+    }
+
+    fn described_code(&self) -> impl Iterator<Item = &Code> {
+        self.processes
+            .iter()
+            .flat_map(|(_, process)| process.descriptions.values())
+            .map(|described| &*described.code)
+    }
+
+    fn evict_decisions_outside(&mut self, times_us: std::ops::Range<u64>) {
+        let waiting = self.samples.waiting.iter().flat_map(|sample| &sample.frames.frames);
+        let sampled = self.samples.stacks.frames.values().chain(waiting).filter_map(|frame| frame.code());
+        let live = FxHashSet::from_iter(
+            sampled.chain(self.described_code()).filter_map(|code| code.compilation.get()),
+        );
+        self.engines.decisions.keep_only(times_us, &live);
+    }
+
+    fn tidy_texts(&mut self) {
+        self.engines.texts.tidy();
+        self.source_maps.tidy();
+        if self.options.keep.bytes.is_some() {
+            let running = self.described_code().filter_map(|code| code.function.script());
+            self.retention.text_bytes = self.engines.texts.bytes_except(running);
+        }
+    }
+
+    /// Drops whatever no sample needs of the processes, threads and code that are gone.
+    fn tidy_processes(&mut self, now_ns: u64) {
+        self.processes.find_vanished(now_ns);
+        self.threads.remove_ended(
+            &self.processes,
+            now_ns,
+            self.samples.waiting.iter().map(|sample| sample.thread),
+        );
+        let sampled = Vec::from_iter(self.threads.iter().map(|thread| thread.instance));
+        self.engines.decoders.iter_mut().for_each(|decoder| decoder.tidy(&self.processes, &sampled));
+    }
+}

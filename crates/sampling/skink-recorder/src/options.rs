@@ -1,0 +1,50 @@
+//! What the owner of a recording tells the recorder.
+
+use std::time::Duration;
+
+pub const MAX_RATE_HZ: u32 = 10_000;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub rate_hz: u32,
+    pub wall: bool,
+    /// Whether to try `perf_event_open` before falling back to the CPU timer.
+    pub use_perf: bool,
+    pub inline_caches: bool,
+    /// Whether to save lines of the program's source.
+    pub source: bool,
+    /// A trace applies them later, with [`skink_sources::map_traced`], since it knows its functions by their generated places.
+    pub source_maps: bool,
+    pub keep: Keep,
+    pub starts_paused: bool,
+    /// Whether the recorder shares the target's process. It then reads no symbols until a profile is asked for.
+    pub is_in_target: bool,
+}
+
+impl Options {
+    /// It is a little short, so that samples cannot fall into step with the kernel's tick or a program's timer.
+    pub(crate) fn period_ns(&self) -> u64 {
+        997_000_000 / u64::from(self.rate_hz.max(1))
+    }
+}
+
+/// How much of a recording to retain. The oldest part is evicted first.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Keep {
+    pub time: Option<Duration>,
+    pub bytes: Option<usize>,
+}
+
+impl Keep {
+    pub const LEAST_TIME: Duration = Duration::from_millis(10);
+    pub const LEAST_BYTES: usize = 64 << 10;
+}
+
+/// What only the owner of a recording knows.
+#[derive(Clone, Default)]
+pub struct Outcome {
+    pub command: Vec<String>,
+    pub exit_status: i32,
+    /// Since the recording began. A recorder in its target leaves pauses out.
+    pub cpu_us: Option<u64>,
+}
