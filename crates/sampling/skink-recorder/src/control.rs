@@ -1,11 +1,12 @@
-//! How another process talks to a running `skink record`.
+//! The protocol by which another process controls a running `skink record`.
 //!
-//! The recorder listens on an abstract socket that has the name of the recording's memory, which shows in the
-//! maps of the recorder and of each target. Anyone can connect to such a socket, so both ends check who the other is.
+//! The recorder listens on an abstract socket with the same name as the recording's shared memory, which appears in
+//! the memory maps of the recorder and of each target. Anyone can connect to such a socket, so each end checks the
+//! other's user.
 //!
-//! A library of an earlier release may be the client, so this is fixed: a request is one line, and the answer is
-//! `ok LENGTH` and that many bytes, or `error TEXT`. A client names no file to the recorder, so it cannot have that
-//! write where it could not itself.
+//! The client may be a library of an earlier release, so the protocol is fixed: a request is one line, and the answer
+//! is `ok LENGTH` followed by that many bytes, or `error TEXT`. A request never names a file, so a client cannot make
+//! the recorder write where the client itself could not.
 
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::os::linux::net::SocketAddrExt;
@@ -24,9 +25,9 @@ const MAX_LINE_BYTES: u64 = 16 << 10;
 pub enum Request {
     Start,
     Stop,
-    /// To the recording's own file, whose path is the answer.
+    /// Saves the profile to the recording's output file, and answers with its path.
     Save,
-    /// The profile is the answer.
+    /// Answers with the profile itself.
     Dump(Compression),
 }
 
@@ -76,7 +77,7 @@ impl Client {
             let stream = UnixStream::connect_addr(&SocketAddr::from_abstract_name(name).ok()?).ok()?;
             Some((os::peer_of(&stream).ok()?, stream))
         };
-        // A recorder that is itself recorded has two.
+        // A recorder that is itself being recorded maps two recordings. Its own is preferred.
         let found = names.iter().filter_map(connect).min_by_key(|((pid, _), _)| pid.to_string() != process);
         match found {
             Some(((_, user), stream)) if user == skink_os::user_id() => Ok(Client(stream)),

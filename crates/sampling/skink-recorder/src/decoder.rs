@@ -18,7 +18,7 @@ use crate::instance::ProcessInstance;
 use crate::processes::Processes;
 use crate::{embedded, jit, spidermonkey, v8};
 
-/// Where several have an answer, the first one's counts.
+/// Returns every decoder. If several can answer a query, the first one's answer is used.
 pub fn all() -> Vec<Box<dyn Decoder>> {
     vec![
         Box::<v8::V8>::default(),
@@ -28,14 +28,17 @@ pub fn all() -> Vec<Box<dyn Decoder>> {
     ]
 }
 
-/// A frame gets its code in one of three ways. Most carry an id, whose description the decoder has put into the process's
-/// [`Descriptions`](crate::code::Descriptions). Others are looked up by address as their sample arrives, with
-/// [`code_at`](Self::code_at). The rest are looked up when a profile is built, with [`replay`](Self::replay).
+/// Decodes one engine's records.
+///
+/// A frame gets its code in one of three ways. Most frames carry an id, whose description the decoder has put into
+/// the process's [`Descriptions`](crate::code::Descriptions). Others are looked up by address as their sample
+/// arrives, with [`code_at`](Self::code_at). The rest are looked up when a profile is built, with
+/// [`replay`](Self::replay).
 pub trait Decoder {
-    /// Gets every message but the samples, after the recorder's own handling of it.
+    /// Receives every message except samples, after the recorder has handled it.
     fn on_message(&mut self, message: &Message, context: &mut Context);
 
-    /// The code that is at an address now, and the offset into it.
+    /// Returns the code that is at `address` now, and the offset into it.
     fn code_at(&self, _process: InstanceId, _address: u64) -> Option<(Rc<Code>, u64)> {
         None
     }
@@ -45,30 +48,30 @@ pub trait Decoder {
         false
     }
 
-    /// A sample of the process has a frame that no decoder could name.
+    /// Called when a sample of the process has a frame that no decoder could name.
     fn on_unknown_code(&mut self, _process: InstanceId) {}
 
-    /// Adds what is known of the process's code through time.
+    /// Adds the history of the process's code to the replay.
     fn replay<'a>(&'a self, _process: InstanceId, _replay: &mut Replay<'a>) {}
 
-    /// For a decoder that reads something besides the ring. `rules` lets it tell the target how to unwind.
+    /// Lets a decoder read input other than the ring. Through `rules` it can publish unwind rules to the target.
     fn poll(&mut self, _processes: &Processes, _now_ns: u64, _rules: UnwindRules) {}
 
-    /// The recording has ended.
+    /// Called once, when the recording ends.
     fn finish(&mut self, _now_ns: u64) {}
 
     /// Drops what neither a running process nor one with retained samples needs. It is called about once a second.
     fn tidy(&mut self, _running: &Processes, _sampled: &[InstanceId]) {}
 
-    /// No retained sample is older than this.
+    /// Called after an eviction. No retained sample is older than `time_ns`.
     fn evict_before(&mut self, _time_ns: u64) {}
 
-    /// For the engine's own native functions that begin a collection or a compilation.
+    /// Returns the category of a native function of the engine that begins a garbage collection or a compilation.
     fn category_of(&self, _native_function: &str) -> Option<Category> {
         None
     }
 
-    /// The name and version of each engine that it has met.
+    /// Returns the name and version of each engine that the decoder has seen.
     fn engines(&self) -> Vec<String> {
         Vec::new()
     }
@@ -77,7 +80,8 @@ pub trait Decoder {
         Vec::new()
     }
 
-    /// What to do about many frames in unknown code. An empty text keeps later decoders from giving advice.
+    /// Returns advice for a profile with many frames in unknown code. An empty string suppresses the advice of later
+    /// decoders.
     fn advice_on_unknown_code(&self, _profile: &Profile) -> Option<String> {
         None
     }
@@ -86,7 +90,7 @@ pub trait Decoder {
 /// A marker that names a function by its description, and keeps that alive.
 pub type RawMarker = Marker<Rc<SourceFunction>>;
 
-/// What one message can bear on.
+/// The state that a decoder may use and update while it handles one message.
 pub struct Context<'a> {
     pub from: Envelope,
     /// When the recording began.
@@ -98,7 +102,7 @@ pub struct Context<'a> {
     pub events: &'a mut Vec<Event>,
 }
 
-/// Something for the timeline of the thread that sent the message.
+/// An event for the timeline of the thread that sent the message.
 pub enum Event {
     /// A marker that the program made itself.
     Marker(RawMarker),
@@ -114,7 +118,7 @@ pub enum Event {
 }
 
 impl Context<'_> {
-    /// Since the recording began.
+    /// Converts a monotonic time to microseconds since the recording began.
     pub fn microseconds(&self, time_ns: u64) -> u64 {
         time_ns.saturating_sub(self.origin_ns) / 1000
     }
@@ -143,7 +147,8 @@ impl Context<'_> {
     }
 }
 
-/// The warning for an engine whose frames cannot be read. `reason` goes on from the engine's name.
+/// Returns the warning for an engine whose frames cannot be read. `reason` continues a sentence that begins with the
+/// engine's name.
 pub fn unread_engine_warning(engine: &str, reason: &str, profile: &Profile) -> String {
     let is_named = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
     let loss = if is_named {

@@ -24,7 +24,7 @@ pub struct ProcessInstance {
     start: Option<ProcessStart>,
     start_ns: u64,
     folder: OnceCell<Option<PathBuf>>,
-    /// By start. No two overlap.
+    /// Keyed by start address. No two modules overlap.
     modules: BTreeMap<u64, Loaded>,
 }
 
@@ -36,12 +36,13 @@ struct Loaded {
 }
 
 impl ProcessInstance {
-    /// A forked process announces its modules and describes its code again.
+    /// The instance starts empty even after a `fork`, because the child announces its modules and describes its code
+    /// again.
     pub fn new(start: ProcessStart, start_ns: u64, command: String) -> Self {
         ProcessInstance { pid: start.pid, command, start: Some(start), start_ns, ..Default::default() }
     }
 
-    /// The process's working directory, as it was when this was first asked.
+    /// Returns the process's working directory, as it was on the first call.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref()
     }
@@ -69,17 +70,17 @@ impl ProcessInstance {
         Some(NativeAddress { library: loaded.library, address: address.wrapping_sub(loaded.bias) })
     }
 
-    /// The loaded file that has this address, and a way to open it.
+    /// Returns the loaded file that contains `address`, and a function that opens it.
     pub fn file_at(&self, address: u64) -> Option<(&Library, impl FnOnce() -> io::Result<File>)> {
         let (&start, Loaded { file, .. }) = self.module_at(address)?;
         Some((file, move || skink_symbols::open(file, self.pid, start)))
     }
 
-    /// A process that is killed does not say so.
+    /// Checks whether the process is gone. A process that is killed sends no end record.
     pub fn has_vanished(&self) -> bool {
         match &self.start {
             Some(start) => proc::folder(start).is_some_and(|folder| !folder.exists()),
-            // Its start was lost, or this is a straggler of one that has ended.
+            // Either the start record was lost, or a late record recreated an instance that had ended.
             None => self.modules.is_empty(),
         }
     }
@@ -93,9 +94,9 @@ impl ProcessInstance {
         self.start.as_ref().is_some_and(proc::is_running)
     }
 
-    /// The ranges that the process has mapped now, in order.
+    /// Returns the address ranges that the process has mapped now, sorted.
     pub fn usable_memory(&self) -> Option<Vec<Range<u64>>> {
-        // The list may be an emulator's, or of the next program under this id.
+        // The mappings may be an emulator's, or those of the next program with this process id.
         let is_its_own = |memory: &Vec<Range<u64>>| {
             self.modules.keys().next().is_some_and(|start| memory.iter().any(|range| range.contains(start)))
         };

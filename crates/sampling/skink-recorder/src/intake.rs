@@ -1,7 +1,7 @@
 //! Takes messages out of the ring.
 //!
-//! Usually they go straight to the assembler. While that is building a profile, another thread moves them to a bounded
-//! queue instead, so that the ring does not fill up.
+//! Messages usually go straight to the assembler. While it is building a profile, another thread moves them to a
+//! bounded queue instead, so that the ring does not fill up.
 
 use std::collections::VecDeque;
 
@@ -12,8 +12,8 @@ use skink_wire::{Channel, Settings};
 use crate::os;
 use crate::window::Losses;
 
-/// 64 MiB, which is about a minute of deep stacks at 1 kHz. Beyond it messages stay in the ring, and the target drops and
-/// counts those that find no room there.
+/// This is 64 MiB, or about a minute of deep stacks at 1 kHz. Beyond it, messages stay in the ring, and the target
+/// drops and counts those that do not fit there.
 const MAX_QUEUED_WORDS: usize = 8 << 20;
 /// During the ring's first lap, at least this much of it is allocated ahead of the writers.
 const READY_WORDS: u64 = 16 << 10;
@@ -66,7 +66,8 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Delivers what has been queued and what is in the ring now, and no more: a busy target must not keep signals waiting.
+    /// Delivers the queued messages and those that are in the ring now. It stops there, so that a busy target cannot
+    /// delay the forwarding of signals.
     pub(crate) fn drain(&mut self, now_ns: u64, mut deliver: impl FnMut(&Message)) {
         let mut decode_and_deliver = |payload: &[u64]| {
             let mut message = Message::decode(payload)?;
@@ -93,7 +94,7 @@ impl<'a> Intake<'a> {
         }
     }
 
-    /// Since the recording began.
+    /// Returns the totals since the recording began.
     pub(crate) fn losses(&self) -> Losses {
         Losses {
             samples: self.channel.dropped_samples(),

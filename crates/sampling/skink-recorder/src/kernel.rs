@@ -1,8 +1,9 @@
-//! An old kernel sends a CPU timer's signal straight from its tick, which can find a thread about to sleep.
+//! Warns about old kernels. They send a CPU timer's signal straight from the tick, which can catch a thread that is
+//! about to sleep and make its system call fail.
 
 use std::{env, fs};
 
-/// The first version that waits until the thread returns to user mode.
+/// For each architecture, the first version that defers the signal until the thread returns to user mode.
 const DEFERS_TIMERS: [(&str, [u32; 2]); 4] =
     [("x86_64", [5, 10]), ("aarch64", [5, 16]), ("riscv64", [6, 1]), ("loongarch64", [6, 13])];
 

@@ -1,4 +1,4 @@
-//! Finds the programs that a target started and that the agent did not get into.
+//! Finds the programs that a target started but in which the agent did not load, so that the user can be warned.
 
 use std::collections::BTreeMap;
 
@@ -13,20 +13,21 @@ type Launch = (String, Option<Obstacle>);
 
 #[derive(Default)]
 pub struct Launches {
-    /// By process: announced at that time, and not heard from since.
+    /// By process id: each launch whose agent has not reported yet, and when it was announced.
     awaited: FxHashMap<u32, (Launch, u64)>,
-    /// Heard from before they were announced, as a spawned process may be.
+    /// The processes whose agent reported before their launch was announced, as can happen with `posix_spawn`.
     early: FxHashMap<u32, u64>,
-    /// With how often.
+    /// The launches that were not profiled, and how often each happened.
     missed: BTreeMap<Launch, usize>,
 }
 
 impl Launches {
     pub fn on_exec(&mut self, exec: Exec, path: String, time_ns: u64) {
         let launch = (path, Obstacle::from_wire(exec.obstacle));
-        let missed = match exec.spawned != 0 && self.early.remove(&exec.pid).is_some() {
-            true => launch.1.is_some().then_some(launch),
-            false => self.awaited.insert(exec.pid, (launch, time_ns)).map(|(earlier, _)| earlier),
+        let missed = if exec.spawned != 0 && self.early.remove(&exec.pid).is_some() {
+            launch.1.is_some().then_some(launch)
+        } else {
+            self.awaited.insert(exec.pid, (launch, time_ns)).map(|(earlier, _)| earlier)
         };
         self.miss(missed);
     }
@@ -37,7 +38,7 @@ impl Launches {
 
     pub fn on_agent_started(&mut self, pid: u32, time_ns: u64) {
         match self.awaited.remove(&pid) {
-            // What has started now is a program that the missed one ran in its turn.
+            // If the awaited program had an obstacle, the agent has started in a later program that it executed.
             Some((launch, _)) => self.miss(launch.1.is_some().then_some(launch)),
             None => _ = self.early.insert(pid, time_ns),
         }

@@ -13,7 +13,8 @@ pub struct Options {
     pub inline_caches: bool,
     /// Whether to save lines of the program's source.
     pub source: bool,
-    /// A trace applies them later, with [`skink_sources::map_traced`], since it knows its functions by their generated places.
+    /// Whether to apply source maps. A trace applies them later, with [`skink_sources::map_traced`], because it
+    /// identifies its functions by their generated locations.
     pub source_maps: bool,
     pub keep: Keep,
     pub starts_paused: bool,
@@ -22,7 +23,8 @@ pub struct Options {
 }
 
 impl Options {
-    /// It is a little short, so that samples cannot fall into step with the kernel's tick or a program's timer.
+    /// The sampling period is slightly shorter than nominal, so that samples cannot synchronize with the kernel's tick
+    /// or a program's timer.
     pub(crate) fn period_ns(&self) -> u64 {
         997_000_000 / u64::from(self.rate_hz.max(1))
     }
@@ -45,6 +47,6 @@ impl Keep {
 pub struct Outcome {
     pub command: Vec<String>,
     pub exit_status: i32,
-    /// Since the recording began. A recorder in its target leaves pauses out.
+    /// The CPU time since the recording began. If the recorder runs in its target, this excludes pauses.
     pub cpu_us: Option<u64>,
 }

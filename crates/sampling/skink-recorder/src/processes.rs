@@ -29,7 +29,7 @@ struct Life {
 }
 
 impl Processes {
-    /// `arguments` are each ended by a NUL.
+    /// Each argument in `arguments` ends with a NUL.
     pub fn on_start(&mut self, from: Envelope, start: ProcessStart, arguments: &[u8]) {
         let replaced = self.latest.insert((start.pid_namespace, start.pid), from.instance);
         if let Some((_, life)) = replaced.and_then(|id| self.instances.get_mut(&id)) {
@@ -54,12 +54,12 @@ impl Processes {
         self.instances.get(&id).map(|(instance, _)| instance)
     }
 
-    /// An instance whose start was lost begins here.
+    /// Creates the instance if its start record was lost.
     pub fn get_or_add(&mut self, id: InstanceId) -> &mut ProcessInstance {
         &mut self.instances.entry(id).or_default().0
     }
 
-    /// Whether it is running, or has only just ended.
+    /// Whether the instance is running, or has only just ended.
     pub fn contains(&self, id: InstanceId) -> bool {
         self.instances.contains_key(&id)
     }
@@ -72,7 +72,7 @@ impl Processes {
         self.instances.get(&id).is_none_or(|(_, life)| life.ended_ns.is_some())
     }
 
-    /// Whether what `/proc` and files say about its process id may be about another instance.
+    /// Whether `/proc` and the files named after the instance's process id may now describe another instance.
     pub fn may_be_replaced(&self, id: InstanceId) -> bool {
         self.instances.get(&id).is_none_or(|(_, life)| life.is_replaced)
     }
@@ -82,12 +82,12 @@ impl Processes {
         sampling_override.unwrap_or(SamplingOverride::None).samples(is_recording_paused)
     }
 
-    /// How many are running by their own word and by the kernel's.
+    /// Counts the instances that have reported no end and that the kernel shows as running.
     pub fn count_running(&self) -> usize {
         self.iter().filter(|&(id, instance)| !self.has_ended(id) && instance.is_running()).count()
     }
 
-    /// Asks the kernel about each instance, since a process that is killed does not say so.
+    /// Checks each instance in `/proc`, since a process that is killed sends no end record.
     pub fn find_vanished(&mut self, now_ns: u64) {
         for (instance, life) in self.instances.values_mut() {
             if life.ended_ns.is_none() && instance.has_vanished() {

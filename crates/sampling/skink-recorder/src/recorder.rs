@@ -1,4 +1,4 @@
-//! One recording, from its ring to its profiles. This is where the real clock comes in: the assembler is given the time.
+//! One recording, from its ring to its profiles. This module reads the clock and passes the time to the assembler.
 
 use std::time::{Duration, SystemTime};
 
@@ -17,13 +17,14 @@ const DRAIN_INTERVALS: [Duration; 2] = [Duration::from_millis(40), Duration::fro
 const PERIODS_FOR_A_DRAIN: u64 = 20;
 const BUSY_DRAIN_INTERVAL: Duration = Duration::from_millis(5);
 const BUSY_BACKLOG_WORDS: u64 = 32 << 10;
-/// The sooner a program's libraries are known, the more of their symbols are read before a short run ends.
+/// The ring is drained often for this long at first. The sooner a program's libraries are known, the more of their
+/// symbols are read before a short run ends.
 const START_UP_NS: u64 = 100_000_000;
 
 pub struct Recorder<'a> {
     intake: Intake<'a>,
     assembler: Assembler,
-    /// Only with [`Options::wall`].
+    /// This is `None` without [`Options::wall`].
     watcher: Option<Watcher>,
     /// `None` until the recording has been closed.
     end_ns: Option<u64>,
@@ -47,7 +48,7 @@ impl<'a> Recorder<'a> {
         Recorder { intake, assembler, watcher: options.wall.then(|| Watcher::new(period_ns)), end_ns: None }
     }
 
-    /// Does what is due, and returns how long to wait before the next call.
+    /// Drains the ring and does any periodic work. Returns how long to wait before the next call.
     pub fn poll(&mut self) -> Duration {
         let is_busy =
             self.intake.backlog() > BUSY_BACKLOG_WORDS || os::now_ns() < self.start_ns() + START_UP_NS;
@@ -79,7 +80,8 @@ impl<'a> Recorder<'a> {
         self.assembler.window.origin_ns
     }
 
-    /// Ends the recording. It reads past every unfinished message: their writers are dead, or are no longer recorded.
+    /// Ends the recording and drains the ring. It skips unfinished messages, whose writers are dead or no longer
+    /// recorded.
     pub fn close(&mut self) {
         const MOST_UNFINISHED: u64 = 1024;
         let now_ns = *self.end_ns.insert(os::now_ns());
@@ -98,8 +100,8 @@ impl<'a> Recorder<'a> {
         self.assembler.has_seen_a_process()
     }
 
-    /// The recording up to now. While its profile is built, another thread should call [`Intake::queue_messages`] every
-    /// few milliseconds.
+    /// Returns the recording up to now. While its profile is built, another thread should call
+    /// [`Intake::queue_messages`] every few milliseconds.
     pub fn snapshot(&mut self) -> (Snapshot<'_>, &mut Intake<'a>) {
         let end_ns = self.end_ns.unwrap_or_else(os::now_ns);
         if self.end_ns.is_none() {
@@ -110,7 +112,7 @@ impl<'a> Recorder<'a> {
         (Snapshot { assembler: &mut self.assembler, end_ns, warnings }, &mut self.intake)
     }
 
-    /// Builds the profile of a [`snapshot`](Self::snapshot), and leaves the ring alone meanwhile.
+    /// Builds the profile of a [`snapshot`](Self::snapshot). The ring is not drained meanwhile.
     pub fn profile(&mut self, outcome: Outcome) -> Profile {
         self.snapshot().0.profile(outcome)
     }
@@ -127,12 +129,12 @@ impl<'a> Recorder<'a> {
 }
 
 impl Snapshot<'_> {
-    /// The profile of all that is retained. The recording can go on.
+    /// Builds the profile of all that is retained. The recording can continue.
     pub fn profile(self, outcome: Outcome) -> Profile {
         self.assembler.profile(self.end_ns, outcome, self.warnings)
     }
 
-    /// The same, and then all of that is evicted, so that the next profile begins where this one ends.
+    /// Builds the profile and then evicts all that it covers, so that the next profile begins where this one ends.
     pub fn take_period(self, outcome: Outcome) -> Profile {
         self.assembler.take_period(self.end_ns, outcome, self.warnings)
     }

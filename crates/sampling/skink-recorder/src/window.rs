@@ -1,10 +1,10 @@
-//! The part of a recording that is still retained, and what is known of it apart from its records: its pauses and its
-//! losses. This is the recorder's one record of whether it is paused.
+//! The retained time span of a recording, with its pauses and its lost records. This is the recorder's only record of
+//! whether it is paused.
 
 use std::collections::VecDeque;
 use std::time::SystemTime;
 
-/// Records that found no room, or were left unfinished.
+/// Counts of the records that did not fit in the ring, or were left unfinished.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Losses {
     pub samples: u64,
@@ -15,13 +15,13 @@ pub struct Losses {
 pub struct Window {
     /// When the recording began, on the monotonic clock.
     pub origin_ns: u64,
-    /// The same moment on the calendar.
+    /// The same moment on the wall clock.
     pub started: SystemTime,
     /// Where the retained part begins.
     pub start_ns: u64,
-    /// One that is not over ends at `u64::MAX`.
+    /// The start and end of each pause. A pause that has not ended has `u64::MAX` as its end.
     pauses: VecDeque<[u64; 2]>,
-    /// The totals at each time that they grew. The first is from before the start.
+    /// The totals at each time that they grew. The first entry is the baseline at the start of the window.
     losses: VecDeque<(u64, Losses)>,
 }
 
@@ -51,7 +51,7 @@ impl Window {
         }
     }
 
-    /// In microseconds since the start.
+    /// Returns the pauses in microseconds since the start of the window.
     pub fn pauses_until(&self, end_ns: u64) -> Vec<[u64; 2]> {
         let since_start = |time_ns: u64| time_ns.min(end_ns).saturating_sub(self.start_ns) / 1000;
         self.pauses.iter().map(|pause| pause.map(since_start)).filter(|[start, end]| start < end).collect()

@@ -1,4 +1,4 @@
-//! The profile's frames for an engine's code.
+//! Builds the profile's frames for code that an engine generated.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -11,7 +11,7 @@ use crate::decisions::CompiledLocation;
 
 #[derive(Default)]
 pub struct CodeFrames {
-    /// The profile's tiers, found without making a string.
+    /// Maps tier names to the profile's ids, so that a lookup allocates no string.
     tiers: Vec<(&'static str, Id<Tier>)>,
     pub ranks: BTreeMap<String, TierRank>,
     /// Every function that has been in a sample.
@@ -20,13 +20,13 @@ pub struct CodeFrames {
 }
 
 impl CodeFrames {
-    /// The code's own function, at no particular line.
+    /// Returns the frame for the code's outermost function, without a line.
     pub fn own(&mut self, code: &Code, profile: &mut Profile) -> Frame {
         let tier = (!code.tier.name.is_empty()).then(|| self.tier(code.tier, profile));
         Frame { tier, ..Frame::new(self.function(&code.function, profile), code.category) }
     }
 
-    /// The frames for what is active in the code, each with its spot if that is known.
+    /// Returns a frame for each function in `active`, with its [`CompiledLocation`] if the script offset is known.
     pub fn of_active(
         &mut self,
         code: &Code,
@@ -60,7 +60,9 @@ impl CodeFrames {
     fn tier(&mut self, code::Tier { name, rank }: code::Tier, profile: &mut Profile) -> Id<Tier> {
         self.tiers.iter().find(|(known, _)| *known == name).map(|&(_, id)| id).unwrap_or_else(|| {
             let id = profile.tiers.add(Tier(name.to_owned()));
-            self.ranks.extend(rank.map(|rank| (name.to_owned(), rank)));
+            if let Some(rank) = rank {
+                self.ranks.insert(name.to_owned(), rank);
+            }
             self.tiers.push((name, id));
             id
         })

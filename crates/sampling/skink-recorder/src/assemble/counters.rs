@@ -1,4 +1,4 @@
-//! The values of programs' counters.
+//! Stores the values of the counters that programs report through the library.
 
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
@@ -7,9 +7,9 @@ use skink_wire::record::InstanceId;
 
 #[derive(Default)]
 pub struct Counters {
-    /// By process instance and id, with times since the recording began.
+    /// Keyed by process instance and counter id. Times count from the start of the recording.
     all: IndexMap<(InstanceId, u64), Counter>,
-    /// Those that their programs have done with.
+    /// The counters that their programs have dropped.
     dropped: FxHashSet<(InstanceId, u64)>,
     points: usize,
 }
@@ -21,7 +21,8 @@ impl Counters {
             .entry(key)
             .or_insert_with(|| Counter { name: name.to_owned(), pid, points: Vec::new() })
             .points;
-        // They come in the order in which they were read, but a thread takes the time a little before.
+        // Values arrive in the order in which they were read, but each timestamp is taken slightly earlier, so
+        // timestamps can be out of order.
         points.push((time_us.max(points.last().map_or(0, |&(last_us, _)| last_us)), value));
         self.points += 1;
     }
@@ -39,7 +40,8 @@ impl Counters {
         self.all.values().map(shifted).collect()
     }
 
-    /// The last value from before still holds, unless its counter is gone.
+    /// Evicts the points before `time_us`, except the last one, which still gives the current value. A counter with
+    /// no later point is removed if it was dropped or its process has ended.
     pub fn evict_before(&mut self, time_us: u64, is_alive: impl Fn(InstanceId) -> bool) {
         self.all.retain(|&(instance, id), Counter { points, .. }| {
             let old = points.partition_point(|&(at_us, _)| at_us < time_us);
@@ -52,6 +54,8 @@ impl Counters {
     }
 
     pub fn on_dropped(&mut self, key: (InstanceId, u64)) {
-        self.dropped.extend(self.all.contains_key(&key).then_some(key));
+        if self.all.contains_key(&key) {
+            self.dropped.insert(key);
+        }
     }
 }

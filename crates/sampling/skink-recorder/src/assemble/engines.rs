@@ -26,7 +26,7 @@ impl Engines {
         }
     }
 
-    /// Shows a message to every decoder. Returns what they have for the timeline of the thread that sent it.
+    /// Passes a message to every decoder. Returns their events for the timeline of the thread that sent it.
     pub fn decode(&mut self, message: &Message, process: &mut ProcessInstance, origin_ns: u64) -> Vec<Event> {
         let (Engines { decoders, texts, decisions, categories }, mut events) = (self, Vec::new());
         let mut context = Context {

@@ -1,4 +1,4 @@
-//! One thread's event loop.
+//! Tracks one thread's event loop: its number of turns, its busy time and its longest turns.
 
 use std::cmp::Reverse;
 
@@ -7,11 +7,11 @@ use skink_wire::record::LoopTurns;
 
 use super::thread::RawSample;
 
-/// A shorter turn is only counted.
+/// A turn of at least this length is recorded individually. Shorter ones are only counted.
 pub const LONG_TURN_NS: u64 = 10_000_000;
 const MAX_LONG_TURNS: usize = 200;
 
-/// How finely the past can be forgotten.
+/// The spacing of checkpoints, and so the granularity of eviction.
 const CHECKPOINT_NS: u64 = 100_000_000;
 
 #[derive(Clone, Default)]
@@ -21,7 +21,7 @@ pub struct LoopTally {
     busy_ns: u64,
     turns: u64,
     long_turns: Vec<[u64; 2]>,
-    /// Times, each with the turns and busy time up to it.
+    /// Each entry is a time, and the number of turns and the busy time up to it.
     checkpoints: Vec<[u64; 3]>,
 }
 
@@ -31,7 +31,8 @@ impl LoopTally {
     }
 
     pub fn on_turns(tally: &mut Option<Self>, time_ns: u64, turns: LoopTurns, is_sampled: bool) {
-        // A loop further out may be the real one, after waits at start-up, or just tidy up at the end.
+        // A newly seen outer loop may be the real one, after some waits at start-up, or may only clean up at exit. So
+        // the tally restarts only if little has happened yet.
         if turns == LoopTurns::NEW_LOOP
             && tally.as_ref().is_none_or(|tally| tally.long_turns.is_empty() && tally.turns < 10)
         {
@@ -80,7 +81,7 @@ impl LoopTally {
         self.long_turns.truncate(MAX_LONG_TURNS);
     }
 
-    /// `samples` are the thread's, in order of time. Those after the last wait are of a turn that never ended.
+    /// `samples` must be the thread's samples in time order. Those after the last wait count as one unfinished turn.
     pub fn finish(mut self, samples: &[RawSample], end_ns: u64, origin_ns: u64) -> EventLoop {
         let running = samples.iter().filter(|sample| sample.time_ns > self.last_ns && sample.is_running());
         let (end_of_last, last_ns) =

@@ -1,4 +1,6 @@
-//! The profile's frames at each place that samples have met, with symbols and decisions joined in.
+//! Expands each distinct [`RawFrame`] into the profile's frames, with symbols, inlined functions and JIT decisions.
+//!
+//! The table is built once for each profile, so this work does not depend on how many stacks share a raw frame.
 
 use std::ops::Range;
 
@@ -39,10 +41,10 @@ impl Flaws {
     }
 }
 
-/// What one place stands for.
+/// The profile frames that one raw frame expands to.
 #[derive(Clone)]
 pub struct Expansion {
-    /// Indexes of its frames, outermost first.
+    /// Indexes into the table's frames, outermost first.
     pub frames: Range<u32>,
     pub flaws: Flaws,
     /// Whether its frames also depend on its caller, or on the time of the sample.
@@ -50,20 +52,20 @@ pub struct Expansion {
 }
 
 pub struct FrameTable {
-    /// By place.
+    /// Indexed by raw frame.
     pub expansions: Vec<Expansion>,
-    /// A frame enters the profile when a stack needs it, since its category may depend on its caller.
+    /// A frame is added to the profile only when a stack needs it, because its category may depend on its caller.
     frames: Vec<Frame>,
-    /// By frame: its own category, and the category and id with which it last entered the profile.
+    /// For each frame: its own category, and the category and id with which it was last added to the profile.
     added: Vec<(Category, Option<(Category, Id<Frame>)>)>,
     pub code_frames: CodeFrames,
 }
 
 impl FrameTable {
-    /// The symbolizer must have been waited for. `origin_us` is when the profile begins.
+    /// The caller must have called [`Symbolizer::wait`]. `origin_us` is the start of the profile.
     pub fn new(
         profile: &mut Profile,
-        raw: &Stacks,
+        raw_stacks: &Stacks,
         symbolizer: &Symbolizer,
         decoders: &[Box<dyn Decoder>],
         decisions: &Collector,
@@ -71,13 +73,15 @@ impl FrameTable {
     ) -> Self {
         profile.libraries = symbolizer.libraries.clone();
         // These are generous guesses, since growing a table would take as long as filling it.
-        profile.functions.reserve(raw.frames.len() / 4);
-        profile.frames.reserve(raw.frames.len() / 2);
-        let (mut code_frames, mut expansions) = (CodeFrames::default(), Vec::with_capacity(raw.frames.len()));
-        let (mut frames, mut locations) = (Vec::with_capacity(raw.frames.len()), Vec::new());
-        // The symbolizer gives equal frames the same address, and most of a function's places have equal frames.
+        profile.functions.reserve(raw_stacks.frames.len() / 4);
+        profile.frames.reserve(raw_stacks.frames.len() / 2);
+        let (mut code_frames, mut expansions) =
+            (CodeFrames::default(), Vec::with_capacity(raw_stacks.frames.len()));
+        let (mut frames, mut locations) = (Vec::with_capacity(raw_stacks.frames.len()), Vec::new());
+        // The symbolizer interns its results, so equal frame lists have the same pointer. Most addresses in a
+        // function share one list.
         let mut natives = FxHashMap::<_, Expansion>::default();
-        for (raw_frame, active) in raw.frames.values().zip(&raw.active_functions) {
+        for (raw_frame, active) in raw_stacks.frames.values().zip(&raw_stacks.active_functions) {
             let (start, mut native_key) = (frames.len(), None);
             match raw_frame {
                 RawFrame::Native(address) => {
@@ -98,7 +102,7 @@ impl FrameTable {
                 RawFrame::Named { code, line, .. } => {
                     frames.push(Frame { line: *line, ..code_frames.own(code, profile) })
                 }
-                // It has no frames until the time of a sample is known.
+                // This address is named later, since the code at it depends on the time of the sample.
                 RawFrame::UnknownCode(_) => {}
                 RawFrame::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
                 RawFrame::Cut => frames.push(profile.note(CUT, Category::Other)),
@@ -120,7 +124,7 @@ impl FrameTable {
 
         let mut joined =
             Joined::new(decisions, &code_frames.sampled, code_frames.ids.clone(), origin_us, profile);
-        add_caches_of_calls(raw, &expansions, &locations, &mut joined);
+        add_caches_of_calls(raw_stacks, &expansions, &locations, &mut joined);
         for (index, location) in locations {
             frames[index].optimization = joined.record_at(location, profile);
         }
@@ -133,7 +137,7 @@ impl FrameTable {
         self.frames[index as usize]
     }
 
-    /// Adds a frame to the profile, as called by a frame of that category. Returns the category that it got, and its id.
+    /// Adds a frame to the profile, given its caller's category. Returns the frame's resulting category and its id.
     pub fn add(
         &mut self,
         index: u32,
@@ -149,29 +153,30 @@ impl FrameTable {
     }
 }
 
-/// A call to one of an inline cache's stubs shows that cache's state. `locations` are in the order of their frames.
+/// Infers the state of inline caches from the stubs that sampled code calls. `locations` must be sorted by frame
+/// index.
 fn add_caches_of_calls(
-    raw: &Stacks,
+    raw_stacks: &Stacks,
     expansions: &[Expansion],
     locations: &[(usize, CompiledLocation)],
     joined: &mut Joined,
 ) {
-    let inline_caches = Vec::from_iter(raw.frames.values().map(|raw_frame| match raw_frame {
+    let inline_caches = Vec::from_iter(raw_stacks.frames.values().map(|raw_frame| match raw_frame {
         RawFrame::Engine(callee, _) => callee.callers_cache.as_deref(),
         _ => None,
     }));
-    for stack in raw.stacks.values() {
-        // From an interpreter a call shows nothing, since a function that has no caches yet calls the same stubs.
-        if let (Some(site), Some(parent)) = (inline_caches[stack.frame.index()], stack.parent)
-            && let raw_frame = raw.stacks[parent].frame
-            && let RawFrame::Engine(caller, _) = &raw.frames[raw_frame]
+    for stack in raw_stacks.stacks.values() {
+        // Calls from the interpreter are ignored, because a function that has no caches yet calls the same stubs.
+        if let (Some(cache), Some(parent)) = (inline_caches[stack.frame.index()], stack.parent)
+            && let raw_frame = raw_stacks.stacks[parent].frame
+            && let RawFrame::Engine(caller, _) = &raw_stacks.frames[raw_frame]
             && caller.tier.rank > Some(TierRank::Interpreter)
             && let Some(innermost) = expansions[raw_frame.index()].frames.clone().last()
             && let Ok(index) = locations.binary_search_by_key(&(innermost as usize), |&(frame, _)| frame)
             && let (_, CompiledLocation { function, position, .. }) = locations[index]
             && let Some(offset) = position.script_offset
         {
-            joined.add_inline_cache(function, offset, site.clone());
+            joined.add_inline_cache(function, offset, cache.clone());
         }
     }
 }

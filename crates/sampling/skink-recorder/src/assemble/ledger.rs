@@ -1,17 +1,19 @@
-//! Shares a thread's CPU time out among its samples, so that none is counted twice or blamed on a
-//! sample that cannot have seen it.
+//! Divides a thread's CPU time among its samples.
+//!
+//! Each sample carries the thread's CPU clock and the most time that it may claim. So no time is counted twice, or
+//! attributed to a sample that cannot have observed it. What no sample can claim is reported as unsampled.
 
-/// Time that no sample has claimed is kept this long for the next one from the kernel, which speaks for
-/// all the system time since the last. More than that was not sampled: the signal was blocked, or
-/// samples were dropped.
+/// Up to this much unclaimed time is kept for the next kernel-mode sample, which stands for all system time since the
+/// previous one. A larger amount counts as unsampled: the signal was blocked, or samples were dropped.
 const MAX_UNCLAIMED_NS: u64 = 50_000_000;
 
-/// A clock that leaps by more than a week is garbage, and would give times that no profile can hold.
+/// A jump of more than a week means that the clock value is corrupt. It is capped so that the profile's times stay in
+/// range.
 const MAX_LEAP_NS: u64 = 7 * 86_400 * 1_000_000_000;
 
 #[derive(Default)]
 pub struct Ledger {
-    /// The thread's CPU clock, at its last record.
+    /// The thread's CPU clock in its latest record.
     clock_ns: Option<u64>,
     unclaimed_ns: u64,
     is_closed: bool,
@@ -42,7 +44,8 @@ impl Ledger {
         Shares { sample_ns, unsampled_ns }
     }
 
-    /// The time that is left when the thread ends or pauses. There is no more until it starts again.
+    /// Returns the unclaimed time when the thread ends or pauses. Claims get nothing until [`start`](Self::start) is
+    /// called again.
     pub fn close(&mut self, cpu_ns: u64) -> u64 {
         let left_ns = self.claim(cpu_ns, u64::MAX).sample_ns;
         self.is_closed = true;
@@ -50,8 +53,8 @@ impl Ledger {
     }
 }
 
-/// Whether the time left at a thread's end can be shared among its samples from the kernel: it is system
-/// time that was still waiting for one, as long as it is less than they have.
+/// Whether the time left at a thread's end may be spread over its kernel-mode samples. It is taken to be system time
+/// that awaited the next such sample, provided that it is less than those samples already have.
 pub fn is_system_time(left_ns: u64, sampled_system_ns: u64) -> bool {
     left_ns <= MAX_UNCLAIMED_NS && left_ns < sampled_system_ns
 }

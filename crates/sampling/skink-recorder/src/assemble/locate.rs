@@ -1,4 +1,8 @@
-//! Ties each frame of a sample to the code that was there, and decides what the handler could not.
+//! Resolves each frame that the signal handler sent to the code that was there, giving a [`RawFrame`].
+//!
+//! This must happen when the sample arrives, because code is later freed and its addresses are reused. It also
+//! settles what the handler could not: whether a guessed caller is real, and which bytecode an interpreter frame
+//! runs.
 
 use std::rc::Rc;
 
@@ -13,9 +17,9 @@ use crate::instance::ProcessInstance;
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum RawFrame {
     Native(NativeAddress),
-    /// With the offset into it.
+    /// An engine's code, and the offset into it.
     Engine(Rc<Code>, u64),
-    /// A frame that its engine named.
+    /// A frame that the engine identified by name instead of by address.
     Named {
         code: Rc<Code>,
         line: Option<u32>,
@@ -24,7 +28,7 @@ pub enum RawFrame {
     Unknown,
     UnknownCode(u64),
     Cut,
-    /// Stands for the frames that the walk did not reach.
+    /// Stands for the outer frames that the stack walk did not reach.
     Incomplete,
     Note(&'static str),
 }
@@ -41,7 +45,7 @@ pub struct RawFrames {
     pub reached_root: bool,
 }
 
-/// Finds one process's code.
+/// Looks up code in one process instance.
 pub struct Lookup<'a> {
     pub id: InstanceId,
     pub instance: &'a ProcessInstance,
@@ -63,7 +67,7 @@ impl Lookup<'_> {
         find(address).or_else(entered).map(|(code, offset)| RawFrame::Engine(code, offset))
     }
 
-    /// The frame's machine code, and the bytecode that its slots hold if it has any.
+    /// Returns the frame's machine code, and the bytecode in its stack slots if it has any.
     fn generated(&self, frame: MachineFrame) -> Option<(RawFrame, Option<RawFrame>)> {
         match frame.code.map(|code| self.by_id(code)) {
             Some(bytecode) if role(&bytecode) == Some(Role::Bytecode) => match self.by_address(frame.address)
@@ -87,7 +91,7 @@ impl Lookup<'_> {
 
 impl RawFrames {
     pub fn new(encoded: &[u8], reached_root: bool, lookup: &Lookup) -> Self {
-        // Each with the bytecode that its slots hold.
+        // Each frame is paired with the bytecode in its stack slots.
         let mut frames: Vec<(RawFrame, Option<RawFrame>)> = Vec::with_capacity(encoded.len() / 8);
         for frame in Frame::decode_all(encoded) {
             let frame = match frame {
@@ -115,21 +119,22 @@ impl RawFrames {
             frames.push(frame);
         }
 
-        let frames = frames.iter().enumerate().filter_map(|(index, (raw, slots))| match role(raw) {
-            Some(Role::Interpreter) => Some(slots.as_ref().unwrap_or(raw).clone()),
-            // A handler is part of the interpreted function. If that frame was not found behind it, the
-            // handler has no frame of its own, and the slots that were read for it are that function's.
-            Some(Role::BytecodeHandler) => {
-                let caller = frames.get(index + 1).and_then(|(caller, slots)| match role(caller) {
-                    Some(Role::Interpreter) => Some(slots.as_ref().and_then(code_of)),
-                    Some(Role::Bytecode) => Some(code_of(caller)),
-                    _ => None,
-                });
-                let own = slots.as_ref().filter(|slots| code_of(slots) != caller.flatten());
-                own.or(caller.is_none().then_some(raw)).cloned()
-            }
-            _ => Some(raw.clone()),
-        });
+        let frames =
+            frames.iter().enumerate().filter_map(|(index, (raw_frame, slots))| match role(raw_frame) {
+                Some(Role::Interpreter) => Some(slots.as_ref().unwrap_or(raw_frame).clone()),
+                // A bytecode handler is part of the interpreted function. If that function's frame is not the handler's
+                // caller, the handler has built no frame, and the slots that were read for it belong to the function.
+                Some(Role::BytecodeHandler) => {
+                    let caller = frames.get(index + 1).and_then(|(caller, slots)| match role(caller) {
+                        Some(Role::Interpreter) => Some(slots.as_ref().and_then(code_of)),
+                        Some(Role::Bytecode) => Some(code_of(caller)),
+                        _ => None,
+                    });
+                    let own = slots.as_ref().filter(|slots| code_of(slots) != caller.flatten());
+                    own.or(caller.is_none().then_some(raw_frame)).cloned()
+                }
+                _ => Some(raw_frame.clone()),
+            });
         let mut frames: Vec<_> = frames.collect();
         move_into_interpreter(&mut frames);
         RawFrames { frames, reached_root }
@@ -139,31 +144,31 @@ impl RawFrames {
         self.frames.len()
     }
 
-    /// Code that may yet be reported, or that a JIT's file may name.
+    /// Whether a frame is in unknown code, which its engine may yet report or a JIT's file may name.
     pub fn has_unknown_code(&self) -> bool {
-        self.frames.iter().any(|raw| matches!(raw, RawFrame::UnknownCode(_)))
+        self.frames.iter().any(|raw_frame| matches!(raw_frame, RawFrame::UnknownCode(_)))
     }
 
     pub fn fill_in_late_code(&mut self, lookup: &Lookup) {
-        for raw in &mut self.frames {
-            if let RawFrame::UnknownCode(address) = *raw
+        for raw_frame in &mut self.frames {
+            if let RawFrame::UnknownCode(address) = *raw_frame
                 && let Some(found) = lookup.by_address(address)
                 && code_of(&found).is_some_and(|code| code.may_be_late)
             {
-                *raw = found;
+                *raw_frame = found;
             }
         }
     }
 }
 
-/// An engine that lists its own frames puts interpreted ones in the native frame that called its interpreter. They belong
-/// in the interpreter's own, or that would have all their self time.
+/// Moves interpreted frames below the interpreter's native frame. An engine that lists its own frames puts them in
+/// the native frame that called the interpreter, which would give the interpreter all their self time.
 fn move_into_interpreter(frames: &mut [RawFrame]) {
     let is_interpreted =
-        |raw: &RawFrame| matches!(raw, RawFrame::Named { code, .. } if code.role == Role::Bytecode);
+        |frame: &RawFrame| matches!(frame, RawFrame::Named { code, .. } if code.role == Role::Bytecode);
     let mut index = 0;
     while index < frames.len() {
-        let count = frames[index + 1..].iter().take_while(|raw| is_interpreted(raw)).count();
+        let count = frames[index + 1..].iter().take_while(|raw_frame| is_interpreted(raw_frame)).count();
         if matches!(frames[index], RawFrame::Native(_)) {
             frames[index..=index + count].rotate_left(1);
         }
@@ -171,18 +176,19 @@ fn move_into_interpreter(frames: &mut [RawFrame]) {
     }
 }
 
-/// Whether the frame after this one may be a guess. A guest function always builds its frame.
+/// Whether `callee` may have built no frame, so that a guess at its caller is plausible. A guest function always
+/// builds one.
 fn may_be_frameless(callee: &RawFrame) -> bool {
     let RawFrame::Engine(code, offset) = callee else { return true };
     code.role != Role::Compiled && code.leaves_its_stack_at.is_none_or(|start| *offset < start)
 }
 
-fn code_of(raw: &RawFrame) -> Option<&Rc<Code>> {
-    if let RawFrame::Engine(code, _) = raw { Some(code) } else { None }
+fn code_of(raw_frame: &RawFrame) -> Option<&Rc<Code>> {
+    if let RawFrame::Engine(code, _) = raw_frame { Some(code) } else { None }
 }
 
-fn role(raw: &RawFrame) -> Option<Role> {
-    code_of(raw).map(|code| code.role)
+fn role(raw_frame: &RawFrame) -> Option<Role> {
+    code_of(raw_frame).map(|code| code.role)
 }
 
 #[cfg(test)]

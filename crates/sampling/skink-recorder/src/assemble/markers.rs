@@ -1,4 +1,4 @@
-//! Keeps markers within bounds. A program can bail out a million times a second.
+//! Decodes markers and limits their number. A program can bail out a million times a second.
 
 use rustc_hash::FxHashMap;
 use skink_profile::{Category, FieldValue, Marker, MarkerKind};
@@ -7,7 +7,7 @@ use skink_wire::record::{self, Topic};
 use crate::decoder::RawMarker;
 
 const MAX_MARKERS: u64 = 1_000_000;
-/// Of instants with the same name and detail.
+/// The limit on instant markers with the same name and detail.
 const MAX_REPEATS: u32 = 1000;
 
 #[derive(Default)]
@@ -24,7 +24,7 @@ impl MarkerLimits {
         limits
     }
 
-    /// Call before [`admits`](Self::admits), for an engine's markers.
+    /// Counts a repeat of an engine's marker. Call this before [`admits`](Self::admits).
     pub fn is_repeated_too_often(&mut self, marker: &RawMarker) -> bool {
         if marker.end_us.is_some() || self.offered >= MAX_MARKERS {
             return false;
@@ -51,7 +51,7 @@ impl MarkerLimits {
     }
 }
 
-/// About how much memory a marker takes.
+/// Estimates the memory that a marker takes.
 fn bytes_of(marker: &RawMarker) -> usize {
     const FIELD_BYTES: usize = 160;
     let text = match &marker.kind {
@@ -65,7 +65,7 @@ fn bytes_of(marker: &RawMarker) -> usize {
     size_of::<RawMarker>() + marker.name.len() + text + fields.sum::<usize>()
 }
 
-/// `text` is the record's trailer, and both times count from `origin_ns`.
+/// `text` is the record's trailer. The marker's times are made relative to `origin_ns`.
 pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) -> RawMarker {
     let text = String::from_utf8_lossy(text);
     let (name, detail) = text.split_once('\0').unwrap_or((&text, ""));

@@ -1,7 +1,8 @@
-//! From records to a profile.
+//! Assembles records into a profile.
 //!
-//! The [`Assembler`] hands each record to the part that keeps such things. It reads no clock, so the same records and
-//! times give the same profile. `snapshot` builds a profile from what is retained, and `retention` evicts the past.
+//! The [`Assembler`] dispatches each record to the part that stores its kind. It reads no clock, so the same records
+//! and times give the same profile. `snapshot` builds a profile from what is retained, and `retention` evicts old
+//! data.
 
 mod code_frames;
 mod counters;
@@ -39,7 +40,7 @@ use self::event_loop::LONG_TURN_NS;
 use self::markers::MarkerLimits;
 pub use self::native::AGENT_WORK_PREFIXES;
 use self::retention::Retention;
-use self::samples::{Samples, UnplacedSample};
+use self::samples::{PendingSample, Samples};
 use self::tally::Tally;
 use self::thread::Thread;
 use self::threads::Threads;
@@ -62,12 +63,12 @@ pub struct Assembler {
     counters: Counters,
     tally: Tally,
     retention: Retention,
-    /// It is only filled by a recording that is cut into periods.
+    /// Decoded source maps. They are kept between profiles only if the recording is cut into periods.
     source_maps: MapCache,
 }
 
 impl Assembler {
-    /// `origin_ns` and `started` are the same moment, on the monotonic clock and on the calendar.
+    /// `origin_ns` and `started` are the same moment, on the monotonic clock and on the wall clock.
     pub fn new(origin_ns: u64, started: SystemTime, options: Options) -> Self {
         let mut window = Window::new(origin_ns, started);
         window.set_paused(options.starts_paused, origin_ns);
@@ -110,7 +111,7 @@ impl Assembler {
         }
     }
 
-    /// Call it after each drain of the ring, with the totals of what the ring has lost.
+    /// Call this after each drain of the ring. `losses` are the totals since the recording began.
     pub fn on_drained(&mut self, losses: Losses, now_ns: u64) {
         self.settle_samples(now_ns);
         self.processes.remove_ended(now_ns);
@@ -151,7 +152,8 @@ impl Assembler {
             Body::Exec(exec) => self.launches.on_exec(exec, text(), from.time_ns),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
             Body::ThreadStart(start) => {
-                // Ids are used again. But a thread may also name itself before the library's sampler finds it.
+                // The kernel reuses thread ids, so a second start means a new thread. A thread that is known but not
+                // announced has only named itself before the library's sampler found it.
                 threads.retire_if(from, Thread::is_announced);
                 threads.sender(from, processes).on_start(start.cpu_ns);
                 self.tally.count_thread(Clock::from_wire(start.clock).unwrap_or(Clock::None));
@@ -174,7 +176,7 @@ impl Assembler {
                 markers::decode(marker, trailer, from.time_ns, self.window.origin_ns),
             ),
             Body::LoopTurns(turns) => self.on_turns(from, turns),
-            // Samples take a path of their own, and the others are for the decoders alone.
+            // `on_sample` handles samples, and only the decoders read the other kinds.
             Body::Sample(_) | Body::Embedded(_) | Body::PerfMapLines(_) | Body::OldPerfMap(_) => {}
         }
     }
@@ -204,7 +206,7 @@ impl Assembler {
         self.processes.is_sampled(id, self.window.is_paused())
     }
 
-    /// An engine goes on reporting while sampling is paused.
+    /// An engine keeps reporting while sampling is paused, so its markers are filtered here.
     fn add_engines_marker(&mut self, from: Envelope, marker: RawMarker) {
         if self.is_sampled(from.instance) && !self.marker_limits.is_repeated_too_often(&marker) {
             self.add_marker(from, marker);
@@ -244,7 +246,7 @@ impl Assembler {
         self.tally.cpu_samples += 1;
         let weight_ns = thread.weigh(from.time_ns, &sample, &mut self.samples.stacks);
         let is_in_kernel = activity == Activity::System;
-        let sample = UnplacedSample { time_ns: from.time_ns, thread: key, is_in_kernel, weight_ns, frames };
+        let sample = PendingSample { time_ns: from.time_ns, thread: key, is_in_kernel, weight_ns, frames };
         self.samples.add(sample, &mut self.threads, &mut self.engines);
     }
 

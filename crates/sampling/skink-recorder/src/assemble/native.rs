@@ -6,7 +6,8 @@ use skink_symbols::NativeFrame;
 
 use crate::decoder::Decoder;
 
-/// The agent's functions that do work of their own. Its others only pass a call on, and are left out.
+/// Name prefixes of the agents' functions that do work of their own. Their other functions only forward a call, and
+/// are left out of stacks.
 pub const AGENT_WORK_PREFIXES: [&str; 13] = [
     "__cyg_profile_func_",
     "skink_trace_memory::",
@@ -23,7 +24,8 @@ pub const AGENT_WORK_PREFIXES: [&str; 13] = [
     "skink_agent::spidermonkey::snapshot::",
 ];
 
-/// The frames at one address, outermost first. `Native` stands for "as its caller".
+/// Returns the frames at one address, outermost first. [`category_under`] may later replace the category `Native`
+/// with the caller's.
 pub fn frames(
     profile: &mut Profile,
     library: Id<Library>,
@@ -49,8 +51,8 @@ pub fn frames(
     found.iter().filter(is_shown).enumerate().map(frame).collect()
 }
 
-/// The category of a frame under its caller. Native code that the collector, the compiler or the profiler calls is working
-/// for it, and so is that under a label with a category.
+/// Returns a frame's category, given its caller's. Everything that the profiler calls counts as the profiler. Native
+/// code inherits the category of the garbage collector, the compiler, or a label that has one.
 pub fn category_under(callers: Option<Category>, own: Category) -> Category {
     use Category::{Compilation, GarbageCollection, Native, Own, Profiler};
     match (callers, own) {

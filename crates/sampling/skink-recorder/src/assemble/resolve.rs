@@ -1,4 +1,7 @@
-//! Turns raw stacks into a profile's, with the code that JITs' files name at the time of each sample.
+//! Turns raw stacks into the profile's stacks.
+//!
+//! An address in unknown code is named by replaying the JIT's jitdump or perf map up to the time of the sample.
+//! Results are cached for each raw stack, and those that depend on the replay are valid for one generation only.
 
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Category, Frame, Function, Id, Inlining, Profile, Stack};
@@ -9,7 +12,7 @@ use super::native;
 use super::stacks::{RawStack, Stacks};
 use crate::code::replay::Replay;
 
-/// For a stack without nameless code, which is the same in every process and at every time.
+/// The generation of a stack without unknown code, which resolves alike in every process and at every time.
 const ALWAYS: u32 = u32::MAX;
 
 /// A stack of the profile, and the category of its leaf.
@@ -20,31 +23,31 @@ pub struct Resolved {
     pub stack: Id<Stack>,
     category: Category,
     pub flaws: Flaws,
-    /// For a named frame: the function whose machine code it is in, and how deep.
+    /// For a named frame: the function whose machine code contains it, and its inlining depth.
     host: Option<(Id<Function>, u16)>,
-    /// The generation in which this holds.
+    /// The generation in which this result is valid.
     valid_in: u32,
 }
 
 pub struct Resolver<'a> {
     pub profile: Profile,
-    raw: &'a Stacks,
+    raw_stacks: &'a Stacks,
     pub table: FrameTable,
-    /// By raw stack.
+    /// Cached results, indexed by raw stack.
     resolved: Vec<Option<Resolved>>,
     /// The stacks that wait for their callers to be resolved.
     pending: Vec<Id<RawStack>>,
     generation: u32,
-    /// Whether any address stayed without a name.
+    /// Whether any address could not be named.
     pub has_nameless_code: bool,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(profile: Profile, raw: &'a Stacks, table: FrameTable) -> Self {
-        let resolved = vec![None; raw.stacks.len()];
+    pub fn new(profile: Profile, raw_stacks: &'a Stacks, table: FrameTable) -> Self {
+        let resolved = vec![None; raw_stacks.stacks.len()];
         Resolver {
             profile,
-            raw,
+            raw_stacks,
             table,
             resolved,
             pending: Vec::new(),
@@ -53,7 +56,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// Call whenever the next replay may differ from the last.
+    /// Starts a new generation. Call this whenever the replay has changed or been replaced.
     pub fn invalidate_replayed(&mut self) {
         self.generation = (self.generation + 1) % ALWAYS;
     }
@@ -67,10 +70,10 @@ impl<'a> Resolver<'a> {
                 break;
             }
             self.pending.push(stack);
-            next = self.raw.stacks[stack].parent;
+            next = self.raw_stacks.stacks[stack].parent;
         }
         while let Some(stack) = self.pending.pop() {
-            done = Some(self.push(done, self.raw.stacks[stack].frame, replay));
+            done = Some(self.push(done, self.raw_stacks.stacks[stack].frame, replay));
             self.resolved[stack.index()] = done;
         }
         done.expect("a stack has a frame")
@@ -80,7 +83,7 @@ impl<'a> Resolver<'a> {
         let Expansion { frames, mut flaws, varies } = self.table.expansions[raw_frame.index()].clone();
         let (mut valid_in, mut host) = (parent.map_or(ALWAYS, |parent| parent.valid_in), None);
         let mut leaf = parent.map(|parent| (parent.stack, parent.category));
-        match varies.then(|| &self.raw.frames[raw_frame]) {
+        match varies.then(|| &self.raw_stacks.frames[raw_frame]) {
             Some(&RawFrame::Named { is_inlined, .. }) => {
                 let own = self.table.frame(frames.start);
                 let callers = parent.and_then(|parent| parent.host).filter(|_| is_inlined);
@@ -117,7 +120,7 @@ impl<'a> Resolver<'a> {
         (self.profile.push_frame(parent, Frame { category, ..frame }), category)
     }
 
-    /// Outermost first.
+    /// Returns the frames at `address`, outermost first.
     fn replayed_frames(&mut self, address: u64, replay: &Replay) -> Vec<Frame> {
         let Some((code, offset)) = replay.find(address) else {
             self.has_nameless_code = true;

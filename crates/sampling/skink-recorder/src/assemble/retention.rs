@@ -1,6 +1,7 @@
-//! Keeps a recording within its limits, by evicting its past and all that only the past needed.
+//! Keeps a recording within its time and size limits, by evicting its oldest samples and all that only they needed.
 //!
-//! Code is live while a running process has it described, or a retained sample has a frame in it.
+//! Code is live while a running process has a description of it, or a retained sample has a frame in it. Eviction
+//! renumbers the raw stacks, so every stored stack id must be reachable through `Thread::stacks_mut`.
 
 use rustc_hash::FxHashSet;
 
@@ -9,7 +10,7 @@ use super::markers::MarkerLimits;
 use super::thread::{RawSample, Thread};
 use crate::code::Code;
 
-/// Eviction goes over all that is retained, so it takes one part in this many of the window at a time.
+/// Eviction visits all retained data, so it works in batches of 1 / `EVICTED_PART` of the window.
 const EVICTED_PART: u64 = 8;
 const TIDY_INTERVAL_NS: u64 = 1_000_000_000;
 const THREAD_BYTES: usize = 512;
@@ -18,7 +19,7 @@ pub struct Retention {
     /// Where the window ended when the limits were last checked.
     checked_until_ns: u64,
     tidied_ns: u64,
-    /// The size of the scripts' texts that only samples need, as of the last tidying.
+    /// The size of the script texts that only retained samples need, as of the last `tidy_texts`.
     text_bytes: usize,
 }
 
@@ -29,7 +30,8 @@ impl Retention {
 }
 
 impl Assembler {
-    /// For regular calls. It lets the window be a little longer than asked for.
+    /// Applies the limits on each poll. It lets the window grow a little beyond the time limit, so as to evict in
+    /// batches.
     pub(super) fn retain_within_limits(&mut self, now_ns: u64) {
         let (end_ns, keep) = (self.window_end_ns(now_ns), self.options.keep);
         let is_idle = end_ns < now_ns && self.retention.checked_until_ns == end_ns;
@@ -50,25 +52,26 @@ impl Assembler {
         }
     }
 
-    /// For a profile that is about to be built.
+    /// Applies the limits without slack, just before a profile is built.
     pub(super) fn retain_exactly(&mut self, now_ns: u64) {
         self.limit_time(now_ns, u64::MAX);
         self.limit_bytes(now_ns);
     }
 
-    /// Evicts everything. What is still on its way, however old, is retained when it comes.
+    /// Evicts everything. Records that arrive afterwards are retained, however old their timestamps are.
     pub(super) fn evict_all(&mut self, now_ns: u64) {
         self.evict(u64::MAX, now_ns, now_ns);
     }
 
-    /// What was recorded before a pause stays until sampling goes on.
+    /// The window's end stands still during a pause, so what was recorded before it is retained until sampling
+    /// resumes.
     fn window_end_ns(&self, now_ns: u64) -> u64 {
         self.window
             .paused_since()
             .map_or(now_ns, |since_ns| since_ns.max(self.samples.last_sample_ns).min(now_ns))
     }
 
-    /// The window may be too long by one part in `slack_divisor`.
+    /// The window may exceed the time limit by 1 / `slack_divisor` of that limit.
     fn limit_time(&mut self, now_ns: u64, slack_divisor: u64) {
         let end_ns = self.window_end_ns(now_ns);
         if let Some(most_ns) = self.options.keep.time.and_then(|time| u64::try_from(time.as_nanos()).ok())
@@ -101,7 +104,7 @@ impl Assembler {
             + self.engines.decisions.retained_bytes
     }
 
-    /// The next profile is to begin at `start_ns`.
+    /// Evicts what is older than `before_ns`, and makes `start_ns` the start of the next profile.
     fn evict(&mut self, before_ns: u64, start_ns: u64, now_ns: u64) {
         let before_us = self.window.since_origin_us(before_ns);
         self.threads.iter_mut().for_each(|thread| thread.evict(before_ns, before_us, start_ns));

@@ -1,4 +1,5 @@
-//! Gives each sample its stack. A sample with frames in code that its engine may yet report waits a little for that.
+//! Interns each sample's stack and adds the sample to its thread. A sample with frames in code that its engine may
+//! yet report is deferred briefly.
 
 use std::collections::VecDeque;
 
@@ -15,8 +16,8 @@ use crate::processes::Processes;
 /// How long a sample waits for code that its engine reports late.
 const LATE_CODE_NS: u64 = 500_000_000;
 
-/// A sample of a running thread that is not among that thread's samples yet.
-pub struct UnplacedSample {
+/// A sample of a running thread that has not been added to that thread yet.
+pub struct PendingSample {
     pub time_ns: u64,
     pub thread: ThreadKey,
     pub is_in_kernel: bool,
@@ -27,19 +28,19 @@ pub struct UnplacedSample {
 pub struct Samples {
     pub stacks: Stacks,
     pub symbolizer: Symbolizer,
-    /// Oldest first.
-    pub waiting: VecDeque<UnplacedSample>,
+    /// The samples that wait for late code, oldest first.
+    pub waiting: VecDeque<PendingSample>,
     pub last_sample_ns: u64,
 }
 
 impl Samples {
-    /// If it defers symbols, it reads none until a profile is built.
+    /// With `defers_symbols`, no symbols are read until a profile is built.
     pub fn new(defers_symbols: bool) -> Self {
         let symbolizer = Symbolizer::new(defers_symbols);
         Samples { stacks: Stacks::default(), symbolizer, waiting: VecDeque::new(), last_sample_ns: 0 }
     }
 
-    pub fn add(&mut self, sample: UnplacedSample, threads: &mut Threads, engines: &mut Engines) {
+    pub fn add(&mut self, sample: PendingSample, threads: &mut Threads, engines: &mut Engines) {
         self.last_sample_ns = sample.time_ns;
         let is_late = || {
             engines.decoders.iter().any(|decoder| decoder.reports_code_late(threads[sample.thread].instance))
@@ -47,11 +48,11 @@ impl Samples {
         if sample.frames.has_unknown_code() && is_late() {
             self.waiting.push_back(sample);
         } else {
-            self.place(sample, threads, engines);
+            self.add_to_thread(sample, threads, engines);
         }
     }
 
-    /// Places the samples that have waited long enough.
+    /// Adds the samples that have waited long enough to their threads.
     pub fn settle(
         &mut self,
         now_ns: u64,
@@ -66,7 +67,7 @@ impl Samples {
             if let Some(instance) = processes.get(id) {
                 sample.frames.fill_in_late_code(&Lookup { id, instance, decoders: &engines.decoders });
             }
-            self.place(sample, threads, engines);
+            self.add_to_thread(sample, threads, engines);
         }
     }
 
@@ -82,8 +83,8 @@ impl Samples {
         self.stacks.add(frames, &mut thread.trail, &mut self.symbolizer)
     }
 
-    fn place(&mut self, sample: UnplacedSample, threads: &mut Threads, engines: &mut Engines) {
-        let UnplacedSample { time_ns, thread, is_in_kernel, weight_ns, frames } = sample;
+    fn add_to_thread(&mut self, sample: PendingSample, threads: &mut Threads, engines: &mut Engines) {
+        let PendingSample { time_ns, thread, is_in_kernel, weight_ns, frames } = sample;
         let thread = &mut threads[thread];
         let stack = self.add_stack(frames, thread, engines);
         thread.samples.push(RawSample {

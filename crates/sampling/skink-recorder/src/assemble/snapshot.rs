@@ -1,4 +1,4 @@
-//! Builds a profile of all that is retained, and leaves that as it is.
+//! Builds a profile from all that is retained, without consuming it, so that the recording can continue.
 
 use std::collections::BTreeMap;
 use std::env;
@@ -24,7 +24,7 @@ use crate::code::FunctionIds;
 use crate::code::replay::Replay;
 
 impl Assembler {
-    /// `warnings` are the caller's own, and come after the assembler's.
+    /// Builds a profile that ends at `end_ns`. The caller's `warnings` are listed after the assembler's.
     pub fn profile(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
         let profile = self.build(end_ns, outcome, warnings);
         // The next profile may be hours away, and a bundle's map can take more memory than all the samples.
@@ -32,7 +32,8 @@ impl Assembler {
         profile
     }
 
-    /// The same, and then all of it is evicted. Source maps stay decoded for the next period.
+    /// Builds a profile like [`profile`](Self::profile), and then evicts all that it covers. Source maps stay decoded
+    /// for the next period.
     pub fn take_period(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
         let profile = self.build(end_ns, outcome, warnings);
         self.evict_all(end_ns);
@@ -43,14 +44,15 @@ impl Assembler {
         self.retain_exactly(end_ns);
         self.settle_samples(u64::MAX);
         for thread in self.threads.iter_mut() {
-            thread.place_wait(&mut self.samples.stacks);
+            thread.flush_wait(&mut self.samples.stacks);
             thread.samples.sort_by_key(|sample| sample.time_ns);
         }
         let symbol_warnings = self.samples.symbolizer.wait();
         let owners_cpu_us = outcome.cpu_us;
         let (mut profile, has_nameless_code) = self.resolve(self.run(end_ns, outcome, warnings));
 
-        // The owner's count is for the whole recording, and includes pauses unless the recorder is in its target.
+        // The owner's CPU time covers the whole recording, and includes pauses unless the recorder runs in its
+        // target. So it is used only if the profile covers the same time.
         let is_whole = self.window.start_ns == self.window.origin_ns
             && (profile.run.pauses.is_empty() || self.options.is_in_target)
             && !self.processes.has_had_own_pause;
@@ -75,7 +77,7 @@ impl Assembler {
         profile
     }
 
-    /// What is known of the run without looking at its samples.
+    /// Returns the run's metadata, apart from what depends on its samples.
     fn run(&self, end_ns: u64, outcome: Outcome, mut warnings: Vec<String>) -> Run {
         let (earlier_us, losses) = (self.window.since_origin_us(self.window.start_ns), self.window.losses());
         if losses.markers > 0 {
@@ -104,7 +106,8 @@ impl Assembler {
         }
     }
 
-    /// Makes a profile with the places of the scripts that ran. Also returns whether any address stayed without a name.
+    /// Builds a profile whose locations refer to the scripts as they ran, before source maps are applied. Also
+    /// returns whether any address could not be named.
     fn resolve(&self, run: Run) -> (Profile, bool) {
         let Samples { stacks, symbolizer, .. } = &self.samples;
         let Engines { decoders, texts, decisions, categories } = &self.engines;
@@ -128,7 +131,8 @@ impl Assembler {
         (profile, has_nameless_code)
     }
 
-    /// Each thread's stacks. Each process instance's samples are resolved in order of time, since its code changes.
+    /// Returns the stack of each sample, by thread. A process instance's samples are resolved in time order, because
+    /// its code changes over time.
     fn resolve_samples(&self, resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
         let mut instances = BTreeMap::<_, Vec<usize>>::new();
         let threads = Vec::from_iter(self.threads.iter());
@@ -158,7 +162,7 @@ impl Assembler {
                     sampled_ns =
                         sampled_ns.saturating_add(if sample.is_running() { sample.weight_ns } else { 0 });
                 }
-                stacks[index].push(during(sample, resolved.stack, &mut resolver.profile));
+                stacks[index].push(with_state_category(sample, resolved.stack, &mut resolver.profile));
             }
         }
         resolver.profile.run.counts.sampled_cpu_us = sampled_ns / 1000;
@@ -169,8 +173,9 @@ impl Assembler {
         let origin_ns = self.window.origin_ns + 1000 * profile.run.earlier_us;
         let end_ns = origin_ns + 1000 * profile.run.duration_us;
         for (thread, stacks) in self.threads.iter().zip(stacks) {
-            let event_loop =
-                thread.event_loop(origin_ns, end_ns).and_then(|found| of_a_guest(found, &stacks, profile));
+            let event_loop = thread
+                .event_loop(origin_ns, end_ns)
+                .and_then(|found| guest_event_loop(found, &stacks, profile));
             profile.event_loops.extend(event_loop);
             let markers = thread
                 .markers
@@ -185,7 +190,8 @@ impl Assembler {
     }
 }
 
-/// Without the agent, a thread may end before it is found. Shares must not look as if it had never run.
+/// Adds a thread for the CPU time that no known thread accounts for. Without the agent, a thread may end before it is
+/// discovered, and leaving its time out would inflate all percentages.
 fn add_missed_threads(profile: &mut Profile) {
     let weight_us = profile.run.cpu_us.saturating_sub(profile.cpu_us());
     if weight_us > (profile.run.cpu_us / 20).max(10_000) {
@@ -209,8 +215,9 @@ fn count(sample: &RawSample, flaws: Flaws, counts: &mut Counts) {
     counts.cut_stacks += u64::from(flaws.is_cut);
 }
 
-/// An engine's helper threads have loops too. A worker of a Node.js cluster serves without listening itself.
-fn of_a_guest(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile) -> Option<EventLoop> {
+/// Returns `None` unless the loop has turned and its thread ran guest code, since an engine's helper threads have
+/// loops too. A service is also recognized by its frames, because a worker of a Node.js cluster never calls `listen`.
+fn guest_event_loop(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile) -> Option<EventLoop> {
     let distinct: FxHashSet<_> = stacks.iter().copied().collect();
     let functions = || {
         distinct
@@ -226,8 +233,8 @@ fn of_a_guest(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile
     has_guest.then_some(event_loop)
 }
 
-/// Gives the leaf of a sample's stack the category of what the thread was doing there.
-fn during(sample: &RawSample, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {
+/// Returns the stack with its leaf's category set to `Waiting` or `System`, if the sample's state calls for that.
+fn with_state_category(sample: &RawSample, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {
     let (parent, mut leaf) = (profile.stacks[stack].parent, *profile.leaf(stack));
     if !sample.is_running() {
         leaf.category = Category::Waiting;

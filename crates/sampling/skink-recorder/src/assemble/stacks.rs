@@ -1,5 +1,6 @@
-//! The stacks of the samples that are held. Their frames stay places in code until a profile is built, and keep
-//! that code's description alive.
+//! Interns the stacks of retained samples.
+//!
+//! Their frames stay [`RawFrame`]s until a profile is built, and each keeps its code's description alive.
 
 use rustc_hash::FxHashSet;
 use skink_profile::{Id, Node, PrefixTree, Table};
@@ -8,7 +9,7 @@ use skink_symbols::Symbolizer;
 use super::locate::{RawFrame, RawFrames};
 use crate::code::{ActiveFunction, Code};
 
-/// With its share of the table's index.
+/// The estimated size of a raw frame, including its share of the table's index.
 const FRAME_BYTES: usize = 88;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -27,8 +28,8 @@ impl Node for RawStack {
     }
 }
 
-/// A thread's last stack, root first. The next one mostly begins the same, and is only added from where
-/// it differs.
+/// A thread's previous stack, root first. The next stack usually shares a long prefix with it, which need not be
+/// interned again.
 #[derive(Default)]
 pub struct Trail(Vec<Id<RawStack>>);
 
@@ -36,9 +37,10 @@ pub struct Trail(Vec<Id<RawStack>>);
 pub struct Stacks {
     pub stacks: PrefixTree<RawStack>,
     pub frames: Table<RawFrame>,
-    /// By place. They are looked up while the target runs, and not while the user waits for the profile.
+    /// The inline stack of each raw frame. It is looked up while the target runs, and not while the user waits for
+    /// the profile.
     pub active_functions: Vec<Box<[ActiveFunction]>>,
-    /// The code that the places keep alive.
+    /// The code that the raw frames keep alive, each of which is counted once in `code_bytes`.
     counted_code: FxHashSet<*const Code>,
     code_bytes: usize,
 }
@@ -51,7 +53,9 @@ impl Stacks {
         symbolizer: &mut Symbolizer,
     ) -> Id<RawStack> {
         let RawFrames { mut frames, reached_root } = located;
-        frames.extend((!reached_root).then_some(RawFrame::Incomplete));
+        if !reached_root {
+            frames.push(RawFrame::Incomplete);
+        }
         let is_same =
             |(stack, frame): &(&Id<RawStack>, &RawFrame)| self.frames[self.stacks[**stack].frame] == **frame;
         let shared = trail.iter().zip(frames.iter().rev()).take_while(is_same).count();
@@ -59,7 +63,7 @@ impl Stacks {
         for frame in frames.into_iter().rev().skip(shared) {
             let known = self.frames.len();
             let stack = self.push(trail.last().copied(), frame);
-            // Symbols are read now, while the target runs and its files are as it found them.
+            // Symbols are read now, while the target runs and its files are most likely unchanged.
             if self.frames.len() > known
                 && let RawFrame::Native(address) = self.frames[self.stacks[stack].frame]
             {
@@ -99,7 +103,7 @@ impl Stacks {
         self.stacks.bytes() + self.frames.len() * FRAME_BYTES + self.code_bytes
     }
 
-    /// Lets go of all but these, and gives them their new ids. No trail holds after that.
+    /// Drops all stacks but those in `used`, and updates those ids. Every [`Trail`] is invalid afterwards.
     pub fn keep_only(&mut self, mut used: Vec<&mut Id<RawStack>>) {
         let Stacks { mut stacks, frames, .. } = std::mem::take(self);
         let mut is_used = vec![false; stacks.len()];

@@ -1,4 +1,4 @@
-//! Counts of how well the recording went.
+//! Statistics on the quality of the recording, for its summary and warnings.
 
 use std::collections::BTreeMap;
 
@@ -10,14 +10,14 @@ const HANDLER_STEP_NS: u64 = 100;
 
 #[derive(Default)]
 pub struct Tally {
-    /// In the whole recording, whatever has been forgotten.
+    /// The count for the whole recording, including evicted samples.
     pub cpu_samples: u64,
     /// Processes that outlived the command.
     pub left_running: usize,
     /// Whether the recorder is on a thread of its target.
     pub is_in_target: bool,
     pub has_nameless_code: bool,
-    /// How often each happened.
+    /// How often each incident happened.
     pub incidents: BTreeMap<Incident, u64>,
     pub threads_without_clock: u64,
     threads_on_timer: u64,
@@ -67,7 +67,7 @@ impl Tally {
     }
 }
 
-/// The count of each value, by that value.
+/// Counts the occurrences of each value, which is its index.
 #[derive(Default)]
 struct Histogram(Vec<u64>);
 

@@ -1,4 +1,4 @@
-//! One thread's samples.
+//! One thread's samples, markers and time accounting.
 
 use skink_profile::notes::UNSAMPLED;
 use skink_profile::{EventLoop, Id, Marker, Sample, Stack, ThreadState};
@@ -12,7 +12,7 @@ use crate::watcher::Waited;
 
 const WAITING_WITHOUT_STACK: &str = "[waiting, no stack]";
 
-/// A long wait is cut into samples of about this length.
+/// A long wait is split into samples of about this length.
 const WAIT_SAMPLE_NS: u64 = 50_000_000;
 
 pub struct RawSample {
@@ -20,9 +20,9 @@ pub struct RawSample {
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
     pub state: ThreadState,
-    /// Whether it stands for system time.
+    /// Whether the sample stands for system time.
     pub is_in_kernel: bool,
-    /// Whether a stack was walked for it. One walk may serve all the samples of a long wait.
+    /// Whether a stack was walked for this sample. One walk may serve all the samples of a long wait.
     pub is_walk: bool,
 }
 
@@ -39,9 +39,10 @@ pub struct Thread {
     tid: u32,
     process: String,
     name: String,
-    /// The program has named it, and need not keep to the kernel's 15 bytes.
+    /// Whether the program named the thread through the library. That name overrides the kernel's, which has only 15
+    /// bytes.
     has_own_name: bool,
-    /// Whether the sampler has said that it started.
+    /// Whether the sampler has reported the thread's start.
     is_announced: bool,
     start_ns: u64,
     end_ns: u64,
@@ -50,9 +51,9 @@ pub struct Thread {
     pub samples: Vec<RawSample>,
     pub markers: Vec<RawMarker>,
     event_loop: Option<LoopTally>,
-    /// Whether it has listened on a socket.
+    /// Whether the thread has called `listen`.
     listens: bool,
-    /// All the time given out so far, running and waiting.
+    /// All the time attributed to samples so far, running and waiting.
     weighed_ns: u64,
     /// Waiting time that is not in a sample yet.
     wait: Option<Waited>,
@@ -82,7 +83,7 @@ impl Thread {
         LoopTally::on_turns(&mut self.event_loop, time_ns, turns, is_sampled);
     }
 
-    /// The turns of its event loop before it first listens are start-up, which keeps nobody waiting.
+    /// Restarts the event loop's tally on the first `listen`. Earlier turns are start-up, which delays no client.
     pub fn on_listens(&mut self, time_ns: u64) {
         if !std::mem::replace(&mut self.listens, true)
             && let Some(tally) = &mut self.event_loop
@@ -102,7 +103,7 @@ impl Thread {
         self.add_unsampled(time_ns, left_ns, stacks);
     }
 
-    /// The CPU time that a sample stands for.
+    /// Returns the CPU time that a sample stands for, and records any unsampled time before it.
     pub fn weigh(&mut self, time_ns: u64, sample: &record::Sample, stacks: &mut Stacks) -> u64 {
         let shares = self.ledger.claim(sample.cpu_ns, sample.limit_ns);
         self.add_unsampled(time_ns, shares.unsampled_ns, stacks);
@@ -143,7 +144,8 @@ impl Thread {
     }
 
     pub fn on_waited(&mut self, waited: &Waited, stacks: &mut Stacks) {
-        // The thread may have run between two looks, and its time cannot exceed its age.
+        // The thread may have run between two polls, so the wait is capped: a thread's total time cannot exceed its
+        // age.
         let age_ns = waited.time_ns.saturating_sub(self.start_ns);
         let duration_ns = waited.duration_ns.min(age_ns.saturating_sub(self.weighed_ns));
         self.weighed_ns += duration_ns;
@@ -152,7 +154,7 @@ impl Thread {
                 wait.duration_ns += duration_ns
             }
             _ => {
-                self.place_wait(stacks);
+                self.flush_wait(stacks);
                 self.wait = Some(Waited { duration_ns, ..*waited });
             }
         }
@@ -163,7 +165,7 @@ impl Thread {
     }
 
     /// Turns the waiting time so far into a sample.
-    pub fn place_wait(&mut self, stacks: &mut Stacks) {
+    pub fn flush_wait(&mut self, stacks: &mut Stacks) {
         let Some(wait) = self.wait.take().filter(|wait| wait.duration_ns > 0) else { return };
         let (stack, is_walk) = match self.wait_stack {
             Some((id, stack)) if id == wait.wait_id => (stack, std::mem::take(&mut self.is_wait_stack_new)),
@@ -191,7 +193,7 @@ impl Thread {
         self.samples.is_empty() && self.markers.is_empty() && self.wait.is_none()
     }
 
-    /// The first two are the same time, on the two scales.
+    /// Evicts what is older than `before_ns`. `before_us` is the same moment, relative to the start of the recording.
     pub fn evict(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
         self.samples.retain(|sample| sample.time_ns >= before_ns);
         self.markers.retain(|marker| marker.end_us.unwrap_or(marker.start_us) >= before_us);
@@ -208,15 +210,15 @@ impl Thread {
         self.samples.iter_mut().map(|sample| &mut sample.stack).chain(of_wait)
     }
 
-    /// The samples must be in order of time. A thread that has not ended goes on until `end_ns`.
+    /// The samples must be in time order. A thread that has not ended is taken to last until `end_ns`.
     pub fn event_loop(&self, origin_ns: u64, end_ns: u64) -> Option<EventLoop> {
         let end_ns = if self.has_ended() { self.end_ns } else { end_ns };
         let found = self.event_loop.clone()?.finish(&self.samples, end_ns, origin_ns);
         Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 
-    /// The samples must be in order of time. `stacks` has what the stack of each became, and `markers` what the markers
-    /// did. The profile begins at `origin_ns`, which is `origin_us` into the recording.
+    /// Converts this to the profile's thread. The samples must be in time order, and `stacks` must have the resolved
+    /// stack of each. The profile begins at `origin_ns`, which is `origin_us` into the recording.
     pub fn in_profile(
         &self,
         origin_ns: u64,

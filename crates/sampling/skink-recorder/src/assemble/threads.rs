@@ -1,4 +1,4 @@
-//! The threads of a recording. The kernel uses thread ids again, so each thread gets a key of its own.
+//! The threads of a recording. The kernel reuses thread ids, so each thread gets a unique key.
 
 use std::collections::BTreeMap;
 use std::ops::{Index, IndexMut};
@@ -9,7 +9,7 @@ use skink_wire::record::{Envelope, InstanceId};
 use super::thread::Thread;
 use crate::processes::Processes;
 
-/// Keys rise in the order in which threads were first heard of.
+/// Keys increase in the order in which threads were first seen.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct ThreadKey(u64);
 
@@ -22,7 +22,8 @@ pub struct Threads {
 }
 
 impl Threads {
-    /// The key of the thread that sent a record. A thread whose start was lost begins here.
+    /// Returns the key of the thread that sent a record. The thread is created if it is new, even if its start record
+    /// was lost.
     pub fn key_of_sender(&mut self, from: Envelope, processes: &mut Processes) -> ThreadKey {
         *self.current.entry((from.instance, from.tid)).or_insert_with(|| {
             let (process, key) = (processes.get_or_add(from.instance), ThreadKey(self.keys_given));
@@ -44,7 +45,7 @@ impl Threads {
         self.all.get_mut(self.current.get(&(instance, tid))?)
     }
 
-    /// If the sender's id belongs to a thread that `is_over`, what comes under that id from now on is another thread's.
+    /// If `is_over` is true of the thread that has the sender's id, later records with that id start a new thread.
     pub fn retire_if(&mut self, from: Envelope, is_over: impl Fn(&Thread) -> bool) {
         if self.find_mut(from.instance, from.tid).is_some_and(|thread| is_over(thread)) {
             self.current.remove(&(from.instance, from.tid));
@@ -59,7 +60,7 @@ impl Threads {
         self.all.values_mut()
     }
 
-    /// Drops the threads that have ended and have nothing left to show, except for those in `needed`.
+    /// Drops the threads that have ended and have no retained data, except for those in `needed`.
     pub fn remove_ended(
         &mut self,
         processes: &Processes,

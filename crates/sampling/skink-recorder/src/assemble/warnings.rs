@@ -1,4 +1,4 @@
-//! What a reader of the profile should not take at face value. Small amounts are only counted.
+//! Warns about flaws in a profile that could mislead its reader. Minor flaws are only counted.
 
 use skink_profile::Profile;
 use skink_profile::text::counted;
@@ -7,11 +7,11 @@ use skink_wire::record::Incident;
 use super::tally::Tally;
 use crate::decoder::Decoder;
 
-/// A flaw is worth a warning if it touches this share of the stacks, and more than a few.
+/// A flaw gets a warning if it affects more than this share of the stacks, and more than `FEW_STACKS`.
 const NOTABLE_SHARE: f64 = 0.02;
 const FEW_STACKS: u64 = 10;
 
-/// Missing CPU time is worth one above this share, and this amount.
+/// Missing CPU time gets a warning if it exceeds both this share and `NOTABLE_CPU_US`.
 const NOTABLE_CPU_SHARE: f64 = 0.1;
 const NOTABLE_CPU_US: u64 = 100_000;
 
@@ -26,8 +26,10 @@ pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) ->
     }
     warnings.extend(crate::kernel::warning());
     if counts.dropped_samples > 0 {
-        warnings
-            .push(format!("Skink fell behind and dropped {}.", counted(counts.dropped_samples, "sample")));
+        warnings.push(format!(
+            "Skink fell behind and dropped {}. Try a lower sampling rate.",
+            counted(counts.dropped_samples, "sample")
+        ));
     }
     if tally.left_running > 0 {
         let processes = counted(tally.left_running, "process");
@@ -60,14 +62,11 @@ pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) ->
 
     let missing_us = run.cpu_us.saturating_sub(counts.sampled_cpu_us);
     if missing_us > NOTABLE_CPU_US && missing_us as f64 > NOTABLE_CPU_SHARE * run.cpu_us as f64 {
-        let cause = match tally.is_in_target {
-            true => {
-                "its threads were short-lived or blocked SIGURG. Have them call `register_thread` as they start"
-            }
-            false => {
-                "it went into starting and ending processes, into programs or threads that were not entered, or passed \
-                 with SIGURG blocked"
-            }
+        let cause = if tally.is_in_target {
+            "its threads were short-lived or blocked SIGURG. Have them call `register_thread` as they start"
+        } else {
+            "it went into starting and ending processes, into programs or threads without the agent, or passed \
+             with SIGURG blocked"
         };
         warnings.push(format!(
             "{:.0}% of the CPU time has no stack: {cause}.",

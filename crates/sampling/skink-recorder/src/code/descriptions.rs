@@ -1,7 +1,7 @@
-//! The code that one process has described, by id.
+//! The code that one process instance has described, by id.
 //!
-//! Every adapter describes code when a sample first needs it, and says when an id may be evicted. So this holds only code
-//! that has been sampled lately. A retained sample keeps its own code alive beyond that.
+//! Every adapter describes code when a sample first needs it, and reports when an id may be evicted. So this table
+//! has only recently sampled code. A retained sample keeps its own code alive beyond that.
 
 use std::rc::Rc;
 
@@ -19,11 +19,11 @@ pub struct Described {
     pub stand_in: Option<Box<StandIn>>,
 }
 
-/// What the code is where it stands for no function.
+/// The stub that is shown for the parts of some code that belong to no source function.
 pub struct StandIn {
     pub code: Rc<Code>,
-    /// Whether that is so, from each offset on.
-    pub holds: Vec<(u32, bool)>,
+    /// Each entry is an offset, and whether the stand-in applies from there on.
+    pub applies: Vec<(u32, bool)>,
 }
 
 impl Described {
@@ -32,8 +32,8 @@ impl Described {
     }
 
     pub fn code_at(&self, offset: u32) -> &Rc<Code> {
-        let Some(StandIn { code, holds }) = self.stand_in.as_deref() else { return &self.code };
-        match holds[..holds.partition_point(|&(start, _)| start <= offset)] {
+        let Some(StandIn { code, applies }) = self.stand_in.as_deref() else { return &self.code };
+        match applies[..applies.partition_point(|&(start, _)| start <= offset)] {
             [.., (_, true)] => code,
             _ => &self.code,
         }

@@ -12,28 +12,28 @@ use super::{Position, Script};
 use crate::decisions::{InlineCache, LineAndColumn};
 
 pub struct SourceFunction {
-    /// A function in a [`Script`] has no file or line here. It gets them in [`definition`](Self::definition).
+    /// For a function in a [`Script`], this has no file or line. [`definition`](Self::definition) adds them.
     pub function: Function,
     offsets: Offsets,
     pub history: RefCell<History>,
 }
 
-/// What an engine gives for a place in a function.
+/// How the engine expresses a source location in this function.
 enum Offsets {
-    /// With the offset at which the function is defined.
+    /// As an offset into a script. The number is the offset at which the function is defined.
     IntoScript(Rc<Script>, u32),
     AreLines,
-    /// It gives lines and columns, and an offset is an index into these.
+    /// As a line and a column. A script offset is then an index into this set.
     Listed(RefCell<IndexSet<LineAndColumn>>),
 }
 
 #[derive(Default)]
 pub struct History {
-    /// The tier, time and size of each that was not optimized.
+    /// The tier, time and size of each unoptimized compilation.
     pub compilations: Vec<(&'static str, u64, u64)>,
     /// Why and when the engine gave up on optimizing the function.
     pub optimization_disabled: Option<(String, u64)>,
-    /// By script offset.
+    /// Keyed by script offset.
     pub inline_caches: FxHashMap<u32, InlineCache>,
 }
 
@@ -55,8 +55,8 @@ impl SourceFunction {
         Self::with(function, Offsets::AreLines)
     }
 
-    /// Its offsets come from [`offset_for`](Self::offset_for).
-    pub fn with_places(function: Function) -> Rc<Self> {
+    /// Creates a function whose script offsets come from [`offset_for`](Self::offset_for).
+    pub fn with_listed_locations(function: Function) -> Rc<Self> {
         Self::with(function, Offsets::Listed(RefCell::default()))
     }
 
@@ -64,7 +64,8 @@ impl SourceFunction {
         Rc::new(SourceFunction { function, offsets, history: RefCell::default() })
     }
 
-    /// Stands for the time in this function's machine code where nothing tells it from the callees that were inlined.
+    /// Returns a pseudo-function for machine code in which this function cannot be told apart from its inlined
+    /// `callees`.
     pub fn or_inlined(&self, callees: &IndexSet<String>) -> Rc<Self> {
         const LISTED: usize = 3;
         let mut names = Vec::from_iter(callees.iter().take(LISTED).map(String::as_str)).join(", ");
@@ -79,12 +80,13 @@ impl SourceFunction {
         Self::with(Function { name, ..self.function.clone() }, offsets)
     }
 
-    /// The function as a profile has it.
+    /// Returns the function as it appears in a profile.
     pub fn definition(&self) -> Function {
         let Offsets::IntoScript(script, start) = &self.offsets else { return self.function.clone() };
-        let (line, column) = match script.place_at(*start) {
+        let (line, column) = match script.line_and_column_at(*start) {
             Some((line, column)) => (Some(line), Some(column)),
-            // Without the script's text, the whole script counts as one line. That keeps namesakes apart.
+            // Without the script's text, the whole script counts as one line. That keeps functions with the same name
+            // apart.
             None => (None, start.checked_add(1)),
         };
         Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() }
@@ -94,17 +96,17 @@ impl SourceFunction {
         if let Offsets::IntoScript(script, _) = &self.offsets { Some(script) } else { None }
     }
 
-    pub fn offset_for(&self, place: LineAndColumn) -> Option<u32> {
-        let Offsets::Listed(places) = &self.offsets else { return None };
-        (place.0 > 0).then(|| places.borrow_mut().insert_full(place).0 as u32)
+    pub fn offset_for(&self, location: LineAndColumn) -> Option<u32> {
+        let Offsets::Listed(locations) = &self.offsets else { return None };
+        (location.0 > 0).then(|| locations.borrow_mut().insert_full(location).0 as u32)
     }
 
-    /// The column is 0 if it is not known.
-    pub fn place_at(&self, script_offset: Option<u32>) -> Option<LineAndColumn> {
+    /// Returns the line and column of a script offset. The column is 0 if it is not known.
+    pub fn line_and_column_at(&self, script_offset: Option<u32>) -> Option<LineAndColumn> {
         match &self.offsets {
-            Offsets::IntoScript(script, _) => script.place_at(script_offset?),
+            Offsets::IntoScript(script, _) => script.line_and_column_at(script_offset?),
             Offsets::AreLines => None,
-            Offsets::Listed(places) => places.borrow().get_index(script_offset? as usize).copied(),
+            Offsets::Listed(locations) => locations.borrow().get_index(script_offset? as usize).copied(),
         }
     }
 }
@@ -114,14 +116,15 @@ pub struct ActiveFunction {
     /// `None` stands for an inlined function that is not known.
     pub function: Option<Rc<SourceFunction>>,
     pub position: Position,
-    /// `None` also if the script's text had not arrived yet.
-    place: Option<LineAndColumn>,
+    /// This is also `None` if the script's text had not arrived when the frame was first seen.
+    location: Option<LineAndColumn>,
 }
 
 impl ActiveFunction {
     pub fn new(function: Option<Rc<SourceFunction>>, position: Position) -> Self {
-        let place = function.as_ref().and_then(|function| function.place_at(position.script_offset));
-        ActiveFunction { function, position, place }
+        let location =
+            function.as_ref().and_then(|function| function.line_and_column_at(position.script_offset));
+        ActiveFunction { function, position, location }
     }
 
     /// The column is only given where a source map will need it, since columns multiply a profile's frames.
@@ -129,7 +132,7 @@ impl ActiveFunction {
         let (Some(function), offset) = (&self.function, self.position.script_offset) else {
             return (None, None);
         };
-        let (line, column) = self.place.or_else(|| function.place_at(offset)).unzip();
+        let (line, column) = self.location.or_else(|| function.line_and_column_at(offset)).unzip();
         match &function.offsets {
             Offsets::IntoScript(script, _) => (line, column.filter(|_| script.needs_columns())),
             Offsets::AreLines => (offset, None),
@@ -138,8 +141,8 @@ impl ActiveFunction {
     }
 }
 
-/// The ids that functions have in one profile. Finding one by its name and file would take much longer. The functions
-/// must outlive this.
+/// Caches the ids that functions have in one profile, since a lookup by name and file is much slower. It is keyed by
+/// address, so the functions must outlive it.
 #[derive(Clone, Default)]
 pub struct FunctionIds(FxHashMap<*const SourceFunction, Id<Function>>);
 

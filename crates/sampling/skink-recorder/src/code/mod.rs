@@ -1,4 +1,7 @@
-//! Code that an engine made, in terms that every engine's decoder can emit.
+//! An engine-neutral description of generated code, which every decoder produces.
+//!
+//! A [`Code`] is one compilation of a [`SourceFunction`], or a stub. Its [`Positions`] map an offset in it to an
+//! inline stack. Samples share it by reference count, so it stays valid after the engine has freed the real code.
 
 mod descriptions;
 mod function;
@@ -35,7 +38,7 @@ pub enum Role {
     Stub,
     /// A stub whose frame stands for the bytecode that it runs.
     Interpreter,
-    /// A stub that carries out one bytecode for the interpreter's frame.
+    /// A stub that executes one bytecode instruction for the interpreter's frame.
     BytecodeHandler,
 }
 
@@ -44,22 +47,22 @@ pub struct Code {
     pub role: Role,
     pub category: Category,
     pub tier: Tier,
-    /// It may have been running before the engine reported it.
+    /// Whether the code may have been running before the engine reported it.
     pub may_be_late: bool,
     pub positions: OnceCell<LazyPositions>,
-    /// Offsets at which that table is wrong or silent, in order, each with the true position.
+    /// Sorted ranges of offsets for which `positions` is wrong or has no entry, each with the true position.
     pub corrections: OnceCell<Box<[Correction]>>,
-    /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is not believed.
+    /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is discarded.
     pub leaves_its_stack_at: Option<u64>,
-    /// What a call to this stub shows of the caller's inline cache.
+    /// The state of the caller's inline cache that a call to this stub implies.
     pub callers_cache: Option<Box<InlineCache>>,
-    /// It speculates, and may be deoptimized.
+    /// Whether the code speculates, and so may be deoptimized.
     pub is_optimized: bool,
-    /// Its number among the optimized code of the recording.
+    /// The number that the decision collector gave this code, if it is tracked as a compilation.
     pub compilation: Cell<Option<u32>>,
-    /// What its compiler saw and tried, if that says.
+    /// What the compiler saw and tried, if the engine reports that.
     pub considered: OnceCell<Box<[Considered]>>,
-    /// About what it takes to hold this.
+    /// An estimate of the memory that retaining this description takes.
     pub retained_bytes: u32,
 }
 
@@ -69,7 +72,7 @@ pub type Correction = (Range<u32>, Position);
 /// A table is smaller as the engine encodes it, so it is decoded on first use.
 pub type LazyPositions = LazyCell<Option<Positions>, Box<dyn FnOnce() -> Option<Positions>>>;
 
-/// Two pieces of code are never the same, however alike.
+/// Code is compared by identity: two compilations are distinct, however alike they are.
 impl PartialEq for Code {
     fn eq(&self, other: &Self) -> bool {
         std::ptr::eq(self, other)
@@ -85,7 +88,7 @@ impl Hash for Code {
 }
 
 impl Code {
-    /// JavaScript, which is reported before it runs and may be freed.
+    /// Creates code in the JavaScript category that is reported before it runs.
     pub fn new(function: Rc<SourceFunction>, role: Role, tier: Tier) -> Self {
         let category = Category::JavaScript;
         Code {
@@ -105,13 +108,13 @@ impl Code {
         }
     }
 
-    /// The functions that are active at `offset`, innermost first, each with its position. `None` stands for
+    /// Returns the functions that are active at `offset`, innermost first, each with its position. `None` stands for
     /// an inlined function that is not known.
     pub fn frames_at(&self, offset: u64) -> Vec<(Option<&Rc<SourceFunction>>, Position)> {
         self.frames_from(self.position_at(offset).unwrap_or_default())
     }
 
-    /// The same functions, outermost first, with their lines.
+    /// Like [`frames_at`](Self::frames_at), but outermost first and with lines.
     pub fn active_at(&self, offset: u64) -> Box<[ActiveFunction]> {
         let frames = self.frames_at(offset).into_iter().rev();
         frames.map(|(function, position)| ActiveFunction::new(function.cloned(), position)).collect()

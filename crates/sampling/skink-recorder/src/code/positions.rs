@@ -4,11 +4,11 @@ use std::rc::Rc;
 
 use super::SourceFunction;
 
-/// A place in a script, in the code's own function or in one inlined into it.
+/// A script offset, in the code's own function or in one that was inlined into it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Position {
     pub script_offset: Option<u32>,
-    /// An index into the inlined calls.
+    /// The index of the inlined call that contains the position, or `None` for the code's own function.
     pub inside: Option<u32>,
 }
 
@@ -18,10 +18,11 @@ pub struct Inlined {
 }
 
 pub struct Positions {
-    /// Each holds from its offset until the next one's.
+    /// Each entry applies from its code offset up to the next entry's.
     pub(super) entries: Vec<(u32, Position)>,
     pub(super) inlined: Vec<Inlined>,
-    /// How many of those are calls. One more may stand for all of the code.
+    /// How many entries of `inlined` are real calls. [`undivided`](Self::undivided) adds one more that covers all the
+    /// code.
     pub(super) call_count: usize,
 }
 
@@ -47,7 +48,8 @@ impl Positions {
         Some(Positions { entries, call_count: inlined.len(), inlined })
     }
 
-    /// For code whose engine does not say which instructions are whose. All of them get the frame `covering`.
+    /// Builds a table for code whose engine does not say which instructions belong to which inlined function. Every
+    /// offset gets the frame `covering`.
     pub fn undivided(covering: Rc<SourceFunction>, mut inlined: Vec<Inlined>) -> Option<Self> {
         let call_count = inlined.len();
         inlined.push(Inlined { function: Some(covering), called_at: Position::default() });

@@ -1,4 +1,7 @@
-//! Which code was at an address at each moment, as far as a file lets that be known.
+//! Reconstructs which code was at an address at each moment, from a jitdump or a perf map.
+//!
+//! A [`History`] logs one file's loads. A [`Replay`] applies histories in time order while samples are resolved. Perf
+//! maps have no timestamps, so a load's time is only known to lie between two reads of the file.
 
 use std::ops::Range;
 use std::rc::Rc;
@@ -16,7 +19,7 @@ const LATE_NS: u64 = 1_000_000_000;
 struct Change {
     time_ns: u64,
     range: Range<u64>,
-    /// Nothing, from when it is no longer known what is there.
+    /// `None` marks the range as unknown from this time on.
     code: Option<Rc<Code>>,
 }
 
@@ -25,9 +28,9 @@ pub struct History {
     changes: Vec<Change>,
     loads: usize,
     latest: CodeTable,
-    /// When what is being read was written.
+    /// The interval in which the data now being read was written.
     batch: Range<u64>,
-    /// For each load of the batch that has no time of its own, its place in `changes`, by its address.
+    /// Maps the address of each load in this batch to its index in `changes`, for loads without a timestamp.
     untimed: FxHashMap<u64, usize>,
 }
 
@@ -39,10 +42,10 @@ impl History {
         self.batch = written;
     }
 
-    /// Returns whether it replaces other code.
+    /// Logs a load, and returns whether it replaces other code.
     ///
-    /// Without a time, code in fresh memory is taken to have always been there, since some runtimes write
-    /// their file as they exit. Where memory is used again, nothing is named for as long as either could be there.
+    /// Without a timestamp, code in fresh memory is taken to have always been there, since some runtimes write their
+    /// file as they exit. Where memory is reused, the range is unknown for as long as either code could be there.
     pub fn load(&mut self, range: Range<u64>, code: Rc<Code>, time_ns: Option<u64>) -> bool {
         self.loads += 1;
         let is_same = |(known, other): &(Range<u64>, &Rc<Code>)| {
@@ -72,7 +75,7 @@ impl History {
         replaces
     }
 
-    /// Drops the changes that had been undone by then.
+    /// Evicts the changes that later ones had overwritten by `time_ns`.
     pub fn evict_before(&mut self, time_ns: u64) {
         let mut replay = Replay::default();
         replay.add(self, time_ns);
@@ -83,11 +86,11 @@ impl History {
             change.time_ns > time_ns || found.is_some_and(|code| Some(code) == change.code.as_ref())
         };
         let needed: Vec<_> = self.changes.iter().map(is_needed).collect();
-        let new_places: Vec<_> = needed
+        let new_indexes: Vec<_> = needed
             .iter()
             .scan(0, |kept, &is_needed| Some(std::mem::replace(kept, *kept + usize::from(is_needed))))
             .collect();
-        self.untimed.retain(|_, place| needed[std::mem::replace(place, new_places[*place])]);
+        self.untimed.retain(|_, index| needed[std::mem::replace(index, new_indexes[*index])]);
         let mut needed = needed.into_iter();
         self.changes.retain(|_| needed.next().unwrap_or(true));
         self.loads = self.changes.len();
@@ -113,15 +116,15 @@ impl Change {
     }
 }
 
-/// Histories at one moment, which only moves forward.
+/// The state of some histories at one moment, which only moves forward.
 #[derive(Default)]
 pub struct Replay<'a> {
-    /// Each has its changes to come, the next one last.
+    /// Each layer is a code table and its pending changes, with the next change last.
     layers: Vec<(CodeTable, Vec<&'a Change>)>,
 }
 
 impl<'a> Replay<'a> {
-    /// It is asked only where those added before have nothing.
+    /// Adds a history as the layer with the lowest priority, ignoring its changes after `until_ns`.
     pub fn add(&mut self, history: &'a History, until_ns: u64) {
         let mut changes: Vec<_> =
             history.changes.iter().filter(|change| change.time_ns <= until_ns).collect();

@@ -13,23 +13,23 @@ use skink_sources::{ScriptText, Scripts, count_units};
 use crate::decisions::LineAndColumn;
 
 pub struct Script {
-    /// What its functions have as their file until the text is there.
+    /// The file name that the script's functions have until its text arrives.
     name: String,
     pub text: OnceCell<Rc<IndexedText>>,
 }
 
 pub struct IndexedText {
-    /// No other text has the same.
+    /// A file name that is unique among the live texts.
     file: String,
     ran: Rc<ScriptText>,
-    /// These count UTF-16 units.
+    /// These offsets and `length` count UTF-16 units.
     line_starts: Rc<[u32]>,
     length: u32,
     needs_columns: Cell<bool>,
 }
 
 impl Script {
-    /// `number` tells it from other scripts without a name.
+    /// `number` distinguishes scripts that have no name.
     pub fn new(name: &str, number: u32) -> Self {
         let name = if name.is_empty() { format!("[eval {number:08x}]") } else { name.to_owned() };
         Script { name, text: OnceCell::new() }
@@ -39,7 +39,7 @@ impl Script {
         self.text.get().map_or(&self.name, |text| &text.file)
     }
 
-    pub fn place_at(&self, offset: u32) -> Option<LineAndColumn> {
+    pub fn line_and_column_at(&self, offset: u32) -> Option<LineAndColumn> {
         let IndexedText { ran, line_starts, .. } = &**self.text.get().filter(|text| offset <= text.length)?;
         let index = line_starts.partition_point(|&start| start <= offset) - 1;
         let shifted =
@@ -58,7 +58,7 @@ impl Script {
 #[derive(Default)]
 pub struct ScriptTexts {
     by_hash: FxHashMap<u64, Weak<IndexedText>>,
-    /// The text that has each name as its file.
+    /// For each name, the text that uses it as its file name without a suffix.
     by_name: FxHashMap<String, Weak<IndexedText>>,
 }
 
@@ -94,14 +94,15 @@ impl ScriptTexts {
         self.live().map(|text| (text.file.clone(), text.ran.clone())).collect()
     }
 
-    /// Call it before a profile is built. Columns multiply its frames, and are of no use without a map.
+    /// Turns columns off for scripts whose source map is missing, since columns multiply a profile's frames. Call
+    /// this before a profile is built.
     pub fn look_for_maps(&self) {
         for text in self.live().filter(|text| text.ran.needs_columns()) {
             text.needs_columns.set(!text.ran.lacks_its_map());
         }
     }
 
-    /// The size of all texts but those of these scripts.
+    /// Returns the total size of the live texts, except for those of `scripts`.
     pub fn bytes_except<'a>(&self, scripts: impl Iterator<Item = &'a Script>) -> usize {
         let left_out = FxHashSet::from_iter(scripts.filter_map(|script| script.text.get()).map(Rc::as_ptr));
         self.live().filter(|text| !left_out.contains(&Rc::as_ptr(text))).map(|text| text.ran.text.len()).sum()
@@ -114,7 +115,8 @@ impl ScriptTexts {
     }
 }
 
-/// A relative name, or one of webpack's, stands for another file in each project.
+/// Returns what makes two texts the same script. A relative name, or one of webpack's, means a different file in each
+/// project.
 fn identity(ran: &ScriptText) -> impl Hash {
     let is_same_everywhere =
         ran.name.is_empty() || ran.name.starts_with('/') || ran.name.starts_with("node:");
@@ -122,7 +124,7 @@ fn identity(ran: &ScriptText) -> impl Hash {
     (&ran.name, project, ran.line_offset, ran.column_offset, &ran.text)
 }
 
-/// Also returns the length of the text.
+/// Returns the start of each line and the length of the text, in UTF-16 units.
 fn line_starts_in_units(ran: &ScriptText) -> (Rc<[u32]>, u32) {
     let (bytes, starts) = (ran.text.as_bytes(), ran.line_starts());
     let length = count_units(bytes) as u32;
@@ -165,14 +167,19 @@ mod tests {
     #[test]
     fn every_line_ending_counts_once_and_offsets_are_utf16() {
         let script = script(&mut ScriptTexts::default(), "a", "a\r\nb\rc\u{2028}😀\nd", [0, 0]);
-        let lines = Vec::from_iter((0..13).map_while(|offset| script.place_at(offset)).map(|(line, _)| line));
+        let lines = Vec::from_iter(
+            (0..13).map_while(|offset| script.line_and_column_at(offset)).map(|(line, _)| line),
+        );
         assert_eq!(lines, [1, 1, 1, 2, 2, 3, 3, 4, 4, 4, 5, 5]);
     }
 
     #[test]
     fn the_column_offset_applies_to_the_first_line_alone() {
         let script = script(&mut ScriptTexts::default(), "a", "wrap(abc\ndef)", [10, -5]);
-        assert_eq!([0, 6, 10].map(|offset| script.place_at(offset).unwrap()), [(11, 1), (11, 2), (12, 2)]);
+        assert_eq!(
+            [0, 6, 10].map(|offset| script.line_and_column_at(offset).unwrap()),
+            [(11, 1), (11, 2), (12, 2)]
+        );
     }
 
     #[test]

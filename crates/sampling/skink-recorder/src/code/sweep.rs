@@ -1,25 +1,28 @@
-//! For an engine that does not report the code that it frees. An entry goes when other code takes its place, but a page
-//! that is given back to the kernel may never be used again.
+//! Removes unmapped code from a [`CodeTable`], for an engine that does not report the code that it frees.
+//!
+//! An entry is removed when other code overwrites it, but a page that is returned to the kernel may never be reused.
 
 use std::ops::Range;
 use std::rc::Rc;
 
 use super::{Code, CodeTable};
 
-/// A smaller table is not worth a look.
+/// Smaller tables are not swept.
 const LEAST_ENTRIES: usize = 10_000;
 
 #[derive(Default)]
 pub struct Sweeper {
     live_entries: usize,
-    /// Their memory was gone at the last call. Samples in them may still have been in the ring then.
-    doomed: Vec<(u64, Rc<Code>)>,
+    /// The entries that were found unmapped by the last call. They are removed one call later, because their samples
+    /// may still have been in the ring.
+    unmapped: Vec<(u64, Rc<Code>)>,
 }
 
 impl Sweeper {
-    /// Call with the ring drained since the last call. `memory` gives what the process has mapped now, in order.
+    /// The ring must have been drained since the last call. `memory` returns the process's current mappings, sorted
+    /// by address.
     pub fn sweep(&mut self, table: &mut Rc<CodeTable>, memory: impl FnOnce() -> Option<Vec<Range<u64>>>) {
-        for (address, code) in std::mem::take(&mut self.doomed) {
+        for (address, code) in std::mem::take(&mut self.unmapped) {
             if table.find(address).is_some_and(|(found, offset)| offset == 0 && Rc::ptr_eq(found, &code)) {
                 Rc::make_mut(table).clear(address, address + 1);
             }
@@ -34,8 +37,8 @@ impl Sweeper {
                 .is_some_and(|range| range.contains(&address))
         };
         let gone = table.iter().filter(|&(address, _)| !is_mapped(address));
-        self.doomed = gone.map(|(address, code)| (address, code.clone())).collect();
-        self.live_entries = table.len() - self.doomed.len();
+        self.unmapped = gone.map(|(address, code)| (address, code.clone())).collect();
+        self.live_entries = table.len() - self.unmapped.len();
     }
 }
 

@@ -1,4 +1,5 @@
-//! Which code is at an address, at one moment. A sample keeps the code that it found alive for as long as it needs it.
+//! Maps addresses to the code that is there at one moment. A sample keeps the code that it found alive after the
+//! entry is gone.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -14,7 +15,7 @@ struct Entry {
 
 #[derive(Clone, Default)]
 pub struct CodeTable {
-    /// By start. No two overlap.
+    /// Keyed by start address. No two entries overlap.
     entries: BTreeMap<u64, Entry>,
 }
 
@@ -71,7 +72,7 @@ mod tests {
         Rc::new(Code::new(function, Role::Compiled, Tier::unranked("")))
     }
 
-    /// Against a list of ranges that is searched in full.
+    /// Compares the table with a list of ranges that is searched linearly.
     #[test]
     fn random_histories_agree_with_a_naive_table() {
         for seed in 0..200 {

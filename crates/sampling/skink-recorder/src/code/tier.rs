@@ -1,4 +1,4 @@
-//! An engine's ways to run code.
+//! Execution tiers, such as an interpreter or an optimizing compiler.
 
 use skink_profile::TierRank;
 

@@ -1,8 +1,8 @@
-//! One inline cache.
+//! The history of one inline cache: its states, its key and the shapes that it has seen.
 
 use skink_profile::decisions::{Attempt, strategy};
 
-/// A cache gives up after four. A few more show what else there was.
+/// A cache goes megamorphic after four shapes. Keeping a few more shows what else it saw.
 const MAX_SHAPES: usize = 8;
 const MAX_STATES: usize = 8;
 
@@ -15,7 +15,7 @@ pub enum CacheState {
 
 #[derive(Clone, Default)]
 pub struct InlineCache {
-    /// No two neighbours are equal.
+    /// The states in time order. No two consecutive ones are equal.
     states: Vec<CacheState>,
     is_keyed: bool,
     pub(super) key: Option<String>,
@@ -24,7 +24,7 @@ pub struct InlineCache {
 }
 
 impl InlineCache {
-    /// For one that was only seen at work.
+    /// Creates a cache that is known only from a sampled call to a megamorphic stub.
     pub fn megamorphic(is_keyed: bool) -> Self {
         InlineCache {
             states: vec![CacheState::Megamorphic],

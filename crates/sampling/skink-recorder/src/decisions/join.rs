@@ -1,4 +1,5 @@
-//! Puts the decisions into the profile, and gives each spot its record.
+//! Copies the collected decisions into a profile, and links each sampled [`CompiledLocation`] to its optimization
+//! record.
 
 use std::rc::Rc;
 
@@ -14,13 +15,13 @@ use skink_profile::{Function, FunctionKind, Id, Profile};
 use super::{Bailout, Collector, Compiled, DeoptKey, InlineCache, Occurrences, RawLocation, SeenTypes};
 use crate::code::{Code, FunctionIds, Position, SourceFunction};
 
-/// How a shape began, and how it ended up.
+/// A long shape history is cut down to this many first steps, and `LAST_STEPS` last ones.
 const FIRST_STEPS: usize = 24;
 const LAST_STEPS: usize = 8;
 
 const UNNAMED_FUNCTION: &str = "(name not known)";
 
-/// Where a frame is in its function, and in which copy of it.
+/// A frame's position in its function, and the compilation that it was running.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct CompiledLocation {
     pub function: Id<Function>,
@@ -36,11 +37,12 @@ pub struct Joined<'a> {
     records: IndexSet<Optimization>,
     sampled: FxHashMap<Id<Function>, Rc<SourceFunction>>,
     ids: FunctionIds,
-    /// Of several for one place, from several processes or compilations, the one that fared worst.
+    /// Keyed by function and script offset. If several processes or compilations have a cache there, the one in the
+    /// worst state is kept.
     inline_caches: FxHashMap<(Id<Function>, u32), InlineCache>,
     /// What each compilation did at each position.
     attempts: FxHashMap<(u32, Position), Vec<Attempt>>,
-    /// From the collector's numbers to the profile's.
+    /// This and `shapes` map the collector's numbers to the profile's indexes.
     compilations: FxHashMap<u32, usize>,
     shapes: FxHashMap<u32, usize>,
     /// The shapes that stand for types which are known only by name.
@@ -119,7 +121,7 @@ impl<'a> Joined<'a> {
             }));
         }
         let deoptimized: FxHashSet<_> =
-            self.collector.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
+            self.collector.deopts.keys().filter_map(|(key, ..)| key.compilation()).collect();
         for (&number, Compiled { code, time_us, bytes }) in &self.collector.compilations {
             let id =
                 self.ids.get(&code.function).or_else(|| profile.functions.find(&code.function.definition()));
@@ -136,7 +138,7 @@ impl<'a> Joined<'a> {
             let mut inlined = Vec::new();
             for call in code.inlined_calls() {
                 let (Some(callee), Some(at)) =
-                    (&call.function, places(code, call.called_at, &mut self.ids, profile).next())
+                    (&call.function, source_locations(code, call.called_at, &mut self.ids, profile).next())
                 else {
                     continue;
                 };
@@ -164,8 +166,7 @@ impl<'a> Joined<'a> {
     }
 
     fn add_deopts(&mut self, profile: &mut Profile) {
-        let has_unnamed =
-            self.collector.deopts.keys().any(|(place, ..)| matches!(place, DeoptKey::Unnamed(_)));
+        let has_unnamed = self.collector.deopts.keys().any(|(key, ..)| matches!(key, DeoptKey::Unnamed(_)));
         let mut by_line: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (id, function) in profile
             .functions
@@ -175,14 +176,14 @@ impl<'a> Joined<'a> {
             by_line.entry((function.file.clone(), function.line)).or_default().push((id, function.column));
         }
         let mut across_eras = IndexMap::<_, Occurrences>::new();
-        for ((place, tid, _), &later) in &self.collector.deopts {
-            let seen = across_eras.entry((place, *tid)).or_insert(Occurrences { count: 0, ..later });
+        for ((key, tid, _), &later) in &self.collector.deopts {
+            let seen = across_eras.entry((key, *tid)).or_insert(Occurrences { count: 0, ..later });
             (seen.count, seen.last_us) = (seen.count + later.count, later.last_us);
         }
-        for ((place, tid), Occurrences { count, first_us, last_us }) in across_eras {
+        for ((key, tid), Occurrences { count, first_us, last_us }) in across_eras {
             let [first_us, last_us] =
                 [first_us, last_us].map(|time_us| time_us.saturating_sub(self.origin_us));
-            let (places, compilation, kind, reason) = match place.clone() {
+            let (places, compilation, kind, reason) = match key.clone() {
                 DeoptKey::Compiled { compilation: Some(number), position, kind, reason }
                     if let Some(Compiled { code, .. }) = self.collector.compilations.get(&number) =>
                 {
@@ -192,7 +193,7 @@ impl<'a> Joined<'a> {
                     };
                     self.attempts.entry((number, position)).or_default().push(attempt);
                     (
-                        places(code, position, &mut self.ids, profile).collect(),
+                        source_locations(code, position, &mut self.ids, profile).collect(),
                         self.compilations.get(&number).copied(),
                         kind,
                         reason,
@@ -208,7 +209,8 @@ impl<'a> Joined<'a> {
                     let mut fitting = known
                         .iter()
                         .filter(|(_, column)| function.column.is_none_or(|own| *column == Some(own)));
-                    // In minified code many functions begin on one line, and then it could be any.
+                    // In minified code many functions begin on one line, so a match counts only if it is the only
+                    // one.
                     let only = fitting.next().filter(|_| fitting.next().is_none()).map(|&(id, _)| id);
                     let unnamed =
                         || profile.functions.add(Function { name: UNNAMED_FUNCTION.to_owned(), ..function });
@@ -233,7 +235,7 @@ impl<'a> Joined<'a> {
         }
     }
 
-    /// The index of the spot's record, if anything is known of it.
+    /// Returns the index of the location's optimization record, or `None` if nothing is known about the location.
     pub fn record_at(
         &mut self,
         CompiledLocation { function, compilation, position }: CompiledLocation,
@@ -252,10 +254,10 @@ impl<'a> Joined<'a> {
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
         let places = match code {
             _ if cache.is_none() && own.is_empty() && declared.is_empty() => return None,
-            Some(code) => places(code, position, &mut self.ids, profile).collect(),
+            Some(code) => source_locations(code, position, &mut self.ids, profile).collect(),
             None => {
                 let function = self.sampled.get(&function)?.clone();
-                vec![place(
+                vec![source_location(
                     &RawLocation { function, script_offset: position.script_offset },
                     &mut self.ids,
                     profile,
@@ -300,8 +302,9 @@ impl<'a> Joined<'a> {
             if line.len() > FIRST_STEPS + LAST_STEPS {
                 line.drain(FIRST_STEPS..line.len() - LAST_STEPS);
             }
-            let mut at =
-                |raw: &Option<RawLocation>| raw.as_ref().map(|raw| place(raw, &mut self.ids, profile));
+            let mut at = |raw: &Option<RawLocation>| {
+                raw.as_ref().map(|raw| source_location(raw, &mut self.ids, profile))
+            };
             let steps: Vec<_> =
                 line.iter().map(|node| ShapeStep { change: node.text.clone(), at: at(&node.at) }).collect();
             let constructor = Some(root.text.clone()).filter(|name| !name.is_empty());
@@ -313,7 +316,8 @@ impl<'a> Joined<'a> {
         })
     }
 
-    /// Caches that no sample met get their records too, and so do the places that a compiler has spoken of.
+    /// Adds records for the caches that were never sampled and the positions that a compiler reported on, and stores
+    /// all decisions in the profile.
     pub fn finish(mut self, profile: &mut Profile) {
         let mut inline_caches: Vec<_> = self.inline_caches.keys().copied().collect();
         inline_caches.sort_by_key(|&(function, offset)| (function.index(), offset));
@@ -338,8 +342,8 @@ impl<'a> Joined<'a> {
     }
 }
 
-fn place(raw: &RawLocation, ids: &mut FunctionIds, profile: &mut Profile) -> SourceLocation {
-    let (line, column) = raw.function.place_at(raw.script_offset).unzip();
+fn source_location(raw: &RawLocation, ids: &mut FunctionIds, profile: &mut Profile) -> SourceLocation {
+    let (line, column) = raw.function.line_and_column_at(raw.script_offset).unzip();
     SourceLocation {
         function: ids.add(&raw.function, profile),
         line,
@@ -347,8 +351,8 @@ fn place(raw: &RawLocation, ids: &mut FunctionIds, profile: &mut Profile) -> Sou
     }
 }
 
-/// A position and the calls that it was inlined through.
-fn places(
+/// Returns the source location of a position, followed by those of the calls that it was inlined through.
+fn source_locations(
     code: &Code,
     position: Position,
     ids: &mut FunctionIds,
@@ -357,5 +361,5 @@ fn places(
     let raw = code.frames_from(position).into_iter().filter_map(|(function, position)| {
         Some(RawLocation { function: function?.clone(), script_offset: position.script_offset })
     });
-    raw.map(|raw| place(&raw, ids, profile))
+    raw.map(|raw| source_location(&raw, ids, profile))
 }

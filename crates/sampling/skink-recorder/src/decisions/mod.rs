@@ -1,7 +1,8 @@
-//! Collects what the JIT decided. Samples carry nothing for it: each engine frame is a [`CompiledLocation`] until a
-//! profile is built, and is then joined with whatever is known of that spot.
+//! Collects what the JIT decided: compilations, deopts, inline caches and object shapes.
 //!
-//! What concerns one function hangs on its [`SourceFunction`], and goes with it unless a sample needs it.
+//! Samples carry no data for this. When a profile is built, each engine frame gives a [`CompiledLocation`], which is
+//! joined with what is known about that location. Data about one function is stored in its [`SourceFunction`], and is
+//! freed with it.
 
 mod inline_caches;
 mod join;
@@ -22,14 +23,13 @@ use self::shapes::Shapes;
 pub use self::shapes::{ShapeAddresses, ShapeChange};
 use crate::code::{Code, Position, Role, SourceFunction};
 
-/// Of each kind, at one time.
+/// These limits apply to what is retained at one time.
 const MAX_COMPILATIONS: usize = 50_000;
 const MAX_DEOPTS: usize = 50_000;
 const MAX_INLINE_CACHES: usize = 500_000;
 
 const DEOPT_BYTES: usize = 256;
 
-/// A line and a column.
 pub type LineAndColumn = (u32, u32);
 
 /// What an engine has said about an inline cache or a shape.
@@ -38,7 +38,7 @@ pub enum Feedback {
     Shape(ShapeChange),
 }
 
-/// What a compiler has said of one place in its code.
+/// What a compiler reported about one position in its code.
 pub struct Considered {
     pub position: Position,
     pub types: Vec<SeenTypes>,
@@ -51,7 +51,7 @@ pub struct SeenTypes {
     pub names: Vec<String>,
 }
 
-/// A place in a function, which may yet turn out to be of no interest.
+/// A source location that is still a script offset. Its line is looked up only if the profile needs it.
 #[derive(Clone)]
 pub struct RawLocation {
     function: Rc<SourceFunction>,
@@ -59,17 +59,17 @@ pub struct RawLocation {
 }
 
 impl RawLocation {
-    /// The innermost function at an offset into some code.
+    /// Returns the location in the innermost function at `offset` in `code`.
     pub fn in_code(code: &Code, offset: u64) -> Option<Self> {
         let &(function, position) = code.frames_at(offset).first()?;
         Some(RawLocation { function: function?.clone(), script_offset: position.script_offset })
     }
 }
 
-/// An engine that does not name a function may still say where it is defined.
+/// A deopt from an engine that identifies the function only by where it is defined.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Bailout {
-    /// Its name is empty.
+    /// The function's name is empty.
     pub function: Function,
     pub line: Option<u32>,
     pub kind: String,
@@ -78,7 +78,7 @@ pub struct Bailout {
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum DeoptKey {
-    /// In a compilation, unless the code was not known.
+    /// A deopt of a compilation, whose number is `None` if the code was not known.
     Compiled {
         compilation: Option<u32>,
         position: Position,
@@ -109,14 +109,14 @@ struct Compiled {
 
 #[derive(Default)]
 pub struct Collector {
-    /// Of optimized code, by number.
+    /// The tracked compilations, by number.
     compilations: BTreeMap<u32, Compiled>,
     next_compilation: u32,
-    /// By place, thread and era.
+    /// Keyed by deopt, thread id and era.
     deopts: IndexMap<(DeoptKey, u32, u32), Occurrences>,
-    /// Each time that the past is forgotten begins a new one, so that no count reaches far into that past.
+    /// Each eviction begins a new era, so that no count reaches far back into evicted time.
     era: u32,
-    /// About how much could be freed by forgetting.
+    /// An estimate of the memory that eviction could free.
     pub retained_bytes: usize,
     pub declared_tiers: BTreeMap<String, bool>,
     disabled_optimizations: Vec<DisabledOptimization>,
@@ -124,7 +124,7 @@ pub struct Collector {
     inline_caches: usize,
     has_inline_caches: bool,
     is_feedback_cut: bool,
-    /// When something last found no room.
+    /// When a record was last dropped because of a limit.
     over_limit_us: Option<u64>,
 }
 
@@ -133,7 +133,7 @@ impl Collector {
         Collector { has_inline_caches, ..Default::default() }
     }
 
-    /// Returns whether it is optimized code, and has found room.
+    /// Notes a compilation. Returns whether the code is optimized and was within the limit.
     pub fn on_compiled(&mut self, code: &Rc<Code>, bytes: u64, time_us: u64) -> bool {
         if code.is_optimized || !code.considered().is_empty() {
             return self.number(code, bytes, time_us).is_some() && code.is_optimized;
@@ -144,7 +144,8 @@ impl Collector {
         false
     }
 
-    /// The code's number among the compilations, which it gets now if it has none.
+    /// Returns the code's compilation number, and assigns one if necessary. Returns `None` if the limit has been
+    /// reached.
     pub fn number(&mut self, code: &Rc<Code>, bytes: u64, time_us: u64) -> Option<u32> {
         if code.compilation.get().is_none()
             && self.has_room(self.compilations.len(), MAX_COMPILATIONS, time_us)
@@ -202,7 +203,7 @@ impl Collector {
         }
     }
 
-    /// No more is going to be said of caches and shapes.
+    /// Notes that the engine will report no more about caches and shapes.
     pub fn on_feedback_cut(&mut self) {
         self.is_feedback_cut = true;
     }
@@ -211,8 +212,8 @@ impl Collector {
         self.count(DeoptKey::Unnamed(bailout), tid, time_us);
     }
 
-    fn count(&mut self, place: DeoptKey, tid: u32, time_us: u64) {
-        let key = (place, tid, self.era);
+    fn count(&mut self, deopt: DeoptKey, tid: u32, time_us: u64) {
+        let key = (deopt, tid, self.era);
         if !self.deopts.contains_key(&key) {
             if !self.has_room(self.deopts.len(), MAX_DEOPTS, time_us) {
                 return;
@@ -223,15 +224,16 @@ impl Collector {
         (seen.count, seen.last_us) = (seen.count + 1, time_us);
     }
 
-    /// A compilation from another time stays if a deopt needs it, or its number is among the `live` ones.
+    /// Evicts the decisions outside `times_us`. A compilation outside it is retained if a retained deopt refers to
+    /// it, or its number is in `live`.
     pub fn keep_only(&mut self, times_us: Range<u64>, live: &FxHashSet<u32>) {
         self.deopts.retain(|_, seen| seen.last_us >= times_us.start && seen.first_us < times_us.end);
         let deoptimized: FxHashSet<_> =
-            self.deopts.keys().filter_map(|(place, ..)| place.compilation()).collect();
+            self.deopts.keys().filter_map(|(deopt, ..)| deopt.compilation()).collect();
         self.compilations.retain(|number, compiled| {
             times_us.contains(&compiled.time_us) || live.contains(number) || deoptimized.contains(number)
         });
-        // A refusal holds for good, so only a flood of them goes.
+        // Optimization stays disabled for good, so these are evicted only if there are very many.
         self.disabled_optimizations
             .drain(..self.disabled_optimizations.len().saturating_sub(MAX_DEOPTS / 10));
         self.over_limit_us.take_if(|last_us| !times_us.contains(last_us));

@@ -1,4 +1,4 @@
-//! How each shape came about. Shapes form a tree: each is an older one with one change.
+//! Tracks how each object shape arose. Shapes form a tree: each is an older shape with one change.
 
 use rustc_hash::FxHashMap;
 
@@ -7,7 +7,7 @@ use super::RawLocation;
 const MAX_SHAPES: usize = 1_000_000;
 
 pub enum ShapeChange {
-    /// Whatever was at the address is gone.
+    /// A new shape was allocated, so the one that was at this address is gone.
     Allocated {
         address: u64,
     },
@@ -31,7 +31,8 @@ pub enum ShapeChange {
 
 pub(super) struct ShapeNode {
     pub parent: Option<u32>,
-    /// The change, or without a parent the constructor. It is empty for a shape of the engine's own.
+    /// The change, or the constructor's name if there is no parent. It is empty for one of the engine's internal
+    /// shapes.
     pub text: String,
     pub at: Option<RawLocation>,
 }
@@ -39,12 +40,13 @@ pub(super) struct ShapeNode {
 /// A parent comes before its children.
 pub(super) type Shapes = Vec<ShapeNode>;
 
-/// Which shape is where, in one heap.
+/// Maps addresses in one heap to shapes.
 #[derive(Default)]
 pub struct ShapeAddresses(FxHashMap<u64, u32>);
 
 impl ShapeAddresses {
-    /// One that has not been heard of is from the engine's start-up. Nothing, past the limit.
+    /// Returns the shape at `address`. An unknown shape is from the engine's start-up, and is added as a root.
+    /// Returns `None` if the limit has been reached or the address is 0.
     pub(super) fn find(&mut self, address: u64, shapes: &mut Shapes) -> Option<u32> {
         let known = self.0.get(&address).copied();
         known.or_else(|| self.add(address, ShapeNode { parent: None, text: String::new(), at: None }, shapes))
@@ -58,7 +60,7 @@ impl ShapeAddresses {
         Some(index)
     }
 
-    /// Returns whether it was within the limit.
+    /// Returns `false` once the limit on shapes has been reached.
     pub(super) fn apply(&mut self, change: ShapeChange, shapes: &mut Shapes) -> bool {
         match change {
             ShapeChange::Allocated { address } => _ = self.0.remove(&address),

@@ -1,4 +1,4 @@
-//! Code as the library describes it, in the terms of every other engine's.
+//! Converts the library's descriptions of code to the engine-neutral [`Code`].
 
 use std::cell::LazyCell;
 use std::rc::Rc;
@@ -19,7 +19,7 @@ pub fn describe(
     compiled_us: u64,
     mut function: impl FnMut(message::Function) -> Function,
 ) -> Option<Described> {
-    let mut source = |described| SourceFunction::with_places(function(described));
+    let mut source = |described| SourceFunction::with_listed_locations(function(described));
     let own = source(message.function);
     let callees: Vec<_> = message.inlined.iter().map(|&(callee, _)| source(callee)).collect();
     let at = |site: Site| {
@@ -48,7 +48,10 @@ pub fn describe(
     let hidden = || message.positions.iter().map(|&(offset, site)| (offset, site.is_none()));
     let stand_in = hidden().any(|(_, is_hidden)| is_hidden).then(|| {
         let stub = stub(&format!("{} code of {}", message.tier, message.function.name));
-        Box::new(StandIn { code: Rc::new(Code { role: Role::Compiled, ..stub }), holds: hidden().collect() })
+        Box::new(StandIn {
+            code: Rc::new(Code { role: Role::Compiled, ..stub }),
+            applies: hidden().collect(),
+        })
     });
     Some(Described { code: Rc::new(code), bytes: message.bytes.into(), compiled_us, stand_in })
 }
@@ -84,7 +87,8 @@ fn considered(record: &message::Optimization, position: Position) -> Considered 
     }
 }
 
-/// A JIT has a few, so each is kept for good.
+/// Interns a tier's name for the life of the process, since a JIT has only a few. Returns an empty name beyond the
+/// limit.
 fn tier(name: &str) -> &'static str {
     static TIERS: [OnceLock<String>; MAX_TIERS] = [const { OnceLock::new() }; MAX_TIERS];
     TIERS

@@ -1,4 +1,4 @@
-//! The files that a program's functions are in.
+//! Resolves the file names that a program gives for its functions.
 
 use std::path::Path;
 
@@ -6,15 +6,15 @@ use rustc_hash::FxHashMap;
 use skink_abi::message;
 use skink_profile::{Function, FunctionKind};
 
-/// A program may make up a name for each `eval`.
+/// The cache is bounded because a program may make up a name for each `eval`.
 const MAX_REMEMBERED: usize = 4096;
 
-/// What each name has been found to mean.
+/// Caches the path that each name resolved to.
 #[derive(Default)]
 pub struct Files(FxHashMap<String, String>);
 
 impl Files {
-    /// A file's name counts from `folder`, if there is such a file.
+    /// A relative file name is resolved against `folder`, if such a file exists.
     pub fn function(&mut self, described: message::Function, folder: Option<&Path>) -> Function {
         let name = described.file;
         let file = self.0.get(name).cloned().unwrap_or_else(|| {

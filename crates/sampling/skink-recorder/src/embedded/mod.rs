@@ -1,7 +1,7 @@
 //! The decoder for programs that describe themselves through Skink's library.
 //!
-//! The library looks each address up itself, so a sample names code by an id that is never used again. Whatever
-//! is lost or late, a frame cannot get the name of other code that was at its address.
+//! The library looks up each address itself, so a sample names code by an id that is never reused. Even if messages
+//! are lost or late, a frame cannot get the name of other code that was at its address.
 
 mod code;
 mod files;
@@ -26,7 +26,7 @@ const INTERPRETER: Tier = Tier::interpreter("Interpreter");
 #[derive(Default)]
 pub struct Library {
     files: FxHashMap<InstanceId, Files>,
-    /// Messages from a later release, or damaged ones.
+    /// The number of messages that were damaged or came from a later release.
     not_understood: u64,
 }
 
@@ -76,7 +76,7 @@ impl Library {
                 }
             }
             Message::Deopt { code, site, is_invalidated, reason } => {
-                // The same words as SpiderMonkey's.
+                // These are SpiderMonkey's terms.
                 on_deopt(
                     CodeId(code),
                     site,
@@ -120,7 +120,7 @@ fn category_named(name: &str, context: &mut Context) -> Category {
     context.categories.add(name).unwrap_or(Category::Other)
 }
 
-/// Two threads may describe the same thing at once.
+/// Keeps the first description, since two threads may describe the same id at once.
 fn define(id: u64, code: Code, context: &mut Context) {
     context.process.descriptions.entry(CodeId(id)).or_insert_with(|| Described::plain(code));
 }
@@ -137,7 +137,7 @@ fn on_code(message: &message::Code, files: &mut Files, context: &mut Context) ->
     if !context.decisions.declared_tiers.contains_key(code.tier.name) {
         context.decisions.declared_tiers.insert(code.tier.name.to_owned(), code.is_optimized);
     }
-    // Otherwise it is described late, by whichever thread needed it.
+    // If the times differ, a thread is describing older code because a sample needed it, and no marker is due.
     let is_news = message.compiled_ns == context.from.time_ns;
     if context.decisions.on_compiled(code, *bytes, compiled_us) && is_news {
         context.add_optimized_marker(code);
@@ -160,7 +160,7 @@ fn field(field: Field) -> (String, FieldValue) {
     let (name, value) = match field {
         Field::Integer(name, value) => (name, FieldValue::Integer(value)),
         Field::Number(name, value) if value.is_finite() => (name, FieldValue::Number(value)),
-        // JSON has no such numbers.
+        // JSON cannot represent NaN or infinity.
         Field::Number(name, value) => (name, FieldValue::Text(value.to_string())),
         Field::Text(name, value) => (name, FieldValue::Text(value.to_owned())),
     };

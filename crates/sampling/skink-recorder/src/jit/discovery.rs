@@ -1,4 +1,4 @@
-//! Where a process's files are.
+//! Finds a process's perf map and jitdump.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,15 +10,16 @@ use skink_wire::record::ProcessStart;
 use super::growing_file::GrowingFile;
 use crate::{os, proc};
 
-/// A file's times come from a coarser clock.
+/// File timestamps come from a coarser clock than the process's start time.
 const FILE_TIME_SLACK: Duration = Duration::from_millis(20);
 
-/// Whatever `TMPDIR` says.
+/// Runtimes write perf maps to `/tmp` regardless of `TMPDIR`.
 pub fn map_path(pid: u32) -> PathBuf {
     format!("/tmp/perf-{pid}.map").into()
 }
 
-/// A jitdump may be anywhere. While its process lives, that has it open, or mapped so that `perf` sees it.
+/// A jitdump may be in any folder. A live process has it open, or mapped so that `perf` sees it. Failing that, it is
+/// looked for in the working directory and in `/tmp`.
 pub fn find_dump(start: &ProcessStart, start_ns: u64, owners: Owners) -> Option<GrowingFile> {
     let stem = format!("jit-{}", start.pid);
     let is_dump = |path: &Path| {

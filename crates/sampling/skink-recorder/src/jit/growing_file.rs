@@ -1,4 +1,4 @@
-//! Reads a file that another process is still writing, and may cut, replace or leave unfinished.
+//! Reads a file that another process is still writing, and may truncate, replace or leave unfinished.
 
 use std::fs::{self, File, Metadata};
 use std::os::unix::fs::{FileExt, MetadataExt};
@@ -8,7 +8,7 @@ use skink_files::Owners;
 
 use crate::code::replay::History;
 
-/// Little enough that the ring is not kept waiting.
+/// One read is small enough not to delay the draining of the ring.
 const CHUNK_BYTES: usize = 2 << 20;
 const TAIL_BYTES: usize = 64;
 
@@ -16,12 +16,13 @@ const TAIL_BYTES: usize = 64;
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct Progress {
     pub consumed: usize,
-    /// How many it needs at once to go on from there, if it knows.
+    /// How many contiguous bytes the parser needs to continue, or 0 if it does not know.
     pub wanted: usize,
 }
 
 pub trait Format {
-    /// `rest` is the start of what the parser never consumed. Returns what is wrong with the file, if anything.
+    /// `rest` is the start of the unconsumed bytes. Returns the history, and what is wrong with the file, if
+    /// anything.
     fn finish(self, rest: &[u8]) -> (History, Option<String>);
 }
 
@@ -29,9 +30,9 @@ pub struct GrowingFile {
     path: PathBuf,
     file: File,
     owners: Owners,
-    /// All before this has been consumed,
+    /// Everything before this offset has been consumed.
     offset: u64,
-    /// and it ended in this. If it no longer does, the file has been written anew.
+    /// The last bytes consumed. If the file no longer has them before `offset`, it has been rewritten.
     tail: Vec<u8>,
     wanted: usize,
 }
@@ -41,10 +42,10 @@ impl GrowingFile {
         Self::open_as(&path.clone(), path, owners)
     }
 
-    pub fn open_as(way_in: &Path, path: PathBuf, owners: Owners) -> Option<Self> {
+    pub fn open_as(link: &Path, path: PathBuf, owners: Owners) -> Option<Self> {
         Some(GrowingFile {
             path,
-            file: owners.open(way_in).ok()?,
+            file: owners.open(link).ok()?,
             owners,
             offset: 0,
             tail: Vec::new(),
@@ -52,7 +53,7 @@ impl GrowingFile {
         })
     }
 
-    /// Passes over what an earlier process wrote: this many bytes, with this ending.
+    /// Skips what an earlier process wrote. `old` is the length of that, and its last bytes.
     pub fn after(self, old: Option<(u64, Vec<u8>)>) -> Self {
         let (offset, tail) = old.unwrap_or_default();
         GrowingFile { offset, tail, ..self }

@@ -35,11 +35,11 @@ pub struct JitDump {
     pub history: History,
     process_start_ns: u64,
     has_our_clock: bool,
-    /// For code that has yet to be loaded, by its address.
+    /// Line tables for code that has yet to be loaded, by its address.
     lines: FxHashMap<u64, Vec<LineEntry>>,
-    /// For the next load.
+    /// The CFI for the next code that is loaded.
     eh_frame: Option<Vec<u8>>,
-    /// By the address of the code, in case it moves.
+    /// Unwind rules by the address of their code, kept in case the code moves.
     rows: FxHashMap<u64, Rc<[Row]>>,
     has_published: bool,
     has_no_room_for_rules: bool,

@@ -28,13 +28,13 @@ use crate::code::replay::Replay;
 use crate::decoder::{Context, Decoder};
 use crate::processes::Processes;
 
-/// The status with which Python ends after an exception that nothing caught.
+/// Python's exit status after an uncaught exception.
 const UNCAUGHT_EXCEPTION: i32 = 1;
 
 #[derive(Default)]
 pub struct Jits {
     processes: FxHashMap<InstanceId, Process>,
-    /// Those with frames in nameless code, whose files are being looked for or read.
+    /// The instances with frames in unknown code, whose files are being searched for or read.
     followed: Vec<InstanceId>,
     has_turned_on_a_map: bool,
 }
@@ -57,7 +57,8 @@ impl Decoder for Jits {
         }
     }
 
-    /// A forked process may be running code that its parent described.
+    /// Follows the files of the process and of its ancestors, since a forked process may run code that its parent
+    /// described.
     fn on_unknown_code(&mut self, mut id: InstanceId) {
         while let Some(process) = self.processes.get_mut(&id) {
             process.has_new_nameless_code = true;
@@ -99,7 +100,7 @@ impl Decoder for Jits {
         Some(switches::advice(profile))
     }
 
-    /// A process's ancestors stay with it.
+    /// The ancestors of a retained process are retained too.
     fn tidy(&mut self, running: &Processes, sampled: &[InstanceId]) {
         let mut kept = FxHashSet::default();
         for mut id in running.iter().map(|(id, _)| id).chain(sampled.iter().copied()) {
@@ -118,11 +119,11 @@ impl Decoder for Jits {
         childless.for_each(|(_, process)| process.evict_before(time_ns));
     }
 
-    /// The process instance's code through time, and behind it what its ancestors had when they forked.
+    /// Adds the instance's own histories and, at lower priority, those of its ancestors up to the time of each fork.
     fn replay<'a>(&'a self, id: InstanceId, replay: &mut Replay<'a>) {
         let mut until_ns = u64::MAX;
         let parent = |process: &&Process| self.processes.get(&process.start.forked_from);
-        // Ids come from the target, so a cycle is not out of the question.
+        // Ids come from the target, so they may form a cycle.
         for process in std::iter::successors(self.processes.get(&id), parent).take(self.processes.len()) {
             process.histories().for_each(|history| replay.add(history, until_ns));
             until_ns = process.start_ns;

@@ -1,4 +1,4 @@
-//! What runtimes mean by the names that they give their code.
+//! Parses the names that runtimes give their code in perf maps and jitdumps.
 
 use std::cell::{LazyCell, OnceCell};
 use std::rc::Rc;
@@ -17,7 +17,7 @@ pub struct LineEntry {
     pub file: Rc<str>,
 }
 
-/// `lines` come with the size of the code.
+/// `lines` is the code's line table and its size in bytes.
 pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
     let guest = |name: &str| Function::named(name, FunctionKind::Guest);
     let javascript = v8::perf_name(name);
@@ -45,7 +45,8 @@ pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
     }
 }
 
-/// A line of another file than the first entry's is that of a function which was inlined, and which has no name here.
+/// An entry in a file other than `file` belongs to an inlined function. That function has no name here, so the entry
+/// gets no line.
 fn positions(entries: &[LineEntry], file: &str, shift: u32) -> LazyPositions {
     let position = |entry: &LineEntry| {
         let script_offset = Some(entry.line).filter(|&line| line > 0 && *entry.file == *file);
@@ -55,12 +56,12 @@ fn positions(entries: &[LineEntry], file: &str, shift: u32) -> LazyPositions {
     LazyCell::new(Box::new(|| Positions::new(entries, Vec::new())))
 }
 
-/// `py::NAME:FILE`
+/// Parses `py::NAME:FILE`.
 fn python(name: &str) -> Option<(&str, &str)> {
     name.strip_prefix("py::")?.split_once(':')
 }
 
-/// `TYPE [ASSEMBLY] CLASS::METHOD(TYPES)[TIER]`
+/// Parses `TYPE [ASSEMBLY] CLASS::METHOD(TYPES)[TIER]`.
 fn dotnet(name: &str) -> Option<(&str, &'static str)> {
     const TIERS: [&str; 8] = [
         "PreJIT",
@@ -76,7 +77,7 @@ fn dotnet(name: &str) -> Option<(&str, &'static str)> {
     Some((signature.split_once(" [")?.1.split_once("] ")?.1, TIERS.into_iter().find(|&known| known == tier)?))
 }
 
-/// `TYPE CLASS.METHOD(TYPES)`, without its result's type.
+/// Parses `TYPE CLASS.METHOD(TYPES)`, and returns it without the result type.
 fn java(name: &str) -> Option<&str> {
     let (result, method) = name.split_once(' ')?;
     let path = method.strip_suffix(')')?.split_once('(')?.0;

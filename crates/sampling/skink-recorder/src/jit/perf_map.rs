@@ -15,7 +15,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct PerfMap {
     pub history: History,
     bad_lines: u64,
-    /// The rest of a line that was too long.
+    /// Whether the parser is skipping the rest of a line that was too long.
     is_skipping: bool,
 }
 

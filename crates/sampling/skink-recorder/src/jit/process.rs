@@ -1,4 +1,4 @@
-//! Follows one process's files.
+//! Finds one process instance's jitdump and perf map, and reads them as they grow.
 
 use skink_files::Owners;
 use skink_wire::UnwindRules;
@@ -14,20 +14,20 @@ use crate::proc;
 
 /// Searching `/proc` is slow, so the pause between two searches grows to this.
 const LONGEST_PAUSE_NS: u64 = 2_000_000_000;
-/// A process that is killed does not say so.
+/// How often to check that the process still exists, since one that is killed sends no end record.
 const LIFE_CHECK_NS: u64 = 1_000_000_000;
 
 pub struct Process {
     pub start: ProcessStart,
     pub start_ns: u64,
-    /// The length and the last bytes of a map that was there before.
+    /// The length and the last bytes of a perf map that existed before the process started.
     pub old_map: Option<(u64, Vec<u8>)>,
-    /// What has come of a map through the ring, and has not been read into `sent`.
+    /// Perf map bytes that came through the ring, and have not been parsed into `sent` yet.
     pub sent_map: Vec<u8>,
     sent: PerfMap,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
-    /// Once it is closed.
+    /// The histories of the files that have been closed.
     histories: Vec<History>,
     pub warnings: Vec<String>,
     files: Option<Box<Files>>,
@@ -37,9 +37,10 @@ pub struct Process {
 struct Files {
     dump: Option<(GrowingFile, JitDump)>,
     map: Option<(GrowingFile, PerfMap)>,
-    /// Anyone can put a file into `/tmp`. But a target of root's may have become another user.
+    /// Whose files are trusted, since anyone can put a file into `/tmp`. This includes the target's current user,
+    /// because a target that root started may have switched users.
     owners: Owners,
-    /// What the next look finds was written after this.
+    /// The data that the next read finds was written after this time.
     looked_ns: u64,
     first_search_ns: Option<u64>,
     next_search_ns: u64,
@@ -63,8 +64,9 @@ impl Process {
         }
     }
 
-    /// Reads some of what is new. Returns false once the process is gone, and its files are read. A
-    /// process that has gone on to another program is gone too, since that has files with the same names.
+    /// Reads some of the new data. Returns `false` once the process is gone and its files have been read to their
+    /// ends. An instance that was replaced by `exec` counts as gone, since the new program's files have the same
+    /// names.
     pub fn poll(&mut self, id: InstanceId, is_replaced: bool, now_ns: u64, rules: UnwindRules) -> bool {
         let files = self.files.get_or_insert_default();
         let checks_life = now_ns >= files.next_life_check_ns;
@@ -95,7 +97,7 @@ impl Process {
         }
     }
 
-    /// The one that says most comes first.
+    /// Returns the histories, the most detailed first.
     pub fn histories(&self) -> impl Iterator<Item = &History> {
         let open = self.files.iter().flat_map(|files| {
             files
@@ -114,7 +116,7 @@ impl Process {
         }
     }
 
-    /// Returns whether there is more to read already.
+    /// Returns whether more data is already waiting.
     fn read(&mut self, now_ns: u64, searches: bool, publisher: Option<Publisher>) -> bool {
         let consumed = self.sent.feed(&self.sent_map, 0).consumed;
         self.sent_map.drain(..consumed);

@@ -1,8 +1,8 @@
-//! What each runtime has to be told before it describes its code.
+//! The options that make each runtime describe its code, as advice for the user.
 
 use skink_profile::{Category, Profile};
 
-/// Part of a file name that gives the runtime away, and what to do.
+/// Each entry is a part of a library's name that identifies the runtime, and the advice for it.
 const SWITCHES: &[(&str, &str)] = &[
     (
         "libjvm.so",
@@ -23,7 +23,7 @@ const SWITCHES: &[(&str, &str)] = &[
 
 const ANY_RUNTIME: &str = "If a JIT made that code, have it write a perf map or a jitdump.";
 
-/// For a profile with many frames in nameless code.
+/// Returns advice for a profile with many frames in unknown code.
 pub fn advice(profile: &Profile) -> String {
     let names: Vec<_> = profile.libraries.values().map(|library| library.name()).collect();
     let found = SWITCHES.iter().filter(|(part, _)| names.iter().any(|name| name.contains(part)));
@@ -31,7 +31,7 @@ pub fn advice(profile: &Profile) -> String {
     if advice.is_empty() { ANY_RUNTIME.to_owned() } else { advice.join(" ") }
 }
 
-/// Without frame pointers the JVM's callers are skipped, and nothing in a stack shows it.
+/// Warns if Java may have run without frame pointers. The walk then skips callers, and nothing in a stack shows that.
 pub fn missing_switch(profile: &Profile) -> Option<String> {
     const SWITCH: &str = "-XX:+PreserveFramePointer";
     let has_java_frames = profile.libraries.values().any(|library| library.name() == "libjvm.so")

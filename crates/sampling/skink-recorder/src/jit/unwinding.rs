@@ -1,4 +1,4 @@
-//! From a jitdump's unwinding records to the rules that the handler steps by.
+//! Converts a jitdump's CFI to unwind rules, and publishes them to the target's signal handler.
 
 use std::ops::Range;
 
@@ -13,13 +13,13 @@ const MAX_CODE_BYTES: u64 = 64 << 20;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Row {
-    /// Into the code.
+    /// The offsets in the code that the rule covers.
     pub offsets: Range<u64>,
     pub rule: JitRule,
 }
 
-/// What can be used of the `.eh_frame` for a piece of code. By `perf`'s convention that is laid out as if it
-/// followed the code, at the next multiple of 8.
+/// Returns the usable unwind rules in the `.eh_frame` of a piece of code. By `perf`'s convention, the section is laid
+/// out as if it followed the code, at the next multiple of 8.
 pub fn rows(eh_frame: &[u8], code_bytes: u64) -> Vec<Row> {
     if code_bytes > MAX_CODE_BYTES {
         return Vec::new();
@@ -27,7 +27,7 @@ pub fn rows(eh_frame: &[u8], code_bytes: u64) -> Vec<Row> {
     let mut section = EhFrame::new(eh_frame, LittleEndian);
     section.set_address_size(8);
     section.set_vendor(Host::VENDOR);
-    // Far enough from 0 that a start before the code does not wrap round.
+    // This base is far enough from 0 that a start address before the code does not wrap around.
     let code = 1 << 32;
     let bases = BaseAddresses::default().set_eh_frame(code + code_bytes.next_multiple_of(8));
     let (mut entries, mut functions) = (section.entries(&bases), Vec::new());
@@ -59,13 +59,14 @@ pub struct Publisher<'a> {
 }
 
 impl Publisher<'_> {
-    /// Returns whether there was room.
+    /// Returns `false` if the shared table of rules is full. With `hides_older`, earlier rules for the range are
+    /// masked first.
     pub fn publish(&self, code: Range<u64>, rows: &[Row], hides_older: bool) -> bool {
         let whole = code.start..code.end.min(code.start.saturating_add(MAX_CODE_BYTES));
-        let place = |offset: u64| code.start.saturating_add(offset).min(code.end);
-        let rules = rows
-            .iter()
-            .map(|row| (place(row.offsets.start)..place(row.offsets.end), Some(bytemuck::cast(row.rule))));
+        let address_at = |offset: u64| code.start.saturating_add(offset).min(code.end);
+        let rules = rows.iter().map(|row| {
+            (address_at(row.offsets.start)..address_at(row.offsets.end), Some(bytemuck::cast(row.rule)))
+        });
         let mut all = hides_older.then_some((whole, None)).into_iter().chain(rules);
         all.all(|(range, rule)| self.rules.set(self.instance, range, rule).is_ok())
     }

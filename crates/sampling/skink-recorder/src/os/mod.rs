@@ -7,7 +7,7 @@ use std::sync::LazyLock;
 
 use skink_wire::{PerfUse, WaitRequest};
 
-/// The agent's clock.
+/// Reads the monotonic clock, which the sampler also uses for its timestamps.
 pub fn now_ns() -> u64 {
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: the pointer is to a `timespec`.
@@ -15,7 +15,7 @@ pub fn now_ns() -> u64 {
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
 }
 
-/// The process and user at the other end, as the kernel saw them when the two were connected.
+/// Returns the peer's process id and user id, as the kernel saw them when the two were connected.
 pub fn peer_of(stream: &UnixStream) -> io::Result<(u32, u32)> {
     let mut peer = libc::ucred { pid: 0, uid: 0, gid: 0 };
     let mut length = size_of_val(&peer) as libc::socklen_t;
@@ -37,8 +37,8 @@ pub fn send_wait_request(pid: u32, tid: u32, request: &WaitRequest) -> bool {
     unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, WaitRequest::SIGNAL, request) == 0 }
 }
 
-/// A seccomp filter may kill whoever calls `perf_event_open`, as systemd's do by default. If this process
-/// has one, a throwaway child finds out, so that no target has to.
+/// Decides whether targets may call `perf_event_open`. A seccomp filter may kill the caller, as systemd's do by
+/// default. If this process has a filter, a throwaway child tries the call, so that no target takes the risk.
 pub fn safe_perf_use() -> PerfUse {
     static SURVIVES: LazyLock<bool> = LazyLock::new(child_survives_perf);
     // SAFETY: no pointers.
@@ -49,13 +49,14 @@ pub fn safe_perf_use() -> PerfUse {
     }
 }
 
-/// Not by `fork`: a program that links the library must see neither its fork handlers run, nor a SIGCHLD.
+/// This uses a raw `clone`, because a program that links the library must see neither its fork handlers run nor a
+/// SIGCHLD.
 fn child_survives_perf() -> bool {
     // SAFETY: the child makes only system calls, with arguments that the kernel checks, and never returns.
     unsafe {
         let child = libc::syscall(libc::SYS_clone, 0usize, 0usize, 0usize, 0usize, 0usize) as libc::pid_t;
         if child == 0 {
-            // No core file, if it does get killed.
+            // The child must leave no core file if it is killed.
             libc::prctl(libc::PR_SET_DUMPABLE, 0);
             libc::syscall(libc::SYS_perf_event_open, 0usize, 0, -1, -1, 0usize);
             libc::_exit(0);

@@ -1,5 +1,4 @@
-//! The decoder for SpiderMonkey: from the names that it gives its frames to code, and from its symbols to
-//! categories.
+//! The decoder for SpiderMonkey. It turns the engine's frame names into code, and categorizes its native symbols.
 
 mod categories;
 mod events;
@@ -17,12 +16,13 @@ use crate::code::Described;
 use crate::decoder::{Context, Decoder, unread_engine_warning};
 use crate::processes::Processes;
 
-/// A program that turns profiling off just before it ends has lost nothing.
+/// A program that turns profiling off just before it ends loses little, so a warning needs more than this many later
+/// samples.
 const NOTABLE_SAMPLES: usize = 100;
 
 #[derive(Default)]
 pub struct SpiderMonkey {
-    /// By name and version: whether it is supported.
+    /// Whether each version that was seen is supported, by its name.
     found: BTreeMap<String, bool>,
     /// The number that each process's engine gives to a line's first column.
     first_columns: FxHashMap<InstanceId, u32>,

@@ -21,7 +21,7 @@ use crate::code::{Code, Role, SourceFunction, Tier};
 const SELF_HOSTED: &str = "self-hosted";
 const RESUMED: &str = "[resumed function]";
 
-/// `folder` is the one that the names of files start from.
+/// Relative file names are resolved against `folder`.
 pub fn code(kind: NameKind, text: &str, first_column: u32, folder: Option<&Path>) -> Code {
     let native = || Function::named(text, FunctionKind::Native);
     let script = || javascript(text, first_column, folder);
@@ -59,15 +59,15 @@ pub fn code(kind: NameKind, text: &str, first_column: u32, folder: Option<&Path>
 }
 
 fn javascript(text: &str, first_column: u32, folder: Option<&Path>) -> Function {
-    let place = |text| {
+    let location = |text| {
         let (text, column) = split_number(text)?;
         let (file, line) = split_number(text)?;
         Some((file, line, column.saturating_add(1).saturating_sub(first_column)))
     };
-    let named = split_name(text).and_then(|(name, rest)| Some((name, place(rest)?)));
-    let (name, (file, line, column)) = named.unwrap_or_else(|| match place(text) {
-        Some(place @ (file, 1, 1)) if file.ends_with("> eval") => (TOP_LEVEL, place),
-        Some(place) => (ANONYMOUS, place),
+    let named = split_name(text).and_then(|(name, rest)| Some((name, location(rest)?)));
+    let (name, (file, line, column)) = named.unwrap_or_else(|| match location(text) {
+        Some(location @ (file, 1, 1)) if file.ends_with("> eval") => (TOP_LEVEL, location),
+        Some(location) => (ANONYMOUS, location),
         None => (TOP_LEVEL, (text, 1, 1)),
     });
     if file == SELF_HOSTED {
@@ -95,14 +95,14 @@ pub(super) fn defined_at(
 }
 
 fn webassembly(text: &str) -> Option<Function> {
-    let (name, place) = split_name(text)?;
+    let (name, location) = split_name(text)?;
     Some(Function {
-        file: Some(script_path(split_number(place)?.0)),
+        file: Some(script_path(split_number(location)?.0)),
         ..Function::named(name, FunctionKind::Guest)
     })
 }
 
-/// Both a name and a file may hold brackets. A file's are the more common.
+/// Splits `NAME (LOCATION)`. Both parts may contain parentheses, which is more common in a file name.
 fn split_name(text: &str) -> Option<(&str, &str)> {
     let text = text.strip_suffix(')')?;
     let beginnings =

@@ -1,5 +1,6 @@
-//! Two of V8's constant tables, read from the file that holds V8: the names of its builtins, and the sizes of its
-//! bytecodes. Neither is exported, and the file may be stripped, so each is found by how it begins.
+//! Reads two of V8's constant tables from the binary that contains V8: the names of its builtins, and the sizes of
+//! its bytecodes. Neither is exported, and the file may be stripped, so each is found by searching for its first
+//! entries.
 
 use std::cmp::Reverse;
 use std::fs::File;
@@ -26,11 +27,11 @@ const OPERAND_SCALES: usize = 3;
 
 const CHUNK_BYTES: usize = 256 << 10;
 
-/// What could not be found is empty.
+/// A table that could not be found is empty.
 #[derive(Default)]
 pub struct Binary {
     pub builtin_names: Vec<Box<str>>,
-    /// By builtin: whether deoptimized code may go on in it.
+    /// For each builtin, whether deoptimized code may continue in it.
     pub is_continuation: Vec<bool>,
     /// By the scale of the operands, and then by opcode.
     pub bytecode_sizes: [Vec<u8>; OPERAND_SCALES],
@@ -43,7 +44,7 @@ struct Segment {
 
 struct Reader<'a> {
     file: &'a File,
-    /// Those that are most likely to hold constants come first.
+    /// The segments that most likely contain constants come first.
     segments: Vec<Segment>,
     is_relocated: bool,
 }
@@ -86,13 +87,13 @@ impl<'a> Reader<'a> {
         Some(Reader { file, segments: segments.collect(), is_relocated: header.e_type(endian) == ET_DYN })
     }
 
-    /// As many bytes as there are, up to the length of `buffer`.
+    /// Reads up to the length of `buffer`, and returns the bytes that were read.
     fn read<'b>(&self, offset: u64, buffer: &'b mut [u8]) -> &'b [u8] {
         let length = self.file.read_at(buffer, offset).unwrap_or(0);
         &buffer[..length]
     }
 
-    /// Gives `accept` the offset of each occurrence, until it returns a result.
+    /// Calls `accept` with the offset of each occurrence of `needle`, until it returns a result.
     fn find<T>(
         &self,
         needle: &[u8],
@@ -113,8 +114,8 @@ impl<'a> Reader<'a> {
         let words = self.read(offset, &mut buffer).as_chunks().0.iter().copied().map(u64::from_le_bytes);
         let words = Vec::from_iter(words);
         let entries = words.as_chunks::<3>().0;
-        // Among relocations, the second word is where the next one applies. That shows the names which are relocated
-        // in some other way, and those builtins get their numbers.
+        // In a relocation entry, the second word is the address at which the next entry applies. A gap there reveals
+        // names that are relocated in another way, and those builtins are named by their index.
         let second_target = entries.first()?[1];
         let are_relocations =
             self.is_relocated && entries.get(1)?[1].wrapping_sub(second_target) == ENTRY_BYTES as u64;

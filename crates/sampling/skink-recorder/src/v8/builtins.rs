@@ -14,7 +14,7 @@ type Entry = (Builtin, usize, OnceCell<Rc<Code>>);
 
 #[derive(Clone, Default)]
 pub struct Builtins {
-    /// By offset.
+    /// Sorted by offset.
     all: Rc<[Entry]>,
     original: u64,
     copies: Vec<u64>,
@@ -57,7 +57,7 @@ impl Builtins {
             let name = binary.and_then(|binary| binary.builtin_names.get(*index)).map(|name| &**name);
             Rc::new(kinds::builtin(name, *index, builtin.is_bytecode_handler != 0, builtin.bytes.into()))
         };
-        // The file may not have been announced yet, and then a later sample will have the name.
+        // If V8's binary has not been announced yet, the result is not cached, so that a later sample gets the name.
         Some((if binary.is_some() { code.get_or_init(describe).clone() } else { describe() }, offset))
     }
 }

@@ -1,5 +1,5 @@
-//! Which of V8's native functions begin garbage collection or compilation. Whatever they call belongs
-//! to the same category, so only the ways in are listed.
+//! The native functions of V8 that begin a garbage collection or a compilation. Their callees inherit the category,
+//! so only the entry points are listed.
 
 use skink_profile::Category::{self, Compilation, GarbageCollection, Profiler};
 
@@ -41,7 +41,7 @@ const ENTRY_POINTS: &[(&str, Category)] = &[
     ("wasm::WasmEngine::SyncCompile", Compilation),
     ("wasm::(anonymous namespace)::BackgroundCompileJob", Compilation),
     ("wasm::(anonymous namespace)::ExecuteCompilationUnits", Compilation),
-    // These are on for `--ics`, and for the names of WebAssembly.
+    // Skink turns these loggers on, for `--ics` and for the names of WebAssembly functions.
     ("JitLogger::", Profiler),
     ("V8FileLogger::", Profiler),
     ("LogFile::", Profiler),

@@ -28,7 +28,7 @@ pub struct Exit {
     pub offsets: Range<u32>,
     pub position: Position,
     pub reason: u8,
-    /// Its index in the code's deoptimization data.
+    /// The exit's index in the code's deoptimization data.
     pub index: u32,
 }
 
@@ -95,8 +95,8 @@ pub fn returning_to(exits: &[Exit], return_offset: u32) -> Option<&Exit> {
     exits[..after].last().filter(|exit| return_offset <= exit.offsets.end)
 }
 
-/// The position of a frame that is at each exit. A frame's offset is that of the byte before its return address, and one
-/// that awaits a lazy deopt returns to its exit's start.
+/// Returns the position for a frame at each exit. A frame's offset is that of the byte before its return address, and
+/// a frame that awaits a lazy deopt returns to the start of its exit.
 pub fn positions(exits: &[Exit], eager_count: u32) -> Vec<(Range<u32>, Position)> {
     let mut ranges = Vec::<(Range<u32>, Position)>::new();
     for exit in exits {
@@ -126,7 +126,8 @@ pub fn calls<'a>(metadata: &[u8], exits: &'a [Exit], version: Version) -> Option
     let call = |entry: &[u8]| {
         let (return_offset, rest) = entry.split_at(offset_bytes);
         let (index, rest) = rest.split_at(index_bytes);
-        // These two are stored plus one. The exit's offset is a check that the table has been read rightly.
+        // The index and the exit's offset are stored plus one. Comparing the offset checks that the table was decoded
+        // correctly.
         let exit = exits.get(number(index).checked_sub(1)? as usize)?;
         (number(&rest[..offset_bytes]).checked_sub(1)? == exit.offsets.start)
             .then(|| (number(return_offset), exit))

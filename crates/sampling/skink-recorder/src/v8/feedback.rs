@@ -7,7 +7,7 @@
 //! map-move,TIME,FROM,TO
 //! ```
 //!
-//! Their own places are not used, since in optimized code those can be of the wrong script.
+//! Their own lines and columns are not used, since in optimized code those can refer to the wrong script.
 
 use crate::decisions::{CacheState, Feedback, RawLocation, ShapeChange};
 
@@ -63,7 +63,7 @@ fn shape(fields: &str, at: Option<RawLocation>) -> Option<ShapeChange> {
     Some(ShapeChange::Derived { from, to, change, at })
 }
 
-/// The first `N - 1` fields, and the rest.
+/// Splits off the first `N - 1` fields. The last element is the rest.
 fn split<const N: usize>(fields: &str) -> Option<[&str; N]> {
     Vec::from_iter(fields.splitn(N, ',')).try_into().ok()
 }

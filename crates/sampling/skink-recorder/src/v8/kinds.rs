@@ -35,7 +35,7 @@ pub fn generated_stub(kind: StubKind) -> Code {
     })
 }
 
-/// It is named as in V8's own symbol table, or by its index if V8's file could not be read.
+/// Describes a builtin. It is named as in V8's symbol table, or by its index if V8's binary could not be read.
 pub fn builtin(name: Option<&str>, index: usize, is_bytecode_handler: bool, bytes: u64) -> Code {
     let role = match name {
         _ if is_bytecode_handler => Role::BytecodeHandler,
@@ -46,8 +46,8 @@ pub fn builtin(name: Option<&str>, index: usize, is_bytecode_handler: bool, byte
     let name = name.map_or_else(|| index.to_string(), str::to_owned);
     Code {
         role,
-        // `CEntry` ends with the path that hands an exception to its catcher. There it jumps as a stub without a frame
-        // does, but on the catcher's stack, whose top may be any old return address.
+        // `CEntry` ends with the path that passes an exception to its handler. That path jumps like a frameless stub,
+        // but runs on the handler's stack, whose top may be any stale return address.
         leaves_its_stack_at: name.starts_with("CEntry").then_some(bytes / 3 * 2 + 1),
         callers_cache: name
             .ends_with("_Megamorphic")

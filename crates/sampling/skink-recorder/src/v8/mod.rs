@@ -36,11 +36,11 @@ use crate::processes::Processes;
 
 #[derive(Default)]
 pub struct V8 {
-    /// Those with a supported version.
+    /// The process instances with a supported version of V8.
     processes: FxHashMap<InstanceId, Process>,
     /// The name and version in each process that has V8.
     names: FxHashMap<InstanceId, String>,
-    /// By name and version: why its frames are not read, if they are not.
+    /// For each version that was seen, by its name: why its frames cannot be read, or `None` if they can.
     found: BTreeMap<String, Option<String>>,
     binaries: FxHashMap<Library, Rc<Binary>>,
     has_had_an_isolate: bool,

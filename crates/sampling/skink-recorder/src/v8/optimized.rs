@@ -1,4 +1,5 @@
-//! Optimized code while the adapter may still mention it: its exits, its deopts and its invalidation.
+//! Tracks a piece of optimized code for as long as the adapter may refer to it: its exits, its deopts and its
+//! invalidation.
 
 use std::cell::LazyCell;
 use std::rc::Rc;
@@ -23,14 +24,14 @@ pub struct Optimized {
     own: Rc<Code>,
     inlined: Vec<Option<Rc<Code>>>,
     exits: Vec<Exit>,
-    /// Maglev records none in Node.js 22 and 23, and in the earlier releases of 24.
+    /// Whether V8 recorded source positions. Maglev records none in Node.js 22 and 23, and in early releases of 24.
     has_positions: bool,
     /// Whether a deopt or an invalidation has been reported that marks the code.
     is_marked: bool,
 }
 
 impl Optimized {
-    /// `known` is the code from an earlier description of it.
+    /// `known` is the existing code, if it was described before and is still retained.
     pub fn new(
         record: records::OptimizedCode,
         mut sections: Sections,
@@ -104,7 +105,7 @@ impl Optimized {
 
     /// Gives each exit the position of its bytecode. Returns the wrong positions that V8 had given them.
     fn correct_exits(&mut self, bytecode_offsets: &[i32], binary: &Binary) -> IndexSet<Position> {
-        // An exit that goes on in a builtin has that builtin's index, plus one, in place of an offset.
+        // An exit that continues in a builtin has that builtin's index, plus one, in place of an offset.
         let may_be_a_builtin = |offset: usize| {
             let is_continuation = offset.checked_sub(1).and_then(|index| binary.is_continuation.get(index));
             binary.builtin_names.is_empty() || is_continuation == Some(&true)

@@ -9,7 +9,8 @@ use crate::code::Tier;
 
 const TAGS: [&str; 5] = ["JS", "LazyCompile", "Function", "Script", "Eval"];
 
-/// How a script's name may begin. Both it and the function's name can hold spaces.
+/// The usual beginnings of a script's name. They help to split the text, since both the script's and the function's
+/// name can contain spaces.
 const SCRIPT_BEGINNINGS: [&str; 3] = [" /", " file://", " node:"];
 
 /// Returns `None` if the name is not one of V8's.

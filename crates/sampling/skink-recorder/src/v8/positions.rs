@@ -31,13 +31,13 @@ pub fn position(packed: u64) -> Position {
     Position { script_offset: field(1, 30).filter(|_| packed & 1 == 0), inside: field(31, 16) }
 }
 
-/// Decodes a source position table, as far as it is well formed. Offsets come with `shift` added. A function's entry is at
-/// offset -1.
+/// Decodes a source position table, as far as it is well formed. `shift` is added to each offset. A function's entry
+/// is at offset -1.
 pub fn source_positions(table: &[u8], version: Version, shift: i64) -> Vec<(u32, Position)> {
     let (mut bytes, mut offset, mut packed) = (table.iter().copied(), shift - 1, 0u64);
     let entry = || {
         let step = varint(&mut bytes)?;
-        // Flags for the debugger are in its lowest two bits, or in older versions in its sign.
+        // The debugger's flags are in the lowest two bits, or in the sign in older versions.
         offset = offset.checked_add((step >> if version.node >= 25 { 2 } else { 1 }).try_into().ok()?)?;
         packed = packed.wrapping_add_signed(zigzag(varint(&mut bytes)?));
         Some((offset.max(0).try_into().ok()?, position(packed)))
@@ -48,8 +48,8 @@ pub fn source_positions(table: &[u8], version: Version, shift: i64) -> Vec<(u32,
     entries
 }
 
-/// Sparkplug compiles one bytecode after the other. `lengths` has the bytes of instructions in the prologue, and then for
-/// each bytecode. Returns `None` unless the two fit together exactly.
+/// Derives the positions of Sparkplug code, which compiles the bytecodes in order. `lengths` has the size of the
+/// machine code for the prologue, and then for each bytecode. Returns `None` unless it matches `bytecode` exactly.
 pub fn sparkplug_positions(
     lengths: &[u8],
     bytecode: &[u8],

@@ -22,24 +22,25 @@ use crate::decisions::{RawLocation, ShapeAddresses};
 use crate::decoder::Context;
 use crate::instance::ProcessInstance;
 
-/// What holding a function is taken to cost, besides its tables. It allows for a small script of its own.
+/// The estimated memory of a retained function, apart from its tables. It allows for a small script of its own.
 const FUNCTION_BYTES: usize = 1024;
 
 pub struct Process {
     version: Version,
-    /// In the file that holds V8.
+    /// An address inside the binary that contains V8.
     pub address: u64,
-    /// It is set when that file is first announced, which can be after code has been described.
+    /// This is set when that binary is first announced, which can be after code has been described.
     pub binary: Rc<OnceCell<Rc<Binary>>>,
     pub uses_wasm: bool,
     builtins: Builtins,
     wasm: Wasm,
     scripts: FxHashMap<CodeId, DescribedScript>,
     optimized: FxHashMap<CodeId, Optimized>,
-    /// What retained samples still hold of the evicted. If it is described again, it stays one script or compilation.
+    /// The evicted scripts and code that retained samples may still keep alive. If one is described again, it keeps
+    /// its identity.
     evicted_scripts: FxHashMap<CodeId, Weak<Script>>,
     evicted_code: FxHashMap<CodeId, Weak<Code>>,
-    /// By log.
+    /// The shapes of each heap, by the number of its log.
     shapes: FxHashMap<u32, ShapeAddresses>,
 }
 
@@ -186,7 +187,7 @@ impl Process {
         code
     }
 
-    /// `bytes` is 0 for what is no compilation of a function.
+    /// `bytes` is 0 for code that is not a compilation of a function.
     fn define(&mut self, id: CodeId, code: Code, bytes: u64, context: &mut Context) {
         let code = self.evicted_code.remove(&id).and_then(|known| known.upgrade()).unwrap_or_else(|| {
             let (code, time_us) = (Rc::new(code), context.time_us());

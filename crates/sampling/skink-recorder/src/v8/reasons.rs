@@ -8,7 +8,7 @@ use skink_v8::Version;
 
 type Reasons = [(RangeInclusive<u32>, &'static str)];
 
-/// What V8 says of a deopt that has no recorded reason, as a lazy one has not.
+/// V8's text for a deopt with no recorded reason, such as a lazy one.
 pub const UNKNOWN_DEOPT: &str = "(unknown)";
 
 pub fn deopt(version: Version, number: u8) -> &'static str {

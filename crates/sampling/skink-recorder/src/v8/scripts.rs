@@ -14,7 +14,8 @@ use crate::decoder::Context;
 /// Room is reserved up to this length. The length comes from the target, and a longer text grows as it arrives.
 const RESERVED_BYTES: usize = 16 << 20;
 
-/// A longer text takes many samples to arrive, and the program may end first. So it is read from its file if that fits.
+/// A longer text takes many samples to arrive, and the program may end first. So it is read from its file if that
+/// matches.
 const LARGE_UNITS: u32 = 256 << 10;
 
 pub struct DescribedScript {
@@ -27,7 +28,7 @@ struct Incoming {
     record: records::Script,
     ran: ScriptText,
     units: u32,
-    /// The first half of a character that the last part ended in.
+    /// The first half of a surrogate pair that the last part ended in.
     high_surrogate: Option<u16>,
 }
 
@@ -35,7 +36,7 @@ pub fn string(sections: &mut Sections) -> String {
     String::from_utf16_lossy(&Vec::from_iter(sections.items()))
 }
 
-/// Names the script with the most time among those whose text never arrived whole, if they took notable time.
+/// Warns if scripts whose text never arrived in full took notable time, and names the one that took the most.
 pub fn warning_about_lost_text(profile: &Profile) -> Option<String> {
     const NOTABLE_PERCENT: u64 = 2;
     const LEAST_US: u64 = 20_000;
@@ -56,7 +57,7 @@ pub fn warning_about_lost_text(profile: &Profile) -> Option<String> {
 }
 
 impl DescribedScript {
-    /// `known` is the script from an earlier description of it.
+    /// `known` is the existing script, if it was described before and is still retained.
     pub fn new(
         record: records::Script,
         mut sections: Sections,
@@ -129,7 +130,8 @@ impl Incoming {
         }
     }
 
-    /// Of a long URL, such as one that holds a whole map, the record has only the start. The rest is in the text.
+    /// Completes the source map's URL. The record has only the start of a long one, such as an inline map, and the
+    /// rest is taken from the text.
     fn finish(self) -> ScriptText {
         let (mut ran, length) = (self.ran, self.record.map_url_length as usize);
         if let Some(start) = ran.map_url.take_if(|start| start.encode_utf16().count() < length) {

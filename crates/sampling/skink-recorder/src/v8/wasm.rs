@@ -16,7 +16,7 @@ use crate::instance::ProcessInstance;
 pub struct Wasm {
     /// A forked process shares its parent's until either changes it.
     pub table: Rc<CodeTable>,
-    /// By module and index.
+    /// Keyed by module and function index.
     functions: FxHashMap<(u64, u32), Weak<SourceFunction>>,
     sweeper: Sweeper,
 }
@@ -49,7 +49,8 @@ impl Wasm {
         let tier = if tier == Some("turbofan") { TURBOFAN } else { LIFTOFF };
         let code = Code { category: Category::WebAssembly, ..Code::new(function, Role::Compiled, tier) };
 
-        // V8 does not record which instructions are whose, so one frame inside the function says what its time covers.
+        // V8 does not record which instructions were inlined, so one extra frame names all the functions that its
+        // time may belong to.
         callees.shift_remove(&index);
         if !callees.is_empty() {
             let names = callees.iter().map(|&index| self.name_of(module, index));

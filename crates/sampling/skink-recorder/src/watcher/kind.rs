@@ -1,10 +1,11 @@
-//! What kind of wait a system call is.
+//! Classifies the system call in which a thread is blocked.
 
 use std::path::PathBuf;
 
 use skink_profile::Wait;
 
-/// `call` reads `NUMBER ARGUMENTS... SP PC`, as in `/proc`. `target_of` gives what a descriptor's link there points to.
+/// `call` is the thread's `syscall` file in `/proc`: `NUMBER ARGUMENTS... SP PC`. `target_of` returns the target of a
+/// descriptor's link there.
 pub fn kind_of(call: &str, target_of: impl FnOnce(u64) -> Option<PathBuf>) -> Wait {
     let mut words = call.split_whitespace();
     let Some(number) = words.next().and_then(|word| word.parse::<i64>().ok()) else { return Wait::Other };

@@ -1,7 +1,7 @@
-//! Finds waiting threads for `--wall`, by looking at `/proc` from outside.
+//! Finds waiting threads for `--wall`, by polling `/proc` from outside the target.
 //!
-//! A thread is signalled once for each wait, to get its stack. For as long as its count of context
-//! switches shows that it has not run since, that stack stands, and the thread is left asleep.
+//! A thread is signalled once for each wait, to get its stack. While its count of context switches shows that it has
+//! not run since, that stack remains valid and the thread is left asleep.
 
 mod kind;
 mod request;
@@ -23,13 +23,13 @@ use crate::processes::Processes;
 use crate::{os, proc};
 
 const SHORTEST_INTERVAL_NS: u64 = 1_000_000;
-/// For a thread that has been waiting for a while.
+/// The longer polling interval for a thread that has been waiting for `IDLE_AFTER_NS`.
 const IDLE_INTERVAL_NS: u64 = 4_000_000;
 const IDLE_AFTER_NS: u64 = 50_000_000;
-/// A thread that moved on just before it was signalled does not answer, and is asked again.
+/// A thread that left its wait just before it was signalled does not answer. It is asked again after this timeout.
 const ANSWER_WITHIN_NS: u64 = 50_000_000;
 
-/// Under qemu or Rosetta, `/proc` shows the emulator's system calls, and a signal would make the program's fail.
+/// Under qemu or Rosetta, `/proc` shows the emulator's system calls, and a signal would make the program's call fail.
 static IS_EMULATED: LazyLock<bool> = LazyLock::new(|| {
     let own = fs::read_to_string("/proc/thread-self/syscall");
     own.is_ok_and(|call| !call.starts_with(&format!("{} ", libc::SYS_read)))
@@ -39,7 +39,7 @@ static IS_EMULATED: LazyLock<bool> = LazyLock::new(|| {
 pub struct Waited {
     pub instance: InstanceId,
     pub tid: u32,
-    /// The request whose answer has the stack.
+    /// The id of the request whose answer carries the stack.
     pub wait_id: u32,
     pub kind: skink_profile::Wait,
     pub time_ns: u64,
@@ -50,7 +50,7 @@ pub struct Watcher {
     interval_ns: u64,
     threads: FxHashMap<u32, Watched>,
     last_wait_id: u32,
-    out_of_sight: usize,
+    in_other_namespace: usize,
 }
 
 struct Watched {
@@ -66,7 +66,7 @@ struct Wait {
     call: String,
     kind: skink_profile::Wait,
     switches: u64,
-    /// Our signal will wake it, and it will go back to sleep: one more switch.
+    /// Whether Skink's signal will wake the thread. It then goes back to sleep, which adds one context switch.
     disturbed: bool,
     unanswered: bool,
 }
@@ -77,16 +77,16 @@ impl Watcher {
             interval_ns: period_ns.max(SHORTEST_INTERVAL_NS),
             threads: FxHashMap::default(),
             last_wait_id: 0,
-            out_of_sight: 0,
+            in_other_namespace: 0,
         }
     }
 
-    /// `processes` must have heard of the message already.
+    /// `processes` must already have been updated for this message.
     pub fn on_message(&mut self, message: &Message, processes: &Processes) {
         let from = message.from;
         let Some(body) = message.body else { return };
         match body {
-            Body::ProcessStart(start) if proc::folder(&start).is_none() => self.out_of_sight += 1,
+            Body::ProcessStart(start) if proc::folder(&start).is_none() => self.in_other_namespace += 1,
             Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
                 if let Some(pid) = processes.get(from.instance).and_then(|process| process.visible_pid()) {
@@ -106,8 +106,8 @@ impl Watcher {
         }
     }
 
-    /// Looks at each thread that is due. Returns those that were waiting, and how long to pause before the next
-    /// call, unless none is sampled.
+    /// Polls each thread that is due. Returns those that were waiting, and the time until the next poll, which is
+    /// `None` if all threads are paused.
     pub fn poll(&mut self, processes: &Processes, is_paused: bool) -> (Vec<Waited>, Option<Duration>) {
         let (mut waits, mut is_any_sampled) = (Vec::new(), self.threads.is_empty());
         self.threads.retain(|&tid, thread| {
@@ -143,13 +143,13 @@ impl Watcher {
     }
 
     pub fn warnings(&self) -> impl Iterator<Item = String> {
-        let out_of_sight = (self.out_of_sight > 0).then(|| {
+        let in_other_namespace = (self.in_other_namespace > 0).then(|| {
             format!(
                 "Waiting time is missing for {} in another PID namespace.",
-                counted(self.out_of_sight, "process")
+                counted(self.in_other_namespace, "process")
             )
         });
-        out_of_sight
+        in_other_namespace
             .into_iter()
             .chain(IS_EMULATED.then(|| "Waits have no stacks under an emulator.".to_owned()))
     }
@@ -163,7 +163,8 @@ impl Watched {
         Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
     }
 
-    /// The id and the kind of the wait that the thread is in, if it is in one. A new wait is asked for its stack.
+    /// Returns the id and the kind of the thread's current wait, or `None` if it is not waiting. For a new wait, it
+    /// signals the thread for its stack.
     fn current_wait(
         &mut self,
         tid: u32,

@@ -1,10 +1,11 @@
-//! Whether a waiting thread may be signalled for its stack, and with what.
+//! Decides whether a waiting thread may be signalled for its stack, and builds the request.
 
 use skink_wire::{SeenWait, WaitRequest};
 
 use super::status::Status;
 
-/// `call` reads `NUMBER ARGUMENTS... SP PC`. Nothing means that a signal would change its result.
+/// `call` has the form `NUMBER ARGUMENTS... SP PC`. Returns `None` if it cannot be parsed, or if a signal would
+/// change the call's result.
 pub fn request_for(id: u32, call: &str, status: &Status) -> Option<WaitRequest> {
     let (number, rest) = call.split_once(' ')?;
     let number: i64 = number.parse().ok()?;
@@ -28,11 +29,11 @@ pub fn request_for(id: u32, call: &str, status: &Status) -> Option<WaitRequest> 
         #[cfg(target_arch = "x86_64")]
         libc::SYS_pause => true,
         libc::SYS_rt_sigsuspend => true,
-        // It is `pause` on the other architectures.
+        // With no descriptors and no timeout, this is how the other architectures implement `pause`.
         libc::SYS_ppoll => matches!(arguments, [_, 0, 0, ..]),
         libc::SYS_recvfrom => waits_for_all(3),
         libc::SYS_recvmsg => waits_for_all(2),
-        // These cannot be made again, or would take the signal as their result.
+        // These cannot be restarted, or would return the signal as their result.
         libc::SYS_close | libc::SYS_ioctl | libc::SYS_restart_syscall | libc::SYS_rt_sigtimedwait => true,
         _ => false,
     };

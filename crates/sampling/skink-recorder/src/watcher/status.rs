@@ -1,4 +1,4 @@
-//! A thread's `status` file.
+//! Parses a thread's `status` file in `/proc`.
 
 use skink_wire::WaitRequest;
 
@@ -8,7 +8,8 @@ pub struct Status {
     pub state: char,
     pub switches: u64,
     pub has_handler: bool,
-    /// With its user's queue full, the kernel would deliver the signal without the request.
+    /// This is false if the thread blocks the signal, or if its user's signal queue is full. The kernel would then
+    /// deliver the signal without the request.
     pub can_take_request: bool,
 }
 

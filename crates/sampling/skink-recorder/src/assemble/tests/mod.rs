@@ -38,7 +38,7 @@ const OPTIONS: Options = Options {
 struct Replay {
     intake: Intake<'static>,
     assembler: Assembler,
-    /// Who sends the next record, and when.
+    /// The sender and the time of the next record.
     from: Envelope,
     /// The sending thread's CPU clock.
     cpu_ns: u64,
@@ -73,7 +73,7 @@ impl Replay {
         replay
     }
 
-    /// As `exec` does.
+    /// Starts a new process instance, as `exec` does.
     fn start_program(&mut self, command: &str) {
         self.from.instance = self.intake.channel.new_instance();
         let start = record::ProcessStart { pid: PID, forked_from: InstanceId::NONE, pid_namespace: 1 };
@@ -146,7 +146,7 @@ impl Replay {
         self.assembler.poll(now_ns, self.intake.channel.unwind_rules);
     }
 
-    /// The thread follows at once.
+    /// Pauses or resumes the recording. The thread reacts at once.
     fn set_paused(&mut self, is_paused: bool) {
         self.poll();
         self.assembler.window.set_paused(is_paused, self.from.time_ns);
