@@ -1,5 +1,5 @@
-//! Keeps the libraries that are preloaded in a private folder. They have to stay there: the loader of every later
-//! child of a target will look for them.
+//! Installs the preloaded libraries in a private cache folder. They must stay there after Skink exits, because the
+//! loader of every later child of a target will look for them.
 
 use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Read, Write};
@@ -11,12 +11,12 @@ use crate::{Error, os};
 
 const STICKY: u32 = 0o1000;
 
-/// The file's path, in the first cache that will do.
+/// Installs a file in the first usable cache folder, and returns its path.
 pub fn install(name: &str, content: &[u8]) -> Result<PathBuf, Error> {
     in_cache(|folder| install_in(folder, name, content))
 }
 
-/// A folder that no other user can change.
+/// Returns a cache folder that no other user can change.
 pub fn cache() -> Result<PathBuf, Error> {
     in_cache(private_folder)
 }
@@ -56,7 +56,7 @@ fn install_in(folder: &Path, name: &str, content: &[u8]) -> io::Result<PathBuf> 
     Ok(path)
 }
 
-/// It reads through a small buffer, since faulting in one as large as a library would delay the target's start.
+/// Compares through a small buffer, since faulting in one as large as a library would delay the target's start.
 fn has_content(path: &Path, content: &[u8]) -> io::Result<bool> {
     let (mut file, mut buffer) = (File::open(path)?, [0; 32 << 10]);
     for expected in content.chunks(buffer.len()) {
@@ -69,7 +69,7 @@ fn has_content(path: &Path, content: &[u8]) -> io::Result<bool> {
     Ok(file.read(&mut buffer)? == 0)
 }
 
-/// Makes the folder if need be, and checks that no other user can put a library in its place.
+/// Creates the folder if necessary, and checks that no other user can substitute a library in it.
 fn private_folder(folder: &Path) -> io::Result<PathBuf> {
     let check = |folder: &Path| {
         if folder.as_os_str().as_bytes().iter().any(|byte| b" :$".contains(byte)) {
@@ -84,7 +84,8 @@ fn private_folder(folder: &Path) -> io::Result<PathBuf> {
         }
         Ok(())
     };
-    // First, so that `sudo` leaves nothing of root's in a user's home; and again once links are resolved.
+    // The check runs before anything is created, so that `sudo` leaves nothing of root's in a user's home, and again
+    // once links are resolved.
     check(folder)?;
     DirBuilder::new().recursive(true).mode(0o700).create(folder)?;
     let folder = folder.canonicalize()?;

@@ -1,4 +1,4 @@
-//! Takes the requests of `skink ctl`, and of a target's library.
+//! Accepts control requests from `skink ctl` and from the library in a target.
 
 use std::os::linux::net::SocketAddrExt;
 use std::os::unix::net::{SocketAddr, UnixListener, UnixStream};
@@ -10,7 +10,7 @@ use skink_os::user_id;
 use skink_recorder::control::{Request, answer};
 use skink_recorder::os::peer_of;
 
-/// A client that has stalled for this long is given up.
+/// A client that stalls for this long is disconnected.
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Listener(UnixListener);
@@ -20,7 +20,7 @@ impl Listener {
         UnixListener::bind_addr(&SocketAddr::from_abstract_name(name)?).map(Listener)
     }
 
-    /// On a thread of its own, so that no client can hold the recording up.
+    /// Accepts requests on a separate thread, so that no client can stall the recording.
     pub fn serve(self) -> Receiver<(Request, UnixStream)> {
         let (requests, received) = mpsc::channel();
         thread::spawn(move || {

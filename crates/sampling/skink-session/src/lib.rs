@@ -1,7 +1,10 @@
-//! Runs a command with the agent in it, and records it.
+//! Runs a command with the agent preloaded into it, and records it.
 //!
-//! One loop drains the ring, forwards signals and takes requests. Native symbols are looked up on a second
+//! One loop drains the ring, forwards signals and serves control requests. Native symbols are looked up on a second
 //! thread while the target runs, so little is left to do when it exits.
+//!
+//! [`record`] takes over the process's signals and reaps all its children. Call it before any other thread is
+//! started.
 
 #![cfg(target_os = "linux")]
 
@@ -29,23 +32,23 @@ pub struct Launch {
     pub program: OsString,
     pub arguments: Vec<OsString>,
     pub options: Options,
-    /// Where `skink ctl` has the profile saved.
+    /// The file to which `skink ctl` saves the profile.
     pub output: OutputFile,
-    /// How long each period is, if the recording is cut into such.
+    /// The length of each period, if the recording is cut into periods.
     pub period: Option<Duration>,
-    /// The library to preload after the agent, for `skink trace`.
+    /// The trace agent, which `skink trace` preloads after the agent.
     pub tracer: Option<PathBuf>,
 }
 
-/// Hears of a recording as it goes on.
+/// Receives the events of a recording while it runs.
 pub trait Observer: Sync {
-    /// Of whatever may make the run a waste of time.
+    /// Reports a problem that may make the recording useless.
     fn on_warning(&self, warning: &str);
 
     /// `origin_ns` is the moment, on the monotonic clock, from which the profile's times count.
     fn on_started(&self, pid: u32, origin_ns: u64);
 
-    /// For each period but the last, on a thread that may take its time.
+    /// Receives the profile of each period but the last. It is called on a separate thread, and may be slow.
     fn on_period(&self, profile: Profile);
 }
 

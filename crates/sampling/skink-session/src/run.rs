@@ -1,4 +1,4 @@
-//! The recording, from start to end.
+//! The main loop of a recording, from starting the command to building the last profile.
 
 use std::ffi::{CString, OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
@@ -21,15 +21,15 @@ use crate::{Agent, Error, Launch, Observer};
 /// How often the heap's free pages go back to the kernel.
 const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
 
-/// How many finished profiles may wait to be saved. After that, the next one waits too, and so bounds the memory.
+/// How many finished profiles may wait to be saved. Beyond that the main loop blocks, which bounds the memory.
 const MAX_QUEUED_JOBS: usize = 2;
 /// How often the ring is drained while a profile is being built.
 const QUEUEING_INTERVAL: Duration = Duration::from_millis(5);
 
-/// The saving of a profile, which has a thread of its own.
+/// A task that saves a profile. Jobs run in order on a separate thread.
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Runs the command to its end, and returns the profile of all that is still held.
+/// Runs the command to its end, and returns the profile of all that is still retained.
 ///
 /// The signals that are forwarded to the command stay blocked when this returns.
 pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Profile, Error> {
@@ -76,7 +76,8 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
         // A trace covers the whole run, even if sampling was paused.
         profile.run.cpu_us = exit.cpu_us;
     }
-    // Freeing its tables and debug information takes longer than saving the profile, and the process is about to end.
+    // Freeing the recorder's tables and debug information takes longer than saving the profile, and the process is
+    // about to end.
     std::mem::forget(recorder);
     std::mem::forget(memory);
     Ok(profile)
@@ -88,7 +89,7 @@ struct Running<'a, 'r, 'm> {
     target: &'a Target,
     recorder: &'r mut Recorder<'m>,
     jobs: SyncSender<Job<'a>>,
-    /// Once it is set, the target has been reaped, and its id must not be used again.
+    /// Once this is set, the target has been reaped, and its process id must not be used.
     exit: Option<Exit>,
 }
 
@@ -144,8 +145,8 @@ impl<'a> Running<'a, '_, '_> {
         });
     }
 
-    /// Builds a profile on this thread, and queues the job that saves it. Meanwhile another thread drains the ring and
-    /// forwards signals. If that cannot be started, the ring has to hold what comes.
+    /// Builds a profile on this thread, and queues the job that saves it. Meanwhile another thread drains the ring
+    /// and forwards signals. If that thread cannot be started, messages accumulate in the ring.
     fn build_and_save(&mut self, build: impl FnOnce(Snapshot) -> Job<'a>) {
         let Running { target, recorder, jobs, exit, .. } = self;
         let (snapshot, intake) = recorder.snapshot();

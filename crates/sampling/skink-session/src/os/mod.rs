@@ -1,4 +1,4 @@
-//! The launcher's system calls. All of this crate's `unsafe` is in here.
+//! The session's system calls. All of this crate's `unsafe` is in here.
 
 mod heap;
 mod shared_memory;

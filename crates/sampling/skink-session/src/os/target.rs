@@ -1,4 +1,4 @@
-//! Starts the command, hands signals on to it, and waits for it.
+//! Starts the command, forwards signals to it, and waits for it.
 
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
@@ -24,7 +24,8 @@ static BEFORE_MAIN: extern "C" fn() = {
     note_sigpipe
 };
 
-/// Going past `ulimit -f` is then an error, and not death. Unlike an ignored signal, a handler ends with `exec`.
+/// Installs an empty SIGXFSZ handler, so that exceeding `ulimit -f` is an error and does not kill the process. Unlike
+/// an ignored signal, a handler is not inherited across `exec`.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static SURVIVE_FILE_LIMIT: extern "C" fn() = {
@@ -46,7 +47,7 @@ pub struct Target {
 }
 
 pub struct Exit {
-    /// 128 + N for signal N.
+    /// The exit code, or 128 + N for signal N.
     pub status: i32,
     pub cpu_us: u64,
 }
@@ -60,7 +61,7 @@ pub struct BlockedSignals {
 }
 
 impl BlockedSignals {
-    /// Call before any thread is started: one that did not block them would take them.
+    /// Call this before any thread is started, since a thread that did not block the signals would receive them.
     pub fn new() -> Self {
         // SAFETY: the sets are filled before they are read.
         unsafe {
@@ -83,7 +84,7 @@ impl BlockedSignals {
 impl Target {
     pub fn start(mut command: Command, signals: BlockedSignals) -> io::Result<Self> {
         let BlockedSignals { awaited, inherited_mask, inherited_sigchld } = signals;
-        // SAFETY: between `fork` and `exec` the child makes only calls that are safe there.
+        // SAFETY: between `fork` and `exec` the child makes only async-signal-safe calls.
         unsafe {
             command.pre_exec(move || {
                 if INHERITED_IGNORED_SIGPIPE.load(Ordering::Relaxed) {
@@ -101,7 +102,8 @@ impl Target {
         self.pid as u32
     }
 
-    /// Sleeps until `timeout` has passed or a signal comes. Returns the exit, once there is one.
+    /// Sleeps until `timeout` has passed or a signal arrives, which it forwards. Returns `None` if the target has not
+    /// exited.
     pub fn wait(&self, timeout: Duration) -> Option<Exit> {
         let timeout =
             libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
@@ -113,15 +115,15 @@ impl Target {
         match signal {
             libc::SIGCHLD => return self.reap(),
             // SAFETY: the child has not been reaped, so the id is still its own.
-            1.. if !self.got_it_too(&info) => _ = unsafe { libc::kill(self.pid, signal) },
+            1.. if !self.must_not_forward(&info) => _ = unsafe { libc::kill(self.pid, signal) },
             _ => {}
         }
         None
     }
 
-    /// A terminal signals its whole foreground group, except that a hang-up goes to the session's leader.
-    /// And what the target itself sends is meant for its parent or its group, and is not for it again.
-    fn got_it_too(&self, info: &libc::siginfo_t) -> bool {
+    /// Whether a signal must not be forwarded. A terminal signals its whole foreground group, except that a hang-up
+    /// goes to the session leader. A signal from the target itself is meant for its parent or its group.
+    fn must_not_forward(&self, info: &libc::siginfo_t) -> bool {
         // SAFETY: no pointers, and a signal from `kill` has a sender.
         let (same_group, leads_session, is_sender) = unsafe {
             let is_sender = info.si_code == libc::SI_USER && info.si_pid() == self.pid;
