@@ -1,3 +1,5 @@
+//! Categories of work, such as JavaScript or garbage collection.
+
 /// What kind of work a frame does. A sample's category is its leaf's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Category {
@@ -13,9 +15,9 @@ pub enum Category {
     Waiting,
     /// Skink's own work in the target, outside the signal handler.
     Profiler,
-    /// The code of a JIT that has no adapter.
+    /// Code from a JIT that has no adapter.
     Jit,
-    /// One that the profiled program named: an index into its profile's [`Categories`].
+    /// A category that the profiled program named: an index into its profile's [`Categories`].
     Own(u8),
 }
 
@@ -25,7 +27,7 @@ pub struct Categories {
     own: Vec<String>,
 }
 
-/// Saved files and JSON output hold these names: they cannot change.
+/// Saved files and JSON output contain these names, so they must not change.
 const BUILT_IN: [(Category, &str); 10] = [
     (Category::Other, "Other"),
     (Category::JavaScript, "JavaScript"),
@@ -40,7 +42,7 @@ const BUILT_IN: [(Category, &str); 10] = [
 ];
 
 impl Category {
-    /// Its place in [`Categories::all`].
+    /// Returns the category's index in [`Categories::all`].
     pub fn index(self) -> usize {
         match self {
             Category::Own(index) => BUILT_IN.len() + usize::from(index),
@@ -61,7 +63,8 @@ impl Categories {
         self.all().nth(category.index()).map_or("", |(_, name)| name)
     }
 
-    /// Nothing, if the name is new and there is no room for it.
+    /// Returns the category with this name, adding it if necessary. Returns `None` if the name is new and the table
+    /// is full.
     pub fn add(&mut self, name: &str) -> Option<Category> {
         let known = self.all().find(|&(_, known)| known == name).map(|(category, _)| category);
         known.or_else(|| {

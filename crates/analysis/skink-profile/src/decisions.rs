@@ -1,5 +1,7 @@
-//! What the JIT decided, in terms that suit any engine. This is saved as it stands, so a field may be added,
-//! with a default, but never renamed or removed.
+//! What the JIT decided, in engine-neutral terms.
+//!
+//! These types are serialized directly into the saved file, so a field may be added, with a default, but never
+//! renamed or removed.
 
 use std::collections::BTreeMap;
 
@@ -9,34 +11,34 @@ use crate::{Function, Id, TierRank};
 
 /// The strategies that analyses know. An engine may have any others.
 pub mod strategy {
-    /// An inline cache has given up on a property whose name is in the source,
+    /// A megamorphic access to a property whose name is in the source.
     pub const MEGAMORPHIC: &str = "megamorphic lookup";
-    /// or on one that is computed.
+    /// A megamorphic access to a property whose key is computed.
     pub const MEGAMORPHIC_BY_KEY: &str = "megamorphic lookup by key";
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Decisions {
-    /// In order of time.
+    /// In time order.
     pub compilations: Vec<Compilation>,
-    /// In order of time.
+    /// In time order.
     pub deopts: Vec<Deopt>,
     #[serde(rename = "refusals")]
     pub disabled_optimizations: Vec<DisabledOptimization>,
-    /// No two are equal. A frame may have the index of one.
+    /// Distinct records, which frames refer to by index.
     pub optimizations: Vec<Optimization>,
     pub shapes: Vec<Shape>,
-    /// Whether inline caches were followed.
+    /// Whether inline caches were recorded.
     pub has_inline_caches: bool,
     /// The tiers of a JIT that describes itself through the library, each with whether it optimizes.
     pub declared_tiers: BTreeMap<String, bool>,
-    /// By name, the rank of each sampled tier that runs guest functions. Imported and older profiles have none.
+    /// The rank of each sampled tier that runs guest functions, by name. Imported and older profiles have none.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub tier_ranks: BTreeMap<String, TierRank>,
 }
 
-/// A place in a function's source. Both numbers count from 1, and columns count UTF-16 units.
+/// A location in a function's source. Lines and columns count from 1, and columns count UTF-16 units.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct SourceLocation {
     pub function: Id<Function>,
@@ -50,7 +52,7 @@ pub struct Compilation {
     pub function: Id<Function>,
     pub tier: String,
     pub time_us: u64,
-    /// Of bytecode or machine code.
+    /// The size of the bytecode or machine code.
     pub bytes: u64,
     pub inlined: Vec<InlinedCall>,
 }
@@ -61,15 +63,15 @@ pub struct InlinedCall {
     pub at: SourceLocation,
 }
 
-/// Optimized code that was left or thrown away, one or more times in the same way.
+/// A deoptimization: optimized code was exited or invalidated, one or more times in the same way.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Deopt {
-    /// Where it happened, and then each call that this was inlined through. There is at least one.
+    /// Where it happened, followed by each call that this location was inlined through. There is at least one.
     pub places: Vec<SourceLocation>,
     /// An index into the compilations, if the engine says which it was.
     pub compilation: Option<usize>,
-    /// Both in the engine's own words.
+    /// The kind and the reason are in the engine's own words.
     pub kind: String,
     pub reason: String,
     pub tid: u32,
@@ -78,7 +80,7 @@ pub struct Deopt {
     pub last_us: u64,
 }
 
-/// The engine has given up on optimizing a function. It may say no more of which than its name.
+/// The engine has disabled the optimization of a function. It may identify the function only by its name.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct DisabledOptimization {
@@ -89,26 +91,26 @@ pub struct DisabledOptimization {
     pub time_us: u64,
 }
 
-/// What the JIT saw and tried at one place.
+/// What the JIT saw and tried at one source location.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Optimization {
-    /// The place, and then each call that this was inlined through. There is at least one.
+    /// The location, followed by each call that it was inlined through. There is at least one.
     pub places: Vec<SourceLocation>,
-    /// An index into the compilations. Nothing, for what holds in every tier, as an inline cache does.
+    /// An index into the compilations, or `None` for what applies to every tier, such as an inline cache.
     pub compilation: Option<usize>,
     pub types: Vec<Types>,
     /// In the order in which they were tried.
     pub attempts: Vec<Attempt>,
 }
 
-/// What one of an operation's values has been.
+/// The types that were observed for one value of an operation.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Types {
     /// Which value, such as `receiver` or `operand`.
     pub site: String,
-    /// What was read or written on it.
+    /// The property that was read or written on the value.
     pub property: Option<String>,
     pub machine_type: Option<String>,
     /// Indexes into the shapes, in the order in which they were seen. There may have been more.
@@ -121,13 +123,14 @@ pub struct Attempt {
     pub outcome: String,
 }
 
-/// The layout that objects share. Two can be alike in all of this, as those of a class that is declared twice are.
+/// An object layout, or hidden class. Two distinct shapes can be equal in all these fields, as when a class is
+/// declared twice.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Shape {
     pub constructor: Option<String>,
     pub made_at: Option<SourceLocation>,
-    /// How it grew, up to a limit.
+    /// The transitions that led to the shape, up to a limit.
     pub steps: Vec<ShapeStep>,
 }
 
@@ -140,14 +143,14 @@ pub struct ShapeStep {
 
 impl DisabledOptimization {
     pub fn may_be_of(&self, function: &Function) -> bool {
-        let is_placed = self.file.is_some() || self.line.is_some();
+        let has_location = self.file.is_some() || self.line.is_some();
         self.name == function.name
-            && (!is_placed || (&self.file, self.line) == (&function.file, function.line))
+            && (!has_location || (&self.file, self.line) == (&function.file, function.line))
     }
 }
 
 impl Deopt {
-    /// The function whose optimized code this was.
+    /// Returns the function whose optimized code was deoptimized.
     pub fn host(&self) -> Id<Function> {
         self.places[self.places.len() - 1].function
     }
@@ -158,12 +161,12 @@ impl Decisions {
         self.parts_mut().filter_map(Result::ok)
     }
 
-    /// Every function that is named.
+    /// Returns every reference to a function.
     pub fn functions_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
-        self.parts_mut().map(|part| part.map_or_else(|function| function, |place| &mut place.function))
+        self.parts_mut().map(|part| part.map_or_else(|function| function, |location| &mut location.function))
     }
 
-    /// Each place, and each function that is named without one.
+    /// Yields each source location as `Ok`, and each function reference without a location as `Err`.
     fn parts_mut(&mut self) -> impl Iterator<Item = Result<&mut SourceLocation, &mut Id<Function>>> {
         let compiled = self.compilations.iter_mut().flat_map(|compilation| {
             let calls =
@@ -179,7 +182,7 @@ impl Decisions {
         compiled.chain(places.map(Ok))
     }
 
-    /// Whether each index is in range, each list of places has one, and no count can overflow a sum.
+    /// Whether each index is in range, no list of locations is empty, and no count can overflow a sum.
     pub(crate) fn is_consistent(&self) -> bool {
         let is_valid = |places: &[SourceLocation], compilation: Option<usize>| {
             !places.is_empty() && compilation.is_none_or(|index| index < self.compilations.len())

@@ -8,10 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Category, Function, Id, Profile};
 
-/// Something that happened on a thread, such as a garbage collection. `F` is how it refers to a function.
+/// An event on a thread, such as a garbage collection. `F` is the type by which it refers to a function.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Marker<F = Id<Function>> {
-    /// Markers are counted by their names.
+    /// Totals group markers by this name.
     pub name: String,
     pub kind: MarkerKind<F>,
     pub category: Category,
@@ -22,11 +22,11 @@ pub struct Marker<F = Id<Function>> {
 
 #[derive(Clone, Debug, PartialEq)]
 pub enum MarkerKind<F = Id<Function>> {
-    /// It has only the text and the fields that an engine, a program or another tool gave it. Both may be empty.
+    /// Only the text and the fields that an engine, a program or another tool supplied. Both may be empty.
     Plain { text: String, fields: Fields },
     /// An optimizing compiler has finished a function.
     Optimized { function: F, tier: String },
-    /// A function's optimized code was left or thrown away. The kind and the reason are in the engine's own words.
+    /// A function's optimized code was exited or invalidated. The kind and the reason are in the engine's own words.
     Deopt { function: F, kind: String, reason: String },
 }
 
@@ -80,7 +80,7 @@ impl<F> Marker<F> {
         Marker { name, kind, category, start_us, end_us }
     }
 
-    /// The text that is shown after its name.
+    /// Returns the text that is shown after the marker's name. `name_of` gives a function's name.
     pub fn detail_with<'a>(&'a self, name_of: impl FnOnce(&'a F) -> &'a str) -> Cow<'a, str> {
         Cow::Owned(match &self.kind {
             MarkerKind::Plain { text, fields } if text.is_empty() => list(fields),
@@ -101,7 +101,7 @@ impl<F> Marker<F> {
 }
 
 impl Marker {
-    /// The text that is shown after its name.
+    /// Returns the text that is shown after the marker's name.
     pub fn detail<'a>(&'a self, profile: &'a Profile) -> Cow<'a, str> {
         self.detail_with(|&function| &profile.functions[function].name)
     }

@@ -8,9 +8,10 @@ use serde::{Deserialize, Serialize};
 pub enum Measure {
     #[default]
     CpuTime,
-    /// It includes the time in which a thread did not run. The samples of running threads give the CPU time.
+    /// Wall-clock time, including the time in which a thread did not run. The samples of running threads give the CPU
+    /// time.
     ElapsedTime,
-    /// It includes memory that has been freed since.
+    /// All allocated memory, including what has been freed since.
     AllocatedBytes,
     /// The memory that was still in use when the profile ended.
     LiveBytes,
@@ -41,7 +42,8 @@ impl Measure {
         matches!(self, Measure::CpuTime | Measure::ElapsedTime)
     }
 
-    /// How a sentence names it, as in "512 MiB of live memory". An imported name is a user's text.
+    /// Returns the name for use in a sentence, as in "512 MiB of live memory". An imported measure's name is
+    /// untrusted text.
     pub fn name(&self) -> &str {
         match self {
             Measure::CpuTime => "CPU time",

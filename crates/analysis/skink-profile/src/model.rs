@@ -1,3 +1,5 @@
+//! The profile and its tables of libraries, functions, frames, stacks and threads.
+
 use std::collections::BTreeMap;
 
 use indexmap::IndexSet;
@@ -28,7 +30,7 @@ pub struct Profile {
     pub decisions: Decisions,
     pub event_loops: Vec<EventLoop>,
     pub sources: Sources,
-    /// What probes saw, in a profile from `skink trace`.
+    /// The traced calls, in a profile from `skink trace`.
     pub trace: Option<Trace>,
 }
 
@@ -39,7 +41,7 @@ pub struct Library {
     pub build_id: String,
 }
 
-/// An engine's name for one of its ways to run code, such as `TurboFan`.
+/// An engine's name for one of its execution tiers, such as `TurboFan`.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Tier(pub String);
 
@@ -58,7 +60,7 @@ pub enum FunctionKind {
     Guest,
     /// Compiled ahead of time, or an engine's own stub.
     Native,
-    /// Not a function but a remark in a stack, such as `[unknown]`.
+    /// A pseudo-function that annotates a stack, such as `[unknown]`.
     Note,
 }
 
@@ -68,7 +70,7 @@ pub struct Function {
     pub name: String,
     pub kind: FunctionKind,
     pub file: Option<String>,
-    /// Where it is defined, counting from 1.
+    /// Where the function is defined. Lines and columns count from 1.
     pub line: Option<u32>,
     pub column: Option<u32>,
     pub library: Option<Id<Library>>,
@@ -88,7 +90,7 @@ pub struct Frame {
     pub tier: Option<Id<Tier>>,
     /// The line that is running, in the function's file.
     pub line: Option<u32>,
-    /// Only until a source map has been applied, and only where one will be. It is not saved.
+    /// This is set only in scripts that have a source map, and only until that is applied. It is not saved.
     pub column: Option<u32>,
     pub inlining: Option<Inlining>,
     /// An index into the optimizations of the profile's decisions.
@@ -129,33 +131,34 @@ impl Node for Stack {
 pub struct Thread {
     pub pid: u32,
     pub tid: u32,
-    /// The process's command line. After `exec`, the same ids go on in a thread with another one.
+    /// The process's command line. After `exec`, the same ids continue in a new `Thread` with the new command line.
     pub process: String,
     pub name: String,
     pub start_us: u64,
     pub end_us: u64,
-    /// In order of time. They have the profile's measure.
+    /// The samples of the profile's measure, in time order.
     pub samples: Vec<Sample>,
     /// The samples of each further measure, such as allocated bytes beside CPU time.
     pub other_samples: BTreeMap<Measure, Vec<Sample>>,
-    /// In order of their starts.
+    /// Sorted by start time.
     pub markers: Vec<Marker>,
 }
 
 impl Thread {
-    /// Its samples of every measure.
+    /// Returns the thread's samples of every measure.
     pub fn all_samples_mut(&mut self) -> impl Iterator<Item = &mut Sample> {
         self.samples.iter_mut().chain(self.other_samples.values_mut().flatten())
     }
 
-    /// The weight of the samples in which it ran.
+    /// Returns the weight of the samples in which the thread was running.
     pub fn running_weight(&self) -> u64 {
         self.samples.iter().filter(|sample| sample.is_running()).map(|sample| sample.weight).sum()
     }
 }
 
 impl Inlining {
-    /// For the frame at `depth` in a host's machine code. The host itself, at 0, is not inlined.
+    /// Returns the inlining of the frame at `depth` in a host's machine code, or `None` for the host itself, at depth
+    /// 0.
     pub fn at(depth: usize, host: Id<Function>) -> Option<Self> {
         (depth > 0).then(|| Inlining { host, depth: depth.try_into().unwrap_or(u8::MAX) })
     }
@@ -186,17 +189,17 @@ impl Profile {
         all.into_iter().cloned().collect()
     }
 
-    /// The CPU time in its samples, which is 0 if they measure something else.
+    /// Returns the CPU time in the samples, which is 0 if they do not measure a thread's time.
     pub fn cpu_us(&self) -> u64 {
         if self.measure.is_thread_time() { self.threads.iter().map(Thread::running_weight).sum() } else { 0 }
     }
 
-    /// The index of the thread that has the most weight while it runs.
+    /// Returns the index of the thread with the most running weight.
     pub fn busiest_thread(&self) -> Option<usize> {
         (0..self.threads.len()).max_by_key(|&index| self.threads[index].running_weight())
     }
 
-    /// Every mention of a function outside the frames.
+    /// Returns every reference to a function outside the frames: in decisions, the trace and markers.
     pub fn functions_outside_frames_mut(&mut self) -> impl Iterator<Item = &mut Id<Function>> {
         let markers = self.threads.iter_mut().flat_map(|thread| &mut thread.markers);
         (self.decisions.functions_mut())
@@ -204,7 +207,7 @@ impl Profile {
             .chain(markers.filter_map(Marker::function_mut))
     }
 
-    /// Gives each stack another frame, and merges the stacks that then are equal.
+    /// Replaces the frame of each stack, and merges the stacks that become equal.
     pub fn replace_frames_in_stacks(&mut self, replace: impl Fn(Id<Frame>) -> Id<Frame>) {
         let moved = self.stacks.rebuild(|_, stack| Some(Stack { frame: replace(stack.frame), ..stack }));
         for sample in self.threads.iter_mut().flat_map(Thread::all_samples_mut) {
@@ -236,7 +239,7 @@ impl Profile {
         Frame::new(self.functions.add(Function::named(name, FunctionKind::Note)), category)
     }
 
-    /// `file:line`, or else the library's name.
+    /// Returns `file:line`, or else the library's name.
     pub fn location(&self, function: &Function) -> Option<String> {
         match (&function.file, function.line) {
             (Some(file), Some(line)) => Some(format!("{file}:{line}")),

@@ -1,7 +1,7 @@
 //! A table of stacks, in which each row is a frame and the id of its caller's row.
 //!
-//! A new stack mostly adds a long run of rows, each the only child of the one before it. Such a row is found by its position,
-//! so only the rows at which the tree branches are hashed. There is at most one of those for each stack that was added.
+//! A new stack mostly adds a long run of rows, each the only child of the one before it. Such a row is found by its
+//! position, so only the rows at which the tree branches are hashed. Each added stack creates at most one of those.
 
 use std::hash::Hash;
 use std::ops::Index;
@@ -47,10 +47,10 @@ impl<T: Node> PrefixTree<T> {
         id
     }
 
-    /// Builds the tree again. `replace` gets each node's old id and the node with its new parent, and returns what to add.
-    /// If it returns `None`, the node's children go to its parent.
+    /// Rebuilds the tree. `replace` gets each node's old id and the node with its new parent, and returns the node to
+    /// add. If it returns `None`, the node is dropped and its children move to its parent.
     ///
-    /// Returns the new id for each old one. A node that was left out has that of its nearest ancestor that was not.
+    /// Returns the new id for each old one. A dropped node maps to its nearest surviving ancestor.
     pub fn rebuild(&mut self, mut replace: impl FnMut(Id<T>, T) -> Option<T>) -> Vec<Option<Id<T>>> {
         let old = std::mem::take(self);
         let mut moved: Vec<Option<Id<T>>> = Vec::with_capacity(old.len());
@@ -75,7 +75,7 @@ impl<T> PrefixTree<T> {
         self.nodes.is_empty()
     }
 
-    /// About how much memory its rows take.
+    /// Estimates the memory that the tree takes.
     pub fn bytes(&self) -> usize {
         self.nodes.len() * size_of::<T>() + 2 * self.branches.len() * size_of::<(T, Id<T>)>()
     }

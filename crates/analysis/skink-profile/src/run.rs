@@ -1,5 +1,7 @@
-//! How a profile was made, and what it lacks. This is saved as it stands, so a field may be added, with
-//! a default, but never renamed or removed.
+//! How a profile was recorded, and what it lacks.
+//!
+//! These types are serialized directly into the saved file, so a field may be added, with a default, but never
+//! renamed or removed.
 
 use serde::{Deserialize, Serialize};
 
@@ -11,8 +13,8 @@ pub struct Run {
     pub exit_status: i32,
     pub started_unix_ms: u64,
     pub duration_us: u64,
-    /// By the kernel's count, for the command and the children that it waited for. For a part of a run, by
-    /// the threads' own clocks.
+    /// The kernel's count for the command and the children that it waited for. For a part of a run, it comes from the
+    /// threads' own clocks.
     pub cpu_us: u64,
     pub architecture: String,
     /// Each engine and version that was seen, such as `V8 13.6.233.17`.
@@ -22,20 +24,20 @@ pub struct Run {
     pub wall: bool,
     pub clock: Clock,
     pub counts: Counts,
-    /// Whole sentences.
+    /// Each warning is one or more whole sentences.
     pub warnings: Vec<String>,
     /// How long the recording had run before the part that this profile holds.
     #[serde(default)]
     pub earlier_us: u64,
-    /// The start and end of each time in which sampling was paused.
+    /// The start and end of each interval in which sampling was paused, in microseconds.
     #[serde(default)]
     pub pauses: Vec<[u64; 2]>,
-    /// The format of another tool's file. Then the clock and the command are not known.
+    /// The format of the file, if another tool wrote it. The clock and the command are then unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported_from: Option<String>,
 }
 
-/// What interrupted the threads.
+/// The clock that triggered the samples.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum Clock {
@@ -44,7 +46,7 @@ pub enum Clock {
     Perf,
     /// The CPU timer alone, which fires no faster than the kernel's tick.
     Timer,
-    /// Some threads had one, and some the other.
+    /// Some threads had a perf event, and others only the timer.
     Mixed,
 }
 
@@ -53,19 +55,19 @@ pub enum Clock {
 pub struct Counts {
     /// Stacks taken from running threads.
     pub cpu_samples: u64,
-    /// The CPU time that those stand for.
+    /// The CPU time that those samples stand for.
     pub sampled_cpu_us: u64,
     /// Stacks taken from waiting threads.
     pub wait_samples: u64,
-    /// Of all those stacks: the ones whose walk did not reach the thread's first frame,
+    /// Stacks whose walk did not reach the thread's first frame.
     pub incomplete_stacks: u64,
-    /// the ones too deep to keep whole,
+    /// Stacks that were too deep to keep whole.
     pub cut_stacks: u64,
-    /// and the ones with a frame in unknown code.
+    /// Stacks with a frame in unknown code.
     pub stacks_with_unknown_frames: u64,
-    /// Samples that found no room.
+    /// Samples that did not fit in the ring.
     pub dropped_samples: u64,
-    /// Other records that found no room, or were left unfinished.
+    /// Other records that did not fit in the ring, or were left unfinished.
     pub dropped_events: u64,
     /// The signal handler's median time, and the median number of machine frames that it walked.
     pub median_handler_ns: u64,
@@ -83,7 +85,7 @@ impl Run {
         self.pauses.iter().fold(0, |sum, &[start, end]| sum.saturating_add(end.saturating_sub(start)))
     }
 
-    /// Samples for each second of the CPU time that they stand for.
+    /// Returns the number of samples per second of the CPU time that they stand for.
     pub fn achieved_rate_hz(&self) -> f64 {
         self.counts.cpu_samples as f64 * 1e6 / self.counts.sampled_cpu_us.max(1) as f64
     }

@@ -23,7 +23,7 @@ pub struct Sample {
 pub enum ThreadState {
     #[default]
     Running,
-    /// The thread could have run, but had no CPU.
+    /// The thread was ready to run, but had no CPU.
     Runnable,
     Blocked(Wait),
 }

@@ -1,13 +1,13 @@
-//! The lines of source that a profile holds. They are saved as they stand.
+//! The source lines that a profile carries. These types are serialized directly into the saved file.
 
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-/// Some lines of each file, by its name and by their numbers.
+/// Selected lines of each file, by file name and line number.
 pub type Sources = BTreeMap<String, BTreeMap<u32, SourceLine>>;
 
-/// Of a long line, only a part is kept.
+/// One source line. Only a part of a long line is kept.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct SourceLine(
     /// How many UTF-16 units are left out before the text.
@@ -15,8 +15,9 @@ pub struct SourceLine(
     pub String,
 );
 
-/// How many of the lines belong to the function that begins in the first, up to 150. It goes by indentation, which
-/// needs no parser: up to the first line that closes something and is no further in.
+/// Returns how many of `lines` belong to the function that begins in the first, up to about 150. It uses indentation,
+/// which needs no parser: the function ends at the first line that is indented no further, and includes that line if
+/// it closes a bracket.
 pub fn function_length(lines: &[&str]) -> usize {
     const MOST_LINES: usize = 150;
     let indentation = |line: &str| line.len() - line.trim_start().len();

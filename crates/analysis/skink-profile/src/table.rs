@@ -1,3 +1,5 @@
+//! Interning tables, and the typed ids of their rows.
+
 use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::marker::PhantomData;
@@ -23,7 +25,7 @@ impl<T> Id<T> {
     }
 }
 
-// By hand, because deriving would ask the same of `T`.
+// These are implemented by hand, because deriving them would require the same traits of `T`.
 impl<T> Copy for Id<T> {}
 impl<T> Eq for Id<T> {}
 

@@ -1,4 +1,5 @@
-//! Names come from the profiled program. These keep them text.
+//! Formats text for display. Names come from the profiled program, so they must not be able to control a terminal or
+//! a shell.
 
 use std::borrow::Cow;
 
@@ -10,20 +11,20 @@ pub fn printable(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let escape = |character: char| match is_unsafe(character) {
-        true => character.escape_default().to_string(),
-        false => character.to_string(),
+    let escape = |character: char| {
+        if is_unsafe(character) { character.escape_default().to_string() } else { character.to_string() }
     };
     text.chars().map(escape).collect()
 }
 
-/// Words as a POSIX shell would need them typed.
+/// Joins words into a command line, quoted for a POSIX shell.
 pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quote = |word: &str| {
         let is_plain = |character: char| character.is_alphanumeric() || "_-./:=+,@%".contains(character);
-        match !word.is_empty() && word.chars().all(is_plain) {
-            true => word.to_owned(),
-            false => format!("'{}'", word.replace('\'', r"'\''")),
+        if !word.is_empty() && word.chars().all(is_plain) {
+            word.to_owned()
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
         }
     };
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")

@@ -1,4 +1,4 @@
-//! What a profile holds in time beside its samples and markers: counters, and how its event loops ran.
+//! Counters and event loops: the time-based data of a profile apart from its samples and markers.
 
 use serde::{Deserialize, Serialize};
 
@@ -7,11 +7,12 @@ use serde::{Deserialize, Serialize};
 pub struct Counter {
     pub name: String,
     pub pid: u32,
-    /// Each time, in microseconds and in order, with the value from then on.
+    /// Each point is a time in microseconds and the value from then on. They are in time order.
     pub points: Vec<(u64, i64)>,
 }
 
-/// This is saved as it stands, so a field may be added, with a default, but never renamed or removed.
+/// One thread's event loop. It is serialized directly into the saved file, so a field may be added, with a default,
+/// but never renamed or removed.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct EventLoop {
@@ -19,17 +20,17 @@ pub struct EventLoop {
     pub tid: u32,
     pub start_us: u64,
     pub end_us: u64,
-    /// The time in which it was not waiting for events.
+    /// The time in which the loop was not waiting for events.
     pub busy_us: u64,
     pub turns: u64,
-    /// Whether anyone is waiting for it: it listens on a socket, or is GLib's.
+    /// Whether the loop's latency matters to anyone: the thread listens on a socket, or runs GLib's main loop.
     pub is_service: bool,
-    /// The start and end of its longest turns, the longest first.
+    /// The start and end of the longest turns, longest first.
     pub long_turns: Vec<[u64; 2]>,
 }
 
 impl Counter {
-    /// Its least, greatest and last values.
+    /// Returns the minimum, maximum and last values.
     pub fn extremes_and_last(&self) -> Option<[i64; 3]> {
         let values = || self.points.iter().map(|&(_, value)| value);
         Some([values().min()?, values().max()?, values().next_back()?])

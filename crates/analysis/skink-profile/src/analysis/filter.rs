@@ -5,10 +5,11 @@ use std::ops::Range;
 use crate::trace::Trace;
 use crate::{Category, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
-/// Names match if they contain the text, in any case. A number matches that id alone.
+/// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    /// What the weights are to count, if not what the profile shows by default. Without samples of it, none are left.
+    /// The measure that the weights should count, if not the profile's default. If the profile lacks it, no samples
+    /// are left.
     pub measure: Option<Measure>,
     pub time_us: Option<Range<u64>>,
     pub thread: Option<String>,
@@ -16,9 +17,9 @@ pub struct Filter {
     /// Keeps the samples that have this function anywhere in their stack. If some function has exactly
     /// this name, no other matches.
     pub function: Option<String>,
-    /// Gives the time of native frames to the guest function that called them.
+    /// Attributes the weight of native frames to the guest function that called them.
     pub guest_only: bool,
-    /// Gives the time of inlined frames to the function that they were inlined into.
+    /// Attributes the weight of inlined frames to the function that they were inlined into.
     pub fold_inlined: bool,
 }
 
@@ -56,7 +57,7 @@ impl Filter {
         if let Some(range) = &self.time_us {
             for points in profile.counters.iter_mut().map(|counter| &mut counter.points) {
                 points.retain(|&(time_us, _)| time_us < range.end);
-                // The last from before the range still holds at its start.
+                // The last point before the range gives the value at its start.
                 points.drain(
                     ..points.partition_point(|&(time_us, _)| time_us <= range.start).saturating_sub(1),
                 );
@@ -67,7 +68,7 @@ impl Filter {
         }
     }
 
-    /// Nothing, if its calls cannot be told apart by time.
+    /// Returns `None` if the filter has a time range that the trace's log does not cover.
     fn narrow(&self, mut trace: Trace, matching: Option<&[bool]>) -> Option<Trace> {
         trace.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
         if let Some(Range { start, end }) = self.time_us.clone().filter(|range| *range != (0..u64::MAX)) {
@@ -85,7 +86,7 @@ impl Filter {
         Some(trace)
     }
 
-    /// Each is an id and a name.
+    /// Each argument is an id and a name.
     fn keeps_thread(&self, thread: (u32, &str), process: (u32, &str)) -> bool {
         let matches = |pattern: &Option<String>, (id, name): (u32, &str)| {
             pattern.as_deref().is_none_or(|pattern| {
@@ -124,7 +125,8 @@ fn choose_measure(profile: &mut Profile, measure: &Measure) {
     profile.measure = measure.clone();
 }
 
-/// A sample keeps its category when its leaf goes. With no frame left, it is named after it.
+/// A sample keeps its category when its leaf frame is removed. If no frame is left, it gets one that is named after
+/// the category.
 fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Category) -> Id<Stack> {
     let (parent, frame) = match stack {
         Some(stack) => (profile.stacks[stack].parent, Frame { category, ..*profile.leaf(stack) }),
@@ -133,7 +135,7 @@ fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Cate
     profile.push_frame(parent, frame)
 }
 
-/// Whether each function, by its index, matches `name`.
+/// Returns whether each function matches `name`, by function index.
 fn functions_matching(profile: &Profile, name: &str) -> Vec<bool> {
     let exact = profile.functions.values().any(|function| function.name == name);
     (profile.functions.values())
@@ -141,7 +143,7 @@ fn functions_matching(profile: &Profile, name: &str) -> Vec<bool> {
         .collect()
 }
 
-/// Whether each stack, by its index, has a matching function.
+/// Returns whether each stack contains a matching function, by stack index.
 fn stacks_through(profile: &Profile, matching: &[bool]) -> Vec<bool> {
     let mut through: Vec<bool> = Vec::with_capacity(profile.stacks.len());
     for (id, stack) in profile.stacks.iter() {

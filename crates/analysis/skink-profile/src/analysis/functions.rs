@@ -1,20 +1,22 @@
+//! Self and total weights by function.
+
 use std::cmp::Reverse;
 
 use super::{ranked, self_weights};
 use crate::{Function, FunctionKind, Id, Profile, Stack, Tier};
 
-/// One function's time, over all its tiers, inlined copies and threads.
+/// One function's weight, summed over all its tiers, inlined copies and threads.
 #[derive(Clone, Debug, PartialEq)]
 pub struct FunctionWeight {
     pub function: Id<Function>,
     pub self_weight: u64,
     /// A recursive function counts once in each sample.
     pub total_weight: u64,
-    /// The part of the total in which it was inlined.
+    /// The part of the total weight in which the function was inlined.
     pub inlined_weight: u64,
-    /// The total by tier, the largest first. In a recursion the outermost call decides.
+    /// The total weight by tier, largest first. In a recursion, the outermost call's tier counts.
     pub tiers: Vec<(Id<Tier>, u64)>,
-    /// Self time by line, the largest first, as far as lines are known.
+    /// The self weight by line, largest first. Frames without a line are left out.
     pub lines: Vec<(u32, u64)>,
 }
 
@@ -31,7 +33,7 @@ impl FunctionWeight {
     }
 }
 
-/// Every function that is in a sample, by self time and then by total time.
+/// Returns every function that is in a sample, sorted by self weight and then by total weight, largest first.
 pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
     let own = self_weights(profile);
     let mut below = own.clone();
@@ -49,8 +51,8 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
         }
     }
 
-    let mut times: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionWeight::none(id)).collect();
-    let mut open_calls = vec![0u32; times.len()];
+    let mut weights: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionWeight::none(id)).collect();
+    let mut open_calls = vec![0u32; weights.len()];
     while let Some(visit) = pending.pop() {
         let stack = match visit {
             Visit::Enter(stack) => stack,
@@ -60,17 +62,17 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
             }
         };
         let frame = profile.leaf(stack);
-        let (time, own, below) =
-            (&mut times[frame.function.index()], own[stack.index()], below[stack.index()]);
-        time.self_weight += own;
-        time.lines.extend(frame.line.filter(|_| own > 0).map(|line| (line, own)));
+        let (row, own, below) =
+            (&mut weights[frame.function.index()], own[stack.index()], below[stack.index()]);
+        row.self_weight += own;
+        row.lines.extend(frame.line.filter(|_| own > 0).map(|line| (line, own)));
         if open_calls[frame.function.index()] == 0 {
-            time.total_weight += below;
-            time.inlined_weight += frame.inlining.map_or(0, |_| below);
-            if let Some((_, us)) = time.tiers.iter_mut().find(|(tier, _)| Some(*tier) == frame.tier) {
-                *us += below;
+            row.total_weight += below;
+            row.inlined_weight += frame.inlining.map_or(0, |_| below);
+            if let Some((_, weight)) = row.tiers.iter_mut().find(|(tier, _)| Some(*tier) == frame.tier) {
+                *weight += below;
             } else if let Some(tier) = frame.tier {
-                time.tiers.push((tier, below));
+                row.tiers.push((tier, below));
             }
         }
         open_calls[frame.function.index()] += 1;
@@ -79,15 +81,15 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
         pending.extend(children.map(Visit::Enter));
     }
 
-    times.retain(|time| time.total_weight > 0);
-    for time in &mut times {
-        time.tiers.sort_by_key(|&(_, us)| Reverse(us));
-        if time.lines.len() > 1 {
-            time.lines = ranked(time.lines.drain(..));
+    weights.retain(|row| row.total_weight > 0);
+    for row in &mut weights {
+        row.tiers.sort_by_key(|&(_, weight)| Reverse(weight));
+        if row.lines.len() > 1 {
+            row.lines = ranked(row.lines.drain(..));
         }
     }
-    times.sort_by_cached_key(|time| Reverse((time.self_weight, time.total_weight)));
-    times
+    weights.sort_by_cached_key(|row| Reverse((row.self_weight, row.total_weight)));
+    weights
 }
 
 enum Visit {
@@ -95,14 +97,15 @@ enum Visit {
     Leave(Id<Function>),
 }
 
-/// For each function, the nearest guest function above it for which it spent most of its self time, and that time.
+/// For each function, returns the nearest guest caller that accounts for the most of its self weight, and that
+/// weight.
 pub fn main_guest_callers(profile: &Profile) -> Vec<Option<(Id<Function>, u64)>> {
-    let (mut nearest, mut times) =
+    let (mut nearest, mut weights) =
         (Vec::<Option<Id<Function>>>::with_capacity(profile.stacks.len()), Vec::new());
-    for ((id, stack), us) in profile.stacks.iter().zip(self_weights(profile)) {
+    for ((id, stack), weight) in profile.stacks.iter().zip(self_weights(profile)) {
         let (function, caller) =
             (profile.leaf(id).function, stack.parent.and_then(|parent| nearest[parent.index()]));
-        times.extend(caller.filter(|_| us > 0).map(|caller| ((function, caller), us)));
+        weights.extend(caller.filter(|_| weight > 0).map(|caller| ((function, caller), weight)));
         nearest.push(if profile.functions[function].kind == FunctionKind::Guest {
             Some(function)
         } else {
@@ -110,8 +113,8 @@ pub fn main_guest_callers(profile: &Profile) -> Vec<Option<(Id<Function>, u64)>>
         });
     }
     let mut callers = vec![None; profile.functions.len()];
-    for ((function, caller), us) in ranked(times) {
-        callers[function.index()].get_or_insert((caller, us));
+    for ((function, caller), weight) in ranked(weights) {
+        callers[function.index()].get_or_insert((caller, weight));
     }
     callers
 }

@@ -1,10 +1,12 @@
+//! Counts and durations of markers, by name.
+
 use std::cmp::Reverse;
 
 use indexmap::IndexMap;
 
 use crate::{Category, Profile};
 
-/// All markers of one name and category.
+/// The totals of all markers with one name and category.
 #[derive(Clone, Debug, PartialEq)]
 pub struct MarkerTotal<'a> {
     pub name: &'a str,
@@ -14,7 +16,7 @@ pub struct MarkerTotal<'a> {
     pub longest_us: u64,
 }
 
-/// By total duration, and then by count.
+/// Sorted by total duration and then by count, largest first.
 pub fn marker_totals(profile: &Profile) -> Vec<MarkerTotal<'_>> {
     let mut totals = IndexMap::new();
     for marker in profile.threads.iter().flat_map(|thread| &thread.markers) {

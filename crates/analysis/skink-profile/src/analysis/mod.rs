@@ -1,4 +1,5 @@
-//! Where the time went.
+//! Aggregates a profile's samples: by function, by category and into call trees. The analyses add up weights in
+//! whatever unit the profile's measure has.
 
 mod filter;
 mod functions;
@@ -16,31 +17,32 @@ pub use tree::{Direction, TreeNode, call_tree};
 
 use crate::{Category, Profile};
 
-/// The weight of the samples that end at each stack, by its index.
+/// Returns the weight of the samples that end at each stack, by stack index.
 pub fn self_weights(profile: &Profile) -> Vec<u64> {
-    let mut times = vec![0; profile.stacks.len()];
+    let mut weights = vec![0; profile.stacks.len()];
     for sample in profile.samples() {
-        times[sample.stack.index()] += sample.weight;
+        weights[sample.stack.index()] += sample.weight;
     }
-    times
+    weights
 }
 
-/// The categories that have time, the largest first.
+/// Returns the categories that have any weight, largest first.
 pub fn category_weights(profile: &Profile) -> Vec<(Category, u64)> {
     ranked(profile.samples().map(|sample| (profile.leaf(sample.stack).category, sample.weight)))
 }
 
-/// Adds up the times of equal keys. The largest comes first, and of equal ones the first seen.
-pub fn ranked<K: Copy + Eq + Hash>(times: impl IntoIterator<Item = (K, u64)>) -> Vec<(K, u64)> {
+/// Sums the weights of equal keys, and sorts the sums with the largest first. Ties keep the order in which they were
+/// first seen.
+pub fn ranked<K: Copy + Eq + Hash>(weights: impl IntoIterator<Item = (K, u64)>) -> Vec<(K, u64)> {
     let mut positions = FxHashMap::default();
     let mut sums: Vec<(K, u64)> = Vec::new();
-    for (key, time) in times.into_iter().filter(|&(_, time)| time > 0) {
+    for (key, weight) in weights.into_iter().filter(|&(_, weight)| weight > 0) {
         let position = *positions.entry(key).or_insert_with(|| {
             sums.push((key, 0));
             sums.len() - 1
         });
-        sums[position].1 += time;
+        sums[position].1 += weight;
     }
-    sums.sort_by_key(|&(_, time)| Reverse(time));
+    sums.sort_by_key(|&(_, weight)| Reverse(weight));
     sums
 }

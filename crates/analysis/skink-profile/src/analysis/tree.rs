@@ -21,15 +21,16 @@ pub struct TreeNode {
     pub depth: usize,
     pub self_weight: u64,
     pub total_weight: u64,
-    /// Whether the function was inlined in most of this node's time.
+    /// Whether the function was inlined for more than half of this node's weight.
     pub inlined: bool,
 }
 
-/// A stack that a node stands for, with the time that it brings.
+/// A stack that a node stands for, and the weight that it contributes.
 type Member = (Id<Stack>, u64);
 
-/// The nodes with at least `min_us`, parents before children and the heaviest sibling first.
-pub fn call_tree(profile: &Profile, direction: Direction, min_us: u64) -> Vec<TreeNode> {
+/// Returns the nodes with a total weight of at least `min_weight`, parents before children and the heaviest sibling
+/// first.
+pub fn call_tree(profile: &Profile, direction: Direction, min_weight: u64) -> Vec<TreeNode> {
     let own = self_weights(profile);
     let mut below = own.clone();
     let mut children: Vec<Vec<Member>> = vec![Vec::new(); profile.stacks.len()];
@@ -47,7 +48,7 @@ pub fn call_tree(profile: &Profile, direction: Direction, min_us: u64) -> Vec<Tr
 
     let mut nodes = Vec::new();
     let mut pending = Vec::new();
-    push_groups(profile, top.into_iter(), 0, min_us, &mut pending);
+    push_groups(profile, top.into_iter(), 0, min_weight, &mut pending);
     while let Some((mut node, members)) = pending.pop() {
         let members = members.into_iter();
         let depth = node.depth + 1;
@@ -55,12 +56,13 @@ pub fn call_tree(profile: &Profile, direction: Direction, min_us: u64) -> Vec<Tr
             Direction::TopDown => {
                 node.self_weight = members.clone().map(|(stack, _)| own[stack.index()]).sum();
                 let callees = members.flat_map(|(stack, _)| children[stack.index()].iter().copied());
-                push_groups(profile, callees, depth, min_us, &mut pending);
+                push_groups(profile, callees, depth, min_weight, &mut pending);
             }
             Direction::BottomUp => {
                 node.self_weight = if node.depth == 0 { node.total_weight } else { 0 };
-                let callers = members.filter_map(|(stack, time)| Some((profile.stacks[stack].parent?, time)));
-                push_groups(profile, callers, depth, min_us, &mut pending);
+                let callers =
+                    members.filter_map(|(stack, weight)| Some((profile.stacks[stack].parent?, weight)));
+                push_groups(profile, callers, depth, min_weight, &mut pending);
             }
         }
         nodes.push(node);
@@ -73,19 +75,19 @@ fn push_groups(
     profile: &Profile,
     members: impl Iterator<Item = Member>,
     depth: usize,
-    min_us: u64,
+    min_weight: u64,
     pending: &mut Vec<(TreeNode, Vec<Member>)>,
 ) {
     let mut groups = IndexMap::<_, Vec<Member>, FxBuildHasher>::default();
-    for member in members.filter(|&(_, time)| time > 0) {
+    for member in members.filter(|&(_, weight)| weight > 0) {
         groups.entry(profile.leaf(member.0).function).or_default().push(member);
     }
     let first = pending.len();
     for (function, members) in groups {
-        let total_weight = members.iter().map(|(_, time)| time).sum();
+        let total_weight = members.iter().map(|(_, weight)| weight).sum();
         let inlined = members.iter().filter(|(stack, _)| profile.leaf(*stack).inlining.is_some());
-        let inlined = inlined.map(|(_, time)| time).sum::<u64>() > total_weight / 2;
-        if total_weight >= min_us {
+        let inlined = inlined.map(|(_, weight)| weight).sum::<u64>() > total_weight / 2;
+        if total_weight >= min_weight {
             pending.push((TreeNode { function, depth, self_weight: 0, total_weight, inlined }, members));
         }
     }

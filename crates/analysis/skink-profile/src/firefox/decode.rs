@@ -1,4 +1,4 @@
-//! From the file's columns to a [`Profile`], checking every index on the way.
+//! Decodes the file's columns into a [`Profile`], checking every index.
 
 use rustc_hash::FxHashMap;
 
@@ -13,8 +13,8 @@ use crate::{
 
 pub(super) type Result<T> = std::result::Result<T, ReadError>;
 
-/// About 30 years in microseconds, or a petabyte. Neither a time nor all weights of a measure together may pass it, so no
-/// sum can overflow.
+/// About 30 years in microseconds, or a petabyte. No time and no measure's total weight may exceed it, so no sum can
+/// overflow.
 pub(super) const MAX_VALUE: f64 = 1e15;
 
 pub(super) fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {

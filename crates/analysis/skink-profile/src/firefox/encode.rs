@@ -1,3 +1,5 @@
+//! Encodes a [`Profile`] as the Firefox Profiler's columns.
+
 use std::borrow::Cow;
 
 use rustc_hash::FxHashMap;
@@ -15,7 +17,7 @@ use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier}
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
 
-/// Most are borrowed from the profile. Markers' texts are made here.
+/// The string table. Most strings are borrowed from the profile, but markers' texts are built while encoding.
 pub(super) type Strings<'a> = Table<Cow<'a, str>>;
 
 pub fn encode(profile: &Profile) -> impl Serialize {
@@ -248,7 +250,7 @@ fn threads<'a>(
     strings: &mut Strings<'a>,
     schemas: &mut Schemas<'a>,
 ) -> Vec<schema::Thread> {
-    // The Firefox Profiler wants ids to be unique, and `exec` and the kernel both use them again.
+    // The Firefox Profiler needs unique ids, but `exec` keeps them and the kernel reuses them.
     let mut programs = FxHashMap::<u32, Table<&str>>::default();
     let mut uses_of_tid = FxHashMap::<u32, usize>::default();
     let unique =

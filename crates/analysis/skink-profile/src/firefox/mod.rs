@@ -18,7 +18,7 @@ use crate::input::{Input, ReadError};
 /// The Firefox Profiler's `preprocessedProfileVersion` that is written.
 const PROCESSED_VERSION: u32 = 70;
 
-/// The version of the whole file, as Skink reads it. Each older one must go on loading. Version 1 has no measures, thread
+/// The version of Skink's file format. Every older version must keep loading. Version 1 has no measures, thread
 /// states, contexts or typed markers.
 const SKINK_VERSION: u32 = 2;
 

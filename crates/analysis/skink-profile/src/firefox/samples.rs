@@ -1,4 +1,4 @@
-//! Samples, into the file and out of it.
+//! Encodes and decodes the table of samples.
 
 use rustc_hash::FxHashMap;
 

@@ -1,5 +1,5 @@
-//! The file's JSON, with the Firefox Profiler's names. Tables are columns of equal length. A field that
-//! is only written is there for the Firefox Profiler's sake.
+//! The file's JSON schema, with the Firefox Profiler's names. A table is a set of columns of equal length. Fields
+//! that are written but never read exist for the Firefox Profiler.
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -9,7 +9,7 @@ use crate::decisions::Decisions;
 use crate::trace::Trace;
 use crate::{Context, EventLoop, Measure, Run, ThreadState};
 
-/// Enough to tell whether Skink wrote it.
+/// The least that must be parsed to tell whether Skink wrote a file, and in which version.
 #[derive(Deserialize)]
 pub struct Probe {
     pub skink: Option<Version>,
@@ -20,7 +20,7 @@ pub struct Version {
     pub version: u32,
 }
 
-/// The parameters let a file that is being written borrow its largest parts from the profile.
+/// The type parameters let a file that is being written borrow its largest parts from the profile.
 #[derive(Serialize, Deserialize)]
 pub struct File<Own = Skink, Text = String> {
     pub meta: Meta,
@@ -37,7 +37,7 @@ pub struct File<Own = Skink, Text = String> {
 pub struct Skink<D = Decisions, S = crate::Sources, T = Trace> {
     pub version: u32,
     pub run: Run,
-    /// That of each thread's `samples`. It is missing in version 1.
+    /// The measure of each thread's `samples`. It is missing in version 1.
     pub measure: Option<Measure>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub contexts: Vec<Context>,
@@ -153,7 +153,7 @@ pub struct Frames {
     pub subcategory: Vec<usize>,
     pub line: Vec<Option<u32>>,
     pub inline_depth: Vec<u8>,
-    /// For an inlined frame, its host.
+    /// For an inlined frame, the symbol of the function that it was inlined into.
     pub native_symbol: Vec<Option<usize>>,
     #[serde(skip_deserializing)]
     pub lib: Vec<i64>,
@@ -246,7 +246,7 @@ pub struct MarkerData {
     pub fields: IndexMap<String, Value>,
 }
 
-/// A function is a row of `funcTable`.
+/// `function` is a row of `funcTable`.
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub enum TypedMarker {
@@ -268,6 +268,6 @@ pub struct Counter {
 pub struct CounterSamples {
     pub length: usize,
     pub time: Vec<f64>,
-    /// The change since the row before.
+    /// The change since the previous row.
     pub count: Vec<i64>,
 }

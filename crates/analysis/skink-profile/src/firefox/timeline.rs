@@ -1,4 +1,4 @@
-//! Markers and counters, into the file and out of it.
+//! Encodes and decodes markers and counters.
 
 use serde_json::{Value, json};
 
@@ -14,7 +14,7 @@ const PLAIN_SCHEMA: &str = "Event";
 /// Keeps a field's name apart from those that the Firefox Profiler gives a meaning to, such as `cause`.
 const FIELD_PREFIX: &str = "field:";
 
-/// A marker schema for each distinct list of fields, which are names and formats. The first has none.
+/// One marker schema for each distinct list of field names and formats. The first schema has no fields.
 pub struct Schemas<'a>(Table<Vec<(&'a str, &'static str)>>);
 
 impl<'a> Schemas<'a> {
@@ -128,7 +128,7 @@ pub fn decode_markers(
     (0..table.length).map(marker).collect()
 }
 
-/// A counter hangs on its process's main thread, or failing that on any other.
+/// A counter is attached to its process's main thread, or failing that to another thread.
 pub fn encode_counter(counter: &Counter, profile: &Profile) -> schema::Counter {
     let own = profile.threads.iter().enumerate().filter(|(_, thread)| thread.pid == counter.pid);
     let thread = own.min_by_key(|(_, thread)| thread.tid != thread.pid).map_or(0, |(index, _)| index);

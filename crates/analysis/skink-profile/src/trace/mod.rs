@@ -1,5 +1,7 @@
-//! The calls that probes saw. This is saved as it stands, so a field may be added, with a default, but never
-//! renamed or removed. The rows of which there are many are saved as arrays.
+//! The calls that `skink trace` recorded.
+//!
+//! These types are serialized directly into the saved file, so a field may be added, with a default, but never
+//! renamed or removed. The numerous kinds of row are saved as arrays.
 
 mod narrow;
 mod ranking;
@@ -16,15 +18,16 @@ use crate::{Function, Id};
 pub struct Trace {
     /// Whether calls were timed. If they were only counted, the times here are 0 and the profile has samples.
     pub is_timed: bool,
-    /// What has been taken out of the times: the probes' cost, and Skink's other work in the traced threads.
+    /// The overhead that was subtracted from the times: the probes' cost, and Skink's other work in the traced
+    /// threads.
     pub subtracted_ns: u64,
-    /// What was measured for one call, in each kind of code that ran.
+    /// The calibrated overhead of one call, for each kind of code that ran.
     pub call_costs: Vec<CallCost>,
     /// The most calls that the log could hold.
     pub log_limit: u64,
-    /// Calls that are in no count.
+    /// Calls that could not be recorded, and are missing from every count.
     pub lost_calls: u64,
-    /// Files in `node_modules` that were left out.
+    /// The number of files in `node_modules` that were not traced.
     pub untraced_dependencies: u64,
     pub threads: Vec<TracedThread>,
 }
@@ -44,14 +47,14 @@ pub struct TracedThread {
     pub tid: u32,
     pub process: String,
     pub name: String,
-    /// Each function once. These and the edges are exact, whatever the tree and the log leave out.
+    /// One row for each function. These and the edges are exact, even if the tree and the log are incomplete.
     pub functions: Vec<FunctionCalls>,
     pub edges: Vec<Edge>,
     /// The call tree. A path's parent comes before it.
     pub paths: Vec<CallPath>,
-    /// In the order in which they began.
+    /// Individual calls, in the order in which they began.
     pub log: Vec<LoggedCall>,
-    /// When the log ran out of room, since the recording began.
+    /// When the log filled up, relative to the start of the recording.
     pub log_end_ns: Option<u64>,
 }
 
@@ -61,7 +64,7 @@ pub struct FunctionCalls {
     pub function: Id<Function>,
     pub calls: u64,
     pub self_ns: u64,
-    /// A recursion counts once.
+    /// A recursive call's time counts once.
     pub total_ns: u64,
     pub worst_ns: u64,
 }
@@ -97,10 +100,10 @@ rows! {
         self_ns: u64,
     }
 
-    /// A call, or one stretch of a call that is suspended in between.
+    /// A call, or one stretch of a call that is suspended and resumed.
     LoggedCall {
         function: Id<Function>,
-        /// At most one more than that of the entry before it.
+        /// At most one more than the previous entry's depth.
         depth: u32,
         /// Since the recording began.
         start_ns: u64,
@@ -149,7 +152,7 @@ impl Trace {
         })
     }
 
-    /// Whether its paths and depths are as their comments say, and its edges can be added up.
+    /// Whether each path follows its parent, the log's depths nest, and the edges can be summed without overflow.
     pub fn is_consistent(&self) -> bool {
         let mut edges = self.threads.iter().flat_map(|thread| &thread.edges);
         edges.try_fold(0, |sum: u64, edge| sum.checked_add(edge.calls)).is_some()

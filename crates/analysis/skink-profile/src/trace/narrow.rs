@@ -1,4 +1,4 @@
-//! Parts of a trace.
+//! Narrows a traced thread to some functions or to a time range.
 
 use std::ops::Range;
 
@@ -11,7 +11,8 @@ use crate::{Function, Id};
 type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
 
 impl TracedThread {
-    /// Keeps these functions' sums and edges, the paths through them, and their calls with all that those call.
+    /// Keeps the wanted functions' sums and edges, the paths through them, and their logged calls with all nested
+    /// calls.
     pub fn keep_functions(&mut self, is_wanted: impl Fn(Id<Function>) -> bool) {
         self.functions.retain(|row| is_wanted(row.function));
         self.edges.retain(|edge| is_wanted(edge.callee) || edge.caller.is_some_and(&is_wanted));
@@ -24,30 +25,38 @@ impl TracedThread {
         }
         let mut is_kept = is_within.clone();
         for (index, path) in self.paths.iter().enumerate().rev() {
-            path.parent.inspect(|&parent| is_kept[parent as usize] |= is_kept[index]);
+            if let Some(parent) = path.parent {
+                is_kept[parent as usize] |= is_kept[index];
+            }
         }
         let (mut kept, mut new_indexes) = (Vec::new(), Vec::new());
         for (index, path) in self.paths.iter().enumerate() {
             new_indexes.push(kept.len() as u32);
             let parent = path.parent.map(|parent| new_indexes[parent as usize]);
             let self_ns = if is_within[index] { path.self_ns } else { 0 };
-            kept.extend(is_kept[index].then_some(CallPath { parent, self_ns, ..*path }));
+            if is_kept[index] {
+                kept.push(CallPath { parent, self_ns, ..*path });
+            }
         }
         self.paths = kept;
 
         let mut top = None;
         self.log.retain_mut(|call| {
             top = top.filter(|&top| call.depth > top).or(is_wanted(call.function).then_some(call.depth));
-            top.inspect(|top| call.depth -= top).is_some()
+            if let Some(top) = top {
+                call.depth -= top;
+            }
+            top.is_some()
         });
     }
 
-    /// Keeps the calls that begin in this time, and adds them up again. The log must reach to its end.
+    /// Keeps the calls that begin in `time_ns`, and recomputes the sums from them. The log must cover the whole
+    /// range.
     pub fn keep_time(&mut self, time_ns: Range<u64>) {
         self.log_end_ns = None;
         let (mut paths, mut edges) = (Map::<_, (CallPath, i128)>::default(), Map::<_, u64>::default());
         let mut functions = Map::<Id<Function>, FunctionCalls>::default();
-        // Each call under way, with its path if it is kept.
+        // Each open call, with its path if it is kept.
         let mut open: Vec<(Id<Function>, Option<usize>)> = Vec::new();
         let (mut kept_open, mut recursions) =
             (Vec::<usize>::new(), FxHashMap::<Id<Function>, u32>::default());
@@ -64,7 +73,9 @@ impl TracedThread {
             }
             *edges.entry((caller.map(|(caller, _)| caller), function)).or_default() += calls;
             let (parent, duration_ns) = (kept_open.last().copied(), call.duration_ns);
-            parent.inspect(|&parent| paths[parent].1 -= i128::from(duration_ns));
+            if let Some(parent) = parent {
+                paths[parent].1 -= i128::from(duration_ns);
+            }
             let entry = paths.entry((parent, function));
             call.depth = kept_open.len() as u32;
             open.push((function, Some(entry.index())));

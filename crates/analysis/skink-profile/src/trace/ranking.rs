@@ -1,3 +1,5 @@
+//! Sums a trace's calls by function, over all threads.
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -9,7 +11,8 @@ use crate::{Function, Id, Profile};
 #[derive(Clone, Debug, PartialEq)]
 pub struct Ranked {
     pub sums: FunctionCalls,
-    /// Each with its calls of this function, the most first. `None` is no traced function.
+    /// Each caller and its number of calls to this function, most first. `None` means that no traced function was the
+    /// caller.
     pub callers: Vec<(Option<Id<Function>>, u64)>,
 }
 
@@ -19,7 +22,7 @@ impl Ranked {
     }
 }
 
-/// Every function that was entered. If calls were only counted, the times are the samples'.
+/// Returns every function that was entered. If calls were only counted, the times come from the samples.
 pub fn ranking(profile: &Profile) -> IndexMap<Id<Function>, Ranked, FxBuildHasher> {
     let mut rows = IndexMap::default();
     let Some(trace) = &profile.trace else { return rows };

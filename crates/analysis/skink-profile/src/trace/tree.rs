@@ -1,3 +1,5 @@
+//! A trace's call tree, merged over all threads.
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
@@ -14,7 +16,8 @@ pub struct CallNode {
     pub total_ns: u64,
 }
 
-/// The threads' trees as one: the nodes with at least `min_ns`, parents before children and the heaviest sibling first.
+/// Merges the threads' call trees. Returns the nodes with a total of at least `min_ns`, parents before children and
+/// the heaviest sibling first.
 pub fn call_tree(trace: &Trace, min_ns: u64) -> Vec<CallNode> {
     let mut nodes = IndexMap::<(Option<usize>, Id<Function>), CallNode, FxBuildHasher>::default();
     for thread in &trace.threads {
@@ -41,7 +44,9 @@ pub fn call_tree(trace: &Trace, min_ns: u64) -> Vec<CallNode> {
         let total_ns = nodes[index].total_ns.saturating_add(nodes[index].self_ns);
         nodes[index].total_ns = total_ns;
         let parent = nodes.get_index(index).and_then(|(&(parent, _), _)| parent);
-        parent.inspect(|&parent| nodes[parent].total_ns = nodes[parent].total_ns.saturating_add(total_ns));
+        if let Some(parent) = parent {
+            nodes[parent].total_ns = nodes[parent].total_ns.saturating_add(total_ns);
+        }
         if total_ns >= min_ns {
             parent.map_or(&mut pending, |parent| &mut children[parent]).push(index);
         }
