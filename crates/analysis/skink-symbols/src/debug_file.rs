@@ -27,7 +27,7 @@ pub fn find(elf: &Elf, path: &Path) -> Option<CheckedFile> {
     by_build_id(&elf::build_id(elf)).or_else(|| by_link(elf, path))
 }
 
-/// The file in which `dwz` has put what several debug files share.
+/// Finds the supplementary file in which `dwz` has put what several debug files share.
 pub fn find_supplement(elf: &Elf) -> Option<CheckedFile> {
     let (path, id) = elf.gnu_debugaltlink().ok()??;
     let id = elf::hexadecimal(id);
@@ -64,7 +64,7 @@ fn by_link(elf: &Elf, path: &Path) -> Option<CheckedFile> {
         if id.is_empty() {
             (checksum_of(&file).ok()? == checksum).then(|| CheckedFile::new(file, "").ok())?
         } else {
-            // The build id says the same as the checksum, without reading the whole file.
+            // Comparing build ids is as good as the checksum, and does not read the whole file.
             with_build_id(file, &id)
         }
     })

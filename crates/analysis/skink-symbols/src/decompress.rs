@@ -13,17 +13,17 @@ use crate::section::Section;
 /// How much is read from the file at a time.
 const CHUNK_BYTES: u64 = 64 << 10;
 
-/// All of a section, whether or not it is compressed.
+/// Returns a section's whole content, decompressed if necessary.
 pub fn content(section: &Section) -> io::Result<Rc<[u8]>> {
     let mut content = Rc::from_iter(std::iter::repeat_n(0, section.bytes() as usize));
     Decompressor::new().fill(section, Rc::make_mut(&mut content), section.bytes())?;
     Ok(content)
 }
 
-/// The start of a section, which grows as more of it is needed.
+/// The decompressed start of a section, which grows as more of it is needed.
 pub struct Prefix {
     decompressor: Decompressor,
-    /// As long as the section. Its pages are not resident until they are written.
+    /// This is as long as the section, but its pages are not resident until they are written.
     buffer: Vec<u8>,
 }
 

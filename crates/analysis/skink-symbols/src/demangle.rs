@@ -1,10 +1,10 @@
 use cpp_demangle::{DemangleOptions, Symbol};
 
-/// A function's name as its author wrote it. The parts and copies that a compiler makes of it
-/// (`.cold`, `.constprop.0`) get the same name; hashes, parameters and symbol versions are left out.
+/// Returns a function's name as its author wrote it. The parts and clones that a compiler makes (`.cold`,
+/// `.constprop.0`) get the same name. Hashes, parameters and symbol versions are left out.
 pub fn demangle(symbol: &str) -> String {
     let symbol = symbol.split('@').next().filter(|name| !name.is_empty()).unwrap_or(symbol);
-    // glibc's name for its own functions, when it calls them itself.
+    // glibc uses this prefix for internal calls to its own functions.
     let symbol = symbol.strip_prefix("__GI_").unwrap_or(symbol);
     if let Some(name) = rust(symbol) {
         return name;

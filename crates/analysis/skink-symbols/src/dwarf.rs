@@ -7,10 +7,10 @@ use crate::NativeFrame;
 use crate::demangle::demangle;
 use crate::units::Reader;
 
-/// From an inlined copy to its original, to that one's declaration, with room to spare.
+/// Enough to follow an inlined copy to its abstract origin and then to its declaration, with room to spare.
 const MAX_REFERENCES: usize = 8;
 
-/// Outermost first. A name is empty if DWARF has none.
+/// Returns the frames at `address`, outermost first. A name is empty if DWARF has none.
 pub fn frames_at(context: &Context<Reader>, address: u64) -> Vec<NativeFrame> {
     let Ok(mut found) = context.find_frames(address).skip_all_loads() else { return Vec::new() };
     let unit = context.find_dwarf_and_unit(address).skip_all_loads();
@@ -32,7 +32,8 @@ pub fn frames_at(context: &Context<Reader>, address: u64) -> Vec<NativeFrame> {
     frames
 }
 
-/// A function's file and line. They are the same for each inlined copy, which is what merges those.
+/// Returns the file and line of a function's declaration. They are the same for all its inlined copies, which lets
+/// those merge.
 fn declaration((unit, mut offset): (UnitRef<Reader>, UnitOffset)) -> (Option<String>, Option<u32>) {
     let (mut file, mut line) = (None, None);
     let mut other_unit = None;
@@ -74,7 +75,7 @@ fn unit_containing(
     None
 }
 
-/// Joined as `addr2line` joins them, so that the two can be compared.
+/// Joins the path as `addr2line` does, so that the two can be compared.
 fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<String> {
     let header = unit.line_program.as_ref()?.header();
     let file = header.file(index)?;
@@ -91,7 +92,7 @@ fn file_path(unit: UnitRef<Reader>, index: u64) -> Option<String> {
     path.into_os_string().into_string().ok()
 }
 
-/// Without `.` and `..`, so that a header has one name whichever folder it was included from.
+/// Removes `.` and `..`, so that a header has one name whichever folder it was included from.
 fn tidy(path: &str) -> String {
     let mut parts: Vec<&str> = Vec::new();
     for (index, part) in path.split('/').enumerate() {

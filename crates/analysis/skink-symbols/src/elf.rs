@@ -8,7 +8,7 @@ use object::elf::{FileHeader64, SHT_DYNSYM, SHT_SYMTAB, Sym64};
 use object::read::elf::{ElfFile64, FileHeader, SectionHeader};
 use object::{Endianness, Object, ObjectSection, ReadCache, ReadRef, SymbolIndex};
 
-/// Its symbol tables appear to be empty: see [`Cache`].
+/// A parsed ELF file. Its symbol tables appear to be empty: see [`Cache`].
 pub type Elf<'a> = ElfFile64<'a, Endianness, &'a Cache>;
 
 /// The pieces of a file that have been read.

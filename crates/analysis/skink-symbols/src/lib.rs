@@ -1,4 +1,11 @@
-//! Native names, lines and inlined functions, looked up on a thread of their own, or else when they are needed.
+//! Symbolizes native addresses: finds their function names, source lines and inlined functions in ELF and DWARF.
+//!
+//! A [`Symbolizer`] works on a background thread while the target runs, so that little is left to do when it exits.
+//! Inside a profiled process it defers the work until a profile is built. It reads only the parts of a file that
+//! samples need, and gives a warning instead of a wrong name if the file has changed.
+//!
+//! Register each library with [`Symbolizer::add`], request addresses with [`Symbolizer::look_up`], and call
+//! [`Symbolizer::wait`] before reading results with [`Symbolizer::frames_at`].
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
@@ -24,7 +31,7 @@ use self::library::Source;
 pub use self::library::{is_vdso, open};
 use self::worker::{Answers, Request, Worker};
 
-/// An address in a library's own terms.
+/// A virtual address as the library's ELF file has it, without the load bias.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct NativeAddress {
     pub library: Id<Library>,
@@ -41,7 +48,8 @@ pub struct NativeFrame {
     pub line: Option<u32>,
 }
 
-/// It remembers every answer, so it grows with the distinct libraries and addresses that have been sampled.
+/// Resolves native addresses. It caches every result, so it grows with the distinct libraries and addresses that have
+/// been sampled.
 pub struct Symbolizer {
     pub libraries: Table<Library>,
     addresses: Table<NativeAddress>,
@@ -50,7 +58,7 @@ pub struct Symbolizer {
 }
 
 impl Symbolizer {
-    /// If it defers, it has no thread and opens no file until it is waited for.
+    /// With `defers`, the symbolizer starts no thread and opens no file until [`wait`](Self::wait) is called.
     pub fn new(defers: bool) -> Self {
         let (libraries, addresses, known) = Default::default();
         Symbolizer { libraries, addresses, known, worker: Worker::new(defers) }
@@ -75,7 +83,7 @@ impl Symbolizer {
         }
     }
 
-    /// Waits for all that has been asked, and returns warnings.
+    /// Waits for all requested lookups, and returns all warnings so far.
     pub fn wait(&mut self) -> Vec<String> {
         let Some(Answers { frames, warnings }) = self.worker.answers() else {
             return vec!["Native names are missing: reading a library's symbols failed.".to_owned()];
@@ -85,7 +93,7 @@ impl Symbolizer {
         self.known.warnings.clone()
     }
 
-    /// Outermost first.
+    /// Returns the frames at `address`, outermost first, or `None` if its lookup has not been waited for.
     pub fn frames_at(&self, address: NativeAddress) -> Option<&[NativeFrame]> {
         self.known.frames.get(self.addresses.find(&address)?.index()).map(|frames| &frames[..])
     }
@@ -102,7 +110,7 @@ impl NativeFrame {
     }
 }
 
-/// The function at each address, in a library's own terms, as samples would name it; and warnings.
+/// Returns the function at each library address, named as samples would name it, and any warnings.
 pub fn functions_at<'a>(
     addresses: impl Iterator<Item = &'a (Library, u64)>,
     profile: &mut Profile,

@@ -1,4 +1,4 @@
-//! All that is known about one library's code.
+//! The symbols and debug information of one library.
 
 use std::fs::File;
 use std::io::{self, Seek, Write};
@@ -20,10 +20,11 @@ use crate::{NativeFrame, debug_file, dwarf};
 /// The vDSO is two pages on most machines.
 const MAX_VDSO_BYTES: usize = 128 << 10;
 
-/// The tables of a file up to this size are copied at once. That costs little, and they survive its being overwritten.
+/// The tables of a file up to this size are copied immediately. That is cheap, and they stay valid if the file is
+/// overwritten.
 pub const MAX_COPIED_FILE_BYTES: u64 = 256 << 10;
 
-/// Its addresses count from its start, since qemu rewrites those in the image for each process.
+/// The vDSO's addresses count from its start, because qemu rewrites the addresses in its ELF image for each process.
 pub fn is_vdso(library: &Library) -> bool {
     !library.path.contains('/')
 }
@@ -55,7 +56,7 @@ fn copy_of_vdso() -> io::Result<File> {
 /// Where a library's symbols will be read from.
 pub enum Source {
     Open(CheckedFile),
-    /// The file is opened when it is first needed. This process has it loaded at `start`.
+    /// The file is opened when it is first needed. Process `pid` has it loaded at `start`.
     Loaded {
         pid: u32,
         start: u64,
@@ -69,7 +70,7 @@ impl Source {
 }
 
 struct Tables {
-    /// What the file calls address 0.
+    /// The ELF address that corresponds to address 0 in a lookup. It is non-zero only for the vDSO.
     origin: u64,
     symbols: SymbolTable,
     units: Units,
@@ -79,11 +80,11 @@ struct Tables {
 enum State {
     Unread(Source),
     Read(Box<Tables>),
-    /// With the cause, until a warning has given it.
+    /// The cause is kept until a warning has reported it.
     Failed(Option<io::Error>),
 }
 
-/// It reads nothing of a large file until a sample lands in it.
+/// One library's symbols. Nothing is read from a large file until a sample lands in it.
 pub struct LibrarySymbols {
     library: Library,
     state: State,
@@ -117,7 +118,7 @@ impl LibrarySymbols {
         });
     }
 
-    /// Frees what has not been needed lately, and can be read again.
+    /// Frees what has not been needed recently and can be read again.
     pub fn shrink(&mut self, now: Instant) {
         if let State::Read(tables) = &mut self.state {
             tables.units.shrink(now);
@@ -139,7 +140,7 @@ impl LibrarySymbols {
         vec![NativeFrame { name: name_by_offset(&self.library, address), ..Default::default() }]
     }
 
-    /// Reads the tables if need be. After any error, the library has none.
+    /// Reads the tables if necessary, and runs `action` on them. After any error, the library has no tables for good.
     fn with_tables<T>(&mut self, action: impl FnOnce(&mut Tables, &Library) -> io::Result<T>) -> Option<T> {
         let tables = match std::mem::replace(&mut self.state, State::Failed(None)) {
             State::Unread(source) => Tables::read(&self.library, source).map(Box::new),

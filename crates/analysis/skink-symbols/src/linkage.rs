@@ -1,4 +1,4 @@
-//! Names that only a file's instructions give: those of its PLT stubs, and `main` in a stripped program.
+//! Recovers names from a file's instructions: those of its PLT stubs, and `main` in a stripped program.
 
 use std::ops::Range;
 
@@ -65,13 +65,13 @@ impl Memory for Table<'_> {
     }
 }
 
-/// A program's entry point hands that address to libc.
+/// Finds `main` in the program's entry point, which passes its address to libc.
 pub fn main_address(elf: &Elf) -> Option<u64> {
     elf.section_by_name(".interp")?;
     Host::main_address(elf.entry(), &mut Loaded::new(elf)?)
 }
 
-/// They have no symbols, but each jumps through a slot that a relocation names.
+/// Finds the PLT stubs. They have no symbols, but each jumps through a GOT slot that a relocation names.
 pub fn stubs(elf: &Elf) -> Vec<Stub> {
     let slots: FxHashMap<_, _> = (Loaded::new(elf).and(elf.dynamic_relocations()).into_iter().flatten())
         .filter_map(|(slot, relocation)| match relocation.target() {
@@ -83,7 +83,7 @@ pub fn stubs(elf: &Elf) -> Vec<Stub> {
     for section in [".plt", ".plt.sec", ".plt.got"].into_iter().filter_map(|name| elf.section_by_name(name)) {
         let mut table = Table { address: section.address(), bytes: section.data().unwrap_or_default() };
         let end = table.address.saturating_add(table.bytes.len() as u64);
-        // Stubs have 8, 16 or 24 bytes, and each ends where the next that has another slot begins.
+        // A stub has 8, 16 or 24 bytes, and ends where the next one with a different slot begins.
         let mut found: Vec<_> = (table.address..end)
             .step_by(8)
             .filter_map(|start| Some((start, Host::linkage_slot(start, &mut table)?)))

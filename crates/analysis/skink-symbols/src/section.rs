@@ -18,7 +18,7 @@ use crate::elf::{self, Cache, Elf};
 /// The limit of DEFLATE, and far beyond what any compressor achieves on DWARF.
 const MAX_COMPRESSION_RATIO: u64 = 1032;
 
-/// What changes when a file is written to.
+/// The metadata that changes when a file is written to.
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct Version {
     bytes: u64,
@@ -56,7 +56,7 @@ impl CheckedFile {
         self.version.get().bytes
     }
 
-    /// For parsing. Call [`Self::check`] before trusting what was parsed.
+    /// Returns a reader for parsing. Call [`Self::check`] before trusting what was parsed.
     pub fn cache(&self) -> Cache {
         Cache::new(Arc::clone(&self.file))
     }
@@ -131,7 +131,7 @@ impl Section {
         self.range.format != CompressionFormat::None
     }
 
-    /// Its size once it is decompressed.
+    /// Returns the decompressed size.
     pub fn bytes(&self) -> u64 {
         self.range.uncompressed_size
     }
@@ -146,7 +146,7 @@ impl Section {
         }
     }
 
-    /// Copies it into memory, so that it no longer needs the file.
+    /// Copies the section into memory, so that it no longer needs the file.
     pub fn detach(&mut self) -> io::Result<()> {
         if let Storage::File(_) = self.storage {
             self.storage = Storage::Copied(self.read(0, u64::MAX)?.into_owned());

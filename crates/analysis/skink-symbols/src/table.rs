@@ -52,15 +52,15 @@ impl Entry {
 
 #[derive(Default)]
 pub struct SymbolTable {
-    /// By start. Aliases lie side by side.
+    /// Sorted by start address, so aliases are adjacent.
     entries: Vec<Entry>,
     names: Section,
-    /// By a function's start, and how many of its aliases cover the address.
+    /// Cached results, keyed by a function's start and by how many of its aliases cover the address.
     found: FxHashMap<(u64, usize), Symbol>,
-    /// By start.
+    /// Sorted by start address.
     stubs: Vec<linkage::Stub>,
     stub_names: Section,
-    /// The functions of a stripped program whose starts its entry point gives away.
+    /// The functions of a stripped program whose start addresses were inferred from its entry point.
     inferred: Vec<(u64, &'static str)>,
     /// `.eh_frame_hdr` and `.eh_frame`, each with its address, if the file is stripped.
     unwind_tables: Option<[(u64, Vec<u8>); 2]>,
@@ -113,14 +113,14 @@ impl SymbolTable {
         let before = &self.entries[..self.entries.partition_point(|entry| entry.start <= address)];
         let Some(&Entry { start, .. }) = before.last() else { return Vec::new() };
         let covers = |entry: &&Entry| match entry.size() {
-            // Assembly often gives no size. The symbol holds unless CFI shows that another function began.
+            // Assembly often gives no size. The symbol applies unless CFI shows that another function has begun.
             0 => self.cfi_start(address).is_none_or(|other| other <= start),
             size => address - start < size,
         };
         before.iter().rev().take_while(|entry| entry.start == start).filter(covers).collect()
     }
 
-    /// The name that a caller would have written. It is empty if no alias has one.
+    /// Picks the alias that a caller would have written. The name is empty if no alias has one.
     fn best_of(&self, aliases: &[&Entry]) -> io::Result<Symbol> {
         let mut ranked = Vec::new();
         for entry in aliases {
@@ -134,7 +134,8 @@ impl SymbolTable {
         Ok(Symbol { name: demangle(&String::from_utf8_lossy(&name)), is_exported: !is_local })
     }
 
-    /// The same for every address of a nameless function, if CFI shows where that begins.
+    /// Returns the start of the function that contains `address` if it has CFI, or else `address`. This groups the
+    /// samples of a function without a name.
     pub fn function_start(&self, address: u64) -> u64 {
         self.cfi_start(address).unwrap_or(address)
     }
@@ -163,7 +164,7 @@ fn sections(file: &Rc<CheckedFile>, elf: &Elf, table: &ElfSymbols) -> Option<(Se
     section(table.section()).zip(section(table.string_section()))
 }
 
-/// The table's functions, by start.
+/// Returns the table's functions, sorted by start address.
 fn index(symbols: &Section, endian: Endianness) -> io::Result<Vec<Entry>> {
     const READ_BYTES: u64 = SYMBOLS_PER_READ * SYMBOL_BYTES;
     let is_code = |symbol: &&ElfSymbol| {
@@ -190,7 +191,7 @@ fn index(symbols: &Section, endian: Endianness) -> io::Result<Vec<Entry>> {
     Ok(entries)
 }
 
-/// It is empty if it does not end within the string table.
+/// Reads a name from the string table. It is empty if it does not end within the table.
 fn name_at(names: &Section, offset: u32) -> io::Result<Vec<u8>> {
     let mut wanted = NAME_READ_BYTES;
     loop {

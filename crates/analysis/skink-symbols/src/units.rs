@@ -79,7 +79,7 @@ fn reader(bytes: impl Into<Rc<[u8]>>) -> Reader {
 struct Index {
     /// Each range of code, by start, with its unit's offset in `.debug_info`.
     ranges: Vec<(Range<u64>, u64)>,
-    /// The greatest end of the ranges up to each one. Ranges overlap where the linker has merged functions.
+    /// For each index, the greatest end of the ranges up to it. Ranges overlap where the linker has merged functions.
     max_ends: Vec<u64>,
 }
 
@@ -95,7 +95,7 @@ impl Index {
         }
     }
 
-    /// In the order of the file.
+    /// Returns the offsets of the units that cover `address`, in file order.
     fn units_at(&self, address: u64) -> Vec<u64> {
         let first = self.max_ends.partition_point(|&end| end <= address);
         let candidates = self.ranges[first..].iter().take_while(|(range, _)| range.start <= address);
@@ -119,7 +119,8 @@ pub struct Units {
     /// Whether the units that `.debug_aranges` leaves out have been indexed.
     is_index_complete: bool,
     contexts: FxHashMap<u64, Option<Context<Reader>>>,
-    /// Once it is set, it serves every address. The inner `None` is for DWARF that cannot be parsed.
+    /// The context for the whole file. Once it is set, it serves every address. The inner `None` is for DWARF that
+    /// cannot be parsed.
     whole: Option<Option<Context<Reader>>>,
 }
 
@@ -181,7 +182,7 @@ impl Units {
         Ok(index)
     }
 
-    /// Clang writes no `.debug_aranges` unless it is asked to.
+    /// Scans the units that `.debug_aranges` does not list. Clang writes no such section by default.
     fn ranges_of_units_not_in(&mut self, index: &Index) -> io::Result<Vec<(Range<u64>, u64)>> {
         let listed: FxHashSet<_> = index.ranges.iter().map(|&(_, unit)| unit).collect();
         let (mut offset, mut found) = (0, Vec::new());

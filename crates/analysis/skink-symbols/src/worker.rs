@@ -1,4 +1,4 @@
-//! Answers look-ups: on a thread of its own while the target runs, or else when the answers are needed.
+//! Performs lookups, either on a background thread while the target runs, or deferred until the results are needed.
 
 use std::cell::LazyCell;
 use std::collections::VecDeque;
@@ -15,11 +15,12 @@ use crate::library::{LibrarySymbols, Source};
 use crate::units::RETENTION;
 use crate::{NativeAddress, NativeFrame};
 
-/// The libraries that may keep their files open, at up to three descriptors each. Those used least recently have
+/// How many libraries may keep their files open, at up to three descriptors each. The least recently used ones have
 /// their tables copied instead.
 pub const MAX_OPEN_LIBRARIES: usize = 32;
 
-/// After its first request, the thread waits this long for the rest of a drain's, so that each need not wake it.
+/// After a first lookup request, the thread waits this long for the rest of the batch, so that each request need not
+/// wake it.
 const GATHERING: Duration = Duration::from_micros(500);
 
 #[derive(Default)]
@@ -40,7 +41,7 @@ pub struct Reader {
     libraries: Vec<LibrarySymbols>,
     /// Indexes of the libraries whose files are open, the most recently used last.
     open: VecDeque<usize>,
-    /// Without line numbers, all of a function's addresses have the same frames.
+    /// Interned results. Without line numbers, all of a function's addresses have the same frames.
     distinct: FxHashSet<Arc<[NativeFrame]>>,
     unreported: Answers,
 }
@@ -117,7 +118,8 @@ impl Background {
 }
 
 pub enum Worker {
-    /// It starts after the target has: a process's first thread changes signals that its children inherit.
+    /// The thread starts lazily, after the target, because a process's first new thread changes signal state that its
+    /// children inherit.
     Thread(LazyCell<Background>),
     Deferred(Vec<Request>, Reader),
 }
@@ -149,7 +151,7 @@ impl Worker {
             }
             Worker::Deferred(requests, reader) => {
                 let answers = requests.drain(..).find_map(|request| reader.serve(request));
-                // The process is the target's, which must find no descriptor that it did not open.
+                // This runs in the target's process, which must not find a descriptor that it did not open.
                 reader.close_all_but(0);
                 answers
             }
