@@ -14,9 +14,9 @@ use crate::tokens;
 
 /// A run of this many tokens that occurs once in each text is taken to be the same code.
 const ANCHOR_TOKENS: usize = 10;
-/// Anchors are looked for where the table of scores would be larger than this,
+/// Anchors are searched for if the table of scores would have more cells than this.
 const SMALL_TABLE: usize = 1 << 12;
-/// and without any, a part that needs a larger table than this stays unmatched.
+/// A part without anchors stays unmatched if its table would have more cells than this.
 const MAX_TABLE: usize = 1 << 22;
 const MAX_ANCHOR_DEPTH: u32 = 8;
 
@@ -40,11 +40,11 @@ struct Sequence {
     /// Equal tokens have equal symbols.
     symbols: Vec<u32>,
     positions: Vec<(u32, u32)>,
-    /// Whether each is a word that the tools would not have added.
+    /// Whether each token is a word that the tools would not have added.
     is_authors: Vec<bool>,
-    /// Whether each is a name that the tools made up.
+    /// Whether each token is a name that the tools made up.
     is_generated: Vec<bool>,
-    /// Whether each is the first in its line. One more entry stands for the end of the text.
+    /// Whether each token is the first in its line. One more entry stands for the end of the text.
     begins_line: Vec<bool>,
 }
 
@@ -110,7 +110,7 @@ impl Sequence {
         sequence
     }
 
-    /// Each run of tokens in the range, with its start unless it occurs more than once.
+    /// Maps each run of tokens in the range to its start, or to `None` if it occurs more than once.
     fn runs(&self, range: Range<usize>) -> FxHashMap<&[u32], Option<usize>> {
         let mut runs = FxHashMap::default();
         for (start, run) in (range.start..).zip(self.symbols[range].windows(ANCHOR_TOKENS)) {
@@ -123,7 +123,7 @@ impl Sequence {
 struct Aligner<'a> {
     generated: &'a Sequence,
     original: &'a Sequence,
-    /// For each generated token, the original one.
+    /// For each generated token, the index of the matching original token.
     partners: Vec<Option<usize>>,
 }
 
@@ -147,7 +147,7 @@ impl Aligner<'_> {
         self.align(start.0..generated.end, start.1..original.end, depth + 1);
     }
 
-    /// The middle tokens of the longest series of unique runs that is in the same order in both texts.
+    /// Returns the middle tokens of the longest series of unique runs that has the same order in both texts.
     fn anchors(&self, generated: Range<usize>, original: Range<usize>) -> Vec<(usize, usize)> {
         let in_original = self.original.runs(original);
         let middles = |(run, start): (&[u32], Option<usize>)| {

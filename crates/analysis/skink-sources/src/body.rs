@@ -17,9 +17,10 @@ const WRAPPERS: [(&str, &str); 3] = [
 
 pub struct Body<'a> {
     pub text: Rc<Text<'a>>,
-    /// How many lines the engine counts before the text's first.
+    /// How many lines the engine counts before the text's first line.
     pub line_offset: u32,
-    /// How many columns it counts before the text's first, and how many of those are the wrapper's.
+    /// How many columns the engine counts before the text's first column. `wrapper_columns` of them are the
+    /// wrapper's.
     column_offset: u32,
     wrapper_columns: u32,
     /// Whether the engine gives the wrapper the position of the text's start.
@@ -67,7 +68,7 @@ impl<'a> Body<'a> {
         (line + self.line_offset + 1, column + if line == 0 { self.column_offset + 1 } else { 1 })
     }
 
-    /// The engine's column without the wrapper's share of it.
+    /// Returns the engine's column, less the wrapper's width.
     pub fn unshifted(&self, line: Option<u32>, column: Option<u32>) -> Option<u32> {
         let shift = if line == Some(self.line_offset + 1) { self.wrapper_columns } else { 0 };
         column.map(|column| if column > shift { column - shift } else { column.min(1) })
@@ -77,7 +78,7 @@ impl<'a> Body<'a> {
         self.wrapper_columns > 0
     }
 
-    /// Whether a function that the engine places here is the wrapper.
+    /// Whether the function that the engine locates here is the wrapper.
     pub fn is_wrapper(&self, line: u32, column: u32) -> bool {
         if self.has_hidden_wrapper {
             return (line, column) <= (1, 1);
@@ -86,7 +87,7 @@ impl<'a> Body<'a> {
     }
 }
 
-/// In bytes. A byte order mark counts as a wrapper too.
+/// Returns the wrapper's length in bytes. A byte order mark counts as a wrapper too.
 fn wrapper_length(script: &ScriptText) -> usize {
     let text = &*script.text;
     let length = |&(start, end): &(&str, &str)| {

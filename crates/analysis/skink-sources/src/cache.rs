@@ -7,10 +7,11 @@ use rustc_hash::FxHashMap;
 use crate::mapping::DecodedMap;
 use crate::script_text::ScriptText;
 
-/// It holds a map for as long as the caller holds that script's text. So it suits a recording that saves many profiles.
+/// Retains a script's decoded map for as long as the caller keeps that script's text alive. It is meant for
+/// recordings that save many profiles.
 #[derive(Default)]
 pub struct MapCache {
-    /// By the address of the text. The weak reference keeps that address from being used again.
+    /// Keyed by the address of the text. The weak reference keeps that address from being reused.
     maps: FxHashMap<*const ScriptText, (Weak<ScriptText>, Rc<DecodedMap>)>,
 }
 

@@ -45,8 +45,8 @@ pub fn is_unmodified(path: &Path, since: SystemTime) -> bool {
         && fs::metadata(path).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
 }
 
-/// For a script of which only the start has arrived. Returns the whole text if an unmodified file has that start and the
-/// script's length in UTF-16 units.
+/// Completes a script of which only the start has arrived. Returns the whole text if an unmodified file has that
+/// start and the script's length in UTF-16 units.
 pub fn rest_from_file(script: &ScriptText, units: u32) -> Option<String> {
     let path = file_of(script).filter(|path| is_unmodified(path, loading_began(script)))?;
     // A unit takes from one to three bytes.
@@ -81,8 +81,8 @@ pub fn compare(script: &ScriptText, body: &Body, path: &Path) -> Option<Comparis
     })
 }
 
-/// This is the usual case, and the file may be large. A loader that moved any line would hardly keep both the length and
-/// pieces all over the file, so an unmodified file is only compared in those.
+/// A fast check for the usual case, in which the file may be large. An unmodified file is compared only by its length
+/// and some evenly spaced pieces, since a loader that moved any line would hardly preserve those.
 fn has_contents(path: &Path, contents: &[u8], loading_began: SystemTime) -> bool {
     const PIECE_BYTES: usize = 16 << 10;
     const SAMPLED_PIECES: usize = 16;

@@ -17,7 +17,7 @@ pub fn written_function(text: &str, offset: usize) -> Option<usize> {
     std::iter::successors(enclosing(text, offset), |&offset| enclosing(text, offset)).last()
 }
 
-/// The function that does nothing but pass the one at `offset` to a helper.
+/// Returns the offset of the function that does nothing but pass the one at `offset` to a helper.
 fn enclosing(text: &str, offset: usize) -> Option<usize> {
     let mut before = tokens::before(text, offset).peekable();
     before.next_if(|token| token.is_word() && token.text != "function");

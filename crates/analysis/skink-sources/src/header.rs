@@ -1,4 +1,4 @@
-//! Reads a function's name from the text around its parameters, by the rules that JavaScript names functions by.
+//! Reads a function's name from the text around its parameters, following JavaScript's naming rules.
 
 use crate::tokens::{self, Token, matching};
 
@@ -36,7 +36,7 @@ pub fn function_name(text: &str, offset: usize) -> Option<String> {
     assigned_name(text, before).map(str::to_owned)
 }
 
-/// The same, but as V8 infers it: `Till.prototype.total = function () {}` is `Till.total`.
+/// Like [`function_name`], but as V8 infers it: `Till.prototype.total = function () {}` is `Till.total`.
 pub fn inferred_name(text: &str, offset: usize) -> Option<String> {
     let mut name = function_name(text, offset)?;
     let mut before = tokens::before(text, offset).skip_while(|token| ["*", "function"].contains(&token.text));

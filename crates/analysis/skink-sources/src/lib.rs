@@ -1,9 +1,9 @@
-//! Applies source maps to a profile, and saves in it the lines of source that explaining it will need.
+//! Applies source maps to a profile, and saves in it the source lines that `skink explain` will need.
 //!
-//! A recording names each function by its place in the script that ran, which may be a bundle or a compiler's output. The
-//! caller passes those scripts' texts. `script` decides what each script's positions mean, from its text, its file and its
-//! source map. `placement` turns that into a file, a name and a line for each function, and `rewrite` puts those in the
-//! profile. Only files are read, never the network.
+//! A recording identifies each function by its location in the script that ran, which may be a bundle or a compiler's
+//! output. The caller passes those scripts' texts. `script` decides what each script's positions mean, from its text,
+//! its file and its source map. `placement` turns that into a file, a name and a line for each function, and
+//! `rewrite` puts those in the profile. The crate reads only files, and never uses the network.
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]

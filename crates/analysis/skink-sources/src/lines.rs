@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-/// Where each of JavaScript's line endings is, in bytes.
+/// Yields the byte range of each line ending that JavaScript recognizes.
 fn line_endings(text: &str) -> impl Iterator<Item = Range<usize>> {
     // 0xe2 begins U+2028 and U+2029.
     memchr::memchr3_iter(b'\n', b'\r', 0xe2, text.as_bytes()).filter_map(|index| {

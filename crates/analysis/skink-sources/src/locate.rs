@@ -1,4 +1,4 @@
-//! Finds a script's map, and the files that the map names. URLs are read as ECMA-426 says.
+//! Finds a script's source map, and the files that the map names. URLs are resolved as ECMA-426 specifies.
 
 use std::path::{Component, Path, PathBuf};
 
@@ -15,7 +15,8 @@ pub struct MapFile {
     pub path: Option<PathBuf>,
 }
 
-/// The URL in the last such comment, if only comments follow it. So one inside a string does not count.
+/// Returns the URL in the last `sourceMappingURL` comment, if only comments follow it. So one inside a string does
+/// not count.
 pub fn reference(script: &str) -> Option<&str> {
     for line in script.lines().rev().map(str::trim) {
         if let Some((before, url)) = line.rsplit_once("sourceMappingURL=")
@@ -71,8 +72,8 @@ pub fn read(url: &str, folder: Option<&Path>, owners: Owners) -> Result<MapFile,
     Ok(MapFile { json, path: Some(path) })
 }
 
-/// A path, unless the source is a URL that stands for no file here. `folders` are the map's own, and then any others
-/// that may be in a webpack project.
+/// Resolves a map's source to a path, or returns its URL if that names no local file. `folders` are the map's own,
+/// followed by any others that may be in a webpack project.
 pub fn source_file(source: &str, root: &str, folders: &[PathBuf]) -> String {
     let url = if root.is_empty() || has_scheme(source) || source.starts_with('/') {
         source.to_owned()
@@ -104,7 +105,7 @@ pub fn webpack_files(url: &str, folders: &[PathBuf]) -> impl Iterator<Item = Pat
         .filter(|path| path.is_file())
 }
 
-/// Many tools write a path where a URL belongs. So the text is taken as it stands if only that names a file.
+/// Many tools write a path where a URL belongs. So the text is used undecoded if only that form names a file.
 fn path_of(url: &str, folder: Option<&Path>) -> Option<PathBuf> {
     if url.starts_with("file://") {
         return Some(normalized(Path::new(&script_path(url))));

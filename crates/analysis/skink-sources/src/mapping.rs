@@ -1,4 +1,4 @@
-//! One script's map: where a generated position came from.
+//! One script's source map, which gives the original position for a generated one.
 
 use std::cell::OnceCell;
 use std::path::{Path, PathBuf};
@@ -13,7 +13,8 @@ use crate::disk::is_unmodified;
 use crate::locate::source_file;
 use crate::text::Text;
 
-/// Without a column, a longer line could be from anywhere.
+/// A position without a column is not mapped in a line longer than this, which could come from anywhere in the
+/// source.
 const LONGEST_PLAIN_LINE: usize = 500;
 
 pub struct Mapping<'a> {
@@ -21,7 +22,7 @@ pub struct Mapping<'a> {
     pub decoded: Rc<DecodedMap>,
 }
 
-/// The part of a mapping that takes time to make, and that later profiles of the same script can use again.
+/// The part of a mapping that is expensive to build, and that later profiles of the same script can reuse.
 pub struct DecodedMap {
     /// It is `None` if the tokens come from aligning the text with its file.
     map: Option<(SourceMap<'static>, SourceSearch)>,
@@ -38,14 +39,14 @@ pub struct SourceSearch {
     pub unmodified_since: SystemTime,
 }
 
-/// A bundle has thousands, so each is only looked for when a position leads to it.
+/// One source of a map. A bundle has thousands, so each is resolved only when a position leads to it.
 #[derive(Default)]
 struct Source {
     file: OnceCell<Option<String>>,
     text: OnceCell<Option<Rc<Text<'static>>>>,
 }
 
-/// Lines and columns count from 0.
+/// A position in an original source. Lines and columns count from 0.
 #[derive(Clone, Copy)]
 pub struct Original<'a> {
     pub file: &'a str,
@@ -78,7 +79,7 @@ fn aligned_token(tokens: &[Token], column: Option<u32>) -> Option<&Token> {
 impl<'a> Mapping<'a> {
     /// An error continues the sentence "The source map of FILE".
     pub fn decode(generated: Rc<Text<'a>>, json: &str, search: SourceSearch) -> Result<Self, String> {
-        // Some servers want a first line that keeps it from being run.
+        // Some servers prepend a line that keeps the map from being run as a script.
         let json = json.trim_start_matches('\u{feff}');
         let json =
             if json.starts_with(")]}'") { json.split_once('\n').map_or("", |(_, rest)| rest) } else { json };
@@ -126,7 +127,7 @@ impl<'a> Mapping<'a> {
         self.of_token(token?)
     }
 
-    /// By a mapping that begins exactly there.
+    /// Returns the original position of a mapping that begins exactly at `offset`.
     pub fn exact(&self, offset: usize) -> Option<Original<'_>> {
         let wanted = self.generated.position(offset);
         let own =

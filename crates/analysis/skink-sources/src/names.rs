@@ -1,5 +1,7 @@
-//! A function's original name. A map names identifiers and not functions, so this finds the identifier that the engine
-//! took the name from, and asks the map about that. Where that fails the name stays: a wrong one would be worse.
+//! Recovers a function's original name.
+//!
+//! A source map names identifiers and not functions, so this finds the identifier from which the engine took the
+//! name, and looks that up in the map. If that fails, the generated name is kept, since a wrong one would be worse.
 
 use skink_profile::notes::ANONYMOUS;
 
@@ -7,13 +9,13 @@ use crate::header::{DECLARATORS, MODIFIERS, class_of_constructor, function_name}
 use crate::mapping::{Mapping, Original};
 use crate::tokens::{self, Token, is_in_word, words_before};
 
-/// How many bytes before a function its name may be, and its class's.
+/// How many bytes before a function to search for its name, and for its class's name.
 const NAME_REACH: usize = 200;
 const CLASS_REACH: usize = 200_000;
 
 const OTHER_KEYWORDS: [&str; 5] = ["function", "class", "this", "new", "return"];
 
-/// `offset` is where the engine places the function in the generated text, and `original` is where that came from.
+/// `offset` is the function's position in the generated text, and `original` is the position that it maps to.
 pub fn original_name(name: &str, offset: usize, original: Original, mapping: &Mapping) -> String {
     // A compiler keeps a decorated class in a variable of its own, such as `_classThis`.
     if name.starts_with('_')
@@ -21,7 +23,7 @@ pub fn original_name(name: &str, offset: usize, original: Original, mapping: &Ma
     {
         return class.to_owned();
     }
-    // As in `Shape.area` and `get size`.
+    // A name may have a prefix, as in `Shape.area` and `get size`.
     let (prefix, own) = name.split_at(name.trim_end_matches(is_in_word).len());
     let identifier = |word: &str| mapping.exact(word_for(word, offset, mapping.generated.as_str())?.start);
     let renamed = identifier(own).and_then(|found| name_at(found, mapping));
@@ -55,7 +57,7 @@ fn word_for<'t>(name: &str, offset: usize, text: &'t str) -> Option<Token<'t>> {
     words.find(|word| word.text == name && (!is_constructor || names_a_class(word)))
 }
 
-/// A map without names still leads to the word.
+/// If the map has no name there, the word is read from the original text.
 fn name_at<'m>(original: Original<'m>, mapping: &'m Mapping) -> Option<&'m str> {
     original.name.or_else(|| {
         let (text, offset) = mapping.text_at(original)?;

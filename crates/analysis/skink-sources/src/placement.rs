@@ -1,4 +1,4 @@
-//! Works out the file, name and line that the author would give each function and each position in one.
+//! Determines the original file, name and line of each function, and of each source location in it.
 
 use std::collections::BTreeMap;
 
@@ -15,18 +15,19 @@ use crate::script::{Lines, Script};
 use crate::versions::{Version, Versions};
 
 pub struct Placement<'a, 's> {
-    /// By the file that their functions have before they are moved.
+    /// Keyed by the file name that their functions have before mapping.
     scripts: &'s BTreeMap<String, Script<'a>>,
     pub versions: Versions<'a>,
     /// The profile's name for a script's own file, and for each source of its map.
     files: FxHashMap<(&'s str, Option<u32>), String>,
-    /// A trace counts calls, so a body that a compiler moved must not count as a call of its function.
+    /// Whether a body that a compiler moved into a helper's argument is merged with its function. A trace turns this
+    /// off, because the body would count as a call of the function.
     joins_bodies: bool,
     /// The engine's names, by script, line and column. It is filled when it is first needed.
     names: Option<FxHashMap<(&'s str, u32, u32), String>>,
 }
 
-/// A function as it will be shown.
+/// A function after mapping.
 pub struct Placed {
     pub function: Function,
     /// Whether a mapping gave its file.
@@ -76,7 +77,8 @@ impl<'a, 's> Placement<'a, 's> {
         })
     }
 
-    /// Looks through what a loader or a compiler put around the author's function. Returns `None` if there is nothing.
+    /// Sees through a wrapper that a loader or a compiler put around the author's function. Returns `None` if there
+    /// is none.
     fn as_written(
         &mut self,
         function: &Function,
@@ -137,7 +139,8 @@ impl<'a, 's> Placement<'a, 's> {
             return None;
         }
         let original = |name| original_name(name, offset, found, mapping);
-        // Of a frame that covers inlined functions, only the host has a position. If it was renamed, they will have been too.
+        // In a frame that covers inlined functions, only the host has a position. If the host was renamed, the
+        // callees probably were too, so their names are dropped.
         let name = match function.name.strip_prefix('[').and_then(|name| name.split_once(OR_INLINED)) {
             Some((host, _)) if original(host) == host => function.name.clone(),
             Some((host, _)) => format!("[{}{OR_INLINED}functions]", original(host)),
@@ -162,36 +165,38 @@ impl<'a, 's> Placement<'a, 's> {
         self.files.entry((key, Some(original.source))).or_insert_with(add).clone()
     }
 
-    /// Moves a position in `old`, which has become `placed`. The function of `place` is already the new one.
+    /// Maps a location in the function `old`, which has become `placed`. `location` already refers to the new
+    /// function.
     ///
-    /// A position is in its function's file, so code that a minifier brought in from another has none. The exception is a
-    /// bundle's own top level or closure, which holds the top levels of all its sources.
-    pub fn place(
+    /// A location must be in its function's file, so code that a minifier brought in from another file gets no line.
+    /// The exception is a bundle's own top level or closure, which contains the top levels of all its sources.
+    pub fn map_location(
         &mut self,
-        place: SourceLocation,
+        location: SourceLocation,
         old: &Function,
         placed: &Placed,
         functions: &mut Table<Function>,
     ) -> SourceLocation {
-        let Some((key, script)) = self.script_of(old) else { return place };
+        let Some((key, script)) = self.script_of(old) else { return location };
         let found = script.mapping.as_ref().and_then(|mapping| {
-            let (line, column) = script.body.position(place.line?, place.column)?;
+            let (line, column) = script.body.position(location.line?, location.column)?;
             let found = mapping.original(line, column)?;
             Some((self.file_of(key, mapping, found), found, mapping))
         });
         if let Some((file, found, mapping)) = found {
-            let (line, column) = (found.line.checked_add(1), place.column.and(found.column.checked_add(1)));
+            let (line, column) =
+                (found.line.checked_add(1), location.column.and(found.column.checked_add(1)));
             let is_closure =
                 old.name == ANONYMOUS && placed.start == (old.line, old.column) && !mapping.is_alignment();
             if !placed.is_mapped && (is_closure || placed.function.name == TOP_LEVEL) {
                 return SourceLocation { function: functions.add(top_level(file)), line, column };
             } else if (placed.is_mapped || !script.has_lines()) && placed.function.file == Some(file) {
-                return SourceLocation { line, column, ..place };
+                return SourceLocation { line, column, ..location };
             }
         }
         let (line, column) =
-            if placed.is_mapped { (None, None) } else { script.own_position(place.line, place.column) };
-        SourceLocation { line, column, ..place }
+            if placed.is_mapped { (None, None) } else { script.own_position(location.line, location.column) };
+        SourceLocation { line, column, ..location }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Gives every function, frame, decision and marker its original place and name.
+//! Rewrites every function, frame, decision and marker of a profile to its original location and name.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::analysis::function_weights;
@@ -10,7 +10,7 @@ use crate::placement::{Placed, Placement};
 
 struct Moves {
     old: Table<Function>,
-    /// By old function.
+    /// The new id of each old function.
     new: Vec<Id<Function>>,
 }
 
@@ -33,18 +33,20 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
     let moves = Moves { new: shown.map(|function| profile.functions.add(function.clone())).collect(), old };
     move_disabled_optimizations(profile, &moves, &placed);
 
-    let mut move_place = |old: SourceLocation, functions: &mut Table<Function>| {
-        let place = SourceLocation { function: moves.function(old.function), ..old };
+    let mut map_location = |old: SourceLocation, functions: &mut Table<Function>| {
+        let location = SourceLocation { function: moves.function(old.function), ..old };
         let placed = placed[old.function.index()].as_ref();
-        placed.map_or(place, |placed| placement.place(place, &moves.old[old.function], placed, functions))
+        placed.map_or(location, |placed| {
+            placement.map_location(location, &moves.old[old.function], placed, functions)
+        })
     };
-    let places = Vec::from_iter(
-        profile.decisions.places_mut().map(|place| move_place(*place, &mut profile.functions)),
+    let locations = Vec::from_iter(
+        profile.decisions.places_mut().map(|location| map_location(*location, &mut profile.functions)),
     );
     profile.functions_outside_frames_mut().for_each(|function| *function = moves.function(*function));
-    profile.decisions.places_mut().zip(places).for_each(|(old, new)| *old = new);
+    profile.decisions.places_mut().zip(locations).for_each(|(old, new)| *old = new);
     replace_frames(profile, |frame, functions| {
-        let SourceLocation { function, line, .. } = move_place(
+        let SourceLocation { function, line, .. } = map_location(
             SourceLocation { function: frame.function, line: frame.line, column: frame.column },
             functions,
         );
@@ -57,10 +59,10 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
 /// Drops the running lines and the decisions' positions in these files.
 pub fn drop_positions(profile: &mut Profile, files: &FxHashSet<&str>) {
     let is_in_files = |function: &Function| function.file.as_deref().is_some_and(|file| files.contains(file));
-    for place in
-        profile.decisions.places_mut().filter(|place| is_in_files(&profile.functions[place.function]))
+    for location in
+        profile.decisions.places_mut().filter(|location| is_in_files(&profile.functions[location.function]))
     {
-        (place.line, place.column) = (None, None);
+        (location.line, location.column) = (None, None);
     }
     replace_frames(profile, |frame, functions| {
         if is_in_files(&functions[frame.function]) {
@@ -71,8 +73,8 @@ pub fn drop_positions(profile: &mut Profile, files: &FxHashSet<&str>) {
     });
 }
 
-/// Without lines, different functions of one name and file would become one. A function that has a line keeps the
-/// name, or else the one with the most time.
+/// Numbers functions that share a name and a file and have lost their lines, since they would otherwise merge. The
+/// plain name goes to a function that has a line, or else to the one with the most time.
 fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
     let has_lost_line = |placed: &Placed| {
         placed.function.line.is_none() && placed.start.0.is_some() && placed.function.name != TOP_LEVEL
@@ -103,7 +105,8 @@ fn number_namesakes(profile: &Profile, placed: &mut [Option<Placed>]) {
     }
 }
 
-/// The engine names a function whose optimization it disabled by text, which may fit several functions or none.
+/// The engine identifies a function whose optimization it disabled only by name and line, which may match several
+/// functions or none.
 fn move_disabled_optimizations(profile: &mut Profile, moves: &Moves, placed: &[Option<Placed>]) {
     let is_moved = |(old, placed): &(&Function, &Option<Placed>)| {
         placed.as_ref().is_some_and(|it| (&it.function.file, it.function.line) != (&old.file, old.line))

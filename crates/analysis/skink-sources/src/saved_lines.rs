@@ -18,9 +18,9 @@ use crate::text::Text;
 use crate::versions::Versions;
 use crate::{MapCache, Scripts, source_maps};
 
-/// This many of the hottest functions are kept whole. Of others, only lines of interest.
+/// This many of the hottest functions are saved whole. Of the others, only the lines of interest are saved.
 const WHOLE_FUNCTIONS: usize = 200;
-/// In UTF-16 units.
+/// The most that is saved of one line, in UTF-16 units.
 const LINE_LENGTH: usize = 240;
 const MAX_BYTES: usize = 4 << 20;
 
@@ -39,7 +39,7 @@ pub struct Options {
     pub recording_started: SystemTime,
 }
 
-/// Moves the profile from the scripts that ran to their original sources, and saves lines of those in it.
+/// Maps the profile from the scripts that ran to their original sources, and saves lines of those sources in it.
 pub fn apply(profile: &mut Profile, scripts: &Scripts, cache: &mut MapCache, options: Options) {
     let versions = if options.applies_maps {
         source_maps::apply(profile, scripts, cache, options.recording_started)
@@ -88,7 +88,7 @@ fn collect(profile: &Profile, versions: &Versions, may_read: &dyn Fn(&str) -> bo
     sources
 }
 
-/// `wanted` is in the order of lines.
+/// `wanted` must be sorted by line.
 fn lines_of(text: &Text, line_offset: u32, wanted: &[Wanted], room: &mut usize) -> BTreeMap<u32, SourceLine> {
     let (mut lines, mut function_end) = (Vec::with_capacity(wanted.len()), 0);
     let mut groups =
@@ -111,7 +111,8 @@ fn lines_of(text: &Text, line_offset: u32, wanted: &[Wanted], room: &mut usize) 
     BTreeMap::from_iter(lines)
 }
 
-/// How many lines the function has that begins in `first`. Most functions are short, so this looks at few lines at first.
+/// Returns the number of lines in the function that begins at line `first`. Most functions are short, so it reads few
+/// lines at first.
 fn function_lines(text: &Text, first: u32) -> u32 {
     let (mut rest, mut lines) = (text.lines_from(first), Vec::new());
     loop {
@@ -124,7 +125,7 @@ fn function_lines(text: &Text, first: u32) -> u32 {
     }
 }
 
-/// By file, in the order of lines.
+/// Returns the lines to save for each file, sorted.
 fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
     let mut files = IndexMap::<&str, Vec<Wanted>, FxBuildHasher>::default();
     let file_indexes = Vec::from_iter(profile.functions.values().map(|function| {
@@ -146,10 +147,10 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
         .shapes
         .iter()
         .flat_map(|shape| shape.steps.iter().map(|step| step.at).chain([shape.made_at]));
-    let places = (decisions.optimizations.iter().map(|record| record.places[0]))
+    let locations = (decisions.optimizations.iter().map(|record| record.places[0]))
         .chain(decisions.deopts.iter().map(|deopt| deopt.places[0]))
         .chain(of_shapes.flatten());
-    places.for_each(|place| want(place, false, false));
+    locations.for_each(|location| want(location, false, false));
 
     let mut self_weights = vec![0; profile.frames.len()];
     for sample in profile.samples() {
@@ -170,10 +171,10 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
     files.into_iter().collect()
 }
 
-/// The guest functions that have frames, each with whether it is hot: among the first by self time, or above half a
-/// percent by total time. `self_weights` are by frame.
+/// Returns the guest functions that have frames, each with whether it is hot: among the top by self weight, or above
+/// half a percent by total weight. `self_weights` is indexed by frame.
 ///
-/// Exact total times would take longer than everything else here. They are estimated from evenly spaced samples.
+/// Exact total weights would take longer than everything else here, so they are estimated from evenly spaced samples.
 fn sampled_functions(profile: &Profile, self_weights: &[u64]) -> impl Iterator<Item = (Id<Function>, bool)> {
     const POINTS: u64 = 400;
     #[derive(Clone, Copy, Default)]
@@ -189,11 +190,11 @@ fn sampled_functions(profile: &Profile, self_weights: &[u64]) -> impl Iterator<I
         let time = &mut times[frame.function.index()];
         (time.has_frames, time.self_weight) = (true, time.self_weight + self_weight);
     }
-    let (step_us, mut elapsed_us) = ((profile.total_weight() / POINTS).max(1), 0);
+    let (step, mut cumulative) = ((profile.total_weight() / POINTS).max(1), 0);
     for sample in profile.samples() {
-        let before = elapsed_us / step_us;
-        elapsed_us += sample.weight;
-        let after = elapsed_us / step_us;
+        let before = cumulative / step;
+        cumulative += sample.weight;
+        let after = cumulative / step;
         for frame in profile.frames_of(sample.stack).take_while(|_| after > before) {
             let time = &mut times[frame.function.index()];
             if std::mem::replace(&mut time.counted_until, after) != after {
@@ -219,7 +220,7 @@ fn is_built_in(file: &str) -> bool {
     file.starts_with("node:")
 }
 
-/// Of a long line, the part around the column is kept. `index` counts from 0.
+/// Returns a line, or the part of a long line around `column`. `index` counts from 0.
 fn part_of(text: &Text, index: u32, column: Option<u32>) -> Option<SourceLine> {
     let line = text.line(index)?;
     if line.len() <= LINE_LENGTH {

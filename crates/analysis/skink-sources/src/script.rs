@@ -1,4 +1,5 @@
-//! Decides what a script's positions mean: those of a file, those of its own text, or nothing without a map.
+//! Decides what a script's positions refer to: its file, only the text that ran, or nothing useful without a source
+//! map.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -20,21 +21,21 @@ pub struct Script<'a> {
     pub body: Body<'a>,
     /// The file of the functions that no mapping covers.
     pub file: String,
-    /// What the lines of those functions are lines of.
+    /// The text that the line numbers of those functions refer to.
     pub lines: Lines<'a>,
     pub mapping: Option<Mapping<'a>>,
-    /// Why its map is not used. It continues the sentence "The source map of FILE".
+    /// Why the script's map is not used. It continues the sentence "The source map of FILE".
     pub map_error: Option<String>,
 }
 
 pub enum Lines<'a> {
-    /// They are the file's, and this is its text.
+    /// The lines are the file's, which has this text.
     OfFile(Rc<Text<'a>>),
-    /// They are those of the text that ran. No file has that name, or it has been edited since.
+    /// The lines are those of the text that ran. Either no file has that name, or it has been edited since.
     OfBody,
-    /// They are those of a text that is no longer known.
+    /// The lines are those of a text that is no longer known.
     OfLostText,
-    /// They would be taken for the file's, which they are not.
+    /// The lines are not shown, because they would be mistaken for the file's.
     Hidden,
 }
 
@@ -61,8 +62,8 @@ impl<'a> Script<'a> {
         Self::compared(key, ran).0
     }
 
-    /// `bundle_folders` are those that [`bundle_folders`] gives. `cached` is the script's map from an earlier profile. It
-    /// fitted the text that ran, so it still holds if the files have been rebuilt since.
+    /// `bundle_folders` is the result of [`bundle_folders`]. `cached` is the script's map from an earlier profile. It
+    /// matched the text that ran, so it stays valid even if the files have been rebuilt since.
     pub fn new(
         key: &str,
         ran: &'a ScriptText,

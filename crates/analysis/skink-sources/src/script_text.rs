@@ -1,4 +1,4 @@
-//! What an engine tells about the scripts that were sampled.
+//! What an engine reports about the scripts that were sampled.
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
@@ -12,13 +12,14 @@ use crate::text::line_starts;
 
 /// A script as the engine ran it.
 pub struct ScriptText {
-    /// Its `sourceURL` if it has one, or else its name, with a `file:` URL already made a path. It may be empty, a
-    /// relative path, a path with a query, or something like `node:fs`, `webpack://app/./a.js` or `evalmachine.<anonymous>`.
+    /// The script's `sourceURL` if it has one, or else its name, with a `file:` URL already converted to a path. It
+    /// may be empty, a relative path, a path with a query, or something like `node:fs`, `webpack://app/./a.js` or
+    /// `evalmachine.<anonymous>`.
     pub name: String,
-    /// The engine's own name for it, where a `sourceURL` has replaced that. Otherwise it equals `name`.
+    /// The engine's own name for the script, if a `sourceURL` has replaced that. Otherwise it equals `name`.
     pub origin: String,
     pub text: String,
-    /// The byte offset of each line, once that has been needed.
+    /// The byte offset of each line, computed on first use.
     pub line_starts: OnceCell<Rc<[u32]>>,
     /// The engine's `sourceMappingURL`, whole.
     pub map_url: Option<String>,
@@ -31,8 +32,9 @@ pub struct ScriptText {
     pub folder: Option<PathBuf>,
 }
 
-/// By the `file` that the script's functions have in the profile. That is the plain name for the first text seen under
-/// a name, `name#1a2b3c4d` for any other text under it, and `[eval 1a2b3c4d]` for a script without a name.
+/// Script texts, keyed by the `file` that their functions have in the profile. That is the plain name for the first
+/// text seen under a name, `name#1a2b3c4d` for any other text under it, and `[eval 1a2b3c4d]` for a script without a
+/// name.
 pub type Scripts = BTreeMap<String, Rc<ScriptText>>;
 
 /// A tool that runs a module without a source map, but leaves the author's code in its order.
@@ -45,12 +47,14 @@ pub(super) enum Tool {
 }
 
 impl ScriptText {
-    /// Whether its running lines depend on columns, because it has a source map or will be aligned with its file.
+    /// Whether mapping the script's lines needs columns, because it has a source map or will be aligned with its
+    /// file.
     pub fn needs_columns(&self) -> bool {
         self.map_url.is_some() || self.tool().is_some()
     }
 
-    /// Whether it is a file that names a map which is not there. Many packages are published like that.
+    /// Whether the script is a file that names a source map which does not exist. Many packages are published like
+    /// that.
     pub fn lacks_its_map(&self) -> bool {
         let map_of_file = self.map_url.as_ref().filter(|_| self.tool().is_none()).zip(file_of(self));
         map_of_file.is_some_and(|(url, file)| is_missing(url, file.parent()))

@@ -1,4 +1,4 @@
-//! Moves a profile from the scripts that ran to the sources that their authors wrote.
+//! Maps a profile from the scripts that ran to the sources that their authors wrote.
 
 use std::collections::BTreeMap;
 use std::path::Path;

@@ -1,7 +1,8 @@
-//! Converts between byte offsets and the lines and UTF-16 columns that engines and maps use.
+//! Converts between byte offsets and the lines and UTF-16 columns that engines and source maps use.
 //!
-//! A script may be many megabytes, or a single line of that size, and only a few places in it are wanted. So the text is
-//! not copied or converted. Its lines are indexed on first use, and its UTF-16 units only if a long line needs that.
+//! A script may be many megabytes, or a single line of that size, and only a few positions in it are needed. So the
+//! text is not copied or converted. Its lines are indexed on first use, and its UTF-16 units only if a long line
+//! needs that.
 
 use std::borrow::Cow;
 use std::cell::OnceCell;
@@ -28,7 +29,8 @@ pub fn count_units(bytes: &[u8]) -> usize {
     if bytes.is_ascii() { bytes.len() } else { bytes.iter().copied().map(units_of).sum() }
 }
 
-/// Lines are too short for `memchr` to pay, so this finds all candidates in 64 bytes at once.
+/// Returns the byte offset of each line. Lines are too short for `memchr` to pay off, so this tests 64 bytes at a
+/// time.
 pub fn line_starts(text: &str) -> Rc<[u32]> {
     let (bytes, mut starts) = (text.as_bytes(), Vec::with_capacity(text.len() / 32 + 1));
     starts.push(0);

@@ -10,7 +10,7 @@ pub struct Token<'t> {
     pub text: &'t str,
 }
 
-/// How many bytes [`before`] looks at.
+/// How many bytes [`before`] scans.
 const REACH: usize = 4096;
 
 impl Token<'_> {

@@ -14,7 +14,7 @@ pub struct Version<'a> {
     pub line_offset: u32,
     /// Whether the file on disk has this text.
     pub is_on_disk: bool,
-    /// The script that leads to it, by the file that its functions had at first.
+    /// The script that led to this version, by the file name that its functions had before mapping.
     pub script: String,
 }
 
@@ -23,7 +23,8 @@ pub struct Version<'a> {
 pub struct Versions<'a>(BTreeMap<String, Version<'a>>);
 
 impl<'a> Versions<'a> {
-    /// Returns the name for this version of the file. The first version has the plain name, and any other a hash after it.
+    /// Returns the name for this version of the file. The first version gets the plain name, and any other a hash
+    /// suffix.
     pub fn add(&mut self, file: &str, version: Version<'a>) -> String {
         let name = match self.0.get(file) {
             Some(first) if !first.is_same_as(&version) => {

@@ -12,8 +12,8 @@ use crate::script::Script;
 /// A script is notable from this share of the time in all scripts.
 const NOTABLE_PERCENT: u64 = 2;
 
-/// There is one warning for each kind of problem, since many packages are published without their maps. `profile` must
-/// not have been moved yet.
+/// Returns one warning for each kind of problem, and not for each script, since many packages are published without
+/// their maps. `profile` must not have been mapped yet.
 pub fn about(profile: &Profile, scripts: &BTreeMap<String, Script>) -> Vec<String> {
     let has_problem =
         |script: &Script| script.mapping.is_none() && (script.map_error.is_some() || !script.has_lines());
