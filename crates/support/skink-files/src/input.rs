@@ -7,7 +7,8 @@ use std::path::Path;
 
 const MAX_TEXT_BYTES: u64 = 256 << 20;
 
-/// Opening a FIFO would wait for ever, and opening a device may do anything.
+/// Opens a file only if it is a regular one. Opening a FIFO could block for ever, and opening a device may have side
+/// effects.
 pub fn open_regular(path: &Path) -> io::Result<File> {
     let check = |status: fs::Metadata| {
         status.is_file().then_some(()).ok_or_else(|| io::Error::other("it is not a regular file"))
@@ -17,15 +18,15 @@ pub fn open_regular(path: &Path) -> io::Result<File> {
     check(file.metadata()?).map(|()| file)
 }
 
-/// Whose files are believed: root's, this user's, and those of one more.
+/// The users whose files are trusted: root, the current user, and optionally one more.
 #[derive(Clone, Copy, Default)]
 pub struct Owners {
     pub other: Option<u32>,
 }
 
 impl Owners {
-    /// For what belongs with a file that ran, as its source map does. That file's owner is trusted: they
-    /// already control the code that ran.
+    /// Returns the owners for files that accompany a script that ran, such as its source map. The script's owner is
+    /// trusted: they already control the code that ran.
     pub fn beside(path: &Path) -> Self {
         Owners { other: fs::metadata(path).ok().map(|status| status.uid()) }
     }

@@ -15,7 +15,7 @@ pub struct Mapping {
     pub file: Option<PathBuf>,
 }
 
-/// In the order of their addresses. `process` is a process's folder, such as `/proc/self`.
+/// Returns the mappings, sorted by address. `process` is a process's folder, such as `/proc/self`.
 pub fn mappings(process: &Path) -> io::Result<Vec<Mapping>> {
     let bytes = fs::read(process.join("maps"))?;
     let maps =

@@ -1,4 +1,4 @@
-//! Writes a file so that what was there stays whole until the new content is.
+//! Replaces a file atomically, so that the old content stays intact until the new content is complete.
 
 use std::fs::{self, File, Permissions};
 use std::io::{self, BufWriter, Write};
@@ -11,14 +11,14 @@ use tempfile::NamedTempFile;
 
 use crate::Owners;
 
-/// The kernel's own limit.
+/// The kernel's own limit on a chain of symbolic links.
 const MAX_LINKS: usize = 40;
 
 #[derive(Clone)]
 pub struct OutputFile {
-    /// Absolute, with links followed.
+    /// An absolute path. Links have been followed, unless it is a stream.
     path: PathBuf,
-    /// A device or a pipe, which is written to and never replaced.
+    /// Whether it is a device or a pipe, which is written to and never replaced.
     is_stream: bool,
     pub compression: Compression,
 }
@@ -39,7 +39,7 @@ impl Compression {
 }
 
 impl OutputFile {
-    /// Finds out now whether `path` can be written, and leaves no trace.
+    /// Checks that `path` can be written, and leaves nothing behind.
     pub fn check(path: &Path) -> io::Result<Self> {
         let existing = match fs::metadata(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
@@ -65,7 +65,7 @@ impl OutputFile {
         }
         let path = chain.into_iter().next_back().unwrap_or(path);
         let output = OutputFile { path, is_stream: false, compression };
-        // A byte, because a full disk still takes an empty file.
+        // One byte is written, because a full disk still accepts an empty file.
         output.temporary()?.as_file().write_all(b"\0")?;
         Ok(output)
     }
@@ -74,12 +74,12 @@ impl OutputFile {
         &self.path
     }
 
-    /// It is compressed unless its name ends in `.json`.
+    /// Saves the profile, compressed unless the file's name ends in `.json`.
     pub fn save(&self, profile: &Profile) -> io::Result<()> {
         self.write(|out| self.compression.write(profile, out))
     }
 
-    /// Like [`Self::save`], but it may start a thread. That is not for a profiled process, which would notice.
+    /// Like [`Self::save`], but it may start a thread. Do not use it in a profiled process, which would notice.
     pub fn save_in_parallel(&self, profile: &Profile) -> io::Result<()> {
         match self.compression {
             Compression::None => self.save(profile),
@@ -108,13 +108,13 @@ impl OutputFile {
         Some(fs::metadata(&self.path).ok().filter(|_| !is_planted(&self.path))?.permissions())
     }
 
-    /// It is never more open than the file that it will be.
+    /// Creates the temporary file. Its permissions are never wider than those of the file that it will become.
     fn temporary(&self) -> io::Result<NamedTempFile> {
         let created = tempfile::Builder::new()
             .prefix(".skink-")
             .permissions(self.replaced_permissions().unwrap_or(Permissions::from_mode(0o666)))
             .tempfile_in(self.path.with_file_name(""));
-        // The temporary file's name would only confuse.
+        // The error leaves out the temporary file's name, which would only confuse the user.
         created.map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => io::Error::other("its folder does not exist"),
             kind => kind.into(),
@@ -122,7 +122,8 @@ impl OutputFile {
     }
 }
 
-/// A stranger's link or FIFO in `/tmp` would lead the profile to them, or over another file.
+/// Whether another user has put this file into a world-writable folder. Their link or FIFO in `/tmp` could send the
+/// profile to them, or over another file.
 fn is_planted(path: &Path) -> bool {
     let (Ok(own), Ok(folder)) = (fs::symlink_metadata(path), fs::metadata(path.with_file_name(""))) else {
         return false;
