@@ -1,4 +1,4 @@
-//! The functions that were entered, as the profile knows them. Each process has its own ids for them.
+//! Maps the function records of a trace to the profile's functions. Each process has its own records.
 
 use std::path::Path;
 
@@ -16,10 +16,11 @@ const NATIVE_EXTENSIONS: [&str; 8] = ["rs", "c", "h", "cc", "cpp", "cxx", "hpp",
 
 #[derive(Default)]
 pub struct Functions {
-    /// By place. Machine code is left out only here, where its names are known.
+    /// Keyed by the record's offset in the arena. `None` marks native code that the selection excludes, which can be
+    /// decided only here, where its names are known.
     ids: FxHashMap<u32, Option<Id<Function>>>,
     pub languages: FxHashMap<Id<Function>, Language>,
-    /// The places, as files, lines and columns, at which an engine may say that a rewritten function is.
+    /// The files, lines and columns at which an engine may report a rewritten function.
     pub aliases: FxHashMap<(String, u32, u32), Id<Function>>,
     pub has_native: bool,
     pub has_script: bool,
@@ -40,33 +41,33 @@ impl Functions {
     ) -> Self {
         let mut functions = Functions::default();
         let used: IndexSet<u32> =
-            threads.iter().flat_map(|thread| thread::function_places(arena, thread)).collect();
+            threads.iter().flat_map(|thread| thread::function_offsets(arena, thread)).collect();
         let mut addresses = IndexMap::<(Library, u64), Vec<u32>>::new();
         let defined = arena
             .list(&arena.header().functions)
             .into_iter()
             .map(|record| (arena.place_of(record).0, record));
-        for (place, record) in defined.filter(|(place, _)| used.contains(place)) {
+        for (offset, record) in defined.filter(|(offset, _)| used.contains(offset)) {
             let is = |language: &Language| *language as u32 == record.language.get();
             match [Language::Declared, Language::JavaScript, Language::WebAssembly].into_iter().find(is) {
-                Some(language) => functions.add_named(arena, place, record, language, profile),
+                Some(language) => functions.add_named(arena, offset, record, language, profile),
                 None => {
                     let build_id =
                         arena.bytes(record.name.get()).iter().map(|byte| format!("{byte:02x}")).collect();
                     let library = Library { path: arena.text(record.file.get()), build_id };
-                    addresses.entry((library, record.position.get())).or_default().push(place);
+                    addresses.entry((library, record.position.get())).or_default().push(offset);
                 }
             }
         }
 
         let (found, symbol_warnings) = skink_symbols::functions_at(addresses.keys(), profile);
         warnings.extend(symbol_warnings);
-        for (((library, _), places), function) in addresses.into_iter().zip(found) {
+        for (((library, _), offsets), function) in addresses.into_iter().zip(found) {
             let file = selection.of_file(function.file.as_deref().unwrap_or(&library.path));
             let id = selection
                 .wants(file, &function.name)
                 .then(|| functions.add(function, Language::Machine, profile));
-            functions.ids.extend(places.into_iter().map(|place| (place, id)));
+            functions.ids.extend(offsets.into_iter().map(|offset| (offset, id)));
         }
         functions
     }
@@ -84,7 +85,7 @@ impl Functions {
     fn add_named(
         &mut self,
         arena: Arena,
-        place: u32,
+        offset: u32,
         record: &records::Function,
         language: Language,
         profile: &mut Profile,
@@ -103,7 +104,7 @@ impl Functions {
             )
         };
         let id = self.add(function, language, profile);
-        self.ids.insert(place, Some(id));
+        self.ids.insert(offset, Some(id));
         if language == Language::JavaScript {
             for (line, column) in [&record.first_alias, &record.second_alias].map(|alias| unpack(alias.get()))
             {
@@ -112,13 +113,13 @@ impl Functions {
         }
     }
 
-    /// Nothing, if it is left out.
-    pub fn get(&mut self, place: u32, profile: &mut Profile) -> Option<Id<Function>> {
+    /// Returns `None` if the function is excluded.
+    pub fn get(&mut self, offset: u32, profile: &mut Profile) -> Option<Id<Function>> {
         let unknown = || Some(profile.functions.add(Function::named(UNKNOWN, FunctionKind::Note)));
-        *self.ids.entry(place).or_insert_with(unknown)
+        *self.ids.entry(offset).or_insert_with(unknown)
     }
 
-    /// Stands for the callers of calls that found no room in the tree.
+    /// Returns the pseudo-function that stands for the callers of calls that did not fit in the tree.
     pub fn outside_tree(&mut self, profile: &mut Profile) -> Id<Function> {
         *self
             .outside_tree

@@ -1,6 +1,7 @@
-//! Sets up a trace's memory, and turns what the probes left in it into a profile.
+//! Creates the shared memory of a trace, and turns what the probes left in it into a profile.
 //!
-//! The targets could have written anything there, so every place and number is checked, and nothing overflows.
+//! Call [`Session::start`] before the command runs, and [`Session::finish`] after it has ended. The targets could
+//! have written anything to that memory, so every offset and number is checked, and no sum overflows.
 
 #![cfg(target_os = "linux")]
 #![forbid(unsafe_code)]
@@ -33,7 +34,7 @@ const MAX_WARNINGS: usize = 50;
 
 pub struct Options {
     pub is_timed: bool,
-    /// Where patterns start from.
+    /// The folder that patterns are relative to.
     pub folder: String,
     pub includes: Vec<String>,
     pub excludes: Vec<String>,
@@ -42,7 +43,7 @@ pub struct Options {
     pub log_limit: u64,
 }
 
-/// A trace that is under way. The tracer finds its memory among this process's open files.
+/// A trace in progress. The trace agent finds its memory among this process's open files.
 pub struct Session {
     arena: Arena,
     _file: File,
@@ -98,7 +99,9 @@ impl Session {
             let read = reader.read(thread, &mut functions, profile);
             if !read.calls.functions.is_empty() {
                 trace.subtracted_ns = trace.subtracted_ns.saturating_add(read.subtracted_ns);
-                tiers.as_ref().inspect(|tiers| timeline::add_thread(&read, &functions, tiers, profile));
+                if let Some(tiers) = &tiers {
+                    timeline::add_thread(&read, &functions, tiers, profile);
+                }
                 trace.threads.push(read.calls);
             }
         }

@@ -1,4 +1,4 @@
-//! The samples that were taken beside the probes.
+//! Reconciles the samples that were taken during a trace with the traced functions.
 
 use rustc_hash::FxHashMap;
 use skink_profile::analysis::function_weights;
@@ -8,7 +8,8 @@ use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT, REWRITER_THREAD};
 
 use crate::functions::Functions;
 
-/// A timed trace has its times from the probes alone. Of any samples, only each function's main tier is kept.
+/// A timed trace takes its times from the probes alone. So this discards the samples, and returns each function's
+/// main tier.
 pub fn keep_tiers(profile: &mut Profile) -> FxHashMap<Id<Function>, Id<Tier>> {
     let tiers = function_weights(profile)
         .into_iter()
@@ -25,22 +26,22 @@ pub fn keep_tiers(profile: &mut Profile) -> FxHashMap<Id<Function>, Id<Tier>> {
     tiers
 }
 
-/// What becomes of a sampled function.
+/// What happens to a sampled function.
 #[derive(Clone, Copy)]
 enum Fate {
     Becomes(Id<Function>),
-    /// It only passes a call on.
+    /// The function only forwards a call, so its frames are removed.
     Hidden,
-    /// It is a probe, or other work of the tracer's.
+    /// The function is a probe or other work of the trace agent, so its samples are removed.
     Subtracted,
 }
 
-/// Makes each sampled function that was traced one with the traced one, and takes out the samples in probes. The result
-/// is their time.
+/// Merges each sampled function with its traced counterpart, and removes the samples in probes. Returns the time of
+/// those samples in nanoseconds.
 pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
     let fates = fates(profile, functions);
     let joined = |id: Id<Function>| if let Fate::Becomes(id) = fates[id.index()] { id } else { id };
-    // By old stack: its parent, and whether it is inside a probe.
+    // For each old stack: its parent, and whether it is inside a probe.
     let parents = Vec::from_iter(profile.stacks.values().map(|stack| stack.parent));
     let mut is_in_probe: Vec<bool> = Vec::with_capacity(parents.len());
     let remains = profile.stacks.rebuild(|id, stack| {
@@ -95,24 +96,24 @@ fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
     let fate = |(id, function): (Id<Function>, &Function)| {
         let (name, file) = (function.name.as_str(), function.file.as_deref());
         let library = function.library.map(|library| profile.libraries[library].path.as_str());
-        let is_tracers =
+        let is_trace_agent =
             |path: Option<&str>| path.is_some_and(|path| skink_preload::is_tracer(path.as_bytes()));
         if file == Some(PROBES_SCRIPT)
-            || is_tracers(library)
+            || is_trace_agent(library)
             || name.starts_with("skink_probe::site::Probe::tell")
         {
             return Fate::Subtracted;
         }
-        if file == Some(LOADER_SCRIPT) || is_tracers(file) {
+        if file == Some(LOADER_SCRIPT) || is_trace_agent(file) {
             return Fate::Hidden;
         }
         let named = |table: &FxHashMap<&str, Vec<Id<Function>>>| {
             table.get(name).cloned().unwrap_or_default().into_iter()
         };
-        let by_place =
+        let by_location =
             || functions.aliases.get(&(file?.to_owned(), function.line?, function.column?)).copied();
         let as_wasm = || only(&mut named(&wasm).filter(|_| is_wasm[id.index()]));
-        // A probe may have a shorter path than the debug information, or than the JIT.
+        // A probe may give a shorter path than the debug information or the JIT does.
         let as_declared = || {
             only(&mut named(&declared).filter(|&other| {
                 let other = &profile.functions[other];
@@ -121,7 +122,7 @@ fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
                 function.kind != FunctionKind::Note && !is_elsewhere
             }))
         };
-        Fate::Becomes(by_place().or_else(as_wasm).or_else(as_declared).unwrap_or(id))
+        Fate::Becomes(by_location().or_else(as_wasm).or_else(as_declared).unwrap_or(id))
     };
     profile.functions.iter().map(fate).collect()
 }

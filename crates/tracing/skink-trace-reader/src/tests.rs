@@ -1,4 +1,4 @@
-//! Real writers, read back.
+//! Writes traces with the real writer, and reads them back.
 
 use std::collections::BTreeMap;
 use std::sync::atomic::Ordering;

@@ -1,4 +1,4 @@
-//! One thread's calls. Those that were under way when it ended are closed here.
+//! Reads one thread's calls, and closes those that were still open when it ended.
 
 use std::sync::atomic::Ordering;
 
@@ -15,12 +15,12 @@ use crate::time::Timescale;
 
 type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
 
-/// What JavaScript has for a caller when no function runs.
-const NOBODY: u32 = 1;
-/// No chunk of the log is larger, and no table of slots.
+/// The caller id that the JavaScript probes use when no traced function is running.
+const NO_CALLER: u32 = 1;
+/// Upper bounds on the size of a log chunk and of a table of slots.
 const MAX_CHUNK_ENTRIES: u32 = 1 << 10;
 const MAX_SLOTS: usize = 1 << 16;
-/// Days of nothing but calls. It keeps a scribbled count from overflowing a sum.
+/// This is days of nothing but calls. It keeps a corrupted count from overflowing a sum.
 const MAX_CALLS: u64 = 1 << 48;
 
 pub struct Reader<'a> {
@@ -45,11 +45,12 @@ pub struct ReadThread {
 struct Sums {
     paths: Map<(Option<u32>, Id<Function>), (u64, i64)>,
     edges: Map<(Option<Id<Function>>, Id<Function>), u64>,
-    /// By a raw path's place: the path that gets its time, and whether that is its own and not its caller's.
+    /// For each raw path, by its offset in the arena: the path that gets its time, and whether that is its own and
+    /// not its caller's.
     homes: FxHashMap<u32, (Option<u32>, bool)>,
 }
 
-/// Each caller, callee and count that JavaScript kept by itself.
+/// Yields each caller, callee and count that the JavaScript probes recorded on their own.
 fn counted_edges(arena: Arena, thread: &Thread) -> impl Iterator<Item = (u32, u32, u64)> {
     let slots =
         arena.words(thread.edge_slots.get(), 2 * MAX_SLOTS.min(thread.edge_slot_count.get() as usize));
@@ -65,7 +66,7 @@ fn counted_edges(arena: Arena, thread: &Thread) -> impl Iterator<Item = (u32, u3
     in_slots.chain(others).filter(|&(.., calls)| calls > 0)
 }
 
-pub fn function_places(arena: Arena, thread: &Thread) -> impl Iterator<Item = u32> {
+pub fn function_offsets(arena: Arena, thread: &Thread) -> impl Iterator<Item = u32> {
     let counted = counted_edges(arena, thread).flat_map(|(caller, callee, _)| [caller, callee]);
     arena.list(&thread.tallies).into_iter().map(|tally| tally.function.get().0).chain(counted)
 }
@@ -90,7 +91,7 @@ impl Sums {
 }
 
 impl Reader<'_> {
-    /// The clock when the thread stopped, as well as that is known.
+    /// Estimates the clock value at which the thread stopped.
     fn end_of(&self, thread: &Thread, process: &Process) -> u64 {
         let last_probe = (thread.last.get() as u64).wrapping_add(thread.skew.get());
         let pid = process.pid.get();
@@ -101,7 +102,8 @@ impl Reader<'_> {
                 .filter(|other| other.pid.get() == pid && other.start.get() > process.start.get());
             later.map(|other| other.start.get()).min()
         };
-        // The command's own process ends the recording. Of any other that was killed, only the last probe is known.
+        // The command's own process, and any that still runs, lasts until the recording ends. For another that was
+        // killed, only its last probe is known.
         let lasted = || {
             let is_command = self.processes.first().is_some_and(|first| first.pid.get() == pid);
             (is_command || std::path::Path::new(&format!("/proc/{pid}")).exists()).then_some(self.scale.end)
@@ -123,8 +125,10 @@ impl Reader<'_> {
             self.add_path(path, path.own.get().wrapping_add(unfinished), &mut sums, functions, profile);
         }
         for (caller, callee, calls) in counted_edges(arena, thread) {
-            let caller = (caller != NOBODY).then(|| functions.get(caller, profile)).flatten();
-            functions.get(callee, profile).inspect(|&callee| sums.edge(caller, callee, calls));
+            let caller = (caller != NO_CALLER).then(|| functions.get(caller, profile)).flatten();
+            if let Some(callee) = functions.get(callee, profile) {
+                sums.edge(caller, callee, calls);
+            }
         }
 
         let mut rows = Map::<Id<Function>, FunctionCalls>::default();
@@ -164,7 +168,7 @@ impl Reader<'_> {
         ReadThread { calls, subtracted_ns: scale.ns(thread.skew.get() as i64), start_ns, end_ns, spans }
     }
 
-    /// A function that is left out gives its time to its caller, and its callees become its caller's.
+    /// An excluded function gives its time to its caller, and its callees become its caller's.
     fn add_path(
         &self,
         path: &Path,
@@ -187,8 +191,8 @@ impl Reader<'_> {
                     .map_or(root, |caller| sums.path(Some(root), caller, 0));
                 (Some(parent), direct_caller.or(Some(outside)))
             }
-            place => {
-                let parent = sums.homes.get(&place).and_then(|&(home, _)| home);
+            offset => {
+                let parent = sums.homes.get(&offset).and_then(|&(home, _)| home);
                 (parent, parent.and_then(|parent| sums.function_of(parent)))
             }
         };
@@ -203,8 +207,8 @@ impl Reader<'_> {
         sums.homes.insert(self.arena.place_of(path).0, (home.or(parent), home.is_some()));
     }
 
-    /// Less the probes' average cost, one path's time may come out negative. Cutting each off at zero would add up to
-    /// too much, so a function's sum is taken first, and then shared out.
+    /// After the probes' average cost is subtracted, one path's time may be negative. Clamping each path to zero
+    /// would overstate the sum, so a function's total is computed first and then divided among its paths.
     fn share_out_self_times(
         &self,
         sums: &Sums,
@@ -235,12 +239,12 @@ impl Reader<'_> {
         (end, own_end): (u64, i64),
     ) -> (Vec<LoggedCall>, Vec<(u32, u64)>) {
         let entries = self.arena.list(&thread.log).into_iter().flat_map(|chunk| {
-            let places = (0..chunk.capacity.get().min(MAX_CHUNK_ENTRIES))
+            let offsets = (0..chunk.capacity.get().min(MAX_CHUNK_ENTRIES))
                 .map(|index| chunk.first.get().0.wrapping_add(index * LOG_ENTRY_WORDS));
-            places.map_while(|place| self.arena.get(Ref::<LogEntry>::at(place)))
+            offsets.map_while(|offset| self.arena.get(Ref::<LogEntry>::at(offset)))
         });
         let (mut log, mut spans) = (Vec::new(), Vec::new());
-        // The raw depths of the calls under way that are kept.
+        // The raw depths of the open calls that are kept.
         let mut open: Vec<u64> = Vec::new();
         for entry in entries.take_while(|entry| entry.what.get() != 0) {
             let (what, raw_depth) = (entry.what.get(), entry.what.get() >> 33);

@@ -1,8 +1,8 @@
-//! From the probes' ticks to nanoseconds.
+//! Converts the probes' clock ticks to nanoseconds.
 
 use skink_trace_memory::clock::{Clock, monotonic_ns};
 
-/// Both clocks at once.
+/// A simultaneous reading of the probes' clock and the monotonic clock.
 #[derive(Clone, Copy)]
 pub struct Moment {
     ticks: u64,
@@ -11,7 +11,7 @@ pub struct Moment {
 
 impl Moment {
     pub fn now(clock: Clock) -> Self {
-        // The tightest of a few, in case this thread is interrupted between the readings.
+        // The tightest of several readings is used, in case this thread is interrupted during one.
         let read = |_| {
             let (before, ns, after) = (clock.now(), monotonic_ns(), clock.now());
             (after.wrapping_sub(before), Moment { ticks: before.midpoint(after), ns })
@@ -41,12 +41,12 @@ impl Timescale {
         ticks as f64 * self.ns_per_tick
     }
 
-    /// A span on one thread. It is no less than nothing, and no longer than the recording.
+    /// Converts a duration on one thread, clamped between zero and the length of the recording.
     pub fn ns(self, ticks: i64) -> u64 {
         self.exact_ns((ticks.max(0) as u64).min(self.end.saturating_sub(self.origin))).round() as u64
     }
 
-    /// Since the recording began.
+    /// Converts a clock value to nanoseconds since the recording began.
     pub fn time_ns(self, ticks: u64) -> u64 {
         self.ns(ticks.min(self.end).wrapping_sub(self.origin) as i64)
     }

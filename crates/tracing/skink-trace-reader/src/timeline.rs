@@ -1,6 +1,6 @@
-//! A timed trace's self times as samples, so that whatever reads a recording reads a trace.
+//! Turns a timed trace's self times into samples, so that every tool that reads a recording can read a trace.
 //!
-//! As far as the log goes they lie where the time was spent. The rest lies at the log's end.
+//! As far as the log goes, the samples lie where the time was spent. The rest is placed at the log's end.
 
 use rustc_hash::FxHashMap;
 use skink_profile::{Frame, Function, Id, Profile, Sample, Thread, Tier};
@@ -8,7 +8,7 @@ use skink_profile::{Frame, Function, Id, Profile, Sample, Thread, Tier};
 use crate::functions::Functions;
 use crate::thread::ReadThread;
 
-/// A path's time is gathered until it is this much, which bounds the number of samples.
+/// A path's time accumulates to at least this much before it becomes a sample, which bounds the number of samples.
 const SMALLEST_SAMPLE_NS: f64 = 20_000.0;
 
 /// A stretch in which one path was the innermost.
@@ -67,7 +67,7 @@ pub fn add_thread(
         weight_us as f64 * 1000.0
     };
     for Stretch { path, start_ns, length_ns } in stretches {
-        // A stretch still has the probes' cost in it.
+        // A stretch's length still includes the probes' cost, so it is scaled down.
         gathered_ns[path] += length_ns as f64 * (paths[path].self_ns as f64 / logged_ns[path]).min(1.0);
         last_seen_ns[path] = start_ns;
         if gathered_ns[path] >= SMALLEST_SAMPLE_NS {
@@ -76,7 +76,7 @@ pub fn add_thread(
             left_ns[path] -= taken_ns;
         }
     }
-    // Weights are whole microseconds, so what one path cannot show goes to its function's next.
+    // Weights are whole microseconds, so a path's remainder is carried to the next path of the same function.
     let mut carried_ns = FxHashMap::default();
     for (index, path) in paths.iter().enumerate() {
         let carried_ns = carried_ns.entry(path.function).or_insert(500.0);
