@@ -1,4 +1,4 @@
-//! The files that users hand to Skink.
+//! Fuzz targets for the files that users give to Skink.
 
 use std::io::sink;
 

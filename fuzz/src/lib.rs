@@ -1,6 +1,7 @@
-//! Each target takes any bytes through a parser and all that uses its result. None may panic, hang or exhaust memory.
+//! Fuzz targets. Each passes arbitrary bytes through a parser and everything that uses its result, none of which may
+//! panic, hang or exhaust memory.
 //!
-//! `inputs/TARGET` has the seeds, and each input that once did. `cargo xtask fuzz` looks for more.
+//! `inputs/TARGET` has the seeds, and every input that once caused a failure. `cargo xtask fuzz` looks for more.
 
 #![forbid(unsafe_code)]
 
@@ -9,7 +10,7 @@ mod recording;
 
 use skink_profile::{Profile, analysis, firefox};
 
-/// Returns whether the input was taken for what it should be.
+/// A fuzz target. It returns whether the input was accepted as valid.
 pub type Target = fn(&[u8]) -> bool;
 
 pub const TARGETS: [(&str, Target); 6] = [
@@ -21,7 +22,7 @@ pub const TARGETS: [(&str, Target); 6] = [
     ("series", files::series),
 ];
 
-/// Whatever has been accepted can be analysed, saved and opened again.
+/// Checks that an accepted profile can be analysed, saved and opened again.
 fn exercise(profile: &Profile) {
     analysis::function_weights(profile);
     skink_explain::findings(profile);

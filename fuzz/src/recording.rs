@@ -1,4 +1,4 @@
-//! What a target sends to the recorder, and the files that it leaves for it.
+//! Fuzz targets for what a profiled process sends to the recorder, and the files that it writes for it.
 
 use std::io::Write;
 use std::os::unix::fs::MetadataExt;
@@ -18,7 +18,7 @@ thread_local! {
     static MEMORY: Vec<AtomicU64> = Vec::from_iter((0..Channel::WORDS).map(|_| AtomicU64::new(0)));
 }
 
-/// Returns whether any guest's function got a name.
+/// Records what `target` sends. Returns whether any guest function got a name.
 fn record(target: impl FnOnce(Channel)) -> bool {
     let options = Options {
         rate_hz: 1000,
@@ -51,7 +51,7 @@ fn start(channel: Channel, pid: u32, pid_namespace: u64) {
     send(channel, &ProcessStart { pid, forked_from: InstanceId::NONE, pid_namespace }, b"fuzzed\0");
 }
 
-/// Near each address, called from one of the first few ids at the address before.
+/// Sends a sample near each address. Its caller is at the previous address, and has one of the first few code ids.
 fn sample(channel: Channel, addresses: impl Iterator<Item = u64>) {
     let mut caller = 0;
     for (index, start) in addresses.take(MAX_SAMPLES).enumerate() {
@@ -77,7 +77,8 @@ fn hexadecimals(text: &[u8]) -> impl Iterator<Item = u64> {
     words.filter_map(|word| u64::from_str_radix(str::from_utf8(word).ok()?, 16).ok())
 }
 
-/// Each record is six bytes and its words. A kind with its top bit set takes its time from the first word.
+/// Each record is a header of six bytes followed by its words. If its kind has the top bit set, its time is taken
+/// from the first word.
 pub fn records(mut input: &[u8]) -> bool {
     record(|channel| {
         while let Some((&[kind, instance, tid, trailer_bytes, words, _], rest)) = input.split_first_chunk() {
@@ -95,7 +96,8 @@ pub fn records(mut input: &[u8]) -> bool {
     })
 }
 
-/// The input is each of V8's tables, a script's text, a WebAssembly function's name, and lines about inline caches.
+/// Uses the input as each of V8's tables, as a script's text, as a WebAssembly function's name, and as log lines
+/// about inline caches.
 pub fn v8_tables(input: &[u8]) -> bool {
     let sections = |parts: &[&[u8]]| {
         Vec::from_iter(parts.iter().flat_map(|part| [&(part.len() as u32).to_le_bytes()[..], part].concat()))
