@@ -22,13 +22,13 @@ pub fn for_tests() -> PathBuf {
     prefix
 }
 
-/// With the whole workspace chosen, its dependencies have the features that the tests have built them with.
+/// Builds the whole workspace, so that the library's dependencies have the same features as in the tests' build.
 pub fn install_for_tests() -> Result<()> {
     run(Build::host().cargo("build").args(TESTED_PACKAGES).args(["--lib", "--tests"]))?;
     copy_for_tests(Architecture::tested())
 }
 
-/// Once it has been built.
+/// The library must have been built already.
 pub fn copy_for_tests(architecture: &Architecture) -> Result<()> {
     copy(&output_folder(architecture), &test_prefix(architecture))
 }
@@ -55,7 +55,7 @@ fn copy(built: &Path, prefix: &Path) -> Result<()> {
     replace(&libraries.join("pkgconfig/skink.pc"), |to| fs::write(to, package_file()))
 }
 
-/// A running program may have the old file mapped, so that is not written over.
+/// Removes the old file instead of overwriting it, since a running program may have it mapped.
 fn replace(path: &Path, create: impl FnOnce(&Path) -> std::io::Result<()>) -> Result<()> {
     _ = fs::remove_file(path);
     let created = fs::create_dir_all(path.with_file_name("")).and_then(|()| create(path));

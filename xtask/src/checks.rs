@@ -37,7 +37,7 @@ pub fn javascript() -> Result<()> {
         .args(formatted))
 }
 
-/// It checks the standard library too, from source, so that no target has to be installed.
+/// Checks the standard library too, from source, so that no target has to be installed.
 pub fn portable() -> Result<()> {
     let mut check = cargo();
     check

@@ -1,4 +1,5 @@
-//! Another Debian release's packages, from an apt state of its own. The system's packages and sources stay as they are.
+//! Fetches another Debian release's packages with a private apt state. The system's packages and sources are not
+//! changed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -16,7 +17,7 @@ pub struct Release {
 }
 
 impl Release {
-    /// It uses the system's mirror. `architecture` is Debian's name for one, if that is not this machine's.
+    /// Uses the system's mirror. `architecture` is Debian's name for the architecture, if it is not this machine's.
     pub fn new(
         folder: &Path,
         name: &str,
@@ -58,7 +59,7 @@ impl Release {
         run(command.args(arguments).current_dir(&self.folder))
     }
 
-    /// With all that they depend on. It ends the use of this release.
+    /// Unpacks the packages and all their dependencies.
     pub fn unpack(self, packages: &[&str], root: &Path) -> Result<()> {
         self.apt(&[&["install", "--yes", "--download-only", "--no-install-recommends"], packages].concat())?;
         for package in files_ending(&self.folder.join("cache/archives"), ".deb")? {
@@ -67,7 +68,7 @@ impl Release {
         Ok(fs::remove_dir_all(self.folder)?)
     }
 
-    /// As its authors released it.
+    /// Unpacks a package's upstream source.
     pub fn unpack_source(&self, package: &str, to: &Path) -> Result<()> {
         self.apt(&["source", "--download-only", package])?;
         let archive =

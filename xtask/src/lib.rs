@@ -1,4 +1,4 @@
-//! The outside programs that the tests and the benchmark run, and where they are kept.
+//! Installs and locates the external programs that the tests and the benchmark run.
 
 pub mod build;
 pub mod c_library;
@@ -39,7 +39,7 @@ pub fn run(command: &mut Command) -> Result<()> {
     Ok(())
 }
 
-/// What the command prints.
+/// Runs the command, and returns its standard output.
 pub fn output(command: &mut Command) -> Result<String> {
     let output = command.output().with_context(|| format!("cannot run {:?}", command.get_program()))?;
     ensure!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));

@@ -24,7 +24,8 @@ pub struct Mozjs {
 
 impl Mozjs {
     /// # Panics
-    /// If it has not been installed.
+    ///
+    /// Panics if that version has not been installed.
     pub fn chosen() -> Self {
         let other =
             env::var(VERSION_VARIABLE).ok().map(|major| tools::installed(&format!("mozjs-{major}/root")));
@@ -59,10 +60,10 @@ impl Mozjs {
             .find(|path| path.exists())
     }
 
-    /// The words that run a program with these libraries, and with any in `first` before them.
+    /// Returns the command line that runs a program with these libraries. Libraries in `first` take precedence.
     pub fn command(&self, program: &Path, first: Option<&Path>) -> Vec<OsString> {
         let libraries = libraries_in(&self.root);
-        // Under emulation, they lie where the system's would.
+        // Under emulation, the libraries are where the system's would be.
         if (self.root == Path::new("/") || platform::is_emulated()) && first.is_none() {
             return vec![program.into()];
         }

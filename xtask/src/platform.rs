@@ -1,5 +1,5 @@
-//! The architecture that a test is about. Under `cargo xtask cross` that is not the test's own, and the compilers on
-//! its `PATH` are the other's.
+//! The architecture under test. Under `cargo xtask cross` it differs from the one that the test itself runs on, and
+//! the compilers on `PATH` target it.
 
 use std::env;
 use std::path::PathBuf;
@@ -15,11 +15,11 @@ pub struct Architecture {
     pub debian_name: &'static str,
     pub rust_target: &'static str,
     pub loader: &'static str,
-    /// As an ELF header has it.
+    /// The ELF header's `e_machine`.
     pub machine: u16,
     /// The oldest Debian release that has Node.js and gjs for it.
     pub engines_release: &'static str,
-    /// In libffi's source: its folder, and the macro that chooses it.
+    /// The architecture's folder in libffi's source, and the macro that selects it.
     pub libffi: [&'static str; 2],
 }
 
@@ -68,7 +68,8 @@ impl Architecture {
     }
 
     /// # Panics
-    /// If the variable names none.
+    ///
+    /// Panics if the variable names no supported architecture.
     pub fn tested() -> &'static Self {
         let name = env::var(VARIABLE).unwrap_or(env::consts::ARCH.to_owned());
         Self::named(&name).unwrap_or_else(|| panic!("Skink does not run on {name}"))
@@ -86,7 +87,7 @@ impl Architecture {
         PathBuf::from("/usr/lib").join(self.triple())
     }
 
-    /// Where what is built for it goes.
+    /// Returns the folder for this architecture's build output.
     pub fn target_folder(&self) -> PathBuf {
         workspace().join("target").join(if self.is_foreign() { self.rust_target } else { "" })
     }

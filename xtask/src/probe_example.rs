@@ -16,7 +16,8 @@ fn path(architecture: &Architecture, feature: Option<&str>) -> PathBuf {
 }
 
 /// # Panics
-/// If it has not been built.
+///
+/// Panics if the example has not been built.
 pub fn built(feature: Option<&str>) -> PathBuf {
     let path = path(Architecture::tested(), feature);
     assert!(path.exists(), "{} is missing: `cargo xtask test` builds it", path.display());

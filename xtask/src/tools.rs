@@ -60,7 +60,7 @@ const LOADER_PACKAGES: [&str; 9] = [
 /// conda-forge links Node.js against a shared `libnode`.
 const SHARED_NODE_PACKAGE: &str = "nodejs=24";
 
-/// The first has Wasmtime too.
+/// The first version's environment also has Wasmtime.
 pub const PYTHON_VERSIONS: [&str; 3] = ["3.12", "3.13", "3.14"];
 const WASMTIME_PACKAGE: &str = "wasmtime==51.0.0";
 const SAMPLY_PACKAGE: &str = "samply=0.13.1";
@@ -71,25 +71,26 @@ pub fn folder() -> PathBuf {
 }
 
 /// # Panics
-/// If it has not been installed.
+///
+/// Panics if the tool has not been installed.
 pub(crate) fn installed(path: &str) -> PathBuf {
     let path = folder().join(path);
     assert!(path.exists(), "{} is missing: `cargo xtask test` installs it", path.display());
     path
 }
 
-/// Under `cargo xtask cross`, it is whichever Debian has.
+/// Under `cargo xtask cross`, this returns Debian's Node.js, whatever its version.
 pub fn node(major: u32) -> PathBuf {
     let debians = platform::engines_root().map(|root| root.join("usr/bin/node"));
     debians.unwrap_or_else(|| released_node(major))
 }
 
-/// As its authors built it, for x86_64.
+/// Returns the official Node.js build for x86_64.
 fn released_node(major: u32) -> PathBuf {
     installed(&format!("npm/node_modules/node-{major}/bin/node"))
 }
 
-/// For a tool that is not under test, and so need not be emulated.
+/// Returns a Node.js for tools that are not under test, and so need not be emulated.
 pub fn tools_node() -> PathBuf {
     if platform::is_emulated() { released_node(24) } else { node(24) }
 }
@@ -110,7 +111,7 @@ pub fn samply() -> PathBuf {
     installed("samply/env/bin/samply")
 }
 
-/// A path among the bundlers, and the driver for Chromium.
+/// Returns a path in the `node_modules` folder that has the bundlers and the driver for Chromium.
 pub fn web(path: &str) -> PathBuf {
     installed(&format!("web/node_modules/{path}"))
 }
@@ -128,8 +129,8 @@ pub fn profiler_cli() -> PathBuf {
     installed("npm/node_modules/@firefox-devtools/profiler-cli/dist/profiler-cli.js")
 }
 
-/// Node's arguments for TypeScript's compiler to check the sources of RxJS. It is the compiler's real
-/// file, since its launcher would keep a compile cache between runs.
+/// Returns Node's arguments for type-checking RxJS with TypeScript's compiler. They name the compiler's real file,
+/// since its launcher would keep a compile cache between runs.
 pub fn tsc_arguments() -> Vec<OsString> {
     let options = "--noEmit --strict --target es2022 --module nodenext --lib esnext,dom --skipLibCheck";
     let [compiler, sources] = ["typescript/lib/_tsc.js", "rxjs/src/index.ts"]
@@ -137,7 +138,7 @@ pub fn tsc_arguments() -> Vec<OsString> {
     [compiler.into(), sources.into()].into_iter().chain(options.split(' ').map(OsString::from)).collect()
 }
 
-/// What Debian has, and npm's packages that hold no machine code.
+/// Installs the Debian packages, and the npm packages that contain no machine code.
 pub fn install_for_any_architecture() -> Result<()> {
     install_debians()?;
     once("npm", &NPM_PACKAGES, |folder| install_npm(folder, &NPM_PACKAGES))
@@ -177,7 +178,7 @@ pub fn install() -> Result<()> {
     Ok(())
 }
 
-/// Only the benchmark needs it.
+/// Only the benchmark needs Otava.
 pub fn install_otava() -> Result<()> {
     once("otava", &[OTAVA_PACKAGE], |folder| {
         install_conda(folder, &["python=3.12", "pip"])?;
@@ -185,7 +186,7 @@ pub fn install_otava() -> Result<()> {
     })
 }
 
-/// Likewise.
+/// Only the benchmark needs samply.
 pub fn install_samply() -> Result<()> {
     once("samply", &[SAMPLY_PACKAGE], |folder| install_conda(folder, &[SAMPLY_PACKAGE]))
 }
@@ -198,7 +199,7 @@ pub fn with_rust_source(cargo: &mut Command) -> Result<&mut Command> {
     Ok(cargo.env("RUSTC_BOOTSTRAP", "1").env("__CARGO_TESTS_ONLY_SRC_ROOT", source))
 }
 
-/// Each is a command, and the Debian package that has it.
+/// Each entry is a command, and the Debian package that has it.
 pub fn install_missing(commands: &[(&str, &str)]) -> Result<()> {
     let missing = commands.iter().filter(|(command, _)| !is_on_path(command));
     install_debian(&missing.map(|(_, package)| *package).collect::<Vec<_>>())

@@ -16,7 +16,7 @@ use super::{Bench, printed_json};
 const ONE: Benchmark = Benchmark::ONE_MODE;
 const TWO: Benchmark = Benchmark::TWO_MODES;
 const HISTORIES: u64 = 1000;
-/// Otava is too slow for as many.
+/// Otava is too slow to run on as many histories as Skink.
 const PEERS_HISTORIES: u64 = 100;
 
 /// Each benchmark of a history in turn, with its number of points.
@@ -111,7 +111,7 @@ fn speed(bench: &Bench) -> Result<()> {
 }
 
 impl Finder {
-    /// Of histories with an alert at such an index.
+    /// Returns the percentage of histories that have an alert at an index for which `counts` is true.
     fn percent(self, bench: &Bench, parts: Parts, counts: impl Fn(usize) -> bool) -> Result<f64> {
         let count = if matches!(self, Finder::Skink) { HISTORIES } else { PEERS_HISTORIES };
         let file = bench.folder.path().join("histories.csv");
@@ -121,7 +121,7 @@ impl Finder {
         Ok(100.0 * hits.count() as f64 / count as f64)
     }
 
-    /// The indexes, for each history.
+    /// Returns the indexes of the alerts in each history.
     fn alerts(self, bench: &Bench, file: &Path) -> Result<Vec<Vec<usize>>> {
         let mut command;
         match self {
@@ -144,7 +144,7 @@ impl Finder {
     }
 }
 
-/// A column for each seed. The tests' seeds begin at 0, and these are others.
+/// Writes a column for each seed. These seeds differ from the tests', which begin at 0.
 fn write_histories(file: &Path, parts: Parts, count: u64) -> Result<()> {
     let columns = Vec::from_iter((0..count).map(|seed| Machine::new(1_000_000 + seed).series(parts)));
     let mut text = Vec::from_iter((0..count).map(|seed| format!("b{seed}"))).join(",");

@@ -11,7 +11,7 @@ use super::statistics::Estimate;
 use super::{Bench, printed_json};
 
 const VERDICTS: [&str; 4] = ["regression", "improvement", "no-change", "inconclusive"];
-/// In this time the other load goes from nothing to every processor.
+/// The time in which the background load ramps from nothing to every processor.
 const LOAD_PERIOD_SECONDS: f64 = 5.0;
 
 pub fn run(bench: &Bench) -> Result<()> {

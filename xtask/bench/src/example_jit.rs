@@ -1,4 +1,4 @@
-//! A side table beside a shadow stack, on a program that does little but call.
+//! Compares the cost of a side table with that of a shadow stack, on a program that does little but call.
 
 use std::process::{Command, Stdio};
 
@@ -67,7 +67,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// As the program timed it: without starting the profiler, and without saving.
+/// Returns the time that the program measured itself, which excludes starting the profiler and saving.
 fn guest_seconds(command: &mut Command) -> Result<f64> {
     let output = command.stderr(Stdio::piped()).output()?;
     let said = String::from_utf8_lossy(&output.stderr);

@@ -23,7 +23,7 @@ const NAMES: [&str; 4] = [PLAIN, CONTROL, DATADOG, SKINK];
 
 const CONNECTIONS: usize = 8;
 const BURST_REQUESTS: usize = 1000;
-/// By their end, V8 has optimized the routes.
+/// V8 has optimized the routes by the end of these bursts.
 const WARM_UP_BURSTS: usize = 10;
 const MEASURED_BURSTS: usize = 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -32,7 +32,7 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 #[derive(Clone, Copy, Default)]
 struct Cost {
     service_us: f64,
-    /// The recorder's own, which includes its polling while the other contenders take their turns.
+    /// The recorder's own CPU time, which includes its polling while the other contenders take their turns.
     recorder_us: f64,
 }
 

@@ -1,4 +1,4 @@
-//! Whether the advice of `skink explain` helps: each cured program of `examples/slow` beside the slow one.
+//! Whether the advice of `skink explain` helps: compares each fixed program of `examples/slow` with the slow one.
 
 use std::fs;
 use std::path::PathBuf;

@@ -1,4 +1,5 @@
-//! Skink beside a plain run, its floors and its peers, in shuffled, interleaved rounds.
+//! Benchmarks Skink against a plain run, against lower bounds on its cost and against other profilers, in shuffled,
+//! interleaved rounds.
 
 mod alerts;
 mod compare;
@@ -82,19 +83,20 @@ fn run_parts(rounds: usize, names: &[String]) -> Result<()> {
     parts.try_for_each(|(_, part)| part(&bench))
 }
 
-/// It is a program of its own, since it has to be optimized.
+/// The unwinder's benchmark is a separate program, since it has to be optimized.
 fn unwinder(_: &Bench) -> Result<()> {
     run(cargo().args(["bench", "--quiet", "--locked", "--package", "skink-unwind", "--bench", "framehop"]))
 }
 
-/// For the benchmarks that spend their time in steady JavaScript, with this share of their own iterations.
+/// Returns the arguments for the Octane benchmarks that spend their time in steady JavaScript. Each runs `share` of
+/// its usual iterations.
 fn octane_arguments(share: &str) -> Vec<OsString> {
     let steady = "richards deltablue crypto raytrace earley-boyer regexp splay navier-stokes".split(' ');
     let paths = [workspace().join("xtask/programs/octane.js"), xtask::tools::octane()].map(OsString::from);
     paths.into_iter().chain([share].into_iter().chain(steady).map(OsString::from)).collect()
 }
 
-/// Whatever its exit status, since that is 1 for a regression.
+/// Parses the command's output whatever its exit status, since that is 1 for a regression.
 fn printed_json(command: &mut Command) -> Result<serde_json::Value> {
     let output = command.output()?;
     serde_json::from_slice(&output.stdout)

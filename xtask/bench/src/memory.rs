@@ -1,4 +1,4 @@
-//! Whether a recording that is left on holds flat memory.
+//! Whether a continuous recording keeps its memory use flat.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -23,7 +23,7 @@ const KEEP: Mode = ("--keep 10s", Some(&["--keep=10s", "-o", "kept.json.gz"]));
 /// In MiB.
 #[derive(Clone, Copy, Default)]
 struct Reading {
-    /// With the pages of the ring and of its program.
+    /// This includes the pages of the ring and of the recorder's executable.
     recorder_resident: f64,
     recorder_anonymous: f64,
     target_anonymous: f64,

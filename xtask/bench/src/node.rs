@@ -49,7 +49,7 @@ impl Workload {
         Ok(Workload::new("an empty script", vec![script.into()]))
     }
 
-    /// It then reports its peak memory, which takes a little time.
+    /// Makes the workload report its peak memory, which takes a little time.
     fn with_probe(mut self) -> Self {
         self.arguments.splice(..0, ["--require".into(), workspace().join("xtask/programs/probe.cjs").into()]);
         self
@@ -99,7 +99,8 @@ pub fn start_up(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// From the target's exit to the saved profile. Turns would interrupt that.
+/// Measures the time from the target's exit to the saved profile. It does not run in turns, which would interrupt
+/// that.
 pub fn saving(bench: &Bench) -> Result<()> {
     Workload::tsc().with_probe().compete(bench, &[PLAIN, SKINK])?.print_recording(SKINK);
     Ok(())

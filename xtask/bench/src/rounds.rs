@@ -1,4 +1,4 @@
-//! Runs each contender once a round, and compares it with the others of its round.
+//! Runs each contender once in each round, and compares it with the others in that round.
 
 use std::fs::{self, File};
 use std::process::Command;
@@ -13,7 +13,7 @@ use super::turns::{Times, run_alone, run_in_turns};
 
 /// The first contender, which all are compared with.
 pub const PLAIN: &str = "plain";
-/// The same again: how far apart two equal things come out.
+/// A second plain run, which shows how far apart two identical commands come out.
 pub const CONTROL: &str = "plain again";
 
 /// Where a command may write its peak memory, in KiB.
@@ -21,13 +21,13 @@ const PROBE_VARIABLE: &str = "PROBE_FILE";
 
 #[derive(Clone, Default)]
 pub struct Measurement {
-    /// Of the whole command, saving included.
+    /// The elapsed time of the whole command, including saving.
     pub seconds: f64,
-    /// Likewise, of all its processes and threads.
+    /// The CPU time of all the command's processes and threads, including saving.
     pub cpu_seconds: f64,
     peak_mib: Option<f64>,
     latency_ms: Option<f64>,
-    /// Skink's alone.
+    /// This is filled in only for Skink.
     pub run: Run,
     pub saved_after_ms: f64,
     /// From the target's exit to Skink's own, after it has printed its summary.
@@ -130,20 +130,20 @@ impl Rounds {
         self.estimate([name, PLAIN], |[own, plain]| own.seconds / plain.seconds)
     }
 
-    /// As a part of the plain run's, if that has one.
+    /// Returns the latency as a fraction of the plain run's, if that reports one.
     pub fn latency(&self, name: &str) -> Option<Estimate> {
         let ms = |measured: &Measurement| measured.latency_ms.unwrap_or(f64::NAN);
         self.rounds[0][0].latency_ms.map(|_| self.estimate([name, PLAIN], |[own, plain]| ms(own) / ms(plain)))
     }
 
-    /// How many hundredths of a plain run `name` takes beyond `other`.
+    /// Returns how much longer `name` takes than `other`, in percent of a plain run.
     pub fn points_above(&self, name: &str, other: &str) -> Estimate {
         self.estimate([name, other, PLAIN], |[own, other, plain]| {
             100.0 * (own.seconds - other.seconds) / plain.seconds
         })
     }
 
-    /// The same, in CPU time.
+    /// Like [`points_above`](Self::points_above), but in CPU time.
     pub fn cpu_points_above(&self, name: &str, other: &str) -> Estimate {
         self.estimate([name, other, PLAIN], |[own, other, plain]| {
             100.0 * (own.cpu_seconds - other.cpu_seconds) / plain.cpu_seconds

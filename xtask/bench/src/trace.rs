@@ -13,7 +13,7 @@ use super::rounds::{CONTROL, PLAIN};
 use super::statistics::Estimate;
 
 const NODE: u32 = 24;
-/// uftrace writes 32 bytes for each.
+/// The number is limited because uftrace writes 32 bytes for each call.
 const NATIVE_CALLS: &str = "4000000";
 
 pub fn run(bench: &Bench) -> Result<()> {
@@ -106,7 +106,7 @@ impl Bench {
         command
     }
 
-    /// The result is, for each round, the nanoseconds that each contender adds to the first.
+    /// Returns, for each round, the nanoseconds per call that each contender adds to the first.
     fn per_call(&self, title: &str, mut contenders: Vec<(&str, Command)>) -> Result<Vec<Vec<f64>>> {
         let (mut random, mut order) = (fastrand::Rng::with_seed(1), Vec::from_iter(0..contenders.len()));
         let mut rounds = vec![vec![0.0; contenders.len()]; self.rounds];

@@ -19,7 +19,7 @@ const TURN: Duration = Duration::from_millis(100);
 #[derive(Clone, Copy, Default)]
 pub struct Times {
     pub elapsed: Duration,
-    /// Of all of the command's processes and threads, in user code and in the kernel.
+    /// The CPU time of all the command's processes and threads, in user code and in the kernel.
     pub cpu: Duration,
 }
 
@@ -61,7 +61,7 @@ struct Contender<'a> {
     command: &'a mut Command,
     running: Option<Running>,
     elapsed: Duration,
-    /// Once it has ended.
+    /// This is set once the command has ended.
     usage: Option<ResUse>,
 }
 
@@ -95,7 +95,7 @@ impl<'a> Contender<'a> {
     }
 }
 
-/// After an error, no command stays stopped for ever.
+/// Kills the command, so that none stays stopped for ever after an error.
 impl Drop for Contender<'_> {
     fn drop(&mut self) {
         if let Some(running) = &self.running {

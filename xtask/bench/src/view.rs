@@ -10,7 +10,7 @@ use super::rounds::timed;
 use super::statistics::Estimate;
 use super::{Bench, printed_json};
 
-/// A longer run has more distinct stacks too. For so many samples, all of the real run's stacks are added again.
+/// A longer run has more distinct stacks too, so the real run's stacks are copied once for each this many samples.
 const SAMPLES_PER_COPY: usize = 250_000;
 const LARGE: &str = "large.json.gz";
 /// The least that a viewer in JavaScript has to do with the file.
@@ -50,7 +50,7 @@ pub fn run(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
-/// The run over and over, with each copy of its stacks under a root of its own.
+/// Repeats the run, with each copy of its stacks under a root of its own.
 fn enlarged(real: &Profile, samples: usize) -> Profile {
     let mut large = real.clone();
     large.stacks = Default::default();

@@ -6,11 +6,12 @@ use std::{io, ptr, thread};
 
 use skink::{CodeInfo, Function, InlinedCall, Options, Site, Tier};
 
-/// Few enough for the ring, so that no marker takes the cheaper way of being dropped.
+/// Few enough calls to fit in the ring, so that no marker takes the cheaper path of being dropped.
 const CALLS: usize = 2000;
 const BATCHES: usize = 9;
 
-/// The median batch, which includes the loop. What the calls return is dropped outside it.
+/// Prints the time per call in the median batch, including the loop. What the calls return is dropped outside the
+/// timing.
 fn time<T>(name: &str, mut call: impl FnMut(usize) -> T) {
     let mut made = Vec::with_capacity(2 * CALLS);
     let batch = |_| {
@@ -49,7 +50,7 @@ fn time_registering(function: &Function) -> Result<(), skink::Error> {
 fn main() -> Result<(), skink::Error> {
     if std::env::args().any(|word| word == "running") {
         skink::start(&Options::new())?;
-        // Once round the ring, whose pages cost a fault when they are first touched.
+        // This goes once around the ring, whose pages cost a fault when they are first touched.
         for _ in 0..20 {
             (0..10_000).for_each(|_| skink::mark("warm-up", "Other", &[]));
             thread::sleep(Duration::from_millis(25));

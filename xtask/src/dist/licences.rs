@@ -1,4 +1,4 @@
-//! The notices that the licences of the crates in the binaries ask for.
+//! Collects the licence notices of the crates in the shipped binaries.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -9,7 +9,7 @@ use xtask::{cargo, output};
 
 const SHIPPED: [&str; 4] = ["skink-cli", "skink-agent", "skink-trace-agent", "skink-c"];
 
-/// Each crate with its licence, and then each text once.
+/// Lists each crate with its licence, and then each licence text once.
 pub fn of_dependencies() -> Result<String> {
     let mut tree = cargo();
     tree.args([
@@ -38,7 +38,7 @@ pub fn of_dependencies() -> Result<String> {
         .collect())
 }
 
-/// For `NAME vVERSION`.
+/// Finds the source folder of a crate, given as `NAME vVERSION`.
 fn source_of(name: &str) -> Result<PathBuf> {
     let home = env::var_os("CARGO_HOME").context("Cargo has not set CARGO_HOME")?;
     let registries = fs::read_dir(Path::new(&home).join("registry/src"))?.flatten();

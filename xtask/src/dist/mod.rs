@@ -43,7 +43,7 @@ fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(fs::write(path, content)?)
 }
 
-/// The binary goes below `root`, and what there is to read into `documents`.
+/// Puts the binary below `root`, and the documentation into `documents`.
 fn add_common(root: &Path, documents: &Path, notices: &str) -> Result<()> {
     fs::create_dir_all(root.join("bin"))?;
     fs::copy(workspace().join("target/release/skink"), root.join("bin/skink"))?;
@@ -68,7 +68,7 @@ fn tarball(folder: &Path, notices: &str) -> Result<PathBuf> {
     Ok(tarball)
 }
 
-/// Its `bin` is the binary itself, so no Node.js stands between the user's signals and Skink.
+/// The package's `bin` is the binary itself, so no Node.js process stands between the user's signals and Skink.
 fn npm_package(folder: &Path, notices: &str) -> Result<PathBuf> {
     let root = folder.join(NPM_NAME);
     add_common(&root, &root, notices)?;

@@ -1,4 +1,4 @@
-//! Installs what has been built as a user would, and runs the main job from it.
+//! Installs the built packages as a user would, and profiles a script with each.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
