@@ -13,7 +13,7 @@ pub(crate) type NameId = usize;
 /// An index into [`Program::definitions`].
 pub(crate) type DefinitionId = usize;
 
-/// Both count from 1.
+/// A source position. Lines and columns count from 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Position {
     pub line: u32,
@@ -27,7 +27,7 @@ pub struct Program {
     pub(crate) script: NameId,
 }
 
-/// What a call refers to. It stands for one definition at a time.
+/// A function name, which is what a call refers to. It is bound to one definition at a time.
 pub(crate) struct Name {
     pub arity: usize,
     pub first_definition: DefinitionId,
@@ -36,12 +36,12 @@ pub(crate) struct Name {
 pub(crate) struct Definition {
     pub name: NameId,
     pub position: Position,
-    /// What Skink knows it by, in both tiers.
+    /// The handle that identifies the function to Skink, in both tiers.
     pub function: skink::Function,
-    /// Both tiers fire it as the function is entered and left, inlined or not.
+    /// Both tiers fire this probe on entry and on exit, even if the function is inlined.
     pub probe: skink::probe::Probe,
     pub instructions: Vec<Instruction>,
-    /// An inner one comes before those around it.
+    /// An inner handler comes before those that enclose it.
     pub handlers: Vec<Handler>,
 }
 
@@ -50,7 +50,7 @@ pub(crate) struct Definition {
 #[derive(Clone, Copy)]
 pub(crate) struct Instruction {
     pub op: Op,
-    /// How many slots are in use before it runs.
+    /// How many slots are in use before the instruction runs.
     pub height: usize,
     pub position: Position,
 }
@@ -74,7 +74,7 @@ pub(crate) enum Op {
 pub(crate) struct Handler {
     pub covers: Range<usize>,
     pub target: usize,
-    /// Where it finds the exception.
+    /// The slot in which the handler finds the exception.
     pub slot: usize,
 }
 

@@ -1,4 +1,4 @@
-//! The first tier. It runs bytecode, and notes what it sees for the compiler.
+//! The first tier. It runs bytecode, and collects type feedback for the compiler.
 
 use crate::bytecode::{DefinitionId, Instruction, MAX_SLOTS, Op};
 use crate::value::Value;

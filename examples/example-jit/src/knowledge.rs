@@ -1,5 +1,5 @@
-//! What is known of a running program. The interpreter writes it, and the compiler's thread reads it
-//! without a lock: what it reads may be out of date, so generated code checks each assumption.
+//! What is known about a running program. The interpreter writes it, and the compiler's thread reads it without a
+//! lock. What it reads may be out of date, so generated code checks each assumption.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU64, AtomicUsize};
@@ -9,7 +9,7 @@ use crate::value::Type;
 
 pub struct Knowledge {
     pub program: Program,
-    /// For each name.
+    /// Indexed by name.
     pub bindings: Vec<Binding>,
     /// For each instruction of each definition.
     pub feedback: Vec<Vec<Feedback>>,
@@ -25,8 +25,8 @@ pub struct Binding {
 /// What the interpreter saw the last 16 times that it ran an instruction, in four bits each: the types of two
 /// operands, or that a call was made.
 ///
-/// Older types are forgotten, so a program that has moved on to others gets code as fast as before. One that keeps
-/// moving back and forth is thereby in a deopt loop, which `skink explain` shows.
+/// Older types are shifted out, so a program that has moved on to other types gets code as fast as before. One that
+/// keeps switching back and forth is in a deopt loop, which `skink explain` shows.
 #[derive(Default)]
 pub struct Feedback(AtomicU64);
 

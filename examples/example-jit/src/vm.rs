@@ -16,13 +16,13 @@ use crate::value::Value;
 pub const MAX_CALL_DEPTH: usize = 500;
 
 pub struct Settings {
-    /// With nothing, all is interpreted.
+    /// With `None`, everything is interpreted.
     pub jit: Option<JitSettings>,
     pub tracking: Tracking,
 }
 
 pub struct Vm<'host> {
-    /// It comes first so that its code, which holds addresses of the fields below, goes first.
+    /// This field comes first so that it is dropped first: its code holds the addresses of the fields below.
     pub(crate) jit: Option<Jit>,
     pub(crate) knowledge: Arc<Knowledge>,
     pub(crate) tracking: Tracking,
@@ -91,7 +91,7 @@ impl<'host> Vm<'host> {
 }
 
 impl Exception {
-    /// What `catch` gets.
+    /// Returns the value that `catch` receives.
     pub(crate) fn value(self) -> Value {
         match self {
             Exception::Thrown(value, _) => value,

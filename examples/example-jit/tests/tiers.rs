@@ -11,7 +11,7 @@ fn eager() -> JitSettings {
     JitSettings { hot_after: 20, in_background: false, ..JitSettings::default() }
 }
 
-/// What it prints, and how it ends. As text, since NaN equals nothing.
+/// Returns what the program prints and how it ends. Values are compared as text, since NaN equals nothing.
 fn run(source: &str, jit: Option<JitSettings>) -> (Vec<String>, Statistics) {
     let (program, mut output) = (example_jit::parse("test.toy", source).unwrap(), Vec::new());
     let settings = Settings { jit, tracking: Tracking::Off };

@@ -1,4 +1,5 @@
-//! How generated code holds values and makes calls. All is in 64-bit words and the platform's C convention.
+//! How generated code represents values and makes calls. It uses 64-bit words and the platform's C calling
+//! convention.
 //!
 //! A guest function is `fn(vm, name, depth, tag, bits, tag, bits, ...) -> (tag, bits)`.
 
@@ -13,7 +14,7 @@ pub type Word = ir::Value;
 
 /// `vm`, `name` and `depth`.
 pub const FIXED_PARAMETERS: usize = 3;
-/// The tag of a result that is no value: an exception is on its way up.
+/// The tag of a result that carries no value, because an exception is propagating.
 pub const UNWINDING: u64 = 2;
 pub const VALUE_BYTES: usize = size_of::<Value>();
 
@@ -24,7 +25,7 @@ pub struct Tagged {
     pub bits: Word,
 }
 
-/// The same, as a result in two registers.
+/// A guest value that is returned in two registers.
 #[repr(C)]
 pub struct Returned {
     pub tag: u64,
@@ -60,7 +61,7 @@ pub trait Emit {
     fn word(&mut self, constant: usize) -> Word;
     fn load_word(&mut self, address: Word, offset: usize) -> Word;
     fn call_words(&mut self, target: Word, arguments: &[Word], results: usize) -> Vec<Word>;
-    /// Lays the values out in `slot` as a `[Value]`, and gives its address. The slot grows to fit.
+    /// Stores the values in `slot` as a `[Value]`, and returns its address. The slot grows to fit.
     fn spill(&mut self, slot: ir::StackSlot, values: &[Tagged]) -> Word;
     fn spill_slot(&mut self) -> ir::StackSlot;
 }

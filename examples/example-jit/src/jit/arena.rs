@@ -18,13 +18,13 @@ pub struct Arena {
     base: *mut u8,
     /// The offset and length of each block that is in use.
     blocks: RefCell<BTreeMap<usize, usize>>,
-    /// Nothing has ever been above this offset.
+    /// No block has ever extended beyond this offset.
     high_water: Cell<usize>,
     reuses: Cell<u64>,
     bytes_in_use: skink::Counter,
 }
 
-/// Code that can run, and that Skink knows.
+/// Code that is executable and registered with Skink.
 pub struct Placed {
     /// Fields are dropped in order, so Skink discards the code before its memory can be used again.
     pub code: skink::Code,
@@ -68,7 +68,7 @@ impl Arena {
         self.protect(block.offset, bytes.len(), PROT_READ | PROT_WRITE)?;
         // SAFETY: The block lies in the mapping, is long enough, is writable now, and is nobody else's.
         unsafe { ptr::copy_nonoverlapping(bytes.as_ptr(), start, bytes.len()) };
-        // Frames may be about to return into code on these pages, so there is no way on without this.
+        // Frames may be about to return into code on these pages, so the program cannot continue if this fails.
         self.protect(block.offset, bytes.len(), PROT_READ | PROT_EXEC).expect("code can be made executable");
         flush_instruction_cache(start.cast(), start.wrapping_add(bytes.len()).cast());
         Ok(Placed { code: register(start, bytes.len()).map_err(io::Error::other)?, block })
@@ -134,7 +134,7 @@ fn flush_instruction_cache(start: *mut c_void, end: *mut c_void) {
     unsafe { __clear_cache(start, end) };
 }
 
-/// The thread may move to another core, so the kernel has to do it.
+/// The thread may migrate to another core, so the kernel must flush the caches.
 #[cfg(target_arch = "riscv64")]
 fn flush_instruction_cache(start: *mut c_void, end: *mut c_void) {
     unsafe extern "C" {

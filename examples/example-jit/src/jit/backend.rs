@@ -17,7 +17,7 @@ pub struct Backend {
 
 pub struct MachineCode {
     pub bytes: Vec<u8>,
-    /// From which offset on each of the builder's source locations holds.
+    /// Each entry is a code offset, and the builder's source location that applies from there on.
     pub locations: Vec<(u32, u32)>,
 }
 
@@ -36,7 +36,8 @@ impl Backend {
         Ok(Backend { isa: isa.map_err(io::Error::other)? })
     }
 
-    /// Compiles a function from that many words to two. `build` gets the parameters, in the entry block.
+    /// Compiles a function that takes `parameters` words and returns two. `build` gets the parameters, in the entry
+    /// block.
     pub fn compile<T>(
         &self,
         parameters: usize,

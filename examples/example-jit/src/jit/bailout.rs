@@ -1,5 +1,5 @@
-//! When a guard fails, one machine frame becomes an interpreter frame for the function and for each call
-//! that was inlined at that place. The interpreter runs them to their end, and the machine frame returns the result.
+//! When a guard fails, one machine frame becomes an interpreter frame for the function and for each call that was
+//! inlined at that point. The interpreter runs them to their end, and the machine frame returns the result.
 
 use skink::Site;
 
@@ -9,11 +9,11 @@ use crate::interpreter::{Frame, Start};
 use crate::value::Value;
 use crate::vm::{Outcome, Vm};
 
-/// What the compiler leaves behind for a guard.
+/// The deoptimization data that the compiler records for a guard.
 pub struct Exit {
     pub site: Site,
     pub reason: String,
-    /// From the outermost. The guard's code spills their slots one after another.
+    /// Outermost first. The guard's code spills their slots in this order.
     pub frames: Vec<FrameState>,
 }
 

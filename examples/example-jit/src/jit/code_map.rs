@@ -12,7 +12,7 @@ pub struct CodeMap {
     pub definition: DefinitionId,
     /// Each callee, and where it is called. `Site::inside` takes an index into these.
     pub inlined: Vec<(DefinitionId, Site)>,
-    /// Each site holds from its offset in the code until the next.
+    /// Each site applies from its code offset up to the next entry's.
     pub positions: Vec<(u32, Site)>,
     pub decisions: Vec<Decision>,
 }
@@ -54,7 +54,7 @@ impl CodeMap {
             .register(start, length)
     }
 
-    /// Where this code takes in a definition, if it does: at its own start, or at an inlined call.
+    /// Returns where this code includes `definition`: at its own start, or at an inlined call.
     pub fn site_of(&self, knowledge: &Knowledge, definition: DefinitionId) -> Option<Site> {
         if definition == self.definition {
             let position = knowledge.program.definitions[definition].position;

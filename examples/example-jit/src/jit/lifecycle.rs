@@ -1,5 +1,5 @@
-//! The life of compiled code, and what Skink is told of it: it is registered before it runs, invalidated when
-//! it must not be entered again, and dropped before its memory is reused.
+//! The life cycle of compiled code, and what Skink is told: code is registered before it runs, invalidated when it
+//! must not be entered again, and dropped before its memory is reused.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -14,7 +14,7 @@ pub struct Installed {
     pub compiled: Compiled,
     pub placed: Placed,
     pub bailouts: u32,
-    /// Nothing calls it any more, but frames may still be running it.
+    /// Whether the code is no longer called. Frames may still be running it.
     pub is_retired: bool,
 }
 
@@ -48,7 +48,7 @@ impl Jit {
         Ok(entry)
     }
 
-    /// Invalidates the replaced definition's own code, and all that it is inlined in.
+    /// Invalidates the replaced definition's own code, and all code that it is inlined into.
     pub fn note_redefinition(&self, replaced: DefinitionId) {
         let definition = &self.knowledge.program.definitions[replaced];
         for code in self.installed.borrow_mut().iter_mut().filter(|code| !code.is_retired) {

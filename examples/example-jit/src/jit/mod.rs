@@ -36,19 +36,19 @@ use crate::tracking::Tracking;
 use crate::value::Value;
 use crate::vm::{Exception, MAX_CALL_DEPTH, Outcome, Vm};
 
-/// Generated code runs only where neither its inlined calls nor theirs can go too deep. So the interpreter
-/// alone has to throw for that.
+/// Generated code runs only at depths where its inlined calls, and the calls that those make, cannot exceed the
+/// limit. So only the interpreter has to throw for that.
 const MAX_COMPILED_DEPTH: usize = MAX_CALL_DEPTH - translate::MAX_INLINE_DEPTH - 1;
 
 #[derive(Clone, Copy)]
 pub struct JitSettings {
     /// How many calls and loop iterations make a function hot.
     pub hot_after: u32,
-    /// How many bailouts have a function compiled anew.
+    /// How many bailouts cause a function to be recompiled.
     pub invalidate_after: u32,
     /// Whether to compile on another thread. The checked mode never does.
     pub in_background: bool,
-    /// Sees each map before Skink does. Tests spoil maps here, to show that they would notice.
+    /// Can edit each position table before Skink gets it. Tests corrupt tables here, to show that they would notice.
     pub edit_positions: fn(&mut [(u32, Site)]),
 }
 
@@ -61,7 +61,7 @@ pub struct Statistics {
     pub invalidations: u64,
     /// Exceptions that passed from generated code to the interpreter.
     pub unwindings: u64,
-    /// Code that was put where other code had been.
+    /// Compilations that were placed where other code had been.
     pub reuses_of_memory: u64,
 }
 
@@ -69,7 +69,7 @@ pub struct Statistics {
 enum Stage {
     Warming(u32),
     Compiling,
-    /// Installed, or refused.
+    /// The function has been installed, or cannot be optimized.
     Settled,
 }
 
@@ -79,7 +79,7 @@ pub struct Jit {
     arena: Rc<Arena>,
     stubs: Stubs,
     queue: Queue,
-    /// For each name.
+    /// Indexed by name.
     stages: Vec<Cell<Stage>>,
     installed: RefCell<Vec<Installed>>,
     /// How many calls from the interpreter into generated code are under way.
@@ -139,7 +139,8 @@ impl Jit {
         Some(outcome)
     }
 
-    /// The interpreter calls this inside the function's frame, so what it leads to counts as that function's time.
+    /// The interpreter calls this inside the function's frame, so any compilation that it triggers counts as that
+    /// function's time.
     pub fn count_call(&self, name: NameId) {
         match self.stages[name].get() {
             Stage::Warming(heat) if heat < self.settings.hot_after => self.count_iteration(name),
@@ -153,7 +154,7 @@ impl Jit {
         }
     }
 
-    /// A running frame stays in the interpreter, but a hot loop has the next call compile the function.
+    /// A running frame stays in the interpreter, but a hot loop makes the next call compile the function.
     pub fn count_iteration(&self, name: NameId) {
         if let Stage::Warming(heat) = self.stages[name].get() {
             self.stages[name].set(Stage::Warming(heat.saturating_add(1)));

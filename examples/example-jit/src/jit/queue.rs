@@ -6,7 +6,7 @@ use std::{io, thread};
 use super::translate::{Compiled, Compiler};
 use crate::bytecode::DefinitionId;
 
-/// With its code, or the reason why it has none.
+/// A definition with its code, or with the reason why it could not be compiled.
 type Finished = (DefinitionId, io::Result<Compiled>);
 
 pub struct Queue {

@@ -16,7 +16,7 @@ use super::runtime;
 use crate::bytecode::{NameId, Program};
 
 pub struct Stubs {
-    /// For each name. Those of one arity share a pair.
+    /// Indexed by name. Names of the same arity share a pair.
     pairs: Vec<Rc<Pair>>,
 }
 
@@ -47,7 +47,7 @@ impl Stubs {
         self.pairs[name].entry.address()
     }
 
-    /// It is called like the function's compiled code.
+    /// Returns the stub that leads to the interpreter. It is called like the function's compiled code.
     pub fn exit(&self, name: NameId) -> usize {
         self.pairs[name].exit.address()
     }

@@ -8,7 +8,7 @@ use crate::bytecode::{Handler, Instruction, MAX_SLOTS, Op, Position};
 pub struct Builder<'a> {
     pub instructions: Vec<Instruction>,
     pub handlers: Vec<Handler>,
-    /// A variable's name, or nothing for an operand.
+    /// Each slot has a variable's name, or `None` for an operand.
     slots: Vec<Option<&'a str>>,
 }
 
@@ -25,14 +25,14 @@ impl<'a> Builder<'a> {
         self.slots.truncate(height);
     }
 
-    /// Adds an instruction that uses up some operands. Gives its place.
+    /// Adds an instruction that consumes `operands` slots. Returns its index.
     pub fn emit(&mut self, op: Op, operands: usize, position: Position) -> usize {
         self.instructions.push(Instruction { op, height: self.height(), position });
         self.lower_to(self.height() - operands);
         self.next_pc() - 1
     }
 
-    /// The same, for one that leaves a result.
+    /// Like [`emit`](Self::emit), for an instruction that leaves a result.
     pub fn emit_value(&mut self, op: Op, operands: usize, position: Position) -> Result<()> {
         self.emit(op, operands, position);
         self.push(None, position)

@@ -49,7 +49,7 @@ impl Parser<'_> {
     }
 }
 
-/// With its precedence.
+/// Returns the operator and its precedence.
 fn operator(symbol: &str) -> Option<(Operator, u8)> {
     Some(match symbol {
         "<" => (Operator::Less, 1),

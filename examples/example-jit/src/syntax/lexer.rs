@@ -33,7 +33,7 @@ pub fn tokens(source: &str) -> Result<Vec<Token<'_>>> {
         let mut rest = code;
         loop {
             rest = rest.trim_ascii_start();
-            // Only ASCII has been passed, so bytes are columns.
+            // Only ASCII has been consumed, so the byte offset gives the column.
             position = Position { line, column: (code.len() - rest.len() + 1) as u32 };
             let Some(first) = rest.chars().next() else { break };
             let Some((kind, text)) = first_token(rest) else {

@@ -13,7 +13,7 @@ use self::lexer::{Kind, Token};
 use self::names::Names;
 use crate::bytecode::{Definition, Position, Program};
 
-/// How deep blocks and expressions may lie in one another. The parser recurses along them.
+/// How deeply blocks and expressions may nest. The parser recurses along them.
 pub const MAX_NESTING: usize = 100;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +26,7 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 
 struct Parser<'a> {
     file: &'a str,
-    /// In reverse, so the next one is the last. The end of the file is never taken off.
+    /// The tokens in reverse, so the next one is the last. The end-of-file token is never removed.
     tokens: Vec<Token<'a>>,
     nesting: usize,
     names: Names<'a>,
@@ -70,7 +70,7 @@ impl<'a> Parser<'a> {
         if token.kind == Kind::Name { Ok(token) } else { token.unexpected("a name") }
     }
 
-    /// `(item, item, ...)`. Gives their number.
+    /// Parses `(item, item, ...)`, and returns the number of items.
     fn list(&mut self, mut item: impl FnMut(&mut Self) -> Result<()>) -> Result<usize> {
         self.expect("(")?;
         let mut count = 0;

@@ -19,7 +19,7 @@ struct Entry<'a> {
 }
 
 impl<'a> Names<'a> {
-    /// For a call or a definition.
+    /// Notes a use of the name in a call or a definition.
     pub fn mention(&mut self, name: Token<'a>, arity: usize) -> Result<NameId> {
         if arity > MAX_PARAMETERS {
             return error(name.position, format!("a function can take only {MAX_PARAMETERS} arguments"));

@@ -7,7 +7,7 @@ use super::{Parser, Result};
 use crate::bytecode::{Definition, DefinitionId, Handler, NameId, Op, Position};
 use crate::value::Value;
 
-/// A forward jump's target, until the builder lands it.
+/// The placeholder for a forward jump's target, until [`Builder::land`](super::builder::Builder::land) patches it.
 const PENDING: usize = usize::MAX;
 
 impl<'a> Parser<'a> {
@@ -40,7 +40,7 @@ impl<'a> Parser<'a> {
         }
     }
 
-    /// Passes a token, and hands the rest of the statement's value to `op`.
+    /// Skips a token, parses the rest of the statement as an expression, and passes its value to `op`.
     fn advance_and_end_with(&mut self, op: Op, position: Position) -> Result<()> {
         self.advance();
         self.expression()?;
@@ -82,7 +82,7 @@ impl<'a> Parser<'a> {
         })
     }
 
-    /// A keyword, a condition and a block. Gives the jump that skips the block.
+    /// Parses a keyword, a condition and a block. Returns the jump that skips the block.
     fn guarded_block(&mut self) -> Result<usize> {
         let position = self.advance().position;
         self.expression()?;

@@ -67,14 +67,14 @@ impl Tracking {
         }
     }
 
-    /// Generated code is about to give up its frames,
+    /// Called when generated code is about to hand its frames to the interpreter.
     pub(crate) fn handing_over(&self) {
         if let Tracking::Oracle(oracle) = self {
             oracle.handing_over();
         }
     }
 
-    /// and the interpreter has entered them all.
+    /// Called when the interpreter has entered all of those frames.
     pub(crate) fn taken_over(&self) {
         if let Tracking::Oracle(oracle) = self {
             oracle.end_update();

@@ -26,10 +26,10 @@ const HANDING_OVER: i64 = 0;
 const EMPTY_STACK: NodeId = 1;
 const FIRST_NODE: NodeId = 2;
 
-/// It serves one program.
+/// An oracle serves a single program.
 pub struct Oracle {
     counter: skink::Counter,
-    /// What the counter becomes when the present update ends.
+    /// The counter's value once the current update ends.
     upcoming: AtomicI64,
     tree: Mutex<Tree>,
 }
@@ -49,9 +49,9 @@ struct Node {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct OracleFrame {
     pub name: String,
-    /// It tells a name's definitions apart.
+    /// This distinguishes the definitions of one name.
     pub defined_on_line: u32,
-    /// Where it called the next frame. The innermost frame has none.
+    /// The line on which it called the next frame. It is `None` for the innermost frame.
     pub calling_on_line: Option<u32>,
 }
 

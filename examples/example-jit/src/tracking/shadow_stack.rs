@@ -9,7 +9,7 @@ use std::sync::atomic::{AtomicU32, AtomicUsize};
 use crate::bytecode::DefinitionId;
 use crate::vm::MAX_CALL_DEPTH;
 
-/// Calls cannot go deeper than it has room for, so no push has to check.
+/// Calls cannot go deeper than the stack has room for, so a push needs no bounds check.
 pub struct ShadowStack {
     /// The top entry's offset in bytes. The first entry stands for the host.
     pub(crate) top: AtomicUsize,

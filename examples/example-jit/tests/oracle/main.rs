@@ -51,7 +51,7 @@ fn every_sample_equals_the_oracle() {
     };
     let (mut tally, mut runs) = (Tally::default(), Vec::new());
     for seed in 0..MAX_PROGRAMS {
-        // A bailout is brief, so some programs keep their failing code for long, to be sampled in many.
+        // A bailout is brief, so some programs keep their failing code for longer, to have many bailouts sampled.
         let invalidate_after = [10, 5000][seed as usize % 2];
         runs.push(run_checked(
             seed,

@@ -8,20 +8,20 @@ use skink_profile::{Frame, FunctionKind, Profile, Sample};
 use crate::toggler::JUST_TOGGLED;
 use crate::{COUNTER, SCRIPT};
 
-/// It stands for time between samples, and has no stack.
+/// This frame stands for time between samples, and has no stack.
 const NOT_SAMPLED: &str = "[not sampled]";
 
 #[derive(Default)]
 pub struct Tally {
     pub recordings: usize,
     pub mismatches: Vec<String>,
-    /// Samples that were compared with one stack,
+    /// Samples that were compared with exactly one stack.
     pub exact: usize,
-    /// with the two that a call lies between,
+    /// Samples that were compared with the stacks before and after a call or a return.
     pub during_call_or_return: usize,
-    /// or with none.
+    /// Samples during a bailout's handover, which were not compared.
     pub during_handover: usize,
-    /// These four are among the exact ones.
+    /// These four count subsets of `exact`.
     pub in_interpreter: usize,
     pub in_inlined_code: usize,
     pub after_bailout: usize,
@@ -93,7 +93,7 @@ fn name<'a>(profile: &'a Profile, frame: &Frame) -> &'a str {
     &profile.functions[frame.function].name
 }
 
-/// From the leaf.
+/// Returns the frames from the leaf to the root.
 fn guest_frames<'a>(profile: &'a Profile, sample: &Sample) -> impl Iterator<Item = &'a Frame> {
     profile
         .frames_of(sample.stack)

@@ -23,7 +23,7 @@ impl<F: FnMut(&Profile)> Toggler<F> {
         Toggler { random: Rng::with_seed(seed), check }
     }
 
-    /// Stops are the rarest, since each has a profile saved and read.
+    /// Stopping is the rarest step, since each stop saves and reads a profile.
     pub fn step(&mut self) {
         match (skink::state(), self.random.u32(..1000)) {
             (State::Stopped, ..200) => {

@@ -27,7 +27,8 @@ struct Generator {
     repeats: usize,
 }
 
-/// It prints a few times in each round, from inside a hot function, and works for `calls_per_print` in between.
+/// Generates a program that prints a few times in each round, from inside a hot function, and works for
+/// `calls_per_print` in between.
 pub fn generate(seed: u64, calls_per_print: usize) -> String {
     let (random, text) = (Rng::with_seed(seed), String::new());
     let mut generator = Generator { random, text, functions: vec![], variables: vec![], cost: 0, repeats: 1 };
@@ -125,7 +126,8 @@ impl Generator {
         }
     }
 
-    /// Mostly of one of the last functions, which makes chains. A variable, if that would cost too much.
+    /// Generates a call, mostly to one of the latest functions, which makes deep chains. If that would cost too much,
+    /// it generates a variable.
     fn call(&mut self, depth: usize) -> String {
         let reach = if self.random.bool() { 1 } else { self.random.usize(1..=FUNCTIONS) };
         let affordable = (self.functions.iter().enumerate().rev().skip(reach - 1))

@@ -16,17 +16,17 @@ use crate::jit::runtime;
 use crate::knowledge::Feedback;
 
 pub struct Activation {
-    /// Where the translation has got to.
+    /// The state of the frame at the current point of the translation.
     pub state: FrameState,
-    /// Its index among the inlined calls, unless it is the compiled function itself.
+    /// The frame's index among the inlined calls, or `None` for the compiled function itself.
     inlined_call: Option<u32>,
     slots: [[Variable; 2]; MAX_SLOTS],
-    /// For each instruction that is jumped to.
+    /// The block of each instruction that is a jump target.
     pub blocks: BTreeMap<usize, Block>,
     pub ends: Ends,
 }
 
-/// Where control goes when it has left a function's body. The blocks are its caller's to fill.
+/// The blocks to which control goes when it leaves a function's body. The caller fills them.
 #[derive(Clone, Copy)]
 pub struct Ends {
     /// Its parameters are the result.
@@ -44,7 +44,7 @@ impl Ends {
 }
 
 impl<'a> Translator<'a, '_> {
-    /// Emits a function's body, be it the compiled one or an inlined one.
+    /// Emits a function's body, either the compiled function's or an inlined one's.
     pub(super) fn body(
         &mut self,
         definition: DefinitionId,
@@ -119,7 +119,7 @@ impl<'a> Translator<'a, '_> {
         &self.compiler.knowledge.feedback[state.definition][state.pc]
     }
 
-    /// Of the instruction that is being translated.
+    /// Returns the site of the instruction that is being translated.
     pub(super) fn site(&self) -> Site {
         self.site_at(self.source().instructions[self.activation().state.pc].position)
     }

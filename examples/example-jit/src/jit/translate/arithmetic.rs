@@ -37,7 +37,7 @@ impl Translator<'_, '_> {
         self.on_floats(operator, left, right)
     }
 
-    /// The types to compile for, or why the runtime has to do it.
+    /// Returns the types to specialize for, or the reason why the runtime must perform the operation.
     fn plan(
         &self,
         operator: Operator,

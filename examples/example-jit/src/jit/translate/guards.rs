@@ -9,7 +9,7 @@ use crate::jit::bailout::Exit;
 use crate::jit::runtime;
 
 impl Translator<'_, '_> {
-    /// Unless the condition holds, the interpreter takes over before the present instruction.
+    /// Bails out to the interpreter before the current instruction, unless the condition holds.
     pub(super) fn guard(&mut self, holds: Word, reason: String) {
         let (passed, failed) = (self.builder.create_block(), self.builder.create_block());
         self.builder.ins().brif(holds, passed, &[], failed, &[]);

@@ -60,7 +60,7 @@ impl Translator<'_, '_> {
         }
     }
 
-    /// Takes the waiting exception to this function's handler, or else out of the function.
+    /// Passes the pending exception to this function's handler, or else out of the function.
     pub(super) fn unwind(&mut self) {
         let next = match self.source().handler_for(self.activation().state.pc) {
             Some(handler) => {

@@ -38,12 +38,12 @@ pub struct Compiler {
     pub backend: Backend,
     pub knowledge: Arc<Knowledge>,
     pub tracking: Tracking,
-    /// For each name.
+    /// Indexed by name.
     pub exit_stubs: Vec<usize>,
 }
 
 pub struct Compiled {
-    /// How the code names itself when it bails out.
+    /// The number by which the code identifies itself when it bails out.
     pub serial: usize,
     pub bytes: Vec<u8>,
     pub map: CodeMap,
@@ -60,7 +60,7 @@ struct Translator<'a, 'b> {
     /// The function, and the inlined calls that the translation is inside.
     activations: Vec<Activation>,
     inlined_instructions: usize,
-    /// Whether anyone listened as the translation began. If not, the code has no probes.
+    /// Whether any listener was registered when the translation began. If not, the code has no probes.
     has_probes: bool,
     vm: Word,
     depth: Word,
@@ -143,13 +143,13 @@ impl<'a, 'b> Translator<'a, 'b> {
         self.hand_over();
     }
 
-    /// What is emitted from now on stands for this site.
+    /// Attributes the code that is emitted from now on to `site`.
     fn move_to(&mut self, site: Site) {
         self.builder.set_srcloc(SourceLoc::new(self.sites.len() as u32));
         self.sites.push(site);
     }
 
-    /// For a block that nothing more will jump to.
+    /// Seals the block and switches to it. Nothing more may jump to it.
     fn continue_in(&mut self, block: Block) {
         self.builder.seal_block(block);
         self.builder.switch_to_block(block);

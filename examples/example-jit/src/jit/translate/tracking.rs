@@ -63,7 +63,7 @@ impl Translator<'_, '_> {
         self.call_runtime(function, &arguments, 0);
     }
 
-    /// With the stack's address.
+    /// Returns the stack's address and its top.
     fn load_top(&mut self, stack: &ShadowStack) -> (Word, Word) {
         let stack = self.address_of(stack);
         (stack, self.builder.load_word(stack, offset_of!(ShadowStack, top)))
