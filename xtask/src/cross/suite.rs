@@ -75,7 +75,6 @@ const LEFT_OUT: &[(&str, &[&str], &str)] = &[
     ("spidermonkey::every_kind", &["loongarch64"], "gjs dies of a trap in WebAssembly, also without Skink"),
     ("spidermonkey::generated", &["riscv64"], WITHOUT_JIT),
     ("spidermonkey::octanes", &[QEMU], "it takes minutes"),
-    ("symbols::tests::", &[QEMU], "they build their libraries with this machine's compiler"),
     ("trace::probes::gdb_sees", &[QEMU], "qemu has no ptrace"),
     ("trace::probes::the_example_jit", &[QEMU], "it takes minutes"),
     ("trace::probes::the_example_jit", &["loongarch64"], "Cranelift has no back end"),
