@@ -19,8 +19,12 @@ struct Service<'a> {
 
 impl<'a> Service<'a> {
     fn start(sandbox: &'a Sandbox, options: &str) -> Self {
+        Self::with_argument(sandbox, options, "")
+    }
+
+    fn with_argument(sandbox: &'a Sandbox, options: &str, argument: &str) -> Self {
         let mut running =
-            Running::start(&mut sandbox.recorder(options, words![node(24), program("phases.js")]));
+            Running::start(&mut sandbox.recorder(options, words![node(24), program("phases.js"), argument]));
         Service { sandbox, pid: running.ready(), running }
     }
 
@@ -89,15 +93,24 @@ fn a_recording_that_stays_paused_says_so() {
 #[test]
 fn a_flight_recorder_holds_the_recent_past() {
     let sandbox = Sandbox::new();
-    let mut service = Service::start(&sandbox, "--keep 1s");
+    let mut service = Service::with_argument(&sandbox, "--keep 1s", "--usage");
     service.work("old", 300);
     service.work("recent", 1300);
     service.ctl(service.pid, "dump -o first.json.gz");
     service.work("last", 1300);
     service.exit();
+    // However busy the machine is, the program knows how much CPU time it had in a window.
+    let usage: Vec<[f64; 2]> = serde_json::from_slice(&fs::read(sandbox.path("cpu.json")).unwrap()).unwrap();
+    let used_by = |unix_ms: u64| usage.iter().rfind(|[time, _]| *time <= unix_ms as f64).unwrap()[1];
     for (file, kept, gone) in [("first.json.gz", "recent", "old"), ("profile.json.gz", "last", "recent")] {
         let report = sandbox.report(file);
-        assert!((50.0..1020.0).contains(&report.total_ms(kept)) && !report.names().contains(&gone));
+        let start_ms = read(&sandbox.path(file)).run.started_unix_ms;
+        let (unseen_ms, used_ms) = (
+            sandbox.stacks(file).ms_through(&["[not sampled]"]),
+            used_by(start_ms + 1000) - used_by(start_ms),
+        );
+        assert_near(report.total_ms(kept) + unseen_ms, used_ms, 60.0);
+        assert!(!report.names().contains(&gone));
         assert!(report.0["duration_ms"] == 1000.0 && number(&report.0["earlier_ms"]) > 500.0);
         assert!(report.total_ms("hot") > 0.7 * report.total_ms(kept));
         assert!(read(&sandbox.path(file)).samples().all(|sample| sample.time_us <= 1_050_000));

@@ -58,7 +58,6 @@ fn every_program_is_checked() {
 }
 
 #[test]
-#[ignore = "CI has no time for both versions: cargo xtask test -- --ignored"]
 fn on_node_20() {
     check_gallery(true, |file| words![node(20), file].to_vec());
 }

@@ -241,7 +241,9 @@ fn the_profiler_of_gjs_runs_beside_skink() {
     let run = sandbox.record("", &target);
     run.stacks.assert_always(&["main", "turnLoop", "onIdle", "spin"], 400.0);
     // Debian 12 builds gjs without its profiler.
-    if !run.summary.contains("Profiler is disabled") {
+    if MOZJS.major == 102 {
+        assert_contains(&run.summary, "Profiler is disabled");
+    } else {
         assert_contains(&text(&std::fs::read(sandbox.path("own.syscap")).unwrap()), "turnLoop");
     }
 }
