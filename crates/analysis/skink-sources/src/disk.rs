@@ -27,14 +27,6 @@ pub enum Comparison {
     Transformed(Text<'static>),
 }
 
-/// Returns `None` if the script's name is not that of a file.
-pub fn file_of(script: &ScriptText) -> Option<PathBuf> {
-    let name = Some(&*script.name).filter(|name| !name.is_empty() && !has_scheme(name))?;
-    let folder = if name.starts_with('/') { None } else { Some(script.folder.as_ref()?) };
-    let path = |name: &str| folder.map_or_else(|| name.into(), |folder| normalized(&folder.join(name)));
-    [name].into_iter().chain(name.split_once('?').map(|(name, _)| name)).map(path).find(|path| path.is_file())
-}
-
 /// A file that was modified after this time may not be the one that the script's process read.
 pub fn loading_began(script: &ScriptText) -> SystemTime {
     script.process_started + START_TOLERANCE
@@ -48,7 +40,7 @@ pub fn is_unmodified(path: &Path, since: SystemTime) -> bool {
 /// Completes a script of which only the start has arrived. Returns the whole text if an unmodified file has that
 /// start and the script's length in UTF-16 units.
 pub fn rest_from_file(script: &ScriptText, units: u32) -> Option<String> {
-    let path = file_of(script).filter(|path| is_unmodified(path, loading_began(script)))?;
+    let path = script.file().filter(|path| is_unmodified(path, loading_began(script)))?;
     // A unit takes from one to three bytes.
     let lengths = u64::from(units)..=3 * u64::from(units);
     fs::metadata(&path).ok().filter(|status| lengths.contains(&status.len()))?;

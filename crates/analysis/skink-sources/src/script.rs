@@ -90,7 +90,7 @@ impl<'a> Script<'a> {
             let is_on_disk = matches!(script.lines, Lines::OfFile(_));
             let was_rebuilt = |map: &Path| {
                 !is_on_disk
-                    && disk::file_of(ran).is_some()
+                    && ran.file().is_some()
                     && !disk::is_unmodified(map, disk::loading_began(ran))
                     && differing_file.is_none()
             };
@@ -129,7 +129,7 @@ impl<'a> Script<'a> {
     fn compared(key: &str, ran: &'a ScriptText) -> (Self, Option<(PathBuf, Text<'static>)>) {
         let body = Body::of(ran);
         let (mut file, mut lines, mut differing_file) = (key.to_owned(), Lines::OfBody, None);
-        if let Some(path) = disk::file_of(ran) {
+        if let Some(path) = ran.file() {
             match disk::compare(ran, &body, &path) {
                 Some(Comparison::Same) => (file, lines) = (name_of(&path), Lines::OfFile(body.text.clone())),
                 Some(Comparison::Stripped(text)) => {
@@ -198,7 +198,8 @@ pub fn bundle_folders(scripts: &Scripts) -> Vec<PathBuf> {
 }
 
 fn source_search(ran: &ScriptText, is_on_disk: bool, bundle_folders: &[PathBuf]) -> SourceSearch {
-    let own = disk::file_of(ran)
+    let own = ran
+        .file()
         .or_else(|| [&ran.name, &ran.origin].into_iter().map(PathBuf::from).find(|path| path.is_absolute()));
     let is_webpacks = ran.tool() == Some(Tool::Webpack);
     // Of several projects' bundles, those below the process's own folder are the likeliest.

@@ -6,8 +6,7 @@ use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::SystemTime;
 
-use crate::disk::file_of;
-use crate::locate::{is_missing, webpack_path};
+use crate::locate::{has_scheme, is_missing, normalized, webpack_path};
 use crate::text::line_starts;
 
 /// A script as the engine ran it.
@@ -47,6 +46,18 @@ pub(super) enum Tool {
 }
 
 impl ScriptText {
+    /// Returns `None` if the script's name is not that of a file.
+    pub(crate) fn file(&self) -> Option<PathBuf> {
+        let name = Some(&*self.name).filter(|name| !name.is_empty() && !has_scheme(name))?;
+        let folder = if name.starts_with('/') { None } else { Some(self.folder.as_ref()?) };
+        let path = |name: &str| folder.map_or_else(|| name.into(), |folder| normalized(&folder.join(name)));
+        [name]
+            .into_iter()
+            .chain(name.split_once('?').map(|(name, _)| name))
+            .map(path)
+            .find(|path| path.is_file())
+    }
+
     /// Whether mapping the script's lines needs columns, because it has a source map or will be aligned with its
     /// file.
     pub fn needs_columns(&self) -> bool {
@@ -56,7 +67,7 @@ impl ScriptText {
     /// Whether the script is a file that names a source map which does not exist. Many packages are published like
     /// that.
     pub fn lacks_its_map(&self) -> bool {
-        let map_of_file = self.map_url.as_ref().filter(|_| self.tool().is_none()).zip(file_of(self));
+        let map_of_file = self.map_url.as_ref().filter(|_| self.tool().is_none()).zip(self.file());
         map_of_file.is_some_and(|(url, file)| is_missing(url, file.parent()))
     }
 

@@ -15,6 +15,7 @@ mod decompress;
 mod demangle;
 mod dwarf;
 mod elf;
+mod frame;
 mod library;
 mod linkage;
 mod section;
@@ -27,26 +28,10 @@ mod worker;
 use skink_profile::{Function, FunctionKind, Id, Library, Profile, Table};
 
 pub use self::elf::hexadecimal;
+pub use self::frame::{NativeAddress, NativeFrame};
 use self::library::Source;
 pub use self::library::{is_vdso, open};
 use self::worker::{Answers, Request, Worker};
-
-/// A virtual address as the library's ELF file has it, without the load bias.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct NativeAddress {
-    pub library: Id<Library>,
-    pub address: u64,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct NativeFrame {
-    pub name: String,
-    /// Where the function is declared.
-    pub file: Option<String>,
-    pub declared_line: Option<u32>,
-    /// The line that is running, if it is in that file.
-    pub line: Option<u32>,
-}
 
 /// Resolves native addresses. It caches every result, so it grows with the distinct libraries and addresses that have
 /// been sampled.
@@ -96,17 +81,6 @@ impl Symbolizer {
     /// Returns the frames at `address`, outermost first, or `None` if its lookup has not been waited for.
     pub fn frames_at(&self, address: NativeAddress) -> Option<&[NativeFrame]> {
         self.known.frames.get(self.addresses.find(&address)?.index()).map(|frames| &frames[..])
-    }
-}
-
-impl NativeFrame {
-    pub fn function(&self, library: Id<Library>) -> Function {
-        Function {
-            file: self.file.clone(),
-            line: self.declared_line,
-            library: Some(library),
-            ..Function::named(&self.name, FunctionKind::Native)
-        }
     }
 }
 

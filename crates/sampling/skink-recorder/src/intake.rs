@@ -15,6 +15,8 @@ use crate::window::Losses;
 /// This is 64 MiB, or about a minute of deep stacks at 1 kHz. Beyond it, messages stay in the ring, and the target
 /// drops and counts those that do not fit there.
 const MAX_QUEUED_WORDS: usize = 8 << 20;
+/// What the queue and the allocator need for each message besides its payload.
+const WORDS_FOR_AN_ENTRY: usize = 5;
 /// During the ring's first lap, at least this much of it is allocated ahead of the writers.
 const READY_WORDS: u64 = 16 << 10;
 
@@ -59,7 +61,7 @@ impl<'a> Intake<'a> {
                 Next::Nothing => break,
                 Next::Skipped => self.damaged += 1,
                 Next::Message(payload) => {
-                    self.queued_words += payload.len();
+                    self.queued_words += payload.len() + WORDS_FOR_AN_ENTRY;
                     self.queue.push_back(payload.into());
                 }
             }

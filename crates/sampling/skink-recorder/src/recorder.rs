@@ -83,16 +83,23 @@ impl<'a> Recorder<'a> {
     /// Ends the recording and drains the ring. It skips unfinished messages, whose writers are dead or no longer
     /// recorded.
     pub fn close(&mut self) {
+        self.close_at(os::now_ns());
+    }
+
+    /// Like [`close`](Self::close), for a recording that ended at an earlier time on the monotonic clock.
+    pub fn close_at(&mut self, end_ns: u64) {
         const MOST_UNFINISHED: u64 = 1024;
-        let now_ns = *self.end_ns.insert(os::now_ns());
+        self.end_ns = Some(end_ns);
         self.intake.channel.close();
-        self.drain(now_ns);
-        for round in 1..=MOST_UNFINISHED {
+        let now_ns = os::now_ns();
+        for round in 0..=MOST_UNFINISHED {
+            // Only the ring sees these times, which make it give up on one more unfinished message in each round.
+            self.deliver(now_ns + round * Reader::TIMEOUT_NS);
             if self.intake.backlog() == 0 {
                 break;
             }
-            self.drain(now_ns + round * Reader::TIMEOUT_NS);
         }
+        self.assembler.on_drained(self.intake.losses(), now_ns);
         self.assembler.close(os::now_ns());
     }
 
@@ -118,13 +125,17 @@ impl<'a> Recorder<'a> {
     }
 
     fn drain(&mut self, now_ns: u64) {
+        self.deliver(now_ns);
+        self.assembler.on_drained(self.intake.losses(), now_ns);
+    }
+
+    fn deliver(&mut self, now_ns: u64) {
         self.intake.drain(now_ns, |message| {
             self.assembler.on_message(message);
             if let Some(watcher) = &mut self.watcher {
                 watcher.on_message(message, &self.assembler.processes);
             }
         });
-        self.assembler.on_drained(self.intake.losses(), now_ns);
     }
 }
 

@@ -62,7 +62,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
         let exit = Running { launch, observer, target: &target, recorder: &mut recorder, jobs, exit: None }
             .until_exit(requests);
         os::favor_speed();
-        recorder.close();
+        recorder.close_at(exit.time_ns);
         exit
     });
     if !recorder.has_seen_a_process() {
@@ -100,7 +100,7 @@ impl<'a> Running<'a, '_, '_> {
         loop {
             let pause = self.recorder.poll();
             requests.try_iter().for_each(|(request, client)| self.serve(request, client));
-            if period_start.elapsed() >= period {
+            if period_start.elapsed() >= period && self.exit.is_none() {
                 period_start = Instant::now();
                 let (outcome, observer) = (outcome(self.launch), self.observer);
                 self.build_and_save(|snapshot| {

@@ -37,7 +37,7 @@ enum Fate {
 }
 
 /// Merges each sampled function with its traced counterpart, and removes the samples in probes. Returns the time of
-/// those samples in nanoseconds.
+/// those samples in nanoseconds. The profile must have no measure but time.
 pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
     let fates = fates(profile, functions);
     let joined = |id: Id<Function>| if let Fate::Becomes(id) = fates[id.index()] { id } else { id };
@@ -76,7 +76,10 @@ pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
         });
     }
     profile.threads.retain(|thread| !thread.samples.is_empty() || !thread.markers.is_empty());
-    profile.decisions.functions_mut().for_each(|function| *function = joined(*function));
+    let markers = profile.threads.iter_mut().flat_map(|thread| &mut thread.markers);
+    let functions =
+        profile.decisions.functions_mut().chain(markers.filter_map(|marker| marker.function_mut()));
+    functions.for_each(|function| *function = joined(*function));
     subtracted_us * 1000
 }
 

@@ -2,24 +2,15 @@
 
 use rustc_hash::FxHashMap;
 
+use super::columns::{Ids, Result, cell, id, microseconds};
 use super::samples::{check_total_weights, decode_samples, infer_states};
 use super::timeline::{decode_counter, decode_markers};
 use super::{ReadError, schema};
 use crate::trace::Trace;
 use crate::{
-    Categories, Category, Context, Frame, Function, FunctionKind, Id, Inlining, Library, Measure, Profile,
-    Stack, Thread, Tier,
+    Categories, Category, Frame, Function, FunctionKind, Id, Inlining, Library, Measure, Profile, Stack,
+    Thread, Tier,
 };
-
-pub(super) type Result<T> = std::result::Result<T, ReadError>;
-
-/// About 30 years in microseconds, or a petabyte. No time and no measure's total weight may exceed it, so no sum can
-/// overflow.
-pub(super) const MAX_VALUE: f64 = 1e15;
-
-pub(super) fn cell<'a, T>(column: &'a [T], row: usize, name: &str) -> Result<&'a T> {
-    column.get(row).ok_or_else(|| ReadError::Damaged(format!("{name} has no row {row}")))
-}
 
 pub fn decode(file: schema::File) -> Result<Profile> {
     let mut profile = Profile::default();
@@ -51,14 +42,6 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     let profile = Profile { run, decisions, event_loops, sources, trace, ..profile };
     check_total_weights(&profile)?;
     Ok(profile)
-}
-
-/// The profile's id for each row of the file's tables.
-pub(super) struct Ids<'a> {
-    pub functions: &'a [Id<Function>],
-    pub categories: &'a [Category],
-    pub stacks: &'a [Id<Stack>],
-    pub contexts: &'a [Id<Context>],
 }
 
 fn functions(file: &schema::File, profile: &mut Profile) -> Result<Vec<Id<Function>>> {
@@ -173,18 +156,4 @@ fn thread(file: &schema::File, thread: &schema::Thread, measure: &Measure, ids: 
         process: thread.process_name.clone(),
         name: thread.name.clone(),
     })
-}
-
-pub(super) fn id(text: &str) -> Result<u32> {
-    let number = text.split('.').next().and_then(|number| number.parse().ok());
-    number.ok_or_else(|| ReadError::Damaged(format!("{text:?} is not a process or thread id")))
-}
-
-pub(super) fn microseconds(milliseconds: f64) -> Result<u64> {
-    let value = (milliseconds * 1000.0).round();
-    if (0.0..MAX_VALUE).contains(&value) {
-        Ok(value as u64)
-    } else {
-        Err(ReadError::Damaged(format!("{milliseconds} ms is not a possible time")))
-    }
 }

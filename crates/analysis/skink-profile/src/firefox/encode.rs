@@ -1,11 +1,10 @@
 //! Encodes a [`Profile`] as the Firefox Profiler's columns.
 
-use std::borrow::Cow;
-
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use super::columns::{Strings, column, milliseconds};
 use super::samples::encode_samples;
 use super::schema::{self, Filled};
 use super::timeline::{Schemas, encode_counter, encode_markers};
@@ -16,9 +15,6 @@ use crate::{Category, Function, FunctionKind, Id, Library, Profile, Table, Tier}
 /// The Gecko format version that processed version 70 goes with.
 const GECKO_VERSION: u32 = 36;
 const RESOURCE_TYPE_LIBRARY: u8 = 1;
-
-/// The string table. Most strings are borrowed from the profile, but markers' texts are built while encoding.
-pub(super) type Strings<'a> = Table<Cow<'a, str>>;
 
 pub fn encode(profile: &Profile) -> impl Serialize {
     let mut strings = Strings::default();
@@ -99,16 +95,8 @@ pub fn encode(profile: &Profile) -> impl Serialize {
     }
 }
 
-pub(super) fn column<R, T>(rows: impl IntoIterator<Item = R>, cell: impl FnMut(R) -> T) -> Vec<T> {
-    rows.into_iter().map(cell).collect()
-}
-
 fn nulls(length: usize) -> Filled {
     Filled(Value::Null, length)
-}
-
-pub(super) fn milliseconds(microseconds: u64) -> f64 {
-    microseconds as f64 / 1000.0
 }
 
 fn library_index(function: &Function) -> i64 {

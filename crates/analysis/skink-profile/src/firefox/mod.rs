@@ -1,5 +1,6 @@
 //! The saved file: the Firefox Profiler's processed format, with a `skink` key for what that cannot hold.
 
+mod columns;
 mod decode;
 mod encode;
 mod pipeline;

@@ -2,8 +2,7 @@
 
 use rustc_hash::FxHashMap;
 
-use super::decode::{Ids, MAX_VALUE, Result, cell, microseconds};
-use super::encode::{column, milliseconds};
+use super::columns::{Ids, MAX_VALUE, Result, cell, column, microseconds, milliseconds};
 use super::{ReadError, schema};
 use crate::{Category, Id, Measure, Profile, Sample, ThreadState, Unit, Wait};
 

@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::decode::{Result, cell, id, microseconds};
-use super::encode::{Strings, column, milliseconds};
+use super::columns::{Result, Strings, cell, column, id, microseconds, milliseconds};
 use super::schema::{self, TypedMarker};
 use crate::{
     Category, Counter, FieldValue, Fields, Function, Id, Marker, MarkerKind, Profile, Table, marker,

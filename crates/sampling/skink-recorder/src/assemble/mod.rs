@@ -63,8 +63,9 @@ pub struct Assembler {
     counters: Counters,
     tally: Tally,
     retention: Retention,
-    /// Decoded source maps. They are kept between profiles only if the recording is cut into periods.
-    source_maps: MapCache,
+    /// Only a recording that is cut into periods has one. In any other the next profile may be hours away, and a
+    /// bundle's map can take more memory than all the samples.
+    source_maps: Option<MapCache>,
 }
 
 impl Assembler {
@@ -84,7 +85,7 @@ impl Assembler {
             counters: Counters::default(),
             tally: Tally::new(options.is_in_target),
             retention: Retention::new(origin_ns),
-            source_maps: MapCache::default(),
+            source_maps: None,
         }
     }
 

@@ -136,7 +136,9 @@ impl Assembler {
 
     fn tidy_texts(&mut self) {
         self.engines.texts.tidy();
-        self.source_maps.tidy();
+        if let Some(cache) = &mut self.source_maps {
+            cache.tidy();
+        }
         if self.options.keep.bytes.is_some() {
             let running = self.described_code().filter_map(|code| code.function.script());
             self.retention.text_bytes = self.engines.texts.bytes_except(running);

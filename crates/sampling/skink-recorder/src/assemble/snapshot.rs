@@ -26,15 +26,13 @@ use crate::code::replay::Replay;
 impl Assembler {
     /// Builds a profile that ends at `end_ns`. The caller's `warnings` are listed after the assembler's.
     pub fn profile(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
-        let profile = self.build(end_ns, outcome, warnings);
-        // The next profile may be hours away, and a bundle's map can take more memory than all the samples.
-        self.source_maps = MapCache::default();
-        profile
+        self.build(end_ns, outcome, warnings)
     }
 
     /// Builds a profile like [`profile`](Self::profile), and then evicts all that it covers. Source maps stay decoded
     /// for the next period.
     pub fn take_period(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
+        self.source_maps.get_or_insert_default();
         let profile = self.build(end_ns, outcome, warnings);
         self.evict_all(end_ns);
         profile
@@ -68,7 +66,9 @@ impl Assembler {
             keeps_source: self.options.source,
             recording_started: self.window.started,
         };
-        skink_sources::apply(&mut profile, &self.engines.texts.all(), &mut self.source_maps, options);
+        let mut for_this_profile = MapCache::default();
+        let cache = self.source_maps.as_mut().unwrap_or(&mut for_this_profile);
+        skink_sources::apply(&mut profile, &self.engines.texts.all(), cache, options);
         let own = warnings::about(&profile, &self.tally, &self.engines.decoders)
             .into_iter()
             .chain(self.marker_limits.warning());

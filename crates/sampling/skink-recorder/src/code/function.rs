@@ -8,8 +8,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::notes::OR_INLINED;
 use skink_profile::{Function, Id, Profile};
 
-use super::{Position, Script};
-use crate::decisions::{InlineCache, LineAndColumn};
+use super::{InlineCache, LineAndColumn, Position, Script};
 
 pub struct SourceFunction {
     /// For a function in a [`Script`], this has no file or line. [`definition`](Self::definition) adds them.

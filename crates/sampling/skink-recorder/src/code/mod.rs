@@ -3,8 +3,10 @@
 //! A [`Code`] is one compilation of a [`SourceFunction`], or a stub. Its [`Positions`] map an offset in it to an
 //! inline stack. Samples share it by reference count, so it stays valid after the engine has freed the real code.
 
+mod considered;
 mod descriptions;
 mod function;
+mod inline_cache;
 mod positions;
 pub mod replay;
 mod script;
@@ -17,16 +19,16 @@ use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::rc::Rc;
 
+pub use considered::{Considered, SeenTypes};
 pub use descriptions::{Described, Descriptions, StandIn};
 pub use function::{ActiveFunction, FunctionIds, SourceFunction};
-pub use positions::{Inlined, Position, Positions};
+pub use inline_cache::{CacheState, InlineCache};
+pub use positions::{Inlined, LineAndColumn, Position, Positions};
 pub use script::{Script, ScriptTexts};
 use skink_profile::Category;
 pub use sweep::Sweeper;
 pub use table::CodeTable;
 pub use tier::Tier;
-
-use crate::decisions::{Considered, InlineCache};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Role {

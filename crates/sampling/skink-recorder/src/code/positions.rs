@@ -4,6 +4,8 @@ use std::rc::Rc;
 
 use super::SourceFunction;
 
+pub type LineAndColumn = (u32, u32);
+
 /// A script offset, in the code's own function or in one that was inlined into it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Position {

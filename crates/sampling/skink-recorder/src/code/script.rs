@@ -10,7 +10,7 @@ use std::rc::{Rc, Weak};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use skink_sources::{ScriptText, Scripts, count_units};
 
-use crate::decisions::LineAndColumn;
+use super::LineAndColumn;
 
 pub struct Script {
     /// The file name that the script's functions have until its text arrives.

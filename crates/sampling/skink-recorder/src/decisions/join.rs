@@ -12,8 +12,8 @@ use skink_profile::decisions::{
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
-use super::{Bailout, Collector, Compiled, DeoptKey, InlineCache, Occurrences, RawLocation, SeenTypes};
-use crate::code::{Code, FunctionIds, Position, SourceFunction};
+use super::{Bailout, Collector, Compiled, DeoptKey, Occurrences, RawLocation};
+use crate::code::{Code, FunctionIds, InlineCache, Position, SeenTypes, SourceFunction};
 
 /// A long shape history is cut down to this many first steps, and `LAST_STEPS` last ones.
 const FIRST_STEPS: usize = 24;

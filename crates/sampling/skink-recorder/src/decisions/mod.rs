@@ -4,7 +4,6 @@
 //! joined with what is known about that location. Data about one function is stored in its [`SourceFunction`], and is
 //! freed with it.
 
-mod inline_caches;
 mod join;
 mod shapes;
 
@@ -15,13 +14,12 @@ use std::rc::Rc;
 use indexmap::IndexMap;
 use rustc_hash::FxHashSet;
 use skink_profile::Function;
-use skink_profile::decisions::{Attempt, DisabledOptimization};
+use skink_profile::decisions::DisabledOptimization;
 
-pub use self::inline_caches::{CacheState, InlineCache};
 pub use self::join::{CompiledLocation, Joined};
 use self::shapes::Shapes;
 pub use self::shapes::{ShapeAddresses, ShapeChange};
-use crate::code::{Code, Position, Role, SourceFunction};
+use crate::code::{CacheState, Code, Position, Role, SourceFunction};
 
 /// These limits apply to what is retained at one time.
 const MAX_COMPILATIONS: usize = 50_000;
@@ -30,25 +28,10 @@ const MAX_INLINE_CACHES: usize = 500_000;
 
 const DEOPT_BYTES: usize = 256;
 
-pub type LineAndColumn = (u32, u32);
-
 /// What an engine has said about an inline cache or a shape.
 pub enum Feedback {
     Cache { at: Option<RawLocation>, is_keyed: bool, state: CacheState, shape: u64, key: String },
     Shape(ShapeChange),
-}
-
-/// What a compiler reported about one position in its code.
-pub struct Considered {
-    pub position: Position,
-    pub types: Vec<SeenTypes>,
-    pub attempts: Vec<Attempt>,
-}
-
-pub struct SeenTypes {
-    pub value: String,
-    pub machine_type: Option<String>,
-    pub names: Vec<String>,
 }
 
 /// A source location that is still a script offset. Its line is looked up only if the profile needs it.

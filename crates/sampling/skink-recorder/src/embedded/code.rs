@@ -8,8 +8,9 @@ use skink_abi::message::{self, Site};
 use skink_profile::decisions::Attempt;
 use skink_profile::{Category, Function, FunctionKind};
 
-use crate::code::{Code, Described, Inlined, Position, Positions, Role, SourceFunction, StandIn, Tier};
-use crate::decisions::{Considered, SeenTypes};
+use crate::code::{
+    Code, Considered, Described, Inlined, Position, Positions, Role, SeenTypes, SourceFunction, StandIn, Tier,
+};
 
 const MAX_TIERS: usize = 256;
 

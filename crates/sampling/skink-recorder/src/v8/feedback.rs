@@ -9,7 +9,8 @@
 //!
 //! Their own lines and columns are not used, since in optimized code those can refer to the wrong script.
 
-use crate::decisions::{CacheState, Feedback, RawLocation, ShapeChange};
+use crate::code::CacheState;
+use crate::decisions::{Feedback, RawLocation, ShapeChange};
 
 /// `at` is where the thread was when V8 wrote the line.
 pub fn parse(line: &str, at: Option<RawLocation>) -> Option<Feedback> {

@@ -3,8 +3,7 @@
 use skink_profile::{Function, FunctionKind};
 use skink_v8::records::StubKind;
 
-use crate::code::{Code, Role, SourceFunction, Tier};
-use crate::decisions::InlineCache;
+use crate::code::{Code, InlineCache, Role, SourceFunction, Tier};
 
 pub const IGNITION: Tier = Tier::interpreter("Ignition");
 pub const SPARKPLUG: Tier = Tier::baseline("Sparkplug");

@@ -14,8 +14,7 @@ use super::binary::Binary;
 use super::exits::{self, Exit};
 use super::kinds::{MAGLEV, TURBOFAN};
 use super::{positions, reasons};
-use crate::code::{Code, Descriptions, Inlined, Position, Positions, Role};
-use crate::decisions::Considered;
+use crate::code::{Code, Considered, Descriptions, Inlined, Position, Positions, Role};
 use crate::decoder::Context;
 
 pub struct Optimized {

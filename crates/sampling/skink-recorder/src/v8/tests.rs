@@ -7,8 +7,8 @@ use skink_v8::Version;
 
 use super::exits::{self, Exit};
 use super::{feedback, kinds, positions, reasons};
-use crate::code::{Position, Positions};
-use crate::decisions::{CacheState, Feedback};
+use crate::code::{CacheState, Position, Positions};
+use crate::decisions::Feedback;
 
 fn version(node: u32) -> Version {
     Version::SUPPORTED.into_iter().find(|version| version.node == node).unwrap()

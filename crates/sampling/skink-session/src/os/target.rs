@@ -50,6 +50,8 @@ pub struct Exit {
     /// The exit code, or 128 + N for signal N.
     pub status: i32,
     pub cpu_us: u64,
+    /// When it was noticed, on the monotonic clock.
+    pub time_ns: u64,
 }
 
 /// The signals that are forwarded or waited for. They stay blocked for good, so that none ends this process before
@@ -154,6 +156,7 @@ impl Target {
                         libc::WEXITSTATUS(status)
                     },
                     cpu_us: microseconds(usage.ru_utime) + microseconds(usage.ru_stime),
+                    time_ns: skink_recorder::os::now_ns(),
                 });
             }
         }

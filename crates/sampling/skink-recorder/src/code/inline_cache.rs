@@ -18,9 +18,9 @@ pub struct InlineCache {
     /// The states in time order. No two consecutive ones are equal.
     states: Vec<CacheState>,
     is_keyed: bool,
-    pub(super) key: Option<String>,
+    pub key: Option<String>,
     has_many_keys: bool,
-    pub(super) shapes: Vec<u32>,
+    pub shapes: Vec<u32>,
 }
 
 impl InlineCache {
@@ -34,7 +34,7 @@ impl InlineCache {
         }
     }
 
-    pub(super) fn note(&mut self, is_keyed: bool, state: CacheState, shape: Option<u32>, key: String) {
+    pub fn note(&mut self, is_keyed: bool, state: CacheState, shape: Option<u32>, key: String) {
         self.is_keyed = is_keyed;
         if self.states.last() != Some(&state) {
             self.states.truncate(MAX_STATES - 1);
@@ -46,15 +46,15 @@ impl InlineCache {
         self.key.get_or_insert(key);
     }
 
-    pub(super) fn state(&self) -> Option<CacheState> {
+    pub fn state(&self) -> Option<CacheState> {
         self.states.last().copied()
     }
 
-    pub(super) fn property(&self) -> Option<String> {
+    pub fn property(&self) -> Option<String> {
         self.key.clone().filter(|key| !key.is_empty() && !self.has_many_keys && !self.is_keyed)
     }
 
-    pub(super) fn attempts(&self) -> impl Iterator<Item = Attempt> {
+    pub fn attempts(&self) -> impl Iterator<Item = Attempt> {
         self.states.iter().enumerate().map(|(index, state)| {
             let strategy = match state {
                 CacheState::Monomorphic => "monomorphic inline cache",
