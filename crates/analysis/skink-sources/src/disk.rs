@@ -2,14 +2,13 @@
 
 use std::fs;
 use std::os::unix::fs::FileExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::{Duration, SystemTime};
 
 use skink_files::{open_regular, read_script};
 
 use crate::body::Body;
 use crate::lines::split_lines;
-use crate::locate::{has_scheme, normalized};
 use crate::script_text::ScriptText;
 use crate::text::{Text, count_units};
 
