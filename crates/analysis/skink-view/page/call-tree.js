@@ -4,7 +4,7 @@ import { NONE } from './profile.js';
 
 /** @import { Profile } from './profile.js' */
 
-/** It stands for everything, and has no function. A parent comes before its children. */
+/** The root stands for all samples, and has no function. A parent comes before its children. */
 export const ROOT = 0;
 
 export class CallTree {
@@ -24,7 +24,7 @@ export class CallTree {
     /** The stacks whose own frame a node is, as a linked list. */
     this.firstStack = column();
     this.nextStack = column();
-    /** Where a stack's self time goes. */
+    /** The node that gets each stack's self weight. */
     this.nodeOfStack = column();
 
     const slots = new Int32Array(2 ** Math.ceil(Math.log2(most * 1.5)));
@@ -45,7 +45,7 @@ export class CallTree {
     }
   }
 
-  /** Finds or adds it, in a hash table in which 0 is free. @param {Int32Array} slots @param {number} parent @param {number} func */
+  /** Finds or adds a child node. `slots` is a hash table in which 0 marks a free slot. @param {Int32Array} slots @param {number} parent @param {number} func */
   #child(slots, parent, func) {
     const mask = slots.length - 1;
     const hash = Math.imul(parent, 0x9e3779b1) ^ Math.imul(func, 0x85ebca6b);

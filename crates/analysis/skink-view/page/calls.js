@@ -1,4 +1,4 @@
-// A trace's calls. They are those of the whole trace, whatever is selected.
+// A trace's calls. They always cover the whole trace, whatever is selected.
 
 import { ROOT } from './call-tree.js';
 import { button, element, fill } from './dom.js';
@@ -15,7 +15,7 @@ const MOST_ROWS = 500;
 const COLUMNS = /** @type {const} */ (['calls', 'self', 'total', 'mean', 'worst']);
 
 export class Calls {
-  /** By the parent's path and the function. @type {Map<string, { path: number, calls: number }>} */
+  /** The call paths, keyed by the parent's path and the function. @type {Map<string, { path: number, calls: number }>} */
   #steps = new Map();
   #byFunction;
 

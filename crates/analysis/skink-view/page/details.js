@@ -2,7 +2,7 @@
 
 import { button, element, swatch } from './dom.js';
 import { findingCard } from './findings.js';
-import { counted, percent, timeAndShare } from './format.js';
+import { counted, percent } from './format.js';
 import { functionTimes } from './function-times.js';
 import { sourceTable } from './source.js';
 
@@ -11,7 +11,7 @@ import { sourceTable } from './source.js';
 /** @import { Finding } from './findings.js' */
 /** @import { Weights } from './weights.js' */
 /**
- * What is known of functions beside their samples, by their indexes.
+ * What `skink explain` knows about functions, by their indexes.
  * @typedef {object} Knowledge
  * @property {Finding[]} findings
  * @property {Record<number, Record<number, string[]>>} remarks By line.
@@ -45,8 +45,8 @@ export function details(weights, index, known, calls, onSelect) {
     element(
       'dl',
       {},
-      figure('Total', timeAndShare(times.total, weights.whole)),
-      figure(func.kind === 'guest' ? 'Own, with builtins' : 'Self', timeAndShare(times.own, weights.whole)),
+      figure('Total', profile.amountAndShare(times.total, weights.whole)),
+      figure(func.kind === 'guest' ? 'Self, with builtins' : 'Self', profile.amountAndShare(times.self, weights.whole)),
       times.inlined > 0 && figure('Inlined', percent(times.inlined, times.total)),
       !!traced && figure('Whole trace', counted(traced.calls, 'call')),
     ),

@@ -3,7 +3,6 @@
 import { CallTree } from './call-tree.js';
 import { byId, checkbox, element, swatch, takeData, themeColor } from './dom.js';
 import { Flame } from './flame.js';
-import { duration } from './format.js';
 import { Profile } from './profile.js';
 import { Weights } from './weights.js';
 
@@ -11,7 +10,7 @@ const profile = new Profile(takeData('tables'));
 /** @type {{ runs: [number, number] }} */
 const { runs } = takeData('extras');
 
-/** From a third more or less on, and from double or half. */
+/** The colour deepens at these changes, as shares of the larger side: a third more, and double. */
 const STEPS = [1 / 4, 1 / 2];
 const GREW = ['#f8d9b0', '#f0ab5e', '#d55e00'];
 const SHRANK = ['#c6e3f5', '#86c2e8', '#3d93cc'];
@@ -45,7 +44,7 @@ function weighSides() {
 /** @param {number} node @param {'total' | 'self'} part */
 function change(node, part) {
   const [before, after] = sides.map((side) => side[part][node]);
-  return `${duration(before)} to ${duration(after)} (${after < before ? '−' : '+'}${duration(Math.abs(after - before))})`;
+  return `${profile.amount(before)} to ${profile.amount(after)} (${after < before ? '−' : '+'}${profile.amount(Math.abs(after - before))})`;
 }
 
 /** @param {number} node */
@@ -71,9 +70,9 @@ const native = checkbox('Native frames', tree.showsNative, (isOn) => {
 const legend = element(
   'span',
   { class: 'legend' },
-  element('span', {}, ...GREW.map(swatch), 'More time'),
+  element('span', {}, ...GREW.map(swatch), profile.unit === 'microseconds' ? 'More time' : 'More'),
   element('span', {}, ...SHRANK.map(swatch), 'Less'),
-  element('span', {}, swatch('var(--same)'), 'Within sampling noise'),
+  element('span', {}, swatch('var(--same)'), profile.interval > 0 ? 'Within sampling noise' : 'Unchanged'),
 );
 widths.addEventListener('change', show);
 search.addEventListener('input', show);

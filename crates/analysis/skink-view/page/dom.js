@@ -53,7 +53,7 @@ export function takeData(id) {
   return JSON.parse(holder.textContent ?? '');
 }
 
-/** One of the theme's. @param {string} name */
+/** Returns a colour of the current theme. @param {string} name */
 export function themeColor(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
 }
@@ -64,7 +64,7 @@ export function onLookChanged(holder, draw) {
   matchMedia('(prefers-color-scheme: dark)').addEventListener('change', draw);
 }
 
-/** Clears it, with a unit for each CSS pixel. @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
+/** Resizes and clears a canvas, and returns a context whose unit is one CSS pixel. @param {HTMLCanvasElement} canvas @param {number} width @param {number} height */
 export function blankCanvas(canvas, width, height) {
   canvas.width = width * devicePixelRatio;
   canvas.height = height * devicePixelRatio;

@@ -1,3 +1,5 @@
+// The findings of `skink explain`, as cards.
+
 import { button, element } from './dom.js';
 
 /**
@@ -9,7 +11,7 @@ import { button, element } from './dom.js';
  * @property {string} stake
  * @property {string} explanation
  * @property {string[]} related
- * @property {string} cure
+ * @property {string} fix
  */
 
 /** @param {Finding} finding @param {(func: number) => void} [onOpen] */
@@ -21,7 +23,7 @@ export function findingCard(finding, onOpen) {
     onOpen ? button(finding.place, () => onOpen(finding.func), 'link') : null,
     element('p', {}, finding.explanation),
     element('ul', {}, ...finding.related.map((text) => element('li', {}, text))),
-    element('p', {}, element('b', {}, 'Cure: '), finding.cure),
+    element('p', {}, element('b', {}, 'Fix: '), finding.fix),
   );
 }
 

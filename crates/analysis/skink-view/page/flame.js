@@ -2,7 +2,6 @@
 
 import { ROOT } from './call-tree.js';
 import { blankCanvas, element, onLookChanged, themeColor, withTooltip } from './dom.js';
-import { timeAndShare } from './format.js';
 
 /** @import { Child } from './dom.js' */
 /** @import { Weights } from './weights.js' */
@@ -30,7 +29,7 @@ export class Flame {
   root = element('div', { class: 'flame', tabindex: 0, role: 'application', 'aria-label': this.#label });
   #zoomed = ROOT;
   #selected = ROOT;
-  /** By depth. @type {Box[][]} */
+  /** The boxes at each depth. @type {Box[][]} */
   #rows = [];
   /** @type {?boolean[]} */
   #matches = null;
@@ -129,7 +128,7 @@ export class Flame {
     this.#selected = node;
     const top = tree.depth[node] * ROW;
     this.root.scrollTop = Math.max(Math.min(this.root.scrollTop, top), top + ROW - this.root.clientHeight);
-    this.#status.textContent = `${this.#nameOf(node)}, ${timeAndShare(total[node], whole)}`;
+    this.#status.textContent = `${this.#nameOf(node)}, ${tree.profile.amountAndShare(total[node], whole)}`;
     this.#draw();
     if (node !== ROOT) this.#painter.onSelect(node);
   }

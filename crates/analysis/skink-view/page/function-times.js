@@ -1,4 +1,4 @@
-// One function's time, by line and by tier. A recursion counts once.
+// One function's weight, by line and by tier. A recursion counts once.
 
 import { NONE } from './profile.js';
 import { Tally } from './weights.js';
@@ -6,15 +6,15 @@ import { Tally } from './weights.js';
 /** @import { Weights } from './weights.js' */
 
 /**
- * Its own time includes the native code that it calls, as in `skink explain`. Line 0 is no known line.
+ * Its self weight includes the native code that it calls, as in `skink explain`. Line 0 means an unknown line.
  * @param {Weights} weights @param {number} func
  */
 export function functionTimes({ tree, stackSelf, stackTotal }, func) {
   const { stackParents, stackFrames, frames, functions } = tree.profile;
-  const [ownByLine, totalByLine, paints] = [new Tally(), new Tally(), new Tally()];
-  const times = { own: 0, total: 0, inlined: 0, ownByLine, totalByLine, paints };
+  const [selfByLine, totalByLine, paints] = [new Tally(), new Tally(), new Tally()];
+  const times = { self: 0, total: 0, inlined: 0, selfByLine, totalByLine, paints };
   /** For each stack, its nearest call of the function, and whether that has called only native code since. */
-  const [nearest, isOwn] = [new Int32Array(stackParents.length), new Uint8Array(stackParents.length)];
+  const [nearest, isSelf] = [new Int32Array(stackParents.length), new Uint8Array(stackParents.length)];
   const callerOf = (/** @type {number} */ stack) =>
     stackParents[stack] === NONE ? NONE : nearest[stackParents[stack]];
   const lineOf = (/** @type {number} */ stack) => frames.line[stackFrames[stack]];
@@ -27,10 +27,10 @@ export function functionTimes({ tree, stackSelf, stackTotal }, func) {
     nearest[stack] = isCall ? stack : outer;
     const isHelper =
       outer !== NONE && functions[func].kind !== 'native' && functions[frames.func[frame]].kind === 'native';
-    isOwn[stack] = Number(isCall || (isHelper && isOwn[stackParents[stack]] === 1));
-    if (isOwn[stack]) {
-      times.own += stackSelf[stack];
-      ownByLine.add(lineOf(nearest[stack]), stackSelf[stack]);
+    isSelf[stack] = Number(isCall || (isHelper && isSelf[stackParents[stack]] === 1));
+    if (isSelf[stack]) {
+      times.self += stackSelf[stack];
+      selfByLine.add(lineOf(nearest[stack]), stackSelf[stack]);
     }
     if (!isCall) continue;
     if (outer === NONE) {

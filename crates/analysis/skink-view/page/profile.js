@@ -1,5 +1,8 @@
-// The tables that `src/tables.rs` writes. Times are in microseconds.
+// The tables that `src/tables.rs` writes. Times are in microseconds, and weights in the unit of the profile.
 
+import { amount, percent } from './format.js';
+
+/** @import { Unit } from './format.js' */
 /**
  * @typedef {{ name: string, color: string }} Paint
  * A function's kind is `guest`, `native` or `note`.
@@ -11,6 +14,8 @@
  * @typedef {{ length: number, digits: string }} Packed
  *
  * @typedef {object} Tables
+ * @property {Unit} unit What the weights count.
+ * @property {boolean} hasTimeline
  * @property {number} duration
  * @property {number} interval
  * @property {Paint[]} paints
@@ -28,6 +33,8 @@ export const NONE = -1;
 export class Profile {
   /** @param {Tables} tables */
   constructor(tables) {
+    this.unit = tables.unit;
+    this.hasTimeline = tables.hasTimeline;
     this.interval = tables.interval;
     this.paints = tables.paints;
     this.tiers = tables.tiers;
@@ -41,13 +48,23 @@ export class Profile {
     this.duration = this.threads.reduce((end, { times }) => Math.max(end, (times.at(-1) ?? 0) + 1), tables.duration);
     this.hasGuests = tables.functions.some((func) => func.kind === 'guest');
 
-    /** From here on, a function for each paint stands for native time that no guest function called. */
+    /** From this index on, each paint has a pseudo-function for the native code that no guest function called. */
     this.firstStandIn = tables.functions.length;
     const nowhere = { place: '', kind: 'note', file: null, line: null, length: 0 };
     this.functions = tables.functions.concat(this.paints.map(({ name }) => ({ ...nowhere, name: `[${name}]` })));
   }
 
-  /** Whether each function's name or place has the text. Nothing, for no text. @param {string} text */
+  /** @param {number} weight */
+  amount(weight) {
+    return amount(weight, this.unit);
+  }
+
+  /** @param {number} part @param {number} whole */
+  amountAndShare(part, whole) {
+    return `${this.amount(part)} (${percent(part, whole)})`;
+  }
+
+  /** Returns whether each function's name or location has the text, or `null` if the text is empty. @param {string} text */
   search(text) {
     const wanted = text.trim().toLowerCase();
     if (!wanted) return null;
@@ -84,7 +101,7 @@ function unpack({ length, digits }, Kind) {
   return numbers;
 }
 
-/** The index of the first sample at that time or later. @param {Thread} thread @param {number} time */
+/** Returns the index of the first sample at that time or later. @param {Thread} thread @param {number} time */
 export function firstSampleFrom({ times }, time) {
   let [low, high] = [0, times.length];
   while (low < high) {

@@ -16,12 +16,12 @@ import { withDescendants } from './weights.js';
  * @property {() => Row[]} children
  */
 
-/** With a search, only the ways to what matches and what that calls. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
+/** Returns the top-down tree. With a search, it has only the paths to the matches, and their callees. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
 export function topDownRows(weights, matches, calls) {
   const { tree } = weights;
   const isMatch = (/** @type {number} */ node) => !matches || matches[tree.func[node]];
-  const own = matches && weights.total.map((time, node) => (isMatch(node) ? time : 0));
-  const leadsToMatch = own && withDescendants(own, tree.parent);
+  const matched = matches && weights.total.map((time, node) => (isMatch(node) ? time : 0));
+  const leadsToMatch = matched && withDescendants(matched, tree.parent);
 
   /** @param {number} parent @param {boolean} isInMatch @param {number | undefined} path @returns {Row[]} */
   function below(parent, isInMatch, path) {
@@ -42,7 +42,7 @@ export function topDownRows(weights, matches, calls) {
   return below(ROOT, false, ROOT);
 }
 
-/** From the functions that have self time to their callers. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
+/** Returns the inverted tree, from the functions that have self weight to their callers. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
 export function invertedRows(weights, matches, calls) {
   const { parent, func } = weights.tree;
 
@@ -59,12 +59,12 @@ export function invertedRows(weights, matches, calls) {
       group.total += times[index];
       if (weights.total[node] > weights.total[group.node]) group.node = node;
     });
-    const rows = [...groups].map(([own, group]) => ({
-      func: own,
+    const rows = [...groups].map(([key, group]) => ({
+      func: key,
       node: group.node,
       total: group.total,
       self: isTop ? group.total : 0,
-      calls: isTop ? calls?.of(own)?.calls : undefined,
+      calls: isTop ? calls?.of(key)?.calls : undefined,
       hasChildren: group.nodes.some((node) => node !== ROOT),
       children: () => byFunction(group.nodes, group.times, false),
     }));

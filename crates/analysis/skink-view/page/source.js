@@ -1,8 +1,7 @@
-// A function's lines, with their time, and below each what the JIT decided there.
+// A function's lines, with their weights, and below each what the JIT decided there.
 
 import { element } from './dom.js';
 import { findingCard } from './findings.js';
-import { duration } from './format.js';
 
 /** @import { Finding } from './findings.js' */
 /** @import { functionTimes } from './function-times.js' */
@@ -15,7 +14,7 @@ import { duration } from './format.js';
  * @param {Record<number, string[]>} remarks
  * @param {Finding[]} findings
  */
-export function sourceTable(profile, func, { own, ownByLine, totalByLine }, remarks, findings) {
+export function sourceTable(profile, func, { self, selfByLine, totalByLine }, remarks, findings) {
   const saved = profile.sources.get(func.file ?? '') ?? {};
   const body = Array.from({ length: func.length }, (_, index) => (func.line ?? 0) + index);
   const marked = [...totalByLine.keys(), ...Object.keys(remarks).map(Number), ...findings.map(({ line }) => line ?? 0)];
@@ -28,12 +27,12 @@ export function sourceTable(profile, func, { own, ownByLine, totalByLine }, rema
   );
 
   const rows = numbers.flatMap((number, index) => {
-    const heat = own > 0 ? (ownByLine.get(number) ?? 0) / own : 0;
+    const heat = self > 0 ? (selfByLine.get(number) ?? 0) / self : 0;
     const follows = index === 0 || numbers[index - 1] === number - 1;
     const line = element(
       'tr',
       { class: follows ? 'line' : 'line after-gap', style: `--heat:${Math.sqrt(heat)}` },
-      ...[ownByLine, totalByLine].map((tally) => timeCell(tally.get(number))),
+      ...[selfByLine, totalByLine].map((tally) => weightCell(profile, tally.get(number))),
       element('td', { class: 'number faint' }, String(number)),
       element('td', { class: 'code' }, texts[index].slice(indentation)),
     );
@@ -45,8 +44,8 @@ export function sourceTable(profile, func, { own, ownByLine, totalByLine }, rema
       ? [line, element('tr', {}, element('td', { colspan: 3 }), element('td', {}, ...notes))]
       : [line];
   });
-  const titles = ['Own', 'Total', 'Line'].map((title) => element('th', { class: 'number' }, title));
-  const unplaced = ownByLine.get(0);
+  const titles = ['Self', 'Total', 'Line'].map((title) => element('th', { class: 'number' }, title));
+  const unplaced = selfByLine.get(0);
   return element(
     'section',
     { class: 'source', 'aria-label': 'Source' },
@@ -57,12 +56,12 @@ export function sourceTable(profile, func, { own, ownByLine, totalByLine }, rema
       element('tbody', {}, ...rows),
     ),
     !!unplaced &&
-      element('p', { class: 'faint' }, `${duration(unplaced)} is in code for which the engine gives no line.`),
+      element('p', { class: 'faint' }, `${profile.amount(unplaced)} is in code for which the engine gives no line.`),
     !texts.some(Boolean) && element('p', { class: 'faint' }, 'The profile has no source for it.'),
   );
 }
 
-/** @param {number | undefined} time */
-function timeCell(time) {
-  return element('td', { class: 'number' }, time ? duration(time) : '');
+/** @param {Profile} profile @param {number | undefined} weight */
+function weightCell(profile, weight) {
+  return element('td', { class: 'number' }, weight ? profile.amount(weight) : '');
 }

@@ -8,9 +8,9 @@ import { firstSampleFrom } from './profile.js';
 
 const MARKER_HEIGHT = 7;
 const GRAPH_HEIGHT = 25;
-/** A column is as wide as this many samples at least, or chance would make stripes. */
+/** A column is as wide as this many samples at least, since sampling noise would otherwise show as stripes. */
 const LEAST_SAMPLES = 2;
-const MOST_TOLD_MARKERS = 6;
+const MOST_TOOLTIP_MARKERS = 6;
 
 export class Track {
   canvas = element('canvas');
@@ -56,7 +56,7 @@ export class Track {
     }
   }
 
-  /** For each column, the time in each paint. A sample is spread over as long as it weighs. @param {number} count */
+  /** Returns each column's time in each paint. A sample is spread over the time that it stands for. @param {number} count */
   #columns(count) {
     const { paints, frames, stackFrames } = this.profile;
     const { start, end } = this.#view;
@@ -81,7 +81,7 @@ export class Track {
     const [time, reach] = [this.#view.start + x * perPixel, 3 * perPixel];
     const near = this.markers.filter(({ start, end }) => start - reach <= time && time <= end + reach);
     const lines = near
-      .slice(0, MOST_TOLD_MARKERS)
+      .slice(0, MOST_TOOLTIP_MARKERS)
       .map(({ text, start, end }) => (end > start ? `${text}, ${duration(end - start)}` : text));
     if (near.length > lines.length) lines.push(`and ${near.length - lines.length} more`);
     return [element('b', {}, duration(time)), ...lines.map((line) => element('div', {}, line))];

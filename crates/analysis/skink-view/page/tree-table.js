@@ -1,7 +1,7 @@
 // A tree as a table whose rows open and close.
 
 import { element, fill, swatch } from './dom.js';
-import { duration, grouped, percent } from './format.js';
+import { grouped, percent } from './format.js';
 
 /** @import { Row } from './rows.js' */
 /** @import { Weights } from './weights.js' */
@@ -40,9 +40,14 @@ export class TreeTable {
       element('th', { class: 'number' }, title),
     );
     fill(this.#head, [element('tr', {}, ...titles, element('th', {}, 'Function'))]);
+    const { profile } = weights.tree;
     this.#cells = (row) => {
-      const [{ name, place }, look] = [weights.tree.profile.functions[row.func], weights.look(row.node)];
-      const numbers = [duration(row.total), percent(row.total, weights.whole), row.self ? duration(row.self) : ''];
+      const [{ name, place }, look] = [profile.functions[row.func], weights.look(row.node)];
+      const numbers = [
+        profile.amount(row.total),
+        percent(row.total, weights.whole),
+        row.self ? profile.amount(row.self) : '',
+      ];
       if (hasCalls) numbers.push(row.calls === undefined ? '' : grouped(row.calls));
       const label = element(
         'td',

@@ -6,7 +6,7 @@ import { details } from './details.js';
 import { button, byId, checkbox, element, fill, swatch, takeData } from './dom.js';
 import { findingsList } from './findings.js';
 import { Flame } from './flame.js';
-import { counted, duration, percent, timeAndShare } from './format.js';
+import { counted, percent } from './format.js';
 import { Profile } from './profile.js';
 import { invertedRows, topDownRows } from './rows.js';
 import { Timeline } from './timeline.js';
@@ -54,7 +54,7 @@ function makeTabs() {
   function treeTab(title, rows) {
     const table = new TreeTable(title, select);
     function show() {
-      // Calls are not known for a part of the trace.
+      // Calls are known only for the whole trace, not for a selected part of it.
       const known = !timeline.range && timeline.chosen.size === timeline.tracks.length ? calls : null;
       table.show(rows(weights, matches, known), weights, {
         matches,
@@ -64,21 +64,22 @@ function makeTabs() {
     }
     return { title, root: table.root, show };
   }
+  const findingsTab = {
+    title: `Findings (${extras.findings.length})`,
+    root: findingsList(extras.findings, extras.notes, select),
+    show() {},
+  };
   const callsTable = calls && new CallsTable(profile, calls, select);
   return [
     { title: 'Flame graph', root: flame.root, show: () => flame.show(weights, matches) },
     treeTab('Top-down', topDownRows),
     treeTab('Inverted', invertedRows),
     ...(callsTable ? [{ title: 'Calls', root: callsTable.root, show: () => callsTable.show(matches) }] : []),
-    {
-      title: `Findings (${extras.findings.length})`,
-      root: findingsList(extras.findings, extras.notes, select),
-      show() {},
-    },
+    ...(profile.hasTimeline ? [findingsTab] : []),
   ];
 }
 
-/** One with source, if there is any. */
+/** Returns the function with the most self weight, preferring those that have saved source. */
 function hottestFunction() {
   const times = new Tally();
   weights.self.forEach((time, node) => times.add(weights.tree.func[node], time));
@@ -100,7 +101,7 @@ function describe(node) {
     element(
       'div',
       {},
-      `${timeAndShare(weights.total[node], weights.whole)}, of which self ${duration(weights.self[node])}`,
+      `${profile.amountAndShare(weights.total[node], weights.whole)}, of which self ${profile.amount(weights.self[node])}`,
     ),
     element('div', {}, swatch(paint.color), how, isInlined && '; inlined'),
     !!traced && element('div', {}, `${counted(traced.calls, 'call')} in the whole trace`),
@@ -122,9 +123,9 @@ function open(tab) {
   tab.show();
   const found = matches && weights.matching(matches);
   const matching = found
-    ? `${counted(found.functions.length, 'function')}: ${timeAndShare(found.time, weights.whole)} of `
+    ? `${counted(found.functions.length, 'function')}: ${profile.amountAndShare(found.weight, weights.whole)} of `
     : '';
-  status.textContent = `${matching}${duration(weights.whole)}`;
+  status.textContent = `${matching}${profile.amount(weights.whole)}`;
 }
 
 function reweigh(tree = weights.tree) {
@@ -140,8 +141,8 @@ function legend() {
     { class: 'legend' },
     ...profile.paints.map(({ name, color }, index) => used.has(index) && element('span', {}, swatch(color), name)),
     element('span', {}, '» inlined'),
-    element('span', {}, element('i', { class: 'glyph gc' }, '▬'), 'GC pause'),
-    element('span', {}, element('i', { class: 'glyph deopt' }, '▼'), 'Deopt'),
+    profile.hasTimeline && element('span', {}, element('i', { class: 'glyph gc' }, '▬'), 'GC pause'),
+    profile.hasTimeline && element('span', {}, element('i', { class: 'glyph deopt' }, '▼'), 'Deopt'),
     element(
       'span',
       { class: 'faint keys' },
@@ -184,8 +185,9 @@ const toolbar = element(
   search,
   profile.hasGuests && native,
   status,
-  timeline.controls,
+  profile.hasTimeline && timeline.controls,
 );
-byId('app').append(timeline.root, toolbar, element('main', {}, view, pane), legend());
+if (profile.hasTimeline) byId('app').append(timeline.root);
+byId('app').append(toolbar, element('main', {}, view, pane), legend());
 open(current);
 select(selected);

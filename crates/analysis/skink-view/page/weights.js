@@ -1,11 +1,11 @@
-// A call tree's times, for some threads in some range.
+// A call tree's weights, for the selected threads and range of time.
 
 import { ROOT } from './call-tree.js';
 import { NONE, firstSampleFrom } from './profile.js';
 
 /** @import { CallTree } from './call-tree.js' */
 /** @import { Paint, Range, Thread } from './profile.js' */
-/** @typedef {{ paint: Paint, isInlined: boolean, tiers: [name: string, time: number][] }} Look */
+/** @typedef {{ paint: Paint, isInlined: boolean, tiers: [name: string, weight: number][] }} Look */
 
 export class Weights {
   /** @type {Map<number, number[]>} */
@@ -33,7 +33,7 @@ export class Weights {
     this.whole = this.total[ROOT];
   }
 
-  /** Those with time, the heaviest first. @param {number} node */
+  /** Returns the children that have weight, the heaviest first. @param {number} node */
   children(node) {
     let children = this.#children.get(node);
     if (!children) {
@@ -47,7 +47,7 @@ export class Weights {
     return children;
   }
 
-  /** How a node ran for most of its time. @param {number} node @returns {Look} */
+  /** Returns the paint, the inlining and the tiers that have most of a node's weight. @param {number} node @returns {Look} */
   look(node) {
     const known = this.#looks.get(node);
     if (known) return known;
@@ -56,34 +56,34 @@ export class Weights {
     const [paints, tiers] = [new Tally(), new Tally()];
     let inlined = 0;
     for (let stack = firstStack[node]; stack !== NONE; stack = nextStack[stack]) {
-      const [frame, time] = [profile.stackFrames[stack], this.stackTotal[stack]];
-      paints.add(frames.paint[frame], time);
-      if (frames.tier[frame]) tiers.add(frames.tier[frame] - 1, time);
-      inlined += frames.inlined[frame] * time;
+      const [frame, weight] = [profile.stackFrames[stack], this.stackTotal[stack]];
+      paints.add(frames.paint[frame], weight);
+      if (frames.tier[frame]) tiers.add(frames.tier[frame] - 1, weight);
+      inlined += frames.inlined[frame] * weight;
     }
     const paint = paints.ranked()[0]?.[0] ?? Math.max(0, func[node] - profile.firstStandIn);
     /** @type {Look} */
     const look = {
       paint: profile.paints[paint],
       isInlined: inlined > this.total[node] / 2,
-      tiers: tiers.ranked().map(([tier, time]) => [profile.tiers[tier], time]),
+      tiers: tiers.ranked().map(([tier, weight]) => [profile.tiers[tier], weight]),
     };
     this.#looks.set(node, look);
     return look;
   }
 
-  /** The time in matching functions, counted once, and how many of them have any. @param {boolean[]} matches */
+  /** Returns the weight under matching functions, counted once, and those of them that have any. @param {boolean[]} matches */
   matching(matches) {
     const { parent, func, size } = this.tree;
     const [isBelow, found] = [new Uint8Array(size), new Tally()];
-    let time = 0;
+    let weight = 0;
     for (let node = 1; node < size; node++) {
       const isMatch = matches[func[node]];
       isBelow[node] = Number(isMatch) | isBelow[parent[node]];
       if (isMatch) found.add(func[node], this.total[node]);
-      if (isMatch && !isBelow[parent[node]]) time += this.total[node];
+      if (isMatch && !isBelow[parent[node]]) weight += this.total[node];
     }
-    return { time, functions: found.ranked().map(([own]) => own) };
+    return { weight, functions: found.ranked().map(([own]) => own) };
   }
 }
 
@@ -94,7 +94,7 @@ export class Tally extends Map {
     if (amount > 0) this.set(key, (this.get(key) ?? 0) + amount);
   }
 
-  /** The largest first. */
+  /** Returns the entries, the largest first. */
   ranked() {
     return [...this].toSorted((one, other) => other[1] - one[1]);
   }

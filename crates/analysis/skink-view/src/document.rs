@@ -8,11 +8,11 @@ use serde_json::ser::Formatter;
 use serde_json::{Value, json};
 use skink_profile::text::printable;
 
-use crate::Tables;
+use crate::tables::Tables;
 
 const STYLE: &str = include_str!("../page/style.css");
 
-/// It forbids every request, so that a page can neither need the network nor leak to it.
+/// The content security policy forbids every request, so that a page can neither need the network nor leak to it.
 const POLICY: &str = "default-src 'none'; script-src 'unsafe-inline' data:; script-src-attr 'none'; \
                       style-src 'unsafe-inline'; img-src data:; base-uri 'none'; form-action 'none'";
 
@@ -42,7 +42,7 @@ const MODULES: &[(&str, &str)] = modules![
     "weights"
 ];
 
-/// What makes a page more than text.
+/// The JavaScript of an interactive page, and its data.
 pub struct Script<'a> {
     /// The name of the module to run.
     pub entry: &'static str,
@@ -62,7 +62,7 @@ pub fn document(out: &mut dyn Write, title: &str, body: &str, script: Option<&Sc
         escaped(title)
     )?;
     let Some(Script { entry, tables, extras }) = script else { return Ok(()) };
-    // A module at a `data:` URL has no neighbours, so its imports go through a map.
+    // A module at a `data:` URL cannot use relative imports, so its imports go through an import map.
     let module = |&(name, source): &(&str, &str)| {
         let source = source.replace("from './", "from 'skink/");
         (
@@ -86,7 +86,7 @@ pub fn document(out: &mut dyn Write, title: &str, body: &str, script: Option<&Sc
     )
 }
 
-/// No `<` is written, so nothing in it can end the element.
+/// Writes JSON in a `<script>` element. Every `<` is escaped, so that no string can end the element.
 fn data(out: &mut dyn Write, attributes: &str, value: &impl Serialize) -> io::Result<()> {
     struct WithoutTags;
     impl Formatter for WithoutTags {
@@ -101,7 +101,7 @@ fn data(out: &mut dyn Write, attributes: &str, value: &impl Serialize) -> io::Re
     buffered.flush()
 }
 
-/// For HTML and SVG, in text and in attributes. XML also forbids the last two code points of the first plane.
+/// Escapes text for HTML and SVG, in content and in attributes. It also replaces U+FFFE and U+FFFF, which XML forbids.
 pub fn escaped(text: &str) -> String {
     printable(text)
         .replace('&', "&amp;")

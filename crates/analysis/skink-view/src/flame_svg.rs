@@ -6,7 +6,8 @@ use std::io::{self, Write};
 use skink_profile::analysis::{Direction, TreeNode, call_tree, ranked, self_weights};
 use skink_profile::{Function, Id, Profile};
 
-use crate::escaped;
+use crate::amount::standalone_amount;
+use crate::document::escaped;
 use crate::paints::{INK, paint_of, paints};
 
 const WIDTH: f64 = 1200.0;
@@ -14,7 +15,7 @@ const MARGIN: f64 = 10.0;
 const TOP: f64 = 58.0;
 const ROW: f64 = 17.0;
 const CHARACTER: f64 = 6.7;
-/// In pixels.
+/// A box that is narrower than this many pixels is left out.
 const NARROWEST: f64 = 0.1;
 const DEEPEST: usize = 1000;
 
@@ -35,7 +36,7 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
     )?;
     writeln!(out, "<style>{STYLE}</style>")?;
     let heading = escaped(&fitted(
-        &format!("{:.3} ms: {title}", total_weight as f64 / 1e3),
+        &format!("{}: {title}", standalone_amount(total_weight, &profile.measure)),
         (WIDTH - 2.0 * MARGIN) * 11.0 / 14.0,
     ));
     writeln!(
@@ -54,7 +55,7 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
     }
     writeln!(out, r#"<text class="note" x="{x:.0}" y="44">» inlined</text>"#)?;
 
-    // At each depth, where the next box begins.
+    // `lefts` has, for each depth, where the next box begins.
     let mut lefts = vec![MARGIN];
     for (node, paint) in nodes.iter().zip(node_paints) {
         let (function, paint, width) =
@@ -63,11 +64,11 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
         lefts.truncate(node.depth);
         lefts.extend([x + width, x]);
         let place = profile.location(function).map_or(String::new(), |place| format!(" ({place})"));
-        let (ms, percent) =
-            (node.total_weight as f64 / 1e3, 100.0 * node.total_weight as f64 / total_weight as f64);
+        let amount = standalone_amount(node.total_weight, &profile.measure);
+        let percent = 100.0 * node.total_weight as f64 / total_weight as f64;
         let inlined = if node.inlined { ", inlined" } else { "" };
         let about =
-            escaped(&format!("{}{place}: {ms:.3} ms, {percent:.2}%, {}{inlined}", function.name, paint.name));
+            escaped(&format!("{}{place}: {amount}, {percent:.2}%, {}{inlined}", function.name, paint.name));
         let (inner, color) = (width - (width / 4.0).min(0.6), paint.color);
         write!(
             out,
@@ -99,7 +100,7 @@ fn fitted(text: &str, width: f64) -> String {
     }
 }
 
-/// For each node, the paint that has most of its time.
+/// Returns, for each node, the index of the paint that has most of its weight.
 fn main_paints(profile: &Profile, nodes: &[TreeNode]) -> Vec<usize> {
     let (mut children, mut line) = (HashMap::<(Option<usize>, Id<Function>), usize>::new(), Vec::new());
     for (index, node) in nodes.iter().enumerate() {
@@ -109,9 +110,11 @@ fn main_paints(profile: &Profile, nodes: &[TreeNode]) -> Vec<usize> {
     }
     let mut totals = self_weights(profile);
     for (id, stack) in profile.stacks.iter().rev() {
-        stack.parent.inspect(|parent| totals[parent.index()] += totals[id.index()]);
+        if let Some(parent) = stack.parent {
+            totals[parent.index()] += totals[id.index()];
+        }
     }
-    let (mut node_of, mut times) = (Vec::<Option<usize>>::new(), vec![Vec::new(); nodes.len()]);
+    let (mut node_of, mut weights) = (Vec::<Option<usize>>::new(), vec![Vec::new(); nodes.len()]);
     for (id, stack) in profile.stacks.iter() {
         let (frame, parent) = (profile.leaf(id), stack.parent.map(|parent| node_of[parent.index()]));
         let node = if parent == Some(None) {
@@ -119,8 +122,10 @@ fn main_paints(profile: &Profile, nodes: &[TreeNode]) -> Vec<usize> {
         } else {
             children.get(&(parent.flatten(), frame.function)).copied()
         };
-        node.inspect(|&node| times[node].push((paint_of(profile, frame), totals[id.index()])));
+        if let Some(node) = node {
+            weights[node].push((paint_of(profile, frame), totals[id.index()]));
+        }
         node_of.push(node);
     }
-    times.into_iter().map(|own| ranked(own).first().map_or(0, |&(paint, _)| paint)).collect()
+    weights.into_iter().map(|parts| ranked(parts).first().map_or(0, |&(paint, _)| paint)).collect()
 }

@@ -5,16 +5,17 @@ use skink_explain::tier_rank;
 use skink_profile::TierRank;
 use skink_profile::{Category, Frame, FunctionKind, Profile};
 
+/// A colour, and its name in the legend.
 #[derive(Serialize)]
 pub struct Paint<'a> {
     pub name: &'a str,
     pub color: &'static str,
 }
 
-/// For text on any of them.
+/// The colour of text, which is readable on every paint.
 pub const INK: &str = "#111";
 
-/// They are from Paul Tol's light scheme, which colour-blind readers can tell apart, or differ from it in lightness.
+/// The colours are from Paul Tol's light scheme, which colour-blind readers can tell apart, or differ from it in lightness.
 const FIXED: [(&str, &str); 12] = [
     ("Interpreter", "#ee8866"),
     ("Baseline", "#eedd88"),
@@ -30,7 +31,7 @@ const FIXED: [(&str, &str); 12] = [
     ("Other", "#8f959e"),
 ];
 
-/// For a program's own categories, in turn.
+/// A program's own categories take these colours in turn.
 const SPARE: [&str; 5] = ["#cc79a7", "#e69f00", "#aaaa00", "#66ccee", "#c9b3e6"];
 
 pub fn paints(profile: &Profile) -> Vec<Paint<'_>> {
@@ -39,7 +40,7 @@ pub fn paints(profile: &Profile) -> Vec<Paint<'_>> {
     FIXED.iter().map(|&(name, color)| Paint { name, color }).chain(own).collect()
 }
 
-/// An index into the profile's paints.
+/// Returns an index into the result of [`paints`].
 pub fn paint_of(profile: &Profile, frame: &Frame) -> usize {
     let name = match frame.category {
         Category::Own(index) => return FIXED.len() + usize::from(index),

@@ -1,4 +1,4 @@
-//! Serves one thing, from memory, on loopback, at a path that cannot be guessed.
+//! Serves one resource, from memory, on loopback, at a path that cannot be guessed.
 //!
 //! Any page in the user's browser can send requests here. It does not know the path, and even if it did, `Host` would
 //! give away a name that was rebound to loopback, and `Origin` a request from elsewhere.
@@ -14,7 +14,7 @@ use crate::peer::is_stranger;
 
 pub const FIREFOX_PROFILER: &str = "https://profiler.firefox.com";
 
-/// Browsers open connections ahead, and leave them silent.
+/// Browsers open connections in advance and leave them idle, so several workers are needed.
 const WORKERS: usize = 16;
 const TIMEOUT: Duration = Duration::from_secs(10);
 const MOST_REQUEST_BYTES: usize = 64 << 10;
@@ -35,7 +35,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// With the port 0, any free one.
+    /// Listens on 127.0.0.1. Port 0 picks any free port.
     pub fn bind(port: u16, resource: Resource) -> io::Result<Self> {
         let (listener, mut secret) = (TcpListener::bind((Ipv4Addr::LOCALHOST, port))?, [0; 16]);
         getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
@@ -51,7 +51,7 @@ impl Server {
         format!("{FIREFOX_PROFILER}/from-url/{}", utf8_percent_encode(&self.url(), NON_ALPHANUMERIC))
     }
 
-    /// It never returns.
+    /// Answers requests, and never returns.
     pub fn run(&self) {
         thread::scope(|scope| {
             for _ in 0..WORKERS {
@@ -90,8 +90,9 @@ impl Server {
 
     fn status(&self, request: &httparse::Request) -> &'static str {
         let values = |name: &'static str| {
-            let own = request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
-            own.map(|header| String::from_utf8_lossy(header.value).to_lowercase())
+            let matching =
+                request.headers.iter().filter(move |header| header.name.eq_ignore_ascii_case(name));
+            matching.map(|header| String::from_utf8_lossy(header.value).to_lowercase())
         };
         let hosts = ["127.0.0.1", "localhost"].map(|name| format!("{name}:{}", self.port));
         let is_allowed = |origin: String| {

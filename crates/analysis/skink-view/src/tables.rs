@@ -3,19 +3,23 @@
 use serde::Serialize;
 use skink_profile::text::printable;
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Marker, Profile, Sources, Thread, function_length,
+    Category, Frame, Function, FunctionKind, Marker, Profile, Sources, Thread, Unit, function_length,
 };
 
 use crate::packed::Packed;
 use crate::paints::{Paint, paint_of, paints};
 
-/// The page draws no more of a thread's markers than this. The rest are its shortest.
+/// The page draws no more of a thread's markers than this. It keeps the deopts and then the longest.
 const MOST_MARKERS: usize = 50_000;
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Tables<'a> {
+    unit: Unit,
+    /// Whether the weights are thread time, so that the samples lie on a timeline.
+    has_timeline: bool,
     duration: u64,
+    /// The weight of one sample. It is 0 if the weights are not thread time, since it is then not known.
     interval: f64,
     paints: Vec<Paint<'a>>,
     tiers: Vec<String>,
@@ -36,7 +40,7 @@ struct FunctionRow<'a> {
     kind: &'static str,
     file: Option<&'a str>,
     line: Option<u32>,
-    /// How many of the saved lines from there on are its own.
+    /// How many of the saved lines, from `line` on, belong to the function.
     length: usize,
 }
 
@@ -44,7 +48,7 @@ struct FunctionRow<'a> {
 struct Frames {
     func: Vec<usize>,
     paint: Vec<usize>,
-    /// From 1, with 0 for none, as for lines.
+    /// Tiers count from 1, and 0 means none. Lines do the same.
     tier: Vec<usize>,
     line: Vec<u32>,
     inlined: Vec<usize>,
@@ -71,7 +75,7 @@ struct MarkerRow {
 }
 
 impl<'a> Tables<'a> {
-    /// `place` says where a function is.
+    /// `place` formats a function's location, and must return printable text.
     pub fn of(profile: &'a Profile, place: &dyn Fn(&Function) -> String) -> Self {
         let function = |function: &'a Function| FunctionRow {
             name: printable(&function.name).into_owned(),
@@ -88,9 +92,12 @@ impl<'a> Tables<'a> {
         let column = |cell: &dyn Fn(&Frame) -> usize| profile.frames.values().map(cell).collect();
         let offsets =
             profile.stacks.iter().map(|(id, stack)| id.index() - stack.parent.unwrap_or(id).index());
+        let has_timeline = profile.measure.is_thread_time();
         Tables {
+            unit: profile.measure.unit(),
+            has_timeline,
             duration: profile.run.duration_us,
-            interval: 1e6 / f64::from(profile.run.rate_hz.max(1)),
+            interval: if has_timeline { 1e6 / f64::from(profile.run.rate_hz.max(1)) } else { 0.0 },
             paints: paints(profile),
             tiers: profile.tiers.values().map(|tier| printable(&tier.0).into_owned()).collect(),
             functions: profile.functions.values().map(function).collect(),

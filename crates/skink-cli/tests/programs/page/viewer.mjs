@@ -75,7 +75,7 @@ await withBrowser(async (open) => {
   await page.getByRole('tab', { name: 'Findings' }).click();
   await page.locator('.findings .finding', { hasText: 'revenue has a megamorphic' }).getByRole('button').click();
   const below = page.locator('.source tr', { hasText: '<- here' }).locator('+ tr');
-  assert.match(await below.innerText(), /megamorphic property access[^]*Cure: [^]*megamorphic lookup/);
+  assert.match(await below.innerText(), /megamorphic property access[^]*Fix: [^]*megamorphic lookup/);
 
   const background = () => page.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
   const light = await background();
