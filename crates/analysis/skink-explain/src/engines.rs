@@ -1,4 +1,4 @@
-//! What the engines' words mean.
+//! Interprets what the engines report: the ranks of their tiers, and the reasons for their deopts.
 
 use skink_profile::decisions::Deopt;
 use skink_profile::{Category, Frame, Function, FunctionKind, Profile, TierRank};
@@ -7,7 +7,7 @@ use skink_profile::{Category, Frame, Function, FunctionKind, Profile, TierRank};
 pub const V8_MOST_OPTIMIZED_BYTES: u64 = 60 << 10;
 pub const V8_MOST_INLINED_BYTES: u64 = 460;
 
-/// For imported and older profiles, which do not have the ranks of their tiers.
+/// The ranks of well-known tiers. Imported and older profiles need them, since they store no ranks.
 const USUAL_RANKS: [(TierRank, &[&str]); 3] = [
     (TierRank::Interpreter, &["Ignition", "Interpreter", "Baseline interpreter"]),
     (TierRank::Baseline, &["Sparkplug", "Baseline"]),
@@ -49,15 +49,17 @@ pub fn is_optimizing_tier(profile: &Profile, tier: &str) -> bool {
     rank_of(profile, tier) == Some(TierRank::Optimized)
 }
 
-/// Whether it comes from a JIT that describes itself through the library, whose words may mean anything.
+/// Returns whether a JIT declared the tier through the library. Such a JIT's reasons may mean anything.
 fn is_declared(profile: &Profile, tier: &str) -> bool {
     profile.decisions.declared_tiers.contains_key(tier)
 }
 
+/// Returns whether the deopt's reason is V8's or SpiderMonkey's, so that `REASONS` applies.
 pub fn has_known_words(profile: &Profile, deopt: &Deopt) -> bool {
     deopt.compilation.is_none_or(|index| !is_declared(profile, &profile.decisions.compilations[index].tier))
 }
 
+/// Returns whether the function is guest code that the user can change.
 pub fn is_users(function: &Function) -> bool {
     let is_runtimes = |file: &str| RUNTIME_FILES.iter().any(|start| file.starts_with(start));
     function.kind == FunctionKind::Guest
@@ -65,20 +67,21 @@ pub fn is_users(function: &Function) -> bool {
         && !function.file.as_deref().is_some_and(is_runtimes)
 }
 
-/// How often the garbage collector paused the program.
+/// Counts how often the garbage collector paused the program.
 pub fn collections(profile: &Profile) -> usize {
     let markers = profile.threads.iter().flat_map(|thread| &thread.markers);
     markers.filter(|marker| marker.category == Category::GarbageCollection && marker.end_us.is_some()).count()
 }
 
-/// Every program has these as it warms up. A lazy deopt only follows from one that was counted already.
+/// Returns whether every program has such a deopt as it warms up, or it is a lazy deopt, which only follows from an
+/// invalidation that was counted already.
 pub fn is_harmless(profile: &Profile, deopt: &Deopt) -> bool {
     let parts = ["Insufficient type feedback", "OSR", "FirstExecution"];
     deopt.kind == "deopt-lazy"
         || (has_known_words(profile, deopt) && parts.iter().any(|part| deopt.reason.contains(part)))
 }
 
-/// Whether the code is kept, so that it takes many to matter.
+/// Returns whether the optimized code survives the deopt. Such deopts matter only in large numbers.
 pub fn keeps_the_code(deopt: &Deopt) -> bool {
     deopt.kind == "Bailout"
 }
@@ -90,7 +93,7 @@ const SAME_TYPES: &str = "Keep each variable and property to one type, and index
 const STABLE_PROTOTYPES: &str = "Set up classes and prototypes once, before the hot code runs, and keep what changes in a Map or in instances.";
 const NO_THROWING: &str = "Return a value for what is expected, and throw only for what is rare.";
 
-/// Part of an engine's reason, what it means, and what cures a loop of it. The first that fits holds.
+/// Each row has a part of an engine's reason, its meaning, and the fix for a deopt loop. The first match wins.
 const REASONS: &[(&str, &str, &str)] = &[
     ("prototype", "a prototype that the code relied on was changed", STABLE_PROTOTYPES),
     ("weak object", "an object or a shape that the code relied on was collected", SAME_SHAPES),
@@ -116,7 +119,7 @@ const REASONS: &[(&str, &str, &str)] = &[
     ("TranspiledCacheIR", "it met a shape or a type that it was not compiled for", SAME_SHAPES),
 ];
 
-/// What it means and what cures it. A reason that is not known gets general words.
+/// Returns a deopt's meaning and its fix. An unknown reason gets a general description.
 pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static str) {
     const FAILED: &str = "an assumption that it was compiled under failed";
     if !has_known_words(profile, deopt) {
@@ -127,7 +130,7 @@ pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static s
     }
     let found = REASONS.iter().find(|(part, ..)| deopt.reason.contains(part));
     match found {
-        Some(&(_, meaning, cure)) => (meaning, cure),
+        Some(&(_, meaning, fix)) => (meaning, fix),
         None if deopt.kind == "dependency-change" && deopt.reason.is_empty() => {
             (CHANGED_DEPENDENCY, STABLE_PROTOTYPES)
         }
@@ -138,7 +141,7 @@ pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static s
     }
 }
 
-/// `KIND: REASON`
+/// Returns `KIND: REASON`, as the engine gave them.
 pub fn own_words(deopt: &Deopt) -> String {
     if deopt.reason.is_empty() { deopt.kind.clone() } else { format!("{}: {}", deopt.kind, deopt.reason) }
 }

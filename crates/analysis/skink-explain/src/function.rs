@@ -1,4 +1,4 @@
-//! One function's story: its way through the tiers, and its lines.
+//! One function's story: its compilations and deopts in order, and the time and decisions on each line.
 
 use std::collections::BTreeMap;
 
@@ -15,13 +15,13 @@ const NEAREST_NAMES: usize = 5;
 const FIRST_HOSTS: usize = 3;
 
 pub enum Lookup<'a> {
-    /// Those with exactly that name, the hottest first.
+    /// The functions with exactly that name, the hottest first.
     Found(Vec<&'a FunctionWeight>),
-    /// The nearest names.
+    /// No function has that name. These are the most similar names.
     Missing(Vec<&'a str>),
 }
 
-/// `name` may also be `FILE:LINE`, with the end of a file's name.
+/// Looks a function up by its name, or by the `FILE:LINE` of its definition. A suffix of the file's path will do.
 pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionWeight], name: &str) -> Lookup<'a> {
     let is_at = |function: &Function| {
         let (file, line) = name.rsplit_once(':')?;
@@ -37,10 +37,10 @@ pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionWeight], name
     }
     let wanted = name.to_lowercase();
     let likeness = |function: &Function| {
-        let own = function.name.to_lowercase();
-        let bonus = f64::from(u8::from(own.contains(&wanted)))
+        let lowercase = function.name.to_lowercase();
+        let bonus = f64::from(u8::from(lowercase.contains(&wanted)))
             + 0.1 * f64::from(u8::from(function.kind == FunctionKind::Guest));
-        strsim::jaro_winkler(&own, &wanted) + bonus
+        strsim::jaro_winkler(&lowercase, &wanted) + bonus
     };
     let mut nearest: Vec<_> =
         functions().map(|(_, function)| (likeness(function), &*function.name)).collect();
@@ -65,24 +65,24 @@ pub struct Event {
 
 #[derive(Default)]
 pub struct LineStory {
-    /// With the builtins and native code that it calls,
+    /// The line's self time, including the builtins and native code that it calls.
     pub self_weight: u64,
-    /// and with everything that it calls.
+    /// The line's time, including everything that it calls.
     pub total_weight: u64,
     /// Indexes into the profile's optimizations.
     pub records: Vec<usize>,
-    /// Indexes into its deopts.
+    /// Indexes into the profile's deopts.
     pub deopts: Vec<usize>,
 }
 
 pub struct FunctionStory {
     pub history: Vec<Event>,
-    /// The functions that it was sampled inside of, each with that time.
+    /// The functions that it was inlined into, each with the time that was sampled there.
     pub inlined_into: Vec<(Id<Function>, u64)>,
-    /// Those that called it from optimized code without inlining it.
+    /// The functions that called it from optimized code without inlining it.
     pub called_from: Vec<(Id<Function>, u64)>,
     pub lines: BTreeMap<u32, LineStory>,
-    /// Its own time that has no line.
+    /// The part of its self time that has no line.
     pub unplaced_us: u64,
 }
 
@@ -91,17 +91,17 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
     let (mut inlined_into, mut called_from) = (Vec::new(), Vec::new());
     for spent in &Work::new(profile).spent {
         let frames: Vec<_> = profile.frames_of(spent.stack).collect();
-        let mut own_lines: Vec<_> =
+        let mut running_lines: Vec<_> =
             frames.iter().filter(|frame| frame.function == function).filter_map(|frame| frame.line).collect();
-        own_lines.sort_unstable();
-        own_lines.dedup();
-        own_lines.into_iter().for_each(|line| lines.entry(line).or_default().total_weight += spent.us);
-        let is_own = [Some(spent.stack), spent.guest]
+        running_lines.sort_unstable();
+        running_lines.dedup();
+        running_lines.into_iter().for_each(|line| lines.entry(line).or_default().total_weight += spent.us);
+        let self_frame = [Some(spent.stack), spent.guest]
             .into_iter()
             .flatten()
             .map(|stack| profile.leaf(stack))
             .find(|frame| frame.function == function);
-        match is_own.map(|frame| frame.line) {
+        match self_frame.map(|frame| frame.line) {
             Some(Some(line)) => lines.entry(line).or_default().self_weight += spent.us,
             Some(None) => unplaced_us += spent.us,
             None => {}
@@ -115,7 +115,8 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
             _ => {}
         }
     }
-    for ((_, number), decided) in decided_lines(profile).into_iter().filter(|((own, _), _)| *own == function)
+    for ((_, number), decided) in
+        decided_lines(profile).into_iter().filter(|((owner, _), _)| *owner == function)
     {
         let line = lines.entry(number).or_default();
         (line.records, line.deopts) = (decided.records, decided.deopts);
@@ -129,15 +130,19 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
     }
 }
 
-/// Every function's lines that have records or deopts, without their times.
+/// Returns every function's lines that have records or deopts, without their times.
 pub fn decided_lines(profile: &Profile) -> FxHashMap<(Id<Function>, u32), LineStory> {
     let (mut lines, decisions) = (FxHashMap::<_, LineStory>::default(), &profile.decisions);
     let key = |place: &SourceLocation| Some((place.function, place.line?));
     for (index, record) in decisions.optimizations.iter().enumerate() {
-        key(&record.places[0]).inspect(|&key| lines.entry(key).or_default().records.push(index));
+        if let Some(key) = key(&record.places[0]) {
+            lines.entry(key).or_default().records.push(index);
+        }
     }
     for (index, deopt) in decisions.deopts.iter().enumerate() {
-        key(&deopt.places[0]).inspect(|&key| lines.entry(key).or_default().deopts.push(index));
+        if let Some(key) = key(&deopt.places[0]) {
+            lines.entry(key).or_default().deopts.push(index);
+        }
     }
     lines
 }
@@ -174,13 +179,14 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         };
         let times =
             if deopt.count > 1 { format!(" {}", counted(deopt.count, "time")) } else { String::new() };
-        let text = match has_known_words(profile, deopt) {
-            true => format!("left {whose}{times}: {} ({})", meaning_of(profile, deopt).0, own_words(deopt)),
-            false => format!("left {whose}{times} ({})", own_words(deopt)),
+        let text = if has_known_words(profile, deopt) {
+            format!("left {whose}{times}: {} ({})", meaning_of(profile, deopt).0, own_words(deopt))
+        } else {
+            format!("left {whose}{times} ({})", own_words(deopt))
         };
         Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
     };
-    let refused = decisions
+    let disabled = decisions
         .disabled_optimizations
         .iter()
         .filter(|disabled| disabled.may_be_of(&profile.functions[function]));
@@ -189,7 +195,7 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
             later.function == function && later.time_us > time_us && is_optimizing_tier(profile, &later.tier)
         })
     };
-    let refused = refused.filter(|disabled| !is_optimized_after(disabled.time_us)).map(|disabled| Event {
+    let disabled = disabled.filter(|disabled| !is_optimized_after(disabled.time_us)).map(|disabled| Event {
         time_us: disabled.time_us,
         text: match disabled.file {
             Some(_) => format!("optimization was disabled ({})", disabled.reason),
@@ -221,7 +227,7 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
     let compilations = decisions.compilations.iter().filter_map(compiled);
     let mut events: Vec<_> = compilations
         .chain(decisions.deopts.iter().filter_map(deoptimized))
-        .chain(refused)
+        .chain(disabled)
         .chain(seen)
         .collect();
     events.sort_by_key(|event| event.time_us);

@@ -1,8 +1,13 @@
-//! What a profile cannot show, so that no finding is not taken for no problem.
+//! Notes on what a profile cannot show, so that a reader does not mistake a lack of findings for a lack of problems.
 
 use skink_profile::Profile;
 
 pub fn notes(profile: &Profile) -> Vec<&'static str> {
+    if !profile.measure.is_thread_time() {
+        return vec![
+            "There is nothing to explain: findings need CPU time or elapsed time, and this profile measures something else. `skink report` and `skink view` show it.",
+        ];
+    }
     let run = &profile.run;
     let has = |engine: &str| run.engines.iter().any(|known| known.starts_with(engine));
     let notes = [

@@ -2,11 +2,11 @@
 
 use skink_profile::decisions::{Shape, ShapeStep};
 
-use crate::Related;
+use crate::finding::Related;
 
 const SHOWN_PROPERTIES: usize = 6;
 
-/// Each shape in a few words, with the place that made it differ from its nearest relative.
+/// Describes each shape in a few words, with the location that made it differ from its nearest relative.
 pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
     let describe = |(index, shape): (usize, &&Shape)| {
         let relatives = shapes
@@ -30,17 +30,17 @@ pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
     shapes.iter().enumerate().map(describe).collect()
 }
 
-/// The constructor of several that are alike in every way, which only a class that is declared anew gives.
+/// Returns a shape that has several identical copies. Only a class that is declared repeatedly produces those.
 pub fn redeclared<'a>(shapes: &[&'a Shape]) -> Option<&'a Shape> {
     let copies = |shape: &Shape| shapes.iter().filter(|other| **other == shape).count();
     shapes.iter().copied().find(|shape| shape.constructor.is_some() && copies(shape) >= 3)
 }
 
 fn shared_steps(shape: &Shape, other: &Shape) -> usize {
-    shape.steps.iter().zip(&other.steps).take_while(|(own, other)| own.change == other.change).count()
+    shape.steps.iter().zip(&other.steps).take_while(|(one, other)| one.change == other.change).count()
 }
 
-/// `Point { x, y }`, with the properties around step `of_interest`.
+/// Formats a shape as `Point { x, y }`, with the properties around step `of_interest`.
 fn outline(shape: &Shape, of_interest: usize) -> String {
     let first = of_interest
         .saturating_sub(SHOWN_PROPERTIES / 2)

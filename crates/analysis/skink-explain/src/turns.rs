@@ -13,16 +13,16 @@ pub struct Turn {
     /// The calls that had most of its time, outermost first: the user's functions, or else the runtime's.
     /// Each has the line that was running, or else its first.
     pub stack: Vec<SourceLocation>,
-    /// Whether most of it had no sample, so that the thread was blocked or had no CPU.
+    /// Whether most of the turn has no samples, which means that the thread was blocked or had no CPU.
     pub was_waiting: bool,
 }
 
-/// The longest first.
+/// Returns the event loop's long turns, the longest first.
 pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
-    let is_its =
+    let runs_the_loop =
         |thread: &&skink_profile::Thread| (thread.pid, thread.tid) == (event_loop.pid, event_loop.tid);
     let turn = |&[start_us, end_us]: &[u64; 2]| {
-        let samples = profile.threads.iter().filter(is_its).flat_map(|thread| {
+        let samples = profile.threads.iter().filter(runs_the_loop).flat_map(|thread| {
             let before = |time_us| thread.samples.partition_point(|sample| sample.time_us < time_us);
             thread.samples.get(before(start_us)..before(end_us.saturating_add(1))).unwrap_or_default()
         });
@@ -41,7 +41,7 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
     event_loop.long_turns.iter().map(turn).collect()
 }
 
-/// From the root down, for as long as one callee has half of all the time. `paths` are leaf first.
+/// Follows the calls from the root down, for as long as one callee has half of all the time. `paths` are leaf first.
 fn common_path(profile: &Profile, mut paths: Vec<(Vec<&Frame>, u64)>) -> Vec<SourceLocation> {
     let (half_us, mut common) = (total(&paths) / 2, Vec::<SourceLocation>::new());
     loop {

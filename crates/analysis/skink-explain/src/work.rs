@@ -3,29 +3,32 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use skink_profile::analysis::{ranked, self_weights};
+use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
 
 use crate::engines;
 
-/// Less than this is a handful of samples.
+/// A shorter time is only a handful of samples, too few to support a finding.
 const NOTABLE_US: u64 = 25_000;
 
+/// The CPU time of the samples that end at one stack.
 #[derive(Clone, Copy)]
 pub struct Spent {
     pub stack: Id<Stack>,
     pub us: u64,
     pub category: Category,
-    /// Up to its innermost guest frame,
+    /// The prefix of the stack that ends at its innermost guest frame.
     pub guest: Option<Id<Stack>>,
-    /// and to the innermost that is the user's.
+    /// The prefix that ends at its innermost frame of user code, which excludes the runtime's own scripts.
     pub user: Option<Id<Stack>>,
 }
 
+/// The input of every finder. Its profile must measure thread time.
 pub struct Work<'a> {
     pub profile: &'a Profile,
     pub spent: Vec<Spent>,
+    /// The result of [`Profile::cpu_us`], which walks every sample and so is called only once.
     pub cpu_us: u64,
 }
 
@@ -35,13 +38,17 @@ impl<'a> Work<'a> {
             profile.functions.values().map(|it| (it.kind == FunctionKind::Guest, engines::is_users(it)));
         let kinds = Vec::from_iter(kinds);
         let by_frame = Vec::from_iter(profile.frames.values().map(|frame| kinds[frame.function.index()]));
+        let mut running_us = vec![0; profile.stacks.len()];
+        for sample in profile.samples().filter(|sample| sample.is_running()) {
+            running_us[sample.stack.index()] += sample.weight;
+        }
         let (mut spent, mut innermost) = (Vec::new(), Vec::with_capacity(profile.stacks.len()));
-        for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(self_weights(profile)) {
+        for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(running_us) {
             let (is_guest, is_users) = by_frame[frame.index()];
             let (guest, user) = parent.map_or((None, None), |parent| innermost[parent.index()]);
             let (guest, user) = (is_guest.then_some(stack).or(guest), is_users.then_some(stack).or(user));
             innermost.push((guest, user));
-            if us > 0 && profile.frames[frame].category != Category::Waiting {
+            if us > 0 {
                 spent.push(Spent { stack, us, category: profile.frames[frame].category, guest, user });
             }
         }
@@ -52,13 +59,13 @@ impl<'a> Work<'a> {
         us >= NOTABLE_US && us >= self.cpu_us / 100 * percent
     }
 
-    /// What the user's functions spent themselves or in native code, each with that function's frame.
+    /// Returns the stacks whose innermost guest frame is user code, each with that frame.
     pub fn by_users(&self) -> impl Iterator<Item = (&Spent, &'a Frame)> {
-        let own = self.spent.iter().filter(|spent| spent.user == spent.guest);
-        own.filter_map(|spent| Some((spent, self.profile.leaf(spent.user?))))
+        let in_user_code = self.spent.iter().filter(|spent| spent.user == spent.guest);
+        in_user_code.filter_map(|spent| Some((spent, self.profile.leaf(spent.user?))))
     }
 
-    /// The names of the native functions that the guest function was in, innermost first.
+    /// Returns the names of the native functions that the innermost guest frame has called, leaf first.
     pub fn natives(&self, spent: &Spent) -> impl Iterator<Item = &'a str> {
         let (profile, guest) = (self.profile, spent.guest);
         let stacks = std::iter::successors(Some(spent.stack), |&stack| profile.stacks[stack].parent);
@@ -71,16 +78,16 @@ impl<'a> Work<'a> {
         &self.profile.functions[function].name
     }
 
-    /// The line that has the most of these frames' time, or else their function's own.
+    /// Returns the line with the most time in these frames if it has a fifth of it, and else the function's definition.
     pub fn hottest_line(&self, function: Id<Function>, frames: &[(&Frame, u64)]) -> SourceLocation {
         let lines = ranked(frames.iter().filter_map(|&(frame, us)| Some((frame.line?, us))));
-        let is_telling = |&&(_, us): &&(u32, u64)| us >= total(frames) / 5;
-        lines.first().filter(is_telling).map_or(self.profile.definition(function), |&(line, _)| {
+        let stands_out = |&&(_, us): &&(u32, u64)| us >= total(frames) / 5;
+        lines.first().filter(stands_out).map_or(self.profile.definition(function), |&(line, _)| {
             SourceLocation { function, line: Some(line), column: None }
         })
     }
 
-    /// Of its bytecode, if that was V8's.
+    /// Returns the size of the function's V8 bytecode, or `None` if it is not known.
     pub fn bytecode_bytes(&self, function: Id<Function>) -> Option<u64> {
         let mut compilations = self.profile.decisions.compilations.iter();
         compilations
@@ -93,7 +100,7 @@ pub fn total<T>(parts: &[(T, u64)]) -> u64 {
     parts.iter().map(|&(_, us)| us).sum()
 }
 
-/// In the order in which the keys first come.
+/// Groups values by key, in the order in which the keys first appear.
 pub fn grouped<K: Copy + Eq + Hash, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<(K, Vec<V>)> {
     let (mut positions, mut groups) = (FxHashMap::default(), Vec::<(K, Vec<V>)>::new());
     for (key, value) in items {

@@ -1,4 +1,8 @@
 //! Pairs the functions of two versions of a program, whose folders, files and lines may all have moved.
+//!
+//! Files are paired first. Within a pair of files, a name that each has once is the same function, and it anchors
+//! the lines around it. Repeated and anonymous names are then matched by their text, their caller and their distance
+//! from the line that the anchors predict. Last, a name that is left once on each side has moved to another file.
 
 use std::cmp::Reverse;
 
@@ -7,23 +11,23 @@ use skink_profile::FunctionKind;
 use super::totals::{Definition, FunctionTotals, Map};
 use crate::work::grouped;
 
-/// Of the other side's functions of one name, only so many near the expected line are considered.
+/// How many functions of the same name are considered on each side of the expected line.
 const NEIGHBOURS: usize = 8;
 /// How far a function without other evidence may lie from the line that its neighbours suggest.
 const FARTHEST_LINES: u64 = 20;
-/// A name that more files have than this says nothing about which is which.
+/// A name or a path suffix that occurs in more files than this is no evidence that two files match.
 const COMMON: usize = 16;
 
 type Side<'a> = [(&'a Definition, &'a FunctionTotals)];
 
 struct Matching<'a> {
     sides: [&'a Side<'a>; 2],
-    /// For each function before, the index of the one after.
+    /// The result so far, as [`partners`] returns it.
     partners: Vec<Option<usize>>,
     is_taken: Vec<bool>,
 }
 
-/// For each function before, the index of the one after.
+/// Returns, for each function in `before`, the index of the same function in `after`.
 pub fn partners<'a>(before: &'a Side<'a>, after: &'a Side<'a>) -> Vec<Option<usize>> {
     let mut matching = Matching {
         sides: [before, after],
@@ -41,11 +45,11 @@ pub fn partners<'a>(before: &'a Side<'a>, after: &'a Side<'a>) -> Vec<Option<usi
     for (one, other) in matching.file_pairs(&files) {
         matching.within([&files[0][one], &files[1][other]]);
     }
-    // Those that moved to another file.
+    // The functions that are still unpaired may have moved to another file.
     let left = [0, 1].map(|side| {
         Vec::from_iter((0..matching.sides[side].len()).filter(|&index| matching.is_free(side, index)))
     });
-    for [ones, others] in matching.namesakes([&left[0], &left[1]]) {
+    for [ones, others] in matching.by_name([&left[0], &left[1]]) {
         if let (&[one], &[other]) = (&ones[..], &others[..])
             && has_own_name(before[one].0)
         {
@@ -55,7 +59,7 @@ pub fn partners<'a>(before: &'a Side<'a>, after: &'a Side<'a>) -> Vec<Option<usi
     matching.partners
 }
 
-/// Engines call the others `(anonymous)` and the like.
+/// Returns `false` for a placeholder such as `(anonymous)`.
 fn has_own_name(definition: &Definition) -> bool {
     !definition.name.is_empty() && !definition.name.starts_with(['(', '<'])
 }
@@ -75,8 +79,8 @@ impl Matching<'_> {
         self.sides[side][index].0.line.map_or(0, i64::from)
     }
 
-    /// Each side's functions of each name, in the order of their lines.
-    fn namesakes(&self, functions: [&[usize]; 2]) -> Vec<[Vec<usize>; 2]> {
+    /// Groups both sides' functions by name and kind. Each group is in the order of its lines.
+    fn by_name(&self, functions: [&[usize]; 2]) -> Vec<[Vec<usize>; 2]> {
         let mut groups = Map::<(&str, FunctionKind), [Vec<usize>; 2]>::default();
         for (side, functions) in functions.iter().enumerate() {
             let mut functions = functions.to_vec();
@@ -89,7 +93,7 @@ impl Matching<'_> {
         groups.into_values().collect()
     }
 
-    /// Equal paths, then those that end alike, then those that define the same names.
+    /// Pairs files with equal paths, then those whose paths end alike, then those that define the same names.
     fn file_pairs(&self, files: &[Map<&str, Vec<usize>>; 2]) -> Vec<(usize, usize)> {
         let mut pairs = Vec::from_iter(
             files[0].keys().enumerate().filter_map(|(one, path)| Some((one, files[1].get_index_of(path)?))),
@@ -105,7 +109,7 @@ impl Matching<'_> {
                 }
             }
         }
-        // How many parts of their paths two files share, and how many names.
+        // This counts how many parts of their paths two files share, and how many names.
         let mut likeness = Map::<(usize, usize), [usize; 2]>::default();
         for (clue, [ones, others]) in &mut clues {
             [&mut *ones, &mut *others].into_iter().for_each(Vec::dedup);
@@ -126,20 +130,21 @@ impl Matching<'_> {
         pairs
     }
 
-    /// A name that each file has once is the same function. It also shows how far the lines around it have shifted.
+    /// Pairs the functions of two matching files. A name that each has once is the same function.
+    /// It also shows how far the lines around it have shifted.
     fn within(&mut self, functions: [&[usize]; 2]) {
-        let (mut shifts, mut doubtful) = (Vec::new(), Vec::new());
-        for [ones, others] in self.namesakes(functions) {
+        let (mut shifts, mut ambiguous) = (Vec::new(), Vec::new());
+        for [ones, others] in self.by_name(functions) {
             match (&ones[..], &others[..]) {
                 (&[one], &[other]) if has_own_name(self.sides[0][one].0) => {
                     self.pair(one, other);
                     shifts.push((self.line(0, one), self.line(1, other) - self.line(0, one)));
                 }
-                _ => doubtful.push([ones, others]),
+                _ => ambiguous.push([ones, others]),
             }
         }
         shifts.sort_unstable();
-        for [ones, others] in doubtful {
+        for [ones, others] in ambiguous {
             let mut candidates = Vec::new();
             for (rank, &one) in ones.iter().enumerate() {
                 let line = self.line(0, one);
@@ -148,13 +153,16 @@ impl Matching<'_> {
                 // Where nothing else shows the shift, equally many functions keep their order.
                 let by_order = (ones.len() == others.len()).then(|| self.line(1, others[rank]));
                 let mut expected = Vec::from_iter(around.iter().map(|(_, shift)| line + shift));
-                expected.extend(expected.is_empty().then(|| by_order.unwrap_or(line)));
+                if expected.is_empty() {
+                    expected.push(by_order.unwrap_or(line));
+                }
                 let place = (expected[0], self.sides[0][one].0.column);
                 let middle = others
                     .partition_point(|&other| (self.line(1, other), self.sides[1][other].0.column) < place);
                 let near = &others[middle.saturating_sub(NEIGHBOURS)..others.len().min(middle + NEIGHBOURS)];
                 candidates.extend(
-                    near.iter().filter_map(|&other| Some((self.doubt(one, other, &expected)?, one, other))),
+                    near.iter()
+                        .filter_map(|&other| Some((self.distance(one, other, &expected)?, one, other))),
                 );
             }
             candidates.sort_unstable();
@@ -162,8 +170,8 @@ impl Matching<'_> {
         }
     }
 
-    /// The less, the likelier it is that they are the same. Nothing, if they are too unlike.
-    fn doubt(&self, one: usize, other: usize, expected_lines: &[i64]) -> Option<(bool, bool, u64, u32)> {
+    /// Returns a key that is lower for a likelier match, or `None` if the two functions are too unlike.
+    fn distance(&self, one: usize, other: usize, expected_lines: &[i64]) -> Option<(bool, bool, u64, u32)> {
         let ((before, before_totals), (after, after_totals)) = (self.sides[0][one], self.sides[1][other]);
         let has_same_text = before_totals.text.is_some() && before_totals.text == after_totals.text;
         let has_same_caller = before_totals.caller.is_some() && before_totals.caller == after_totals.caller;

@@ -1,23 +1,29 @@
-//! Where the time went between two profiles, or between two sets of runs.
+//! Compares two profiles, or two sets of runs, by category and by function.
+//!
+//! Each run is reduced to its [`Totals`], and the two sides' functions are paired even if they have moved. Every
+//! [`Change`] carries its noise, which comes from sampling and from the spread between runs. Callers must not mix
+//! measures, except that [`Totals::of`] turns elapsed time into CPU time by leaving out the waits.
 
 mod matching;
 mod overlay;
 mod totals;
 
+use skink_profile::Measure;
 use skink_stats::summary::{mean, sorted, student, variance};
 
 pub use self::overlay::overlay;
 pub use self::totals::{Definition, Totals, in_words};
 use self::totals::{FunctionTotals, Map};
 
-/// Standard errors, for one row.
+/// How many standard errors make one row's change clear.
 const CLEAR: f64 = 3.0;
-/// With fewer runs of a side, how runs vary is not known, and is taken to be this share of a row's time.
+/// With fewer runs on a side, the spread between runs cannot be estimated.
 const LEAST_RUNS: usize = 3;
+/// The spread that is then assumed, as a share of a row's weight.
 const ASSUMED_VARIATION: f64 = 0.1;
-/// So many of each side lie apart by chance once in 462 times.
+/// With this many runs on each side, the chance that the sides do not overlap by luck is 1 in 462.
 const LEAST_RUNS_APART: usize = 6;
-/// A smaller share of all time is of no interest, however clear it is.
+/// A change by a smaller share of the total is of no interest, however clear it is.
 const LEAST_SHARE: f64 = 0.005;
 
 /// The mean of a run on each side.
@@ -31,12 +37,12 @@ pub struct Change {
 
 #[derive(Clone, Debug)]
 pub struct FunctionChange {
-    /// At least one side has it.
+    /// The function before and after. At least one of them is present.
     pub definitions: [Option<Definition>; 2],
-    pub us: Change,
-    /// That in which its time changed most.
+    pub weight: Change,
+    /// The category in which its weight changed most.
     pub category: Option<String>,
-    /// That in which it spent most time, on each side.
+    /// The tier that has most of its weight, on each side.
     pub tiers: [Option<String>; 2],
     pub calls: [Option<u64>; 2],
 }
@@ -49,9 +55,11 @@ pub struct NewDeopt {
     pub count: Change,
 }
 
-/// Its lists begin with what grew most.
+/// The comparison of two sides. Each list begins with what grew most.
 #[derive(Clone, Debug)]
 pub struct Difference {
+    /// What the weights count.
+    pub measure: Measure,
     pub runs: [usize; 2],
     pub total_weight: Change,
     pub categories: Vec<(String, Change)>,
@@ -71,22 +79,22 @@ impl Change {
 }
 
 impl FunctionChange {
-    /// Its latest.
+    /// Returns the function's definition after the change, or before it if the function is gone.
     pub fn definition(&self) -> &Definition {
         self.definitions.iter().flatten().next_back().expect("one side has it")
     }
 }
 
 impl Difference {
-    /// Each side has at least one run.
+    /// Each side must have at least one run, and all runs must measure the same thing.
     pub fn between(before: &[Totals], after: &[Totals]) -> Self {
         let sides = Sides([before, after]);
-        let total_weight = sides.time(CLEAR, 0.0, |_, run| run.total_weight());
-        let least_us = LEAST_SHARE * total_weight.before.max(total_weight.after);
+        let total_weight = sides.weight(CLEAR, 0.0, |_, run| run.total_weight());
+        let least_noise = LEAST_SHARE * total_weight.before.max(total_weight.after);
         let names: Map<_, ()> =
             before.iter().chain(after).flat_map(|run| run.categories.keys()).map(|name| (name, ())).collect();
         let of_category = |name: &String| {
-            sides.time(CLEAR, least_us, |_, run| run.categories.get(name).copied().unwrap_or(0))
+            sides.weight(CLEAR, least_noise, |_, run| run.categories.get(name).copied().unwrap_or(0))
         };
         let mut categories = Vec::from_iter(names.into_keys().map(|name| (name.clone(), of_category(name))));
 
@@ -97,14 +105,15 @@ impl Difference {
         let pairs = pairs(&lists);
         // Of many functions, some differ by several standard errors by chance.
         let z = CLEAR.max(1.0 + (2.0 * (pairs.len() as f64).ln()).sqrt());
-        let mut functions = Vec::from_iter(pairs.iter().map(|pair| sides.function(pair, z, least_us)));
+        let mut functions = Vec::from_iter(pairs.iter().map(|pair| sides.function(pair, z, least_noise)));
         let mut new_deopts = Vec::from_iter(pairs.iter().flat_map(|pair| sides.new_deopts(pair)));
 
         categories.sort_by(|one, other| other.1.growth().total_cmp(&one.1.growth()));
-        functions.sort_by(|one, other| other.us.growth().total_cmp(&one.us.growth()));
+        functions.sort_by(|one, other| other.weight.growth().total_cmp(&one.weight.growth()));
         new_deopts.sort_by(|one, other| other.count.growth().total_cmp(&one.count.growth()));
         let collections = sides.count(|_, run| run.collections as u64);
         Difference {
+            measure: after[0].measure.clone(),
             runs: [before.len(), after.len()],
             total_weight,
             categories,
@@ -114,7 +123,7 @@ impl Difference {
         }
     }
 
-    /// The category that grew most of those that clearly did, or else of all.
+    /// Returns the category that grew most. One that clearly grew is preferred if it grew over half as much.
     pub fn cause(&self) -> Option<&(String, Change)> {
         let grown = || self.categories.iter().filter(|(_, change)| change.growth() > 0.0);
         let most = grown().next()?;
@@ -123,28 +132,28 @@ impl Difference {
             .or(Some(most))
     }
 
-    /// Whether more runs would hardly name another cause.
+    /// Returns whether more runs would be unlikely to change the cause.
     pub fn has_clear_cause(&self) -> bool {
         let Some(((_, first), others)) = self.categories.split_first() else { return false };
         first.growth() > first.noise
             && others.iter().all(|(_, other)| other.growth() + other.noise / 2.0 < first.growth())
     }
 
-    /// The function whose time grew most, and mostly in this category.
+    /// Returns the function that grew most, of those whose growth is clear and lies mostly in this category.
     pub fn culprit(&self, category: &str) -> Option<&FunctionChange> {
-        let grown = self.functions.iter().filter(|function| function.us.growth() > function.us.noise);
+        let grown = self.functions.iter().filter(|function| function.weight.growth() > function.weight.noise);
         grown
             .filter(|it| it.definition().kind != skink_profile::FunctionKind::Note)
             .find(|it| it.category.as_deref() == Some(category))
     }
 
-    /// Whether several functions changed and none did by more than the whole did, as when the machine's speed changes.
+    /// Returns whether several functions changed and all kept their shares, as when the machine's speed changes.
     pub fn is_in_proportion(&self) -> bool {
         let factor = self.total_weight.after / self.total_weight.before.max(1.0);
         let keeps_its_share =
             |change: &Change| (change.after - factor * change.before).abs() <= change.noise * factor.max(1.0);
-        self.functions.iter().filter(|function| function.us.is_clear()).count() > 1
-            && self.functions.iter().all(|function| keeps_its_share(&function.us))
+        self.functions.iter().filter(|function| function.weight.is_clear()).count() > 1
+            && self.functions.iter().all(|function| keeps_its_share(&function.weight))
             && self.categories.iter().all(|(_, change)| keeps_its_share(change))
     }
 }
@@ -160,13 +169,13 @@ fn pairs<'a>(lists: &'a [Vec<(&'a Definition, &'a FunctionTotals)>; 2]) -> Vec<P
     pairs
 }
 
-/// Each function's sums over all runs.
+/// Adds up each function's totals over all runs.
 fn merged(runs: &[Totals]) -> Map<&Definition, FunctionTotals> {
     let mut all = Map::<_, FunctionTotals>::default();
     for (definition, own) in runs.iter().flat_map(|run| &run.functions) {
         let sum = all.entry(definition).or_default();
-        for (sums, times) in [(&mut sum.us, &own.us), (&mut sum.tiers, &own.tiers)] {
-            times.iter().for_each(|(name, us)| *sums.entry(name.clone()).or_default() += us);
+        for (sums, times) in [(&mut sum.categories, &own.categories), (&mut sum.tiers, &own.tiers)] {
+            times.iter().for_each(|(name, weight)| *sums.entry(name.clone()).or_default() += weight);
         }
         sum.deopts.extend(own.deopts.clone());
         sum.calls = sum.calls.or(own.calls);
@@ -194,54 +203,57 @@ impl Sides<'_> {
         let by_sampling = z * error([0, 1].map(|side| {
             mean(&Vec::from_iter(self.0[side].iter().zip(&amounts[side]).map(|(run, &it)| sampling(run, it))))
         }));
-        let noise = match amounts.iter().all(|amounts| amounts.len() >= LEAST_RUNS) {
-            true => {
-                let by_spread = student(CLEAR, counts[0] + counts[1] - 2.0)
-                    * error(amounts.each_ref().map(|it| variance(it)));
-                // One stray run widens that, though it cannot hide that the sides never meet.
-                let by_gap = gap(&amounts).map_or(f64::INFINITY, |gap| (after - before).abs() - gap);
-                by_sampling.max(by_spread.min(by_gap))
-            }
-            false => by_sampling.hypot(ASSUMED_VARIATION * before.min(after)),
+        let noise = if amounts.iter().all(|amounts| amounts.len() >= LEAST_RUNS) {
+            let by_spread = student(CLEAR, counts[0] + counts[1] - 2.0)
+                * error(amounts.each_ref().map(|it| variance(it)));
+            // One outlier widens the spread, but it must not hide that the two sides do not overlap.
+            let by_gap = gap(&amounts).map_or(f64::INFINITY, |gap| (after - before).abs() - gap);
+            by_sampling.max(by_spread.min(by_gap))
+        } else {
+            by_sampling.hypot(ASSUMED_VARIATION * before.min(after))
         };
         Change { before, after, noise }
     }
 
-    /// Events are taken to come at random.
+    /// Compares counts of events, which are assumed to follow a Poisson distribution.
     fn count(&self, count: impl Fn(usize, &Totals) -> u64) -> Change {
         self.change(CLEAR, |_, count| count, count)
     }
 
-    /// A clock measures a run's whole time, and samples only share it out.
-    fn time(&self, z: f64, least_us: f64, us: impl Fn(usize, &Totals) -> u64) -> Change {
-        let binomial = |run: &Totals, us: f64| {
-            us * run.interval_us * (1.0 - us / run.total_weight().max(1) as f64).max(0.0)
+    /// Compares weights. A clock measures a run's total and samples only divide it, so their noise is binomial.
+    fn weight(&self, z: f64, least_noise: f64, weight: impl Fn(usize, &Totals) -> u64) -> Change {
+        let binomial = |run: &Totals, weight: f64| {
+            weight * run.interval * (1.0 - weight / run.total_weight().max(1) as f64).max(0.0)
         };
-        let change = self.change(z, binomial, us);
-        Change { noise: change.noise.max(least_us), ..change }
+        let change = self.change(z, binomial, weight);
+        Change { noise: change.noise.max(least_noise), ..change }
     }
 
-    fn function(&self, pair: &Pair, z: f64, least_us: f64) -> FunctionChange {
-        let us = self
-            .time(z, least_us, |side, run| in_run(pair, side, run).map_or(0, |own| own.us.values().sum()));
-        let mean_us = |side: usize, category: &String| {
+    fn function(&self, pair: &Pair, z: f64, least_noise: f64) -> FunctionChange {
+        let weight = self.weight(z, least_noise, |side, run| {
+            in_run(pair, side, run).map_or(0, |own| own.categories.values().sum())
+        });
+        let mean_weight = |side: usize, category: &String| {
             pair[side]
-                .and_then(|(_, sums)| sums.us.get(category))
-                .map_or(0.0, |&us| us as f64 / self.0[side].len() as f64)
+                .and_then(|(_, sums)| sums.categories.get(category))
+                .map_or(0.0, |&weight| weight as f64 / self.0[side].len() as f64)
         };
-        let part = |category: &String| (mean_us(1, category) - mean_us(0, category)) * us.growth().signum();
-        let categories = pair.iter().flatten().flat_map(|(_, sums)| sums.us.keys());
-        let main_tier = |sums: &FunctionTotals| Some(sums.tiers.iter().max_by_key(|&(_, us)| us)?.0.clone());
+        let part = |category: &String| {
+            (mean_weight(1, category) - mean_weight(0, category)) * weight.growth().signum()
+        };
+        let categories = pair.iter().flatten().flat_map(|(_, sums)| sums.categories.keys());
+        let main_tier =
+            |sums: &FunctionTotals| Some(sums.tiers.iter().max_by_key(|&(_, weight)| weight)?.0.clone());
         FunctionChange {
             definitions: pair.map(|side| Some(side?.0.clone())),
-            us,
+            weight,
             category: categories.max_by(|one, other| part(one).total_cmp(&part(other))).cloned(),
             tiers: pair.map(|side| main_tier(side?.1)),
             calls: pair.map(|side| side?.1.calls),
         }
     }
 
-    /// Those that most runs have, and that have at least tripled.
+    /// Returns the function's deopts that occur in most runs after the change, and whose count has more than tripled.
     fn new_deopts(&self, pair: &Pair) -> Vec<NewDeopt> {
         let Some((function, sums)) = pair[1] else { return Vec::new() };
         let deopt = |(reason, &(meaning, _)): (&String, &(&'static str, u64))| {
@@ -258,7 +270,7 @@ impl Sides<'_> {
     }
 }
 
-/// How far all runs of one side lie from all of the other, if there are too many for that to be chance.
+/// Returns the distance between the two sides' ranges, or `None` if they overlap or have too few runs to tell.
 fn gap(amounts: &[Vec<f64>; 2]) -> Option<f64> {
     let [before, after] = amounts.each_ref().map(|side| sorted(side.iter().copied()));
     let gap = (after[0] - before[before.len() - 1]).max(before[0] - after[after.len() - 1]);

@@ -1,16 +1,16 @@
-//! What one run spent, small enough to keep for many runs.
+//! One run's weights by category and by function. They are far smaller than its profile, so many runs can be kept.
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use skink_profile::analysis::{ranked, self_weights};
 use skink_profile::trace::ranking;
-use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack};
 
 use crate::engines;
 
 pub type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
 
-/// A function, apart from any profile.
+/// A function's identity, independent of any profile's tables.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Definition {
     pub name: String,
@@ -18,19 +18,19 @@ pub struct Definition {
     pub file: Option<String>,
     pub line: Option<u32>,
     pub column: Option<u32>,
-    /// Its file's name alone.
+    /// The library's file name, without its folder.
     pub library: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct FunctionTotals {
-    /// By category. It includes native code that the function calls, since the JIT may inline that.
-    pub us: Map<String, u64>,
+    /// Self weight by category. It includes native code that the function calls, since the JIT may inline that.
+    pub categories: Map<String, u64>,
     pub tiers: Map<String, u64>,
     pub calls: Option<u64>,
-    /// By the engine's words for them, each with its meaning and count.
+    /// Each deopt's meaning and count, by the engine's kind and reason.
     pub deopts: Map<String, (&'static str, u64)>,
-    /// What tells it from others of its name: its first line's text, and who calls it most.
+    /// Its first line's text and its main caller's name, which tell it from other functions of the same name.
     pub text: Option<String>,
     pub caller: Option<String>,
 }
@@ -40,8 +40,9 @@ pub struct Totals {
     pub(super) functions: Map<Definition, FunctionTotals>,
     pub(super) categories: Map<String, u64>,
     pub(super) collections: usize,
-    /// The time that one sample stands for.
-    pub(super) interval_us: f64,
+    pub(super) measure: Measure,
+    /// The weight that one sample stands for. It is 0 for all but thread time, where sampling noise is not known.
+    pub(super) interval: f64,
 }
 
 impl Definition {
@@ -53,7 +54,7 @@ impl Definition {
 }
 
 impl Totals {
-    /// For matching alone: it has every function, also those that only call others.
+    /// Returns totals that serve only for matching. They include the functions that have no self weight.
     pub(super) fn of_definitions(runs: &[Profile]) -> Self {
         let mut totals = Totals::default();
         for profile in runs {
@@ -68,8 +69,13 @@ impl Totals {
         let counts = &profile.run.counts;
         let interval_us = (counts.sampled_cpu_us as f64 / counts.cpu_samples.max(1) as f64)
             .max(1e6 / f64::from(profile.run.rate_hz.max(1)));
-        let mut totals =
-            Totals { collections: engines::collections(&profile), interval_us, ..Totals::default() };
+        let interval = if profile.measure.is_thread_time() { interval_us } else { 0.0 };
+        let mut totals = Totals {
+            collections: engines::collections(&profile),
+            measure: profile.measure.clone(),
+            interval,
+            ..Totals::default()
+        };
         totals.add_samples(&profile);
         for deopt in profile.decisions.deopts.iter().filter(|deopt| !engines::is_harmless(&profile, deopt)) {
             let (meaning, _) = engines::meaning_of(&profile, deopt);
@@ -93,7 +99,7 @@ impl Totals {
         let functions = self
             .functions
             .drain(..)
-            .map(|(own, totals)| (Definition { file: own.file.map(relative), ..own }, totals));
+            .map(|(old, totals)| (Definition { file: old.file.map(relative), ..old }, totals));
         self.functions = functions.collect();
     }
 
@@ -102,9 +108,9 @@ impl Totals {
     }
 
     fn add_samples(&mut self, profile: &Profile) {
-        // For each stack, the part of it that ends in its innermost guest frame.
+        // `guests` has, for each stack, the part of it that ends in its innermost guest frame.
         let (mut guests, mut callers) = (Vec::<Option<Id<Stack>>>::new(), Vec::new());
-        for ((stack, &Stack { parent, .. }), us) in profile.stacks.iter().zip(self_weights(profile)) {
+        for ((stack, &Stack { parent, .. }), weight) in profile.stacks.iter().zip(self_weights(profile)) {
             let leaf = profile.leaf(stack);
             let is_guest = profile.functions[leaf.function].kind == FunctionKind::Guest;
             guests.push(if is_guest {
@@ -112,23 +118,23 @@ impl Totals {
             } else {
                 parent.and_then(|parent| guests[parent.index()])
             });
-            if us == 0 || leaf.category == Category::Profiler {
+            if weight == 0 || leaf.category == Category::Profiler {
                 continue;
             }
             let (category, owner) = (category_of(profile, leaf), guests[stack.index()]);
-            *self.categories.entry(category.to_owned()).or_default() += us;
+            *self.categories.entry(category.to_owned()).or_default() += weight;
             let frame = owner.map_or(leaf, |owner| profile.leaf(owner));
             let function = match (owner, leaf.category) {
-                // The engine's own functions would say no more than this.
+                // The names of the engine's internal functions would say no more than their category does.
                 (None, Category::GarbageCollection | Category::Compilation) => self.background(category),
                 _ => self.function(profile, frame.function),
             };
-            *function.us.entry(category.to_owned()).or_default() += us;
+            *function.categories.entry(category.to_owned()).or_default() += weight;
             if let Some(tier) = frame.tier.filter(|_| owner.is_some()) {
-                *function.tiers.entry(profile.tiers[tier].0.clone()).or_default() += us;
+                *function.tiers.entry(profile.tiers[tier].0.clone()).or_default() += weight;
             }
             let caller = owner.and_then(|owner| guests[profile.stacks[owner].parent?.index()]);
-            callers.extend(caller.map(|caller| ((frame.function, profile.leaf(caller).function), us)));
+            callers.extend(caller.map(|caller| ((frame.function, profile.leaf(caller).function), weight)));
         }
         for ((function, caller), _) in ranked(callers) {
             self.function(profile, function)
@@ -156,17 +162,20 @@ impl Totals {
 
 /// Waits count only on the main thread of the busiest process: other threads wait for as long as that one runs.
 pub(super) fn drop_needless_waits(profile: &mut Profile, with_waits: bool) {
+    if !profile.measure.is_thread_time() {
+        return;
+    }
     let busiest = profile.busiest_thread().map(|index| profile.threads[index].pid);
-    for mut thread in std::mem::take(&mut profile.threads) {
+    for thread in &mut profile.threads {
         let keeps_waits = with_waits && Some(thread.tid) == busiest;
-        thread
-            .samples
-            .retain(|sample| keeps_waits || profile.leaf(sample.stack).category != Category::Waiting);
-        profile.threads.push(thread);
+        thread.samples.retain(|sample| keeps_waits || sample.is_running());
+    }
+    if !with_waits && profile.measure == Measure::ElapsedTime {
+        profile.measure = Measure::CpuTime;
     }
 }
 
-/// The profile's own, but with JavaScript divided by how it runs. JSON output holds these names: they cannot change.
+/// Returns the frame's category, with guest code split by tier. JSON output holds these names: they cannot change.
 fn category_of<'a>(profile: &'a Profile, leaf: &Frame) -> &'a str {
     match leaf.category {
         Category::JavaScript | Category::Jit if engines::is_interpreted(profile, leaf) => "Interpreter",
@@ -177,7 +186,7 @@ fn category_of<'a>(profile: &'a Profile, leaf: &Frame) -> &'a str {
     }
 }
 
-/// For a sentence.
+/// Names a category as a sentence would.
 pub fn in_words(category: &str) -> &str {
     match category {
         "GC" => "garbage collection",
@@ -189,6 +198,6 @@ pub fn in_words(category: &str) -> &str {
         "System" => "system calls",
         "Waiting" => "waiting",
         "Other" => "unknown code",
-        own => own,
+        other => other,
     }
 }

@@ -1,13 +1,13 @@
-//! A handler that keeps a service's event loop from everything else.
+//! A handler that blocks a service's event loop, so that all other work waits.
 
 use skink_profile::text::counted;
 
+use crate::finding::{Finding, Kind, Related};
 use crate::turns::{Turn, long_turns};
 use crate::work::{Work, grouped};
-use crate::{Finding, Kind, Related};
 
 const BLOCKING_US: u64 = 20_000;
-/// For all of one handler's turns together.
+/// One handler's blocking turns must add up to this.
 const NOTABLE_US: u64 = 100_000;
 
 pub fn find(work: &Work) -> Vec<Finding> {
@@ -52,6 +52,6 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
         ),
         engine_reason: None,
         related: callers.iter().rev().take(super::MAX_RELATED).map(caller).collect(),
-        cure: "Use the asynchronous form of a blocking call, move the work to a worker, or cut it into pieces that yield.",
+        fix: "Use the asynchronous form of a blocking call, move the work to a worker, or cut it into pieces that yield.",
     })
 }

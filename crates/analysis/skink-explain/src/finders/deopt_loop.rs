@@ -8,10 +8,10 @@ use skink_profile::{Category, Function, Id};
 use crate::engines::{
     is_harmless, is_in_lower_tier, is_optimizing_tier, is_users, keeps_the_code, meaning_of, own_words,
 };
+use crate::finding::{Finding, Kind, Related};
 use crate::work::{Work, grouped, total};
-use crate::{Finding, Kind, Related};
 
-/// On one thread. A big function may well be deoptimized a few times as it meets all its cases.
+/// A loop takes this many deopts on one thread. A big function may well be deoptimized a few times as it meets all its cases.
 const LEAST_DEOPTS: u64 = 8;
 const BAILOUTS_FOR_A_DEOPT: u64 = 20;
 const NOTABLE_PERCENT: u64 = 3;
@@ -38,12 +38,12 @@ pub fn find(work: &Work) -> Vec<Finding> {
 
 fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Finding> {
     let hosts = ranked(deopts.iter().map(|deopt| (deopt.host(), deopt.count)));
-    let is_hit = |candidate| candidate == function || hosts.iter().any(|&(host, _)| host == candidate);
+    let is_affected = |candidate| candidate == function || hosts.iter().any(|&(host, _)| host == candidate);
     let slowed = work.by_users().filter(|(spent, frame)| {
-        is_hit(frame.function)
+        is_affected(frame.function)
             && (is_in_lower_tier(work.profile, frame) || spent.category == Category::Compilation)
     });
-    let time_us = slowed.map(|(spent, _)| spent.us).sum::<u64>() + background_us(work, is_hit);
+    let time_us = slowed.map(|(spent, _)| spent.us).sum::<u64>() + background_us(work, is_affected);
     if !work.is_notable(time_us, NOTABLE_PERCENT) {
         return None;
     }
@@ -55,7 +55,7 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
     };
     let (usual, count) =
         (example(ways.iter().find(|((.., reason), _)| !reason.is_empty()).or(ways.first())?)?, total(&ways));
-    let (meaning, cure) = meaning_of(work.profile, usual);
+    let (meaning, fix) = meaning_of(work.profile, usual);
     let others = ways.iter().filter_map(|way| Some((example(way).filter(|&other| other != usual)?, way.1)));
     let others = others.map(|(other, count)| Related {
         text: format!("also {} ({})", counted(count, "time"), own_words(other)),
@@ -82,12 +82,12 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
         ),
         engine_reason: Some(own_words(usual)),
         related: culprit.into_iter().chain(inlined).chain(others).take(super::MAX_RELATED).collect(),
-        cure,
+        fix,
     })
 }
 
-/// These functions' part of what the compiler's own threads spent, by the size of their code.
-fn background_us(work: &Work, is_hit: impl Fn(Id<Function>) -> bool) -> u64 {
+/// Estimates these functions' share of the compiler threads' time, from the size of their optimized code.
+fn background_us(work: &Work, is_affected: impl Fn(Id<Function>) -> bool) -> u64 {
     let optimized = || {
         work.profile
             .decisions
@@ -95,15 +95,17 @@ fn background_us(work: &Work, is_hit: impl Fn(Id<Function>) -> bool) -> u64 {
             .iter()
             .filter(|compiled| is_optimizing_tier(work.profile, &compiled.tier))
     };
-    let own: f64 =
-        optimized().filter(|compiled| is_hit(compiled.function)).map(|compiled| compiled.bytes as f64).sum();
+    let affected: f64 = optimized()
+        .filter(|compiled| is_affected(compiled.function))
+        .map(|compiled| compiled.bytes as f64)
+        .sum();
     let all: f64 = optimized().map(|compiled| compiled.bytes as f64).sum();
     let compiling =
         work.spent.iter().filter(|spent| spent.guest.is_none() && spent.category == Category::Compilation);
-    (compiling.map(|spent| spent.us).sum::<u64>() as f64 * own / all.max(1.0)) as u64
+    (compiling.map(|spent| spent.us).sum::<u64>() as f64 * affected / all.max(1.0)) as u64
 }
 
-/// The line that was most often sampled as it had code thrown away.
+/// Returns the line that was sampled most while it invalidated optimized code.
 fn invalidator(work: &Work) -> Option<Related> {
     let is_invalidating = |name: &str| INVALIDATORS.iter().any(|part| name.contains(part));
     let invalidating = work.by_users().filter(|(spent, _)| work.natives(spent).any(is_invalidating));

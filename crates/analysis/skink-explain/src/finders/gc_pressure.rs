@@ -5,8 +5,9 @@ use std::cmp::Reverse;
 use skink_profile::Category;
 use skink_profile::text::counted;
 
+use crate::engines;
+use crate::finding::{Finding, Kind, Related};
 use crate::work::{Work, grouped, total};
-use crate::{Finding, Kind, Related, engines};
 
 const NOTABLE_GC_PERCENT: u64 = 10;
 const NOTABLE_FUNCTION_PERCENT: u64 = 8;
@@ -17,7 +18,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
     Vec::from_iter(finding(work))
 }
 
-/// A collection starts at an allocation, so the functions that allocate most are most often under one.
+/// A collection starts at an allocation, so the functions that allocate most are most often on the stack during one.
 fn finding(work: &Work) -> Option<Finding> {
     let collecting = || work.spent.iter().filter(|spent| spent.category == Category::GarbageCollection);
     let gc_us: u64 = collecting().map(|spent| spent.us).sum();
@@ -28,12 +29,13 @@ fn finding(work: &Work) -> Option<Finding> {
     let share = |us: u64| us as f64 / set_off_us as f64;
 
     let ((function, frames), others) = culprits.split_first()?;
-    // The collector's own threads work for whoever set it off, but a collection that none did is nobody's.
-    let idle_us = collecting()
+    // The time of the collector's own threads is shared among the user's functions that triggered collections.
+    // Collections that the runtime's own scripts triggered are left out.
+    let runtime_us = collecting()
         .filter(|spent| spent.user.is_none() && spent.guest.is_some())
         .map(|spent| spent.us)
         .sum::<u64>();
-    let time_us = ((gc_us - idle_us) as f64 * share(total(frames))) as u64;
+    let time_us = ((gc_us - runtime_us) as f64 * share(total(frames))) as u64;
     if !work.is_notable(gc_us, NOTABLE_GC_PERCENT)
         || !work.is_notable(time_us, NOTABLE_FUNCTION_PERCENT)
         || time_us < LEAST_US
@@ -61,6 +63,6 @@ fn finding(work: &Work) -> Option<Finding> {
         ),
         engine_reason: None,
         related: others.take(super::MAX_RELATED).collect(),
-        cure: "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.",
+        fix: "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.",
     })
 }

@@ -4,9 +4,9 @@ use skink_profile::analysis::ranked;
 use skink_profile::decisions::{Optimization, strategy};
 use skink_profile::{Function, Id};
 
+use crate::finding::{Finding, Kind, Related};
 use crate::shapes::{describe_shapes, redeclared};
 use crate::work::{Work, grouped, total};
-use crate::{Finding, Kind, Related};
 
 const NOTABLE_PERCENT: u64 = 3;
 
@@ -17,7 +17,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
             record.attempts.iter().any(|attempt| attempt.strategy == wanted && attempt.outcome == "in use")
         };
         let is_by_key = has(strategy::MEGAMORPHIC_BY_KEY);
-        // A method's call has the same place as its look-up.
+        // A method's call has the same location as its lookup, so only time in an inline cache or in the code counts.
         let is_lookup = work.natives(spent).last().is_none_or(|callee| callee.contains("IC"));
         ((is_by_key || has(strategy::MEGAMORPHIC)) && is_lookup)
             .then_some(((frame.function, is_by_key), (record, spent.us)))
@@ -34,7 +34,7 @@ fn finding(
     records: &[(&Optimization, u64)],
 ) -> Option<Finding> {
     // A site that only samples show has the position of the nearest code that has one, which may be a loop's
-    // head. One from the engine's log has its own.
+    // head. A site from the engine's log has its exact position.
     let is_logged = |record: &Optimization| !record.types.is_empty();
     let has_logged = records.iter().any(|(record, _)| is_logged(record));
     let placed = records.iter().filter(|(record, _)| is_logged(record) || !has_logged);
@@ -51,7 +51,7 @@ fn finding(
         .and_then(|types| types.property.as_ref())
         .map_or("This access".to_owned(), |name| format!("The access to .{name}"));
     let consequence = "so V8 has stopped caching it here, and looks it up in a shared table each time";
-    let (explanation, cure, mut related) = match redeclared(&shapes) {
+    let (explanation, fix, mut related) = match redeclared(&shapes) {
         _ if is_by_key => (
             format!("This access has met many different keys or shapes, {consequence}."),
             "If the keys are known, write each one out. If the object is a true dictionary, this is its normal cost.",
@@ -93,6 +93,6 @@ fn finding(
             if is_by_key { "megamorphic keyed inline cache" } else { "megamorphic inline cache" }.to_owned(),
         ),
         related,
-        cure,
+        fix,
     })
 }

@@ -8,7 +8,7 @@ mod never_optimized;
 mod not_inlined;
 mod slow_paths;
 
-use crate::Finding;
+use crate::finding::Finding;
 use crate::work::Work;
 
 /// Related places beyond this many are left out.

@@ -4,11 +4,11 @@ use skink_profile::analysis::ranked;
 use skink_profile::{Category, Frame, Function, Id, Profile};
 
 use crate::engines::{V8_MOST_OPTIMIZED_BYTES, is_in_lower_tier, is_optimized, is_optimizing_tier};
+use crate::finding::{Finding, Kind};
 use crate::work::{Work, grouped};
-use crate::{Finding, Kind};
 
-/// In its own code, on one thread. An engine takes a small part of this to see that a function is hot.
-const LEAST_OWN_US: u64 = 60_000;
+/// The least self time on one thread. An engine needs only a small part of this to see that a function is hot.
+const LEAST_SELF_US: u64 = 60_000;
 const NOTABLE_PERCENT: u64 = 5;
 
 const SPLIT: &str = "Split it into smaller functions, or replace the repeated code with a loop over data.";
@@ -36,10 +36,10 @@ pub fn find(work: &Work) -> Vec<Finding> {
             .threads
             .iter()
             .flat_map(|thread| thread.samples.iter().map(move |sample| (thread.tid, sample)));
-        let own = samples.filter(|(_, sample)| profile.leaf(sample.stack).function == function);
-        ranked(own.map(|(tid, sample)| (tid, sample.weight)))
+        let in_function = samples.filter(|(_, sample)| profile.leaf(sample.stack).function == function);
+        ranked(in_function.map(|(tid, sample)| (tid, sample.weight)))
             .first()
-            .is_some_and(|&(_, us)| us >= LEAST_OWN_US)
+            .is_some_and(|&(_, us)| us >= LEAST_SELF_US)
     };
     let was_never_compiled = |&(function, _): &(Id<Function>, u64)| {
         let mut compilations = profile.decisions.compilations.iter();
@@ -60,11 +60,11 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
         .disabled_optimizations
         .iter()
         .find(|disabled| disabled.may_be_of(&profile.functions[function]));
-    let (cause, cure) = match work.bytecode_bytes(function) {
+    let (cause, fix) = match work.bytecode_bytes(function) {
         Some(bytes) if bytes > V8_MOST_OPTIMIZED_BYTES => {
             (format!("It has {bytes} bytes of bytecode, and V8 optimizes no function with more than {V8_MOST_OPTIMIZED_BYTES}."), SPLIT)
         }
-        _ if disabled.is_some() => ("The engine has refused to optimize it.".to_owned(), SPLIT),
+        _ if disabled.is_some() => ("The engine has disabled its optimization.".to_owned(), SPLIT),
         _ if !profile.decisions.declared_tiers.is_empty() => {
             ("The engine gives no reason.".to_owned(), "Move the hot loop into a small function of its own.")
         }
@@ -86,6 +86,6 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
         explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),
         engine_reason: disabled.map(|disabled| disabled.reason.clone()),
         related: Vec::new(),
-        cure,
+        fix,
     }
 }

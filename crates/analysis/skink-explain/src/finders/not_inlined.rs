@@ -5,23 +5,23 @@ use skink_profile::decisions::SourceLocation;
 use skink_profile::{Frame, Function, Id};
 
 use crate::engines::{V8_MOST_INLINED_BYTES, is_optimized, is_users};
+use crate::finding::{Finding, Kind, Related};
 use crate::work::{Work, grouped, total};
-use crate::{Finding, Kind, Related};
 
 const NOTABLE_PERCENT: u64 = 5;
-/// The call must cost at least this part of the callees' own time.
+/// The call must cost at least the callees' self time divided by this.
 const OVERHEAD_DIVISOR: u64 = 8;
 
-/// How V8 calls a function that it could not foresee.
+/// The builtins through which V8 calls a target that it could not predict.
 const GENERAL_CALLS: [&str; 2] = ["Builtins_CallFunction_", "Builtins_Call_"];
 
 pub fn find(work: &Work) -> Vec<Finding> {
     let profile = work.profile;
-    // Each callee's own time, with its frame and its caller's.
-    let own = work.by_users().filter(|(spent, frame)| {
+    // `calls` has each optimized callee's self time, with its caller's frame and its own.
+    let leaves = work.by_users().filter(|(spent, frame)| {
         spent.guest == Some(spent.stack) && frame.inlining.is_none() && is_optimized(profile, frame)
     });
-    let calls = own.filter_map(|(spent, callee)| {
+    let calls = leaves.filter_map(|(spent, callee)| {
         Some((profile.leaf(profile.stacks[spent.stack].parent?), callee, spent.us))
     });
     let calls: Vec<_> = calls
@@ -40,7 +40,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
                 .is_some_and(|leaf| GENERAL_CALLS.iter().any(|start| leaf.starts_with(start)))
     });
     let by_site = ranked(general.map(|(spent, frame)| ((frame.function, frame.line), spent.us)));
-    let unforeseen = by_site.into_iter().filter_map(|((function, line), overhead_us)| {
+    let unpredicted = by_site.into_iter().filter_map(|((function, line), overhead_us)| {
         let from_there =
             calls.iter().filter(|(caller, ..)| (caller.function, caller.line) == (function, line));
         let callees = ranked(from_there.map(|&(_, callee, us)| (callee.function, us)));
@@ -53,7 +53,9 @@ pub fn find(work: &Work) -> Vec<Finding> {
     });
     let by_callee =
         grouped(calls.iter().map(|&(caller, callee, us)| (callee.function, ((caller, callee), us))));
-    unforeseen.chain(by_callee.iter().filter_map(|(callee, calls)| too_large(work, *callee, calls))).collect()
+    unpredicted
+        .chain(by_callee.iter().filter_map(|(callee, calls)| too_large(work, *callee, calls)))
+        .collect()
 }
 
 fn many_targets(
@@ -86,11 +88,11 @@ fn many_targets(
         ),
         engine_reason: None,
         related: callees.iter().take(super::MAX_RELATED).map(callee).collect(),
-        cure: "Give each callback, or each class of object, a loop of its own, so that every call has one target.",
+        fix: "Give each callback, or each class of object, a loop of its own, so that every call has one target.",
     })
 }
 
-/// Time on a function's first line is that of entering it, and so is time with no line: that of building its frame.
+/// Time on a function's first line counts as the cost of entering it. So does time with no line, which is its prologue.
 fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u64)]) -> Option<Finding> {
     let (place, time_us) = (work.profile.definition(function), total(calls));
     let entering_us: u64 = calls
@@ -122,6 +124,6 @@ fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u6
         ),
         engine_reason: None,
         related: callers.iter().take(super::MAX_RELATED).map(caller).collect(),
-        cure: "Keep its common case in a small function, and move the rare ones into another.",
+        fix: "Keep its common case in a small function, and move the rare ones into another.",
     })
 }

@@ -1,10 +1,10 @@
-//! Things that a JIT cannot make fast, known by the engine's functions that do them.
+//! Operations that a JIT cannot make fast. They are recognized by the engine's functions that implement them.
 
 use rustc_hash::FxHashSet;
 use skink_profile::{Id, Stack};
 
+use crate::finding::{Finding, Kind};
 use crate::work::{Work, grouped, total};
-use crate::{Finding, Kind};
 
 const NOTABLE_PERCENT: u64 = 5;
 
@@ -12,12 +12,12 @@ struct SlowPath {
     kind: Kind,
     /// Parts of the names of V8's functions and of SpiderMonkey's labels.
     signs: &'static [&'static str],
-    /// It must show in this many separate runs of samples. Compiling once, however long that takes, is no fault.
-    /// One throw or delete is short, and a loop of them may leave no sample between.
+    /// The path must appear in this many separate runs of samples. Compiling once, however long that takes, is no fault.
+    /// Throws and deletes have no minimum: each is short, so a loop of them may look like one unbroken run.
     least_episodes: usize,
     title: &'static str,
     explanation: &'static str,
-    cure: &'static str,
+    fix: &'static str,
 }
 
 const SLOW_PATHS: [SlowPath; 3] = [
@@ -32,7 +32,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
         least_episodes: 0,
         title: "makes or throws many errors",
         explanation: "Making an Error records the stack, and throwing searches it. Both take microseconds in any tier.",
-        cure: "Return a value for what is expected, and throw only for what is rare.",
+        fix: "Return a value for what is expected, and throw only for what is rare.",
     },
     SlowPath {
         kind: Kind::Delete,
@@ -40,7 +40,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
         least_episodes: 0,
         title: "deletes properties",
         explanation: "`delete` turns an object into a hash table, which is slow to make and slower to read from then on.",
-        cure: "Set the property to undefined, or build the object without it.",
+        fix: "Set the property to undefined, or build the object without it.",
     },
     SlowPath {
         kind: Kind::Recompilation,
@@ -54,7 +54,7 @@ const SLOW_PATHS: [SlowPath; 3] = [
         least_episodes: 8,
         title: "compiles source text again and again",
         explanation: "Each `eval` or `new Function` parses its text anew, and the result starts cold in the interpreter.",
-        cure: "Compile once, keep the function, and pass what varies as arguments.",
+        fix: "Compile once, keep the function, and pass what varies as arguments.",
     },
 ];
 
@@ -72,7 +72,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
             >= SLOW_PATHS[*path].least_episodes
     });
     let finding = |((path, function), stacks): ((usize, _), Vec<_>)| {
-        let SlowPath { kind, title, explanation, cure, .. } = SLOW_PATHS[path];
+        let SlowPath { kind, title, explanation, fix, .. } = SLOW_PATHS[path];
         let frames: Vec<_> = stacks.iter().map(|&((frame, _), us)| (frame, us)).collect();
         Finding {
             kind,
@@ -83,7 +83,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
             explanation: explanation.to_owned(),
             engine_reason: None,
             related: Vec::new(),
-            cure,
+            fix,
         }
     };
     repeated.map(finding).collect()

@@ -1,0 +1,55 @@
+//! A finding: one cause of slow code, with its evidence and its fix.
+
+use skink_profile::decisions::SourceLocation;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    DeoptLoop,
+    Megamorphic,
+    NeverOptimized,
+    NotInlined,
+    GcPressure,
+    BlockedLoop,
+    Exceptions,
+    Delete,
+    Recompilation,
+}
+
+impl Kind {
+    /// JSON output holds these names: they cannot change.
+    pub fn name(self) -> &'static str {
+        match self {
+            Kind::DeoptLoop => "deopt-loop",
+            Kind::Megamorphic => "megamorphic",
+            Kind::NeverOptimized => "never-optimized",
+            Kind::NotInlined => "not-inlined",
+            Kind::GcPressure => "gc-pressure",
+            Kind::BlockedLoop => "blocked-loop",
+            Kind::Exceptions => "exceptions",
+            Kind::Delete => "delete",
+            Kind::Recompilation => "recompilation",
+        }
+    }
+}
+
+/// A finding's strings hold names from the profiled program as they are.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub kind: Kind,
+    pub title: String,
+    pub place: SourceLocation,
+    /// The sampled time that it affects. A fix saves only a part of that.
+    pub time_us: u64,
+    /// How often it happened, where that is known.
+    pub count: Option<u64>,
+    pub explanation: String,
+    pub engine_reason: Option<String>,
+    pub related: Vec<Related>,
+    pub fix: &'static str,
+}
+
+#[derive(Clone, Debug)]
+pub struct Related {
+    pub text: String,
+    pub place: Option<SourceLocation>,
+}
