@@ -1,4 +1,4 @@
-//! A file that a command is to write. It is checked before the work, and replaced only once it is whole.
+//! A file that a command is to write. It is checked before the work begins, and replaced atomically.
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -12,14 +12,15 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// It must not be one of the command's `inputs`.
+    /// Fails if the path cannot be written or is one of the command's `inputs`. Returns `None` if there is no path.
     pub fn check(path: Option<&PathBuf>, inputs: &[&Path]) -> Result<Option<Self>> {
         let Some(path) = path else { return Ok(None) };
-        let is_input =
-            |own: PathBuf| inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == own));
+        let is_input = |output: PathBuf| {
+            inputs.iter().any(|input| input.canonicalize().is_ok_and(|input| input == output))
+        };
         ensure!(
             !path.canonicalize().is_ok_and(is_input),
-            "the output would replace the input, {}",
+            "the output would replace the input, {}. Choose another path",
             path.display()
         );
         let file = OutputFile::check(path).with_context(|| format!("cannot write {}", path.display()))?;

@@ -1,25 +1,30 @@
-//! The `skink` command: arguments and presentation, a file for each command.
+//! The `skink` command. It parses arguments and presents results; the library crates do the work.
+//!
+//! `commands` has a file for each command, and `render` turns results into text, JSON and pages. Names come from the
+//! profiled program, so everything that reaches a terminal must go through `printable` first.
 
 #![forbid(unsafe_code)]
 
+mod browser;
 mod commands;
 mod destination;
+mod measure;
 mod measuring;
+mod output;
 mod progress;
 mod reading;
 mod render;
 mod selection;
+mod values;
 
-use std::fmt::Display;
-use std::io::{self, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use skink_profile::text::printable;
 
 use crate::commands::{
     alerts, bisect, compare, ctl, diff, doctor, explain, export, manuals, record, report, trace, view,
 };
+use crate::output::{reader_left, say};
 
 const DEFAULT_PROFILE: &str = "profile.json.gz";
 const REGRESSION: u8 = 1;
@@ -78,7 +83,7 @@ fn main() -> ExitCode {
         Err(error) if !error.use_stderr() => error.exit(),
         Err(error) => {
             _ = error.print();
-            // From `record` or `trace`, 2 could be taken for the target's own status.
+            // `record` and `trace` pass on the target's status, so a 2 from them could be mistaken for that.
             let is_record =
                 std::env::args_os().nth(1).is_some_and(|word| word == "record" || word == "trace");
             return ExitCode::from(if is_record { record::OWN_FAILURE } else { BAD_USAGE_OR_INPUT });
@@ -108,23 +113,4 @@ fn main() -> ExitCode {
         say(format_args!("{error:#}"));
         ExitCode::from(BAD_USAGE_OR_INPUT)
     })
-}
-
-/// A reader such as `head` may leave early.
-fn reader_left(error: &io::Error) -> bool {
-    error.kind() == io::ErrorKind::BrokenPipe
-}
-
-/// Writes to standard output. A reader that leaves early is no error, so that it cannot hide a regression's status.
-fn print(content: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
-    let mut text = Vec::new();
-    content(&mut text)?;
-    io::stdout().write_all(&text).or_else(|error| if reader_left(&error) { Ok(()) } else { Err(error) })
-}
-
-/// Speaks on standard error, which may be gone after a hang-up.
-fn say(message: impl Display) {
-    let message = message.to_string();
-    let lines = Vec::from_iter(message.split(skink_compare::QUOTE).map(printable));
-    _ = writeln!(io::stderr(), "skink: {}", lines.join(skink_compare::QUOTE));
 }

@@ -9,7 +9,7 @@ use skink_stats::Better;
 use skink_stats::compare::LEAST_VALUES;
 
 use crate::progress;
-use crate::selection::{parse_percent, parse_time};
+use crate::values::{parse_percent, parse_time};
 
 const MOST_RUNS: i64 = 10_000;
 

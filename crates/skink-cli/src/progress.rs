@@ -9,14 +9,14 @@ const BAR_WIDTH: usize = 24;
 const SLOW_TO_READ_BYTES: u64 = 4 << 20;
 const ERASE_LINE: &str = "\r\x1b[K";
 
-/// The bar is the share of the budget that is used. A clear answer ends the work sooner.
+/// Draws a bar for the share of the budget that has been used. The work may end before the bar is full.
 pub fn show(task: &str, share: f64) {
     let filled = (share * BAR_WIDTH as f64) as usize;
     let line = format!("[{:<BAR_WIDTH$}] {task}", "=".repeat(filled));
     draw(&Layout::for_stream(io::stderr()).fit(&line));
 }
 
-/// For work whose length is not known.
+/// Shows the task's name while `work` runs. It suits work whose length is not known.
 pub fn during<T>(task: &str, work: impl FnOnce() -> T) -> T {
     draw(&format!("{task}..."));
     let result = work();

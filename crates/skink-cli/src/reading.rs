@@ -1,4 +1,4 @@
-//! The arguments that settle what a file of results leaves open.
+//! The arguments that resolve ambiguities in a file of results.
 
 use skink_series::Options;
 use skink_series::number::Decimal;

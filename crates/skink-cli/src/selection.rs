@@ -8,7 +8,8 @@ use skink_profile::Profile;
 use skink_profile::analysis::Filter;
 
 use crate::render::duration;
-use crate::{DEFAULT_PROFILE, progress};
+use crate::values::parse_time;
+use crate::{DEFAULT_PROFILE, measure, progress};
 
 /// How many names an error lists.
 const EXAMPLES: usize = 8;
@@ -18,6 +19,10 @@ pub struct Selection {
     /// The profile: Skink's, or another tool's
     #[arg(default_value = DEFAULT_PROFILE)]
     pub file: PathBuf,
+
+    /// What to add up: cpu, elapsed, allocated, live, or a measure of an imported profile [default: the profile's own]
+    #[arg(long, value_name = "MEASURE", help_heading = "Filters")]
+    measure: Option<String>,
 
     /// Only from this time on, such as 2s or 500ms
     #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Filters")]
@@ -49,7 +54,8 @@ impl Selection {
         self.function.is_some()
     }
 
-    /// `until_us` is apart because `export` has another use for the name `--to`.
+    /// Reads the profile and applies the filters. The caller passes `until_us`, because `export` calls that option
+    /// `--until` and the other commands `--to`.
     pub fn load(&self, until_us: Option<u64>) -> Result<Profile> {
         let time_us = self.from.unwrap_or(0)..until_us.unwrap_or(u64::MAX);
         ensure!(
@@ -58,8 +64,15 @@ impl Selection {
             duration(time_us.start)
         );
         let mut profile = read(&self.file)?;
+        measure::choose(&mut profile, self.measure.as_deref())?;
+        let has_times = profile.measure.is_thread_time() || profile.run.imported_from.is_none();
+        ensure!(
+            has_times || time_us == (0..u64::MAX),
+            "this profile of {} has no timeline. Leave out the time range",
+            profile.measure.name()
+        );
 
-        // One at a time, so that an error can name the one that leaves nothing.
+        // The filters are applied one at a time, so that an error can name the one that leaves no samples.
         let threads =
             examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.name, thread.tid)));
         let processes =
@@ -115,6 +128,7 @@ pub fn read(file: &Path) -> Result<Profile> {
     read().with_context(|| format!("cannot read {}", file.display()))
 }
 
+/// Lists the first distinct names.
 fn examples(names: impl Iterator<Item = String>) -> String {
     let mut distinct = Vec::new();
     for name in names {
@@ -126,25 +140,4 @@ fn examples(names: impl Iterator<Item = String>) -> String {
         }
     }
     distinct.join(", ")
-}
-
-/// In microseconds. A bare number is seconds.
-pub fn parse_time(text: &str) -> Result<u64, String> {
-    let (number, unit) = text.split_at(text.find(char::is_alphabetic).unwrap_or(text.len()));
-    let scale = match unit {
-        "us" | "µs" => Some(1.0),
-        "ms" => Some(1e3),
-        "s" | "" => Some(1e6),
-        "m" | "min" => Some(60e6),
-        "h" => Some(3600e6),
-        _ => None,
-    };
-    let number = number.trim().parse::<f64>().ok().filter(|&number| number >= 0.0);
-    let time = number.zip(scale).map(|(number, scale)| (number * scale).round() as u64);
-    time.ok_or_else(|| "expected a time such as 2s, 1.5s, 500ms or 3m".to_owned())
-}
-
-pub fn parse_percent(text: &str) -> Result<f64, String> {
-    let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
-    percent.ok_or_else(|| "expected a number from 0 to 100".to_owned())
 }

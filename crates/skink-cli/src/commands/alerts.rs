@@ -1,3 +1,5 @@
+//! `skink alerts`: finds the revisions at which benchmarks changed.
+
 use std::io;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -8,10 +10,12 @@ use skink_stats::Better;
 use skink_stats::changes::LEAST_POINTS;
 
 use crate::destination::Destination;
+use crate::output::print;
 use crate::reading::Reading;
-use crate::render::{Layout, changes, pages};
-use crate::selection::parse_percent;
-use crate::{REGRESSION, print, progress};
+use crate::render::changes::{self, AlertsReport};
+use crate::render::{Layout, pages};
+use crate::values::parse_percent;
+use crate::{REGRESSION, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -62,12 +66,13 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         .map(|path| Destination::check(path.as_ref(), &[&arguments.series]));
     let (chart, html) = (chart?, html?);
     let (checked, notes) = progress::during("Searching", || checked(arguments))?;
+    let report = AlertsReport::of(&checked, &notes);
     chart.iter().try_for_each(|chart| chart.write(|mut out| changes::chart(&mut out, &checked)))?;
-    html.iter().try_for_each(|html| html.write(|out| pages::alerts(out, &checked, &notes)))?;
+    html.iter().try_for_each(|html| html.write(|out| pages::alerts(out, &report)))?;
     print(|out| match (arguments.json, arguments.markdown) {
-        (true, _) => changes::alerts_json(out, &checked, &notes),
-        (_, true) => changes::alerts_markdown(out, &checked, &notes),
-        _ => changes::alerts(out, &checked, &notes, &Layout::for_stream(io::stdout())),
+        (true, _) => changes::alerts_json(out, &report),
+        (_, true) => changes::alerts_markdown(out, &report),
+        _ => changes::alerts(out, &report, &Layout::for_stream(io::stdout())),
     })?;
     let has_regressed =
         checked.iter().flat_map(|series| &series.alerts).any(|alert| alert.is_regression && alert.is_new);

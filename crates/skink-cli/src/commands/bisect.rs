@@ -1,3 +1,5 @@
+//! `skink bisect`: finds the commit that made a benchmark worse.
+
 use std::ffi::OsString;
 use std::io;
 
@@ -6,8 +8,9 @@ use skink_compare::Program;
 use skink_compare::bisect::{Plan, bisect};
 
 use crate::measuring::Measuring;
+use crate::output::{print, say};
+use crate::progress;
 use crate::render::{Layout, changes};
-use crate::{print, progress, say};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -16,10 +19,10 @@ pub struct Arguments {
     /// A commit at which the benchmark was fine
     good: String,
 
-    /// A later one at which it is worse
+    /// A later commit at which it is worse
     bad: String,
 
-    /// A shell command that builds a commit. One at which it fails is skipped
+    /// A shell command that builds a commit. A commit that fails to build is skipped
     #[arg(long, value_name = "CMD")]
     build: Option<OsString>,
 
@@ -56,8 +59,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     });
     progress::clear();
     let found = found?;
-    Ok(print(|out| match arguments.json {
-        true => changes::bisection_json(out, &found, lab.metric.name()),
-        false => changes::bisection(out, &found, lab.metric.name(), &Layout::for_stream(io::stdout())),
+    Ok(print(|out| {
+        if arguments.json {
+            changes::bisection_json(out, &found, lab.metric.name())
+        } else {
+            changes::bisection(out, &found, lab.metric.name(), &Layout::for_stream(io::stdout()))
+        }
     })?)
 }

@@ -1,3 +1,5 @@
+//! `skink compare`: compares two commands, or two sets of stored results.
+
 use std::ffi::OsString;
 use std::io;
 use std::os::unix::fs::PermissionsExt;
@@ -13,10 +15,11 @@ use skink_stats::compare::{LEAST_VALUES, Question, Verdict};
 
 use crate::destination::Destination;
 use crate::measuring::Measuring;
+use crate::output::{print, say};
 use crate::reading::Reading;
 use crate::render::changes::{self, Compared};
 use crate::render::{Layout, pages};
-use crate::{REGRESSION, print, progress, say};
+use crate::{REGRESSION, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -28,7 +31,7 @@ pub struct Arguments {
     /// A shell command, or a file of stored results
     base: OsString,
 
-    /// The same, after the change. One file with two results needs none
+    /// The command or file after the change. Leave it out if BASE is a file with two results
     new: Option<OsString>,
 
     /// Profile one command many times, and say what sets its slow runs apart from its fast ones
@@ -73,9 +76,12 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
         let found = lab.cause_of_modes(&program);
         progress::clear();
         let found = found?;
-        print(|out| match arguments.json {
-            true => changes::modes_json(out, &program.text, &lab, &found),
-            false => changes::modes(out, &program.text, &lab, &found, &layout),
+        print(|out| {
+            if arguments.json {
+                changes::modes_json(out, &program.text, &lab, &found)
+            } else {
+                changes::modes(out, &program.text, &lab, &found, &layout)
+            }
         })?;
         html.iter().try_for_each(|html| html.write(|out| pages::modes(out, &program.text, &lab, &found)))?;
         return Ok(ExitCode::SUCCESS);
@@ -94,16 +100,19 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
             "give two commands, two files of results, one file with two results, or one command with --modes"
         ),
         (_, kinds) => bail!(
-            "{} is a file of results, and {} is not",
+            "{} is a file of results, and {} is not. Give two commands or two files",
             words[usize::from(kinds[1])].display(),
             words[usize::from(kinds[0])].display()
         ),
     };
     progress::clear();
     let compared = compared?;
-    print(|out| match arguments.json {
-        true => changes::comparison_json(out, &compared),
-        false => changes::comparison(out, &compared, &layout),
+    print(|out| {
+        if arguments.json {
+            changes::comparison_json(out, &compared)
+        } else {
+            changes::comparison(out, &compared, &layout)
+        }
     })?;
     history.map_or(Ok(()), |history| history.append(&compared.outcome))?;
     html.iter().try_for_each(|html| html.write(|out| pages::comparison(out, &compared)))?;
@@ -114,7 +123,8 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     })
 }
 
-/// By its ending too, since some file systems mark every file as executable, and a missing file needs the right error.
+/// Returns whether the word names stored results rather than a command. The extension counts too, since some file
+/// systems mark every file as executable, and a missing file must be reported as such.
 fn is_stored(word: &Path) -> bool {
     let has_ending = ["json", "jsonl", "csv", "tsv", "txt", "log"]
         .iter()
@@ -168,7 +178,12 @@ fn stored(files: &[&OsString], arguments: &Arguments, lab: &Lab) -> Result<Compa
         );
     }
     if let (Some(one), Some(other)) = (&base.traits.unit, &new.traits.unit) {
-        ensure!(one == other, "{} is in {one}, and {} in {other}", base.name, new.name);
+        ensure!(
+            one == other,
+            "{} is in {one}, and {} in {other}. Convert them to one unit",
+            base.name,
+            new.name
+        );
     }
     let question = Question {
         better: lab.better.or(new.traits.better).unwrap_or_default(),
@@ -178,7 +193,7 @@ fn stored(files: &[&OsString], arguments: &Arguments, lab: &Lab) -> Result<Compa
     Ok(Compared { names: [base.name, new.name], metric: None, outcome, cause: None })
 }
 
-/// Where the results go. It is checked before the runs, so that they are not wasted.
+/// The file of `--append`. It is opened before the runs, so that a bad path does not waste them.
 struct History {
     appender: Appender,
     name: String,

@@ -1,3 +1,5 @@
+//! `skink ctl`: controls a running recording.
+
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -20,7 +22,7 @@ pub struct Arguments {
 
 #[derive(clap::Subcommand)]
 enum Action {
-    /// Go on sampling
+    /// Resume sampling
     Start,
     /// Pause sampling. The program runs on, and what has been recorded stays
     Stop,

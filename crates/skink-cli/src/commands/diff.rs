@@ -1,15 +1,19 @@
+//! `skink diff`: compares two profiles, or two folders of them.
+
 use std::io;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use skink_explain::difference::{Difference, Totals};
-use skink_profile::Profile;
+use skink_profile::{Measure, Profile};
 
 use crate::destination::Destination;
-use crate::render::{Layout, changes, pages};
-use crate::{print, selection};
+use crate::output::print;
+use crate::render::changes::{self, DifferenceReport};
+use crate::render::{Layout, pages};
+use crate::{measure, selection};
 
-/// Of the files in a folder that are taken for profiles.
+/// A file in a folder is read as a profile if it has one of these extensions.
 const ENDINGS: [&str; 7] = ["json", "gz", "cpuprofile", "pprof", "prof", "folded", "collapsed"];
 
 #[derive(clap::Args)]
@@ -20,8 +24,12 @@ pub struct Arguments {
     /// A profile, or a folder with one for each of several runs
     before: PathBuf,
 
-    /// The same, after the change
+    /// The profile or folder after the change
     after: PathBuf,
+
+    /// What to compare: cpu, elapsed, allocated, live, or a measure of imported profiles [default: the profiles' own]
+    #[arg(long, value_name = "MEASURE")]
+    measure: Option<String>,
 
     /// Print JSON, with every function
     #[arg(long)]
@@ -39,11 +47,13 @@ pub struct Arguments {
 pub fn run(arguments: &Arguments) -> Result<()> {
     let (paths, mut notes) = ([&arguments.before, &arguments.after], Vec::new());
     let html = Destination::check(arguments.html.as_ref(), &paths.map(PathBuf::as_path))?;
-    let [before, after] = paths.map(|path| profiles(path));
+    let [before, after] = paths.map(|path| profiles(path, arguments.measure.as_deref()));
     let sides = [before?, after?];
+    check_measures(paths, &sides)?;
     let all = || sides.iter().flatten();
-    let with_waits = all().all(|profile| profile.run.wall);
-    if !with_waits && all().any(|profile| profile.run.wall) {
+    let has_waits = |profile: &Profile| profile.measure == Measure::ElapsedTime;
+    let with_waits = all().all(has_waits);
+    if !with_waits && all().any(has_waits) {
         notes.push("Waits are left out, since not every profile was recorded with --wall.".to_owned());
     }
     if all().any(|profile| profile.trace.is_some()) && all().any(|profile| profile.trace.is_none()) {
@@ -66,7 +76,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         sides.map(|side| Vec::from_iter(side.into_iter().map(|profile| Totals::of(profile, with_waits))));
     let mut difference = Difference::between(&before, &after);
     if !has_one_format {
-        // Most formats hold neither, and that is not the same as there having been none.
+        // Most formats store neither collections nor deopts, so a count of zero would mislead.
         (difference.collections, difference.new_deopts) = Default::default();
     }
     if let Some((html, [before, after])) = &html {
@@ -74,13 +84,32 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         html.write(|out| pages::diff(out, &title, [before, after], &difference, &notes))?;
     }
     let limit = if arguments.limit == 0 { usize::MAX } else { arguments.limit };
-    Ok(print(|out| match arguments.json {
-        true => changes::diff_json(out, &difference, &notes),
-        false => changes::diff(out, &difference, &notes, limit, &Layout::for_stream(io::stdout())),
+    let layout = Layout::for_stream(io::stdout());
+    let report = DifferenceReport::of_diff(&difference, &notes, limit, &layout);
+    Ok(print(|out| {
+        if arguments.json { changes::diff_json(out, &report) } else { changes::diff(out, &report, &layout) }
     })?)
 }
 
-fn profiles(path: &Path) -> Result<Vec<Profile>> {
+/// CPU time can be compared with elapsed time, by leaving out the waits. Any other two measures cannot.
+fn check_measures(paths: [&PathBuf; 2], sides: &[Vec<Profile>; 2]) -> Result<()> {
+    let first = &sides[0][0].measure;
+    for (path, side) in paths.iter().zip(sides) {
+        for Profile { measure, .. } in side {
+            ensure!(
+                measure == first || (measure.is_thread_time() && first.is_thread_time()),
+                "cannot compare {} in {} with {} in {}. Choose a measure that both have with --measure",
+                first.name(),
+                paths[0].display(),
+                measure.name(),
+                path.display()
+            );
+        }
+    }
+    Ok(())
+}
+
+fn profiles(path: &Path, wanted_measure: Option<&str>) -> Result<Vec<Profile>> {
     let mut files = vec![path.to_owned()];
     if let Ok(entries) = path.read_dir() {
         files = entries.map(|entry| Ok(entry?.path())).collect::<Result<_>>()?;
@@ -91,10 +120,12 @@ fn profiles(path: &Path) -> Result<Vec<Profile>> {
         ensure!(!files.is_empty(), "{} has no file that ends in .{}", path.display(), ENDINGS.join(", ."));
     }
     let read = |file: &PathBuf| {
-        let profile = selection::read(file)?;
+        let mut profile = selection::read(file)?;
+        measure::choose(&mut profile, wanted_measure)
+            .with_context(|| format!("cannot use {}", file.display()))?;
         ensure!(
             profile.samples().next().is_some() || profile.trace.is_some(),
-            "{} has no samples",
+            "{} has no samples. Record a longer run, or raise --rate",
             file.display()
         );
         Ok(profile)

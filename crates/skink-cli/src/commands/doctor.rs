@@ -9,8 +9,9 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use skink_profile::{Clock, FunctionKind, Profile};
 
+use crate::output::print;
 use crate::render::Layout;
-use crate::{print, progress, selection};
+use crate::{progress, selection};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -26,7 +27,7 @@ pub struct Arguments {
 #[derive(Serialize)]
 struct Check {
     name: &'static str,
-    /// Whether there is nothing more to get.
+    /// It is `true` if there is no advice.
     ok: bool,
     found: String,
     advice: Option<String>,
@@ -37,7 +38,8 @@ const BUSY_SCRIPT: &str =
     "function busy() { for (const end = Date.now() + 200; Date.now() < end; ); } busy();";
 const BUSY_PYTHON: &str = "import time\ndef busy():\n  while time.process_time() < 0.2: pass\nbusy()";
 
-/// Each with the arguments that keep it busy in a function called `busy`, and how to get one that Skink can follow.
+/// Returns each runtime's name, the arguments that make it spin in a function called `busy`, and advice on which
+/// versions Skink supports.
 fn engines() -> [(&'static str, [&'static str; 2], String); 3] {
     let [oldest, .., newest] = skink_v8::Version::SUPPORTED.map(|version| version.node);
     let [earlier @ .., last] = skink_spidermonkey::layout::VERSIONS.map(|version| version.major.to_string());
@@ -63,12 +65,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         checks.push(progress::during(&format!("Recording {name}"), || engine(name, busy, &advice)));
     }
     let layout = Layout::for_stream(io::stdout());
-    Ok(print(|out| match arguments.json {
-        true => writeln!(out, "{:#}", serde_json::json!({ "checks": checks })),
-        false => checks.iter().try_for_each(|Check { name, ok, found, advice }| {
-            layout.paragraph(out, &format!("{name:<10}{:<4}", if *ok { "ok" } else { "--" }), found)?;
-            advice.iter().try_for_each(|advice| layout.paragraph(out, &" ".repeat(14), advice))
-        }),
+    Ok(print(|out| {
+        if arguments.json {
+            writeln!(out, "{:#}", serde_json::json!({ "checks": checks }))
+        } else {
+            checks.iter().try_for_each(|Check { name, ok, found, advice }| {
+                layout.paragraph(out, &format!("{name:<10}{:<4}", if *ok { "ok" } else { "--" }), found)?;
+                advice.iter().try_for_each(|advice| layout.paragraph(out, &" ".repeat(14), advice))
+            })
+        }
     })?)
 }
 
@@ -119,15 +124,16 @@ fn machine() -> Vec<Check> {
     let in_libc = profile.functions.values().filter(|function| {
         function.library.is_some_and(|library| profile.libraries[library].name().starts_with("libc."))
     });
-    let symbols = match in_libc.into_iter().any(|function| function.file.is_some()) {
-        true => check("symbols", "the C library has names, lines and inlined frames", None),
-        false => check(
+    let symbols = if in_libc.into_iter().any(|function| function.file.is_some()) {
+        check("symbols", "the C library has names, lines and inlined frames", None)
+    } else {
+        check(
             "symbols",
             "the C library has no debug file, so only its exported functions have names",
             Some(
                 "Install libc6-dbg or glibc-debuginfo, or name a folder of debug files in SKINK_DEBUG_DIRS. Build your own code with -g.",
             ),
-        ),
+        )
     };
     vec![check("recording", system, None), clock, symbols]
 }

@@ -1,3 +1,5 @@
+//! `skink explain`: shows the findings, or one function's story.
+
 use std::ffi::OsString;
 use std::io::{self, BufWriter, Write};
 use std::path::Path;
@@ -7,7 +9,7 @@ use skink_explain::{Lookup, find_function, findings, story};
 use skink_profile::analysis::function_weights;
 
 use crate::render::{self, Layout};
-use crate::{DEFAULT_PROFILE, selection};
+use crate::{DEFAULT_PROFILE, measure, selection};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -19,6 +21,10 @@ pub struct Arguments {
 
     /// Tell this function's story: its name, or FILE:LINE where it is defined
     function: Option<String>,
+
+    /// What to explain, in a profile with several measures: cpu or elapsed [default: the profile's own]
+    #[arg(long, value_name = "MEASURE")]
+    measure: Option<String>,
 
     /// Print JSON
     #[arg(long)]
@@ -34,14 +40,17 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (Some(word), None) if !is_file_name(word.as_ref()) => (Path::new(DEFAULT_PROFILE), word.to_str()),
         (file, name) => (file.as_ref().map_or(Path::new(DEFAULT_PROFILE), Path::new), name),
     };
-    let profile = selection::read(file)?;
+    let mut profile = selection::read(file)?;
+    measure::choose(&mut profile, arguments.measure.as_deref())?;
     let (findings, limit) =
         (findings(&profile), if arguments.limit == 0 { usize::MAX } else { arguments.limit });
     let (mut out, layout) = (BufWriter::new(io::stdout().lock()), Layout::for_stream(io::stdout()));
-    let Some(name) = name else {
-        match arguments.json {
-            true => render::findings_json(&mut out, &profile, &findings)?,
-            false => render::findings(&mut out, &profile, &findings, limit, &layout)?,
+    // A story is about time too. Without that, the notes say why there is nothing to explain.
+    let Some(name) = name.filter(|_| profile.measure.is_thread_time()) else {
+        if arguments.json {
+            render::findings_json(&mut out, &profile, &findings)?
+        } else {
+            render::findings(&mut out, &profile, &findings, limit, &layout)?
         }
         return Ok(out.flush()?);
     };
@@ -49,7 +58,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let times = function_weights(&profile);
     let found = match find_function(&profile, &times, name) {
         Lookup::Found(found) => found,
-        Lookup::Missing(nearest) if nearest.is_empty() => bail!("{} has no samples", file.display()),
+        Lookup::Missing(nearest) if nearest.is_empty() => {
+            bail!("{} has no samples. Record a longer run, or raise --rate", file.display())
+        }
         Lookup::Missing(nearest) => {
             bail!("no sample has a function called {name}. The nearest are: {}", nearest.join(", "))
         }
@@ -74,8 +85,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(out.flush()?)
 }
 
-/// One word alone may be either.
+/// Decides whether a lone argument names the profile or a function.
 fn is_file_name(word: &Path) -> bool {
-    let is_profiles = |ending| word.extension().is_some_and(|own| own == ending);
-    (word.exists() && !word.is_dir()) || is_profiles("json") || is_profiles("gz") || word.to_str().is_none()
+    let ends_in = |ending| word.extension().is_some_and(|extension| extension == ending);
+    (word.exists() && !word.is_dir()) || ends_in("json") || ends_in("gz") || word.to_str().is_none()
 }

@@ -1,3 +1,5 @@
+//! `skink export`: converts a profile for another tool.
+
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
@@ -5,7 +7,8 @@ use anyhow::{Result, ensure};
 use skink_formats::{chrome_trace, collapsed, cpuprofile, pprof};
 
 use crate::destination::Destination;
-use crate::selection::{Selection, parse_time};
+use crate::selection::Selection;
+use crate::values::parse_time;
 use crate::{progress, render};
 
 #[derive(clap::Args)]
@@ -32,7 +35,7 @@ pub struct Arguments {
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
-    /// One line for each stack, with its weight in microseconds, for flame graph tools
+    /// One line for each stack, with its weight in microseconds, bytes or events, for flame graph tools
     Collapsed,
     /// For `go tool pprof` and continuous profilers
     Pprof,

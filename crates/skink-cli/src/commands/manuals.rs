@@ -1,4 +1,4 @@
-//! `completions` and `man`, both made from the arguments' own descriptions.
+//! `skink completions` and `skink man`. Both are generated from the definitions of the arguments.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use clap::CommandFactory;
 use clap_complete::Shell;
 use clap_mangen::Man;
 
-use crate::print;
+use crate::output::print;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -31,7 +31,7 @@ pub fn completions(arguments: &Completions) -> Result<()> {
     })?)
 }
 
-/// One page, with a section for each command.
+/// Prints one page, with a section for each command.
 pub fn man() -> Result<()> {
     let mut root = crate::Arguments::command().disable_help_subcommand(true);
     root.build();

@@ -1,3 +1,5 @@
+//! A module for each command, with its `Arguments` and a function that runs it.
+
 pub mod alerts;
 pub mod bisect;
 pub mod compare;

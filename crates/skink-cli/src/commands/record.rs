@@ -1,3 +1,5 @@
+//! `skink record`: runs a command under the sampler, saves its profile and prints a summary.
+
 use std::borrow::Cow;
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -12,9 +14,10 @@ use skink_profile::{Profile, firefox};
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
 use skink_session::{Agent, Error, Launch, Observer};
 
+use crate::DEFAULT_PROFILE;
+use crate::output::say;
 use crate::render::{Layout, Summary};
-use crate::selection::parse_time;
-use crate::{DEFAULT_PROFILE, say};
+use crate::values::parse_time;
 
 pub const OWN_FAILURE: u8 = 125;
 const CANNOT_RUN: u8 = 126;
@@ -53,7 +56,7 @@ pub struct Arguments {
     #[arg(long)]
     paused: bool,
 
-    /// Hold only the last part of the recording: a time such as 30s, or a size such as 64MB
+    /// Keep only the last part of the recording: a time such as 30s, or a size such as 64MB
     #[arg(long, value_name = "TIME|SIZE", value_parser = parse_keep)]
     keep: Vec<Keep>,
 
@@ -108,7 +111,7 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         tracer: None,
     };
     let profile = match skink_session::record(&launch, &AGENT, &arguments) {
-        // Freeing it would only delay the exit.
+        // The profile is leaked, since freeing it would only delay the exit.
         Ok(profile) => &*Box::leak(Box::new(profile)),
         Err(error) => return fail(&error).into(),
     };
@@ -130,16 +133,21 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
     }
 }
 
+/// Returns `None`, after saying why, if the profile could not be saved at this path.
 pub fn check(path: &Path) -> Option<OutputFile> {
-    OutputFile::check(path)
-        .inspect_err(|error| say(format_args!("cannot write {}: {error}", path.display())))
-        .ok()
+    match OutputFile::check(path) {
+        Ok(output) => Some(output),
+        Err(error) => {
+            say(format_args!("cannot write {}: {error}", path.display()));
+            None
+        }
+    }
 }
 
-/// Where the profile went, and what went wrong.
+/// The path at which the profile was saved, and a message if saving failed. A rescued profile has both.
 type Saved = (Option<PathBuf>, Option<String>);
 
-/// Takes the result of [`save`].
+/// Prints the summary and returns the exit status. `saved` is the result of [`save`].
 pub fn conclude(profile: Profile, saved: Saved) -> ExitCode {
     let exit_status = profile.run.exit_status;
     print_summary(summarize(Cow::Owned(profile)), exit_status, saved)
@@ -151,7 +159,7 @@ fn summarize(profile: Cow<Profile>) -> Summary {
 
 fn print_summary(summary: Summary, exit_status: i32, (saved_as, failure): Saved) -> ExitCode {
     _ = io::stderr().write_all(&summary.text(saved_as.as_deref()));
-    // The process is about to exit.
+    // The process is about to exit, so freeing the summary's profile would only delay that.
     mem::forget(summary);
     let Some(failure) = failure else { return ExitCode::from(exit_status as u8) };
     say(failure);
@@ -180,7 +188,7 @@ impl Observer for Arguments {
     }
 }
 
-/// `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
+/// Saves one period of `--rotate`. The path `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
 fn save_period(profile: &Profile, path: &Path) -> Saved {
     let start = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
     let stamp = humantime::format_rfc3339_seconds(start).to_string().replace(['-', ':'], "");
@@ -217,12 +225,13 @@ fn parse_keep(text: &str) -> Result<Keep, String> {
     }
 }
 
-/// Files are named to the second.
+/// A period must last at least a second, because files are named to the second.
 fn parse_period(text: &str) -> Result<Duration, String> {
     let period = Duration::from_micros(parse_time(text)?);
     if period < Duration::from_secs(1) { Err("the least is 1s".to_owned()) } else { Ok(period) }
 }
 
+/// Reports the error and returns the exit status for it.
 pub fn fail(error: &Error) -> u8 {
     match error {
         Error::Start { program, cause } if cause.kind() == io::ErrorKind::NotFound => {
@@ -241,7 +250,7 @@ pub fn fail(error: &Error) -> u8 {
     }
 }
 
-/// The run may have been long, so a profile that cannot go where it was meant to goes somewhere else.
+/// Saves a profile to the temporary folder when its own path has failed, so that a long run is not lost.
 fn rescue(profile: &Profile) -> io::Result<PathBuf> {
     let file = tempfile::Builder::new().prefix("skink-profile-").suffix(".json.gz").tempfile()?;
     firefox::write_gzip(profile, file.as_file())?;

@@ -1,3 +1,5 @@
+//! `skink report`: shows a profile as a table, a tree or JSON.
+
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
@@ -5,7 +7,8 @@ use skink_profile::analysis::{Direction, call_tree, function_weights};
 use skink_profile::{Profile, trace};
 
 use crate::render::{self, Layout, Order, Parts, Section};
-use crate::selection::{Selection, parse_percent, parse_time};
+use crate::selection::Selection;
+use crate::values::{parse_percent, parse_time};
 
 const TABLE_ROWS: usize = 40;
 
@@ -43,7 +46,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
 
-    /// Leave out of a tree whatever has less than this share of the time
+    /// Leave out of a tree whatever has less than this share of the total
     #[arg(long, value_name = "PERCENT", default_value_t = 0.5, value_parser = parse_percent)]
     min_percent: f64,
 
@@ -66,15 +69,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         trace.is_some() || arguments.sort.is_none(),
         "--sort is for the calls of a profile from `skink trace`"
     );
-    ensure!(timed.is_some() || arguments.sort != Some(Order::Worst), "--counts does not know the worst call");
+    ensure!(
+        timed.is_some() || arguments.sort != Some(Order::Worst),
+        "--counts does not know the worst call. Trace without it, or choose another --sort"
+    );
 
-    let min_us = profile.total_weight() as f64 * arguments.min_percent / 100.0;
-    let sampled_tree = |direction| Some(call_tree(&profile, direction, min_us.ceil() as u64));
+    let min_weight = profile.total_weight() as f64 * arguments.min_percent / 100.0;
+    let sampled_tree = |direction| Some(call_tree(&profile, direction, min_weight.ceil() as u64));
     let mut parts = Parts { has_log: arguments.log, ..Parts::default() };
     match (arguments.bottom_up, arguments.tree, timed) {
         (true, ..) => parts.tree = sampled_tree(Direction::BottomUp),
         (_, true, None) => parts.tree = sampled_tree(Direction::TopDown),
-        (_, true, Some(trace)) => parts.calls_tree = Some(trace::call_tree(trace, (min_us * 1000.0) as u64)),
+        (_, true, Some(trace)) => {
+            parts.calls_tree = Some(trace::call_tree(trace, (min_weight * 1000.0) as u64))
+        }
         _ => {}
     }
 
@@ -109,11 +117,11 @@ fn write_text(
             }
         }
         _ => {
-            let times = function_weights(profile);
-            let shown = if limit == 0 { times.len() } else { times.len().min(limit) };
-            render::functions(out, &[Section::new("Function", profile, &times[..shown], layout)], layout)?;
-            if shown < times.len() {
-                writeln!(out, "  ... and {} more (--limit 0 shows all)", times.len() - shown)?;
+            let weights = function_weights(profile);
+            let shown = if limit == 0 { weights.len() } else { weights.len().min(limit) };
+            render::functions(out, &[Section::new("Function", profile, &weights[..shown], layout)], layout)?;
+            if shown < weights.len() {
+                writeln!(out, "  ... and {} more (--limit 0 shows all)", weights.len() - shown)?;
             }
         }
     }

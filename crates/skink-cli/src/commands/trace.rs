@@ -1,3 +1,5 @@
+//! `skink trace`: runs a command with a probe at each function's entry and exit.
+
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -11,7 +13,8 @@ use skink_session::{Error, Launch, Observer};
 use skink_trace_reader::{Selection, Session};
 
 use super::record::{self, AGENT, OWN_FAILURE};
-use crate::{DEFAULT_PROFILE, say};
+use crate::DEFAULT_PROFILE;
+use crate::output::say;
 
 const TRACER: &[u8] = include_bytes!(env!("SKINK_TRACER_PATH"));
 const NODE_LOADER: &[u8] = include_bytes!("../../../tracing/skink-trace-agent/js/node.js");
@@ -62,9 +65,9 @@ pub struct Arguments {
 
 /// Keeps the moment from which the profile's times count.
 #[derive(Default)]
-struct Origin(OnceLock<u64>);
+struct StartTime(OnceLock<u64>);
 
-impl Observer for Origin {
+impl Observer for StartTime {
     fn on_warning(&self, warning: &str) {
         say(format_args!("warning: {warning}"));
     }
@@ -124,7 +127,7 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, Outpu
         period: None,
         tracer: Some(tracer),
     };
-    let origin = Origin::default();
+    let origin = StartTime::default();
     let mut profile = skink_session::record(&launch, &AGENT, &origin)?;
     session.finish(&mut profile, origin.0.into_inner().unwrap_or_default());
     skink_sources::map_traced(&mut profile, launch.options.source);
@@ -135,7 +138,7 @@ fn parse_pattern(text: &str) -> Result<String, String> {
     Selection::new("", &[text.to_owned()], &[]).map(|_| text.to_owned())
 }
 
-/// Absolute, since the targets may change their folder.
+/// Returns an absolute path, since the targets may change their working directory.
 fn parse_listener(text: &str) -> Result<String, String> {
     let path = std::fs::canonicalize(text).map_err(|error| error.to_string())?;
     path.to_str()

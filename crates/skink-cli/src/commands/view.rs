@@ -1,16 +1,18 @@
-use std::env;
+//! `skink view`: serves a profile's page, or writes it to a file.
+
 use std::io::Write;
 use std::path::PathBuf;
-use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result};
 use skink_profile::firefox;
 use skink_view::{FIREFOX_PROFILER, Resource, Server};
 
 use crate::destination::Destination;
+use crate::output::{print, say};
 use crate::render::pages;
-use crate::selection::{Selection, parse_time};
-use crate::{print, progress, say};
+use crate::selection::Selection;
+use crate::values::parse_time;
+use crate::{browser, progress};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -47,9 +49,12 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let destination = Destination::check(arguments.html.as_ref(), &[file])?;
     let profile = arguments.selection.load(arguments.to)?;
     let write = |out: &mut dyn Write| {
-        progress::during("Preparing the page", || match arguments.firefox {
-            true => firefox::write_gzip(&profile, out),
-            false => pages::viewer(out, &profile, file),
+        progress::during("Preparing the page", || {
+            if arguments.firefox {
+                firefox::write_gzip(&profile, out)
+            } else {
+                pages::viewer(out, &profile, file)
+            }
         })
     };
     if let Some(destination) = destination {
@@ -59,37 +64,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let mut content = Vec::new();
     write(&mut content)?;
     drop(profile);
-    let (name, media_type, reader) = match arguments.firefox {
-        true => ("profile.json.gz", "application/gzip", Some(FIREFOX_PROFILER)),
-        false => ("", "text/html; charset=utf-8", None),
+    let (name, media_type, reader) = if arguments.firefox {
+        ("profile.json.gz", "application/gzip", Some(FIREFOX_PROFILER))
+    } else {
+        ("", "text/html; charset=utf-8", None)
     };
     let port = arguments.port.unwrap_or(0);
     let server = Server::bind(port, Resource { name, media_type, content, reader })
         .with_context(|| format!("cannot listen on port {port} of 127.0.0.1"))?;
     let url = if arguments.firefox { server.url_in_firefox_profiler() } else { server.url() };
     print(|out| writeln!(out, "{url}"))?;
-    let is_opening = !arguments.no_open && open_in_browser(&url);
+    let is_opening = !arguments.no_open && browser::open(&url);
     let what =
         if is_opening { "opening that in your browser" } else { "open that in a browser on this machine" };
     say(format_args!("{what}. It is served until you press Ctrl-C"));
     server.run();
     Ok(())
-}
-
-/// Without a display, `xdg-open` would start a browser in this terminal.
-fn open_in_browser(url: &str) -> bool {
-    let set = |name: &str| env::var(name).ok().filter(|value| !value.trim().is_empty());
-    let by_desktop = || set("DISPLAY").or_else(|| set("WAYLAND_DISPLAY")).map(|_| "xdg-open".to_owned());
-    let Some(browsers) = set("BROWSER").or_else(by_desktop) else { return false };
-    browsers.split(':').any(|browser| {
-        let mut words = Vec::from_iter(browser.split_whitespace().map(|word| word.replace("%s", url)));
-        words.extend((!browser.contains("%s")).then(|| url.to_owned()));
-        let started = Command::new(&words[0])
-            .args(&words[1..])
-            .stdin(Stdio::null())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn();
-        started.map(|mut child| std::thread::spawn(move || child.wait())).is_ok()
-    })
 }

@@ -1,13 +1,13 @@
 //! A trace as text: the ranking, a function's callers and callees, the tree and the log.
 
 use std::cmp::Reverse;
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 use skink_profile::analysis::ranked;
 use skink_profile::text::{counted, printable};
 use skink_profile::trace::{CallNode, Ranked, Trace, ranking};
 use skink_profile::{Function, Id, Profile};
+use skink_view::grouped;
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Layout, duration, keep_end, keep_start, pad};
@@ -22,20 +22,13 @@ const MAX_NEIGHBOURS: usize = 10;
 pub enum Order {
     Calls,
     #[value(name = "self")]
-    Own,
+    SelfTime,
     Total,
     Mean,
     Worst,
 }
 
-/// `1,234,567`
-fn grouped(count: u64) -> String {
-    let digits = count.to_string();
-    let groups: Vec<_> = digits.as_bytes().rchunks(3).rev().map(String::from_utf8_lossy).collect();
-    groups.join(",")
-}
-
-fn short_duration(ns: f64) -> String {
+pub fn short_duration(ns: f64) -> String {
     match ns {
         ..999.5 => format!("{ns:.0} ns"),
         ..9_950.0 => format!("{:.1} µs", ns / 1000.0),
@@ -44,48 +37,12 @@ fn short_duration(ns: f64) -> String {
     }
 }
 
-/// A time in its column.
+/// Formats a time for its column, or a dash if it is not known.
 fn cell(ns: Option<f64>) -> String {
     format!("{:>TIME_WIDTH$}", ns.map_or("-".to_owned(), short_duration))
 }
 
-pub fn heading(out: &mut impl Write, profile: &Profile, trace: &Trace, layout: &Layout) -> io::Result<()> {
-    let (run, threads) = (&profile.run, &trace.threads);
-    let functions: BTreeSet<_> =
-        threads.iter().flat_map(|thread| &thread.functions).map(|row| row.function.index()).collect();
-    write!(
-        out,
-        "{} call{} of {} in {} of {}; {} elapsed",
-        grouped(trace.calls()),
-        if trace.calls() == 1 { "" } else { "s" },
-        counted(functions.len(), "function"),
-        counted(threads.iter().map(|thread| thread.tid).collect::<BTreeSet<_>>().len(), "thread"),
-        counted(threads.iter().map(|thread| thread.pid).collect::<BTreeSet<_>>().len(), "process"),
-        duration(run.duration_us),
-    )?;
-    if run.exit_status != 0 {
-        write!(out, "; exit status {}", run.exit_status)?;
-    }
-    let cost = short_duration(trace.subtracted_ns as f64);
-    let costs: Vec<_> =
-        trace.call_costs.iter().map(|cost| format!("{:.0} ns for a {} call", cost.ns, cost.code)).collect();
-    let times = match trace.is_timed {
-        true if costs.is_empty() => "Times are elapsed times.".to_owned(),
-        true => format!(
-            "Times are elapsed times. The probes' measured cost is subtracted: {}, and {cost} in all.",
-            costs.join(", ")
-        ),
-        false => format!(
-            "Times are CPU times, from {}. The {cost} that were sampled in probes are subtracted.",
-            counted(run.counts.cpu_samples, "sample")
-        ),
-    };
-    writeln!(out)?;
-    layout.paragraph(out, "", &times)?;
-    writeln!(out)
-}
-
-/// What the trace leaves out.
+/// Writes a note for each thing that the trace leaves out.
 pub fn omissions(out: &mut impl Write, trace: &Trace, layout: &Layout) -> io::Result<()> {
     let dependencies = (trace.untraced_dependencies > 0).then(|| {
         let files = counted(trace.untraced_dependencies, "file");
@@ -98,7 +55,7 @@ pub fn omissions(out: &mut impl Write, trace: &Trace, layout: &Layout) -> io::Re
     dependencies.into_iter().chain(log).try_for_each(|note| layout.paragraph(out, "note: ", &note))
 }
 
-/// `limit` is 0 for all. The result is the functions that are shown.
+/// Writes the table of functions, and returns the rows that it shows. A `limit` of 0 shows all.
 pub fn call_ranking(
     out: &mut impl Write,
     profile: &Profile,
@@ -107,11 +64,11 @@ pub fn call_ranking(
     layout: &Layout,
 ) -> io::Result<Vec<Ranked>> {
     let mut rows: Vec<_> = ranking(profile).into_values().collect();
-    let order = order.unwrap_or(if trace.is_timed { Order::Own } else { Order::Calls });
+    let order = order.unwrap_or(if trace.is_timed { Order::SelfTime } else { Order::Calls });
     rows.sort_by_key(|row @ Ranked { sums, .. }| {
         let first = match order {
             Order::Calls => sums.calls,
-            Order::Own => sums.self_ns,
+            Order::SelfTime => sums.self_ns,
             Order::Total => sums.total_ns,
             Order::Mean => (row.mean_ns().unwrap_or(0.0) * 1000.0) as u64,
             Order::Worst => sums.worst_ns,
@@ -122,7 +79,7 @@ pub fn call_ranking(
 
     let titles = ["Self", "Total", "Mean", "Worst"].map(|title| format!("{title:>TIME_WIDTH$}"));
     let cells = |row @ Ranked { sums, .. }: &Ranked| {
-        // No sample is not the same as no time.
+        // With `--counts`, a function without samples has an unknown time, not a time of zero.
         let known = |ns: f64| Some(ns).filter(|&ns| trace.is_timed || ns > 0.0);
         let times = [
             Some(sums.self_ns as f64),
@@ -162,12 +119,12 @@ pub fn call_ranking(
     Ok(rows)
 }
 
-fn described(profile: &Profile, function: Id<Function>, layout: &Layout) -> String {
+fn name_and_location(profile: &Profile, function: Id<Function>, layout: &Layout) -> String {
     let function = &profile.functions[function];
     format!("{}  {}", printable(&function.name), layout.location(profile, function)).trim_end().to_owned()
 }
 
-/// Who calls the function, and whom it calls.
+/// Writes a function's callers and callees.
 pub fn neighbours(
     out: &mut impl Write,
     profile: &Profile,
@@ -181,11 +138,11 @@ pub fn neighbours(
             .filter(|edge| edge.caller == Some(row.sums.function))
             .map(|edge| (Some(edge.callee), edge.calls)),
     );
-    writeln!(out, "\n{}", layout.fit(&described(profile, row.sums.function, layout)))?;
+    writeln!(out, "\n{}", layout.fit(&name_and_location(profile, row.sums.function, layout)))?;
     for (verb, others) in [("from", &row.callers), ("to", &callees)] {
         for &(other, calls) in others.iter().take(MAX_NEIGHBOURS) {
-            let other =
-                other.map_or("no traced function".to_owned(), |other| described(profile, other, layout));
+            let other = other
+                .map_or("no traced function".to_owned(), |other| name_and_location(profile, other, layout));
             writeln!(out, "{}", layout.fit(&format!("{:>13} {verb:<4} {other}", grouped(calls))))?;
         }
         if others.len() > MAX_NEIGHBOURS {
@@ -209,18 +166,18 @@ pub fn calls_tree(
     let width = nodes.iter().map(|node| grouped(node.calls).len()).fold("Calls".len(), usize::max);
     writeln!(out, "{:>width$}  {:>TIME_WIDTH$} {:>TIME_WIDTH$}  Function", "Calls", "Total", "Self")?;
     for node in nodes {
-        let [total, own] = [node.total_ns, node.self_ns].map(|ns| cell(Some(ns as f64)));
-        let (indent, function) = (indentation(node.depth), described(profile, node.function, layout));
+        let [total, self_time] = [node.total_ns, node.self_ns].map(|ns| cell(Some(ns as f64)));
+        let (indent, function) = (indentation(node.depth), name_and_location(profile, node.function, layout));
         writeln!(
             out,
             "{}",
-            layout.fit(&format!("{:>width$}  {total} {own}  {indent}{function}", grouped(node.calls)))
+            layout.fit(&format!("{:>width$}  {total} {self_time}  {indent}{function}", grouped(node.calls)))
         )?;
     }
     Ok(())
 }
 
-/// `limit` holds for each thread, and is 0 for all.
+/// Writes up to `limit` calls of each thread. A `limit` of 0 shows all.
 pub fn call_log(
     out: &mut impl Write,
     profile: &Profile,
@@ -239,7 +196,7 @@ pub fn call_log(
                 call.start_ns as f64 / 1e6,
                 cell(Some(call.duration_ns as f64)),
                 indentation(call.depth as usize),
-                described(profile, call.function, layout),
+                name_and_location(profile, call.function, layout),
                 if call.is_resumed { "  [resumed]" } else { "" },
             );
             writeln!(out, "{}", layout.fit(&line))?;

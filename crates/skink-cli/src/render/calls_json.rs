@@ -4,7 +4,7 @@ use serde::Serialize;
 use skink_profile::trace::{CallCost, Ranked, Trace};
 use skink_profile::{Function, Id, Profile};
 
-use super::json::{Identity, identity};
+use super::json_values::{Identity, identity, ms_of_ns};
 
 #[derive(Serialize)]
 pub struct Summary<'a> {
@@ -18,7 +18,7 @@ pub struct Summary<'a> {
     log_end_ms: Option<f64>,
 }
 
-/// They are null for a function that was sampled and not traced.
+/// These fields are null for a function that was sampled and not traced.
 #[derive(Default, Serialize)]
 pub struct Calls<'a> {
     calls: Option<u64>,
@@ -46,10 +46,6 @@ pub struct LogRow<'a> {
     start_ms: f64,
     duration_ms: f64,
     resumed: bool,
-}
-
-pub fn ms_of_ns(nanoseconds: u64) -> f64 {
-    nanoseconds as f64 / 1e6
 }
 
 pub fn summary(trace: &Trace) -> Summary<'_> {

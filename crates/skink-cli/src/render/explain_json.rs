@@ -8,16 +8,17 @@ use skink_profile::analysis::FunctionWeight;
 use skink_profile::decisions::{Deopt, Optimization, Shape, SourceLocation};
 use skink_profile::{EventLoop, Function, Id, Profile};
 
-use super::json::ms;
+use super::json_values::{joined, ms};
 use super::source::line_at;
 use super::story::numbers;
+use crate::measure;
 
 pub fn findings_json(out: &mut impl Write, profile: &Profile, findings: &[Finding]) -> io::Result<()> {
-    let own = json!({
+    let specific = json!({
         "event_loops": list(&profile.event_loops, |found| event_loop(profile, found)),
         "deopts": list(&profile.decisions.deopts, |each| deopt(profile, each)),
     });
-    write(out, profile, findings.iter(), own)
+    write(out, profile, findings.iter(), specific)
 }
 
 pub fn stories_json(
@@ -26,37 +27,37 @@ pub fn stories_json(
     stories: &[(&FunctionWeight, FunctionStory)],
     findings: &[Finding],
 ) -> io::Result<()> {
-    let own = findings
+    let specific = findings
         .iter()
-        .filter(|finding| stories.iter().any(|(time, _)| time.function == finding.place.function));
-    write(out, profile, own, json!({ "functions": list(stories, |(time, each)| story(profile, time, each)) }))
+        .filter(|finding| stories.iter().any(|(weight, _)| weight.function == finding.place.function));
+    write(
+        out,
+        profile,
+        specific,
+        json!({ "functions": list(stories, |(weight, each)| story(profile, weight, each)) }),
+    )
 }
 
 fn write<'a>(
     out: &mut impl Write,
     profile: &Profile,
     findings: impl Iterator<Item = &'a Finding>,
-    own: Value,
+    specific: Value,
 ) -> io::Result<()> {
     let common = json!({
-        "cpu_ms": ms(profile.cpu_us()),
+        "measure": measure::key(&profile.measure),
+        "unit": measure::unit_key(profile.measure.unit()),
+        "cpu_ms": profile.measure.is_thread_time().then(|| ms(profile.cpu_us())),
         "findings": list(findings, |each| finding(profile, each)),
         "notes": notes(profile),
         "warnings": profile.run.warnings,
     });
-    serde_json::to_writer_pretty(&mut *out, &merged(common, own))?;
+    serde_json::to_writer_pretty(&mut *out, &joined(common, specific))?;
     writeln!(out)
 }
 
 fn list<T>(items: impl IntoIterator<Item = T>, item: impl FnMut(T) -> Value) -> Value {
     items.into_iter().map(item).collect()
-}
-
-fn merged(mut object: Value, mut more: Value) -> Value {
-    if let (Value::Object(object), Value::Object(more)) = (&mut object, &mut more) {
-        object.append(more);
-    }
-    object
 }
 
 fn place(profile: &Profile, place: SourceLocation) -> Value {
@@ -78,9 +79,9 @@ fn finding(profile: &Profile, finding: &Finding) -> Value {
         "explanation": finding.explanation,
         "engine_reason": finding.engine_reason,
         "related": list(&finding.related, |related| json!({ "text": related.text, "place": related.place.map(|at| place(profile, at)) })),
-        "cure": finding.cure,
+        "cure": finding.fix,
     });
-    merged(place(profile, finding.place), fields)
+    joined(place(profile, finding.place), fields)
 }
 
 fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
@@ -98,11 +99,11 @@ fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
     })
 }
 
-/// A place, with the calls that it was inlined through and the compilation that it is in.
+/// Describes a source location, with the calls that it was inlined through and the compilation that it is in.
 fn place_in_code(profile: &Profile, places: &[SourceLocation], compilation: Option<usize>) -> Value {
     let tier = compilation.map(|index| &profile.decisions.compilations[index].tier);
     let inlined_at = list(&places[1..], |&at| place(profile, at));
-    merged(
+    joined(
         place(profile, places[0]),
         json!({ "inlined_at": inlined_at, "compilation": compilation, "tier": tier }),
     )
@@ -110,7 +111,7 @@ fn place_in_code(profile: &Profile, places: &[SourceLocation], compilation: Opti
 
 fn deopt(profile: &Profile, deopt: &Deopt) -> Value {
     let fields = json!({ "kind": deopt.kind, "reason": deopt.reason, "count": deopt.count, "first_ms": ms(deopt.first_us) });
-    merged(place_in_code(profile, &deopt.places, deopt.compilation), fields)
+    joined(place_in_code(profile, &deopt.places, deopt.compilation), fields)
 }
 
 fn shape(profile: &Profile, shape: &Shape) -> Value {
@@ -126,19 +127,19 @@ fn record(profile: &Profile, record: &Optimization) -> Value {
     });
     let attempts =
         list(&record.attempts, |attempt| json!({ "strategy": attempt.strategy, "outcome": attempt.outcome }));
-    merged(
+    joined(
         place_in_code(profile, &record.places, record.compilation),
         json!({ "types": types, "attempts": attempts }),
     )
 }
 
-fn story(profile: &Profile, time: &FunctionWeight, story: &FunctionStory) -> Value {
+fn story(profile: &Profile, weight: &FunctionWeight, story: &FunctionStory) -> Value {
     let (decisions, blank) = (&profile.decisions, Default::default());
-    let lines = list(numbers(profile, time.function, story), |number| {
+    let lines = list(numbers(profile, weight.function, story), |number| {
         let line = story.lines.get(&number).unwrap_or(&blank);
         json!({
             "line": number,
-            "source": line_at(profile, SourceLocation { function: time.function, line: Some(number), column: None }).map(|line| &line.1),
+            "source": line_at(profile, SourceLocation { function: weight.function, line: Some(number), column: None }).map(|line| &line.1),
             "self_ms": ms(line.self_weight),
             "total_ms": ms(line.total_weight),
             "records": list(&line.records, |&index| record(profile, &decisions.optimizations[index])),
@@ -146,12 +147,12 @@ fn story(profile: &Profile, time: &FunctionWeight, story: &FunctionStory) -> Val
         })
     });
     let shares = |parts: &[(Id<Function>, u64)]| {
-        list(parts, |&(function, us)| merged(definition(profile, function), json!({ "ms": ms(us) })))
+        list(parts, |&(function, us)| joined(definition(profile, function), json!({ "ms": ms(us) })))
     };
     let fields = json!({
-        "self_ms": ms(time.self_weight),
-        "total_ms": ms(time.total_weight),
-        "tiers": list(&time.tiers, |&(tier, us)| json!({ "name": profile.tiers[tier].0, "ms": ms(us) })),
+        "self_ms": ms(weight.self_weight),
+        "total_ms": ms(weight.total_weight),
+        "tiers": list(&weight.tiers, |&(tier, us)| json!({ "name": profile.tiers[tier].0, "ms": ms(us) })),
         "inlined_into": shares(&story.inlined_into),
         "not_inlined_into": shares(&story.called_from),
         "history": list(&story.history, |event| {
@@ -159,5 +160,5 @@ fn story(profile: &Profile, time: &FunctionWeight, story: &FunctionStory) -> Val
         }),
         "lines": lines,
     });
-    merged(definition(profile, time.function), fields)
+    joined(definition(profile, weight.function), fields)
 }

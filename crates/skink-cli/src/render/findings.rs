@@ -7,11 +7,11 @@ use skink_profile::decisions::SourceLocation;
 use skink_profile::text::{counted, printable};
 use skink_profile::{EventLoop, Function, Id, Profile};
 
-use super::layout::{Layout, duration, percent};
+use super::heading::heading;
+use super::layout::{Layout, duration, percent, warnings};
 use super::source::Excerpt;
-use super::summary::{heading, warnings};
 
-/// A loop with fewer turns is a script's, which only waits a few times.
+/// An event loop with fewer turns belongs to a script that only waits a few times, and is not shown.
 const LEAST_TURNS: u64 = 10;
 const SHOWN_LOOPS: usize = 3;
 const SHOWN_TURNS: usize = 5;
@@ -25,6 +25,9 @@ pub fn findings(
     layout: &Layout,
 ) -> io::Result<()> {
     heading(out, profile, layout)?;
+    if !profile.measure.is_thread_time() {
+        return notes(out, profile, layout);
+    }
     for (number, each) in (1..).zip(findings).take(limit) {
         write!(out, "{number}. ")?;
         finding(out, profile, each, layout)?;
@@ -49,7 +52,7 @@ pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Re
     warnings(out, &profile.run.warnings)
 }
 
-/// Its time, and the share of the CPU time that this is.
+/// Formats a finding's time, with its share of the CPU time unless that exceeds 100%.
 pub fn stake(profile: &Profile, finding: &Finding) -> String {
     match percent(finding.time_us, profile.cpu_us()) {
         share @ ..=100.0 => format!("{}, {share:.0}%", duration(finding.time_us)),
@@ -83,7 +86,7 @@ pub fn finding(
         .related
         .iter()
         .try_for_each(|each| remark("", &related(profile, each, finding.place.function, layout)))?;
-    remark("cure: ", finding.cure)?;
+    remark("fix: ", finding.fix)?;
     writeln!(out)
 }
 

@@ -5,11 +5,13 @@ use std::io::{self, Write};
 use serde::Serialize;
 use skink_profile::analysis::{FunctionWeight, TreeNode, category_weights, function_weights, marker_totals};
 use skink_profile::trace::{CallNode, ranking};
-use skink_profile::{Clock, Function, FunctionKind, Profile};
+use skink_profile::{Clock, Profile};
 
-use super::calls_json::{self, Calls, LogRow, ms_of_ns};
+use super::calls_json::{self, Calls, LogRow};
+use super::json_values::{Amount, Identity, identity, ms};
+use crate::measure;
 
-/// What a report has beside its functions.
+/// The optional parts of a report.
 #[derive(Default)]
 pub struct Parts {
     pub tree: Option<Vec<TreeNode>>,
@@ -24,11 +26,15 @@ struct Report<'a> {
     duration_ms: f64,
     earlier_ms: f64,
     paused_ms: f64,
-    cpu_ms: f64,
-    total_ms: f64,
+    measure: &'a str,
+    unit: &'static str,
+    /// It is null unless the measure is thread time, and so is `sampling`.
+    cpu_ms: Option<f64>,
+    #[serde(flatten)]
+    total: Amount,
     engines: &'a [String],
     imported_from: Option<&'a str>,
-    sampling: Sampling,
+    sampling: Option<Sampling>,
     warnings: &'a [String],
     categories: Vec<Share<'a>>,
     threads: Vec<ThreadRow<'a>>,
@@ -61,7 +67,8 @@ struct Sampling {
 #[derive(Serialize)]
 struct Share<'a> {
     name: &'a str,
-    ms: f64,
+    #[serde(flatten)]
+    amount: Amount,
 }
 
 #[derive(Serialize)]
@@ -70,7 +77,8 @@ struct ThreadRow<'a> {
     tid: u32,
     process: &'a str,
     name: &'a str,
-    total_ms: f64,
+    #[serde(flatten)]
+    total: Amount,
 }
 
 #[derive(Serialize)]
@@ -92,22 +100,15 @@ struct CounterRow<'a> {
 }
 
 #[derive(Serialize)]
-pub struct Identity<'a> {
-    name: &'a str,
-    file: Option<&'a str>,
-    line: Option<u32>,
-    column: Option<u32>,
-    library: Option<&'a str>,
-    kind: &'static str,
-}
-
-#[derive(Serialize)]
 struct FunctionRow<'a> {
     #[serde(flatten)]
     identity: Identity<'a>,
-    self_ms: f64,
-    total_ms: f64,
-    inlined_ms: f64,
+    #[serde(flatten)]
+    self_amount: Amount,
+    #[serde(flatten)]
+    total: Amount,
+    #[serde(flatten)]
+    inlined: Amount,
     tiers: Vec<Share<'a>>,
     lines: Vec<LineRow>,
     #[serde(flatten)]
@@ -117,7 +118,8 @@ struct FunctionRow<'a> {
 #[derive(Serialize)]
 struct LineRow {
     line: u32,
-    self_ms: f64,
+    #[serde(flatten)]
+    self_amount: Amount,
 }
 
 #[derive(Serialize)]
@@ -125,8 +127,10 @@ struct TreeRow<'a> {
     depth: usize,
     #[serde(flatten)]
     identity: Identity<'a>,
-    self_ms: f64,
-    total_ms: f64,
+    #[serde(flatten)]
+    self_amount: Amount,
+    #[serde(flatten)]
+    total: Amount,
     inlined: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     calls: Option<u64>,
@@ -134,18 +138,19 @@ struct TreeRow<'a> {
 
 pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Result<()> {
     let (run, counts) = (&profile.run, &profile.run.counts);
+    let (unit, is_time) = (profile.measure.unit(), profile.measure.is_thread_time());
     let threads = profile.threads.iter().map(|thread| ThreadRow {
         pid: thread.pid,
         tid: thread.tid,
         process: &thread.process,
         name: &thread.name,
-        total_ms: ms(thread.samples.iter().map(|sample| sample.weight).sum()),
+        total: Amount::new("total_", thread.samples.iter().map(|sample| sample.weight).sum(), unit),
     });
     let markers = marker_totals(profile).into_iter().map(|total| MarkerRow {
         name: total.name,
         category: profile.categories.name(total.category),
         count: total.count,
-        total_ms: ms(total.total_weight),
+        total_ms: ms(total.total_us),
         longest_ms: ms(total.longest_us),
     });
     let counters = profile.counters.iter().filter_map(|counter| {
@@ -155,16 +160,16 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
     let tree_row = |node: &TreeNode| TreeRow {
         depth: node.depth,
         identity: identity(profile, &profile.functions[node.function]),
-        self_ms: ms(node.self_weight),
-        total_ms: ms(node.total_weight),
+        self_amount: Amount::new("self_", node.self_weight, unit),
+        total: Amount::new("total_", node.total_weight, unit),
         inlined: node.inlined,
         calls: None,
     };
     let calls_row = |node: &CallNode| TreeRow {
         depth: node.depth,
         identity: identity(profile, &profile.functions[node.function]),
-        self_ms: ms_of_ns(node.self_ns),
-        total_ms: ms_of_ns(node.total_ns),
+        self_amount: Amount::of_ns("self_", node.self_ns),
+        total: Amount::of_ns("total_", node.total_ns),
         inlined: false,
         calls: Some(node.calls),
     };
@@ -175,11 +180,13 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         duration_ms: ms(run.duration_us),
         earlier_ms: ms(run.earlier_us),
         paused_ms: ms(run.paused_us()),
-        cpu_ms: ms(run.cpu_us),
-        total_ms: ms(profile.total_weight()),
+        measure: measure::key(&profile.measure),
+        unit: measure::unit_key(unit),
+        cpu_ms: is_time.then(|| ms(run.cpu_us)),
+        total: Amount::new("total_", profile.total_weight(), unit),
         engines: &run.engines,
         imported_from: run.imported_from.as_deref(),
-        sampling: Sampling {
+        sampling: is_time.then(|| Sampling {
             clock: run.imported_from.is_none().then_some(run.clock),
             wall: run.wall,
             rate_hz: run.rate_hz,
@@ -191,11 +198,14 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
             stacks_with_unknown_frames: counts.stacks_with_unknown_frames,
             dropped_samples: counts.dropped_samples,
             dropped_events: counts.dropped_events,
-        },
+        }),
         warnings: &run.warnings,
         categories: category_weights(profile)
             .into_iter()
-            .map(|(category, us)| Share { name: profile.categories.name(category), ms: ms(us) })
+            .map(|(category, weight)| Share {
+                name: profile.categories.name(category),
+                amount: Amount::new("", weight, unit),
+            })
             .collect(),
         threads: threads.collect(),
         markers: markers.collect(),
@@ -209,63 +219,50 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
     writeln!(out)
 }
 
-pub fn ms(microseconds: u64) -> f64 {
-    microseconds as f64 / 1000.0
-}
-
-pub fn identity<'a>(profile: &'a Profile, function: &'a Function) -> Identity<'a> {
-    Identity {
-        name: &function.name,
-        file: function.file.as_deref(),
-        line: function.line,
-        column: function.column,
-        library: function.library.map(|library| profile.libraries[library].path.as_str()),
-        kind: match function.kind {
-            FunctionKind::Guest => "guest",
-            FunctionKind::Native => "native",
-            FunctionKind::Note => "note",
-        },
-    }
-}
-
-/// In a trace, every function that was entered is there, with or without samples.
+/// For a trace, the rows include every function that was entered, with or without samples.
 fn function_rows(profile: &Profile) -> Vec<FunctionRow<'_>> {
-    let mut times = function_weights(profile);
+    let mut weights = function_weights(profile);
     let Some(trace) = &profile.trace else {
-        return times.iter().map(|time| function_row(profile, time)).collect();
+        return weights.iter().map(|weight| function_row(profile, weight)).collect();
     };
     let (traced, mut is_sampled) = (ranking(profile), vec![false; profile.functions.len()]);
-    times.retain(|time| !trace.is_timed || traced.contains_key(&time.function));
-    times.iter().for_each(|time| is_sampled[time.function.index()] = true);
-    times.extend(
+    weights.retain(|weight| !trace.is_timed || traced.contains_key(&weight.function));
+    weights.iter().for_each(|weight| is_sampled[weight.function.index()] = true);
+    weights.extend(
         traced
             .keys()
             .filter(|function| !is_sampled[function.index()])
             .map(|&function| FunctionWeight::none(function)),
     );
-    let row = |time: &FunctionWeight| {
-        let sampled = FunctionRow { calls: Some(Calls::default()), ..function_row(profile, time) };
-        let Some(row) = traced.get(&time.function) else { return sampled };
-        let (self_ms, total_ms) = (ms_of_ns(row.sums.self_ns), ms_of_ns(row.sums.total_ns));
-        FunctionRow { self_ms, total_ms, calls: Some(calls_json::calls(profile, trace, row)), ..sampled }
+    let row = |weight: &FunctionWeight| {
+        let sampled = FunctionRow { calls: Some(Calls::default()), ..function_row(profile, weight) };
+        let Some(row) = traced.get(&weight.function) else { return sampled };
+        let (self_amount, total) =
+            (Amount::of_ns("self_", row.sums.self_ns), Amount::of_ns("total_", row.sums.total_ns));
+        FunctionRow { self_amount, total, calls: Some(calls_json::calls(profile, trace, row)), ..sampled }
     };
-    let mut rows: Vec<_> = times.iter().map(row).collect();
-    rows.sort_by(|one, other| other.self_ms.total_cmp(&one.self_ms));
+    let mut rows: Vec<_> = weights.iter().map(row).collect();
+    rows.sort_by(|one, other| other.self_amount.value.total_cmp(&one.self_amount.value));
     rows
 }
 
-fn function_row<'a>(profile: &'a Profile, time: &FunctionWeight) -> FunctionRow<'a> {
+fn function_row<'a>(profile: &'a Profile, weight: &FunctionWeight) -> FunctionRow<'a> {
+    let unit = profile.measure.unit();
     FunctionRow {
-        identity: identity(profile, &profile.functions[time.function]),
-        self_ms: ms(time.self_weight),
-        total_ms: ms(time.total_weight),
-        inlined_ms: ms(time.inlined_weight),
-        tiers: time
+        identity: identity(profile, &profile.functions[weight.function]),
+        self_amount: Amount::new("self_", weight.self_weight, unit),
+        total: Amount::new("total_", weight.total_weight, unit),
+        inlined: Amount::new("inlined_", weight.inlined_weight, unit),
+        tiers: weight
             .tiers
             .iter()
-            .map(|&(tier, us)| Share { name: &profile.tiers[tier].0, ms: ms(us) })
+            .map(|&(tier, part)| Share { name: &profile.tiers[tier].0, amount: Amount::new("", part, unit) })
             .collect(),
-        lines: time.lines.iter().map(|&(line, us)| LineRow { line, self_ms: ms(us) }).collect(),
+        lines: weight
+            .lines
+            .iter()
+            .map(|&(line, part)| LineRow { line, self_amount: Amount::new("self_", part, unit) })
+            .collect(),
         calls: None,
     }
 }

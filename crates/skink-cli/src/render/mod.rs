@@ -1,11 +1,16 @@
-//! Profiles as text and as JSON. Whatever came from the profiled program goes through `printable`.
+//! Presents results as text, JSON and pages.
+//!
+//! Text that came from the profiled program must go through `printable`, and a weight must be formatted by its unit
+//! with `skink_view::amount`. A page is built from the same values as the text, never from the text itself.
 
 mod calls;
 mod calls_json;
 pub mod changes;
 mod explain_json;
 mod findings;
+mod heading;
 mod json;
+mod json_values;
 mod layout;
 pub mod pages;
 mod source;
@@ -18,10 +23,11 @@ mod tree;
 pub use calls::{Order, call_log, call_ranking, calls_tree, neighbours, omissions};
 pub use explain_json::{findings_json, stories_json};
 pub use findings::{findings, notes};
+pub use heading::{heading, title};
 pub use json::{Parts, json};
-pub use layout::{Layout, duration};
+pub use layout::{Layout, duration, warnings};
 pub use story::story;
-pub use summary::{Summary, categories, heading, title, warnings};
+pub use summary::{Summary, categories};
 pub use table::{Section, functions};
 pub use timeline::timeline;
 pub use tree::tree;

@@ -1,4 +1,4 @@
-//! A saved line of source, fit for a terminal.
+//! Prepares a saved line of source for a terminal.
 
 use skink_profile::decisions::SourceLocation;
 use skink_profile::text::printable;
@@ -9,7 +9,7 @@ use super::layout::{keep_end, keep_start};
 
 pub struct Excerpt {
     pub text: String,
-    /// To stand under the text.
+    /// The line below the text, which points at the location.
     pub caret: String,
 }
 
@@ -22,7 +22,7 @@ pub fn shown(text: &str) -> String {
 }
 
 impl Excerpt {
-    /// The caret marks the word at the place's column, or without one the whole line.
+    /// The caret marks the word at the location's column, or the whole line if there is no column.
     pub fn at(profile: &Profile, place: SourceLocation, width: usize) -> Option<Self> {
         let SourceLine(skipped, text) = line_at(profile, place)?;
         let units: Vec<_> = text.encode_utf16().collect();
@@ -30,7 +30,7 @@ impl Excerpt {
         let (before, rest) =
             column.and_then(|column| units.split_at_checked(column as usize)).unwrap_or((&[], &units));
         let [before, rest] = [before, rest].map(|part| shown(&String::from_utf16_lossy(part)));
-        // An engine places a function at its parameters, and a reader at its name.
+        // An engine locates a function at its parameter list, but a reader expects the caret under its name.
         let is_in_word = |letter: char| letter.is_alphanumeric() || "_$#".contains(letter);
         let (before, name) = before.split_at(if rest.starts_with('(') {
             before.trim_end_matches(is_in_word).len()

@@ -1,4 +1,4 @@
-//! One function: its history, and its source with time and records.
+//! One function: its history, and its source with times and optimization records.
 
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -13,7 +13,7 @@ use super::findings::{finding, related};
 use super::layout::{Layout, duration, percent};
 use super::source::{line_at, shown};
 
-/// Of a longer history, the middle is left out.
+/// A long history shows only its first and last events.
 const FIRST_EVENTS: usize = 14;
 const LAST_EVENTS: usize = 6;
 const SHOWN_CALLERS: usize = 5;
@@ -29,12 +29,12 @@ pub fn story(
 ) -> io::Result<()> {
     let function = &profile.functions[time.function];
     writeln!(out, "{}  {}", printable(&function.name), layout.location(profile, function))?;
-    let own_us = story.unplaced_us + story.lines.values().map(|line| line.self_weight).sum::<u64>();
+    let self_us = story.unplaced_us + story.lines.values().map(|line| line.self_weight).sum::<u64>();
     let share = percent(time.total_weight, profile.total_weight());
     writeln!(
         out,
-        "{} of its own, builtins included; {} ({share:.1}%) with its callees",
-        duration(own_us),
+        "Self {}, builtins included; total {} ({share:.1}%), with its callees",
+        duration(self_us),
         duration(time.total_weight)
     )?;
     let mut list = |title: &str, parts: Vec<(&str, u64)>| {
@@ -92,7 +92,7 @@ fn history(
     Ok(())
 }
 
-/// The lines that have time or records, and the saved ones that follow its first without a gap.
+/// Returns the numbers of the lines to show: those with time or records, and the function's saved body.
 pub fn numbers(profile: &Profile, function: Id<Function>, story: &FunctionStory) -> BTreeSet<u32> {
     let text = |line| {
         line_at(profile, SourceLocation { function, line: Some(line), column: None }).map(|line| &*line.1)
@@ -116,14 +116,14 @@ fn source(
 ) -> io::Result<()> {
     let (numbers, blank) = (numbers(profile, function, story), LineStory::default());
     let Some(width) = numbers.last().map(|last| last.to_string().len().max(4)) else { return Ok(()) };
-    writeln!(out, "\n{:>9} {:>8}  {:>width$}", "Own", "Total", "Line")?;
+    writeln!(out, "\n{:>9} {:>8}  {:>width$}", "Self", "Total", "Line")?;
     let (margin, mut last) = (" ".repeat(21 + width), None);
     for number in numbers {
         if last.replace(number).is_some_and(|last| number > last + 1) {
             writeln!(out, "{margin}:")?;
         }
         let line = story.lines.get(&number).unwrap_or(&blank);
-        let [own, total] =
+        let [self_time, total] =
             [line.self_weight, line.total_weight].map(|us| if us > 0 { duration(us) } else { String::new() });
         let text = line_at(profile, SourceLocation { function, line: Some(number), column: None });
         let text = text
@@ -132,7 +132,7 @@ fn source(
         writeln!(
             out,
             "{}",
-            layout.fit(&format!("{own:>9} {total:>8}  {number:>width$} | {text}")).trim_end()
+            layout.fit(&format!("{self_time:>9} {total:>8}  {number:>width$} | {text}")).trim_end()
         )?;
         remarks(profile, function, line, layout)
             .iter()
@@ -144,7 +144,7 @@ fn source(
     Ok(())
 }
 
-/// An inline cache that has met one shape is as it should be, and gets none.
+/// Describes what the JIT decided on a line. A monomorphic inline cache is healthy, and gets no remark.
 pub fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layout: &Layout) -> Vec<String> {
     let decisions = &profile.decisions;
     let records = || line.records.iter().map(|&index| &decisions.optimizations[index]);
@@ -152,7 +152,7 @@ pub fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layo
         record.attempts.iter().all(|attempt| attempt.strategy.starts_with("monomorphic"))
     };
     let mut remarks = Vec::new();
-    // Without types it was only inferred from samples, which is less exact than the log.
+    // A record without types was only inferred from samples, so the engine's log takes precedence if there is one.
     let is_best = |record: &&Optimization| !decisions.has_inline_caches || !record.types.is_empty();
     for record in records().filter(|record| record.compilation.is_none() && !is_plain(record)).filter(is_best)
     {
@@ -178,7 +178,9 @@ pub fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layo
     }
     let mut declared = Vec::new();
     for remark in records().filter_map(|record| declared_remark(profile, record)) {
-        declared.extend((!declared.contains(&remark)).then_some(remark));
+        if !declared.contains(&remark) {
+            declared.push(remark);
+        }
     }
     remarks.extend(declared);
     let inlined =
@@ -195,7 +197,7 @@ pub fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layo
     remarks
 }
 
-/// What a JIT has said through the library. Inlined calls and deopts have remarks of their own.
+/// Describes a record that a JIT reported through the library. Inlined calls and deopts have remarks of their own.
 fn declared_remark(profile: &Profile, record: &Optimization) -> Option<String> {
     let decisions = &profile.decisions;
     let tier = &decisions.compilations[record.compilation?].tier;
@@ -204,16 +206,16 @@ fn declared_remark(profile: &Profile, record: &Optimization) -> Option<String> {
         let names: Vec<_> =
             types.shapes.iter().filter_map(|&index| decisions.shapes[index].constructor.as_deref()).collect();
         let seen = if names.is_empty() { String::new() } else { format!(" was {}", names.join(" or ")) };
-        let held = types.machine_type.as_ref().map(|name| format!(" (as {name})"));
-        format!("{}{seen}{}", types.site, held.unwrap_or_default())
+        let representation = types.machine_type.as_ref().map(|name| format!(" (as {name})"));
+        format!("{}{seen}{}", types.site, representation.unwrap_or_default())
     });
     let speculation = format!("speculate in {tier}");
-    let own = record
+    let declared = record
         .attempts
         .iter()
         .filter(|attempt| attempt.outcome != "inlined" && attempt.strategy != speculation);
     let parts: Vec<_> =
-        types.chain(own.map(|attempt| format!("{}: {}", attempt.strategy, attempt.outcome))).collect();
+        types.chain(declared.map(|attempt| format!("{}: {}", attempt.strategy, attempt.outcome))).collect();
     let column = record.places[0].column.map(|column| format!("column {column}: "));
     (!parts.is_empty()).then(|| column.unwrap_or_default() + &parts.join("; "))
 }

@@ -1,28 +1,27 @@
 //! The one screen after `record`, and the parts of it that `report` shows too.
 
 use std::borrow::Cow;
-use std::collections::BTreeSet;
 use std::io::{self, Write};
 use std::path::Path;
 
 use skink_profile::analysis::{Filter, category_weights, function_weights};
-use skink_profile::text::{counted, printable, shell_words};
+use skink_profile::text::{printable, shell_words};
 use skink_profile::trace::ranking;
-use skink_profile::{Category, Clock, FunctionKind, Profile};
+use skink_profile::{Category, FunctionKind, Profile};
 
 use super::calls;
 use super::findings::stake;
-use super::layout::{Layout, duration, keep_start, percent};
+use super::heading::heading;
+use super::layout::{Layout, percent, warnings};
 use super::table::{self, Section};
 use crate::DEFAULT_PROFILE;
 
 const TOP_FUNCTIONS: usize = 8;
 const TOP_NATIVE_FUNCTIONS: usize = 3;
 const MAX_WARNINGS: usize = 5;
-const MAX_COMMAND_WIDTH: usize = 200;
 const TOP_FINDINGS: usize = 2;
 
-/// It can be prepared while the profile is being saved, since only its last lines depend on that.
+/// A summary can be prepared while the profile is being saved, since only its last lines depend on the saved path.
 pub struct Summary<'a> {
     text: Vec<u8>,
     profile: Cow<'a, Profile>,
@@ -49,14 +48,15 @@ impl<'a> Summary<'a> {
 fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io::Result<bool> {
     writeln!(out)?;
     heading(out, profile, layout)?;
-    // Before the native frames that it goes by are folded away.
+    // Findings rely on native frames, so they are found before `top_functions` folds those away.
     let findings = if profile.trace.is_some() { Vec::new() } else { skink_explain::findings(profile) };
     if profile.trace.is_some() {
         top_calls(out, profile.to_mut(), layout)?;
     } else if profile.samples().next().is_none() {
-        match profile.run.paused_us() > profile.run.duration_us / 2 {
-            true => writeln!(out, "Nothing was sampled: the recording was paused.")?,
-            false => writeln!(out, "The command used too little CPU time to be sampled.")?,
+        if profile.run.paused_us() > profile.run.duration_us / 2 {
+            writeln!(out, "Nothing was sampled: the recording was paused.")?
+        } else {
+            writeln!(out, "The command used too little CPU time to be sampled.")?
         }
     } else {
         table::functions(out, &top_functions(profile, layout), layout)?;
@@ -80,7 +80,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
 }
 
 fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io::Result<()> {
-    // Sampled time in builtins is their caller's, as it is when calls are timed.
+    // Time sampled in builtins is attributed to their caller, as it is when calls are timed.
     let is_counted = profile.trace.as_ref().is_some_and(|trace| !trace.is_timed);
     let has_native =
         ranking(profile).keys().any(|&function| profile.functions[function].kind == FunctionKind::Native);
@@ -100,11 +100,11 @@ fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io
 /// So there the main list has the JavaScript functions, each with the native code that it calls.
 fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
-        let mut times = function_weights(profile);
-        times.retain(|time| {
-            time.self_weight > 0 && kind.is_none_or(|kind| profile.functions[time.function].kind == kind)
+        let mut weights = function_weights(profile);
+        weights.retain(|weight| {
+            weight.self_weight > 0 && kind.is_none_or(|kind| profile.functions[weight.function].kind == kind)
         });
-        Section::new(title, profile, &times[..times.len().min(count)], layout)
+        Section::new(title, profile, &weights[..weights.len().min(count)], layout)
     };
     if !has_guest_functions(profile) {
         return vec![top(profile, "Function", None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS)];
@@ -119,10 +119,11 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     vec![top(profile, title, Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
 }
 
-/// A copy without the decisions and the source lines, which are large and which the tables do not show.
+/// Copies the profile without the decisions and the source lines, which are large and which the tables do not show.
 fn samples_of(profile: &Profile) -> Profile {
     Profile {
         run: profile.run.clone(),
+        measure: profile.measure.clone(),
         categories: profile.categories.clone(),
         libraries: profile.libraries.clone(),
         tiers: profile.tiers.clone(),
@@ -138,65 +139,11 @@ fn has_guest_functions(profile: &Profile) -> bool {
     profile.functions.values().any(|function| function.kind == FunctionKind::Guest)
 }
 
-/// What ran, or else the file's name.
-pub fn title(profile: &Profile, file: &Path) -> String {
-    match &profile.run.command[..] {
-        [] => file.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        command => shell_words(command),
-    }
-}
-
-pub fn heading(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
-    let run = &profile.run;
-    let command = printable(&shell_words(&run.command)).into_owned();
-    let kind = if profile.trace.is_some() { "Trace" } else { "Profile" };
-    let imported = run.imported_from.as_ref().map(|format| format!("Imported from {}", printable(format)));
-    writeln!(
-        out,
-        "{}",
-        layout.fit(&keep_start(&imported.unwrap_or(format!("{kind} of {command}")), MAX_COMMAND_WIDTH))
-    )?;
-    if let Some(trace) = &profile.trace {
-        return calls::heading(out, profile, trace, layout);
-    }
-
-    let processes: BTreeSet<_> = profile.threads.iter().map(|thread| thread.pid).collect();
-    let threads: BTreeSet<_> = profile.threads.iter().map(|thread| thread.tid).collect();
-    write!(
-        out,
-        "{} of {} in {} of {}; {} elapsed",
-        duration(profile.total_weight()),
-        if run.wall { "running and waiting" } else { "CPU time" },
-        counted(threads.len(), "thread"),
-        counted(processes.len(), "process"),
-        duration(run.duration_us),
-    )?;
-    if !run.pauses.is_empty() {
-        write!(out, ", {} of it paused", duration(run.paused_us()))?;
-    }
-    if run.earlier_us > 0 {
-        write!(out, "; begins {} into the recording", duration(run.earlier_us))?;
-    }
-    if run.exit_status != 0 {
-        write!(out, "; exit status {}", run.exit_status)?;
-    }
-    if run.imported_from.is_some() {
-        return writeln!(out, "\n");
-    }
-    let clock = match run.clock {
-        Clock::Perf => "perf clock",
-        Clock::Timer => "CPU timer, without perf events",
-        Clock::Mixed => "perf clock, and the CPU timer where that was refused",
-    };
-    let samples = counted(run.counts.cpu_samples, "sample");
-    writeln!(out, "\n{samples} at {:.0} Hz of {} asked ({clock})\n", run.achieved_rate_hz(), run.rate_hz)
-}
-
 pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
     let total_weight = profile.total_weight();
-    let shares = category_weights(profile)
-        .into_iter()
-        .map(|(category, us)| (printable(profile.categories.name(category)), percent(us, total_weight)));
+    let shares = category_weights(profile).into_iter().map(|(category, weight)| {
+        (printable(profile.categories.name(category)), percent(weight, total_weight))
+    });
     let shares: Vec<_> = shares
         .filter(|&(_, share)| share >= 0.5)
         .map(|(name, share)| format!("{name} {share:.0}%"))
@@ -204,25 +151,27 @@ pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
     writeln!(out, "\n{}", shares.join(", "))
 }
 
-pub fn warnings(out: &mut impl Write, warnings: &[String]) -> io::Result<()> {
-    warnings.iter().try_for_each(|warning| writeln!(out, "warning: {}", printable(warning)))
-}
-
 fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings: bool) -> io::Result<()> {
     let run = &profile.run;
     let name = path.to_string_lossy();
-    // So that a name which starts with a dash is not read as an option.
+    // A name that starts with a dash would be read as an option.
     let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone().into_owned() };
     let mut command = vec!["skink", if has_findings { "explain" } else { "report" }];
-    command.extend((name != DEFAULT_PROFILE).then_some(argument.as_str()));
+    if name != DEFAULT_PROFILE {
+        command.push(&argument);
+    }
     // With --wall, most of the time belongs to helper threads that sleep.
     let main_thread = profile.busiest_thread().filter(|_| run.wall && profile.threads.len() > 1);
     let tid = main_thread.map(|index| profile.threads[index].tid.to_string());
     let is_timed = profile.trace.as_ref().is_some_and(|trace| trace.is_timed);
     if !has_findings {
         command.push("--tree");
-        command.extend((has_guest_functions(profile) && !is_timed).then_some("--js-only"));
-        command.extend(tid.iter().flat_map(|tid| ["--thread", tid]));
+        if has_guest_functions(profile) && !is_timed {
+            command.push("--js-only");
+        }
+        if let Some(tid) = &tid {
+            command.extend(["--thread", tid]);
+        }
     }
     writeln!(out, "\nSaved {}, which `skink view` and profiler.firefox.com open.", printable(&name))?;
     if !run.wall && profile.trace.is_none() && run.mostly_waited() {

@@ -7,20 +7,20 @@ use skink_profile::text::printable;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, keep_end, keep_start, pad, percent, time_and_share};
+use super::layout::{Layout, amount_and_share, keep_end, keep_start, pad, percent};
 
-/// Between the five columns.
+/// The total width of the gaps between the five columns.
 const GAPS_WIDTH: usize = 4 * 2;
 /// A narrower terminal gets the total as a share alone.
 const ROOMY_WIDTH: usize = 110;
 /// Where nothing is cut, longer names do not widen their column.
 const WIDEST_NAME: usize = 48;
 
-/// Rows under a title of their own.
+/// A group of rows that begins with its own column titles.
 pub struct Section(Vec<Row>);
 
 struct Row {
-    own: String,
+    self_amount: String,
     total: String,
     name: String,
     tier: String,
@@ -28,23 +28,29 @@ struct Row {
 }
 
 impl Section {
-    pub fn new(title: &str, profile: &Profile, times: &[FunctionWeight], layout: &Layout) -> Self {
-        let [own, total, name, tier_title, place_title] =
+    pub fn new(title: &str, profile: &Profile, weights: &[FunctionWeight], layout: &Layout) -> Self {
+        let [self_amount, total, name, tier_title, place_title] =
             ["Self", "Total", title, "Tier", "Where"].map(str::to_owned);
         let (total_weight, callers) = (profile.total_weight(), main_guest_callers(profile));
-        let row = |time: &FunctionWeight| Row {
-            own: time_and_share(time.self_weight, total_weight),
-            total: match layout.width.is_some_and(|width| width < ROOMY_WIDTH) {
-                true => format!("{:.1}%", percent(time.total_weight, total_weight)),
-                false => time_and_share(time.total_weight, total_weight),
+        let row = |weight: &FunctionWeight| Row {
+            self_amount: amount_and_share(weight.self_weight, total_weight, profile.measure.unit()),
+            total: if layout.width.is_some_and(|width| width < ROOMY_WIDTH) {
+                format!("{:.1}%", percent(weight.total_weight, total_weight))
+            } else {
+                amount_and_share(weight.total_weight, total_weight, profile.measure.unit())
             },
-            name: printable(&profile.functions[time.function].name).into_owned(),
-            tier: tier(profile, time),
-            place: place(profile, time, callers[time.function.index()], layout),
+            name: printable(&profile.functions[weight.function].name).into_owned(),
+            tier: tier(profile, weight),
+            place: place(profile, weight, callers[weight.function.index()], layout),
         };
-        let titles =
-            (!times.is_empty()).then_some(Row { own, total, name, tier: tier_title, place: place_title });
-        Section(titles.into_iter().chain(times.iter().map(row)).collect())
+        let titles = (!weights.is_empty()).then_some(Row {
+            self_amount,
+            total,
+            name,
+            tier: tier_title,
+            place: place_title,
+        });
+        Section(titles.into_iter().chain(weights.iter().map(row)).collect())
     }
 }
 
@@ -53,22 +59,22 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
     let widths = |cell: fn(&Row) -> &str| rows().map(move |row| cell(row).width());
     let widest = |cell| widths(cell).max().unwrap_or(0);
     let mut name_width = widths(|row| &row.name).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
-    let [own_width, total_width, tier_width] =
-        [widest(|row| &row.own), widest(|row| &row.total), widest(|row| &row.tier)];
+    let [self_width, total_width, tier_width] =
+        [widest(|row| &row.self_amount), widest(|row| &row.total), widest(|row| &row.tier)];
     let room =
-        layout.width.map(|width| width.saturating_sub(own_width + total_width + tier_width + GAPS_WIDTH));
+        layout.width.map(|width| width.saturating_sub(self_width + total_width + tier_width + GAPS_WIDTH));
     if let Some(room) = room {
         name_width =
             widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.place)).max(room * 11 / 20));
     }
-    for Row { own, total, name, tier, place } in rows() {
+    for Row { self_amount, total, name, tier, place } in rows() {
         let shorten = if place.starts_with(CALLER_PREFIX) { keep_start } else { keep_end };
         let (name, place) = match room {
             Some(room) => (keep_start(name, name_width), shorten(place, room - name_width)),
             None => (name.clone(), place.clone()),
         };
         let line = format!(
-            "{own:>own_width$}  {total:>total_width$}  {}  {}  {place}",
+            "{self_amount:>self_width$}  {total:>total_width$}  {}  {}  {place}",
             pad(&name, name_width),
             pad(tier, tier_width)
         );
@@ -77,27 +83,33 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
     Ok(())
 }
 
-/// The tier that it spent most time in, and whether it was mostly inlined.
-fn tier(profile: &Profile, time: &FunctionWeight) -> String {
-    let tier = match (time.tiers.first(), profile.functions[time.function].kind) {
+/// Names the tier that has most of the function's weight, and says whether it was mostly inlined.
+fn tier(profile: &Profile, weight: &FunctionWeight) -> String {
+    let tier = match (weight.tiers.first(), profile.functions[weight.function].kind) {
         (Some(&(tier, _)), _) => printable(&profile.tiers[tier].0),
         (None, FunctionKind::Native) => "Native".into(),
         (None, _) => "".into(),
     };
-    if time.inlined_weight > time.total_weight / 2 { format!("{tier} inlined") } else { tier.into_owned() }
+    if weight.inlined_weight > weight.total_weight / 2 {
+        format!("{tier} inlined")
+    } else {
+        tier.into_owned()
+    }
 }
 
 const CALLER_PREFIX: &str = "for ";
 
-/// A builtin's own location is of little use, so name the guest function that it mostly works for.
+/// A builtin's own location is of little use, so this names the guest function that it mostly works for.
 fn place(
     profile: &Profile,
-    time: &FunctionWeight,
+    weight: &FunctionWeight,
     caller: Option<(Id<Function>, u64)>,
     layout: &Layout,
 ) -> String {
-    let function = &profile.functions[time.function];
-    match caller.filter(|&(_, us)| function.kind != FunctionKind::Guest && us > time.self_weight / 2) {
+    let function = &profile.functions[weight.function];
+    match caller.filter(|&(_, for_caller)| {
+        function.kind != FunctionKind::Guest && for_caller > weight.self_weight / 2
+    }) {
         Some((caller, _)) => {
             let caller = &profile.functions[caller];
             format!("{CALLER_PREFIX}{} {}", printable(&caller.name), layout.location(profile, caller))

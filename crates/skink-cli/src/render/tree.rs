@@ -1,13 +1,16 @@
+//! `report --tree` and `report --bottom-up`.
+
 use std::io::{self, Write};
 
 use skink_profile::Profile;
 use skink_profile::analysis::TreeNode;
 use skink_profile::text::printable;
 
-use super::layout::{Layout, time_and_share};
+use super::layout::{Layout, amount_and_share};
 
-/// Beyond this, indentation starts again at the left, and the depth is written out.
+/// Beyond this depth, indentation starts again at the left, and the depth is written out.
 const MAX_INDENT: usize = 40;
+const LEAST_WIDTH: usize = 14;
 
 pub fn indentation(depth: usize) -> String {
     " ".repeat(depth % MAX_INDENT) + &if depth >= MAX_INDENT { format!("{depth}> ") } else { String::new() }
@@ -15,14 +18,16 @@ pub fn indentation(depth: usize) -> String {
 
 pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout: &Layout) -> io::Result<()> {
     let total_weight = profile.total_weight();
-    writeln!(out, "{:>14}  {:>14}  Function", "Total", "Self")?;
+    let cell = |weight| amount_and_share(weight, total_weight, profile.measure.unit());
+    let width =
+        nodes.iter().map(|node| cell(node.total_weight).chars().count()).fold(LEAST_WIDTH, usize::max);
+    writeln!(out, "{:>width$}  {:>width$}  Function", "Total", "Self")?;
     for node in nodes {
         let function = &profile.functions[node.function];
-        let own =
-            if node.self_weight > 0 { time_and_share(node.self_weight, total_weight) } else { String::new() };
+        let self_amount = if node.self_weight > 0 { cell(node.self_weight) } else { String::new() };
         let line = format!(
-            "{}  {own:>14}  {}{}{}  {}",
-            time_and_share(node.total_weight, total_weight),
+            "{:>width$}  {self_amount:>width$}  {}{}{}  {}",
+            cell(node.total_weight),
             indentation(node.depth),
             printable(&function.name),
             if node.inlined { " [inlined]" } else { "" },

@@ -23,7 +23,7 @@ fn a_finding_reads_like_a_diagnostic_and_a_function_has_its_story() {
     let mut lines = findings.lines().skip_while(|line| !line.contains("--> orders.js:13:")).skip(1);
     let (source, caret) = (lines.next().unwrap(), lines.next().unwrap());
     assert!(source[caret.find('^').unwrap()..].starts_with("price"), "{findings}");
-    for part in ["= engine: megamorphic inline cache", "= cure: ", "skink record --ics"] {
+    for part in ["= engine: megamorphic inline cache", "= fix: ", "skink record --ics"] {
         assert_contains(&findings, part);
     }
 

@@ -3,12 +3,13 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use skink_series::alerts::{Alert, Checked, Summary, summaries};
+use skink_series::alerts::{Alert, Checked};
 
+use super::alerts_report::{AlertsReport, Group};
 use super::comparison_json::{better_name, mode_list, shift_name};
 use super::words::write_json;
 
-pub fn alerts_json(out: &mut impl Write, checked: &[Checked], notes: &[String]) -> io::Result<()> {
+pub fn alerts_json(out: &mut impl Write, report: &AlertsReport) -> io::Result<()> {
     let series = |checked: &Checked| {
         json!({
             "name": checked.series.name,
@@ -16,13 +17,13 @@ pub fn alerts_json(out: &mut impl Write, checked: &[Checked], notes: &[String]) 
             "better": better_name(checked.better),
             "points": checked.series.points.len(),
             "skipped": checked.skipped,
-            "alerts": Value::from_iter(checked.alerts.iter().map(|own| alert(checked, own))),
+            "alerts": Value::from_iter(checked.alerts.iter().map(|each| alert(checked, each))),
         })
     };
-    let summaries = Value::from_iter(summaries(checked).iter().map(summary));
+    let summaries = Value::from_iter(report.groups.iter().map(summary));
     write_json(
         out,
-        &json!({ "series": Value::from_iter(checked.iter().map(series)), "summaries": summaries, "warnings": notes }),
+        &json!({ "series": Value::from_iter(report.series.iter().map(series)), "summaries": summaries, "warnings": report.warnings }),
     )
 }
 
@@ -45,12 +46,12 @@ fn alert(series: &Checked, alert: &Alert) -> Value {
     })
 }
 
-fn summary(summary: &Summary) -> Value {
-    let [_, first] = summary[0].0.around(summary[0].1);
+fn summary(group: &Group) -> Value {
+    let [_, first] = group.rows[0].series.around(group.rows[0].alert);
     let those = |is_regression: bool| {
-        let own = summary.iter().filter(|(_, alert)| alert.is_regression == is_regression);
+        let rows = group.rows.iter().filter(|row| row.alert.is_regression == is_regression);
         Value::from_iter(
-            own.map(|(series, alert)| json!({ "name": series.series.name, "index": alert.change.index })),
+            rows.map(|row| json!({ "name": row.series.series.name, "index": row.alert.change.index })),
         )
     };
     let time = first.time.map(|time| time.to_string());

@@ -10,8 +10,8 @@ use skink_stats::compare::Verdict;
 use super::comparison::verdict;
 use super::comparison_json::outcome_json;
 use super::difference;
-use super::difference_json::joined;
 use super::words::{signed_percent, write_json};
+use crate::render::json_values::joined;
 use crate::render::layout::Layout;
 
 pub fn bisection_event(event: &Event) -> String {

@@ -7,7 +7,7 @@ use skink_series::alerts::{Alert, Checked};
 use skink_stats::summary::{quantile, sorted};
 use skink_view::escaped;
 
-use super::alerts::{cells, meaning, revision};
+use super::alerts_report::{Row, meaning, revision};
 use crate::render::layout::keep_start;
 
 const MOST_PANELS: usize = 60;
@@ -27,7 +27,7 @@ const STYLE: &str = "svg{font:12px sans-serif;background:#fff;color:#222}text{fi
     .regression{color:#d55e00}.improvement{color:#0072b2}.cut{stroke:currentColor;stroke-width:1.5}.mode{stroke:currentColor}\
     @media(prefers-color-scheme:dark){svg{background:#1b1b1f;color:#ddd}.improvement{color:#56b4e9}.regression{color:#e69f00}}";
 
-/// Those with alerts come first.
+/// Benchmarks with alerts come first.
 pub fn chart(out: &mut impl Write, checked: &[Checked]) -> io::Result<()> {
     let mut shown = Vec::from_iter(checked.iter().filter(|series| series.series.points.len() > 1));
     shown.sort_by_key(|series| series.alerts.is_empty());
@@ -38,8 +38,8 @@ pub fn chart(out: &mut impl Write, checked: &[Checked]) -> io::Result<()> {
         r#"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{height}" viewBox="0 0 {WIDTH} {height}">"#
     )?;
     writeln!(out, "<style>{STYLE}</style>")?;
-    for (place, series) in shown.into_iter().enumerate() {
-        writeln!(out, r#"<g transform="translate(0 {})">"#, place as f64 * PANEL_HEIGHT)?;
+    for (position, series) in shown.into_iter().enumerate() {
+        writeln!(out, r#"<g transform="translate(0 {})">"#, position as f64 * PANEL_HEIGHT)?;
         Panel::of(series).draw(out)?;
         writeln!(out, "</g>")?;
     }
@@ -115,7 +115,7 @@ impl<'a> Panel<'a> {
                 BOTTOM + 18.0
             )?;
         }
-        // One dot for each pixel, however long the history is.
+        // Each pixel gets at most one dot, however long the history is.
         let dots = series
             .points
             .iter()
@@ -127,14 +127,14 @@ impl<'a> Panel<'a> {
             .alerts
             .iter()
             .enumerate()
-            .try_for_each(|(place, alert)| self.draw_alert(out, place, alert))
+            .try_for_each(|(position, alert)| self.draw_alert(out, position, alert))
     }
 
-    fn draw_alert(&self, out: &mut impl Write, place: usize, alert: &Alert) -> io::Result<()> {
+    fn draw_alert(&self, out: &mut impl Write, position: usize, alert: &Alert) -> io::Result<()> {
         let (alerts, points, index) = (&self.checked.alerts, &self.checked.series.points, alert.change.index);
-        let [percent, kind, _, before, after, remarks] = cells(self.checked, alert);
+        let [percent, kind, _, before, after, remarks] = Row::of(self.checked, alert).cells();
         let at = revision(&points[index]).unwrap_or_else(|| format!("point {index}"));
-        let (x, label_y) = (self.x(index as f64 - 0.5), TOP - 6.0 - 13.0 * (place % 2) as f64);
+        let (x, label_y) = (self.x(index as f64 - 0.5), TOP - 6.0 - 13.0 * (position % 2) as f64);
         writeln!(
             out,
             r#"<g class="{kind}"><title>{}</title>"#,
@@ -145,12 +145,12 @@ impl<'a> Panel<'a> {
             r#"<path class="cut" d="M{x:.1} {}V{BOTTOM}"/><text x="{x:.1}" y="{label_y}" text-anchor="middle">{percent}</text>"#,
             label_y + 3.0
         )?;
-        let start = place
+        let start = position
             .checked_sub(1)
             .map_or(0, |earlier| alerts[earlier].change.index)
             .max(index.saturating_sub(MODE_POINTS));
         let end = alerts
-            .get(place + 1)
+            .get(position + 1)
             .map_or(points.len() - 1, |later| later.change.index)
             .min(index + MODE_POINTS);
         for (modes, far) in [(&alert.change.shift.before, start), (&alert.change.shift.after, end)] {

@@ -2,25 +2,18 @@
 
 use std::io::{self, Write};
 
-use skink_compare::{Cause, Lab, Measured, ModesCause, Outcome};
+use skink_compare::{Lab, Measured, ModesCause, Outcome};
 use skink_profile::text::{counted, printable, shell_words};
-use skink_stats::compare::{ERROR_RATE, Measure, Verdict};
+use skink_stats::Mode;
+use skink_stats::compare::Verdict;
 use skink_stats::summary::{quantile, sorted};
-use skink_stats::{Better, Mode};
 
+use super::comparison_report::{Compared, Conclusion};
 use super::difference;
-use super::words::{BARS, Meaning, sentence, signed_percent};
+use super::words::{BARS, Meaning};
 use crate::render::layout::Layout;
 
 const BINS: usize = 36;
-
-pub struct Compared {
-    pub names: [String; 2],
-    /// Nothing, for stored results.
-    pub metric: Option<&'static str>,
-    pub outcome: Outcome,
-    pub cause: Option<anyhow::Result<Cause>>,
-}
 
 pub fn comparison(out: &mut impl Write, compared: &Compared, layout: &Layout) -> io::Result<()> {
     let Compared { names, metric, outcome, cause } = compared;
@@ -67,43 +60,9 @@ pub fn verdict(
         meaning,
         layout,
     )?;
-    conclusion(out, outcome, metric, layout)
-}
-
-pub fn conclusion(
-    out: &mut impl Write,
-    outcome: &Outcome,
-    metric: Option<&str>,
-    layout: &Layout,
-) -> io::Result<()> {
-    let Outcome { sides, question, comparison, shift } = outcome;
-    let meaning = Meaning { unit: sides[1].traits.unit.as_deref(), better: question.better };
-    let word = match comparison.verdict {
-        Verdict::Regression => "Regression".to_owned(),
-        Verdict::Improvement => "Improvement".to_owned(),
-        Verdict::NoChange => format!("No change beyond {}%", question.threshold_percent),
-        Verdict::Inconclusive => "Inconclusive".to_owned(),
-    };
-    let subject = match metric {
-        Some("wall") => "wall time",
-        Some("cpu") => "CPU time",
-        Some("memory") => "peak memory",
-        _ if question.better == Better::Higher => "score",
-        _ => "value",
-    };
-    let (interval, measure) =
-        (comparison.interval(), if comparison.measure == Measure::Mean { "mean" } else { "median" });
-    let [low, estimate, high] = [interval.low, interval.estimate, interval.high].map(signed_percent);
-    let range = if interval.high.is_finite() {
-        format!("{:.0}% interval {low} to {high}", 100.0 * (1.0 - ERROR_RATE))
-    } else {
-        "too few runs for an interval".to_owned()
-    };
-    writeln!(out, "\n{word}: {estimate} in {measure} {subject} ({range}).")?;
-    match meaning.shift(shift).filter(|_| comparison.verdict != Verdict::NoChange) {
-        Some(text) => layout.paragraph(out, "", &sentence(&text)),
-        None => Ok(()),
-    }
+    let Conclusion { headline, modes } = Conclusion::of(outcome, metric);
+    writeln!(out, "\n{headline}")?;
+    modes.iter().try_for_each(|modes| layout.paragraph(out, "", modes))
 }
 
 pub fn modes(
@@ -128,7 +87,7 @@ pub fn modes(
     }
 }
 
-/// A histogram for each side, on one axis. The few values beyond its ends are drawn at them.
+/// Draws a histogram for each side, on one axis. Outliers beyond the axis are drawn at its ends.
 fn distributions(
     out: &mut impl Write,
     sides: &[(&str, &Measured, &[Mode])],

@@ -8,9 +8,10 @@ use skink_stats::compare::{ERROR_RATE, Interval, Measure, Verdict};
 use skink_stats::summary::median;
 use skink_stats::{Better, Mode, ShiftKind};
 
-use super::comparison::Compared;
-use super::difference_json::{cause_json, joined};
+use super::comparison_report::Compared;
+use super::difference_json::cause_json;
 use super::words::write_json;
+use crate::render::json_values::joined;
 
 pub fn comparison_json(out: &mut impl Write, compared: &Compared) -> io::Result<()> {
     let names = compared.names.each_ref().map(String::as_str);

@@ -5,24 +5,29 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 use skink_compare::Cause;
 use skink_explain::difference::{Change, Definition, Difference, FunctionChange, NewDeopt, in_words};
+use skink_profile::Unit;
 
+use super::difference_report::DifferenceReport;
 use super::words::write_json;
+use crate::measure;
+use crate::render::json_values::{Amount, joined};
 
-pub fn diff_json(out: &mut impl Write, difference: &Difference, notes: &[String]) -> io::Result<()> {
-    let grown = difference.cause().filter(|(_, change)| change.is_clear());
-    let cause = grown.map(|(category, _)| summary(difference, category, true));
-    write_json(out, &joined(details(difference, |_| true), json!({ "cause": cause, "warnings": notes })))
+pub fn diff_json(out: &mut impl Write, report: &DifferenceReport) -> io::Result<()> {
+    let difference = report.difference;
+    let about = json!({
+        "measure": measure::key(&difference.measure),
+        "unit": measure::unit_key(difference.measure.unit()),
+        "cause": report.cause.map(|category| summary(difference, category, true)),
+        "warnings": report.warnings,
+    });
+    write_json(out, &joined(details(difference, |_| true), about))
 }
 
 pub fn cause_json(Cause { category, is_clear, difference }: &Cause) -> Value {
-    joined(summary(difference, category, *is_clear), details(difference, |function| function.us.is_clear()))
-}
-
-pub fn joined(mut object: Value, more: Value) -> Value {
-    if let (Value::Object(fields), Value::Object(more)) = (&mut object, more) {
-        fields.extend(more);
-    }
-    object
+    joined(
+        summary(difference, category, *is_clear),
+        details(difference, |function| function.weight.is_clear()),
+    )
 }
 
 fn summary(difference: &Difference, category: &str, is_clear: bool) -> Value {
@@ -31,7 +36,8 @@ fn summary(difference: &Difference, category: &str, is_clear: bool) -> Value {
 }
 
 fn details(difference: &Difference, is_wanted: impl Fn(&FunctionChange) -> bool) -> Value {
-    let category = |(name, change): &(String, Change)| joined(json!({ "name": name }), time(change));
+    let unit = difference.measure.unit();
+    let category = |(name, change): &(String, Change)| joined(json!({ "name": name }), amounts(change, unit));
     let function = |function: &FunctionChange| {
         let [before, after] = function.definitions.each_ref().map(|side| side.as_ref().map(definition));
         let sides = json!({
@@ -39,13 +45,13 @@ fn details(difference: &Difference, is_wanted: impl Fn(&FunctionChange) -> bool)
             "before_tier": function.tiers[0], "after_tier": function.tiers[1],
             "before_calls": function.calls[0], "after_calls": function.calls[1],
         });
-        joined(joined(definition(function.definition()), time(&function.us)), sides)
+        joined(joined(definition(function.definition()), amounts(&function.weight, unit)), sides)
     };
     let deopt = |NewDeopt { function, reason, meaning, count }: &NewDeopt| json!({ "function": definition(function), "reason": reason, "meaning": meaning, "before": count.before, "after": count.after });
     let collections = difference.collections;
     json!({
         "runs": { "before": difference.runs[0], "after": difference.runs[1] },
-        "total": time(&difference.total_weight),
+        "total": amounts(&difference.total_weight, unit),
         "in_proportion": difference.is_in_proportion(),
         "categories": Value::from_iter(difference.categories.iter().map(category)),
         "functions": Value::from_iter(difference.functions.iter().filter(|function| is_wanted(function)).map(function)),
@@ -54,10 +60,15 @@ fn details(difference: &Difference, is_wanted: impl Fn(&FunctionChange) -> bool)
     })
 }
 
-fn time(change: &Change) -> Value {
-    let [before, after, growth, noise] =
-        [change.before, change.after, change.growth(), change.noise].map(|us| us.round() / 1000.0);
-    json!({ "before_ms": before, "after_ms": after, "change_ms": growth, "noise_ms": noise, "clear": change.is_clear() })
+fn amounts(change: &Change, unit: Unit) -> Value {
+    let weights = [
+        ("before_", change.before),
+        ("after_", change.after),
+        ("change_", change.growth()),
+        ("noise_", change.noise),
+    ];
+    let fields = weights.map(|(prefix, weight)| json!(Amount::of_mean(prefix, weight, unit)));
+    fields.into_iter().fold(json!({ "clear": change.is_clear() }), joined)
 }
 
 fn definition(Definition { name, file, line, column, library, .. }: &Definition) -> Value {

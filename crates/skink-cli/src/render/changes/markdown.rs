@@ -3,29 +3,25 @@
 use std::io::{self, Write};
 
 use skink_profile::text::printable;
-use skink_series::alerts::{Checked, summaries};
 
-use super::alerts::{cells, conclusion, heading, skipped};
+use super::alerts_report::AlertsReport;
 
-/// The newest first, and without the summaries that `--since` has made old.
-pub fn alerts_markdown(out: &mut impl Write, checked: &[Checked], notes: &[String]) -> io::Result<()> {
-    writeln!(out, "## Performance alerts\n\n{}", conclusion(checked))?;
-    for summary in
-        summaries(checked).iter().rev().filter(|summary| summary.iter().any(|(_, alert)| alert.is_new))
-    {
-        writeln!(out, "\n### {}\n", escaped(&heading(summary)))?;
+/// Writes the newest alerts first, and leaves out the revisions that have no new alert by `--since`.
+pub fn alerts_markdown(out: &mut impl Write, report: &AlertsReport) -> io::Result<()> {
+    writeln!(out, "## Performance alerts\n\n{}", report.conclusion)?;
+    for group in report.groups.iter().rev().filter(|group| group.rows.iter().any(|row| row.alert.is_new)) {
+        writeln!(out, "\n### {}\n", escaped(&group.heading))?;
         writeln!(out, "| Benchmark | Change | | Before | After | Notes |\n|---|--:|---|--:|--:|---|")?;
-        for (series, alert) in summary {
-            let [percent, kind, name, before, after, remarks] =
-                cells(series, alert).map(|cell| escaped(&cell));
-            let emphasis = if alert.is_regression { "**" } else { "" };
+        for row in &group.rows {
+            let [percent, kind, name, before, after, remarks] = row.cells().map(|cell| escaped(&cell));
+            let emphasis = if row.alert.is_regression { "**" } else { "" };
             writeln!(
                 out,
                 "| {name} | {percent} | {emphasis}{kind}{emphasis} | {before} | {after} | {remarks} |"
             )?;
         }
     }
-    skipped(checked).iter().chain(notes).try_for_each(|note| writeln!(out, "\n{}", escaped(note)))
+    report.footnotes().try_for_each(|note| writeln!(out, "\n{}", escaped(note)))
 }
 
 /// GitHub makes links and mentions of text even after escapes are undone, so a word joiner breaks those up.

@@ -17,7 +17,7 @@ pub struct Meaning<'a> {
 }
 
 impl Meaning<'_> {
-    /// To four digits.
+    /// Formats a value to four significant digits, with its unit.
     pub fn quantity(self, value: f64) -> String {
         let (value, unit) = match (self.unit, value.abs()) {
             (Some("s"), 1e-4..1.0) => (value * 1e3, Some("ms")),
@@ -53,7 +53,7 @@ impl Meaning<'_> {
         }
     }
 
-    /// In what way the modes changed. Nothing, if there is only one.
+    /// Describes how the modes changed. Returns `None` if they did not, or if there is only one.
     pub fn shift(self, shift: &Shift) -> Option<String> {
         let (count, pairs) = (shift.before.len(), || shift.before.iter().zip(&shift.after).enumerate());
         let moves = || {
@@ -82,7 +82,10 @@ impl Meaning<'_> {
             _ if count == 1 => None,
             ShiftKind::None => None,
             ShiftKind::Moved => Some(format!("{all} modes moved: {}", moves())),
-            ShiftKind::SomeModesMoved => Some(format!("not {all} modes moved: {}", moves())),
+            ShiftKind::SomeModesMoved => {
+                let some = if count == 2 { "one mode" } else { "some modes" };
+                Some(format!("only {some} moved by more than noise: {}", moves()))
+            }
             ShiftKind::Mix => mix(),
             ShiftKind::MovedAndMix => Some(format!("modes moved ({}), and {}", moves(), mix()?)),
         }
@@ -93,35 +96,29 @@ pub fn signed_percent(percent: f64) -> String {
     if percent.is_finite() { format!("{percent:+.1}%") } else { "any".to_owned() }
 }
 
-pub fn sentence(text: &str) -> String {
+pub fn capitalized(text: &str) -> String {
     let mut characters = text.chars();
-    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).chain(['.']).collect()
+    characters.next().into_iter().flat_map(char::to_uppercase).chain(characters).collect()
 }
 
-/// The first `numbers` columns are aligned to the right. Cells must be printable.
-pub fn columns<const N: usize>(
-    out: &mut impl Write,
-    rows: &[[String; N]],
-    numbers: usize,
-    layout: &Layout,
-) -> io::Result<()> {
+/// Returns a line for each row. The first `numbers` columns are aligned to the right. Cells must be printable.
+pub fn columns<const N: usize>(rows: &[[String; N]], numbers: usize, layout: &Layout) -> Vec<String> {
     const WIDEST: usize = 48;
     let width = |column: usize| {
         rows.iter().map(|row| row[column].width()).filter(|&width| width <= WIDEST).max().unwrap_or(0)
     };
     let widths: [usize; N] = std::array::from_fn(width);
-    for row in rows {
-        let cell = |column: usize| match column < numbers {
-            true => " ".repeat(widths[column].saturating_sub(row[column].width())) + &row[column],
-            false => pad(&row[column], widths[column]),
+    let line = |row: &[String; N]| {
+        let cell = |column: usize| {
+            if column < numbers {
+                " ".repeat(widths[column].saturating_sub(row[column].width())) + &row[column]
+            } else {
+                pad(&row[column], widths[column])
+            }
         };
-        writeln!(
-            out,
-            "{}",
-            layout.fit(format!("  {}", Vec::from_iter((0..N).map(cell)).join("  ")).trim_end())
-        )?;
-    }
-    Ok(())
+        layout.fit(format!("  {}", Vec::from_iter((0..N).map(cell)).join("  ")).trim_end())
+    };
+    rows.iter().map(line).collect()
 }
 
 pub fn write_json(out: &mut impl Write, value: &serde_json::Value) -> io::Result<()> {

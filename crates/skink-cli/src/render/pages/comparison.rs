@@ -9,13 +9,11 @@ use skink_stats::compare::Verdict;
 use skink_stats::summary::sorted;
 use skink_view::escaped;
 
-use super::difference::details;
-use super::html::{Html, lines_of};
+use super::difference::{MOST_FUNCTIONS, details};
+use super::html::Html;
 use crate::render::Layout;
-use crate::render::changes::Compared;
-use crate::render::changes::comparison::conclusion;
-use crate::render::changes::difference::cause_heading;
 use crate::render::changes::words::Meaning;
+use crate::render::changes::{Compared, Conclusion, DifferenceReport};
 
 const WIDTH: f64 = 1000.0;
 const MARGIN: f64 = 50.0;
@@ -27,14 +25,16 @@ const TICKS: usize = 6;
 pub fn comparison(out: &mut dyn Write, compared: &Compared) -> io::Result<()> {
     let (Compared { names, metric, outcome, cause }, layout, mut html) =
         (compared, Layout::for_page(), Html::default());
-    let lines = lines_of(|out| conclusion(out, outcome, *metric, &layout))?;
+    let Conclusion { headline, modes } = Conclusion::of(outcome, *metric);
     let class = match outcome.comparison.verdict {
         Verdict::Regression => "regression",
         Verdict::Improvement => "improvement",
         Verdict::NoChange | Verdict::Inconclusive => "",
     };
-    html.element(&format!(r#"h1 class="{class}""#), &lines[0]);
-    lines[1..].iter().for_each(|line| html.element("p", line));
+    html.element(&format!(r#"h1 class="{class}""#), &headline);
+    if let Some(modes) = &modes {
+        html.element("p", modes);
+    }
     let sides = [
         ("base", &*names[0], &outcome.sides[0], &outcome.shift.before[..]),
         ("new", &names[1], &outcome.sides[1], &outcome.shift.after),
@@ -45,11 +45,11 @@ pub fn comparison(out: &mut dyn Write, compared: &Compared) -> io::Result<()> {
         Meaning { unit: outcome.sides[1].traits.unit.as_deref(), better: outcome.question.better },
     );
     match cause {
-        Some(Ok(cause)) => add_cause(&mut html, "Cause: ", cause, &layout)?,
+        Some(Ok(cause)) => add_cause(&mut html, "Cause: ", cause, &layout),
         Some(Err(error)) => html.element("p", &format!("The cause is not known: {error:#}")),
         None => {}
     }
-    html.write(out, "report", &lines[0], None)
+    html.write(out, "report", &headline, None)
 }
 
 pub fn modes(out: &mut dyn Write, command: &str, lab: &Lab, found: &ModesCause) -> io::Result<()> {
@@ -61,18 +61,21 @@ pub fn modes(out: &mut dyn Write, command: &str, lab: &Lab, found: &ModesCause) 
     distributions(&mut html, &[("new", command, &found.measured, &found.modes)], meaning);
     if let Some(cause) = &found.cause {
         html.element("p", "Below, the fast mode is before, and the slow one after.");
-        add_cause(&mut html, "What makes the slow mode: ", cause, &Layout::for_page())?;
+        add_cause(&mut html, "What makes the slow mode: ", cause, &Layout::for_page());
     }
     html.write(out, "report", &title, None)
 }
 
-fn add_cause(html: &mut Html, label: &str, cause: &Cause, layout: &Layout) -> io::Result<()> {
-    let lines = lines_of(|out| cause_heading(out, label, cause, layout))?;
-    lines.iter().zip(["h2", "p"]).for_each(|(line, tag)| html.element(tag, line));
-    details(html, &cause.difference, layout)
+fn add_cause(html: &mut Html, label: &'static str, cause: &Cause, layout: &Layout) {
+    let report = DifferenceReport::of_cause(label, cause, MOST_FUNCTIONS, layout);
+    for (index, paragraph) in report.heading.iter().enumerate() {
+        html.element(if index == 0 { "h2" } else { "p" }, &paragraph.to_string());
+    }
+    details(html, &report);
 }
 
-/// For each class, name, values and modes, a histogram with a tick for every run below it. All share one axis.
+/// Draws a histogram for each side, with a tick below it for every run. All share one axis.
+/// A side is a CSS class, a name, its values and its modes.
 fn distributions(html: &mut Html, sides: &[(&str, &str, &Measured, &[Mode])], meaning: Meaning) {
     let all = sorted(sides.iter().flat_map(|side| side.2.values.iter().copied()));
     let (least, most) = (all[0], all[all.len() - 1]);

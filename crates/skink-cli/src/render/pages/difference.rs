@@ -9,9 +9,9 @@ use skink_view::{Script, Tables};
 
 use super::html::Html;
 use crate::render::Layout;
-use crate::render::changes::difference::{diff_heading, remainder, tables};
+use crate::render::changes::DifferenceReport;
 
-const MOST_FUNCTIONS: usize = 100;
+pub const MOST_FUNCTIONS: usize = 100;
 
 pub fn diff(
     out: &mut dyn Write,
@@ -22,10 +22,11 @@ pub fn diff(
 ) -> io::Result<()> {
     let (layout, mut html) = (Layout::for_page(), Html::default());
     html.element("h1", title);
-    html.paragraphs(|out| diff_heading(out, difference, &layout))?;
-    notes.iter().for_each(|note| html.element(r#"p class="faint""#, note));
+    let report = DifferenceReport::of_diff(difference, notes, MOST_FUNCTIONS, &layout);
+    report.heading.iter().for_each(|paragraph| html.element("p", &paragraph.to_string()));
+    report.warnings.iter().for_each(|note| html.element(r#"p class="faint""#, note));
     html.markup(r#"<div id="app"></div>"#);
-    details(&mut html, difference, &layout)?;
+    details(&mut html, &report);
     let both = overlay(sides);
     let tables = Tables::of(&both, &|function| layout.location(&both, function));
     html.write(
@@ -36,9 +37,13 @@ pub fn diff(
     )
 }
 
-pub fn details(html: &mut Html, difference: &Difference, layout: &Layout) -> io::Result<()> {
-    for rows in tables(difference, MOST_FUNCTIONS, layout).iter().filter(|rows| rows.len() > 1) {
+/// Adds the tables and the remarks below them.
+pub fn details(html: &mut Html, report: &DifferenceReport) {
+    for rows in [&report.categories, &report.functions].into_iter().filter(|rows| rows.len() > 1) {
         html.table(["number", "number faint", "number", "number", "", "faint", "faint"], rows);
     }
-    html.paragraphs(|out| remainder(out, difference, MOST_FUNCTIONS, layout))
+    if report.hidden_functions > 0 {
+        html.element("p", &format!("... and {} more", report.hidden_functions));
+    }
+    report.remarks.iter().flatten().for_each(|paragraph| html.element("p", &paragraph.to_string()));
 }

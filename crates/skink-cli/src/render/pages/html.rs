@@ -14,16 +14,10 @@ impl Html {
         self.markup(&format!("<{opening}>{}</{name}>", escaped(text)));
     }
 
-    /// It must hold no text that is not escaped.
+    /// Appends raw HTML. The caller must have escaped all text in it.
     pub fn markup(&mut self, markup: &str) {
         self.0 += markup;
         self.0 += "\n";
-    }
-
-    /// A paragraph for each line that is written.
-    pub fn paragraphs(&mut self, write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<()> {
-        lines_of(write)?.iter().for_each(|line| self.element("p", line));
-        Ok(())
     }
 
     /// The first row has the titles. Each column has a class, which may be empty.
@@ -47,11 +41,4 @@ impl Html {
     ) -> io::Result<()> {
         document(out, title, &format!("<body class=\"{class}\">\n{}", self.0), script)
     }
-}
-
-/// Those that are not empty.
-pub fn lines_of(write: impl FnOnce(&mut Vec<u8>) -> io::Result<()>) -> io::Result<Vec<String>> {
-    let mut text = Vec::new();
-    write(&mut text)?;
-    Ok(String::from_utf8_lossy(&text).lines().filter(|line| !line.is_empty()).map(str::to_owned).collect())
 }

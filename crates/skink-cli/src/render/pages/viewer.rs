@@ -9,25 +9,26 @@ use skink_explain::{Finding, decided_lines, findings, history, notes};
 use skink_profile::analysis::function_weights;
 use skink_profile::text::printable;
 use skink_profile::trace::{Trace, call_tree, ranking};
-use skink_profile::{Function, Id, Profile};
+use skink_profile::{Function, Id, Measure, Profile};
 use skink_view::{Script, Tables};
 
-use super::html::{Html, lines_of};
+use super::html::Html;
 use crate::render::findings::{related, stake};
+use crate::render::heading::{Heading, title};
 use crate::render::layout::{Layout, duration};
 use crate::render::story::remarks;
-use crate::render::{heading, title};
 
-/// Of the hottest functions, and those with findings.
+/// How many functions get a history: first those with findings, and then the hottest.
 const HISTORIES: usize = 200;
 const LONGEST_HISTORY: usize = 40;
 
 pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result<()> {
     let (layout, title, mut html) = (Layout::for_page(), title(profile, file), Html::default());
-    let about = lines_of(|out| heading(out, profile, &layout))?;
+    let Heading { subject, totals, method } = Heading::of(profile);
+    let about = Vec::from_iter([subject, totals.clone()].into_iter().chain(method));
     html.markup(r#"<header><span class="brand">Skink</span>"#);
     html.element(&format!(r#"h1 title="{}""#, skink_view::escaped(&about.join(". "))), &title);
-    html.element(r#"p class="faint""#, &about[1]);
+    html.element(r#"p class="faint""#, &totals);
     html.markup("</header>");
     if !profile.run.warnings.is_empty() {
         html.markup(r#"<div class="warnings">"#);
@@ -38,20 +39,20 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
 
     let findings = findings(profile);
     let extras = json!({
-        "findings": Value::from_iter(findings.iter().map(|own| finding(profile, own, &layout))),
+        "findings": Value::from_iter(findings.iter().map(|each| finding(profile, each, &layout))),
         "notes": notes(profile),
         "remarks": all_remarks(profile, &layout),
         "histories": histories(profile, &findings),
         "trace": profile.trace.as_ref().map(|trace| calls(profile, trace)),
         // With --wall, most of the time belongs to helper threads that sleep.
-        "mainThread": profile.busiest_thread().filter(|_| profile.run.wall),
+        "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime),
     });
     let tables = Tables::of(profile, &|function| layout.location(profile, function));
     html.write(out, "viewer", &title, Some(&Script { entry: "viewer", tables, extras }))
 }
 
 fn finding(profile: &Profile, finding: &Finding, layout: &Layout) -> Value {
-    let others = finding.related.iter().map(|own| related(profile, own, finding.place.function, layout));
+    let others = finding.related.iter().map(|each| related(profile, each, finding.place.function, layout));
     let reason = finding.engine_reason.iter().map(|reason| format!("The engine says: {reason}"));
     json!({
         "func": finding.place.function,
@@ -61,18 +62,20 @@ fn finding(profile: &Profile, finding: &Finding, layout: &Layout) -> Value {
         "stake": stake(profile, finding),
         "explanation": printable(&finding.explanation),
         "related": Value::from_iter(reason.chain(others).map(|text| printable(&text).into_owned())),
-        "cure": finding.cure,
+        "fix": finding.fix,
     })
 }
 
-/// By function and line.
+/// Returns the JIT's decisions in words, by function and line.
 fn all_remarks(profile: &Profile, layout: &Layout) -> BTreeMap<usize, BTreeMap<u32, Vec<String>>> {
     let mut all = BTreeMap::<_, BTreeMap<_, _>>::new();
     for ((function, line), story) in decided_lines(profile) {
-        let own = Vec::from_iter(
+        let texts = Vec::from_iter(
             remarks(profile, function, &story, layout).iter().map(|text| printable(text).into_owned()),
         );
-        all.entry(function.index()).or_default().extend((!own.is_empty()).then_some((line, own)));
+        if !texts.is_empty() {
+            all.entry(function.index()).or_default().insert(line, texts);
+        }
     }
     all
 }
