@@ -29,6 +29,7 @@ mod support;
 mod symbols;
 mod trace;
 mod transparency;
+mod units;
 mod unwinding;
 mod v8;
 mod view;
