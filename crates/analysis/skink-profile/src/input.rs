@@ -1,16 +1,18 @@
-//! A file's content, gzipped or not, within limits.
+//! Reads a profile's file, gzipped or not, as bytes or text. Limits on its size keep a gzip bomb or an endless stream from
+//! exhausting memory.
 
 use std::io::{self, Read};
 
+use encoding_rs::{Encoding, UTF_8};
 use flate2::read::MultiGzDecoder;
 
-/// After decompression.
+/// The largest size of a file after decompression.
 pub const MAX_BYTES: u64 = 2 << 30;
-/// Up to this size a file may be compressed by any factor, and beyond it by no more than the next.
+/// Up to this size a file may have any compression ratio. Beyond it, `MAX_RATIO` applies.
 const ANY_RATIO_BYTES: u64 = 256 << 20;
 const MAX_RATIO: u64 = 300;
 const START_BYTES: u64 = 4096;
-const PIECE_BYTES: u64 = 16 << 20;
+const CHUNK_BYTES: u64 = 16 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -34,7 +36,7 @@ pub enum ReadError {
 
 type Result<T> = std::result::Result<T, ReadError>;
 
-/// It counts what has been read by how much of the limit is left.
+/// The raw file. `Take` only counts here: what is left of its limit tells how many compressed bytes were read.
 type Counted<'a> = io::Take<io::Chain<io::Cursor<Vec<u8>>, &'a mut dyn Read>>;
 
 enum Source<'a> {
@@ -42,7 +44,7 @@ enum Source<'a> {
     Gzip(Box<MultiGzDecoder<Counted<'a>>>),
 }
 
-/// Only its start has been read, so that a foreign file can be refused at once.
+/// An open file of which only the start has been read, so that a caller can refuse an unknown format at once.
 pub struct Input<'a> {
     bytes: Vec<u8>,
     source: Source<'a>,
@@ -60,10 +62,10 @@ impl<'a> Input<'a> {
             Source::Plain(counted)
         };
         let mut input = Input { bytes: Vec::new(), source };
-        match input.read_more(START_BYTES)? < START_BYTES && input.start_text().trim().is_empty() {
-            true => Err(ReadError::Empty),
-            false => Ok(input),
+        if input.read_more(START_BYTES)? < START_BYTES && input.start_text().trim().is_empty() {
+            return Err(ReadError::Empty);
         }
+        Ok(input)
     }
 
     pub fn start(&self) -> &[u8] {
@@ -71,11 +73,11 @@ impl<'a> Input<'a> {
     }
 
     pub fn start_text(&self) -> String {
-        String::from_utf8_lossy(&as_utf8(self.bytes.clone())).into_owned()
+        UTF_8.decode(&self.bytes).0.into_owned()
     }
 
     pub fn bytes(mut self) -> Result<Vec<u8>> {
-        while self.read_more(PIECE_BYTES)? > 0 {
+        while self.read_more(CHUNK_BYTES)? > 0 {
             let size = self.bytes.len() as u64;
             match &self.source {
                 _ if size > MAX_BYTES => return Err(ReadError::TooLarge),
@@ -90,26 +92,32 @@ impl<'a> Input<'a> {
         Ok(self.bytes)
     }
 
-    /// For JSON, which is damaged if it is not Unicode.
+    /// Decodes the content as UTF-8, or as its byte order mark says. Invalid Unicode is an error, as JSON requires.
     pub fn text(self) -> Result<String> {
-        String::from_utf8(as_utf8(self.bytes()?)).map_err(|error| match error.utf8_error().error_len() {
-            None => ReadError::Truncated,
-            Some(_) => ReadError::Damaged(format!("byte {} is not UTF-8", error.utf8_error().valid_up_to())),
-        })
+        let bytes = self.bytes()?;
+        let (text, encoding, is_malformed) = UTF_8.decode(&bytes);
+        if !is_malformed {
+            Ok(text.into_owned())
+        } else if text.ends_with(char::REPLACEMENT_CHARACTER) {
+            Err(ReadError::Truncated)
+        } else if encoding == UTF_8 {
+            Err(ReadError::Damaged(format!("byte {} is not UTF-8", Encoding::utf8_valid_up_to(&bytes))))
+        } else {
+            Err(ReadError::Damaged(format!("it is not valid {}", encoding.name())))
+        }
     }
 
-    /// For what other tools print, with names in any encoding.
+    /// Like [`Self::text`], but replaces invalid bytes, because other tools print names in any encoding.
     pub fn lossy_text(self) -> Result<String> {
-        let text = String::from_utf8(as_utf8(self.bytes()?));
-        Ok(text.unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+        Ok(UTF_8.decode(&self.bytes()?).0.into_owned())
     }
 
-    fn read_more(&mut self, most: u64) -> Result<u64> {
+    fn read_more(&mut self, max_bytes: u64) -> Result<u64> {
         let source: &mut dyn Read = match &mut self.source {
             Source::Plain(file) => file,
             Source::Gzip(gzip) => gzip,
         };
-        let read = source.take(most).read_to_end(&mut self.bytes).map_err(|error| match error.kind() {
+        let read = source.take(max_bytes).read_to_end(&mut self.bytes).map_err(|error| match error.kind() {
             io::ErrorKind::UnexpectedEof => ReadError::Truncated,
             io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData => ReadError::Damaged(error.to_string()),
             _ => ReadError::Io(error),
@@ -118,21 +126,8 @@ impl<'a> Input<'a> {
     }
 }
 
-/// Undoes what an editor or a Windows shell may have made of it, by its byte order mark.
-fn as_utf8(mut bytes: Vec<u8>) -> Vec<u8> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&Vec::from_iter(rest.as_chunks().0.iter().copied().map(unit))).into_bytes()
-    };
-    match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => return utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => return utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, ..] => drop(bytes.drain(..3)),
-        _ => {}
-    }
-    bytes
-}
-
 impl ReadError {
+    /// Tells JSON that was cut short from JSON that is damaged.
     pub fn of_json(error: &serde_json::Error, json: &str) -> Self {
         let is_half_a_number = json.ends_with(['.', '-', 'e']) && error.is_syntax();
         if error.is_eof() || is_half_a_number {

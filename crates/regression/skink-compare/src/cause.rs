@@ -1,6 +1,5 @@
 //! Profiles runs, apart from those that were measured, to say where the time went.
 
-use std::ffi::OsStr;
 use std::fs::File;
 use std::time::{Duration, Instant};
 
@@ -123,7 +122,10 @@ impl Lab<'_> {
             "--output".as_ref(),
             path.as_ref(),
         ];
-        wrapper.extend(with_waits.then_some("--wall").into_iter().chain(["--"]).map(OsStr::new));
+        if with_waits {
+            wrapper.push("--wall".as_ref());
+        }
+        wrapper.push("--".as_ref());
         let run = program.run(&wrapper, self.metric.is_printed())?;
         let profile = firefox::read(File::open(&path)?)?;
         let [wall, cpu] = [profile.run.duration_us, profile.run.cpu_us].map(Duration::from_micros);

@@ -6,16 +6,18 @@
 #![forbid(unsafe_code)]
 
 pub mod bisect;
+mod budget;
 mod cause;
 mod metric;
 mod program;
 mod rounds;
+mod worktree;
 
 use std::path::PathBuf;
-use std::time::Duration;
 
 use skink_stats::Better;
 
+pub use self::budget::Budget;
 pub use self::cause::{Cause, ModesCause};
 pub use self::metric::Metric;
 pub use self::program::{Program, QUOTE};
@@ -32,12 +34,4 @@ pub struct Lab<'a> {
     pub recorder: PathBuf,
     /// Hears what is going on, and how much of its budget that has used, from 0 to 1.
     pub on_progress: &'a dyn Fn(&str, f64),
-}
-
-/// For one comparison.
-#[derive(Clone, Copy, Debug)]
-pub struct Budget {
-    pub rounds: usize,
-    /// Without one, there is a default, which leaves a slow benchmark the rounds that an answer needs.
-    pub time: Option<Duration>,
 }

@@ -11,6 +11,8 @@ use anyhow::{Context, Result, bail};
 use skink_profile::text::shell_words;
 use wait4::Wait4;
 
+use crate::worktree::{Worktree, leave_repository};
+
 /// Of each stream, only the end is looked at.
 const MOST_OUTPUT_BYTES: u64 = 16 << 20;
 /// In an error, it comes before each line that the command printed.
@@ -25,12 +27,6 @@ pub struct Program {
     pub(crate) words: Vec<OsString>,
     /// Where it runs, in place of the current folder.
     pub(crate) worktree: Option<Worktree>,
-}
-
-#[derive(Clone, Debug)]
-pub struct Worktree {
-    pub top: PathBuf,
-    pub folder: PathBuf,
 }
 
 pub struct Ended {
@@ -75,7 +71,7 @@ impl Program {
         command.args(&words[1..]).stdin(Stdio::null()).stderr(stderr.try_clone()?);
         command.stdout(if keeps_output { stdout.try_clone()?.into() } else { Stdio::null() });
         if let Some(Worktree { folder, .. }) = &self.worktree {
-            crate::bisect::leave_repository(&mut command).current_dir(folder).env("PWD", folder);
+            leave_repository(&mut command).current_dir(folder).env("PWD", folder);
         }
 
         let start = Instant::now();

@@ -4,12 +4,11 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use skink_series::Traits;
-use skink_stats::compare::{Comparison, LEAST_ROUNDS, LEAST_VALUES, Question, Verdict};
+use skink_stats::compare::{Comparison, LEAST_VALUES, Question, Verdict};
 use skink_stats::{Shift, ShiftKind};
 
-use crate::{Budget, Lab, Metric, Program};
+use crate::{Lab, Metric, Program};
 
-const DEFAULT_TIME: Duration = Duration::from_secs(180);
 /// With modes, fewer would not show which way they changed.
 const LEAST_ROUNDS_WITH_MODES: usize = 20;
 
@@ -54,15 +53,6 @@ impl Outcome {
         let knows_how =
             self.shift.kind != ShiftKind::None && self.sides[0].values.len() >= LEAST_ROUNDS_WITH_MODES;
         self.comparison.is_clear && (self.comparison.verdict == Verdict::NoChange || !has_modes || knows_how)
-    }
-}
-
-impl Budget {
-    /// From 0 to 1.
-    pub(crate) fn used(&self, rounds: usize, start: Instant) -> f64 {
-        let (time, least) = self.time.map_or((DEFAULT_TIME, LEAST_ROUNDS), |time| (time, LEAST_VALUES));
-        let by_time = start.elapsed().div_duration_f64(time).min(rounds as f64 / least as f64);
-        by_time.max(rounds as f64 / self.rounds as f64).min(1.0)
     }
 }
 

@@ -95,7 +95,7 @@ impl Appender {
 
     /// In one write under a lock, so that jobs which run side by side do not mix their lines.
     pub fn append(&self, entry: &Entry) -> Result<()> {
-        let append = || {
+        let append = || -> Result<()> {
             let unit = self.unit.as_deref().unwrap_or(entry.unit);
             let (factor, entry) = (conversion(entry.unit, unit)?, &Entry { unit, ..*entry });
             let mut file = File::options().append(true).create(true).open(&self.path)?;
@@ -109,8 +109,12 @@ impl Appender {
             for &value in entry.values {
                 self.form.write(&mut text, entry, value * factor)?;
             }
-            // A full disk must not leave half a line.
-            Ok::<_, anyhow::Error>(file.write_all(&text).inspect_err(|_| _ = file.set_len(old.len() as u64))?)
+            if let Err(error) = file.write_all(&text) {
+                // A full disk must not leave half a line.
+                _ = file.set_len(old.len() as u64);
+                bail!(error);
+            }
+            Ok(())
         };
         append().with_context(|| format!("cannot append to {}", self.path.display()))
     }

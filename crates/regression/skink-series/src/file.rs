@@ -13,10 +13,11 @@ const MOST_BYTES: u64 = 256 << 20;
 /// UTF-8, or what its byte order mark says, gzipped or not.
 pub fn read_text(path: &Path) -> Result<String> {
     let (mut file, mut bytes) = (BufReader::new(File::open(path)?), Vec::new());
-    match file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        true => MultiGzDecoder::new(file).take(MOST_BYTES + 1).read_to_end(&mut bytes)?,
-        false => file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?,
-    };
+    if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
+        MultiGzDecoder::new(file).take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    } else {
+        file.take(MOST_BYTES + 1).read_to_end(&mut bytes)?;
+    }
     ensure!(
         bytes.len() as u64 <= MOST_BYTES,
         "it is larger than {} MiB, which is the limit",

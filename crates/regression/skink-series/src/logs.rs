@@ -105,12 +105,13 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 
 fn files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
     ensure!(depth < DEEPEST, "{} is {DEEPEST} folders deep, which is the limit", path.display());
-    match path.is_dir() {
-        true => Ok(entries(path)?
-            .iter()
-            .map(|entry| files(entry, depth + 1))
-            .collect::<Result<Vec<_>>>()?
-            .concat()),
-        false => Ok(Vec::from_iter(path.is_file().then(|| path.to_owned()))),
+    if path.is_dir() {
+        let nested =
+            entries(path)?.iter().map(|entry| files(entry, depth + 1)).collect::<Result<Vec<_>>>()?;
+        Ok(nested.concat())
+    } else if path.is_file() {
+        Ok(vec![path.to_owned()])
+    } else {
+        Ok(Vec::new())
     }
 }

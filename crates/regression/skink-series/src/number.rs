@@ -87,18 +87,18 @@ impl<'a> Written<'a> {
     fn read(&self, decimal: Decimal) -> Option<f64> {
         let (whole, fraction) = self.digits.split_once(decimal.mark()).unwrap_or((self.digits, ""));
         let is_separator = |character: char| character == decimal.other().mark() || is_spacer(character);
-        let size: f64 = match whole.contains(is_separator) {
-            false if decimal == Decimal::Point || whole == self.digits => self.digits.parse().ok()?,
-            false => format!("{whole}.{fraction}").parse().ok()?,
-            true => {
-                let groups = Vec::from_iter(whole.split(is_separator));
-                // India groups by two above the thousands.
-                let is_grouped = (1..=3).contains(&groups[0].len())
-                    && !groups[0].starts_with('0')
-                    && groups[1..].iter().all(|group| (2..=3).contains(&group.len()))
-                    && groups[groups.len() - 1].len() == 3;
-                format!("{}.{fraction}", groups.concat()).parse().ok().filter(|_| is_grouped)?
-            }
+        let size: f64 = if whole.contains(is_separator) {
+            let groups = Vec::from_iter(whole.split(is_separator));
+            // India groups by two above the thousands.
+            let is_grouped = (1..=3).contains(&groups[0].len())
+                && !groups[0].starts_with('0')
+                && groups[1..].iter().all(|group| (2..=3).contains(&group.len()))
+                && groups[groups.len() - 1].len() == 3;
+            format!("{}.{fraction}", groups.concat()).parse().ok().filter(|_| is_grouped)?
+        } else if decimal == Decimal::Point || whole == self.digits {
+            self.digits.parse().ok()?
+        } else {
+            format!("{whole}.{fraction}").parse().ok()?
         };
         Some(if self.is_negative { -size } else { size })
     }

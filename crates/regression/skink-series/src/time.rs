@@ -1,9 +1,12 @@
 //! Dates and times in their common spellings. One without a zone is taken as UTC.
 
 use std::fmt;
-use std::time::{Duration, SystemTime};
+use std::time::SystemTime;
 
 use anyhow::{Result, bail};
+use jiff::Timestamp;
+use jiff::civil::Date;
+use jiff::tz::Offset;
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -90,8 +93,10 @@ impl Time {
     }
 
     fn from_date([year, month, day]: [u32; 3], seconds: f64) -> Option<Self> {
-        let midnight = humantime::parse_rfc3339(&format!("{year:04}-{month:02}-{day:02}T00:00:00Z")).ok()?;
-        Self::of(midnight).0.checked_add_signed((seconds * 1e6).round() as i64).map(Time)
+        let date = Date::new(year.try_into().ok()?, month.try_into().ok()?, day.try_into().ok()?).ok()?;
+        let midnight = Offset::UTC.to_timestamp(date.at(0, 0, 0, 0)).ok()?;
+        let midnight_us = u64::try_from(midnight.as_microsecond()).ok()?;
+        midnight_us.checked_add_signed((seconds * 1e6).round() as i64).map(Time)
     }
 
     fn from_words(text: &str, order: DateOrder) -> Option<Self> {
@@ -169,8 +174,7 @@ fn without_clock(text: &str) -> Option<(String, f64)> {
 /// As RFC 3339 has it, to the second.
 impl fmt::Display for Time {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
-        const END_OF_9999: u64 = 253_402_300_799;
-        let seconds = Duration::from_secs((self.0 / 1_000_000).min(END_OF_9999));
-        humantime::format_rfc3339_seconds(SystemTime::UNIX_EPOCH + seconds).fmt(formatter)
+        let timestamp = Timestamp::from_second((self.0 / 1_000_000) as i64).unwrap_or(Timestamp::MAX);
+        write!(formatter, "{timestamp:.0}")
     }
 }

@@ -8,9 +8,7 @@ use std::process::{Command, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
-/// A hook has these set, and they would lead git from our worktree back to the user's.
-const LOCATING_VARIABLES: [&str; 5] =
-    ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
+use crate::worktree::leave_repository;
 
 pub struct Repository {
     pub git_folder: PathBuf,
@@ -29,10 +27,6 @@ impl Commit {
     pub fn short_hash(&self) -> &str {
         self.hash.get(..10).unwrap_or(&self.hash)
     }
-}
-
-pub fn leave_repository(command: &mut Command) -> &mut Command {
-    LOCATING_VARIABLES.iter().fold(command, |command, name| command.env_remove(name))
 }
 
 /// What it prints, without the last line's end.

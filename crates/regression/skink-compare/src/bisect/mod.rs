@@ -4,55 +4,24 @@
 //! compared with its parent. If they do not differ, one of the two was misjudged, and both are judged again.
 
 mod git;
+mod journal;
+mod plan;
 mod workplace;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
-use serde::{Deserialize, Serialize};
 use skink_stats::compare::{Likeness, Question, Verdict};
 
 use self::git::Repository;
-pub(crate) use self::git::leave_repository;
 pub use self::git::{Commit, head};
+pub use self::journal::{Judgement, Step};
+pub use self::plan::Plan;
 use self::workplace::{Slot, Workplace};
 use crate::program::Failure;
 use crate::{Cause, Lab, Measured, Outcome, Program};
 
 const MOST_RETRIES: usize = 2;
-
-pub struct Plan {
-    /// As git names commits.
-    pub good: String,
-    pub bad: String,
-    pub build: Option<Program>,
-    pub benchmark: Program,
-    /// Where the worktrees and the journal go.
-    pub cache: PathBuf,
-    /// Whether an interrupted search's results are dropped.
-    pub restarts: bool,
-    pub finds_cause: bool,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Step {
-    pub commit: Commit,
-    pub judgement: Judgement,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub enum Judgement {
-    /// `percent` is from the good end.
-    Measured {
-        is_bad: bool,
-        is_clear: bool,
-        percent: f64,
-        rounds: usize,
-    },
-    Skipped {
-        reason: String,
-    },
-}
 
 pub enum Event<'a> {
     Resumed(&'a [Step]),

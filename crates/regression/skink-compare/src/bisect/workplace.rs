@@ -5,11 +5,12 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use serde::{Deserialize, Serialize};
 
 use super::git::{Commit, Repository};
-use super::{Plan, Step};
-use crate::program::{Program, Worktree};
+use super::journal::Journal;
+use super::plan::Plan;
+use crate::program::Program;
+use crate::worktree::Worktree;
 
 /// Three revisions are built at a time. Their folders' names are equally long, since that can affect speed.
 #[derive(Clone, Copy)]
@@ -20,13 +21,6 @@ pub enum Slot {
 }
 
 const SLOT_NAMES: [&str; 3] = ["a", "b", "c"];
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Journal {
-    /// From the good end to the bad one.
-    pub percent: Option<f64>,
-    pub steps: Vec<Step>,
-}
 
 pub struct Workplace<'a> {
     repository: &'a Repository,

@@ -1,6 +1,7 @@
 //! Rows of text under headings, from CSV or JSON, and how they become series.
 
 mod csv;
+mod formula;
 mod roles;
 
 use std::collections::HashMap;
@@ -8,6 +9,8 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use skink_stats::Better;
 
+pub use self::formula::guarded;
+use self::formula::unguarded;
 pub use self::roles::Roles;
 use crate::number::{Decimal, Written};
 use crate::order::{Collector, natural};
@@ -90,7 +93,9 @@ impl Table {
         self.notes.extend(roles.note(&self));
         let empty: usize =
             roles.values.iter().map(|&column| self.rows.len() - self.filled(column).count()).sum();
-        self.notes.extend((empty > 0).then(|| format!("Empty results were left out: {empty}.")));
+        if empty > 0 {
+            self.notes.push(format!("Empty results were left out: {empty}."));
+        }
         let (decimal, mut collector) = (self.decimal(&roles, options)?, Collector::default());
         for (row, time) in self.in_order(&roles, options)? {
             let text = |column: Option<usize>| Some(row.cell(column?)).filter(|text| !text.is_empty());
@@ -117,7 +122,9 @@ impl Table {
         if let Some(&name) = roles.names.first() {
             ensure!(!parts.is_empty(), "{}: the benchmark's name is missing", self.place(row, name));
         }
-        parts.extend((parts.is_empty() || roles.values.len() > 1).then_some(&*self.headings[column]));
+        if parts.is_empty() || roles.values.len() > 1 {
+            parts.push(&self.headings[column]);
+        }
         Ok(parts.join("/"))
     }
 
@@ -195,22 +202,4 @@ fn direction(text: &str) -> Option<Better> {
         "higher" | "more" | "bigger" | "false" | "no" | "0" => Some(Better::Higher),
         _ => None,
     }
-}
-
-/// What a spreadsheet would run as a formula.
-const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
-
-/// With the apostrophe that keeps it text in a spreadsheet, if it needs one.
-pub fn guarded(text: &str) -> String {
-    if text.trim_start_matches('\'').starts_with(FORMULA_STARTS) {
-        format!("'{text}")
-    } else {
-        text.to_owned()
-    }
-}
-
-fn unguarded(text: &str) -> &str {
-    text.strip_prefix('\'')
-        .filter(|rest| rest.trim_start_matches('\'').starts_with(FORMULA_STARTS))
-        .unwrap_or(text)
 }

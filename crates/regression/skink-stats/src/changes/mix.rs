@@ -5,7 +5,7 @@
 
 use std::f64::consts::PI;
 
-use super::search::median_cut;
+use super::scores::median_cut;
 
 /// Shares of fewer points say nothing.
 const SHORTEST_SIDE: usize = 16;

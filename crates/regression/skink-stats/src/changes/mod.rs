@@ -8,6 +8,7 @@ mod drift;
 mod mix;
 mod model;
 mod replicates;
+mod scores;
 mod search;
 
 use self::replicates::Points;
@@ -58,10 +59,10 @@ pub fn changes(values: &[f64], is_replicate: impl Fn(usize) -> bool, threshold_p
         let [start, cut, end] = nearby.map(|point| points.first_values[point]);
         let (before, after) = (&values[start..cut], &values[cut..end]);
         let shift = Shift::between(before, after, threshold_percent);
-        let reading = match shift.kind != ShiftKind::None && shift.percent.abs() >= threshold_percent {
-            true if drift::explains(&shift, before, after, scale) => Reading::Drift,
-            true => Reading::Change,
-            false => Reading::Small,
+        let reading = if shift.kind != ShiftKind::None && shift.percent.abs() >= threshold_percent {
+            if drift::explains(&shift, before, after, scale) { Reading::Drift } else { Reading::Change }
+        } else {
+            Reading::Small
         };
         (shift, reading)
     };

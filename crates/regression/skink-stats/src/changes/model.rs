@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use super::SHORTEST_STRETCH;
+use super::scores::step_scores;
 use crate::scale::Scale;
 use crate::summary::{quantile, sorted};
 
@@ -214,7 +215,7 @@ impl Model {
 fn best_cut(in_order: &[f64], ignored: f64) -> usize {
     let (low, high) = (quantile(in_order, ignored), quantile(in_order, 1.0 - ignored));
     let drawn_in = Vec::from_iter(in_order.iter().map(|level| level.clamp(low, high.max(low))));
-    let steps = super::search::step_scores(&drawn_in).filter(|&(cut, _)| in_order[cut] > in_order[cut - 1]);
+    let steps = step_scores(&drawn_in).filter(|&(cut, _)| in_order[cut] > in_order[cut - 1]);
     steps.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(0, |(cut, _)| cut)
 }
 

@@ -10,8 +10,9 @@ use rustc_hash::FxHashMap;
 use super::SHORTEST_STRETCH;
 use super::model::{Background, Model};
 use super::replicates::Points;
+use super::scores::{median_cut, step_scores};
 use crate::scale::Scale;
-use crate::summary::{mean, sorted};
+use crate::summary::sorted;
 
 /// Deeper ranges are halved, since their best cuts may shave off a little at a time.
 const DEEPEST_CHOICE: usize = 16;
@@ -137,15 +138,6 @@ impl Search<'_> {
     }
 }
 
-/// For each cut from 1 on, the sum of squares that a step there explains.
-pub fn step_scores(values: &[f64]) -> impl Iterator<Item = (usize, f64)> {
-    let (count, center, mut sum) = (values.len() as f64, mean(values), 0.0);
-    (1..values.len()).map(move |cut| {
-        sum += values[cut - 1] - center;
-        (cut, sum * sum * count / (cut as f64 * (count - cut as f64)))
-    })
-}
-
 /// The nats that the first 0, 1, 2... ranks take to describe, by a histogram that learns as it goes.
 fn histogram_costs<'a>(ranks: impl ExactSizeIterator<Item = &'a usize>) -> Vec<f64> {
     let (count, mut costs) = (ranks.len(), vec![0.0]);
@@ -157,16 +149,4 @@ fn histogram_costs<'a>(ranks: impl ExactSizeIterator<Item = &'a usize>) -> Vec<f
         (*bin, total) = (*bin + 1.0, total + 1.0);
     }
     costs
-}
-
-/// The median of cuts with these log likelihoods. It is nearer the truth, on average, than the likeliest.
-pub fn median_cut(cuts: &[(usize, f64)]) -> Option<usize> {
-    let greatest = cuts.iter().map(|&(_, likelihood)| likelihood).reduce(f64::max)?;
-    let weights = || cuts.iter().map(|&(cut, likelihood)| (cut, (likelihood - greatest).exp()));
-    let mut remaining = weights().map(|(_, weight)| weight).sum::<f64>() / 2.0;
-    let is_past_half = |&(_, weight): &(usize, f64)| {
-        remaining -= weight;
-        remaining <= 0.0
-    };
-    weights().find(is_past_half).map(|(cut, _)| cut)
 }

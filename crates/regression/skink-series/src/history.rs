@@ -1,0 +1,50 @@
+//! The model that every reader produces: a series of points for each benchmark.
+
+use skink_stats::Better;
+
+use crate::time::Time;
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct History {
+    pub series: Vec<Series>,
+    /// Whole sentences on what was left out or assumed.
+    pub notes: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Series {
+    pub name: String,
+    pub traits: Traits,
+    /// The oldest first, with the replicates of a revision together.
+    pub points: Vec<Point>,
+}
+
+/// What the file says of a benchmark.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Traits {
+    pub unit: Option<String>,
+    pub better: Option<Better>,
+    pub threshold_percent: Option<f64>,
+    /// Its owners want no alerts.
+    pub is_muted: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Point {
+    /// Finite.
+    pub value: f64,
+    pub revision: Option<String>,
+    pub time: Option<Time>,
+}
+
+impl Series {
+    pub fn values(&self) -> Vec<f64> {
+        self.points.iter().map(|point| point.value).collect()
+    }
+
+    /// Whether a point has the revision of the one before it.
+    pub fn is_replicate(&self, index: usize) -> bool {
+        let revision = &self.points[index].revision;
+        index > 0 && revision.is_some() && *revision == self.points[index - 1].revision
+    }
+}

@@ -1,0 +1,24 @@
+//! Scores the candidate change points of a sequence, and picks one.
+
+use crate::summary::mean;
+
+/// For each cut from 1 on, the sum of squares that a step there explains.
+pub fn step_scores(values: &[f64]) -> impl Iterator<Item = (usize, f64)> {
+    let (count, center, mut sum) = (values.len() as f64, mean(values), 0.0);
+    (1..values.len()).map(move |cut| {
+        sum += values[cut - 1] - center;
+        (cut, sum * sum * count / (cut as f64 * (count - cut as f64)))
+    })
+}
+
+/// The median of cuts with these log likelihoods. It is nearer the truth, on average, than the likeliest.
+pub fn median_cut(cuts: &[(usize, f64)]) -> Option<usize> {
+    let greatest = cuts.iter().map(|&(_, likelihood)| likelihood).reduce(f64::max)?;
+    let weights = || cuts.iter().map(|&(cut, likelihood)| (cut, (likelihood - greatest).exp()));
+    let mut remaining = weights().map(|(_, weight)| weight).sum::<f64>() / 2.0;
+    let is_past_half = |&(_, weight): &(usize, f64)| {
+        remaining -= weight;
+        remaining <= 0.0
+    };
+    weights().find(is_past_half).map(|(cut, _)| cut)
+}
