@@ -1,38 +1,50 @@
-//! A profile while it is read: its times still have any origin, any order and fractions.
+//! Builds a `Profile` from an imported file, and enforces the limits on its size.
+//!
+//! A reader adds stacks and samples as the file has them: times may have any origin and any order, and weights may have
+//! fractions. [`Draft::finish`] validates them, rounds them, and fills in the run's totals. Readers must add stacks only
+//! through the draft, which tracks their depths.
 
-use anyhow::{Result, ensure};
+use std::collections::{BTreeMap, BTreeSet};
+
+use anyhow::{Result, bail, ensure};
 use indexmap::IndexMap;
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{
-    Category, Frame, Id, Marker, Measure, Profile, Sample, Stack, Thread, ThreadState, Wait,
+    Category, Context, Frame, Id, Marker, Measure, Profile, Sample, Stack, Thread, ThreadState, Unit, Wait,
 };
 
-use crate::damaged;
+use crate::damage::damaged;
 
 const USUAL_INTERVAL_US: u64 = 1000;
 const MAX_DEPTH: u32 = 100_000;
 const MAX_STACKS: usize = 50_000_000;
-/// About 30 years, as in Skink's own file.
-const MAX_US: f64 = 1e15;
+/// The limit on a time and on a measure's total, as in Skink's own file. In microseconds it is about 30 years.
+const MAX_VALUE: f64 = 1e15;
 
 #[derive(Default)]
 pub struct Draft {
     pub profile: Profile,
-    /// Whether one of its samples may stand for many that were taken.
+    /// The measure to show, if the file says which. Otherwise thread time is preferred.
+    pub measure: Option<Measure>,
+    /// Whether one sample in the file may be the sum of many that were taken.
     pub is_summed: bool,
-    /// By process id, thread id, and a number that keeps equal ones apart.
+    /// The key is the process id, the thread id, and a number that separates threads with equal ids.
     threads: IndexMap<(u32, u32, usize), DraftThread>,
-    /// By stack.
+    /// The depth of each stack, by its index.
     depths: Vec<u32>,
 }
 
-/// Times are in microseconds.
+/// A thread whose times are in microseconds from any origin.
 #[derive(Default)]
 pub struct DraftThread {
     pub process: String,
     pub name: String,
+    /// Samples of thread time. They measure elapsed time if any leaf in the file has the category `Waiting`, and else
+    /// CPU time. A reader that uses these must put no thread time in `measured`.
     pub samples: Vec<DraftSample>,
-    /// Each with its start and end.
+    /// Samples whose measure the file names.
+    pub measured: BTreeMap<Measure, Vec<DraftSample>>,
+    /// Each marker has its start and end beside it.
     pub markers: Vec<(Marker, f64, Option<f64>)>,
 }
 
@@ -40,14 +52,34 @@ pub struct DraftSample {
     pub time: f64,
     pub weight: f64,
     pub stack: Id<Stack>,
+    pub state: ThreadState,
+    pub context: Option<Id<Context>>,
+}
+
+impl DraftSample {
+    pub fn new(time: f64, weight: f64, stack: Id<Stack>) -> Self {
+        DraftSample { time, weight, stack, state: ThreadState::Running, context: None }
+    }
 }
 
 impl DraftThread {
-    /// For a format without times: each sample begins where the last one ended.
+    /// Adds a sample for a format without timestamps. It begins where the last one ended.
     pub fn append(&mut self, weight: f64, stack: Id<Stack>) {
-        let time = self.samples.last().map_or(0.0, |last| last.time + last.weight);
-        self.samples.push(DraftSample { time, weight, stack });
+        self.samples.push(DraftSample::new(end_of(&self.samples), weight, stack));
     }
+
+    /// Like [`Self::append`], for a named measure. Only thread time makes a timeline: other samples keep their time.
+    pub fn append_measured(&mut self, measure: &Measure, mut sample: DraftSample) {
+        let samples = self.measured.entry(measure.clone()).or_default();
+        if measure.is_thread_time() {
+            sample.time = end_of(samples);
+        }
+        samples.push(sample);
+    }
+}
+
+fn end_of(samples: &[DraftSample]) -> f64 {
+    samples.last().map_or(0.0, |last| last.time + last.weight)
 }
 
 impl Draft {
@@ -103,72 +135,130 @@ impl Draft {
         Frame { inlining, ..frame }
     }
 
-    pub fn finish(self, format: &str) -> Result<Profile> {
-        let Draft { mut profile, threads, is_summed, .. } = self;
-        let samples = || threads.values().flat_map(|thread| &thread.samples);
-        ensure!(samples().next().is_some(), "it is {format} without samples");
-        if let Some(sample) = samples().find(|sample| sample.weight < 0.0) {
-            anyhow::bail!(
-                "it has a negative weight, {}, as a difference of two profiles does",
-                sample.weight
-            );
+    /// `format` names the file's format in messages, as in "it is pprof without samples".
+    pub fn finish(mut self, format: &str) -> Result<Profile> {
+        self.classify_thread_time();
+        let Draft { mut profile, measure, threads, is_summed, .. } = self;
+        let lists =
+            || threads.values().flat_map(|thread| &thread.measured).filter(|(_, list)| !list.is_empty());
+        let measures = BTreeSet::from_iter(lists().map(|(measure, _)| measure));
+        // Thread time sorts before the other measures.
+        let Some(&first) = measures.first() else { bail!("it is {format} without samples") };
+        profile.measure = measure.unwrap_or_else(|| first.clone());
+        for measure in measures {
+            check_weights(measure, lists().filter(|(own, _)| *own == measure).flat_map(|(_, list)| list))?;
         }
-        if !(0.0..MAX_US).contains(&samples().map(|sample| sample.weight).sum::<f64>()) {
-            return Err(damaged("its weights are not numbers, or add up to more than 30 years"));
-        }
-        let origin = samples().map(|sample| sample.time).fold(f64::INFINITY, f64::min);
+        let origin =
+            lists().flat_map(|(_, list)| list).map(|sample| sample.time).fold(f64::INFINITY, f64::min);
         for ((pid, tid, _), thread) in threads {
-            profile.threads.push(Thread { pid, tid, ..finished(thread, origin)? });
-        }
-        profile.threads.retain(|thread| !thread.samples.is_empty() || !thread.markers.is_empty());
-
-        for sample in profile.threads.iter_mut().flat_map(|thread| &mut thread.samples) {
-            if profile.frames[profile.stacks[sample.stack].frame].category == Category::Waiting {
-                (sample.state, profile.measure) = (ThreadState::Blocked(Wait::Other), Measure::ElapsedTime);
+            let thread = Thread { pid, tid, ..finish_thread(thread, &profile.measure, origin)? };
+            if !thread.samples.is_empty() || !thread.other_samples.is_empty() || !thread.markers.is_empty() {
+                profile.threads.push(thread);
             }
         }
-
-        let waits = profile.samples().filter(|sample| !sample.is_running());
-        let (waits, all, cpu_us) = (waits.count() as u64, profile.samples().count() as u64, profile.cpu_us());
-        let lightest_us = profile.samples().map(|sample| sample.weight).filter(|&us| us > 0).min();
-        let run = &mut profile.run;
-        // `diff` takes its noise from this count.
-        let interval_us = 1_000_000u64
-            .checked_div(run.rate_hz.into())
-            .unwrap_or(lightest_us.unwrap_or(1).min(USUAL_INTERVAL_US))
-            .max(1);
-        let running = if is_summed { cpu_us.div_ceil(interval_us) } else { all - waits };
-        (run.counts.cpu_samples, run.counts.wait_samples, run.counts.sampled_cpu_us) =
-            (running, waits, cpu_us);
-        run.duration_us = profile.threads.iter().map(|thread| thread.end_us).max().unwrap_or(0);
-        (run.cpu_us, run.wall, run.imported_from) = (cpu_us, waits > 0, Some(format.to_owned()));
-        run.rate_hz =
-            if run.rate_hz > 0 { run.rate_hz } else { run.achieved_rate_hz().round().max(1.0) as u32 };
+        fill_in_run(&mut profile, is_summed);
+        profile.run.imported_from = Some(format.to_owned());
         Ok(profile)
+    }
+
+    /// Marks the waits among the threads' `samples`, and files them under CPU time or elapsed time.
+    fn classify_thread_time(&mut self) {
+        let mut measure = Measure::CpuTime;
+        for sample in self.threads.values_mut().flat_map(|thread| &mut thread.samples) {
+            if self.profile.leaf(sample.stack).category == Category::Waiting {
+                (sample.state, measure) = (ThreadState::Blocked(Wait::Other), Measure::ElapsedTime);
+            }
+        }
+        for thread in self.threads.values_mut().filter(|thread| !thread.samples.is_empty()) {
+            thread.measured.insert(measure.clone(), std::mem::take(&mut thread.samples));
+        }
     }
 }
 
-fn finished(DraftThread { process, name, mut samples, markers }: DraftThread, origin: f64) -> Result<Thread> {
+fn check_weights<'a>(measure: &Measure, samples: impl Iterator<Item = &'a DraftSample>) -> Result<()> {
+    let mut total = 0.0;
+    for &DraftSample { weight, .. } in samples {
+        if weight < 0.0 {
+            bail!(
+                "it has a negative weight, {weight}, as a difference of two profiles does. Give the two profiles to `skink diff`"
+            );
+        }
+        total += weight;
+    }
+    if !(0.0..MAX_VALUE).contains(&total) {
+        let limit = if measure.unit() == Unit::Microseconds { "30 years" } else { "1e15" };
+        return Err(damaged(format!("its weights are not numbers, or add up to more than {limit}")));
+    }
+    Ok(())
+}
+
+/// Derives the run's totals from the samples of thread time. Without any, it has no CPU time and no rate.
+fn fill_in_run(profile: &mut Profile, is_summed: bool) {
+    let samples_of = |measure: Measure| {
+        let lists = profile.threads.iter().filter_map(|thread| {
+            if measure == profile.measure {
+                Some(&thread.samples)
+            } else {
+                thread.other_samples.get(&measure)
+            }
+        });
+        Vec::from_iter(lists.flatten())
+    };
+    let (cpu, elapsed) = (samples_of(Measure::CpuTime), samples_of(Measure::ElapsedTime));
+    let timed = if cpu.is_empty() { &elapsed } else { &cpu };
+    let running = || timed.iter().filter(|sample| sample.is_running());
+    let cpu_us: u64 = running().map(|sample| sample.weight).sum();
+    let lightest_us = timed.iter().map(|sample| sample.weight).filter(|&us| us > 0).min();
+    let interval_us = 1_000_000u64
+        .checked_div(profile.run.rate_hz.into())
+        .unwrap_or(lightest_us.unwrap_or(1).min(USUAL_INTERVAL_US))
+        .max(1);
+    // `skink diff` estimates the sampling noise from this count.
+    let cpu_samples = if is_summed { cpu_us.div_ceil(interval_us) } else { running().count() as u64 };
+    let wait_samples = elapsed.iter().filter(|sample| !sample.is_running()).count() as u64;
+    let (has_thread_time, wall) = (!timed.is_empty(), !elapsed.is_empty());
+
+    let run = &mut profile.run;
+    (run.counts.cpu_samples, run.counts.wait_samples) = (cpu_samples, wait_samples);
+    (run.cpu_us, run.counts.sampled_cpu_us, run.wall) = (cpu_us, cpu_us, wall);
+    run.duration_us = profile.threads.iter().map(|thread| thread.end_us).max().unwrap_or(0);
+    if !has_thread_time {
+        run.rate_hz = 0;
+    } else if run.rate_hz == 0 {
+        run.rate_hz = run.achieved_rate_hz().round().max(1.0) as u32;
+    }
+}
+
+/// Sorts a thread's samples and markers, makes their times relative to `origin`, and rounds them.
+fn finish_thread(thread: DraftThread, shown: &Measure, origin: f64) -> Result<Thread> {
+    let DraftThread { process, name, measured, markers, .. } = thread;
     let since_origin = |time: f64| match time - origin {
-        since if since < MAX_US => Ok(since.round() as u64),
+        since if since < MAX_VALUE => Ok(since.round() as u64),
         _ => Err(damaged(format!("{time} µs is not a possible time"))),
     };
-    samples.sort_by(|one, other| one.time.total_cmp(&other.time));
-    // What is rounded off one weight goes to the next, so that the total stays.
-    let mut owed = 0.0;
-    let sample = |DraftSample { time, weight, stack }| {
-        let rounded = f64::round(weight + owed).max(0.0);
-        owed += weight - rounded;
-        Ok(Sample::new(since_origin(time)?, rounded as u64, stack))
-    };
-    let samples: Vec<_> = samples.into_iter().map(sample).collect::<Result<_>>()?;
+    let (mut other_samples, mut start_us, mut end_us) = (BTreeMap::new(), u64::MAX, 0);
+    for (measure, mut samples) in measured {
+        samples.sort_by(|one, other| one.time.total_cmp(&other.time));
+        // Each rounding error is carried to the next weight, so that the total is kept.
+        let mut carry = 0.0;
+        let sample = |DraftSample { time, weight, stack, state, context }| {
+            let rounded = f64::round(weight + carry).max(0.0);
+            carry += weight - rounded;
+            Ok(Sample { time_us: since_origin(time)?, weight: rounded as u64, stack, state, context })
+        };
+        let samples: Vec<_> = samples.into_iter().map(sample).collect::<Result<_>>()?;
+        if let Some((first, last)) = samples.first().zip(samples.last()) {
+            start_us = start_us.min(first.time_us);
+            end_us = end_us.max(last.time_us + if measure.is_thread_time() { last.weight } else { 0 });
+            other_samples.insert(measure, samples);
+        }
+    }
     let marker = |(marker, start, end): (Marker, f64, Option<f64>)| {
         let end_us = end.map(|end| since_origin(end.max(start))).transpose()?;
         Ok(Marker { start_us: since_origin(start)?, end_us, ..marker })
     };
     let mut markers: Vec<_> = markers.into_iter().map(marker).collect::<Result<_>>()?;
     markers.sort_by_key(|marker| marker.start_us);
-    let start_us = samples.first().map_or(0, |first| first.time_us);
-    let end_us = samples.last().map_or(0, |last| last.time_us + last.weight);
-    Ok(Thread { process, name, start_us, end_us, samples, markers, ..Thread::default() })
+    let (samples, start_us) = (other_samples.remove(shown).unwrap_or_default(), start_us.min(end_us));
+    Ok(Thread { process, name, start_us, end_us, samples, other_samples, markers, ..Thread::default() })
 }

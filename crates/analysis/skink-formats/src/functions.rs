@@ -48,9 +48,10 @@ pub fn frame(function: Function, profile: &mut Profile) -> Frame {
 
 fn guest_category(file: &str) -> Option<Category> {
     let ending = file.rsplit_once('.').map_or("", |(_, ending)| ending);
-    match JAVASCRIPT.contains(&ending) || file.starts_with("node:") {
-        true => Some(Category::JavaScript),
-        false => OTHER_GUESTS.contains(&ending).then_some(Category::Jit),
+    if JAVASCRIPT.contains(&ending) || file.starts_with("node:") {
+        Some(Category::JavaScript)
+    } else {
+        OTHER_GUESTS.contains(&ending).then_some(Category::Jit)
     }
 }
 

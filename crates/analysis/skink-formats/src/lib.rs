@@ -7,20 +7,25 @@
 pub mod chrome_trace;
 pub mod collapsed;
 pub mod cpuprofile;
+mod damage;
 mod draft;
 mod firefox;
 mod functions;
+mod json;
 mod paths;
 mod perf_script;
 pub mod pprof;
+mod time_only;
 
 use std::io::Read;
 
-use anyhow::{Result, anyhow, bail};
+use anyhow::{Result, bail};
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::IgnoredAny;
 use skink_profile::Profile;
 use skink_profile::input::{Input, ReadError};
+
+use crate::json::parse;
 
 const UNKNOWN_FORMAT: &str = "it is not a profile. Skink reads its own, the Firefox Profiler's, .cpuprofile, \
                               Chrome's traces, pprof, collapsed stacks and what `perf script` prints";
@@ -86,28 +91,4 @@ fn read_json(json: &str) -> Result<Profile> {
         Keys { trace_events: Some(_), .. } => chrome_trace::read_object(json),
         _ => bail!(UNKNOWN_FORMAT),
     }
-}
-
-fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
-    Ok(serde_json::from_str(json).map_err(|error| ReadError::of_json(&error, json))?)
-}
-
-fn damaged(cause: impl Into<String>) -> anyhow::Error {
-    anyhow!(ReadError::Damaged(cause.into()))
-}
-
-fn row<'a, T>(table: &'a [T], index: usize, name: &str) -> Result<&'a T> {
-    table.get(index).ok_or_else(|| damaged(format!("{name} has no row {index}")))
-}
-
-/// Whole numbers have no `.0`, since some readers insist on integers.
-fn write_json(out: &mut dyn std::io::Write, value: &impl serde::Serialize) -> std::io::Result<()> {
-    struct Plain;
-    impl serde_json::ser::Formatter for Plain {
-        fn write_f64<W: ?Sized + std::io::Write>(&mut self, out: &mut W, number: f64) -> std::io::Result<()> {
-            write!(out, "{number}")
-        }
-    }
-    value.serialize(&mut serde_json::Serializer::with_formatter(&mut *out, Plain))?;
-    writeln!(out)
 }

@@ -132,7 +132,7 @@ pub fn read(text: &str) -> Result<Profile> {
         if thread.name != command {
             (thread.name, thread.process) = (command.to_owned(), command.to_owned());
         }
-        thread.samples.push(DraftSample { time, weight: period.unwrap_or(1.0) * scale, stack });
+        thread.samples.push(DraftSample::new(time, period.unwrap_or(1.0) * scale, stack));
     }
     draft.finish("perf script")
 }

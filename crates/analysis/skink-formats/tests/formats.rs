@@ -389,9 +389,24 @@ fn a_damaged_file_is_refused_or_can_be_exported() {
         let damage = ["0", "1", "7", "-1", "4294967296", "1e308", "null", "\n", "\u{7f}"];
         bytes.splice(index..=index, damage[random.usize(..damage.len())].bytes());
         match read(&bytes) {
+            Ok(profile) if !profile.measure.is_thread_time() => {
+                assert!(!written(pprof::write, &profile).is_empty())
+            }
             Ok(profile) => assert!(!written(WRITERS[random.usize(..4)].1, &profile).is_empty()),
             Err(_) => refused += 1,
         }
     }
     assert!((300..1400).contains(&refused), "{refused}");
+}
+
+#[test]
+fn json_that_is_not_unicode_is_refused() {
+    assert_refused(read(b"{\"a\": \"\xff\"}"), "byte 7 is not UTF-8");
+    assert_refused(read(b"{\"a\": \"\xc3"), "cut short");
+    let utf16 = |units: &[u16]| {
+        Vec::from_iter("\u{feff}{\"".encode_utf16().chain(units.iter().copied()).flat_map(u16::to_be_bytes))
+    };
+    assert_refused(read(utf16(&[0xd800, 0x22])), "not valid UTF-16");
+    assert_refused(read(utf16(&[0xd800])), "cut short");
+    assert_weights(&read(b"caf\xe9 1\n").unwrap(), &[("caf\u{fffd}", 1)]);
 }

@@ -10,9 +10,10 @@ use skink_profile::{Category, Frame, Id, Marker, MarkerKind, Profile, Stack};
 
 use super::MARKER;
 use crate::cpuprofile::{self, CpuProfile};
+use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
 use crate::functions::{frame, in_library, placed};
-use crate::{damaged, parse};
+use crate::json::parse;
 
 /// Rounding may leave a callee this far outside its caller.
 const SLACK_US: f64 = 1e-3;
@@ -125,7 +126,9 @@ fn slices(events: &[Event]) -> IndexMap<(u32, u32), Vec<(&Event, f64)>> {
         match &*event.ph {
             "E" => open.pop().into_iter().for_each(|index| slices[index].1 = event.ts),
             phase => {
-                open.extend((phase == "B").then_some(slices.len()));
+                if phase == "B" {
+                    open.push(slices.len());
+                }
                 slices.push((event, if phase == "B" { last } else { event.ts + event.dur.max(0.0) }));
             }
         }
@@ -140,7 +143,9 @@ fn add_slices((pid, tid): (u32, u32), mut slices: Vec<(&Event, f64)>, draft: &mu
     let mut run_until = |time: f64, open: &mut Vec<(Id<Stack>, f64)>| {
         while let Some(&(stack, end)) = open.last() {
             let weight = end.min(time) - now;
-            samples.extend((weight > 0.0).then_some(DraftSample { time: now, weight, stack }));
+            if weight > 0.0 {
+                samples.push(DraftSample::new(now, weight, stack));
+            }
             now = now.max(end.min(time));
             if open.pop_if(|_| end <= time + SLACK_US).is_none() {
                 break;

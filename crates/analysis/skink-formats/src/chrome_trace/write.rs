@@ -5,6 +5,7 @@ use skink_profile::{Category, Id, Profile, Thread};
 
 use super::MARKER;
 use crate::paths::{Path, Paths};
+use crate::time_only::require_thread_time;
 
 /// A gap of up to this many sampling intervals is jitter, and does not end the calls around it.
 const JITTER_INTERVALS: u64 = 2;
@@ -16,6 +17,7 @@ struct Events<'a> {
 
 /// Samples become slices: one for as long as a function stays on the stack.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    require_thread_time(profile, "chrome-trace")?;
     write!(out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
     let (mut events, paths) = (Events { out, separator: "\n" }, Paths::of(profile));
     let about = Vec::from_iter(profile.functions.values().map(|function| {

@@ -3,9 +3,10 @@ use rustc_hash::FxHashMap;
 use skink_profile::{Category, Frame, Id, Profile, Stack};
 
 use super::{CallFrame, CpuProfile, Node, ROOT};
+use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
 use crate::functions::{frame, placed, script_function};
-use crate::{damaged, parse};
+use crate::json::parse;
 
 const NOTES: [(&str, Category); 4] = [
     (ROOT, Category::Other),
@@ -44,7 +45,7 @@ pub fn add(file: &CpuProfile, (pid, tid): (u32, u32), draft: &mut Draft) -> Resu
         let stack = *stacks
             .get(id)
             .ok_or_else(|| damaged(format!("a sample is of node {id}, which it does not have")))?;
-        samples.push(DraftSample { time, weight: 0.0, stack });
+        samples.push(DraftSample::new(time, 0.0, stack));
     }
     // V8 writes some samples late, with a negative delta.
     samples.sort_by(|one, other| one.time.total_cmp(&other.time));

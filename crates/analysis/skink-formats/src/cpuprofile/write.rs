@@ -5,9 +5,11 @@ use skink_profile::{Function, Profile, Table};
 
 use super::{CallFrame, CpuProfile, Node, ROOT};
 use crate::paths::Paths;
+use crate::time_only::require_thread_time;
 
 /// The format has one thread, so each one's samples follow the last one's, without gaps.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    require_thread_time(profile, "cpuprofile")?;
     let (paths, mut scripts) = (Paths::of(profile), Table::default());
     let mut call_frame = |function: &Function| CallFrame {
         function_name: function.name.clone(),
@@ -43,5 +45,5 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     // One more ends the last, for readers that go by the deltas alone.
     file.samples.push(file.samples.last().copied().unwrap_or(1));
     file.end_time = profile.total_weight() as f64;
-    crate::write_json(out, &file)
+    crate::json::write_json(out, &file)
 }

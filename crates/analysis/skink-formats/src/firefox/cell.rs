@@ -5,7 +5,7 @@ use std::fmt;
 use anyhow::Result;
 use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 
-use crate::damaged;
+use crate::damage::damaged;
 
 /// A number, or a truth value as 0 or 1. Anything else is NaN, which takes no more room.
 #[derive(Clone, Copy)]
@@ -46,7 +46,7 @@ impl Column {
 
     /// The row of `table` that a cell names, if it names one.
     pub fn find<'a, T>(&self, row: usize, table: &'a [T], name: &str) -> Result<Option<&'a T>> {
-        self.at(row).index().map(|index| crate::row(table, index, name)).transpose()
+        self.at(row).index().map(|index| crate::damage::row(table, index, name)).transpose()
     }
 
     pub fn require<'a, T>(&self, row: usize, table: &'a [T], name: &str) -> Result<&'a T> {

@@ -4,9 +4,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use skink_profile::{Category, Frame, FunctionKind, Id, Stack, Tier};
 
-use super::Meta;
 use super::cell::Column;
-use crate::damaged;
+use super::meta::Meta;
+use crate::damage::damaged;
 use crate::draft::Draft;
 
 /// Firefox's and samply's names for Skink's categories. Others become the profile's own.

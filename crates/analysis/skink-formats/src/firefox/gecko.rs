@@ -7,14 +7,15 @@ use serde::Deserialize;
 use serde_json::Value;
 use skink_profile::{Frame, Profile};
 
-use super::Meta;
 use super::cell::{Cell, Column};
 use super::frames::{self, FrameTable, StackTable};
 use super::markers::{MarkerTable, markers};
+use super::meta::Meta;
 use super::threads::{self, SampleTable, Thread};
+use crate::damage::damaged;
 use crate::draft::Draft;
 use crate::functions::{frame, in_library, placed, script_function, split_brackets, split_place};
-use crate::{damaged, parse};
+use crate::json::parse;
 
 /// Before this version, libraries and child processes were JSON inside strings.
 const FIRST_WITHOUT_NESTED_TEXT: u32 = 5;

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use serde_json::Value;
 use skink_profile::{Category, Marker};
 
-use super::Meta;
 use super::cell::Column;
 use super::frames::category;
+use super::meta::Meta;
 use crate::draft::Draft;
 
 const INTERVAL: usize = 1;
@@ -54,7 +54,9 @@ pub fn markers(
             markers[index].2 = Some(time);
             continue;
         }
-        open.entry(name).or_default().extend((phase == START).then_some(markers.len()));
+        if phase == START {
+            open.entry(name).or_default().push(markers.len());
+        }
         let by_name = (name.starts_with("GC") || name.ends_with("GC")).then_some(Category::GarbageCollection);
         let own = by_name.or_else(|| category(table.category.at(row).index(), meta, draft));
         markers.push((

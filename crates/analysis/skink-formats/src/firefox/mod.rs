@@ -5,6 +5,7 @@ mod cell;
 mod frames;
 mod gecko;
 mod markers;
+mod meta;
 mod processed;
 mod threads;
 
@@ -12,30 +13,12 @@ use anyhow::{Result, ensure};
 use serde::Deserialize;
 use skink_profile::Profile;
 
+use self::meta::Meta;
 use crate::draft::Draft;
-use crate::parse;
+use crate::json::parse;
 
 const NEWEST_GECKO: u32 = 36;
 const NEWEST_PROCESSED: u32 = 75;
-
-#[derive(Default, Deserialize)]
-#[serde(rename_all = "camelCase", default)]
-struct Meta {
-    version: u32,
-    preprocessed_profile_version: Option<u32>,
-    /// Both in milliseconds.
-    interval: Option<f64>,
-    start_time: Option<f64>,
-    product: String,
-    categories: Option<Vec<MetaCategory>>,
-}
-
-#[derive(Clone, Default, Deserialize)]
-#[serde(default)]
-struct MetaCategory {
-    name: String,
-    subcategories: Vec<String>,
-}
 
 pub fn read(json: &str) -> Result<Profile> {
     #[derive(Deserialize)]

@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::Value;
 use skink_profile::{Function, FunctionKind, Id, Stack};
 
-use super::Meta;
 use super::cell::Column;
 use super::frames::{self, FrameTable, HAS_LIBRARY, StackTable, may_have};
 use super::markers::{MarkerTable, markers};
+use super::meta::Meta;
 use super::threads::{self, SampleTable, Thread};
+use crate::damage::{damaged, row};
 use crate::draft::Draft;
 use crate::functions::{frame, in_library, script_function};
-use crate::{damaged, row};
 
 /// The bits of a function's `flags`, from version 75 on.
 const IS_JS: usize = 1;

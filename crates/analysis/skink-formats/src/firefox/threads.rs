@@ -3,14 +3,12 @@
 use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
-use skink_profile::{Category, Id, Marker, Stack};
+use skink_profile::{Category, Id, Marker, Measure, Stack, Unit};
 
-use super::Meta;
 use super::cell::Column;
-use crate::damaged;
+use super::meta::Meta;
+use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
-
-const BYTES_WARNING: &str = "Its weights are bytes. A weight of 1 is shown as 1 µs.";
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -46,11 +44,9 @@ pub fn add(
         Some("bytes") => 1.0,
         _ => 1000.0 * meta.interval.unwrap_or(1.0),
     };
-    if table.weight_type.as_deref() == Some("bytes") && draft.profile.run.warnings.is_empty() {
-        draft.warn(BYTES_WARNING);
-    }
+    let is_bytes = table.weight_type.as_deref() == Some("bytes");
     let microseconds = |time: f64| 1000.0 * (time + thread.offset);
-    let has_cpu_times = table.cpu.0.iter().any(|cell| cell.is_true());
+    let has_cpu_times = !is_bytes && table.cpu.0.iter().any(|cell| cell.is_true());
     let (mut samples, mut time) = (Vec::with_capacity(table.stack.len()), 0.0);
     for row in 0..table.stack.len() {
         let next =
@@ -62,7 +58,7 @@ pub fn add(
             stack = draft.with_category(stack, Category::Waiting)?;
         }
         let weight = table.weight.at(row).number().unwrap_or(1.0) * scale;
-        samples.push(DraftSample { time: microseconds(time), weight, stack });
+        samples.push(DraftSample::new(microseconds(time), weight, stack));
     }
 
     // Ids may be missing, be any text, or recur with a suffix.
@@ -71,7 +67,12 @@ pub fn add(
     let (pid, tid) = (number(thread.pid).unwrap_or(0) as u32, number(thread.tid).map(|tid| tid as u32));
     let own = draft.new_thread(pid, tid);
     (own.name, own.process) = (thread.name.to_owned(), thread.process.unwrap_or(&meta.product).to_owned());
-    own.samples = samples;
+    if is_bytes {
+        // The format does not say whether the bytes were allocated or are live.
+        own.measured.insert(Measure::Other { name: "memory".to_owned(), unit: Unit::Bytes }, samples);
+    } else {
+        own.samples = samples;
+    }
     own.markers.extend(
         thread
             .markers

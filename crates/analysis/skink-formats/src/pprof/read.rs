@@ -1,19 +1,20 @@
-use std::borrow::Cow;
+//! Imports pprof, with every sample type as a measure.
 
-use anyhow::{Result, bail, ensure};
+use std::collections::hash_map::Entry;
+
+use anyhow::{Result, ensure};
 use prost::Message;
 use prost::encoding::{WireType, decode_key, decode_varint};
 use rustc_hash::FxHashMap;
-use skink_profile::{Frame, Profile};
+use skink_profile::{Frame, Measure, Profile, ThreadState};
 
-use super::{CATEGORY_LABEL, File, Location, PID_LABEL, Sample, THREAD_LABEL, TID_LABEL, ValueType};
-use crate::draft::Draft;
+use super::labels::Labels;
+use super::measures::{self, Column};
+use super::proto::{File, Location};
+use crate::damage::{damaged, row};
+use crate::draft::{Draft, DraftSample};
 use crate::functions::{frame, in_library, placed};
-use crate::{damaged, row};
 
-/// Each with its microseconds.
-const TIME_UNITS: [(&str, f64); 4] =
-    [("nanoseconds", 1e-3), ("microseconds", 1.0), ("milliseconds", 1e3), ("seconds", 1e6)];
 const LAST_FIELD: u32 = 15;
 /// In all samples together. A small file can ask for any number, by naming long locations many times.
 const MAX_FRAMES: usize = 200_000_000;
@@ -44,7 +45,8 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
     })?;
     let mut draft = Draft::default();
     draft.is_summed = true;
-    let (column, scale) = file.weights(&mut draft)?;
+    draft.warn("pprof has no timestamps, so the order of the samples means nothing.");
+    let columns = usable_columns(&file, &mut draft)?;
     let locations = file.frames(&mut draft)?;
     let location = |id: &u64| locations.get(id).ok_or_else(|| damaged(format!("it has no location {id}")));
     let frames = file.samples.iter().flat_map(|sample| &sample.locations).map(|id| Ok(location(id)?.len()));
@@ -52,60 +54,61 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
         frames.sum::<Result<usize>>()? <= MAX_FRAMES,
         "its samples have more than {MAX_FRAMES} frames, which is the limit"
     );
+    let (mut known_labels, mut label_bytes, mut has_waits) = (FxHashMap::default(), 0, false);
     for sample in &file.samples {
+        let labels = match known_labels.entry(&sample.labels) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => {
+                let labels = Labels::read(&sample.labels, &file, &mut draft.profile, &mut label_bytes)?;
+                draft.thread(labels.pid, labels.tid).name.clone_from(&labels.thread_name);
+                new.insert(labels)
+            }
+        };
+        has_waits |= labels.state != ThreadState::Running;
         let mut stack = draft.stack(sample.locations.iter().rev().flat_map(|id| &locations[id]).copied())?;
-        if let Some(category) =
-            file.label(sample, CATEGORY_LABEL).and_then(|name| draft.profile.categories.add(&name))
-        {
+        if let Some(category) = labels.category {
             stack = draft.with_category(stack, category)?;
         }
-        let [pid, tid] =
-            [PID_LABEL, TID_LABEL].map(|key| file.label(sample, key).and_then(|id| id.parse().ok()));
-        let thread = draft.thread(pid.unwrap_or(0), tid.unwrap_or(0));
-        thread.name = tid.and(file.label(sample, THREAD_LABEL)).unwrap_or_default().into_owned();
-        thread.append(*row(&sample.values, column, "a sample's list of values")? as f64 * scale, stack);
+        let thread = draft.thread(labels.pid, labels.tid);
+        for Column { index, measure, scale } in &columns {
+            let weight = *row(&sample.values, *index, "a sample's list of values")? as f64 * scale;
+            // Among several sample types, a 0 means that the sample belongs to the others.
+            if weight != 0.0 || columns.len() == 1 {
+                let state = if *measure == Measure::CpuTime { ThreadState::Running } else { labels.state };
+                let sample =
+                    DraftSample { state, context: labels.context, ..DraftSample::new(0.0, weight, stack) };
+                thread.append_measured(measure, sample);
+            }
+        }
     }
-    draft.profile.run.started_unix_ms = (file.time_nanos / 1_000_000).max(0) as u64;
+    let has = |measure: Measure| columns.iter().any(|column| column.measure == measure);
+    if has(Measure::ElapsedTime) && !has(Measure::CpuTime) && !has_waits {
+        draft
+            .warn("The file marks no sample as waiting, so all of its elapsed time also counts as CPU time.");
+    }
+    draft.measure = columns.into_iter().next().map(|column| column.measure);
+    let run = &mut draft.profile.run;
+    run.rate_hz = measures::period(&file).map_or(0, |(_, period_us)| (1e6 / period_us).round() as u32);
+    run.started_unix_ms = (file.time_nanos / 1_000_000).max(0) as u64;
     draft.finish("pprof")
 }
 
+/// Leaves out each further measure that has a negative value, as live memory has in a profile of an interval.
+fn usable_columns(file: &File, draft: &mut Draft) -> Result<Vec<Column>> {
+    let mut columns = measures::columns(file)?;
+    let has_negatives = |column: &mut Column| {
+        file.samples.iter().any(|sample| sample.values.get(column.index).is_some_and(|&value| value < 0))
+    };
+    for column in columns.extract_if(1.., has_negatives) {
+        draft.warn(format!(
+            "The measure \"{}\" was left out, because it has negative values.",
+            column.measure.name()
+        ));
+    }
+    Ok(columns)
+}
+
 impl File {
-    fn text(&self, index: u64) -> Result<Cow<'_, str>> {
-        Ok(String::from_utf8_lossy(row(&self.strings, index as usize, "the string table")?))
-    }
-
-    fn label(&self, sample: &Sample, key: &str) -> Option<Cow<'_, str>> {
-        let label = sample.labels.iter().find(|label| self.text(label.key).is_ok_and(|own| own == key))?;
-        self.text(label.text).ok().filter(|text| !text.is_empty())
-    }
-
-    /// Which of a sample's values is its weight, and the microseconds in 1 of it.
-    fn weights(&self, draft: &mut Draft) -> Result<(usize, f64)> {
-        let microseconds = |kind: &ValueType| {
-            let unit = self.text(kind.unit).ok()?;
-            TIME_UNITS.iter().find(|(name, _)| *name == unit).map(|&(_, us)| us)
-        };
-        let types = &self.sample_types;
-        let is_default =
-            |kind: &ValueType| self.default_sample_type != 0 && kind.name == self.default_sample_type;
-        let chosen =
-            types.iter().rposition(|kind| microseconds(kind).is_some()).or(types.iter().position(is_default));
-        let Some(column) = chosen.or(types.len().checked_sub(1)) else {
-            bail!("it is pprof without sample types")
-        };
-        let (name, unit) = (self.text(types[column].name)?, self.text(types[column].unit)?);
-        let period = self.period_type.as_ref().and_then(microseconds).map(|us| us * self.period as f64);
-        let period = period.filter(|&us| us > 0.0);
-        draft.profile.run.rate_hz = period.map_or(0, |us| (1e6 / us).round() as u32);
-        draft.warn("pprof has no times, so the order of the samples means nothing.");
-        let scale =
-            microseconds(&types[column]).or(period.filter(|_| unit == "count")).unwrap_or_else(|| {
-                draft.warn(format!("Its weights are {name}, in {unit}. A weight of 1 is shown as 1 µs."));
-                1.0
-            });
-        Ok((column, scale))
-    }
-
     /// By location, the outermost first.
     fn frames(&self, draft: &mut Draft) -> Result<FxHashMap<u64, Vec<Frame>>> {
         let functions = FxHashMap::from_iter(self.functions.iter().map(|function| (function.id, function)));

@@ -2,15 +2,13 @@ use std::io::{self, Write};
 
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use prost::Message;
 use rustc_hash::FxBuildHasher;
 use skink_profile::{Frame, Id, Profile, Table};
 
-use super::{
-    CATEGORY_LABEL, File, Function, Label, Line, Location, Mapping, PID_LABEL, Sample, THREAD_LABEL,
-    TID_LABEL, ValueType,
-};
+use super::proto::{File, Function, Label, Line, Location, Mapping, Sample, ValueType};
+use super::{labels, measures};
 
 /// A machine frame and what was inlined into it, the innermost first.
 type Lines = Vec<(Id<skink_profile::Function>, Option<u32>)>;
@@ -20,42 +18,75 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut strings = Table::default();
     let mut text = |text: &str| strings.add(text.to_owned()).index() as u64;
     text("");
-    let time =
-        ValueType { name: text(if profile.run.wall { "wall" } else { "cpu" }), unit: text("nanoseconds") };
     let nanoseconds = |us: u64| (us as i64).saturating_mul(1000);
     let mut file = File {
-        sample_types: vec![ValueType { name: text("samples"), unit: text("count") }, time],
         time_nanos: nanoseconds(profile.run.started_unix_ms.saturating_mul(1000)),
         duration_nanos: nanoseconds(profile.run.duration_us),
-        period_type: Some(time),
-        period: 1_000_000_000 / i64::from(profile.run.rate_hz.max(1)),
         ..File::default()
     };
 
+    // The profile's own measure comes last, which is the default for tools that ignore `default_sample_type`.
+    let others = profile.threads.iter().flat_map(|thread| thread.other_samples.keys());
+    let columns = IndexSet::<_>::from_iter(others.chain([&profile.measure]));
+    // By convention, a count of samples comes first beside a time.
+    let has_count = profile.measure.is_thread_time();
+    if has_count {
+        file.sample_types.push(ValueType { name: text("samples"), unit: text("count") });
+    }
+    for &measure in &columns {
+        let (name, unit, _) = measures::sample_type(measure);
+        let value_type = ValueType { name: text(name), unit: text(unit) };
+        file.sample_types.push(value_type);
+        if measure.is_thread_time() {
+            file.period_type = Some(value_type);
+            file.period = 1_000_000_000 / i64::from(profile.run.rate_hz.max(1));
+        }
+        if *measure == profile.measure && columns.len() > 1 {
+            file.default_sample_type = value_type.name;
+        }
+    }
+
     let mut locations = Table::<Lines>::default();
     for thread in &profile.threads {
-        let mut sums = IndexMap::<_, [u64; 2], FxBuildHasher>::default();
-        for sample in &thread.samples {
-            let [count, us] = sums.entry(sample.stack).or_default();
-            (*count, *us) = (*count + 1, *us + sample.weight);
+        let mut sums = IndexMap::<_, Vec<i64>, FxBuildHasher>::default();
+        for (&measure, column) in columns.iter().zip(usize::from(has_count)..) {
+            let is_own = *measure == profile.measure;
+            let samples = if is_own { Some(&thread.samples) } else { thread.other_samples.get(measure) };
+            let (_, _, factor) = measures::sample_type(measure);
+            for sample in samples.into_iter().flatten() {
+                let key = (sample.stack, sample.state, sample.context);
+                let values = sums.entry(key).or_insert_with(|| vec![0; file.sample_types.len()]);
+                values[column] = values[column].saturating_add((sample.weight as i64).saturating_mul(factor));
+                if has_count && is_own {
+                    values[0] += 1;
+                }
+            }
         }
-        let about = [
-            (THREAD_LABEL, &thread.name),
-            (PID_LABEL, &thread.pid.to_string()),
-            (TID_LABEL, &thread.tid.to_string()),
-        ];
-        let about = about.map(|(key, value)| (text(key), text(value)));
-        for (stack, [count, us]) in sums {
+        let (pid, tid) = (thread.pid.to_string(), thread.tid.to_string());
+        for ((stack, state, context), values) in sums {
             let frames = Vec::from_iter(profile.frames_of(stack));
             let location = |own: &[&Frame]| {
                 locations.add(own.iter().map(|frame| (frame.function, frame.line)).collect()).index() as u64
                     + 1
             };
-            let category = (text(CATEGORY_LABEL), text(profile.categories.name(frames[0].category)));
+            let mut label =
+                |key: &str, value: &str| Label { key: text(key), text: text(value), ..Label::default() };
+            let mut sample_labels = vec![
+                label(labels::THREAD, &thread.name),
+                label(labels::PID, &pid),
+                label(labels::TID, &tid),
+                label(labels::CATEGORY, profile.categories.name(frames[0].category)),
+            ];
+            if let Some(name) = labels::state_name(state) {
+                sample_labels.push(label(labels::STATE, name));
+            }
+            for (key, value) in context.into_iter().flat_map(|context| &profile.contexts[context].0) {
+                sample_labels.push(label(&labels::tag_key(key), value));
+            }
             file.samples.push(Sample {
                 locations: frames.split_inclusive(|frame| frame.inlining.is_none()).map(location).collect(),
-                values: vec![count as i64, nanoseconds(us)],
-                labels: about.into_iter().chain([category]).map(|(key, text)| Label { key, text }).collect(),
+                values,
+                labels: sample_labels,
             });
         }
     }

@@ -1,0 +1,103 @@
+//! Maps pprof's sample types to measures, and back.
+
+use anyhow::{Context, Result, ensure};
+use skink_profile::{Measure, Unit};
+
+use super::proto::{File, ValueType};
+
+/// Real profiles have about a dozen sample types at most.
+const MAX_SAMPLE_TYPES: usize = 256;
+/// pprof's units, each with its size in Skink's unit. Any other unit is a count.
+const UNITS: [(&str, Unit, f64); 7] = [
+    ("nanoseconds", Unit::Microseconds, 1e-3),
+    ("microseconds", Unit::Microseconds, 1.0),
+    ("milliseconds", Unit::Microseconds, 1e3),
+    ("seconds", Unit::Microseconds, 1e6),
+    ("bytes", Unit::Bytes, 1.0),
+    ("kilobytes", Unit::Bytes, 1024.0),
+    ("megabytes", Unit::Bytes, 1024.0 * 1024.0),
+];
+
+/// One of the values that each sample has.
+pub struct Column {
+    pub index: usize,
+    pub measure: Measure,
+    /// Multiplying a value by this gives the measure's unit.
+    pub scale: f64,
+}
+
+/// Returns the name and the unit of a measure's sample type, and the factor from a weight to a value.
+pub fn sample_type(measure: &Measure) -> (&str, &'static str, i64) {
+    let name = match measure {
+        Measure::CpuTime => "cpu",
+        Measure::ElapsedTime => "wall",
+        Measure::AllocatedBytes => "alloc_space",
+        Measure::LiveBytes => "inuse_space",
+        Measure::Other { name, .. } => name,
+    };
+    match measure.unit() {
+        Unit::Microseconds => (name, "nanoseconds", 1000),
+        Unit::Bytes => (name, "bytes", 1),
+        Unit::Count => (name, "count", 1),
+    }
+}
+
+/// Returns a sample type's measure and scale. A well-known name counts only with its proper unit.
+fn measure_of(file: &File, value_type: &ValueType) -> Result<(Measure, f64)> {
+    let (name, unit) = (file.text(value_type.name)?, file.text(value_type.unit)?);
+    let (unit, scale) =
+        UNITS.iter().find(|known| known.0 == unit).map_or((Unit::Count, 1.0), |known| (known.1, known.2));
+    let known = [Measure::CpuTime, Measure::ElapsedTime, Measure::AllocatedBytes, Measure::LiveBytes]
+        .into_iter()
+        .find(|known| sample_type(known).0 == name && known.unit() == unit);
+    Ok((known.unwrap_or_else(|| Measure::Other { name: name.into_owned(), unit }), scale))
+}
+
+/// Returns what the sampling period measures, and its length in microseconds. Returns `None` if it is not a time.
+pub fn period(file: &File) -> Option<(Measure, f64)> {
+    let (measure, scale) = measure_of(file, file.period_type.as_ref()?).ok()?;
+    (measure.unit() == Unit::Microseconds && file.period > 0).then_some((measure, scale * file.period as f64))
+}
+
+/// Returns a column for each distinct measure. The first is the one to show by default.
+pub fn columns(file: &File) -> Result<Vec<Column>> {
+    ensure!(
+        file.sample_types.len() <= MAX_SAMPLE_TYPES,
+        "it has more than {MAX_SAMPLE_TYPES} sample types, which is the limit"
+    );
+    let mut columns = Vec::new();
+    for (index, value_type) in file.sample_types.iter().enumerate() {
+        let (measure, scale) = measure_of(file, value_type)?;
+        columns.push(Column { index, measure, scale });
+    }
+
+    // A count of samples adds nothing beside a time. Alone, it gives the time if the period is known.
+    let counts_samples = |column: &Column| {
+        matches!(&column.measure, Measure::Other { name, unit: Unit::Count }
+            if ["samples", "sample", "cpu", "wall"].contains(&name.as_str()))
+    };
+    if columns.iter().any(|column| column.measure.unit() == Unit::Microseconds) {
+        columns.retain(|column| !counts_samples(column));
+    } else if let Some(period) = period(file)
+        && let Some(column) = columns.iter_mut().rfind(|column| counts_samples(column))
+    {
+        (column.measure, column.scale) = period;
+    }
+
+    let is_default = |column: &Column| {
+        file.default_sample_type != 0
+            && file.text(file.sample_types[column.index].name).ok()
+                == file.text(file.default_sample_type).ok()
+    };
+    let shown = (columns.iter().position(is_default))
+        .or_else(|| columns.iter().rposition(|column| column.measure.is_thread_time()))
+        .or(columns.len().checked_sub(1))
+        .context("it is pprof without sample types")?;
+    let mut distinct = vec![columns.remove(shown)];
+    for column in columns {
+        if distinct.iter().all(|earlier| earlier.measure != column.measure) {
+            distinct.push(column);
+        }
+    }
+    Ok(distinct)
+}
