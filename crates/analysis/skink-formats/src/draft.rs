@@ -63,7 +63,7 @@ impl DraftSample {
 }
 
 impl DraftThread {
-    /// Adds a sample for a format without timestamps. It begins where the last one ended.
+    /// Adds a sample for a format without timestamps. It is_start_of_file where the last one ended.
     pub fn append(&mut self, weight: f64, stack: Id<Stack>) {
         self.samples.push(DraftSample::new(end_of(&self.samples), weight, stack));
     }
@@ -87,7 +87,7 @@ impl Draft {
         self.threads.entry((pid, tid, 0)).or_default()
     }
 
-    /// For a format whose ids may be missing or recur. A missing one is made up.
+    /// Adds a thread for a format whose ids may be missing or repeat. A missing id is replaced by a counter.
     pub fn new_thread(&mut self, pid: u32, tid: Option<u32>) -> &mut DraftThread {
         let count = self.threads.len();
         self.threads.entry((pid, tid.unwrap_or(count as u32 + 1), count + 1)).or_default()
@@ -111,7 +111,7 @@ impl Draft {
         Ok(stack)
     }
 
-    /// The root comes first.
+    /// Interns a stack from its frames, root first. An empty stack becomes `[unknown]`.
     pub fn stack(&mut self, frames: impl IntoIterator<Item = Frame>) -> Result<Id<Stack>> {
         match frames.into_iter().try_fold(None, |parent, frame| self.push(parent, frame).map(Some))? {
             Some(stack) => Ok(stack),
@@ -126,7 +126,7 @@ impl Draft {
         self.push(self.profile.stacks[stack].parent, Frame { category, ..*self.profile.leaf(stack) })
     }
 
-    /// For a frame that was inlined into `caller`'s machine code.
+    /// Marks `frame` as inlined into `caller`'s machine code.
     pub fn inlined(&self, frame: Frame, caller: Option<&Frame>) -> Frame {
         let inlining = caller.and_then(|caller| match caller.inlining {
             Some(outer) => skink_profile::Inlining::at(usize::from(outer.depth) + 1, outer.host),

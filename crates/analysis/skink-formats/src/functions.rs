@@ -1,4 +1,4 @@
-//! What other tools' names and places mean.
+//! Turns other tools' function names and source locations into functions and frames.
 
 use percent_encoding::percent_decode_str;
 use skink_profile::{Category, Frame, Function, FunctionKind, Library, Profile, notes};
@@ -7,8 +7,9 @@ pub const ANONYMOUS: &str = "(anonymous)";
 const JAVASCRIPT: [&str; 8] = ["js", "mjs", "cjs", "jsx", "ts", "mts", "cts", "tsx"];
 const OTHER_GUESTS: [&str; 7] = ["py", "rb", "php", "lua", "java", "kt", "wasm"];
 
-/// A function of which a format says no more than this. Its kind goes by its file.
-pub fn placed(name: &str, file: Option<&str>, line: Option<u32>) -> Function {
+/// Makes a function for a format that gives only a name and a location. Its kind is inferred from the file's
+/// extension.
+pub fn inferred_function(name: &str, file: Option<&str>, line: Option<u32>) -> Function {
     let kind = match file.and_then(guest_category) {
         _ if notes::ALL.contains(&name) => FunctionKind::Note,
         Some(_) => FunctionKind::Guest,
@@ -34,7 +35,7 @@ pub fn in_library(function: Function, path: &str, profile: &mut Profile) -> Func
     Function { library: (!path.is_empty()).then(|| profile.libraries.add(library())), ..function }
 }
 
-/// With the category that the function suggests.
+/// Interns the function, and returns a frame whose category is inferred from it.
 pub fn frame(function: Function, profile: &mut Profile) -> Frame {
     let category = match function.kind {
         FunctionKind::Guest => {
@@ -55,20 +56,20 @@ fn guest_category(file: &str) -> Option<Category> {
     }
 }
 
-/// `TEXT:NUMBER`
+/// Parses `TEXT:NUMBER`.
 pub fn split_number(text: &str) -> Option<(&str, u32)> {
     let (text, digits) = text.rsplit_once(':')?;
     Some((text, digits.parse().ok().filter(|_| !digits.starts_with('+'))?))
 }
 
-/// `FILE:LINE`, or `FILE:LINE:COLUMN`.
-pub fn split_place(text: &str) -> Option<(&str, u32, Option<u32>)> {
+/// Parses `FILE:LINE` or `FILE:LINE:COLUMN`.
+pub fn split_location(text: &str) -> Option<(&str, u32, Option<u32>)> {
     let (rest, last) = split_number(text)?;
     Some(split_number(rest).map_or((rest, last, None), |(file, line)| (file, line, Some(last))))
 }
 
-/// `NAME (DETAIL)`, where either may hold balanced brackets of its own.
-pub fn split_brackets(text: &str) -> Option<(&str, &str)> {
+/// Parses `NAME (DETAIL)`, where either part may contain balanced parentheses.
+pub fn split_parentheses(text: &str) -> Option<(&str, &str)> {
     let (inside, mut depth) = (text.strip_suffix(')')?, 1);
     let (start, _) = inside.rmatch_indices(['(', ')']).find(|(_, bracket)| {
         depth += if *bracket == ")" { 1 } else { -1 };

@@ -8,7 +8,7 @@ pub fn parse<T: DeserializeOwned>(json: &str) -> Result<T> {
     Ok(serde_json::from_str(json).map_err(|error| ReadError::of_json(&error, json))?)
 }
 
-/// Whole numbers have no `.0`, since some readers insist on integers.
+/// Writes whole numbers without `.0`, because some readers insist on integers.
 pub fn write_json(out: &mut dyn std::io::Write, value: &impl serde::Serialize) -> std::io::Result<()> {
     struct Plain;
     impl serde_json::ser::Formatter for Plain {

@@ -1,6 +1,12 @@
-//! Reads and writes other profilers' files. `docs/formats.md` says what each keeps.
+//! Imports and exports other profilers' files, so that every Skink command works on them and their tools open Skink's
+//! profiles. `docs/formats.md` says what each format keeps.
 //!
-//! A reader trusts nothing: it checks every index, and builds its profile through a `Draft`, which has the limits.
+//! [`read`] detects the format from the content. A reader treats its file as untrusted: it checks every index, and
+//! builds the profile through a `Draft`, which enforces the size limits. Errors are clauses about the file, such as
+//! "it is cut short", so the caller must put the file's name before them.
+//!
+//! A writer exports weights in the unit of the profile's measure. The `cpuprofile` and `chrome_trace` writers refuse
+//! any measure but thread time.
 
 #![forbid(unsafe_code)]
 
@@ -30,13 +36,13 @@ use crate::json::parse;
 const UNKNOWN_FORMAT: &str = "it is not a profile. Skink reads its own, the Firefox Profiler's, .cpuprofile, \
                               Chrome's traces, pprof, collapsed stacks and what `perf script` prints";
 
-/// Reads any profile, gzipped or not. The format goes by the content.
+/// Reads a profile in any supported format, gzipped or not.
 pub fn read(file: &mut dyn Read) -> Result<Profile> {
     let input = Input::open(file)?;
     let start = input.start_text();
     if input.start().starts_with(b"PERFILE2") {
         bail!("it is a perf.data. Save what `perf script` prints of it, and read that");
-    } else if pprof::begins(input.start()) {
+    } else if pprof::is_start_of_file(input.start()) {
         pprof::read(&input.bytes()?)
     } else if is_json(&start) {
         read_json(&input.text()?)
@@ -46,17 +52,17 @@ pub fn read(file: &mut dyn Read) -> Result<Profile> {
         let text = input.lossy_text()?;
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
         match text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')) {
-            Some(line) if perf_script::begins(line) => perf_script::read(&text),
+            Some(line) if perf_script::is_start_of_file(line) => perf_script::read(&text),
             _ if start.lines().any(perf_script::is_frame) => {
                 bail!("its samples have no times. Add `time` to `perf script -F`")
             }
-            Some(line) if collapsed::begins(line) => collapsed::read(&text),
+            Some(line) if collapsed::is_start_of_file(line) => collapsed::read(&text),
             _ => bail!(UNKNOWN_FORMAT),
         }
     }
 }
 
-/// Collapsed stacks may begin with `[unknown]` or `{closure}`.
+/// Looks at two characters, because collapsed stacks may begin with `[unknown]` or `{closure}`.
 fn is_json(start: &str) -> bool {
     let mut marks = start.chars().filter(|character| !character.is_whitespace());
     matches!(
@@ -86,7 +92,9 @@ fn read_json(json: &str) -> Result<Profile> {
         Keys { meta: Some(_), threads: Some(_), .. } => firefox::read(json),
         Keys { nodes: Some(_), .. } => cpuprofile::read(json),
         Keys { head: Some(_), .. } => {
-            bail!("it is a .cpuprofile of the old form, with `head` in place of `nodes`")
+            bail!(
+                "it is a .cpuprofile of the old form, with `head` in place of `nodes`. Record it again with a current Chrome or Node.js"
+            )
         }
         Keys { trace_events: Some(_), .. } => chrome_trace::read_object(json),
         _ => bail!(UNKNOWN_FORMAT),

@@ -1,4 +1,4 @@
-//! Stacks of functions, for the formats that have no lines and no tiers.
+//! Call paths: stacks reduced to their functions, for the formats that have no lines and no tiers.
 
 use skink_profile::{Function, Id, Profile, Stack, Table};
 
@@ -8,7 +8,7 @@ pub struct Path {
     pub function: Id<Function>,
 }
 
-/// Only of the stacks that samples use, since filters leave others behind.
+/// The call paths of the stacks that samples use. Filters leave unused stacks in a profile, and those are skipped.
 pub struct Paths {
     pub table: Table<Path>,
     by_stack: Vec<Option<Id<Path>>>,
@@ -34,13 +34,13 @@ impl Paths {
     }
 
     /// # Panics
-    /// If no sample uses it.
+    /// Panics if no sample uses the stack.
     pub fn of_stack(&self, stack: Id<Stack>) -> Id<Path> {
         self.by_stack[stack.index()].expect("a sample uses it")
     }
 
-    /// The root comes first.
-    pub fn line_to(&self, path: Id<Path>) -> Vec<Id<Path>> {
+    /// Returns the path's ancestors from the root down, and the path itself last.
+    pub fn ancestry(&self, path: Id<Path>) -> Vec<Id<Path>> {
         let mut line = Vec::from_iter(std::iter::successors(Some(path), |&path| self.table[path].parent));
         line.reverse();
         line

@@ -1,4 +1,5 @@
-//! What `perf script` prints: a heading for each sample, and below it a line for each frame, the leaf first.
+//! Imports the output of `perf script`. Each sample has a heading, and below it a line for each frame, the leaf
+//! first.
 //!
 //! ```text
 //! COMMAND [PID/]TID [[CPU]] SECONDS: [PERIOD] EVENT: [FRAME]
@@ -11,14 +12,16 @@ use skink_profile::analysis::ranked;
 use skink_profile::{Category, Frame, Id, Profile, Stack, Tier};
 
 use crate::draft::{Draft, DraftSample};
-use crate::functions::{frame, in_library, placed, script_function, split_brackets, split_place};
+use crate::functions::{
+    frame, in_library, inferred_function, script_function, split_location, split_parentheses,
+};
 
-/// Their periods are nanoseconds.
+/// The events whose periods are nanoseconds.
 const CLOCKS: [&str; 2] = ["cpu-clock", "task-clock"];
 const V8_PREFIXES: [&str; 5] = ["JS:", "LazyCompile:", "Function:", "Eval:", "Script:"];
 const V8_TIERS: [(char, &str); 4] =
     [('~', "Ignition"), ('^', "Sparkplug"), ('+', "Maglev"), ('*', "TurboFan")];
-/// A hybrid processor has an event of one name for each.
+/// On a hybrid processor, each kind of core has its own event of the same name.
 const CORE_KINDS: [&str; 2] = ["cpu_core/", "cpu_atom/"];
 const MODULES: [&str; 4] = [".ko", ".ko.xz", ".ko.zst", ".ko.gz"];
 const INLINED: &str = "inlined";
@@ -31,11 +34,11 @@ struct Heading<'a> {
     time: f64,
     period: Option<f64>,
     event: &'a str,
-    /// Without a call graph, the leaf.
+    /// The rest of the line, which is the leaf frame if perf recorded no call graph.
     rest: &'a str,
 }
 
-pub fn begins(line: &str) -> bool {
+pub fn is_start_of_file(line: &str) -> bool {
     heading(line).is_some()
 }
 
@@ -78,7 +81,7 @@ fn heading(line: &str) -> Option<Heading<'_>> {
     })
 }
 
-/// What follows the address.
+/// Returns the text after a frame's address, or `None` if the line is not a frame.
 fn symbol_and_library(line: &str) -> Option<&str> {
     let (address, rest) = first_word(line);
     Some(rest.trim()).filter(|rest| !rest.is_empty() && u64::from_str_radix(address, 16).is_ok())
@@ -137,7 +140,8 @@ pub fn read(text: &str) -> Result<Profile> {
     draft.finish("perf script")
 }
 
-/// The microseconds in one unit of a period: the median of what a thread's neighbouring samples suggest.
+/// Estimates the microseconds in one unit of a period, as a median over the gaps between a thread's consecutive
+/// samples.
 fn estimated_scale(samples: &[(Heading, Id<Stack>)]) -> f64 {
     let mut in_order =
         Vec::from_iter(samples.iter().map(|(it, _)| (it.tid, it.time, it.period.unwrap_or(1.0))));
@@ -146,7 +150,7 @@ fn estimated_scale(samples: &[(Heading, Id<Stack>)]) -> f64 {
         in_order.array_windows().filter(|[one, next]| one.0 == next.0 && one.1 < next.1 && next.2 > 0.0);
     let mut scales = Vec::from_iter(neighbours.map(|[one, next]| ((next.1 - one.1) / next.2, next.2)));
     scales.sort_by(|one, other| one.0.total_cmp(&other.0));
-    // Weighted, since perf starts each thread with many tiny periods.
+    // The median is weighted by period, because perf starts each thread with many tiny periods.
     let mut left = scales.iter().map(|(_, period)| period).sum::<f64>() / 2.0;
     let is_past_half = |(_, period): &&(f64, f64)| {
         left -= period;
@@ -162,18 +166,18 @@ fn stack<'a>(
 ) -> Result<Id<Stack>> {
     let mut frames: Vec<Frame> = Vec::with_capacity(lines.len());
     for line in lines.into_iter().rev() {
-        let (symbol, library) = split_brackets(line).unwrap_or((line, ""));
-        let own = *known.entry(line).or_insert_with(|| named(symbol, library, &mut draft.profile));
+        let (symbol, library) = split_parentheses(line).unwrap_or((line, ""));
+        let own = *known.entry(line).or_insert_with(|| parse_frame(symbol, library, &mut draft.profile));
         frames.push(if library == INLINED { draft.inlined(own, frames.last()) } else { own });
     }
     draft.stack(frames)
 }
 
-fn named(symbol: &str, library: &str, profile: &mut Profile) -> Frame {
+fn parse_frame(symbol: &str, library: &str, profile: &mut Profile) -> Frame {
     let has_offset = |(_, offset): &(&str, &str)| u64::from_str_radix(offset, 16).is_ok();
     let name = symbol.rsplit_once("+0x").filter(has_offset).map_or(symbol, |(name, _)| name);
     if let Some(rest) = V8_PREFIXES.iter().find_map(|prefix| name.strip_prefix(prefix))
-        && let Some((text, line, column)) = split_place(rest)
+        && let Some((text, line, column)) = split_location(rest)
     {
         let tier = V8_TIERS.iter().find(|(mark, _)| text.starts_with(*mark));
         let text = text[usize::from(tier.is_some())..].trim_start_matches('\'');
@@ -183,7 +187,7 @@ fn named(symbol: &str, library: &str, profile: &mut Profile) -> Frame {
         return Frame { tier, ..frame(script_function(name, file, Some(line), column), profile) };
     }
     let path = if ["[unknown]", INLINED].contains(&library) { "" } else { library };
-    let own = frame(in_library(placed(name, None, None), path, profile), profile);
+    let own = frame(in_library(inferred_function(name, None, None), path, profile), profile);
     match library {
         _ if library.starts_with("[kernel") || MODULES.iter().any(|ending| library.ends_with(ending)) => {
             Frame { category: Category::System, ..own }

@@ -6,16 +6,16 @@ use skink_stats::compare::{LEAST_ROUNDS, LEAST_VALUES};
 
 const DEFAULT_TIME: Duration = Duration::from_secs(180);
 
-/// For one comparison.
+/// The limits for one comparison.
 #[derive(Clone, Copy, Debug)]
 pub struct Budget {
     pub rounds: usize,
-    /// Without one, there is a default, which leaves a slow benchmark the rounds that an answer needs.
+    /// `None` selects a default, which stretches so that a slow benchmark gets the rounds that a verdict needs.
     pub time: Option<Duration>,
 }
 
 impl Budget {
-    /// From 0 to 1.
+    /// Returns the fraction of the budget that is used, from 0 to 1.
     pub(crate) fn used(&self, rounds: usize, start: Instant) -> f64 {
         let (time, least) = self.time.map_or((DEFAULT_TIME, LEAST_ROUNDS), |time| (time, LEAST_VALUES));
         let by_time = start.elapsed().div_duration_f64(time).min(rounds as f64 / least as f64);

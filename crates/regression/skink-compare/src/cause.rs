@@ -1,4 +1,5 @@
-//! Profiles runs, apart from those that were measured, to say where the time went.
+//! Explains a difference by profiling extra runs. They are separate from the measured runs, so that profiling cannot
+//! bias the verdict.
 
 use std::fs::File;
 use std::time::{Duration, Instant};
@@ -8,29 +9,29 @@ use skink_explain::difference::{Difference, Totals};
 use skink_profile::firefox;
 use skink_stats::{Mode, modes};
 
-use crate::program::Ended;
+use crate::program::FinishedRun;
 use crate::rounds::shuffled;
 use crate::{Budget, Lab, Measured, Metric, Outcome, Program};
 
-const LEAST_PROFILES: usize = 6;
-const MOST_PROFILES: usize = 30;
-/// Of one command, to find its modes.
+const MIN_PROFILES: usize = 6;
+const MAX_PROFILES: usize = 30;
+/// The number of profiled runs of one command that are needed to find its modes.
 const PROFILES_FOR_MODES: usize = 24;
 const DEFAULT_TIME: Duration = Duration::from_secs(90);
 
 pub struct Cause {
-    /// The one that grew most.
+    /// The category of time that grew most.
     pub category: String,
-    /// Whether it did so by more than noise.
+    /// Whether that growth exceeds the noise.
     pub is_clear: bool,
     pub difference: Difference,
 }
 
 pub struct ModesCause {
-    /// Of the profiled runs.
+    /// The measurements of the profiled runs.
     pub measured: Measured,
     pub modes: Vec<Mode>,
-    /// From the best mode to the worst, if there are several.
+    /// The difference from the best mode to the worst. `None` if there is only one mode.
     pub cause: Option<Cause>,
 }
 
@@ -47,7 +48,7 @@ impl Lab<'_> {
             !matches!(self.metric, Metric::Cpu | Metric::Memory) && grew_by_waiting(&outcome.sides);
         let (mut sides, start) = ([Vec::new(), Vec::new()], Instant::now());
         let budget = Budget {
-            rounds: MOST_PROFILES.min(self.budget.rounds),
+            rounds: MAX_PROFILES.min(self.budget.rounds),
             time: self.budget.time.or(Some(DEFAULT_TIME)),
         };
         loop {
@@ -59,8 +60,7 @@ impl Lab<'_> {
                 sides[side].push(self.profile(programs[side], with_waits)?.1);
             }
             let (difference, rounds) = (Difference::between(&sides[0], &sides[1]), sides[0].len());
-            if budget.used(rounds, start) >= 1.0 || (rounds >= LEAST_PROFILES && difference.has_clear_cause())
-            {
+            if budget.used(rounds, start) >= 1.0 || (rounds >= MIN_PROFILES && difference.has_clear_cause()) {
                 return Cause::of(difference).context("no category of time grew in the profiles");
             }
         }
@@ -111,8 +111,8 @@ impl Lab<'_> {
         Cause::of(Difference::between(&sides[0], &sides[1]))
     }
 
-    /// The run's times are the program's own, without the recorder's.
-    fn profile(&self, program: &Program, with_waits: bool) -> Result<(Ended, Totals)> {
+    /// Profiles one run. The returned times are the program's own, without the recorder's.
+    fn profile(&self, program: &Program, with_waits: bool) -> Result<(FinishedRun, Totals)> {
         let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
         let path = folder.path().join("profile.json");
         let mut wrapper = vec![
@@ -139,11 +139,12 @@ impl Lab<'_> {
         );
         let mut totals = Totals::of(profile, with_waits);
         program.worktree.iter().for_each(|worktree| totals.strip_folder(&worktree.top.to_string_lossy()));
-        Ok((Ended { wall, cpu, ..run }, totals))
+        Ok((FinishedRun { wall, cpu, ..run }, totals))
     }
 }
 
-/// On a busy machine, waiting for a processor grows along with CPU time. So that alone does not count.
+/// Whether the slowdown is mostly waiting. On a busy machine, run-queue time grows in proportion to CPU time, so such
+/// growth does not count.
 fn grew_by_waiting([base, new]: &[Measured; 2]) -> bool {
     let growth = |before: Duration, after: Duration| after.as_secs_f64() - before.as_secs_f64();
     let (wall, cpu) = (growth(base.wall, new.wall), growth(base.cpu, new.cpu));

@@ -1,17 +1,17 @@
-//! What is measured of a run.
+//! The quantity that is measured in each run.
 
 use anyhow::{Context, Result, bail, ensure};
 use regex_lite::Regex;
 use skink_series::{Traits, number, perfherder};
 
-use crate::program::Ended;
+use crate::program::FinishedRun;
 
 #[derive(Clone, Debug)]
 pub enum Metric {
     Wall,
     Cpu,
     Memory,
-    /// With the name of a suite or subtest, where there are several.
+    /// Holds the name of the suite or subtest to use, which is needed if there are several.
     Perfherder(Option<String>),
     Pattern(Regex),
 }
@@ -36,8 +36,8 @@ impl Metric {
         matches!(self, Metric::Perfherder(_) | Metric::Pattern(_))
     }
 
-    /// An error goes on from the command's text, as in "printed no number".
-    pub(crate) fn of(&self, run: &Ended) -> Result<(f64, Traits)> {
+    /// Extracts the value from a run. An error is worded to follow the command's text, as in "printed no number".
+    pub(crate) fn of(&self, run: &FinishedRun) -> Result<(f64, Traits)> {
         let in_unit = |unit: &str| Traits { unit: Some(unit.to_owned()), ..Traits::default() };
         match self {
             Metric::Wall => Ok((run.wall.as_secs_f64(), in_unit("s"))),
@@ -58,7 +58,7 @@ impl Metric {
     }
 }
 
-/// Without a name, the only suite's own value, or else the only result.
+/// Picks the named result. Without a name, it picks the only suite's value, or else the only result.
 fn from_perfherder(output: &str, name: Option<&str>) -> Result<(f64, Traits)> {
     let reports = perfherder::in_log(output).context("printed bad data")?;
     let mut all = Vec::from_iter(reports.iter().flat_map(perfherder::Report::measurements));

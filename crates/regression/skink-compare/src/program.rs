@@ -1,4 +1,4 @@
-//! Runs a command once.
+//! Runs a command once, and measures its time and peak memory.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
@@ -13,32 +13,32 @@ use wait4::Wait4;
 
 use crate::worktree::{Worktree, leave_repository};
 
-/// Of each stream, only the end is looked at.
-const MOST_OUTPUT_BYTES: u64 = 16 << 20;
-/// In an error, it comes before each line that the command printed.
+/// Only this much of the end of each output stream is read.
+const MAX_OUTPUT_BYTES: u64 = 16 << 20;
+/// In an error message, this prefix comes before each line that the command printed.
 pub const QUOTE: &str = "\n  | ";
 const QUOTED_LINES: usize = 8;
 const QUOTED_CHARACTERS: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Program {
-    /// As the user typed it.
+    /// The command as the user typed it.
     pub text: String,
     pub(crate) words: Vec<OsString>,
-    /// Where it runs, in place of the current folder.
+    /// The worktree in which it runs. `None` means the current folder.
     pub(crate) worktree: Option<Worktree>,
 }
 
-pub struct Ended {
+pub struct FinishedRun {
     pub wall: Duration,
-    /// These two cover the children that it waited for.
+    /// The CPU time and the peak memory include the children that the command waited for.
     pub cpu: Duration,
     pub peak_bytes: u64,
     /// Standard output, if it was kept, and standard error.
     pub outputs: [String; 2],
 }
 
-/// The command did not start, or did not end well.
+/// The command could not start, exited with a failure, or printed no usable result.
 #[derive(Debug)]
 pub struct Failure {
     pub worktree: Option<PathBuf>,
@@ -51,7 +51,7 @@ impl Program {
         Program { text: line.to_string_lossy().into_owned(), words, worktree: None }
     }
 
-    /// There is at least one.
+    /// `words` must not be empty.
     pub fn of_words(words: &[OsString]) -> Self {
         Program {
             text: shell_words(words.iter().map(|word| word.to_string_lossy())),
@@ -60,9 +60,10 @@ impl Program {
         }
     }
 
-    /// `wrapper` comes before its words.
-    pub(crate) fn run(&self, wrapper: &[&OsStr], keeps_output: bool) -> Result<Ended> {
-        // Files, since a pipe would have to be drained during the run, or be held open by what it leaves running.
+    /// Runs the command, with the words of `wrapper` before its own.
+    pub(crate) fn run(&self, wrapper: &[&OsStr], keeps_output: bool) -> Result<FinishedRun> {
+        // Output goes to files. A pipe would have to be drained during the run, and a leftover child could hold it
+        // open.
         let files = [(); 2].map(|()| tempfile::tempfile());
         let [stdout, stderr] = files.map(|file| file.context("cannot make a temporary file"));
         let (stdout, stderr) = (stdout?, stderr?);
@@ -84,10 +85,10 @@ impl Program {
         if !ended.status.success() {
             bail!(self.failure(&format!("failed ({})", ended.status), &outputs));
         }
-        Ok(Ended { wall, cpu: usage.utime + usage.stime, peak_bytes: usage.maxrss, outputs })
+        Ok(FinishedRun { wall, cpu: usage.utime + usage.stime, peak_bytes: usage.maxrss, outputs })
     }
 
-    /// With the last lines that it printed.
+    /// Makes an error that quotes the last lines of the command's output.
     pub(crate) fn failure(&self, what: &str, outputs: &[String]) -> Failure {
         let printed =
             outputs.iter().rfind(|output| !output.trim().is_empty()).map_or("", |output| output.trim_end());
@@ -106,8 +107,8 @@ impl Program {
 
 fn end_of(mut file: File) -> io::Result<String> {
     let mut bytes = Vec::new();
-    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MOST_OUTPUT_BYTES)))?;
-    file.take(MOST_OUTPUT_BYTES).read_to_end(&mut bytes)?;
+    file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(MAX_OUTPUT_BYTES)))?;
+    file.take(MAX_OUTPUT_BYTES).read_to_end(&mut bytes)?;
     Ok(String::from_utf8_lossy(&bytes).into_owned())
 }
 

@@ -9,15 +9,15 @@ use skink_stats::{Shift, ShiftKind};
 
 use crate::{Lab, Metric, Program};
 
-/// With modes, fewer would not show which way they changed.
-const LEAST_ROUNDS_WITH_MODES: usize = 20;
+/// For multimodal results, fewer rounds would not show how the modes changed.
+const MIN_ROUNDS_WITH_MODES: usize = 20;
 
 /// One program's runs.
 #[derive(Clone, Debug, Default)]
 pub struct Measured {
     pub values: Vec<f64>,
     pub traits: Traits,
-    /// Sums over the runs.
+    /// The elapsed time and the CPU time are sums over the runs.
     pub(crate) wall: Duration,
     pub(crate) cpu: Duration,
 }
@@ -31,7 +31,7 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Of results that were measured elsewhere.
+    /// Compares unpaired results that were measured elsewhere.
     pub fn of_lists(values: [Vec<f64>; 2], traits: &Traits, question: Question) -> Self {
         let sides = values.map(|values| Measured { values, traits: traits.clone(), ..Measured::default() });
         Self::by(Comparison::of_lists, sides, question)
@@ -51,7 +51,7 @@ impl Outcome {
     fn is_settled(&self) -> bool {
         let has_modes = self.shift.before.len().max(self.shift.after.len()) > 1;
         let knows_how =
-            self.shift.kind != ShiftKind::None && self.sides[0].values.len() >= LEAST_ROUNDS_WITH_MODES;
+            self.shift.kind != ShiftKind::None && self.sides[0].values.len() >= MIN_ROUNDS_WITH_MODES;
         self.comparison.is_clear && (self.comparison.verdict == Verdict::NoChange || !has_modes || knows_how)
     }
 }

@@ -11,7 +11,7 @@ pub struct Worktree {
     pub folder: PathBuf,
 }
 
-/// A hook has these set, and they would lead git from our worktree back to the user's.
+/// A git hook runs with these set, and they would redirect git from Skink's worktree to the user's.
 const LOCATING_VARIABLES: [&str; 5] =
     ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_COMMON_DIR", "GIT_PREFIX"];
 

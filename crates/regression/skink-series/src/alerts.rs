@@ -1,4 +1,5 @@
-//! A history's changes as alerts: which are regressions, which are new, and which belong together.
+//! Turns a history's change points into alerts, decides which are regressions and which are new, and groups them by
+//! revision.
 
 use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
@@ -9,13 +10,13 @@ use crate::time::{DateOrder, Time};
 use crate::{Point, Series};
 
 pub const DEFAULT_THRESHOLD_PERCENT: f64 = 2.0;
-/// How far an alert may move as later points come in, and still be the same one.
-const WANDERING: usize = 20;
+/// How many points a change point may move as later results arrive, and still count as the same alert.
+const MAX_ALERT_MOVEMENT: usize = 20;
 
 pub struct Checked {
     pub series: Series,
     pub better: Better,
-    /// Why it was not searched.
+    /// The reason why the series was not searched, if it was not.
     pub skipped: Option<&'static str>,
     pub alerts: Vec<Alert>,
 }
@@ -31,7 +32,7 @@ pub struct Alert {
 /// The alerts of all series at one revision.
 pub type Summary<'a> = Vec<(&'a Checked, &'a Alert)>;
 
-/// `old` is how many points it had when it was last checked.
+/// Finds a series' alerts. `old` is the number of points that it had when it was last checked.
 pub fn check(series: Series, threshold_percent: Option<f64>, old: usize) -> Checked {
     let (values, better) = (series.values(), series.traits.better.unwrap_or_default());
     let skipped = [
@@ -45,11 +46,12 @@ pub fn check(series: Series, threshold_percent: Option<f64>, old: usize) -> Chec
     let threshold =
         threshold_percent.or(series.traits.threshold_percent).unwrap_or(DEFAULT_THRESHOLD_PERCENT);
     let search = |values| changes(values, |index| series.is_replicate(index), threshold);
-    // A change shows only some points later. So what is new is what the shorter history did not show.
+    // A change is detected only some points after it happened. So an alert is new if the shorter history did not have
+    // it.
     let (found, known) = (search(&values), search(&values[..old]));
     let alert = |change: &Change| {
         let is_same = |known: &Change| {
-            known.index.abs_diff(change.index) <= WANDERING
+            known.index.abs_diff(change.index) <= MAX_ALERT_MOVEMENT
                 && known.shift.percent * change.shift.percent > 0.0
         };
         Alert {
@@ -63,7 +65,7 @@ pub fn check(series: Series, threshold_percent: Option<f64>, old: usize) -> Chec
     Checked { series, better, skipped: None, alerts }
 }
 
-/// How many points of each series reach up to a revision, a date or an index.
+/// Returns how many points of each series reach up to `moment`, which is a revision, a date or an index.
 pub fn points_until(all: &[Series], moment: &str, order: Option<DateOrder>) -> Result<Vec<usize>> {
     let count = |is_old: &dyn Fn(usize, &Point) -> bool| {
         let last =
@@ -74,7 +76,7 @@ pub fn points_until(all: &[Series], moment: &str, order: Option<DateOrder>) -> R
     if let Some(revision) =
         revision_named(moment, points().filter_map(|point| point.revision.as_deref()).collect())?
     {
-        // A series that skipped this revision goes by those that others had before it.
+        // A series that skipped this revision is cut after the revisions that precede it in other series.
         let up_to = |series: &Series| {
             series.points.iter().rposition(|point| point.revision.as_deref() == Some(revision))
         };
@@ -95,7 +97,7 @@ pub fn points_until(all: &[Series], moment: &str, order: Option<DateOrder>) -> R
     }
 }
 
-/// Either hash may be the shorter one.
+/// Finds a revision by its name. Either the name or the stored hash may be abbreviated.
 fn revision_named<'a>(name: &str, revisions: IndexSet<&'a str>) -> Result<Option<&'a str>> {
     const SHORTEST_HASH: usize = 6;
     if let Some(&exact) = revisions.get(name) {
@@ -105,11 +107,11 @@ fn revision_named<'a>(name: &str, revisions: IndexSet<&'a str>) -> Result<Option
         own.len().min(name.len()) >= SHORTEST_HASH && (own.starts_with(name) || name.starts_with(own))
     };
     let found = Vec::from_iter(revisions.into_iter().filter(fits));
-    ensure!(found.len() < 2, "{name} fits both {} and {}", found[0], found[1]);
+    ensure!(found.len() < 2, "{name} fits both {} and {}. Give more of the hash", found[0], found[1]);
     Ok(found.first().copied())
 }
 
-/// The oldest first, and in each the largest regression first.
+/// Groups alerts by revision, the oldest first. Within a group, the largest regression comes first.
 pub fn summaries(checked: &[Checked]) -> Vec<Summary<'_>> {
     let mut groups = IndexMap::<_, Summary>::new();
     for (series, alert) in
@@ -132,7 +134,7 @@ pub fn summaries(checked: &[Checked]) -> Vec<Summary<'_>> {
 }
 
 impl Checked {
-    /// The last point before an alert, and the first after it.
+    /// Returns the last point before an alert, and the first after it.
     pub fn around(&self, alert: &Alert) -> [&Point; 2] {
         [alert.change.index - 1, alert.change.index].map(|index| &self.series.points[index])
     }

@@ -1,4 +1,4 @@
-//! Adds results to a history in CSV or JSON Lines, in the form that it has.
+//! Appends results to a CSV or JSON Lines history, keeping the file's own columns, delimiter, decimal mark and unit.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -9,7 +9,7 @@ use serde_json::json;
 use skink_stats::Better;
 
 use crate::number::Decimal;
-use crate::table::{Roles, Table, guarded};
+use crate::table::{Roles, Table, escape_formula};
 use crate::time::Time;
 use crate::{Options, file, json};
 
@@ -28,7 +28,7 @@ pub struct Entry<'a> {
 pub struct Appender {
     path: PathBuf,
     form: Form,
-    /// That of the benchmark's earlier results.
+    /// The unit of the benchmark's earlier results.
     unit: Option<String>,
 }
 
@@ -38,7 +38,8 @@ enum Form {
 }
 
 impl Appender {
-    /// Checks now, before the runs, that the file can take a benchmark of this name. A new one goes by its ending.
+    /// Checks that the file can take a benchmark of this name, so that an error comes before the runs. A new file's
+    /// extension decides its format.
     pub fn new(path: &Path, name: &str, options: &Options) -> Result<Self> {
         let form = Self::form(path, name, options)
             .with_context(|| format!("cannot append to {}", path.display()))?;
@@ -51,7 +52,10 @@ impl Appender {
     fn form(path: &Path, name: &str, options: &Options) -> Result<Form> {
         File::options().append(true).create(true).open(path)?;
         let bytes = fs::read(path)?;
-        ensure!(!bytes.contains(&0) && !bytes.starts_with(&[0x1f, 0x8b]), "it is not plain UTF-8 text");
+        ensure!(
+            !bytes.contains(&0) && !bytes.starts_with(&[0x1f, 0x8b]),
+            "it is not plain UTF-8 text. Unpack it, or save it as UTF-8"
+        );
         let text = file::read_text(path)?;
         let is_json_lines = path
             .extension()
@@ -72,7 +76,7 @@ impl Appender {
             _ => Table::from_csv(&text)?,
         };
         let roles = Roles::of(&table, options)?;
-        ensure!(roles.revision.is_some(), "it has no column for the revision");
+        ensure!(roles.revision.is_some(), "it has no column for the revision. Add one headed `revision`");
         ensure!(
             roles.time.is_some() || !table.is_newest_first(&roles, options),
             "its newest results come first, and it has no column of times to put later ones in order"
@@ -87,13 +91,13 @@ impl Appender {
                     )
                 })?
             }
-            _ => bail!("it has several columns of names or of values"),
+            _ => bail!("it has several columns of names or of values. Append to a new file instead"),
         };
         let decimal = table.decimal(&roles, options)?;
         Ok(Form::Csv { table, roles: Box::new(roles), value, decimal })
     }
 
-    /// In one write under a lock, so that jobs which run side by side do not mix their lines.
+    /// Appends in one write under a file lock, so that concurrent jobs do not interleave their lines.
     pub fn append(&self, entry: &Entry) -> Result<()> {
         let append = || -> Result<()> {
             let unit = self.unit.as_deref().unwrap_or(entry.unit);
@@ -120,7 +124,7 @@ impl Appender {
     }
 }
 
-/// What a value is multiplied by. One without a unit is taken to have the history's.
+/// Returns the factor that converts between two units. A value without a unit is assumed to have the history's.
 fn conversion(from: &str, to: &str) -> Result<f64> {
     const TIMES: &[(&str, f64)] =
         &[("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("sec", 1e9)];
@@ -152,7 +156,7 @@ impl Form {
             (roles.better, better),
         ];
         for (column, text) in texts.into_iter().filter_map(|(column, text)| Some((column?, text))) {
-            cells[column] = guarded(text);
+            cells[column] = escape_formula(text);
         }
         cells[*column] = value.to_string().replace('.', &decimal.mark().to_string());
         let mut writer =

@@ -7,7 +7,7 @@ use crate::time::Time;
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct History {
     pub series: Vec<Series>,
-    /// Whole sentences on what was left out or assumed.
+    /// Sentences for the user about what was left out or assumed.
     pub notes: Vec<String>,
 }
 
@@ -15,23 +15,23 @@ pub struct History {
 pub struct Series {
     pub name: String,
     pub traits: Traits,
-    /// The oldest first, with the replicates of a revision together.
+    /// The oldest point comes first, and the replicates of a revision are adjacent.
     pub points: Vec<Point>,
 }
 
-/// What the file says of a benchmark.
+/// A benchmark's metadata, as far as the file gives it.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Traits {
     pub unit: Option<String>,
     pub better: Option<Better>,
     pub threshold_percent: Option<f64>,
-    /// Its owners want no alerts.
+    /// Whether the benchmark's owners have turned alerts off.
     pub is_muted: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Point {
-    /// Finite.
+    /// The value is always finite.
     pub value: f64,
     pub revision: Option<String>,
     pub time: Option<Time>,
@@ -42,7 +42,7 @@ impl Series {
         self.points.iter().map(|point| point.value).collect()
     }
 
-    /// Whether a point has the revision of the one before it.
+    /// Whether a point has the same revision as the previous one.
     pub fn is_replicate(&self, index: usize) -> bool {
         let revision = &self.points[index].revision;
         index > 0 && revision.is_some() && *revision == self.points[index - 1].revision

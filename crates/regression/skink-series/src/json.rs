@@ -1,4 +1,4 @@
-//! JSON and JSON Lines: numbers, rows, columns, hyperfine's results and Perfherder's artifacts.
+//! Reads JSON and JSON Lines: numbers, rows, columns, hyperfine's results and Perfherder's artifacts.
 
 use std::fmt;
 
@@ -10,7 +10,7 @@ use serde::de::{Deserializer, MapAccess, SeqAccess, Visitor};
 use crate::table::{Row, Table};
 use crate::{History, Options, Point, Series, Traits, logs};
 
-/// Unlike `serde_json::Value`, it keeps keys in order, and holds a scalar as a table's cell would.
+/// A JSON value. Unlike `serde_json::Value`, it keeps keys in order, and holds a scalar as the text of a table cell.
 enum Node {
     Cell(String),
     List(Vec<Node>),
@@ -44,7 +44,7 @@ pub fn read(text: &str, options: &Options) -> Result<History> {
     table.history(options)
 }
 
-/// Python writes NaN, which JSON does not have.
+/// Turns a parse error into advice. Python writes `NaN` and `Infinity`, which JSON does not allow.
 fn explained(error: serde_json::Error, text: &str) -> anyhow::Error {
     let line = text.lines().nth(error.line().saturating_sub(1)).unwrap_or_default();
     let rest = line.get(error.column().saturating_sub(1)..).unwrap_or_default();
@@ -65,7 +65,7 @@ fn lists(map: &IndexMap<String, Node>) -> Vec<(&String, &[Node])> {
     lists.collect()
 }
 
-/// A list for each benchmark, or one list of rows under any key.
+/// Reads an object that has a list for each benchmark, or one list of rows under any key.
 fn columns(map: &IndexMap<String, Node>) -> Result<Table> {
     let lists = lists(map);
     if let [(_, items @ [Node::Map(_), ..])] = lists[..] {
@@ -126,7 +126,7 @@ fn hyperfine(text: &str) -> Result<History> {
         #[serde(default)]
         command: String,
         times: Vec<f64>,
-        /// Null for a signal.
+        /// An exit code is null if a signal ended the run.
         #[serde(default)]
         exit_codes: Vec<Option<i64>>,
     }
@@ -154,7 +154,7 @@ impl Node {
         if let Node::Map(map) = self { map.get(key) } else { None }
     }
 
-    /// Nested keys are joined by dots. The parser limits the depth.
+    /// Joins nested keys with dots. The JSON parser's depth limit bounds this recursion.
     fn flatten<'a>(&'a self, path: String, fields: &mut Vec<(String, Vec<&'a str>)>) {
         let cell = |node: &'a Node| if let Node::Cell(text) = node { Some(&**text) } else { None };
         match self {

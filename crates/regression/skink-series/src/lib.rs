@@ -1,6 +1,9 @@
-//! Reads benchmark results and their histories, as people and tools save them, and appends to a history.
+//! Reads benchmark results and their histories as people and tools save them, appends to a history, and turns its
+//! change points into alerts. `docs/results.md` lists the formats.
 //!
-//! A file's kind goes by its content. Whatever is ambiguous is an error that names the option which settles it.
+//! [`read`] detects a file's kind from its content. A wrong guess would give wrong alerts, so anything ambiguous is
+//! an error that names the option which settles it. Every value that is returned is finite, as `skink-stats`
+//! requires.
 
 #![forbid(unsafe_code)]
 

@@ -1,4 +1,4 @@
-//! A folder of logs with `PERFHERDER_DATA`. Each file in it is a revision, and so is each folder of files.
+//! Reads logs with `PERFHERDER_DATA`. In a folder, each file or subfolder is one revision.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -10,18 +10,18 @@ use crate::perfherder::{self, Report};
 use crate::time::Time;
 use crate::{History, Options, Point, file};
 
-/// Also ends a loop of links.
-const DEEPEST: usize = 16;
+/// The depth limit also stops a cycle of symbolic links.
+const MAX_DEPTH: usize = 16;
 
 struct Log {
     revision: String,
     reports: Vec<Report>,
-    /// The first that it mentions, and that of its last change.
+    /// The first timestamp in the log.
     time: Option<Time>,
     modified: Time,
 }
 
-/// Each report has the revision and time of its point.
+/// Builds a history from reports. The point beside each report gives its revision and time.
 pub fn history(reports: impl IntoIterator<Item = (Report, Point)>, options: &Options) -> Result<History> {
     let (mut collector, mut reports) = (Collector::default(), Vec::from_iter(reports));
     if options.newest_first {
@@ -95,7 +95,7 @@ fn read_log(path: &Path, revision: String) -> Result<Log> {
     Ok(Log { revision, reports, time, modified: Time::of(fs::metadata(path)?.modified()?) })
 }
 
-/// In the order of their names, without hidden ones.
+/// Lists a folder in natural order, without hidden entries.
 fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
     let mut paths = fs::read_dir(folder)?.map(|entry| Ok(entry?.path())).collect::<Result<Vec<_>>>()?;
     paths.retain(|path| !file::stem(path).starts_with('.'));
@@ -104,7 +104,7 @@ fn entries(folder: &Path) -> Result<Vec<PathBuf>> {
 }
 
 fn files(path: &Path, depth: usize) -> Result<Vec<PathBuf>> {
-    ensure!(depth < DEEPEST, "{} is {DEEPEST} folders deep, which is the limit", path.display());
+    ensure!(depth < MAX_DEPTH, "{} is {MAX_DEPTH} folders deep, which is the limit", path.display());
     if path.is_dir() {
         let nested =
             entries(path)?.iter().map(|entry| files(entry, depth + 1)).collect::<Result<Vec<_>>>()?;

@@ -1,10 +1,13 @@
-//! Numbers as spreadsheets and people write them: `1 234,5`, `1,234.5`, `12.5 ms`.
+//! Parses numbers as spreadsheets and people write them: `1 234,5`, `1,234.5`, `12.5 ms`.
+//!
+//! A point or a comma may mark decimals or thousands. So parsing has two steps: [`Written::find`] recognizes a
+//! number, and [`Decimal::of`] infers the decimal mark from all numbers in the file.
 
 use anyhow::{Result, bail};
 use skink_stats::summary::median;
 
-/// Beyond this, squares would overflow.
-const LARGEST: f64 = 1e100;
+/// The limit on a value's magnitude, so that sums of squares cannot overflow.
+const MAX_MAGNITUDE: f64 = 1e100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decimal {
@@ -12,7 +15,7 @@ pub enum Decimal {
     Comma,
 }
 
-/// A number whose marks have no meaning yet.
+/// A number as it is written, before its decimal mark is known.
 pub struct Written<'a> {
     digits: &'a str,
     is_negative: bool,
@@ -28,7 +31,8 @@ impl Decimal {
         if self == Decimal::Point { Decimal::Comma } else { Decimal::Point }
     }
 
-    /// The mark that these numbers use. Where each would do with either, it is `usual`, unless their sizes say otherwise.
+    /// Infers the decimal mark. If every number fits both marks, the result is `usual`, unless their magnitudes
+    /// contradict that.
     pub fn of<'a>(numbers: impl Iterator<Item = &'a Written<'a>> + Clone, usual: Decimal) -> Result<Self> {
         let only_with = |mark: Decimal| {
             numbers.clone().find(|it| it.value(mark).is_some() && it.value(mark.other()).is_none())
@@ -45,7 +49,7 @@ impl Decimal {
         let Some(example) = marked.first() else { return Ok(usual) };
         let mark = if example.digits.contains('.') { Decimal::Point } else { Decimal::Comma };
         if bare.is_empty() {
-            // Every number is then off by the same factor at worst.
+            // A wrong choice here scales every number by the same factor, which changes no ratio.
             return Ok(if mark == Decimal::Point { mark } else { usual });
         }
         let size =
@@ -79,9 +83,9 @@ impl<'a> Written<'a> {
             .then_some(written)
     }
 
-    /// Nothing, if its marks do not fit, or if it is too large.
+    /// Returns `None` if the number's separators do not fit this decimal mark, or if it is too large.
     pub fn value(&self, decimal: Decimal) -> Option<f64> {
-        self.read(decimal).filter(|value| value.abs() < LARGEST)
+        self.read(decimal).filter(|value| value.abs() < MAX_MAGNITUDE)
     }
 
     fn read(&self, decimal: Decimal) -> Option<f64> {
@@ -108,7 +112,7 @@ fn is_spacer(character: char) -> bool {
     " \u{a0}\u{202f}\u{2009}'’_".contains(character)
 }
 
-/// A number as a program prints it: with a decimal point, unless only a comma fits.
+/// Parses a number that a program printed. The decimal mark is a point, unless only a comma fits.
 pub fn parse(text: &str) -> Option<f64> {
     let written = Written::find(text.trim())?;
     written.value(Decimal::Point).or(written.value(Decimal::Comma))

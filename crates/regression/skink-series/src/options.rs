@@ -7,12 +7,12 @@ use crate::time::DateOrder;
 pub struct Options {
     pub decimal: Option<Decimal>,
     pub dates: Option<DateOrder>,
-    /// For a file without times.
+    /// Whether the newest result comes first, in a file without times.
     pub newest_first: bool,
-    /// The headings of these columns, where they are not the usual ones.
+    /// The headings of the revision, time and name columns, if they are not the usual ones.
     pub revision_column: Option<String>,
     pub time_column: Option<String>,
     pub name_column: Option<String>,
-    /// Whether a suite of `PERFHERDER_DATA` gives its replicates in place of its value.
+    /// Whether to read a `PERFHERDER_DATA` suite's replicates instead of its summary value.
     pub replicates: bool,
 }

@@ -11,7 +11,7 @@ use crate::{Point, Series, Traits};
 pub struct Collector(IndexMap<String, Series>);
 
 impl Collector {
-    /// Points come the oldest first, and the newest traits hold.
+    /// Points must be added oldest first. The newest point's traits win.
     pub fn add(&mut self, name: String, traits: Traits, point: Point) -> Result<()> {
         let series = self.0.entry(name).or_default();
         if let (Some(old), Some(new)) = (&series.traits.unit, &traits.unit) {
@@ -45,7 +45,7 @@ impl Collector {
     }
 }
 
-/// As people count: `run-9` comes before `run-10`.
+/// Compares in natural order, in which `run-9` comes before `run-10`.
 pub fn natural(one: &str, other: &str) -> Ordering {
     fn parts(text: &str) -> impl Iterator<Item = (usize, &[u8])> {
         text.as_bytes().chunk_by(|one, next| one.is_ascii_digit() == next.is_ascii_digit()).map(|part| {
@@ -56,7 +56,7 @@ pub fn natural(one: &str, other: &str) -> Ordering {
     parts(one).cmp(parts(other))
 }
 
-/// Whether these look like commits' hashes, which have no order. A few may be all digits.
+/// Whether the names look like commit hashes, which have no order. Some hashes may consist of digits only.
 pub fn are_hashes<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> bool {
     let is_hexadecimal = |name: &str| name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     names.clone().all(is_hexadecimal) && names.any(|name| !name.bytes().all(|byte| byte.is_ascii_digit()))

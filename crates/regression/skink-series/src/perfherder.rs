@@ -1,4 +1,4 @@
-//! The `PERFHERDER_DATA` lines that Mozilla's benchmarks print.
+//! Parses the `PERFHERDER_DATA` lines that Mozilla's benchmarks print.
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
@@ -43,7 +43,7 @@ pub struct Measurement {
     pub replicates: Vec<f64>,
 }
 
-/// A line may have anything before the prefix, such as the time.
+/// Finds every report in a log. Any text, such as a timestamp, may precede the prefix.
 pub fn in_log(text: &str) -> Result<Vec<Report>> {
     let data = text
         .lines()
@@ -57,7 +57,7 @@ pub fn in_log(text: &str) -> Result<Vec<Report>> {
 }
 
 impl Report {
-    /// Each suite that has a value, before its subtests.
+    /// Returns each suite and subtest that has a value, a suite before its subtests.
     pub fn measurements(&self) -> impl Iterator<Item = Measurement> {
         self.suites.iter().flat_map(|suite| {
             let mut options = Vec::from_iter(suite.extra_options.iter().map(|option| format!(" {option}")));

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, bail, ensure};
 use crate::table::Table;
 use crate::{History, Options, Point, file, json, logs, perfherder};
 
-/// Reads a file, or a folder of logs. The history has a series, and each series a point.
+/// Reads a file, or a folder of logs. The history has at least one series, and each series at least one point.
 pub fn read(path: &Path, options: &Options) -> Result<History> {
     let read = || {
         let mut history = if path.is_dir() {
@@ -27,7 +27,10 @@ pub fn read(path: &Path, options: &Options) -> Result<History> {
 fn parse(text: &str, options: &Options) -> Result<History> {
     ensure!(!text.trim().is_empty(), "it is empty");
     ensure!(!text.starts_with("PK\u{3}\u{4}"), "it is a workbook or an archive. Save the sheet as CSV");
-    ensure!(!text.contains('\0'), "it is not text, or it is UTF-16 without a byte order mark");
+    ensure!(
+        !text.contains('\0'),
+        "it is not text, or it is UTF-16 without a byte order mark. Save it as UTF-8"
+    );
     if text.contains(perfherder::PREFIX) {
         logs::history(perfherder::in_log(text)?.into_iter().map(|report| (report, Point::default())), options)
     } else if json::is_json(text) {

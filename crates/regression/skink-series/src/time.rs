@@ -1,4 +1,7 @@
-//! Dates and times in their common spellings. One without a zone is taken as UTC.
+//! Parses dates and times in the forms that people and spreadsheets write. A time without a zone is taken as UTC.
+//!
+//! This module only finds the fields, whose order and separators vary too much for a format string. `jiff` validates
+//! and converts them.
 
 use std::fmt;
 use std::time::SystemTime;
@@ -23,14 +26,14 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
-/// In the year 2286.
+/// The latest number that is taken for a Unix time. It is in the year 2286.
 const LATEST_SECONDS: f64 = 1e10;
 
 /// Microseconds since 1970.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Time(u64);
 
-/// Of a date such as 01/02/2024.
+/// The order of day and month in a date such as 01/02/2024.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DateOrder {
     DayFirst,
@@ -38,7 +41,7 @@ pub enum DateOrder {
 }
 
 impl DateOrder {
-    /// The one that fits all of these.
+    /// Infers the order from the first date that fits only one. Fails if the order matters and no date settles it.
     pub fn of<'a>(texts: impl Iterator<Item = &'a str>) -> Result<Self> {
         let mut ambiguous = None;
         for text in texts {
@@ -71,7 +74,7 @@ impl Time {
         Self::parse(text, DateOrder::DayFirst).or_else(|| Self::parse(text, DateOrder::MonthFirst))
     }
 
-    /// 20240131, or 20240131235959 as in a build's id.
+    /// Parses 20240131, or 20240131235959 as in a build id.
     fn from_compact(text: &str) -> Option<Self> {
         let field =
             |start: usize, end: usize| text.get(start..end).map_or(Some(0), |digits| digits.parse().ok());
@@ -79,7 +82,7 @@ impl Time {
         Self::from_date([field(0, 4)?, field(4, 6)?, field(6, 8)?], f64::from(clock))
     }
 
-    /// A spreadsheet's day, or Unix time in seconds or in any thousandth of them.
+    /// Interprets a spreadsheet's serial day, or Unix time in seconds, milliseconds, microseconds or nanoseconds.
     fn from_number(number: f64) -> Option<Self> {
         const SPREADSHEET_DAY_OF_1970: f64 = 25_569.0;
         let seconds = match number {
@@ -139,7 +142,7 @@ impl Time {
     }
 }
 
-/// The text around the time of day, and the seconds from the date's midnight in UTC.
+/// Splits off the time of day. Returns the remaining text, and the seconds since that date's midnight in UTC.
 fn without_clock(text: &str) -> Option<(String, f64)> {
     let Some(colon) = text.find(':') else { return Some((text.to_owned(), 0.0)) };
     let before = text[..colon].trim_end_matches(|character: char| character.is_ascii_digit());
@@ -171,7 +174,7 @@ fn without_clock(text: &str) -> Option<(String, f64)> {
     (hours <= 24.0 && minutes < 60.0 && seconds < 61.0).then_some((date, total))
 }
 
-/// As RFC 3339 has it, to the second.
+/// Formats the time as RFC 3339, to the second.
 impl fmt::Display for Time {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         let timestamp = Timestamp::from_second((self.0 / 1_000_000) as i64).unwrap_or(Timestamp::MAX);

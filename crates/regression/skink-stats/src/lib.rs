@@ -1,7 +1,11 @@
-//! Compares benchmark results, and finds changes in their histories.
+//! Compares benchmark results, and finds change points in their histories. Benchmarks often have several modes,
+//! outliers and autocorrelation, which a plain t-test would mistake for changes.
 //!
-//! Everything here is a function of its arguments: there is no I/O, and only [`simulate`] draws random numbers,
-//! from a seed. Values must be finite. `docs/statistics.md` gives the methods and their error rates.
+//! Every function is pure: there is no I/O, and only [`simulate`] draws random numbers, from a seed. Callers must
+//! pass finite values. `docs/statistics.md` gives the methods and their error rates.
+//!
+//! Inside the crate, a *level* is a value on the working scale, which is usually its logarithm. A *step* is a
+//! difference of levels.
 
 #![forbid(unsafe_code)]
 
@@ -16,7 +20,7 @@ pub mod summary;
 pub use modes::{Mode, modes};
 pub use shift::{Shift, ShiftKind};
 
-/// Which way a metric goes when the program improves.
+/// The direction in which a metric moves when the program improves.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Better {
     #[default]
@@ -25,7 +29,7 @@ pub enum Better {
 }
 
 impl Better {
-    /// Positive for a change that is for the worse.
+    /// Returns the change with a sign that is positive for a regression.
     pub fn worsening(self, change: f64) -> f64 {
         match self {
             Better::Lower => change,

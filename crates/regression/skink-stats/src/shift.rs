@@ -1,11 +1,11 @@
-//! Says in what way two sets of values differ: whether their modes moved, or one became more frequent.
+//! Classifies how two sets of values differ: their modes moved, or one mode became more frequent.
 
 use crate::modes::{Cluster, Mode, clusters, join};
 use crate::scale::Scale;
 use crate::summary::{effective_count, margin_of_difference, mean, variance};
 
-/// How many standard errors make a difference.
-const CLEAR: f64 = 3.0;
+/// A difference is significant at this many standard errors.
+const SIGNIFICANT_Z: f64 = 3.0;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum ShiftKind {
@@ -23,22 +23,22 @@ pub enum ShiftKind {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Shift {
     pub kind: ShiftKind,
-    /// Where both list as many, they are the same modes, and a share may be zero.
+    /// If `before` and `after` have equal lengths, their modes correspond, and a share may be zero.
     pub before: Vec<Mode>,
     pub after: Vec<Mode>,
-    /// The modes' values, weighted by their shares. Shares that differ only by chance are pooled.
+    /// Each side's mean of its modes' values, weighted by their shares. Shares that differ only by chance are pooled.
     pub typical: [f64; 2],
     pub percent: f64,
 }
 
 impl Shift {
-    /// A mode has moved if it did so by more than chance, and by half of `threshold_percent`.
+    /// A mode counts as moved if its step is significant and exceeds half of `threshold_percent`.
     pub fn between(before: &[f64], after: &[f64], threshold_percent: f64) -> Self {
         let scale = Scale::of(before.iter().chain(after));
         let levels = [before, after].map(|values| scale.levels(values));
         let moved = |from: &Cluster, to: &Cluster| {
             let step = to.center - from.center;
-            step.abs() > CLEAR * error_of_step(from, to)
+            step.abs() > SIGNIFICANT_Z * error_of_step(from, to)
                 && scale.percent(from.center, step).abs() > threshold_percent / 2.0
         };
         let sides = matched_clusters(&levels, scale);
@@ -67,7 +67,7 @@ impl Shift {
     }
 }
 
-/// As many on each side, where that does justice to both.
+/// Clusters both sides, with equal numbers of clusters if that describes both well.
 fn matched_clusters(levels: &[Vec<f64>; 2], scale: Scale) -> [Vec<Cluster>; 2] {
     let mut sides = levels.each_ref().map(|levels| clusters(levels, scale));
     match_counts(&mut sides, levels, scale);
@@ -91,7 +91,7 @@ fn match_counts(sides: &mut [Vec<Cluster>; 2], levels: &[Vec<f64>; 2], scale: Sc
     let extent = centers().fold(f64::MIN, f64::max) - centers().fold(f64::MAX, f64::min);
     while sides[0].len() != sides[1].len() {
         let (richer, own_levels) = (&sides[1 - poorer], &levels[1 - poorer]);
-        // How much of the picture is lost if two neighbours are joined.
+        // The cost of merging two neighbours is their relative distance times the smaller one's share.
         let losses = richer.array_windows().map(|[low, high]| {
             (high.center - low.center) / extent * low.count.min(high.count) as f64 / own_levels.len() as f64
         });
@@ -110,7 +110,7 @@ fn is_rare(cluster: &Cluster, total: usize) -> bool {
     cluster.count < total / 5
 }
 
-/// A median's error is a quarter more than a mean's.
+/// Returns the standard error of the step between two medians. A median's is 1.25 times a mean's.
 fn error_of_step(from: &Cluster, to: &Cluster) -> f64 {
     let [one, other] = [from, to].map(|cluster| cluster.count.max(1) as f64);
     let pooled = (one * from.spread.powi(2) + other * to.spread.powi(2)) / (one + other);
@@ -119,10 +119,11 @@ fn error_of_step(from: &Cluster, to: &Cluster) -> f64 {
 
 fn have_other_means(levels: &[Vec<f64>; 2]) -> bool {
     let sides = levels.each_ref().map(|levels| (variance(levels), levels.len() as f64));
-    (mean(&levels[1]) - mean(&levels[0])).abs() > margin_of_difference(sides, CLEAR)
+    (mean(&levels[1]) - mean(&levels[0])).abs() > margin_of_difference(sides, SIGNIFICANT_Z)
 }
 
-/// A side with fewer modes may have the other's, some of them too rarely to be found there. Nothing, if it has not.
+/// Assigns a side with fewer modes to the other side's modes, some of which it may have too rarely for detection.
+/// Returns `None` if it does not fit them.
 fn in_terms_of(richer: &[Cluster], poorer: &[Cluster], levels: &[f64]) -> Option<Vec<Cluster>> {
     let index_of = |level: f64| richer.partition_point(|cluster| cluster.up_to < level);
     let mut filled = Vec::from_iter(richer.iter().map(|&cluster| Cluster { count: 0, ..cluster }));
@@ -131,7 +132,7 @@ fn in_terms_of(richer: &[Cluster], poorer: &[Cluster], levels: &[f64]) -> Option
     for own in poorer {
         let (index, total) = (index_of(own.center), richer.iter().map(|cluster| cluster.count).sum());
         let known = &mut filled[index];
-        // Two modes that were too close to be found are not one of the other side's.
+        // A blend of two unresolved modes must not be matched with one mode of the other side.
         let is_blurred = own.spread > (1.5 * known.spread).max(extent / 3.0);
         if (own.center - known.center).abs() > 2.0 * known.spread.max(own.spread)
             || is_blurred

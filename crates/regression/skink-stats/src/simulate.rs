@@ -1,4 +1,4 @@
-//! Seeded benchmark results, on which the tests and the benchmark measure error rates.
+//! Simulates benchmark results from a seed. The tests and Skink's own benchmark measure error rates on them.
 
 use std::f64::consts::TAU;
 
@@ -8,13 +8,14 @@ use fastrand::Rng;
 #[derive(Clone, Copy, Debug)]
 pub struct Benchmark {
     pub fast: f64,
-    /// How much slower the slow mode is, and the standard deviation within each mode, as shares of a value.
+    /// `gap` is how much slower the slow mode is, and `noise` the standard deviation within a mode. Both are
+    /// fractions of a value.
     pub gap: f64,
     pub noise: f64,
     pub slow_share: f64,
-    /// The chance that a run has the mode of the one before it, in place of one drawn anew.
+    /// The probability that a run keeps the previous run's mode instead of drawing a new one.
     pub memory: f64,
-    /// The chance that a run is disturbed, and takes up to twice as long.
+    /// The probability that a run is disturbed, and takes up to twice as long.
     pub outliers: f64,
 }
 
@@ -23,7 +24,7 @@ impl Benchmark {
         Benchmark { fast: 100.0, gap: 0.3, noise: 0.02, slow_share: 0.0, memory: 0.0, outliers: 0.0 };
     pub const TWO_MODES: Self = Benchmark { slow_share: 0.5, ..Self::ONE_MODE };
 
-    /// Two equally frequent modes, each of which stays with this probability.
+    /// Makes two equally frequent modes, each of which persists to the next run with probability `stay`.
     pub fn sticky(stay: f64) -> Self {
         Benchmark { memory: 2.0 * stay - 1.0, ..Self::TWO_MODES }
     }
@@ -55,7 +56,7 @@ impl Machine {
         factors.iter().fold(benchmark.fast, |value, factor| value * (1.0 + factor))
     }
 
-    /// Each benchmark in turn, so many times.
+    /// Runs each benchmark in turn, the given number of times.
     pub fn series(&mut self, parts: &[(Benchmark, usize)]) -> Vec<f64> {
         let runs = parts.iter().flat_map(|&(benchmark, count)| std::iter::repeat_n(benchmark, count));
         runs.map(|benchmark| self.run(benchmark)).collect()

@@ -1,6 +1,6 @@
-//! The usual summaries. None of them takes an empty list.
+//! Summary statistics. Callers must not pass an empty list.
 
-/// A normal distribution's standard deviation, over its median absolute deviation.
+/// The ratio of a normal distribution's standard deviation to its median absolute deviation (MAD).
 const SIGMAS_PER_MAD: f64 = 1.4826;
 
 pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
@@ -9,11 +9,11 @@ pub fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
     values
 }
 
-/// Of sorted values.
+/// Returns a quantile of sorted values, with linear interpolation.
 pub fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let place = share * (sorted.len() - 1) as f64;
-    let (below, above) = (sorted[place as usize], sorted[place.ceil() as usize]);
-    below + (above - below) * place.fract()
+    let position = share * (sorted.len() - 1) as f64;
+    let (below, above) = (sorted[position as usize], sorted[position.ceil() as usize]);
+    below + (above - below) * position.fract()
 }
 
 pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
@@ -26,7 +26,7 @@ pub fn median(values: impl IntoIterator<Item = f64>) -> f64 {
     }
 }
 
-/// A standard deviation that outliers do not move.
+/// Returns a robust estimate of the standard deviation, from the MAD.
 pub fn spread(values: &[f64], median_value: f64) -> f64 {
     SIGMAS_PER_MAD * median(values.iter().map(|value| (value - median_value).abs()))
 }
@@ -35,35 +35,36 @@ pub fn mean(values: &[f64]) -> f64 {
     values.iter().sum::<f64>() / values.len() as f64
 }
 
-/// Unbiased, and 0 for one value.
+/// Returns the unbiased sample variance, or 0 for one value.
 pub fn variance(values: &[f64]) -> f64 {
     let center = mean(values);
     values.iter().map(|value| (value - center).powi(2)).sum::<f64>() / (values.len() - 1).max(1) as f64
 }
 
-/// How many independent values these are worth, given that each may resemble the one before it.
+/// Returns the effective sample size, given the values' lag-1 autocorrelation.
 pub fn effective_count(values: &[f64]) -> f64 {
     let (count, center) = (values.len() as f64, mean(values));
     let products: f64 = values.windows(2).map(|pair| (pair[0] - center) * (pair[1] - center)).sum();
     let correlation = products / (variance(values) * (count - 1.0)).max(f64::MIN_POSITIVE);
-    // Independent values show this much by chance.
+    // Independent values show this much autocorrelation by chance.
     if correlation < 1.5 / count.sqrt() {
         return count;
     }
-    // A short list understates it, by about this much.
+    // This corrects the estimate's downward bias in short series.
     let correlation = (correlation + (1.0 + 3.0 * correlation) / count).min(1.0);
     (count * (1.0 - correlation) / (1.0 + correlation)).max(2.0)
 }
 
-/// The value of Student's t that is as rare as `z` is for a normal distribution. Within 3% from 3 degrees of freedom on.
+/// Returns the quantile of Student's t that has the tail probability of the normal quantile `z`. It is within 3% from
+/// 3 degrees of freedom on.
 pub fn student(z: f64, freedom: f64) -> f64 {
     let freedom = freedom.max(1.0);
-    // Wallace's approximation, solved for t.
+    // This is Wallace's approximation, solved for t.
     let scaled = z * (8.0 * freedom + 3.0) / (8.0 * freedom + 1.0);
     (freedom * (scaled * scaled / freedom).exp_m1()).sqrt()
 }
 
-/// Welch's margin of error for the difference of two means, each given by its variance and its number of values.
+/// Returns Welch's margin of error for the difference of two means. Each side is a variance and a sample size.
 pub fn margin_of_difference(sides: [(f64, f64); 2], z: f64) -> f64 {
     let errors = sides.map(|(variance, count)| variance / count);
     let weights: f64 = (0..2).map(|side| errors[side].powi(2) / (sides[side].1 - 1.0).max(1.0)).sum();

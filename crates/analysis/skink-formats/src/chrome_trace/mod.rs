@@ -6,5 +6,5 @@ mod write;
 pub(crate) use read::{read_array, read_object};
 pub use write::write;
 
-/// The category of the events that stand for markers, and not for frames.
+/// The category of the events that represent markers rather than frames.
 const MARKER: &str = "marker";

@@ -1,3 +1,5 @@
+//! Imports a Chrome trace, from V8's samples if it has any and otherwise from its slices.
+
 use std::hash::BuildHasher;
 
 use anyhow::Result;
@@ -12,7 +14,7 @@ use super::MARKER;
 use crate::cpuprofile::{self, CpuProfile};
 use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
-use crate::functions::{frame, in_library, placed};
+use crate::functions::{frame, in_library, inferred_function};
 use crate::json::parse;
 
 /// Rounding may leave a callee this far outside its caller.
@@ -51,7 +53,7 @@ pub fn read_object(json: &str) -> Result<Profile> {
     of_events(&parse::<File>(json)?.events)
 }
 
-/// The format lets a program that is killed leave the array open.
+/// Reads the array form. The format allows a killed program to leave the array unclosed.
 pub fn read_array(json: &str) -> Result<Profile> {
     let open = json.trim_end().trim_end_matches(',');
     if !open.ends_with('}') {
@@ -63,7 +65,7 @@ pub fn read_array(json: &str) -> Result<Profile> {
     Ok(profile)
 }
 
-/// V8's samples if it has any, and otherwise its slices.
+/// Builds the profile from V8's samples if the trace has any, and otherwise from its slices.
 fn of_events(events: &[Event]) -> Result<Profile> {
     let mut draft = Draft::default();
     let sampled = cpu_profiles(events)?;
@@ -86,7 +88,8 @@ fn of_events(events: &[Event]) -> Result<Profile> {
     draft.finish("a Chrome trace")
 }
 
-/// A profile's chunks come from another thread than the one that was sampled.
+/// Reassembles V8's profiles. Chunks are matched by process and id, because another thread than the sampled one
+/// writes them.
 fn cpu_profiles(events: &[Event]) -> Result<Vec<((u32, u32), CpuProfile)>> {
     let mut profiles = IndexMap::new();
     let part = |json: &Value| CpuProfile::deserialize(json).map_err(|error| damaged(error.to_string()));
@@ -115,7 +118,7 @@ fn cpu_profiles(events: &[Event]) -> Result<Vec<((u32, u32), CpuProfile)>> {
     Ok(profiles.into_values().collect())
 }
 
-/// By thread, each with its end. One that has none lasts as long as the trace.
+/// Returns each thread's slices with their end times. A slice that never ends lasts until the end of the trace.
 fn slices(events: &[Event]) -> IndexMap<(u32, u32), Vec<(&Event, f64)>> {
     let mut threads = IndexMap::<_, (Vec<(&Event, f64)>, Vec<usize>)>::new();
     let mut in_order = Vec::from_iter(events.iter().filter(|event| ["X", "B", "E"].contains(&&*event.ph)));
@@ -136,7 +139,7 @@ fn slices(events: &[Event]) -> IndexMap<(u32, u32), Vec<(&Event, f64)>> {
     threads.into_iter().map(|(thread, (slices, _))| (thread, slices)).collect()
 }
 
-/// A sample for each stretch in which one slice is the innermost.
+/// Adds a sample for each interval in which one slice is the innermost.
 fn add_slices((pid, tid): (u32, u32), mut slices: Vec<(&Event, f64)>, draft: &mut Draft) -> Result<()> {
     slices.sort_by(|one, other| one.0.ts.total_cmp(&other.0.ts).then(other.1.total_cmp(&one.1)));
     let (mut open, mut samples, mut now) = (Vec::<(Id<Stack>, f64)>::new(), Vec::new(), f64::NEG_INFINITY);
@@ -168,14 +171,14 @@ fn add_slices((pid, tid): (u32, u32), mut slices: Vec<(&Event, f64)>, draft: &mu
 
 fn frame_of(Event { name, cat, args, .. }: &Event, profile: &mut Profile) -> Frame {
     let [line, column] = ["line", "column"].map(|key| args[key].as_u64()?.try_into().ok());
-    let function = skink_profile::Function { column, ..placed(name, args["file"].as_str(), line) };
+    let function = skink_profile::Function { column, ..inferred_function(name, args["file"].as_str(), line) };
     let own = frame(in_library(function, args["library"].as_str().unwrap_or_default(), profile), profile);
     let category =
         cat.as_deref().filter(|name| !name.is_empty()).and_then(|name| profile.categories.add(name));
     Frame { category: category.unwrap_or(own.category), ..own }
 }
 
-/// Only those that Skink wrote.
+/// Imports only the markers that Skink exported.
 fn add_markers(events: &[Event], draft: &mut Draft) {
     let own = || events.iter().filter(|event| event.cat.as_deref() == Some(MARKER));
     let ends = IndexMap::<_, _>::from_iter(

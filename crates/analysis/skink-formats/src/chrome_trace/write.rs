@@ -1,3 +1,5 @@
+//! Exports a Chrome trace with slices, markers and counters.
+
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
@@ -15,7 +17,8 @@ struct Events<'a> {
     separator: &'static str,
 }
 
-/// Samples become slices: one for as long as a function stays on the stack.
+/// Merges samples into slices, one for as long as a function stays on the stack. Fails unless the profile measures
+/// thread time.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     require_thread_time(profile, "chrome-trace")?;
     write!(out, r#"{{"displayTimeUnit":"ms","traceEvents":["#)?;
@@ -26,7 +29,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         args.as_object_mut().into_iter().for_each(|fields| fields.retain(|_, value| !value.is_null()));
         format!(r#""name":{},"args":{args}"#, Value::from(&*function.name))
     }));
-    // After `exec` the same ids go on in another thread, whose slices must not overlap the earlier ones.
+    // After `exec`, a new thread has the same ids, and its slices must not overlap the earlier ones.
     let mut ends = rustc_hash::FxHashMap::default();
     let mut marker_ids = 0..;
     for thread in &profile.threads {
@@ -77,16 +80,16 @@ struct Slice {
     path: Id<Path>,
     start: u64,
     end: u64,
-    /// In its first sample.
+    /// The frame's category in the slice's first sample.
     category: Category,
 }
 
-/// Callers come before their callees. Each sample takes as long as it weighs, from `now` on at the earliest.
+/// Returns callers before their callees. Each sample lasts as long as its weight, and starts no earlier than `now`.
 fn slices(profile: &Profile, thread: &Thread, paths: &Paths, now: &mut u64) -> Vec<Slice> {
     let jitter = JITTER_INTERVALS * 1_000_000 / u64::from(profile.run.rate_hz.max(1));
     let (mut slices, mut open) = (Vec::<Slice>::new(), Vec::<usize>::new());
     for sample in thread.samples.iter().filter(|sample| sample.weight > 0) {
-        let line = paths.line_to(paths.of_stack(sample.stack));
+        let line = paths.ancestry(paths.of_stack(sample.stack));
         if sample.time_us > *now + jitter {
             (*now, open) = (sample.time_us, Vec::new());
         }

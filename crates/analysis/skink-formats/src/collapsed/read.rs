@@ -1,12 +1,14 @@
+//! Imports collapsed stacks, and recovers files, lines and libraries from the frames' names.
+
 use anyhow::{Result, bail};
 use rustc_hash::FxHashMap;
 use skink_profile::{Frame, Profile};
 
 use super::SEMICOLON;
 use crate::draft::Draft;
-use crate::functions::{frame, in_library, placed, split_brackets, split_number};
+use crate::functions::{frame, in_library, inferred_function, split_number, split_parentheses};
 
-pub fn begins(line: &str) -> bool {
+pub fn is_start_of_file(line: &str) -> bool {
     split_weight(line).is_some()
 }
 
@@ -19,7 +21,7 @@ pub fn read(text: &str) -> Result<Profile> {
     let mut lines = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         match split_weight(line) {
-            // A private method's name begins with # too, but has no space after it.
+            // A JavaScript private method's name also is_start_of_file with `#`, but has no space after it.
             _ if line.starts_with("# ") => {}
             Some(split) => lines.push(split),
             None if line.starts_with('#') => {}
@@ -40,7 +42,7 @@ pub fn read(text: &str) -> Result<Profile> {
     draft.warn(format!("Collapsed stacks have no times and no unit. A weight of 1 is shown as 1 {unit}."));
     for (stack, weight) in lines {
         let labels = stack.trim_end_matches(['\t', ' ']).split(';').filter(|label| !label.is_empty());
-        let known = |label| *frames.entry(label).or_insert_with(|| labelled(label, &mut draft.profile));
+        let known = |label| *frames.entry(label).or_insert_with(|| parse_frame(label, &mut draft.profile));
         let own = Vec::from_iter(labels.map(known));
         let stack = draft.stack(own)?;
         draft.thread(0, 0).append(weight * scale, stack);
@@ -48,23 +50,24 @@ pub fn read(text: &str) -> Result<Profile> {
     draft.finish("collapsed stacks")
 }
 
-fn labelled(label: &str, profile: &mut Profile) -> Frame {
+fn parse_frame(label: &str, profile: &mut Profile) -> Frame {
     let label = label.replace(SEMICOLON, ";");
-    let function = match split_brackets(&label) {
-        // For py-spy, the line is the one that runs.
-        Some((name, place))
-            if let Some((file, line)) = split_number(place).filter(|(file, _)| file.ends_with(".py")) =>
+    let function = match split_parentheses(&label) {
+        // py-spy gives the line that is running, not the line of the definition.
+        Some((name, location_text))
+            if let Some((file, line)) =
+                split_number(location_text).filter(|(file, _)| file.ends_with(".py")) =>
         {
-            return Frame { line: Some(line), ..frame(placed(name, Some(file), None), profile) };
+            return Frame { line: Some(line), ..frame(inferred_function(name, Some(file), None), profile) };
         }
-        Some((name, place)) if let Some((file, line @ 1..)) = split_number(place) => {
-            placed(name, Some(file), Some(line))
+        Some((name, location_text)) if let Some((file, line @ 1..)) = split_number(location_text) => {
+            inferred_function(name, Some(file), Some(line))
         }
-        Some((name, file)) if file.contains('/') => placed(name, Some(file), None),
+        Some((name, file)) if file.contains('/') => inferred_function(name, Some(file), None),
         Some((name, library)) if !library.is_empty() && !library.contains(' ') => {
-            in_library(placed(name, None, None), library, profile)
+            in_library(inferred_function(name, None, None), library, profile)
         }
-        _ => placed(&label, None, None),
+        _ => inferred_function(&label, None, None),
     };
     frame(function, profile)
 }

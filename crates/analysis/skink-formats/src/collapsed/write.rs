@@ -1,3 +1,5 @@
+//! Exports collapsed stacks.
+
 use std::io::{self, Write};
 
 use skink_profile::analysis::self_weights;
@@ -12,8 +14,8 @@ struct Path {
     label: Id<String>,
 }
 
-/// Writes one line for each distinct stack. A frame is its function's name, then a space and its
-/// location, if it has one, in brackets.
+/// Writes one line for each distinct stack. A frame is its function's name, followed by a space and its location in
+/// parentheses if it has one.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut labels = Table::default();
     let label_of: Vec<_> = (profile.functions.values())
@@ -26,7 +28,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         })
         .collect();
 
-    // Stacks that differ only in tiers and lines become one.
+    // Stacks that differ only in tiers and lines are merged.
     let mut paths = Table::default();
     let mut path_of: Vec<Id<Path>> = Vec::with_capacity(profile.stacks.len());
     for (id, stack) in profile.stacks.iter() {

@@ -1,11 +1,13 @@
+//! Imports a `.cpuprofile`, alone or from a Chrome trace.
+
 use anyhow::Result;
 use rustc_hash::FxHashMap;
 use skink_profile::{Category, Frame, Id, Profile, Stack};
 
-use super::{CallFrame, CpuProfile, Node, ROOT};
+use super::schema::{CallFrame, CpuProfile, Node, ROOT};
 use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
-use crate::functions::{frame, placed, script_function};
+use crate::functions::{frame, inferred_function, script_function};
 use crate::json::parse;
 
 const NOTES: [(&str, Category); 4] = [
@@ -57,7 +59,7 @@ pub fn add(file: &CpuProfile, (pid, tid): (u32, u32), draft: &mut Draft) -> Resu
     Ok(())
 }
 
-/// By the nodes' ids. The root is no part of the stacks below it.
+/// Returns each node's stack by its id. V8's `(root)` node is left out of its descendants' stacks.
 fn stacks(nodes: &[Node], draft: &mut Draft) -> Result<FxHashMap<u64, Id<Stack>>> {
     let by_id = FxHashMap::from_iter(nodes.iter().map(|node| (node.id, node)));
     let mut parents = FxHashMap::default();
@@ -101,9 +103,9 @@ fn frame_of(call: &CallFrame, profile: &mut Profile) -> Frame {
     }
     let [line, column] =
         [call.line_number, call.column_number].map(|number| u32::try_from(number?).ok()?.checked_add(1));
-    // V8 gives every script's function a column. Skink gives native ones none.
+    // V8 gives every script function a column, and Skink exports native functions without one.
     let function = match column {
-        None if !name.is_empty() => placed(name, Some(url).filter(|url| !url.is_empty()), line),
+        None if !name.is_empty() => inferred_function(name, Some(url).filter(|url| !url.is_empty()), line),
         _ => script_function(name, url, line, column),
     };
     frame(function, profile)

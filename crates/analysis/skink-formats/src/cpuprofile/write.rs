@@ -1,13 +1,16 @@
+//! Exports a `.cpuprofile`.
+
 use std::cmp::Reverse;
 use std::io::{self, Write};
 
 use skink_profile::{Function, Profile, Table};
 
-use super::{CallFrame, CpuProfile, Node, ROOT};
+use super::schema::{CallFrame, CpuProfile, Node, ROOT};
 use crate::paths::Paths;
 use crate::time_only::require_thread_time;
 
-/// The format has one thread, so each one's samples follow the last one's, without gaps.
+/// The format has one thread, so the threads' samples are concatenated without gaps. Fails unless the profile
+/// measures thread time.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     require_thread_time(profile, "cpuprofile")?;
     let (paths, mut scripts) = (Paths::of(profile), Table::default());
@@ -42,7 +45,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         file.samples.push(node.id);
         file.time_deltas.push(sample.weight as f64);
     }
-    // One more ends the last, for readers that go by the deltas alone.
+    // An extra sample ends the last one, for readers that use only the deltas.
     file.samples.push(file.samples.last().copied().unwrap_or(1));
     file.end_time = profile.total_weight() as f64;
     crate::json::write_json(out, &file)

@@ -1,4 +1,4 @@
-//! The cells of tables, which may be null, missing, -1, or of a kind that is of no use here.
+//! Lenient table cells. A cell may be null, missing, -1, or of a type that Skink does not use.
 
 use std::fmt;
 
@@ -7,7 +7,7 @@ use serde::de::{Deserialize, Deserializer, IgnoredAny, MapAccess, SeqAccess, Vis
 
 use crate::damage::damaged;
 
-/// A number, or a truth value as 0 or 1. Anything else is NaN, which takes no more room.
+/// A number, or a boolean as 0 or 1. Any other value is stored as NaN, which keeps a cell at 8 bytes.
 #[derive(Clone, Copy)]
 pub struct Cell(f64);
 
@@ -35,7 +35,7 @@ impl Cell {
 pub struct Column(pub Vec<Cell>);
 
 impl Column {
-    /// Empty, also where the whole column is missing.
+    /// Returns an empty cell if the row or the whole column is missing.
     pub fn at(&self, row: usize) -> Cell {
         self.0.get(row).copied().unwrap_or(Cell::EMPTY)
     }
@@ -44,7 +44,7 @@ impl Column {
         self.0.len()
     }
 
-    /// The row of `table` that a cell names, if it names one.
+    /// Returns the entry of `table` that the cell indexes, or `None` if the cell is empty.
     pub fn find<'a, T>(&self, row: usize, table: &'a [T], name: &str) -> Result<Option<&'a T>> {
         self.at(row).index().map(|index| crate::damage::row(table, index, name)).transpose()
     }

@@ -1,4 +1,4 @@
-//! Frames and stacks, once their functions are known.
+//! Builds frames and stacks from the tables of either format, after their functions have been read.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -17,7 +17,7 @@ const CATEGORIES: [(&str, Category); 4] = [
     ("User", Category::Native),
 ];
 
-/// From version 71 on, a cell counts only if its bit in `flags` is set.
+/// From version 71 on, a frame's cell is valid only if its bit in `flags` is set.
 const IS_INLINED: usize = 1;
 pub const HAS_LIBRARY: usize = 2;
 const HAS_CATEGORY: usize = 4;
@@ -44,7 +44,7 @@ pub struct StackTable {
     pub prefix_offset: Column,
 }
 
-/// Whether a row's flags, if it has any, allow for this one.
+/// Returns `true` if the row has this flag, or has no flags at all.
 pub fn may_have(flags: &Column, row: usize, flag: usize) -> bool {
     flags.at(row).index().is_none_or(|flags| flags & flag != 0)
 }
@@ -55,7 +55,8 @@ pub fn category(index: Option<usize>, meta: &Meta, draft: &mut Draft) -> Option<
     known.or_else(|| draft.profile.categories.add(name))
 }
 
-/// `plain` has a frame for each row of the frame table, with nothing but its function.
+/// Returns the stack for each row of the stack table. `plain` has a frame for each row of the frame table, with only
+/// its function set.
 pub fn stacks(
     plain: Vec<Frame>,
     (frames, table): (&FrameTable, &StackTable),

@@ -1,4 +1,5 @@
-//! The Gecko format: a tree of processes, whose tables are rows under a schema, and whose frames are text.
+//! Reads the Gecko format. It is a tree of processes, whose tables are rows under a schema and whose frames are
+//! strings.
 
 use std::collections::HashMap;
 
@@ -14,7 +15,9 @@ use super::meta::Meta;
 use super::threads::{self, SampleTable, Thread};
 use crate::damage::damaged;
 use crate::draft::Draft;
-use crate::functions::{frame, in_library, placed, script_function, split_brackets, split_place};
+use crate::functions::{
+    frame, in_library, inferred_function, script_function, split_location, split_parentheses,
+};
 use crate::json::parse;
 
 /// Before this version, libraries and child processes were JSON inside strings.
@@ -94,7 +97,8 @@ pub fn add(json: &str, meta: &Meta, draft: &mut Draft) -> Result<()> {
     Ok(())
 }
 
-/// Each level of nesting doubles the backslashes, so the recursion stays shallow.
+/// Parses the JSON that old versions nest in strings. Each level of nesting doubles the backslashes, so the recursion
+/// stays shallow.
 fn unnested(mut process: Value) -> Result<Value> {
     let Value::Object(fields) = &mut process else { return Err(damaged("a process is not an object")) };
     if let Some(Value::String(libs)) = fields.get("libs") {
@@ -115,8 +119,9 @@ fn add_thread(thread: &GeckoThread, process: &Process, offset: f64, draft: &mut 
     let [locations, category, subcategory, line, implementation] =
         ["location", "category", "subcategory", "line", "implementation"]
             .map(|name| thread.frame_table.column(name));
-    let plain =
-        |row| Ok(located(locations.require(row, strings, "the strings")?, &process.libs, &mut draft.profile));
+    let plain = |row| {
+        Ok(parse_frame(locations.require(row, strings, "the strings")?, &process.libs, &mut draft.profile))
+    };
     let plain = (0..locations.len()).map(plain).collect::<Result<_>>()?;
     let frames = FrameTable { category, subcategory, line, implementation, ..FrameTable::default() };
     let [frame, prefix] = ["frame", "prefix"].map(|name| thread.stack_table.column(name));
@@ -147,12 +152,13 @@ fn add_thread(thread: &GeckoThread, process: &Process, offset: f64, draft: &mut 
     threads::add(about, &SampleTable { stack, time, cpu, ..SampleTable::default() }, &stacks, meta, draft)
 }
 
-/// `0xADDRESS`, `NAME (in LIBRARY) + OFFSET`, `NAME (URL:LINE:COLUMN)[SOURCE]`, `URL:LINE:COLUMN`, or a label.
-fn located(text: &str, libs: &[Lib], profile: &mut Profile) -> Frame {
+/// Parses a frame: `0xADDRESS`, `NAME (in LIBRARY) + OFFSET`, `NAME (URL:LINE:COLUMN)[SOURCE]`, `URL:LINE:COLUMN`, or
+/// a label.
+fn parse_frame(text: &str, libs: &[Lib], profile: &mut Profile) -> Frame {
     let has_source =
         |(_, index): &(&str, &str)| index.strip_suffix(']').is_some_and(|it| it.parse::<u32>().is_ok());
     let script = text.rsplit_once('[').filter(has_source).map_or(text, |(script, _)| script);
-    let (name, place) = split_brackets(script).unwrap_or(("", script));
+    let (name, location_text) = split_parentheses(script).unwrap_or(("", script));
     let function = if let Some(address) =
         text.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok())
     {
@@ -160,18 +166,18 @@ fn located(text: &str, libs: &[Lib], profile: &mut Profile) -> Frame {
         let lib = below.filter(|lib| (address as f64) < lib.end);
         let name = format!("{:#x}", address.saturating_sub(lib.map_or(0, |lib| lib.start as u64)));
         in_library(
-            placed(&name, None, None),
+            inferred_function(&name, None, None),
             lib.map_or("", |lib| lib.path.as_ref().unwrap_or(&lib.name)),
             profile,
         )
     } else if let Some((name, rest)) = text.rsplit_once(" (in ")
         && let Some((library, _)) = rest.split_once(')')
     {
-        in_library(placed(name, None, None), library, profile)
-    } else if let Some((url, line, column)) = split_place(place) {
+        in_library(inferred_function(name, None, None), library, profile)
+    } else if let Some((url, line, column)) = split_location(location_text) {
         script_function(name, url, Some(line), column)
     } else {
-        placed(text, None, None)
+        inferred_function(text, None, None)
     };
     frame(function, profile)
 }

@@ -1,4 +1,5 @@
-//! Markers. Before they had phases, their times and pairs were in their payloads.
+//! Reads markers. In versions without a `phase` column, a marker's payload holds its times and says whether it starts
+//! or ends an interval.
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
@@ -27,7 +28,7 @@ pub struct MarkerTable {
     pub data: Vec<Value>,
 }
 
-/// Each with its start and end, in milliseconds. One whose start or end is missing becomes an instant.
+/// Returns each marker with its start and end in milliseconds. A marker that lacks either becomes an instant.
 pub fn markers(
     table: &MarkerTable,
     strings: &[String],

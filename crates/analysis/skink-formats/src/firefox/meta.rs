@@ -7,7 +7,7 @@ use serde::Deserialize;
 pub struct Meta {
     pub version: u32,
     pub preprocessed_profile_version: Option<u32>,
-    /// Both in milliseconds.
+    /// The interval and the start time are in milliseconds.
     pub interval: Option<f64>,
     pub start_time: Option<f64>,
     pub product: String,

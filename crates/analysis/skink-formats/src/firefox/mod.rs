@@ -1,5 +1,8 @@
-//! Other tools' profiles for the Firefox Profiler: the Gecko format that Firefox writes, and the processed format,
-//! which samply writes too. Versions differ mostly in where a table or a column is, so each is looked for in every place.
+//! Imports other tools' Firefox Profiler files: the Gecko format that Firefox writes, and the processed format that
+//! samply also writes.
+//!
+//! Versions differ mostly in where a table or a column is stored, so the readers try every known position instead of
+//! upgrading a file version by version.
 
 mod cell;
 mod frames;

@@ -1,4 +1,5 @@
-//! The processed format: tables of columns, which over the versions have moved from each thread into `shared`.
+//! Reads the processed format. Its tables are columnar, and newer versions have moved them from each thread into
+//! `shared`.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -36,7 +37,7 @@ struct Lib {
     path: Option<String>,
 }
 
-/// A thread, or what all share.
+/// The tables of one thread, or those that all threads share.
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 struct Part {
@@ -120,7 +121,7 @@ fn stacks(part: &Part, file: &File, meta: &Meta, draft: &mut Draft) -> Result<Op
     frames::stacks(plain, (frames, table), strings(part, file), meta, draft).map(Some)
 }
 
-/// With the index of its library.
+/// Returns a function and the index of its library.
 fn function(index: usize, part: &Part, file: &File) -> Result<(Function, Option<usize>)> {
     let (table, strings) = (&part.func_table, strings(part, file));
     let cell = |column: &Column, flag: usize| {

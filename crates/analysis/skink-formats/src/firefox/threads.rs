@@ -1,4 +1,4 @@
-//! A thread's samples, once its stacks are known.
+//! Reads a thread's samples, after its stacks have been built.
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -27,7 +27,7 @@ pub struct Thread<'a> {
     pub tid: &'a Value,
     pub process: Option<&'a str>,
     pub name: &'a str,
-    /// What to add to its times, in milliseconds.
+    /// The offset to add to the thread's times, in milliseconds.
     pub offset: f64,
     pub markers: Vec<(Marker, f64, Option<f64>)>,
 }
@@ -53,7 +53,8 @@ pub fn add(
             table.time.at(row).number().or(table.time_deltas.at(row).number().map(|delta| time + delta));
         time = next.ok_or_else(|| damaged(format!("sample {row} of {} has no time", thread.name)))?;
         let Some(&(mut stack)) = table.stack.find(row, stacks, "the stack table")? else { continue };
-        // The first sample has none before it to measure from.
+        // A sample that used no CPU time is a wait. The first one is exempt, because it has no predecessor to measure
+        // from.
         if has_cpu_times && row > 0 && table.cpu.at(row).number() == Some(0.0) {
             stack = draft.with_category(stack, Category::Waiting)?;
         }

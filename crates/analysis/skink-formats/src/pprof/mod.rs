@@ -8,5 +8,5 @@ mod proto;
 mod read;
 mod write;
 
-pub(crate) use read::{begins, read};
+pub(crate) use read::{is_start_of_file, read};
 pub use write::write;

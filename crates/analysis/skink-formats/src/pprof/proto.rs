@@ -20,7 +20,7 @@ pub struct File {
     pub locations: Vec<Location>,
     #[prost(message, repeated, tag = "5")]
     pub functions: Vec<Function>,
-    /// The first is empty. Bytes, since Go does not check that they are UTF-8.
+    /// The first string is empty. They are bytes because Go does not check that they are UTF-8.
     #[prost(bytes = "vec", repeated, tag = "6")]
     pub strings: Vec<Vec<u8>>,
     #[prost(int64, tag = "9")]
@@ -48,7 +48,7 @@ pub struct Sample {
     /// The leaf comes first.
     #[prost(uint64, repeated, tag = "1")]
     pub locations: Vec<u64>,
-    /// One for each sample type.
+    /// The sample has one value for each sample type.
     #[prost(int64, repeated, tag = "2")]
     pub values: Vec<i64>,
     #[prost(message, repeated, tag = "3")]
@@ -76,7 +76,7 @@ pub struct Mapping {
     pub file: u64,
     #[prost(uint64, tag = "6")]
     pub build_id: u64,
-    /// So that pprof does not look for the binary.
+    /// Tells pprof that it need not look for the binary to symbolize it.
     #[prost(bool, tag = "7")]
     pub has_functions: bool,
 }
@@ -89,7 +89,7 @@ pub struct Location {
     pub mapping: u64,
     #[prost(uint64, tag = "3")]
     pub address: u64,
-    /// Each was inlined into the next.
+    /// Each line's function was inlined into the next one's.
     #[prost(message, repeated, tag = "4")]
     pub lines: Vec<Line>,
 }

@@ -13,14 +13,15 @@ use super::measures::{self, Column};
 use super::proto::{File, Location};
 use crate::damage::{damaged, row};
 use crate::draft::{Draft, DraftSample};
-use crate::functions::{frame, in_library, placed};
+use crate::functions::{frame, in_library, inferred_function};
 
 const LAST_FIELD: u32 = 15;
-/// In all samples together. A small file can ask for any number, by naming long locations many times.
+/// The limit on frames in all samples together. A small file could otherwise expand without bound, by repeating long
+/// locations.
 const MAX_FRAMES: usize = 200_000_000;
 
-/// It has no signature, so this asks whether it is not text and reads as the format's fields.
-pub fn begins(mut start: &[u8]) -> bool {
+/// pprof has no magic number, so this checks that the start is not text and parses as the format's fields.
+pub fn is_start_of_file(mut start: &[u8]) -> bool {
     let is_binary = start.iter().any(|byte| matches!(byte, ..b'\t' | 0x0e..=0x1a));
     while !start.is_empty() {
         let Ok((..=LAST_FIELD, kind @ (WireType::Varint | WireType::LengthDelimited))) =
@@ -109,7 +110,7 @@ fn usable_columns(file: &File, draft: &mut Draft) -> Result<Vec<Column>> {
 }
 
 impl File {
-    /// By location, the outermost first.
+    /// Returns each location's frames by its id, the outermost first.
     fn frames(&self, draft: &mut Draft) -> Result<FxHashMap<u64, Vec<Frame>>> {
         let functions = FxHashMap::from_iter(self.functions.iter().map(|function| (function.id, function)));
         let libraries = FxHashMap::from_iter(self.mappings.iter().map(|mapping| (mapping.id, mapping.file)));
@@ -123,14 +124,17 @@ impl File {
                 let system_name = Some(self.text(own.system_name)?).filter(|name| name.starts_with('('));
                 let name = system_name.unwrap_or(self.text(own.name)?);
                 let file = Some(self.text(own.file)?).filter(|file| !file.is_empty());
-                let function = placed(&name, file.as_deref(), own.start_line.try_into().ok());
+                let function = inferred_function(&name, file.as_deref(), own.start_line.try_into().ok());
                 let own = frame(in_library(function, &library, &mut draft.profile), &mut draft.profile);
                 let line = u32::try_from(line.line).ok().filter(|&line| line > 0);
                 frames.push(draft.inlined(Frame { line, ..own }, frames.last()));
             }
             if frames.is_empty() {
-                let function =
-                    in_library(placed(&format!("{address:#x}"), None, None), &library, &mut draft.profile);
+                let function = in_library(
+                    inferred_function(&format!("{address:#x}"), None, None),
+                    &library,
+                    &mut draft.profile,
+                );
                 frames.push(frame(function, &mut draft.profile));
             }
             Ok((*id, frames))

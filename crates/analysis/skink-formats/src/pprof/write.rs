@@ -1,3 +1,5 @@
+//! Exports pprof, with a sample type for each measure and a label for each tag.
+
 use std::io::{self, Write};
 
 use flate2::Compression;
@@ -13,7 +15,8 @@ use super::{labels, measures};
 /// A machine frame and what was inlined into it, the innermost first.
 type Lines = Vec<(Id<skink_profile::Function>, Option<u32>)>;
 
-/// Gzipped, as the format asks. A sample for each stack of each thread.
+/// Writes the profile gzipped, as the format requires. A thread's samples with the same stack, state and context are
+/// summed.
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     let mut strings = Table::default();
     let mut text = |text: &str| strings.add(text.to_owned()).index() as u64;
@@ -102,12 +105,14 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         file.locations.push(Location { id, mapping, address: 0, lines: lines.iter().map(line).collect() });
     }
     for (function, id) in functions.values().map(|&function| &profile.functions[function]).zip(1..) {
-        // pprof merges functions by name, so `(anonymous)` and the like get their places.
-        let place = profile
+        // pprof merges functions by name, so `(anonymous)` and the like get their source locations appended.
+        let location_text = profile
             .location(function)
             .filter(|_| function.name.starts_with('(') && function.name.ends_with(')'));
-        let (name, system_name) = match place {
-            Some(place) => (text(&format!("{} {place}", function.name)), text(&function.name)),
+        let (name, system_name) = match location_text {
+            Some(location_text) => {
+                (text(&format!("{} {location_text}", function.name)), text(&function.name))
+            }
             None => (text(&function.name), 0),
         };
         let (path, start_line) =

@@ -1,4 +1,4 @@
-//! What is asked of git. Nothing here changes the user's worktree, index, branches or `HEAD`.
+//! The git commands that a search runs. None of them changes the user's worktree, index, branches or `HEAD`.
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::OsStringExt;
@@ -12,7 +12,7 @@ use crate::worktree::leave_repository;
 
 pub struct Repository {
     pub git_folder: PathBuf,
-    /// The current folder, from the top of the worktree.
+    /// The current folder, relative to the root of the worktree.
     pub prefix: PathBuf,
 }
 
@@ -29,13 +29,13 @@ impl Commit {
     }
 }
 
-/// What it prints, without the last line's end.
+/// Runs git, and returns its output without the final newline.
 fn git(configure: impl FnOnce(&mut Command) -> &mut Command) -> Result<OsString> {
     let mut command = Command::new("git");
     command.args(["-c", "core.hooksPath=/dev/null", "-c", "log.showSignature=false"]).stdin(Stdio::null());
     let mut output = configure(&mut command).output().context("cannot run git")?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(output.status.success(), "git: {}", complaint.trim().trim_start_matches("fatal: "));
+    let message = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git: {}", message.trim().trim_start_matches("fatal: "));
     output.stdout.pop_if(|&mut last| last == b'\n');
     Ok(OsString::from_vec(output.stdout))
 }
@@ -64,7 +64,8 @@ impl Repository {
         Ok(self.ask(["rev-list", "--max-count=1", &older.hash, "--not", &newer.hash, "--"])?.is_empty())
     }
 
-    /// The hashes of `bad` and its ancestors that no good commit has. The one that halves them best comes first.
+    /// Returns the hashes of `bad` and those of its ancestors that no good commit contains. The best bisection point
+    /// comes first.
     pub fn suspects<'a>(
         &self,
         bad: &'a Commit,
@@ -77,9 +78,9 @@ impl Repository {
         Ok(list.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect())
     }
 
-    /// Files that git ignores stay, so that a build can go on from the last one.
+    /// Checks a commit out. Ignored files are kept, so that builds are incremental.
     pub fn check_out(&self, worktree: &Path, commit: &Commit) -> Result<()> {
-        // Named outright, so that git cannot find a repository around a damaged worktree.
+        // The paths are explicit, so that git cannot fall back to a repository that encloses a damaged worktree.
         let inside = |arguments: &[&str]| {
             git(|git| {
                 leave_repository(git)
@@ -92,14 +93,14 @@ impl Repository {
         if switched.and_then(|_| inside(&["clean", "--quiet", "--force", "-d"])).is_ok() {
             return Ok(());
         }
-        // There is none yet, or an interruption has left it locked.
+        // The worktree does not exist yet, or an interruption has left it locked.
         self.remove(worktree);
         let words = ["worktree", "add", "--quiet", "--force", "--force", "--detach"].map(OsStr::new);
         self.ask(words.into_iter().chain([worktree.as_os_str(), commit.hash.as_ref()])).map(drop)
     }
 
     pub fn remove(&self, worktree: &Path) {
-        // Its folder goes first, since git refuses to remove one that is damaged.
+        // The folder is deleted first, because git refuses to remove a damaged worktree.
         _ = std::fs::remove_dir_all(worktree);
         _ = self.ask(
             ["worktree", "remove", "--force", "--force"]
@@ -110,7 +111,7 @@ impl Repository {
     }
 }
 
-/// The hash of the commit that is checked out here.
+/// Returns the hash of `HEAD` in the current folder.
 pub fn head() -> Result<String> {
     Ok(Repository::here()?.commit("HEAD")?.hash)
 }

@@ -6,7 +6,7 @@ use super::git::Commit;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Journal {
-    /// From the good end to the bad one.
+    /// The change from the good end to the bad end, once it has been measured.
     pub percent: Option<f64>,
     pub steps: Vec<Step>,
 }
@@ -19,7 +19,7 @@ pub struct Step {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub enum Judgement {
-    /// `percent` is from the good end.
+    /// `percent` is the change from the good end.
     Measured {
         is_bad: bool,
         is_clear: bool,

@@ -1,27 +1,28 @@
 //! Finds the commit that made a benchmark worse.
 //!
-//! A commit runs in the same rounds as both ends, and goes with the one that it is like. The culprit is then
-//! compared with its parent. If they do not differ, one of the two was misjudged, and both are judged again.
+//! Each candidate runs in the same rounds as the good and the bad end, and is classed with the end that it resembles.
+//! The culprit is then compared with its parent. If they do not differ, one of the two was misjudged, and both are
+//! tested again.
 
+mod folder;
 mod git;
 mod journal;
 mod plan;
-mod workplace;
 
 use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use skink_stats::compare::{Likeness, Question, Verdict};
 
+use self::folder::{SearchFolder, Slot};
 use self::git::Repository;
 pub use self::git::{Commit, head};
 pub use self::journal::{Judgement, Step};
 pub use self::plan::Plan;
-use self::workplace::{Slot, Workplace};
 use crate::program::Failure;
 use crate::{Cause, Lab, Measured, Outcome, Program};
 
-const MOST_RETRIES: usize = 2;
+const MAX_RETRIES: usize = 2;
 
 pub enum Event<'a> {
     Resumed(&'a [Step]),
@@ -31,14 +32,14 @@ pub enum Event<'a> {
 }
 
 pub struct Found {
-    /// The first that is known to be bad.
+    /// The first commit that is known to be bad.
     pub culprit: Commit,
-    /// Those just before it that could not be tested, any of which may be to blame instead.
+    /// The commits just before the culprit that could not be tested. Any of them may be to blame instead.
     pub untested: Vec<Commit>,
     pub last_good: Commit,
-    /// From that to the culprit.
+    /// The comparison of the last good commit with the culprit.
     pub outcome: Outcome,
-    /// From one end to the other.
+    /// The change from the good end to the bad end.
     pub whole_percent: f64,
     pub cause: Option<Result<Cause>>,
     pub steps: Vec<Step>,
@@ -47,7 +48,7 @@ pub struct Found {
 struct Search<'a> {
     lab: &'a Lab<'a>,
     repository: &'a Repository,
-    place: Workplace<'a>,
+    folder: SearchFolder<'a>,
     ends: [Commit; 2],
     on_event: &'a dyn Fn(Event),
 }
@@ -63,12 +64,12 @@ pub fn bisect(lab: &Lab, plan: &Plan, on_event: &dyn Fn(Event)) -> Result<Found>
         plan.bad
     );
     let question = format!("{:?} {:?} {}", lab.metric, lab.better, lab.threshold_percent);
-    let place = Workplace::open(&repository, plan, (&ends[0].hash, &ends[1].hash, question))?;
-    let mut search = Search { lab, repository: &repository, place, ends, on_event };
+    let folder = SearchFolder::open(&repository, plan, (&ends[0].hash, &ends[1].hash, question))?;
+    let mut search = Search { lab, repository: &repository, folder, ends, on_event };
     let found = search.run(plan.finds_cause).map_err(|error| search.located(error));
-    // After an error, what has been learned is kept for the next try.
-    if found.is_ok() || search.place.journal.percent.is_none() {
-        search.place.remove();
+    // After an error, the journal and the worktrees are kept so that the next attempt can resume.
+    if found.is_ok() || search.folder.journal.percent.is_none() {
+        search.folder.remove();
     }
     found
 }
@@ -76,7 +77,7 @@ pub fn bisect(lab: &Lab, plan: &Plan, on_event: &dyn Fn(Event)) -> Result<Found>
 impl Search<'_> {
     fn run(&mut self, finds_cause: bool) -> Result<Found> {
         let whole_percent = self.whole_percent()?;
-        let mut retries = 0..MOST_RETRIES;
+        let mut retries = 0..MAX_RETRIES;
         loop {
             let (culprit, untested) = self.narrow(whole_percent)?;
             let last_good = self.last_good_before(&culprit)?;
@@ -84,7 +85,7 @@ impl Search<'_> {
                 [&self.benchmark(Slot::Good, &last_good)?, &self.benchmark(Slot::Tested, &culprit)?];
             let outcome = self.lab.compare(programs)?;
             let is_confirmed = outcome.comparison.verdict == Verdict::Regression;
-            let steps = &mut self.place.journal.steps;
+            let steps = &mut self.folder.journal.steps;
             if is_confirmed || retries.next().is_none() {
                 let cause = (is_confirmed && finds_cause).then(|| self.lab.cause(programs, &outcome));
                 return Ok(Found {
@@ -103,8 +104,8 @@ impl Search<'_> {
     }
 
     fn whole_percent(&mut self) -> Result<f64> {
-        if let Some(percent) = self.place.journal.percent {
-            (self.on_event)(Event::Resumed(&self.place.journal.steps));
+        if let Some(percent) = self.folder.journal.percent {
+            (self.on_event)(Event::Resumed(&self.folder.journal.steps));
             return Ok(percent);
         }
         let [good, bad] = self.benchmarks_of_ends()?;
@@ -129,8 +130,8 @@ impl Search<'_> {
                 outcome.sides[0].values.len()
             );
         }
-        self.place.journal.percent = Some(interval.estimate);
-        self.place.save()?;
+        self.folder.journal.percent = Some(interval.estimate);
+        self.folder.save()?;
         (self.on_event)(Event::EndsDiffer(&outcome));
         Ok(interval.estimate)
     }
@@ -149,15 +150,16 @@ impl Search<'_> {
             };
             let commit = self.repository.commit(next)?;
             let step = Step { judgement: self.judge(&commit, whole_percent)?, commit };
-            self.place.journal.steps.push(step.clone());
-            self.place.save()?;
+            self.folder.journal.steps.push(step.clone());
+            self.folder.save()?;
             (self.on_event)(Event::Judged(&step));
         }
     }
 
-    /// Broken commits come in rows, so after each one the choice moves further from the middle.
+    /// Picks the next commit to test. Broken commits tend to be consecutive, so each skip moves the choice further
+    /// from the middle.
     fn next_of<'b>(&self, suspects: &'b [String]) -> Option<&'b String> {
-        let steps = &self.place.journal.steps;
+        let steps = &self.folder.journal.steps;
         let open = Vec::from_iter(
             suspects.iter().filter(|hash| steps.iter().all(|step| step.commit.hash != **hash)),
         );
@@ -168,13 +170,14 @@ impl Search<'_> {
 
     fn judged(&self, as_bad: bool) -> impl DoubleEndedIterator<Item = &Commit> {
         let is_so = move |step: &&Step| matches!(step.judgement, Judgement::Measured { is_bad, .. } if is_bad == as_bad);
-        self.place.journal.steps.iter().filter(is_so).map(|step| &step.commit)
+        self.folder.journal.steps.iter().filter(is_so).map(|step| &step.commit)
     }
 
-    /// Its parent, unless that could not be tested. A good commit of another branch would differ in more than the culprit.
+    /// Returns the culprit's nearest first-parent ancestor that was not skipped. A good commit on another branch
+    /// would differ by more than the culprit.
     fn last_good_before(&self, culprit: &Commit) -> Result<Commit> {
         let is_skipped = |commit: &Commit| {
-            self.place
+            self.folder
                 .journal
                 .steps
                 .iter()
@@ -186,7 +189,7 @@ impl Search<'_> {
         {
             parent = self.repository.commit(&format!("{}^", commit.hash));
         }
-        // The root of a history that was merged in has none.
+        // The root commit of a merged history has no parent.
         Ok(parent.unwrap_or_else(|_| self.ends[0].clone()))
     }
 
@@ -204,8 +207,8 @@ impl Search<'_> {
                 let Likeness { is_bad, is_clear, percent } = likeness(&sides);
                 Ok(Judgement::Measured { is_bad, is_clear, percent, rounds: sides[0].values.len() })
             }
-            Err(error) if failed_in(&error).is_some_and(|folder| self.place.holds(Slot::Tested, folder)) => {
-                self.place.forget(Slot::Tested);
+            Err(error) if failed_in(&error).is_some_and(|path| self.folder.holds(Slot::Tested, path)) => {
+                self.folder.invalidate(Slot::Tested);
                 Ok(Judgement::Skipped { reason: error.to_string() })
             }
             Err(error) => Err(error),
@@ -218,13 +221,13 @@ impl Search<'_> {
     }
 
     fn benchmark(&mut self, slot: Slot, commit: &Commit) -> Result<Program> {
-        self.place.benchmark(slot, commit, || {
+        self.folder.benchmark(slot, commit, || {
             (self.lab.on_progress)(&format!("Building {}", commit.short_hash()), 0.0)
         })
     }
 
     fn located(&self, error: anyhow::Error) -> anyhow::Error {
-        match failed_in(&error).and_then(|folder| self.place.commit_in(folder)) {
+        match failed_in(&error).and_then(|path| self.folder.commit_in(path)) {
             Some(commit) => error.context(format!(
                 "in a fresh worktree at {}, which has only what is committed",
                 commit.short_hash()

@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use crate::Program;
 
 pub struct Plan {
-    /// As git names commits.
+    /// The two ends, in any form that git accepts for a commit.
     pub good: String,
     pub bad: String,
     pub build: Option<Program>,
     pub benchmark: Program,
-    /// Where the worktrees and the journal go.
+    /// The folder for the worktrees and the journal.
     pub cache: PathBuf,
     /// Whether an interrupted search's results are dropped.
     pub restarts: bool,

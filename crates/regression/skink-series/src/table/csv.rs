@@ -1,4 +1,4 @@
-//! Finds the table in delimited text: its delimiter, its headings, and what stands above and below it.
+//! Finds the table in delimited text: its delimiter, its headings, and the titles and totals around it.
 
 use std::cmp::Reverse;
 
@@ -10,13 +10,13 @@ use super::{Row, Table};
 use crate::number::Written;
 use crate::time::Time;
 
-/// Of those that split most lines, the one that finds most known headings is taken, or else the first. The comma
-/// comes late, since it may be a decimal one.
+/// The candidate delimiters. Among those that split most lines, the one that yields the most known headings wins, or
+/// else the first. The comma comes late, because it may be a decimal mark.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
-/// For a file of one column.
+/// The delimiter for a file with one column.
 const NO_DELIMITER: u8 = 0;
-const LINES_LOOKED_AT: usize = 200;
-/// The first cells of rows that a spreadsheet has below its data.
+const SAMPLED_LINES: usize = 200;
+/// The first cells of the summary rows that spreadsheets have below their data.
 const SUMMARIES: [&str; 12] = [
     "total",
     "totals",
@@ -80,7 +80,7 @@ impl Table {
     }
 }
 
-/// Without empty rows, comments, and empty cells at their ends.
+/// Parses the rows, leaving out empty rows, comments and trailing empty cells.
 fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
     let mut builder = csv::ReaderBuilder::new();
     let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
@@ -93,7 +93,7 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
         line += text[std::mem::replace(&mut counted_to, start)..start].matches('\n').count();
         cell_count += record.len();
         Table::check_size(cell_count)?;
-        // After a space, the reader takes quotes for text.
+        // The CSV reader keeps the quotes of a cell that starts with a space.
         let cells = record
             .iter()
             .map(str::trim)
@@ -113,13 +113,13 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
 
 fn delimiter_of(text: &str) -> u8 {
     let first_rows =
-        |delimiter| Vec::from_iter(rows(text, delimiter).take(LINES_LOOKED_AT).map_while(Result::ok));
+        |delimiter| Vec::from_iter(rows(text, delimiter).take(SAMPLED_LINES).map_while(Result::ok));
     let splits = |&delimiter: &u8| {
         let rows = first_rows(delimiter);
         let has_result = |row: &Row| row.cells.iter().any(|cell| is_number(cell));
         usual_width(&rows) > 1 && (rows.iter().any(has_result) || delimiter != b' ')
     };
-    // `1,5` and `2 ms` under one heading, or above one another, are one column.
+    // A column of values such as `1,5` or `2 ms` must not be split at the comma or the space.
     let whole_lines = first_rows(NO_DELIMITER);
     let is_one_column = |&delimiter: &u8| {
         let data = whole_lines.iter().skip_while(|row| !is_number(&row.cells[0]));
@@ -140,10 +140,11 @@ fn usual_width(rows: &[Row]) -> usize {
     if rows.is_empty() { 0 } else { median(rows.iter().map(|row| row.cells.len() as f64)).ceil() as usize }
 }
 
-/// Above the runs, the last wide row with a known heading, or else the first with words above a row with numbers.
+/// Finds the headings above the runs: the last full-width row with a known heading, or else the first row of words
+/// above a row with numbers.
 fn heading_row(rows: &[Row], width: usize) -> Option<usize> {
     let has_numbers = |row: &Row| row.cells.iter().any(|cell| is_number(cell));
-    // Below some runs, a row without numbers is a run that failed.
+    // Once runs have begun, a row without numbers is a failed run and not a heading.
     let runs = rows
         .array_windows::<3>()
         .position(|three| three.iter().all(|row| row.cells.len() >= width && has_numbers(row)));
@@ -161,7 +162,7 @@ fn heading_row(rows: &[Row], width: usize) -> Option<usize> {
     wide.clone().rfind(is_known).or_else(|| wide.clone().find(is_above_numbers))
 }
 
-/// NaN too, so that it is not taken for a heading.
+/// NaN counts as a number, so that it is not taken for a heading.
 fn is_number(cell: &str) -> bool {
     Written::find(cell).is_some() || cell.parse::<f64>().is_ok()
 }

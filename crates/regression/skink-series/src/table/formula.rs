@@ -1,10 +1,10 @@
 //! Escapes text that a spreadsheet would run as a formula, and undoes that when a history is read.
 
-/// What a spreadsheet would run as a formula.
+/// A spreadsheet runs a cell as a formula if it starts with one of these.
 const FORMULA_STARTS: [char; 6] = ['=', '+', '-', '@', '\t', '\r'];
 
-/// With the apostrophe that keeps it text in a spreadsheet, if it needs one.
-pub fn guarded(text: &str) -> String {
+/// Prefixes an apostrophe if a spreadsheet would otherwise run the text.
+pub fn escape_formula(text: &str) -> String {
     if text.trim_start_matches('\'').starts_with(FORMULA_STARTS) {
         format!("'{text}")
     } else {
@@ -12,7 +12,7 @@ pub fn guarded(text: &str) -> String {
     }
 }
 
-pub fn unguarded(text: &str) -> &str {
+pub fn unescape_formula(text: &str) -> &str {
     text.strip_prefix('\'')
         .filter(|rest| rest.trim_start_matches('\'').starts_with(FORMULA_STARTS))
         .unwrap_or(text)

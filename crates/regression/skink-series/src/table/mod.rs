@@ -1,4 +1,7 @@
-//! Rows of text under headings, from CSV or JSON, and how they become series.
+//! Turns a table of text cells, from CSV or JSON, into series.
+//!
+//! `csv` finds the table in delimited text, and `roles` decides what each column holds. This module then parses the
+//! cells and sorts the rows by time.
 
 mod csv;
 mod formula;
@@ -9,35 +12,35 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use skink_stats::Better;
 
-pub use self::formula::guarded;
-use self::formula::unguarded;
+pub use self::formula::escape_formula;
+use self::formula::unescape_formula;
 pub use self::roles::Roles;
 use crate::number::{Decimal, Written};
 use crate::order::{Collector, natural};
 use crate::time::{DateOrder, Time};
 use crate::{History, Options, Point, Traits};
 
-const MOST_CELLS: usize = 30_000_000;
-/// What people write for a result that is missing.
+const MAX_CELLS: usize = 30_000_000;
+/// The spellings of a missing result.
 const MISSING: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "\\n"];
 
 pub struct Table {
     pub headings: Vec<String>,
     rows: Vec<Row>,
-    /// Nothing, for JSON.
+    /// `None` if the table came from JSON.
     pub delimiter: Option<u8>,
     notes: Vec<String>,
 }
 
 pub struct Row {
-    /// Of its line or item, from 1.
+    /// The number of the row's line or JSON item, counting from 1.
     pub number: usize,
-    /// There may be fewer than headings.
+    /// A row may have fewer cells than the table has headings.
     pub cells: Vec<String>,
 }
 
 impl Row {
-    /// Empty, if it is missing.
+    /// Returns an empty string if the cell is absent or marks a missing result.
     fn cell(&self, column: usize) -> &str {
         let text = self.cells.get(column).map_or("", |text| text.trim());
         if MISSING.iter().any(|word| text.eq_ignore_ascii_case(word)) { "" } else { text }
@@ -52,19 +55,19 @@ impl Table {
 
     pub fn check_size(cells: usize) -> Result<()> {
         ensure!(
-            cells <= MOST_CELLS,
+            cells <= MAX_CELLS,
             "it has more than {} million cells, which is the limit",
-            MOST_CELLS / 1_000_000
+            MAX_CELLS / 1_000_000
         );
         Ok(())
     }
 
-    /// A column's cells that are not empty.
+    /// Returns a column's non-empty cells.
     fn filled(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         self.rows.iter().map(move |row| row.cell(column)).filter(|text| !text.is_empty())
     }
 
-    fn place(&self, row: &Row, column: usize) -> String {
+    fn describe_cell(&self, row: &Row, column: usize) -> String {
         let place = format!("{} {}", if self.delimiter.is_some() { "line" } else { "item" }, row.number);
         if self.headings[column].is_empty() {
             place
@@ -99,17 +102,17 @@ impl Table {
         let (decimal, mut collector) = (self.decimal(&roles, options)?, Collector::default());
         for (row, time) in self.in_order(&roles, options)? {
             let text = |column: Option<usize>| Some(row.cell(column?)).filter(|text| !text.is_empty());
-            let revision = text(roles.revision).map(|text| unguarded(text).to_owned());
+            let revision = text(roles.revision).map(|text| unescape_formula(text).to_owned());
             for &column in roles.values.iter().filter(|&&column| !row.cell(column).is_empty()) {
                 let (value, unit) =
-                    result(row.cell(column), decimal).with_context(|| self.place(row, column))?;
+                    result(row.cell(column), decimal).with_context(|| self.describe_cell(row, column))?;
                 let name = self.name(row, column, &roles)?;
                 let unit = text(roles.unit).or(Some(unit).filter(|unit| !unit.is_empty())).map(str::to_owned);
                 let traits =
                     Traits { unit, better: text(roles.better).and_then(direction), ..Traits::default() };
                 collector
                     .add(name, traits, Point { value, revision: revision.clone(), time })
-                    .with_context(|| self.place(row, column))?;
+                    .with_context(|| self.describe_cell(row, column))?;
             }
         }
         Ok(History { series: collector.finish(), notes: self.notes })
@@ -117,10 +120,10 @@ impl Table {
 
     fn name(&self, row: &Row, column: usize, roles: &Roles) -> Result<String> {
         let mut parts = Vec::from_iter(
-            roles.names.iter().map(|&name| unguarded(row.cell(name))).filter(|part| !part.is_empty()),
+            roles.names.iter().map(|&name| unescape_formula(row.cell(name))).filter(|part| !part.is_empty()),
         );
         if let Some(&name) = roles.names.first() {
-            ensure!(!parts.is_empty(), "{}: the benchmark's name is missing", self.place(row, name));
+            ensure!(!parts.is_empty(), "{}: the benchmark's name is missing", self.describe_cell(row, name));
         }
         if parts.is_empty() || roles.values.len() > 1 {
             parts.push(&self.headings[column]);
@@ -128,13 +131,13 @@ impl Table {
         Ok(parts.join("/"))
     }
 
-    /// For a table without times.
+    /// Whether a table without times lists its newest row first.
     pub fn is_newest_first(&self, roles: &Roles, options: &Options) -> bool {
         let falls = |column| is_descending(self.filled(column), |one, other| natural(one, other));
         options.newest_first || roles.counter.or(roles.revision).is_some_and(falls)
     }
 
-    /// The oldest first. A row without a time stays behind the one above it.
+    /// Returns the rows, oldest first. A row without a time stays after the row above it.
     fn in_order(&self, roles: &Roles, options: &Options) -> Result<Vec<(&Row, Option<Time>)>> {
         let mut rows = Vec::from_iter(self.rows.iter().zip(self.times(roles, options)?));
         let is_reversed = match roles.time {
@@ -167,16 +170,17 @@ impl Table {
         let time = |row: &Row| {
             let clock = roles.clock.map_or("", |clock| row.cell(clock));
             let text = format!("{} {clock}", row.cell(column));
-            let complaint = || format!("{}: {} is not a date", self.place(row, column), text.trim());
+            let message = || format!("{}: {} is not a date", self.describe_cell(row, column), text.trim());
             (!row.cell(column).is_empty())
-                .then(|| Time::parse(text.trim(), order).with_context(complaint))
+                .then(|| Time::parse(text.trim(), order).with_context(message))
                 .transpose()
         };
         self.rows.iter().map(time).collect()
     }
 }
 
-/// Whether nearly every step goes down. Those of hashes go both ways, and long form starts over for each benchmark.
+/// Whether nearly every step descends. Hashes step both ways, and a table in long form starts over for each
+/// benchmark.
 fn is_descending<T>(items: impl Iterator<Item = T>, compare: impl Fn(&T, &T) -> std::cmp::Ordering) -> bool {
     let items = Vec::from_iter(items);
     let steps = Vec::from_iter(

@@ -1,4 +1,5 @@
-//! What each column of a table holds, by its heading and else by its cells.
+//! Decides what each column of a table holds, from its heading or else from its cells. Each role claims a column in
+//! turn, and the remaining numeric columns are results.
 
 use anyhow::{Context, Result};
 
@@ -8,7 +9,7 @@ use crate::number::Written;
 use crate::order::are_hashes;
 use crate::time::Time;
 
-/// Headings in lower case, with nothing but their letters and digits. Earlier ones are preferred.
+/// These lists hold headings in lower case, with only their letters and digits. Earlier entries are preferred.
 const REVISIONS: &[&str] = &[
     "revision",
     "rev",
@@ -71,11 +72,11 @@ const VALUES: &[&str] = &["value", "result"];
 pub struct Roles {
     pub revision: Option<usize>,
     pub time: Option<usize>,
-    /// The time of day, where it is apart from the date.
+    /// The column with the time of day, if that is separate from the date.
     pub clock: Option<usize>,
-    /// It numbers the rows.
+    /// The column that numbers the rows.
     pub counter: Option<usize>,
-    /// Together they name a row's benchmark, in long form.
+    /// In long form, these columns together name a row's benchmark.
     pub names: Vec<usize>,
     pub unit: Option<usize>,
     pub better: Option<usize>,
@@ -92,12 +93,12 @@ fn plain(heading: &str) -> String {
 }
 
 /// The columns that have no role yet.
-struct Free<'a> {
+struct UnassignedColumns<'a> {
     table: &'a Table,
     columns: Vec<usize>,
 }
 
-impl Free<'_> {
+impl UnassignedColumns<'_> {
     fn take(&mut self, fits: impl Fn(usize) -> bool) -> Option<usize> {
         let index = self.columns.iter().position(|&column| fits(column))?;
         Some(self.columns.remove(index))
@@ -112,15 +113,15 @@ impl Free<'_> {
 
     fn take_chosen(&mut self, heading: &Option<String>) -> Result<Option<usize>> {
         let Some(heading) = heading else { return Ok(None) };
-        let complaint =
+        let message =
             format!("it has no column {heading}. Its columns are: {}", self.table.headings.join(", "));
-        self.take_headed(&[&plain(heading)], |_| true).context(complaint).map(Some)
+        self.take_headed(&[&plain(heading)], |_| true).context(message).map(Some)
     }
 }
 
 impl Roles {
     pub fn of(table: &Table, options: &Options) -> Result<Self> {
-        let mut free = Free { table, columns: (0..table.headings.len()).collect() };
+        let mut free = UnassignedColumns { table, columns: (0..table.headings.len()).collect() };
         let mostly = |column, fits: &dyn Fn(&str) -> bool| {
             let cells = table.filled(column).take(1000);
             2 * cells.clone().filter(|text| fits(text)).count() >= cells.count()
@@ -134,7 +135,7 @@ impl Roles {
             has_numbers(column)
                 && (0..table.headings.len()).all(|other| other == column || !has_numbers(other))
         };
-        // `time` and `build` may as well be how long something took.
+        // A column headed `time` or `build` may also hold a duration, which is a result.
         let measures = |column: usize| match &*plain(&table.headings[column]) {
             "time" | "build" => {
                 is_only_result(column)
@@ -182,7 +183,7 @@ impl Roles {
             has_numbers(column) && !is_counter(column) && (is_filled(column) || table.rows.is_empty())
         };
         (roles.values, roles.unused) = free.columns.iter().partition(|column| has_results(column));
-        // Beside a value in long form, other numbers only describe it.
+        // If a table in long form has a `value` column, its other numeric columns are metadata.
         let value =
             roles.values.iter().position(|&column| VALUES.contains(&&*plain(&table.headings[column])));
         if let Some(index) = value.filter(|_| !roles.names.is_empty()) {

@@ -1,4 +1,4 @@
-//! Finds where one of two modes becomes more frequent, though modes may stay for several runs at a time.
+//! Finds where one of two modes becomes more frequent, allowing for modes that persist over several runs.
 //!
 //! The modes are a Markov chain: with probability 1 − r a run keeps the last one's mode, and otherwise it draws
 //! one, the upper with probability p. The test is the likelihood ratio for a change in p alone.
@@ -7,12 +7,12 @@ use std::f64::consts::PI;
 
 use super::scores::median_cut;
 
-/// Shares of fewer points say nothing.
+/// Fewer points give no usable estimate of the modes' shares.
 const SHORTEST_SIDE: usize = 16;
-/// The chance of a false cut in a stretch, whatever its length.
-const FALSE_CUTS: f64 = 0.014;
+/// The probability of a false cut in a segment, whatever its length.
+const FALSE_POSITIVE_RATE: f64 = 0.014;
 
-/// How often each mode was followed by each.
+/// The counts of transitions from each mode to each mode.
 type Transitions = [[f64; 2]; 2];
 
 pub fn cuts(is_upper: &[bool], may_cut: &[bool]) -> Vec<usize> {
@@ -44,10 +44,10 @@ fn best_cut(is_upper: &[bool], may_cut: &[bool]) -> Option<usize> {
         right[from][to] -= 1.0;
     }
     let best = gains.iter().map(|&(_, gain)| gain).fold(0.0, f64::max);
-    // The tail of the greatest such ratio, after Siegmund. It holds for large ones.
+    // This is Siegmund's approximation of the maximal ratio's tail probability. It holds for large ratios.
     let span = (is_upper.len() as f64 / SHORTEST_SIDE as f64).ln();
     let chance = 2.0 * span * (best / PI).sqrt() * (-best).exp();
-    median_cut(&gains).filter(|_| best > 1.0 && chance < FALSE_CUTS)
+    median_cut(&gains).filter(|_| best > 1.0 && chance < FALSE_POSITIVE_RATE)
 }
 
 /// Each part has its own p, and all have the same r.

@@ -1,22 +1,25 @@
-//! What a stretch without a change looks like: one normal mode or a Markov chain of two, and some outliers.
+//! Models a segment without a change: one normal mode, or a hidden Markov model of two, plus uniform outliers.
+//!
+//! Models are fitted by expectation-maximization and compared by description length, so a second mode has to pay for
+//! its parameters.
 
 use std::f64::consts::TAU;
 
-use super::SHORTEST_STRETCH;
+use super::SHORTEST_SEGMENT;
 use super::scores::step_scores;
 use crate::scale::Scale;
 use crate::summary::{quantile, sorted};
 
-const MOST_ITERATIONS: usize = 10;
-const MOST_OUTLIERS: f64 = 0.1;
-/// The lowest chance of a switch in each run at which two levels still count as modes.
-const LEAST_SWITCHING: f64 = 0.045;
+const MAX_ITERATIONS: usize = 10;
+const MAX_OUTLIERS: f64 = 0.1;
+/// Two levels count as modes only if a run switches between them with at least this probability.
+const MIN_SWITCHING: f64 = 0.045;
 
-/// What all stretches of one history have in common.
+/// What all segmentes of one history have in common.
 pub struct Background {
-    /// A guess at the standard deviation within a mode, which steadies that of a short stretch.
+    /// A prior estimate of the standard deviation within a mode, which regularizes that of a short segment.
     noise: f64,
-    least_noise: f64,
+    noise_floor: f64,
     outlier_density: f64,
     /// The distances between the modes that the history is known to have.
     pub known_gaps: Vec<f64>,
@@ -32,30 +35,31 @@ struct Normal {
 pub struct Model {
     /// With one mode, the second is never entered.
     modes: [Normal; 2],
-    /// The chance that each mode is left in a run.
+    /// The probability of leaving each mode in one run.
     leaving: [f64; 2],
     outliers: f64,
-    /// In nats: the length of a description of the model, and of the levels given the model.
+    /// The description length in nats: that of the model, plus that of the levels given the model.
     pub cost: f64,
 }
 
 impl Background {
     pub fn of(levels: &[f64], scale: Scale) -> Self {
-        // The smaller steps are those within a mode. A quarter of a normal variable's are below 0.45 sigma.
+        // The smaller successive differences are those within a mode. For a normal variable, a quarter are below 0.45
+        // sigma.
         let steps = sorted(levels.array_windows().map(|[one, next]| (next - one).abs()));
         let all = sorted(levels.iter().copied());
-        let least_noise = scale.least_noise(quantile(&all, 0.5));
-        let noise = (quantile(&steps, 0.25) / 0.45).max(least_noise);
+        let noise_floor = scale.noise_floor(quantile(&all, 0.5));
+        let noise = (quantile(&steps, 0.25) / 0.45).max(noise_floor);
         let range = (all[all.len() - 1] - all[0]).max(20.0 * noise);
-        Background { noise, least_noise, outlier_density: 1.0 / range, known_gaps: Vec::new() }
+        Background { noise, noise_floor, outlier_density: 1.0 / range, known_gaps: Vec::new() }
     }
 
-    /// Whichever model describes the levels most briefly.
+    /// Returns the model with the shortest description length.
     pub fn fit(&self, levels: &[f64]) -> Model {
         let in_order = sorted(levels.iter().copied());
         let one = self.refined(self.model_of([&in_order, &in_order], [0.0, 1.0]), levels).0;
-        // Outliers may be what stands apart most, so the second try ignores more of them.
-        let mut cuts = vec![best_cut(&in_order, 0.01), best_cut(&in_order, MOST_OUTLIERS)];
+        // Outliers may dominate the first split, so the second winsorizes more of them.
+        let mut cuts = vec![best_cut(&in_order, 0.01), best_cut(&in_order, MAX_OUTLIERS)];
         cuts.dedup_by(|one, other| one.abs_diff(*other) <= levels.len() / 16);
         let with_two = cuts.into_iter().filter(|&cut| cut > 0).filter_map(|cut| {
             let upper_share = 1.0 - cut as f64 / levels.len() as f64;
@@ -65,17 +69,18 @@ impl Background {
             );
             let (model, is_upper) = self.refined(start, levels);
             let is_known = |gap: &f64| model.gap().is_some_and(|own| (own / gap - 1.0).abs() < 0.15);
-            (take_turns(&is_upper) || self.known_gaps.iter().any(is_known)).then_some(model)
+            (modes_alternate(&is_upper) || self.known_gaps.iter().any(is_known)).then_some(model)
         });
         with_two.fold(one, |best, model| if model.cost < best.cost { model } else { best })
     }
 
-    /// Which levels belong to the second mode. Empty, if there is only one.
+    /// Returns whether each level belongs to the second mode. The list is empty if there is only one mode.
     pub fn labels(&self, model: &Model, levels: &[f64]) -> Vec<bool> {
         if model.gap().is_some() { self.improved(model, levels).2 } else { Vec::new() }
     }
 
-    /// The log likelihood of the first 0, 1, 2... levels. The chain is reversible, so they may come last first.
+    /// Returns the log likelihood of each prefix of the levels. The chain is reversible, so they may come in reverse
+    /// order.
     pub fn running_likelihood<'a>(&self, model: &Model, levels: impl Iterator<Item = &'a f64>) -> Vec<f64> {
         let (mut belief, mut sums) = (model.shares(), vec![0.0]);
         for &level in levels {
@@ -86,7 +91,7 @@ impl Background {
         sums
     }
 
-    /// A first guess, from the sorted levels of each mode.
+    /// Makes an initial estimate from the sorted levels of each mode.
     fn model_of(&self, parts: [&[f64]; 2], leaving: [f64; 2]) -> Model {
         let modes = parts.map(|part| {
             let [low, center, high] = [0.25, 0.5, 0.75].map(|share| quantile(part, share));
@@ -108,7 +113,7 @@ impl Background {
     }
 
     fn refined(&self, mut model: Model, levels: &[f64]) -> (Model, Vec<bool>) {
-        let (mut last_cost, mut rounds) = (f64::INFINITY, 1..MOST_ITERATIONS);
+        let (mut last_cost, mut rounds) = (f64::INFINITY, 1..MAX_ITERATIONS);
         loop {
             let (cost, next, is_upper) = self.improved(&model, levels);
             if last_cost - cost < 0.2 + 2e-4 * levels.len() as f64 || rounds.next().is_none() {
@@ -118,7 +123,7 @@ impl Background {
         }
     }
 
-    /// One step of Baum and Welch's algorithm. Returns the model's cost, a better model, and each level's mode.
+    /// Runs one Baum-Welch iteration. Returns the model's cost, an improved model, and each level's mode.
     fn improved(&self, model: &Model, levels: &[f64]) -> (f64, Model, Vec<bool>) {
         let (mut belief, mut cost, mut product) = (model.shares(), 0.0, 1.0);
         let forward = Vec::from_iter(levels.iter().map(|&level| {
@@ -137,29 +142,31 @@ impl Background {
         let (mut moments, mut left, mut outliers) = ([[0.0; 3]; 2], [0.0; 2], 0.0);
         let (mut visits, mut is_upper, mut later) = ([0.0; 2], vec![false; levels.len()], None::<[f64; 2]>);
         for (index, &(belief, densities)) in forward.iter().enumerate().rev() {
-            let mut chances = belief;
+            let mut probabilities = belief;
             if let Some(later) = later {
                 let expected = model.advanced(belief);
                 let surprise = [0, 1].map(|mode| later[mode] / expected[mode].max(f64::MIN_POSITIVE));
                 for mode in 0..2 {
                     let leaves = belief[mode] * model.leaving[mode] * surprise[1 - mode];
-                    chances[mode] = leaves + belief[mode] * (1.0 - model.leaving[mode]) * surprise[mode];
+                    probabilities[mode] =
+                        leaves + belief[mode] * (1.0 - model.leaving[mode]) * surprise[mode];
                     left[mode] += leaves;
                 }
             }
             for mode in 0..2 {
-                let as_outlier = chances[mode] * self.outlier_density(model) / densities[mode];
-                let (weight, offset) = (chances[mode] - as_outlier, levels[index] - model.modes[mode].center);
+                let as_outlier = probabilities[mode] * self.outlier_density(model) / densities[mode];
+                let (weight, offset) =
+                    (probabilities[mode] - as_outlier, levels[index] - model.modes[mode].center);
                 let [count, sum, squares] = moments[mode];
                 moments[mode] = [count + weight, sum + weight * offset, squares + weight * offset * offset];
-                visits[mode] += chances[mode];
+                visits[mode] += probabilities[mode];
                 outliers += as_outlier;
             }
-            (is_upper[index], later) = (chances[1] > 0.5, Some(chances));
+            (is_upper[index], later) = (probabilities[1] > 0.5, Some(probabilities));
         }
 
         let mut next = Model {
-            outliers: ((outliers + 0.25) / (levels.len() as f64 + 50.0)).min(MOST_OUTLIERS),
+            outliers: ((outliers + 0.25) / (levels.len() as f64 + 50.0)).min(MAX_OUTLIERS),
             ..*model
         };
         let has_two = model.gap().is_some();
@@ -169,9 +176,9 @@ impl Background {
             let variance = (squares - sum * step + 2.0 * self.noise.powi(2)).max(0.0) / (count + 1.0);
             next.modes[mode] = Normal {
                 center: model.modes[mode].center + step,
-                sigma: variance.sqrt().max(self.least_noise),
+                sigma: variance.sqrt().max(self.noise_floor),
             };
-            // A center costs 2 nats, and each number half the logarithm of the count that it rests on.
+            // A center costs 2 nats, and each parameter half the logarithm of its sample size, as in the BIC.
             cost += 2.0 + (if has_two { 1.5 } else { 1.0 }) * (visits[mode] + 1.0).ln();
             if has_two {
                 next.leaving[mode] = (left[mode] + 0.25) / (visits[mode] + 0.5);
@@ -182,12 +189,12 @@ impl Background {
 }
 
 impl Model {
-    /// Between its modes, if it has two.
+    /// Returns the distance between the modes, or `None` if there is only one.
     pub fn gap(&self) -> Option<f64> {
         (self.leaving[0] > 0.0).then(|| (self.modes[1].center - self.modes[0].center).abs())
     }
 
-    /// Whether it has two modes that each stay for several runs, and so could pass for changes.
+    /// Whether the model has two modes that each persist for several runs, and so could be mistaken for changes.
     pub fn is_sticky(&self) -> bool {
         self.gap().is_some() && self.leaving.iter().all(|&chance| chance < 0.3)
     }
@@ -196,13 +203,13 @@ impl Model {
         [self.leaving[1], self.leaving[0]].map(|entering| entering / (self.leaving[0] + self.leaving[1]))
     }
 
-    /// The chances of the modes one run later.
+    /// The prediction step: returns the modes' probabilities one run later.
     fn advanced(&self, belief: [f64; 2]) -> [f64; 2] {
         [0, 1]
             .map(|mode| belief[mode] * (1.0 - self.leaving[mode]) + belief[1 - mode] * self.leaving[1 - mode])
     }
 
-    /// The chances of the modes once the next level is known, and that level's likelihood.
+    /// The update step: returns the modes' probabilities given the next level, and that level's likelihood.
     fn updated(&self, belief: [f64; 2], densities: [f64; 2]) -> ([f64; 2], f64) {
         let expected = self.advanced(belief);
         let joint = [expected[0] * densities[0], expected[1] * densities[1]];
@@ -211,25 +218,27 @@ impl Model {
     }
 }
 
-/// Where two groups of sorted levels differ most, with `ignored` of them drawn in at each end. 0 if nowhere.
+/// Returns the best split of sorted levels into two groups, after winsorizing the share `ignored` at each end.
+/// Returns 0 if there is none.
 fn best_cut(in_order: &[f64], ignored: f64) -> usize {
     let (low, high) = (quantile(in_order, ignored), quantile(in_order, 1.0 - ignored));
-    let drawn_in = Vec::from_iter(in_order.iter().map(|level| level.clamp(low, high.max(low))));
-    let steps = step_scores(&drawn_in).filter(|&(cut, _)| in_order[cut] > in_order[cut - 1]);
+    let winsorized = Vec::from_iter(in_order.iter().map(|level| level.clamp(low, high.max(low))));
+    let steps = step_scores(&winsorized).filter(|&(cut, _)| in_order[cut] > in_order[cut - 1]);
     steps.max_by(|one, other| one.1.total_cmp(&other.1)).map_or(0, |(cut, _)| cut)
 }
 
-/// Modes come and go. A level that is reached once or twice and then held is a change, though a chain would fit it.
-fn take_turns(is_upper: &[bool]) -> bool {
+/// Whether the labels alternate as modes do. A level that is reached once or twice and then kept is a change, though
+/// a chain would fit it.
+fn modes_alternate(is_upper: &[bool]) -> bool {
     let stays = Vec::from_iter(is_upper.chunk_by(|one, next| one == next));
-    // The last may go on beyond the stretch.
-    let is_held =
-        |index: &usize| stays[*index].len() >= if index + 1 == stays.len() { 2 } else { SHORTEST_STRETCH };
-    let mut held = Vec::from_iter((0..stays.len()).filter(is_held).map(|index| stays[index][0]));
+    // The last stay may continue beyond the segment.
+    let is_sustained =
+        |index: &usize| stays[*index].len() >= if index + 1 == stays.len() { 2 } else { SHORTEST_SEGMENT };
+    let mut sustained = Vec::from_iter((0..stays.len()).filter(is_sustained).map(|index| stays[index][0]));
     let outliers: usize =
-        (0..stays.len()).filter(|index| !is_held(index)).map(|index| stays[index].len()).sum();
-    held.dedup();
-    let expected = LEAST_SWITCHING * is_upper.len() as f64;
+        (0..stays.len()).filter(|index| !is_sustained(index)).map(|index| stays[index].len()).sum();
+    sustained.dedup();
+    let expected = MIN_SWITCHING * is_upper.len() as f64;
     let too_few = (expected - 3.0 * expected.sqrt()).max(2.0);
-    outliers > 2 || held.len() <= 1 || (held.len() - 1) as f64 > too_few
+    outliers > 2 || sustained.len() <= 1 || (sustained.len() - 1) as f64 > too_few
 }

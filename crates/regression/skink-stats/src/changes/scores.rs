@@ -2,7 +2,7 @@
 
 use crate::summary::mean;
 
-/// For each cut from 1 on, the sum of squares that a step there explains.
+/// Returns, for each cut from 1 on, the sum of squares that a step there explains.
 pub fn step_scores(values: &[f64]) -> impl Iterator<Item = (usize, f64)> {
     let (count, center, mut sum) = (values.len() as f64, mean(values), 0.0);
     (1..values.len()).map(move |cut| {
@@ -11,7 +11,8 @@ pub fn step_scores(values: &[f64]) -> impl Iterator<Item = (usize, f64)> {
     })
 }
 
-/// The median of cuts with these log likelihoods. It is nearer the truth, on average, than the likeliest.
+/// Returns the posterior median of cuts with these log likelihoods. On average it is nearer the truth than the most
+/// likely cut.
 pub fn median_cut(cuts: &[(usize, f64)]) -> Option<usize> {
     let greatest = cuts.iter().map(|&(_, likelihood)| likelihood).reduce(f64::max)?;
     let weights = || cuts.iter().map(|&(cut, likelihood)| (cut, (likelihood - greatest).exp()));

@@ -1,7 +1,8 @@
-//! Whether one program is slower than another.
+//! Decides whether one program is slower than another.
 //!
-//! Two measures each get an interval, at half of the error rate. The mean notices a slow mode that became more
-//! frequent. The median notices modes that moved, however far apart they are and whatever outliers there are.
+//! The mean and the median each get a confidence interval, at half of the error rate (a Bonferroni correction). The
+//! mean detects a slow mode that became more frequent. The median detects modes that moved, however far apart they
+//! are and whatever outliers there are.
 
 mod paired;
 mod unpaired;
@@ -10,11 +11,11 @@ use crate::Better;
 use crate::scale::Scale;
 use crate::summary::mean;
 
-/// The chance that either interval ever misses the truth.
+/// The probability that either interval ever excludes the true change.
 pub const ERROR_RATE: f64 = 0.05;
-/// Of each side. With fewer, no interval says anything.
+/// The least number of values on each side. With fewer, no interval is informative.
 pub const LEAST_VALUES: usize = 3;
-/// Before which a live comparison does not stop.
+/// A live comparison does not stop before this many rounds.
 pub const LEAST_ROUNDS: usize = 10;
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +32,7 @@ pub enum Verdict {
     Inconclusive,
 }
 
-/// Of a change in the metric. The ends may be infinite.
+/// A confidence interval for a change in the metric. Its bounds may be infinite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Interval {
     pub low: f64,
@@ -50,15 +51,16 @@ pub struct Comparison {
     pub verdict: Verdict,
     /// Whether the whole interval is on one side of the threshold, so that more runs are of no use.
     pub is_clear: bool,
-    /// The one that the verdict rests on.
+    /// The statistic on which the verdict rests.
     pub measure: Measure,
-    /// In percent.
+    /// Both intervals are in percent.
     pub mean: Interval,
     pub median: Interval,
 }
 
 impl Comparison {
-    /// For rounds in which both ran, in random order. It holds however often it is asked as rounds are added.
+    /// Compares paired results, from rounds in which both programs ran in random order. The intervals are
+    /// anytime-valid, so a caller may check after every round.
     pub fn of_rounds(base: &[f64], new: &[f64], question: Question) -> Self {
         let mut comparison = Self::by(base, new, question, |base, new| {
             let steps = Vec::from_iter(base.iter().zip(new).map(|(base, new)| new - base));
@@ -68,7 +70,7 @@ impl Comparison {
         comparison
     }
 
-    /// For results that were measured apart, and whose number was chosen beforehand.
+    /// Compares unpaired results, whose number must have been fixed in advance.
     pub fn of_lists(base: &[f64], new: &[f64], question: Question) -> Self {
         Self::by(base, new, question, |base, new| {
             [unpaired::mean_interval(base, new), unpaired::median_interval(base, new)]
@@ -98,17 +100,17 @@ impl Comparison {
     }
 }
 
-/// Which of a good and a bad program a third one is like.
+/// Says whether a tested program resembles a good or a bad one.
 #[derive(Clone, Copy, Debug)]
 pub struct Likeness {
     pub is_bad: bool,
     pub is_clear: bool,
-    /// From the good one.
+    /// The change from the good program.
     pub percent: f64,
 }
 
 impl Likeness {
-    /// The question's threshold is half of the way from good to bad.
+    /// The question's threshold must be half of the change from good to bad.
     pub fn of_rounds([good, tested, bad]: [&[f64]; 3], question: Question) -> Self {
         let steps =
             [(good, tested), (tested, bad)].map(|(base, new)| Comparison::of_rounds(base, new, question));
@@ -124,21 +126,21 @@ impl Interval {
         Interval { low: estimate - margin, estimate, high: estimate + margin }
     }
 
-    /// By a function that only rises, or only falls.
+    /// Maps the interval through a monotonic function.
     fn map(self, function: impl Fn(f64) -> f64) -> Self {
         let (one, other) = (function(self.low), function(self.high));
         Interval { low: one.min(other), estimate: function(self.estimate), high: one.max(other) }
     }
 }
 
-/// A change needs an interval without zero, and an estimate beyond the threshold.
+/// A change needs an interval that excludes zero, and an estimate beyond the threshold.
 fn judge(mean: Interval, median: Interval, question: Question) -> (Verdict, bool, Measure) {
     let threshold = question.threshold_percent;
     let mut changes = Vec::new();
     for (verdict, sign) in [(Verdict::Regression, 1.0), (Verdict::Improvement, -1.0)] {
         let [mean, median] =
             [mean, median].map(|it| it.map(|change| sign * question.better.worsening(change)));
-        // What is felt in the end is the mean, so the median cannot overrule it.
+        // Users experience the mean, so the median cannot overrule it.
         let measures =
             [(Measure::Mean, mean), (Measure::Median, median)].into_iter().filter(|_| mean.high > threshold);
         let changed = measures.filter(|(_, it)| it.low > 0.0 && it.estimate > threshold);

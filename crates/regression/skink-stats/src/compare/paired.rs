@@ -1,7 +1,7 @@
-//! Confidence sequences for the steps from one program to the other, one step in each round.
+//! Confidence sequences for the paired differences between two programs, one from each round.
 //!
 //! Each interval is the set of values against which a mixture of likelihood ratios has not reached 1/α. By Ville's
-//! inequality the true value's ratio ever does so with a chance of at most α, so the rounds may stop at any time.
+//! inequality, the true value's ratio ever reaches it with probability at most α, so the rounds may stop at any time.
 
 use super::{ERROR_RATE, Interval};
 use crate::summary::{effective_count, mean, quantile, sorted, variance};
@@ -20,12 +20,12 @@ pub fn mean_interval(steps: &[f64]) -> Interval {
     Interval::around(mean(steps), margin)
 }
 
-/// The sequential sign test, with a beta prior on the chance that a step is below the median.
+/// The sequential sign test, with a beta prior on the probability that a difference is below the median.
 pub fn median_interval(steps: &[f64]) -> Interval {
     const PRIOR: f64 = 2.0;
     let in_order = sorted(steps.iter().copied());
     let count = effective_count(steps).round();
-    // With none below, and then with one more at a time.
+    // The ratio starts with no difference below the candidate median, and the loop moves one below it at a time.
     let mut log_ratio: f64 = (0..count as usize)
         .map(|seen| (2.0 * (PRIOR + seen as f64) / (2.0 * PRIOR + seen as f64)).ln())
         .sum();

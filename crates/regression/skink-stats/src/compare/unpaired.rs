@@ -1,18 +1,20 @@
-//! Intervals for the step between two lists. Values that resemble their neighbours count for less.
+//! Confidence intervals for the difference between two unpaired samples. Autocorrelation reduces their effective
+//! sizes.
 
 use super::Interval;
 use crate::summary::{effective_count, margin_of_difference, mean, sorted, variance};
 
-/// A normal variable is further from zero with half of the error rate.
+/// The two-sided normal critical value for half of the error rate.
 const Z: f64 = 2.241;
 
-/// Welch's.
+/// Returns Welch's interval for the difference of means.
 pub fn mean_interval(base: &[f64], new: &[f64]) -> Interval {
     let sides = [base, new].map(|levels| (variance(levels), effective_count(levels)));
     Interval::around(mean(new) - mean(base), margin_of_difference(sides, Z))
 }
 
-/// Hodges and Lehmann's: quantiles of the steps from every level of one list to every level of the other.
+/// Returns the Hodges-Lehmann interval: quantiles of the differences between all pairs of levels from the two
+/// samples.
 pub fn median_interval(base: &[f64], new: &[f64]) -> Interval {
     let (one, other) = (effective_count(base), effective_count(new));
     let margin = Z * ((one + other + 1.0) / (12.0 * one * other)).sqrt() + 0.5 / (one * other);
@@ -28,7 +30,7 @@ pub fn median_interval(base: &[f64], new: &[f64]) -> Interval {
     }
 }
 
-/// By bisection, since there may be too many steps to list.
+/// Finds a quantile of the pairwise differences by bisection, because there may be too many to list.
 fn step_quantile(base: &[f64], new: &[f64], share: f64) -> f64 {
     let (mut low, mut high) = (new[0] - base[base.len() - 1], new[new.len() - 1] - base[0]);
     for _ in 0..40 {

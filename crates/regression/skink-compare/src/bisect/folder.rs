@@ -12,7 +12,8 @@ use super::plan::Plan;
 use crate::program::Program;
 use crate::worktree::Worktree;
 
-/// Three revisions are built at a time. Their folders' names are equally long, since that can affect speed.
+/// One of the three worktrees. Their folders' names have equal lengths, because a path's length can affect a
+/// benchmark's speed.
 #[derive(Clone, Copy)]
 pub enum Slot {
     Good,
@@ -22,7 +23,7 @@ pub enum Slot {
 
 const SLOT_NAMES: [&str; 3] = ["a", "b", "c"];
 
-pub struct Workplace<'a> {
+pub struct SearchFolder<'a> {
     repository: &'a Repository,
     plan: &'a Plan,
     folder: PathBuf,
@@ -31,7 +32,7 @@ pub struct Workplace<'a> {
     _lock: File,
 }
 
-impl<'a> Workplace<'a> {
+impl<'a> SearchFolder<'a> {
     /// A search with the same `identity` gets the same folder.
     pub fn open(repository: &'a Repository, plan: &'a Plan, identity: impl Hash) -> Result<Self> {
         let mut hasher = DefaultHasher::new();
@@ -40,10 +41,10 @@ impl<'a> Workplace<'a> {
         let folder = plan.cache.join(format!("bisect-{:016x}", hasher.finish()));
         let lock = fs::create_dir_all(&folder).and_then(|()| File::create(folder.join("lock")));
         let lock = lock.with_context(|| format!("cannot write to {}", folder.display()))?;
-        lock.try_lock().ok().context("the same search is already running")?;
+        lock.try_lock().ok().context("the same search is already running. Wait for it to end, or stop it")?;
         let saved = fs::read(folder.join("journal.json")).ok().filter(|_| !plan.restarts);
         let journal = saved.and_then(|json| serde_json::from_slice(&json).ok()).unwrap_or_default();
-        Ok(Workplace { repository, plan, folder, built: Default::default(), journal, _lock: lock })
+        Ok(SearchFolder { repository, plan, folder, built: Default::default(), journal, _lock: lock })
     }
 
     pub fn save(&self) -> Result<()> {
@@ -63,7 +64,7 @@ impl<'a> Workplace<'a> {
         self.built[slot as usize].as_ref()
     }
 
-    /// The benchmark at a commit, which is checked out and built unless it is there.
+    /// Returns the benchmark at a commit, which is checked out and built unless the slot already has it.
     pub fn benchmark(&mut self, slot: Slot, commit: &Commit, on_build: impl Fn()) -> Result<Program> {
         let worktree = self.worktree(slot);
         let inside = |program: &Program| Program {
@@ -82,8 +83,8 @@ impl<'a> Workplace<'a> {
         Ok(inside(&self.plan.benchmark))
     }
 
-    /// So that it is built again, if it is ever needed.
-    pub fn forget(&mut self, slot: Slot) {
+    /// Marks the slot as empty, so that its commit is built again if it is needed.
+    pub fn invalidate(&mut self, slot: Slot) {
         self.built[slot as usize] = None;
     }
 

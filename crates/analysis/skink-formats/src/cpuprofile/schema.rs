@@ -1,0 +1,44 @@
+//! The JSON objects of a `.cpuprofile`, named as in the Chrome DevTools Protocol.
+
+use serde::{Deserialize, Serialize};
+
+pub const ROOT: &str = "(root)";
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct CpuProfile {
+    pub nodes: Vec<Node>,
+    /// All times are in microseconds.
+    pub start_time: f64,
+    pub end_time: f64,
+    pub samples: Vec<u64>,
+    pub time_deltas: Vec<f64>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Node {
+    pub id: u64,
+    pub call_frame: CallFrame,
+    #[serde(default)]
+    pub hit_count: u64,
+    #[serde(default)]
+    pub children: Vec<u64>,
+    /// In a Chrome trace, a node names its parent instead of its children.
+    #[serde(skip_serializing)]
+    pub parent: Option<u64>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct CallFrame {
+    #[serde(default)]
+    pub function_name: String,
+    #[serde(skip_deserializing)]
+    pub script_id: String,
+    #[serde(default)]
+    pub url: String,
+    /// The line and the column count from 0, and are -1 if unknown.
+    pub line_number: Option<i64>,
+    pub column_number: Option<i64>,
+}
