@@ -4,6 +4,8 @@ use core::ffi::{CStr, c_void};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicPtr, Ordering};
 
+use skink_os::Scope;
+
 /// Declares every function that is looked up, so that all can be found at start-up: the first use may
 /// come in a signal handler or after `vfork`, where `dlsym` is not safe.
 macro_rules! originals {
@@ -53,10 +55,8 @@ impl Original {
     pub fn address(&self) -> *mut c_void {
         if !self.is_found() {
             let name = CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default();
-            self.address.store(
-                find(libc::RTLD_NEXT, name).map_or(ptr::null_mut(), NonNull::as_ptr),
-                Ordering::Relaxed,
-            );
+            self.address
+                .store(Scope::NEXT.find(name).map_or(ptr::null_mut(), NonNull::as_ptr), Ordering::Relaxed);
         }
         self.address.load(Ordering::Relaxed)
     }
@@ -64,16 +64,5 @@ impl Original {
 
 /// A symbol of the target or of any library that it started with.
 pub fn symbol(name: &CStr) -> Option<NonNull<c_void>> {
-    find(libc::RTLD_DEFAULT, name)
-}
-
-/// `scope` is a handle for `dlsym`.
-pub fn find(scope: *mut c_void, name: &CStr) -> Option<NonNull<c_void>> {
-    // SAFETY: the scope is a valid handle, and the name is a C string.
-    let address = NonNull::new(unsafe { libc::dlsym(scope, name.as_ptr()) });
-    if address.is_none() {
-        // SAFETY: clears the error, which the target would otherwise find.
-        unsafe { libc::dlerror() };
-    }
-    address
+    Scope::GLOBAL.find(name)
 }

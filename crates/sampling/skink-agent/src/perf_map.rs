@@ -13,8 +13,7 @@ pub extern "C" fn report_old_map() {
     let (mut path, mut tail) = ([0u8; 32], [0u8; TAIL_BYTES]);
     _ = write!(&mut path[..], "/tmp/perf-{}.map", std::process::id());
     // SAFETY: the path is a C string, the buffer has the stated room, and the descriptor is ours.
-    unsafe {
-        let errno = *libc::__errno_location();
+    skink_os::keeping_errno(|| unsafe {
         let file = libc::open(
             path.as_ptr().cast(),
             libc::O_RDONLY | libc::O_CLOEXEC | libc::O_NONBLOCK | libc::O_NOFOLLOW,
@@ -26,6 +25,5 @@ pub extern "C" fn report_old_map() {
             libc::close(file);
             skink_sampler::send(&OldPerfMap { bytes: bytes as u64 }, &tail[..read.max(0) as usize]);
         }
-        *libc::__errno_location() = errno;
-    }
+    });
 }

@@ -45,17 +45,15 @@ static ON_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
-    // SAFETY: the location is this thread's. glibc passes the program's arguments to a constructor.
-    let (errno, arguments) = unsafe { (*libc::__errno_location(), c_strings(arguments).collect::<Vec<_>>()) };
-    ensure_started();
-    if skink_sampler::process::is_sampled() {
-        v8::find(&arguments);
-    }
-    // SAFETY: no other thread uses the environment while constructors run, and the location is valid.
-    unsafe {
-        Environment::hide_additions();
-        *libc::__errno_location() = errno;
-    }
+    skink_os::keeping_errno(|| {
+        ensure_started();
+        if skink_sampler::process::is_sampled() {
+            // SAFETY: glibc passes the program's arguments to a constructor.
+            v8::find(&unsafe { c_strings(arguments) }.collect::<Vec<_>>());
+        }
+        // SAFETY: no other thread uses the environment while constructors run.
+        unsafe { Environment::hide_additions() };
+    });
 }
 
 extern "C" fn on_exit() {

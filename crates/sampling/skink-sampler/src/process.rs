@@ -117,7 +117,7 @@ unsafe extern "C" fn after_fork() {
     if !session.channel.is_open() {
         return;
     }
-    system::keeping_errno(|| {
+    skink_os::keeping_errno(|| {
         session.workspaces.release_all();
         modules_changed();
         start_instance(session);
@@ -159,13 +159,11 @@ pub(crate) fn find_loader() -> Loader {
     unsafe extern "C" {
         static _r_debug: u8;
     }
-    // SAFETY: the name is a C string, and glibc's function of that name has this type. A failed look-up
-    // leaves an error that the target must not find.
+    let address = skink_os::Scope::GLOBAL.find(c"_dl_find_object");
+    // SAFETY: glibc's function of that name has this type, and `getauxval` takes no pointers.
     let (find_object, [program_headers, loader_base, path]) = unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, c"_dl_find_object".as_ptr());
-        libc::dlerror();
         let values = [libc::AT_PHDR, libc::AT_BASE, libc::AT_EXECFN].map(|kind| libc::getauxval(kind));
-        (mem::transmute::<*mut c_void, Option<FindObject>>(address), values)
+        (mem::transmute::<Option<core::ptr::NonNull<c_void>>, Option<FindObject>>(address), values)
     };
     // The program headers follow the ELF header, in the file's first page.
     Loader {

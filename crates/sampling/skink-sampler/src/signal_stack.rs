@@ -80,7 +80,7 @@ pub fn exchange(sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Optio
         let old = real()?;
         let old = own.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
         if sets_one {
-            system::keeping_errno(|| own.on_changed());
+            skink_os::keeping_errno(|| own.on_changed());
         }
         Some(old)
     })

@@ -32,7 +32,7 @@ struct Thread {
 pub fn register() {
     let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
     let Some(key) = session.thread_key().filter(|_| session.current_thread().is_none()) else { return };
-    system::keeping_errno(|| match allocate() {
+    skink_os::keeping_errno(|| match allocate() {
         Some(thread) => {
             // SAFETY: the key is valid, and the thread's memory lives until the key's destructor runs.
             unsafe { libc::pthread_setspecific(key, ptr::from_ref(thread).cast()) };

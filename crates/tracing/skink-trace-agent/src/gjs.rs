@@ -5,14 +5,15 @@ use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use skink_instrument::javascript::Goal;
+use skink_os::{Library, functions};
 use skink_trace_memory::records::Topic;
 use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT};
 
 use crate::engine::{self, Engine, Mailbox, Position, rewrite};
 use crate::session::{self, Session};
-use crate::symbols::{self, functions};
 
 const SUPPORTED: [&str; 3] = ["102", "128", "140"];
+const GET_VERSION: &CStr = c"_Z27JS_GetImplementationVersionv";
 const INSTALL_SOURCE: &str = include_str!("../js/gjs.js");
 /// How the names of gjs's own modules begin.
 const OWN_MODULES: [&str; 2] = ["resource:///org/gnome/gjs/", "gi://"];
@@ -44,7 +45,7 @@ struct Source<Unit> {
 
 functions! {
     Api {
-        version: fn() -> *const c_char = c"_Z27JS_GetImplementationVersionv";
+        version: fn() -> *const c_char = GET_VERSION;
         global: fn(Context) -> Object = c"_ZN2JS19CurrentGlobalOrNullEP9JSContext";
         has_own: fn(Context, *const Object, *const c_char, *mut bool) -> bool =
             c"_Z24JS_AlreadyHasOwnPropertyP9JSContextN2JS6HandleIP8JSObjectEEPKcPb";
@@ -62,18 +63,6 @@ functions! {
 
 static API: OnceLock<Option<Api>> = OnceLock::new();
 
-/// A plugin may have loaded libmozjs, and then only its name leads there.
-fn library() -> *mut c_void {
-    let open = |major: u32| {
-        let name = std::ffi::CString::new(format!("libmozjs-{major}.so.0")).ok()?;
-        // SAFETY: the name is a C string, and nothing new is loaded.
-        Some(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
-            .filter(|handle| !handle.is_null())
-    };
-    let is_global = symbols::find(libc::RTLD_NEXT, c"_Z27JS_GetImplementationVersionv").is_some();
-    (!is_global).then(|| (1..300).find_map(open)).flatten().unwrap_or(libc::RTLD_NEXT)
-}
-
 fn api(session: &Session) -> Option<&'static Api> {
     let find = || {
         let is_supported = |api: &Api| {
@@ -81,7 +70,8 @@ fn api(session: &Session) -> Option<&'static Api> {
             let version = unsafe { CStr::from_ptr((api.version)()) }.to_string_lossy();
             SUPPORTED.iter().any(|major| version.starts_with(&format!("JavaScript-C{major}.")))
         };
-        let api = Api::find(library()).filter(is_supported);
+        let library = Library::defining(GET_VERSION, skink_preload::is_agent);
+        let api = library.and_then(|library| Api::find(library.scope)).filter(is_supported);
         if api.is_none() {
             let warning =
                 format!("SpiderMonkey ran untraced: its version is not {}.", SUPPORTED.join(" or "));
@@ -97,9 +87,15 @@ macro_rules! interpose {
     ($symbol:literal fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty, |$real:ident| $body:expr) => {
         #[unsafe(export_name = $symbol)]
         unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
-            functions!(Real { call: fn($($kind),*) -> $result = CStr::from_bytes_until_nul(concat!($symbol, "\0").as_bytes()).ok()?; });
+            type Real = unsafe extern "C" fn($($kind),*) -> $result;
             static REAL: OnceLock<Option<Real>> = OnceLock::new();
-            let Some(Real { call: $real }) = *REAL.get_or_init(|| Real::find(library())) else { return Default::default() };
+            let find = || {
+                let name = CStr::from_bytes_until_nul(concat!($symbol, "\0").as_bytes()).ok()?;
+                let address = skink_os::next_definition(name, skink_preload::is_agent)?;
+                // SAFETY: the original has the same signature as its interposer.
+                Some(unsafe { std::mem::transmute::<*mut c_void, Real>(address.as_ptr()) })
+            };
+            let Some($real) = *REAL.get_or_init(find) else { return Default::default() };
             // SAFETY: the arguments are the caller's, or a source of the same form that outlives the call.
             unsafe { $body }
         }

@@ -6,13 +6,13 @@ use skink_probe::host::Host;
 use skink_trace_memory::records::Language;
 
 use crate::machine_code::cost;
-use crate::{key, session, symbols, thread};
+use crate::{key, session, thread};
 
 static HOST: Host = Host { define, enter, leave, suspend, resume };
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_trace_host_v1() -> *const Host {
-    symbols::keeping_errno(session::start).map_or(std::ptr::null(), |_| &raw const HOST)
+    skink_os::keeping_errno(session::start).map_or(std::ptr::null(), |_| &raw const HOST)
 }
 
 unsafe extern "C" fn define(name: *const c_char, script: *const c_char, line: u32) -> u64 {

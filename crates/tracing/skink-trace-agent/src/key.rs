@@ -35,6 +35,6 @@ pub fn meaning(key: u64) -> Key {
 pub fn define(key: u64) -> Ref<Function> {
     match meaning(key) {
         Key::Id(function) => function,
-        Key::Address(address) => crate::machine_code::define(address).unwrap_or(Ref::NONE),
+        Key::Address(address) => crate::native_function::define(address).unwrap_or(Ref::NONE),
     }
 }

@@ -13,10 +13,10 @@ mod host;
 mod key;
 mod listeners;
 mod machine_code;
+mod native_function;
 mod node;
 mod session;
 mod shortcut;
-mod symbols;
 mod thread;
 
 #[used]
@@ -28,7 +28,7 @@ static ON_LOAD: extern "C" fn() = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 extern "C" fn on_load() {
-    symbols::keeping_errno(|| {
+    skink_os::keeping_errno(|| {
         if let Some(session) = session::start() {
             machine_code::measure_cost(session);
             // SAFETY: no other thread uses the environment while constructors run.

@@ -1,15 +1,16 @@
 //! Passes calls on to the libraries that `--listener` names, and to this library's USDT probes.
 
 use std::ffi::{CStr, CString};
+use std::ptr::NonNull;
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use skink_os::{Scope, functions};
 use skink_probe::{CEvent, Probe};
 use skink_trace_memory::records::Topic;
 
 use crate::key::{self, Key};
 use crate::session::{self, Session};
-use crate::symbols::functions;
 
 functions!(Listener { hear: fn(*const CEvent) = c"skink_listener"; });
 
@@ -35,11 +36,12 @@ fn open(path: &str) -> Result<Listener, String> {
     let path = CString::new(path).map_err(|error| error.to_string())?;
     // SAFETY: the user asked for this library. After a failure there is an error, which is a C string.
     unsafe {
-        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-        if handle.is_null() {
+        let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL))
+        else {
             return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
-        }
-        Listener::find(handle).ok_or_else(|| "it exports no function skink_listener".to_owned())
+        };
+        Listener::find(Scope::of_handle(handle))
+            .ok_or_else(|| "it exports no function skink_listener".to_owned())
     }
 }
 

@@ -10,7 +10,7 @@ use skink_trace_memory::{Callee, Word, Writer};
 
 use crate::engine::Mailbox;
 use crate::session::{self, Session};
-use crate::{key, listeners, shortcut, symbols};
+use crate::{key, listeners, shortcut};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -136,7 +136,7 @@ impl Local {
     #[cold]
     fn get_ready(&self, is_call: bool) -> bool {
         if self.state.get() == State::Unstarted {
-            symbols::keeping_errno(|| self.begin());
+            skink_os::keeping_errno(|| self.begin());
         }
         let is_lost = is_call && matches!(self.state.get(), State::Busy | State::Unstarted);
         session::get().inspect(|session| session.header.lost_calls.add_shared(is_lost.into()));
@@ -213,7 +213,7 @@ impl Local {
     fn tell(&self, writer: &mut Writer, relay: impl FnOnce(&Writer)) {
         if !self.is_calibrating.get() {
             writer.off_the_clock(|writer| {
-                self.in_state(State::Unheard, || symbols::keeping_errno(|| relay(writer)))
+                self.in_state(State::Unheard, || skink_os::keeping_errno(|| relay(writer)))
             });
         }
     }

@@ -3,8 +3,9 @@
 use std::fs::File;
 use std::io;
 use std::marker::PhantomData;
-use std::os::fd::AsRawFd;
 use std::sync::atomic::{AtomicU64, Ordering};
+
+use skink_os::SharedMapping;
 
 use crate::records::{Header, Listed, Record};
 
@@ -99,46 +100,20 @@ impl Arena {
     pub const BYTES: usize = 1 << 30;
     const WORDS: usize = Self::BYTES / 8;
 
-    /// The mapping lasts as long as the process.
+    /// Maps an existing arena for the rest of the process's life.
     pub fn map(file: &File) -> io::Result<Self> {
-        if file.metadata()?.len() != Self::BYTES as u64 {
-            return Err(io::Error::other("it has the wrong size"));
-        }
-        let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_NORESERVE);
-        // SAFETY: the mapping is new, has this size and is never unmapped. The recorder seals its file against
-        // shrinking, and atomics allow for the other processes that write to it.
-        unsafe {
-            let memory = libc::mmap(std::ptr::null_mut(), Self::BYTES, access, kind, file.as_raw_fd(), 0);
-            if memory == libc::MAP_FAILED {
-                return Err(io::Error::last_os_error());
-            }
-            libc::madvise(memory, Self::BYTES, libc::MADV_DONTDUMP);
-            Ok(Arena(&*memory.cast()))
-        }
+        let mapping = SharedMapping::new(file, Self::BYTES)?;
+        mapping.exclude_from_core_dumps();
+        mapping.leak().try_into().map(Arena).map_err(io::Error::other)
     }
 
-    /// In a new file that lives in no folder.
+    /// Creates an empty arena, and the memory file through which other processes can map it.
+    #[cfg(feature = "recorder")]
     pub fn create() -> io::Result<(Self, File)> {
-        let name = std::ffi::CString::new(crate::MEMORY_NAME)?;
-        // SAFETY: the name is a C string, and the descriptor is new.
-        unsafe {
-            let file = match libc::memfd_create(name.as_ptr(), libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING) {
-                ..0 => return Err(io::Error::last_os_error()),
-                descriptor => <File as std::os::fd::FromRawFd>::from_raw_fd(descriptor),
-            };
-            file.set_len(Self::BYTES as u64).map_err(|error| match error.kind() {
-                io::ErrorKind::FileTooLarge => {
-                    io::Error::other(format!("`ulimit -f` must allow {} MiB", Self::BYTES >> 20))
-                }
-                _ => error,
-            })?;
-            if libc::fcntl(file.as_raw_fd(), libc::F_ADD_SEALS, libc::F_SEAL_SHRINK) != 0 {
-                return Err(io::Error::last_os_error());
-            }
-            let arena = Self::map(&file)?;
-            arena.header().used_words.set(size_of::<Header>() as u64 / 8);
-            Ok((arena, file))
-        }
+        let file = skink_os::sealed_memory_file(crate::MEMORY_NAME, Self::BYTES)?;
+        let arena = Self::map(&file)?;
+        arena.header().used_words.set(size_of::<Header>() as u64 / 8);
+        Ok((arena, file))
     }
 
     #[inline(always)]

@@ -6,7 +6,6 @@ mod context;
 mod embedder;
 mod entry_stub;
 mod jit_frames;
-mod library;
 mod markers;
 mod snapshot;
 mod stack;
@@ -21,7 +20,8 @@ use self::context::Context;
 /// The function that an interposer stands in front of, typed.
 macro_rules! original {
     ($name:expr => fn($($argument:ty),*) $(-> $result:ty)?) => {{
-        let address = $crate::spidermonkey::library::original($name);
+        let address = skink_os::next_definition($name, skink_preload::is_agent)
+            .map_or(core::ptr::null_mut(), core::ptr::NonNull::as_ptr);
         // SAFETY: a mangled name spells out the arguments. An interposer is only called by code that was
         // linked against its original, so that exists.
         unsafe {

@@ -10,9 +10,10 @@ use core::ops::{ControlFlow, Range};
 use core::ptr::{self, NonNull};
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
+use skink_os::keeping_errno;
 use skink_sampler::adapter::{Adapter, FrameView};
 use skink_sampler::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
-use skink_sampler::{LiveMemory, guarded, keeping_errno, now_ns, process};
+use skink_sampler::{LiveMemory, guarded, now_ns, process};
 use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
 use skink_wire::record::{InstanceId, Record};
 use skink_wire::ring::Priority;

@@ -26,7 +26,7 @@ unsafe extern "C" fn readlink(path: *const c_char, target: *mut c_char, room: us
     {
         // SAFETY: V8 itself never makes this call. So it comes from the embedder or from a program's call into that,
         // on the isolate's own thread.
-        skink_sampler::keeping_errno(|| unsafe { isolate::attach(v8, current) });
+        skink_os::keeping_errno(|| unsafe { isolate::attach(v8, current) });
     }
     length
 }

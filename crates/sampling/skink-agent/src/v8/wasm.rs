@@ -10,7 +10,8 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use core::{ptr, slice};
 use std::sync::OnceLock;
 
-use skink_sampler::{LiveMemory, keeping_errno, send, send_as, with_saved_registers};
+use skink_os::keeping_errno;
+use skink_sampler::{LiveMemory, send, send_as, with_saved_registers};
 use skink_unwind::Memory;
 use skink_v8::records::{self, WasmCodeLost, WasmInUse};
 use skink_v8::wasm::{self, WasmCode};

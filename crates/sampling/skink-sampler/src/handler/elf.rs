@@ -6,9 +6,6 @@ use skink_wire::record;
 
 use super::memory::LiveMemory;
 
-const NT_GNU_BUILD_ID: u32 = 3;
-const MAX_NOTES: usize = 32;
-
 #[derive(Clone, Copy, Default, Zeroable)]
 struct Span {
     address: u64,
@@ -113,24 +110,12 @@ impl Layout {
 }
 
 fn copy_build_id(notes: Segment, memory: &mut LiveMemory, record: &mut record::Module) -> Option<()> {
-    let align = |address: u64| address.checked_next_multiple_of(notes.alignment.clamp(4, 8));
-    let mut note = notes.span.address;
-    for _ in 0..MAX_NOTES {
-        if note >= notes.span.end() {
-            break;
-        }
-        let (sizes, kind_and_name) = (memory.word(note)?, memory.word(note.checked_add(8)?)?);
-        let (name_bytes, content_bytes) = (sizes & u64::from(u32::MAX), sizes >> 32);
-        let content = align(note.checked_add(12 + name_bytes)?)?;
-        if kind_and_name as u32 == NT_GNU_BUILD_ID && kind_and_name.to_ne_bytes().ends_with(b"GNU\0") {
-            for (byte, address) in
-                record.build_id.get_mut(..content_bytes as usize)?.iter_mut().zip(content..)
-            {
-                *byte = *memory.code(address).first()?;
-            }
-            record.build_id_bytes = content_bytes;
-        }
-        note = align(content.checked_add(content_bytes)?)?;
+    let read = |address| Some(memory.word(address)? as u32);
+    let found = skink_os::find_build_id(notes.span.address..notes.span.end(), notes.alignment, read)?;
+    let bytes = found.end - found.start;
+    for (byte, address) in record.build_id.get_mut(..bytes as usize)?.iter_mut().zip(found) {
+        *byte = *memory.code(address).first()?;
     }
+    record.build_id_bytes = bytes;
     Some(())
 }

@@ -88,6 +88,6 @@ pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: 
     let Some(handler) = FAULT_HANDLERS.iter().find(|handler| handler.signal == signal) else { return };
     match handler.take_function() {
         Some(function) => function(signal, info, ptr::from_mut(context).cast()),
-        None => system::keeping_errno(|| system::die_of(signal, is_fault)),
+        None => skink_os::keeping_errno(|| system::die_of(signal, is_fault)),
     }
 }

@@ -74,7 +74,7 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
         thread.inspect(|thread| thread.has_raised.set(false));
         return TARGET_HANDLER.call(info, context);
     };
-    system::keeping_errno(|| {
+    skink_os::keeping_errno(|| {
         let Some(session) = SESSION.get() else { return };
         let thread = match &session.threads {
             Threads::Listed(roster) => roster.thread_to_sample(session),

@@ -48,15 +48,6 @@ impl SignalSet {
     }
 }
 
-pub fn keeping_errno<T>(work: impl FnOnce() -> T) -> T {
-    // SAFETY: the location is this thread's, and valid for its life.
-    let (location, saved) = unsafe { (libc::__errno_location(), *libc::__errno_location()) };
-    let result = work();
-    // SAFETY: as above.
-    unsafe { *location = saved };
-    result
-}
-
 /// Asks the kernel whether the 8 bytes at `address` can be read. It copies the set in before it looks
 /// at the first argument, so a bad one gives `EFAULT` and a good one `EINVAL`; nothing changes.
 pub fn is_readable(address: u64) -> bool {

@@ -5,11 +5,11 @@ use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use skink_instrument::javascript::Goal;
+use skink_os::{Scope, functions};
 
 use super::fast_call;
 use crate::engine::{self, Engine, Mailbox, rewrite};
 use crate::session;
-use crate::symbols::functions;
 
 type Env = *mut c_void;
 type Value = *mut c_void;
@@ -51,7 +51,7 @@ impl Node {
     /// Node.js must have called with `env`, and every value that is used must belong to that call.
     unsafe fn serve(env: Env, work: impl FnOnce(Node) -> Option<Value>) -> Value {
         static API: OnceLock<Option<Api>> = OnceLock::new();
-        let api = API.get_or_init(|| Api::find(libc::RTLD_DEFAULT)).as_ref();
+        let api = API.get_or_init(|| Api::find(Scope::GLOBAL)).as_ref();
         api.and_then(|api| work(Node { api, env })).unwrap_or_default()
     }
 

@@ -4,8 +4,9 @@ use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::RangeInclusive;
 use std::ptr::null_mut;
 
+use skink_os::{Scope, functions};
+
 use crate::engine::{self, Engine};
-use crate::symbols::{self, functions};
 
 /// Node.js 20 to 26. Others go through Node-API, which is slower and cannot change.
 const SUPPORTED: RangeInclusive<(u32, u32)> = (11, 3)..=(14, 6);
@@ -33,7 +34,7 @@ functions! {
         isolate: fn() -> *mut c_void = c"_ZN2v87Isolate10GetCurrentEv";
         context: fn(*mut c_void) -> Handle = c"_ZN2v87Isolate17GetCurrentContextEv";
         describe_types: fn(*mut Description, *const TypeInfo, u32, *const TypeInfo, u8) =
-            DESCRIBE_TYPES.into_iter().find(|name| symbols::find(libc::RTLD_DEFAULT, name).is_some())?;
+            DESCRIBE_TYPES.into_iter().find(|name| Scope::GLOBAL.find(name).is_some())?;
         describe_function: fn(*mut Description, Callback, *const Description) = c"_ZN2v89CFunctionC1EPKvPKNS_13CFunctionInfoE";
         new_template: fn(*mut c_void, Callback, Handle, Handle, c_int, c_int, c_int, *const Description, u16, u16, u16) -> Handle =
             c"_ZN2v816FunctionTemplate3NewEPNS_7IsolateEPFvRKNS_20FunctionCallbackInfoINS_5ValueEEEENS_5LocalIS4_EENSA_INS_9SignatureEEEiNS_19ConstructorBehaviorENS_14SideEffectTypeEPKNS_9CFunctionEttt";
@@ -51,7 +52,7 @@ extern "C" fn ask(_: *const c_void) {
 /// # Safety
 /// The thread must be in a V8 context, with a scope for handles.
 pub unsafe fn function() -> Option<Handle> {
-    let v8 = V8::find(libc::RTLD_DEFAULT)?;
+    let v8 = V8::find(Scope::GLOBAL)?;
     // SAFETY: the version is a constant, and in those that are known the types are as described above. V8 keeps
     // pointers to the descriptions, so they are never freed.
     unsafe {

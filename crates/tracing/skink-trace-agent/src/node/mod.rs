@@ -5,10 +5,10 @@ mod fast_call;
 
 use std::ffi::{CStr, CString};
 
+use skink_os::Scope;
 use skink_trace_memory::records::Topic;
 
 use crate::session::{self, Session};
-use crate::symbols;
 
 const OPTIONS: &CStr = c"NODE_OPTIONS";
 
@@ -21,7 +21,7 @@ const OBSTACLES: [&str; 4] =
 /// # Safety
 /// No other thread may be using the environment.
 pub unsafe fn ask_for_loader(session: &Session) -> Option<()> {
-    symbols::find(libc::RTLD_DEFAULT, c"node_module_register")?;
+    Scope::GLOBAL.find(c"node_module_register")?;
     let (process, old) = (session.process()?, session::variable(OPTIONS));
     let arguments = session.arena.items(process.arguments.get());
     let old_text = String::from_utf8_lossy(old.unwrap_or_default());

@@ -1,0 +1,144 @@
+//! The ELF files that the dynamic loader has mapped into this process.
+
+use std::ffi::{CStr, c_int, c_void};
+use std::ops::Range;
+use std::ptr::{self, NonNull};
+use std::slice;
+
+use crate::{Scope, find_build_id};
+
+/// Returns the address of this process's vDSO. Its content is the same in every process on the machine.
+pub fn vdso_address() -> u64 {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) }
+}
+
+/// One entry of the loader's list.
+pub struct LoadedFile<'a> {
+    /// The path as it was given to the loader. It is empty for the main program.
+    pub path: &'a CStr,
+    /// What the loader has added to the file's own addresses.
+    pub bias: u64,
+    /// How many files the process has unloaded so far.
+    pub unloads: u64,
+    segments: &'a [libc::Elf64_Phdr],
+}
+
+impl LoadedFile<'_> {
+    pub fn contains(&self, address: u64) -> bool {
+        self.segments(libc::PT_LOAD).any(|(addresses, _)| addresses.contains(&address))
+    }
+
+    pub fn build_id(&self) -> Option<&[u8]> {
+        self.segments(libc::PT_NOTE).find_map(|(notes, segment)| {
+            let start = ptr::with_exposed_provenance(notes.start as usize);
+            // SAFETY: a loaded file's notes are mapped, and the file stays loaded while it is borrowed.
+            let bytes: &[u8] = unsafe { slice::from_raw_parts(start, segment.p_memsz as usize) };
+            let read = |offset| bytes.get(offset as usize..)?.first_chunk().copied().map(u32::from_ne_bytes);
+            let found = find_build_id(0..segment.p_memsz, segment.p_align, read)?;
+            bytes.get(found.start as usize..found.end as usize)
+        })
+    }
+
+    fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<u64>, &libc::Elf64_Phdr)> {
+        self.segments.iter().filter(move |segment| segment.p_type == kind).map(|segment| {
+            let start = self.bias.wrapping_add(segment.p_vaddr);
+            (start..start.wrapping_add(segment.p_memsz), segment)
+        })
+    }
+}
+
+/// Calls `look` for each loaded file until it returns a result. This allocates nothing.
+///
+/// The loader's lock is held meanwhile, so `look` must not load or unload a library.
+pub fn find_loaded_file<T>(mut look: impl FnMut(&LoadedFile) -> Option<T>) -> Option<T> {
+    type Visitor<'a> = &'a mut dyn FnMut(&LoadedFile) -> bool;
+
+    unsafe extern "C" fn visit(info: *mut libc::dl_phdr_info, _: usize, visitor: *mut c_void) -> c_int {
+        // SAFETY: the loader passes one file's name and program headers, and the pointer that it was given below.
+        unsafe {
+            let info = &*info;
+            let file = LoadedFile {
+                path: CStr::from_ptr(info.dlpi_name),
+                bias: info.dlpi_addr,
+                unloads: info.dlpi_subs,
+                segments: slice::from_raw_parts(info.dlpi_phdr, info.dlpi_phnum.into()),
+            };
+            (*visitor.cast::<Visitor>())(&file).into()
+        }
+    }
+
+    let mut result = None;
+    let mut visitor: Visitor = &mut |file| {
+        result = look(file);
+        result.is_some()
+    };
+    // SAFETY: `visit` expects a pointer to a `Visitor`.
+    unsafe { libc::dl_iterate_phdr(Some(visit), (&raw mut visitor).cast()) };
+    result
+}
+
+/// A library that stays loaded for the rest of the process's life.
+pub struct Library {
+    pub scope: Scope,
+    /// The executable segment with the function that the library was found by.
+    pub code: Range<u64>,
+}
+
+impl Library {
+    /// Finds the library that defines `function`. Unlike a global look-up, this also finds one that was loaded with
+    /// `RTLD_LOCAL`, as libmozjs is if a plugin links it.
+    ///
+    /// An interposer must not be mistaken for the real function. So the search skips the calling library, and each file
+    /// whose path `is_interposer` accepts.
+    pub fn defining(function: &CStr, is_interposer: fn(&[u8]) -> bool) -> Option<Self> {
+        let own_code = Self::defining as *const () as u64;
+        let mut candidates = Vec::new();
+        find_loaded_file(|file| {
+            if !file.contains(own_code) && !is_interposer(file.path.to_bytes()) {
+                let code =
+                    file.segments(libc::PT_LOAD).filter(|(_, segment)| segment.p_flags & libc::PF_X != 0);
+                candidates.extend(code.map(|(code, _)| (file.path.to_owned(), code)));
+            }
+            None::<()>
+        });
+        candidates.into_iter().find_map(|(path, code)| {
+            // SAFETY: the path is a C string, and `RTLD_NOLOAD` loads nothing new. The handle is closed only if the
+            // scope is not returned.
+            unsafe {
+                let handle = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD))?;
+                let scope = Scope::of_handle(handle);
+                if scope.find(function).is_some_and(|address| code.contains(&(address.addr().get() as u64))) {
+                    return Some(Library { scope, code });
+                }
+                libc::dlclose(handle.as_ptr());
+                None
+            }
+        })
+    }
+}
+
+/// Returns the function that an interposer of `name` must call: the next in the global search order, or else the one in
+/// the library that [`Library::defining`] finds.
+pub fn next_definition(name: &CStr, is_interposer: fn(&[u8]) -> bool) -> Option<NonNull<c_void>> {
+    Scope::NEXT.find(name).or_else(|| Library::defining(name, is_interposer)?.scope.find(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_is_found_by_its_function_unless_it_is_skipped() {
+        let libc = Library::defining(c"getpid", |_| false).unwrap();
+        assert!(libc.code.contains(&(Scope::NEXT.find(c"getpid").unwrap().addr().get() as u64)));
+        assert!(Library::defining(c"getpid", |path| path.ends_with(b"/libc.so.6")).is_none());
+    }
+
+    #[test]
+    fn libc_has_a_build_id() {
+        let address = Scope::NEXT.find(c"getpid").unwrap().addr().get() as u64;
+        let bytes = find_loaded_file(|file| file.contains(address).then(|| file.build_id().map(<[u8]>::len)));
+        assert_eq!(bytes, Some(Some(20)));
+    }
+}
