@@ -2,14 +2,17 @@
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use crate::jit::jitdump;
 use crate::link::{ACTIVE, LINK, Link};
-use crate::{control, handler, registry};
+use crate::registry::{CODE, COUNTERS, CodeEntry, CounterEntry, PUSHABLE, PushableEntry, Writer};
+use crate::{control, handler};
 
 thread_local! {
     /// Without a destructor, since registering one takes the loader's lock.
-    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<registry::Frozen>>> = const { Cell::new(None) };
+    static HELD_OVER_FORK: Cell<Option<ManuallyDrop<Frozen>>> = const { Cell::new(None) };
 }
 
 /// Ahead of the program's own fork handlers, which may take locks that it holds while it registers code, or call
@@ -30,7 +33,7 @@ pub static ON_LOAD: extern "C" fn() = {
 };
 
 extern "C" fn before_fork() {
-    HELD_OVER_FORK.set(Some(ManuallyDrop::new(registry::freeze())));
+    HELD_OVER_FORK.set(Some(ManuallyDrop::new(freeze())));
 }
 
 extern "C" fn after_fork_in_parent() {
@@ -46,6 +49,33 @@ extern "C" fn after_fork_in_child() {
     if let Some(Link::Own(_)) = LINK.get() {
         ACTIVE.store(false, Ordering::Relaxed);
         // SAFETY: the sampler belongs to the parent's generation of controls, which the child leaves alone.
-        unsafe { skink_sampler::standalone::after_fork() };
+        unsafe { skink_sampler::listed::after_fork() };
+    }
+}
+
+/// Keeps every writer out, so that `fork` copies no change half made.
+struct Frozen {
+    jitdump: jitdump::Guard,
+    code: Writer<'static, Arc<CodeEntry>>,
+    pushable: Writer<'static, Arc<PushableEntry>>,
+    counters: Writer<'static, Arc<CounterEntry>>,
+}
+
+fn freeze() -> Frozen {
+    Frozen {
+        jitdump: jitdump::lock(),
+        code: CODE.write(),
+        pushable: PUSHABLE.write(),
+        counters: COUNTERS.write(),
+    }
+}
+
+impl Frozen {
+    fn thaw_in_child(mut self) {
+        // The file has the parent's id in its name.
+        *self.jitdump = None;
+        self.code.forget_readers();
+        self.pushable.forget_readers();
+        self.counters.forget_readers();
     }
 }

@@ -6,7 +6,7 @@ use core::{ptr, slice};
 
 use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE, is_agent, preloaded};
 
-use crate::start::Recording;
+use crate::recording::Recording;
 
 pub type Strings = *const *const c_char;
 

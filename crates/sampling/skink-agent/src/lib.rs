@@ -13,6 +13,7 @@ mod library;
 mod next;
 mod perf_map;
 mod python;
+mod recording;
 mod signals;
 mod spidermonkey;
 mod start;

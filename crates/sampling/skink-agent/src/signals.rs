@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use core::{mem, ptr};
 
 use libc::{sighandler_t, sigset_t, stack_t};
-use skink_sampler::{disposition, signal_stack};
+use skink_sampler::{disposition, thread};
 
 use crate::next::next;
 
@@ -34,7 +34,9 @@ unsafe extern "C" fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_in
     unsafe {
         let mut previous = mem::zeroed();
         report(
-            signal_stack::exchange(!new.is_null(), || (real(new, &mut previous) == 0).then_some(previous)),
+            thread::exchange_signal_stack(!new.is_null(), || {
+                (real(new, &mut previous) == 0).then_some(previous)
+            }),
             old,
         )
     }

@@ -1,40 +1,14 @@
 //! Joins the recording when the library is loaded, and leaves it at exit.
 
-use core::ffi::{CStr, c_char, c_int};
+use core::ffi::{c_char, c_int};
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::ffi::CString;
-use std::sync::OnceLock;
 
 use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
 
 use crate::environment::{Environment, c_strings};
-use crate::next::{self, next};
-use crate::{perf_map, v8};
-
-/// What a child needs in order to join the same recording.
-pub struct Recording {
-    pub agent: CString,
-    /// The agent's entries of [`PRELOAD_VARIABLE`]: its own, and the tracer's if there is one.
-    pub preload: CString,
-    /// The value of [`SESSION_VARIABLE`].
-    pub session: CString,
-}
-
-pub static RECORDING: OnceLock<Recording> = OnceLock::new();
-
-impl Recording {
-    /// The path of the recording's memory, if it still leads there. Safe after `vfork`.
-    pub fn memory_path(&self) -> Option<&CStr> {
-        let value = self.session.to_bytes_with_nul();
-        let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
-        let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
-        let (mut target, readlink) =
-            ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
-        // SAFETY: the path is a C string, and the buffer is writable for its length.
-        let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
-        target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
-    }
-}
+use crate::recording::{RECORDING, Recording};
+use crate::{next, perf_map, v8};
 
 #[used]
 #[unsafe(link_section = ".init_array")]

@@ -8,7 +8,7 @@ use crate::handler::system::{self, SignalSet};
 use crate::handler::{
     self, FAULT_HANDLERS, SESSION, SIGNAL, Session, TARGET_HANDLER, TargetHandler, ThreadState, guard,
 };
-use crate::{process, thread};
+use crate::{mask, process};
 
 const OURS: SignalSet = SignalSet::of(SIGNAL);
 
@@ -156,7 +156,7 @@ pub fn raise(signal: c_int) -> bool {
     let is_shared = signal == SIGNAL && TARGET_HANDLER.is_set() && process::is_sampled();
     let thread = SESSION.get().filter(|_| is_shared).and_then(Session::current_thread);
     let raise = |thread: &ThreadState| {
-        thread::without_samples(|| {
+        mask::without_samples(|| {
             thread.has_raised.set(true);
             system::raise(SIGNAL);
         })

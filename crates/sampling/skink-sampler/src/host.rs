@@ -7,7 +7,7 @@ use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
 use crate::handler::{self, LIBRARY, SESSION, Session};
-use crate::{arch, thread};
+use crate::{arch, mask};
 
 static HOST: Host = Host { epoch, send, set_override, is_sampling };
 
@@ -54,5 +54,5 @@ extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     session.sampling_override.store(sampling_override as u32, Ordering::Relaxed);
     handler::send(&OverrideChange { sampling_override: sampling_override as u64 }, &[]);
     // The others follow at their next signal.
-    thread::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
+    mask::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
 }

@@ -12,17 +12,20 @@
 #[allow(unsafe_code)]
 mod arch;
 #[allow(unsafe_code)]
+pub mod caller;
+#[allow(unsafe_code)]
 pub mod disposition;
 #[allow(unsafe_code)]
 mod handler;
 #[allow(unsafe_code)]
 pub mod host;
 #[allow(unsafe_code)]
+pub mod listed;
+mod mask;
+#[allow(unsafe_code)]
 pub mod process;
 #[allow(unsafe_code)]
 pub mod signal_stack;
-#[allow(unsafe_code)]
-pub mod standalone;
 #[allow(unsafe_code)]
 pub mod thread;
 

@@ -6,7 +6,7 @@ use core::ffi::c_void;
 use libc::stack_t;
 
 use crate::handler::system::{self, NO_SIGNAL_STACK};
-use crate::{disposition, thread};
+use crate::{disposition, mask};
 
 /// Less than this may not hold the kernel's frame and our handler.
 const LEAST_BYTES: usize = 8 << 10;
@@ -61,6 +61,18 @@ impl SignalStack {
         withdraw(self.stack.ss_sp)
     }
 
+    /// Runs the target's call of `sigaltstack`, and hides this stack from the result if it replaces the target's.
+    pub fn exchange(&self, sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
+        mask::without_samples(|| {
+            let old = real()?;
+            let old = self.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
+            if sets_one {
+                skink_os::keeping_errno(|| self.on_changed());
+            }
+            Some(old)
+        })
+    }
+
     fn on_changed(&self) {
         let theirs = Some(current()).filter(|stack| stack.ss_flags & libc::SS_DISABLE == 0);
         self.replaced.set(theirs.filter(|stack| stack.ss_size < LEAST_BYTES));
@@ -71,17 +83,4 @@ impl SignalStack {
             _ => {}
         }
     }
-}
-
-/// Stands in for `sigaltstack`. `real` makes the call, and returns the old stack unless it fails.
-pub fn exchange(sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
-    let Some(own) = thread::signal_stack() else { return real() };
-    thread::without_samples(|| {
-        let old = real()?;
-        let old = own.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
-        if sets_one {
-            skink_os::keeping_errno(|| own.on_changed());
-        }
-        Some(old)
-    })
 }

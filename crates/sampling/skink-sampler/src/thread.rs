@@ -8,8 +8,9 @@ use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
-use crate::handler::system::{self, SignalSet};
-use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send, walk_outside_handler};
+use crate::handler::system;
+use crate::handler::{Pacer, SESSION, Session, ThreadState, send, walk_outside_handler};
+pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
 
@@ -80,22 +81,6 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
     if unsafe { getcontext(&mut context) } == 0 {
         walk_outside_handler(session, thread, &context, visit);
     }
-}
-
-/// For changes that the handler must not see half made.
-pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-    let result = work();
-    mask.apply(libc::SIG_SETMASK);
-    result
-}
-
-/// Keeps out the target's handlers too, which must not find the thread on another stack. Only faults get through.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SignalSet(!crate::handler::guard::fault_signals().0).apply(libc::SIG_SETMASK);
-    let result = work();
-    mask.apply(libc::SIG_SETMASK);
-    result
 }
 
 fn allocate() -> Option<&'static Thread> {
@@ -180,8 +165,15 @@ pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
     }
 }
 
-pub(crate) fn signal_stack() -> Option<&'static SignalStack> {
-    Some(&Thread::current(SESSION.get().filter(|_| process::is_sampled())?)?.signal_stack)
+/// Replaces `sigaltstack` for the target. `real` makes the call, and returns the old stack or `None` if it fails.
+pub fn exchange_signal_stack(
+    sets_one: bool,
+    real: impl FnOnce() -> Option<libc::stack_t>,
+) -> Option<libc::stack_t> {
+    match SESSION.get().filter(|_| process::is_sampled()).and_then(Thread::current) {
+        Some(thread) => thread.signal_stack.exchange(sets_one, real),
+        None => real(),
+    }
 }
 
 fn stack_range() -> Option<Range<u64>> {

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use skink_profile::Profile;
 use skink_recorder::{Options, Outcome, Recorder};
-use skink_sampler::standalone::{Sampler, cpu_times_ns, is_caller_alone};
+use skink_sampler::listed::{Sampler, cpu_times_ns, is_caller_alone};
 
 use crate::Error;
 

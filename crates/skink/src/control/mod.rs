@@ -11,7 +11,7 @@ use std::thread;
 use skink_abi::{Host, SamplingOverride};
 use skink_files::OutputFile;
 use skink_recorder::control::Client;
-use skink_sampler::standalone::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
+use skink_sampler::caller::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 
 use self::collector::{Collector, unavailable};
 pub use self::options::Options;

@@ -10,7 +10,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::{process, ptr};
 
 use skink_abi::message::{self, Message};
-use skink_sampler::standalone::uncancelled;
+use skink_sampler::caller::uncancelled;
 use skink_sampler::{now_ns, thread_id};
 
 use crate::error::ensure;

@@ -15,9 +15,9 @@ use skink_abi::Urgency;
 use skink_abi::message::Message;
 use skink_sampler::now_ns;
 
-use self::table::{Table, Writer};
+use self::table::Table;
+pub use self::table::Writer;
 use crate::handler::steps::Steps;
-use crate::jit::jitdump;
 use crate::link::{self, Recording};
 
 /// Longer text is cut.
@@ -124,32 +124,5 @@ impl Drop for Pushable {
     fn drop(&mut self) {
         PUSHABLE.write().remove(self.id);
         self.entry.description.retire();
-    }
-}
-
-/// Keeps every writer out, so that `fork` copies no change half made.
-pub struct Frozen {
-    jitdump: jitdump::Guard,
-    code: Writer<'static, Arc<CodeEntry>>,
-    pushable: Writer<'static, Arc<PushableEntry>>,
-    counters: Writer<'static, Arc<CounterEntry>>,
-}
-
-pub fn freeze() -> Frozen {
-    Frozen {
-        jitdump: jitdump::lock(),
-        code: CODE.write(),
-        pushable: PUSHABLE.write(),
-        counters: COUNTERS.write(),
-    }
-}
-
-impl Frozen {
-    pub fn thaw_in_child(mut self) {
-        // The file has the parent's id in its name.
-        *self.jitdump = None;
-        self.code.forget_readers();
-        self.pushable.forget_readers();
-        self.counters.forget_readers();
     }
 }

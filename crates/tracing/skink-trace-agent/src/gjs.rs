@@ -9,7 +9,7 @@ use skink_os::{Library, functions};
 use skink_trace_memory::records::Topic;
 use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT};
 
-use crate::engine::{self, Engine, Mailbox, Position, rewrite};
+use crate::engine::{self, Engine, Position, rewrite};
 use crate::session::{self, Session};
 
 const SUPPORTED: [&str; 3] = ["102", "128", "140"];
@@ -266,7 +266,7 @@ unsafe fn lend(cx: Context, values: *mut Value, memory: Option<*mut [u8]>) -> bo
 
 unsafe extern "C" fn mailbox(cx: Context, _: u32, values: *mut Value) -> bool {
     // SAFETY: the engine's arguments, and memory that lasts as long as the thread.
-    unsafe { lend(cx, values, Some(Mailbox::memory())) }
+    unsafe { lend(cx, values, Some(engine::mailbox_memory())) }
 }
 
 unsafe extern "C" fn slots(cx: Context, _: u32, values: *mut Value) -> bool {

@@ -13,6 +13,7 @@ mod host;
 mod key;
 mod listeners;
 mod machine_code;
+mod mailbox;
 mod native_function;
 mod node;
 mod session;

@@ -8,7 +8,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use skink_trace_memory::records::Thread;
 use skink_trace_memory::{Callee, Word, Writer};
 
-use crate::engine::Mailbox;
+use crate::mailbox::Mailbox;
 use crate::session::{self, Session};
 use crate::{key, listeners, shortcut};
 

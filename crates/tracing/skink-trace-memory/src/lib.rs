@@ -18,10 +18,12 @@ mod pages;
 #[allow(unsafe_code)]
 pub mod records;
 mod selection;
+mod word;
 mod writer;
 
-pub use arena::{Arena, Ref, Word};
+pub use arena::Arena;
 pub use selection::{Selection, Verdict};
+pub use word::{Ref, Word};
 pub use writer::{Callee, Writer};
 
 /// The name of the recorder's file that holds the memory.

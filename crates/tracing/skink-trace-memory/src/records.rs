@@ -3,7 +3,7 @@
 //! Times are in ticks. A thread's *own time* is the clock less the thread's `skew`, which grows by the measured cost of
 //! each probe and by whatever else Skink does on the thread. The cost is an average, so a short span may be negative.
 
-pub use crate::arena::Text;
+pub use crate::word::Text;
 use crate::{Ref, Word};
 
 /// # Safety

@@ -12,7 +12,7 @@ use skink_sampler::send;
 use skink_wire::record::{Exec, ExecFailed};
 
 use crate::environment::{Environment, Strings};
-use crate::start::{RECORDING, Recording};
+use crate::recording::{RECORDING, Recording};
 
 pub enum Program {
     Path(*const c_char),

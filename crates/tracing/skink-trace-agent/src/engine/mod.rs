@@ -1,9 +1,9 @@
 //! What the adapters for Node.js and gjs share: the JavaScript that they run, and its native side.
 
-mod mailbox;
+mod requests;
 pub mod rewrite;
 
-pub use self::mailbox::{Mailbox, Position, answer, edge_slots};
+pub use self::requests::{Position, answer, edge_slots, mailbox_memory};
 
 /// A statement, to be run before any rewritten code.
 pub const SOURCE_TEXT_SOURCE: &str = include_str!("../../js/source-text.js");

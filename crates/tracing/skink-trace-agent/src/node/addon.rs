@@ -8,7 +8,7 @@ use skink_instrument::javascript::Goal;
 use skink_os::{Scope, functions};
 
 use super::fast_call;
-use crate::engine::{self, Engine, Mailbox, rewrite};
+use crate::engine::{self, Engine, rewrite};
 use crate::session;
 
 type Env = *mut c_void;
@@ -126,7 +126,7 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Value) -> Value 
         let slots = engine::edge_slots(session);
         // Without slots, the probes would take it that calls are timed.
         (slots.is_some() || session.is_timed()).then_some(())?;
-        node.set(exports, c"mailbox", node.lend(Mailbox::memory()));
+        node.set(exports, c"mailbox", node.lend(engine::mailbox_memory()));
         node.set(exports, c"slots", slots.and_then(|slots| node.lend(slots)));
         // SAFETY: Node.js has called, so there is a context and a scope for handles.
         node.set(exports, c"ask", unsafe { fast_call::function() }.or_else(|| node.function(ask)));

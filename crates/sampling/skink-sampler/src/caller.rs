@@ -5,7 +5,7 @@ use std::panic::{self, AssertUnwindSafe};
 
 use crate::handler::system::{self, SignalSet};
 use crate::handler::{SIGNAL, on_stack};
-use crate::thread::without_samples;
+use crate::mask::without_samples;
 
 /// For starting a thread that must get none of the program's signals.
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {

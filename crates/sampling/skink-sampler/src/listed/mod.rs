@@ -1,7 +1,6 @@
 //! Samples this process without the agent. Nothing says when a thread starts or ends, so the sampler looks for
 //! them, and runs their clocks.
 
-mod caller;
 mod tasks;
 
 use core::sync::atomic::{AtomicBool, Ordering, fence};
@@ -13,7 +12,6 @@ use skink_wire::record::{
     Clock, Envelope, InstanceId, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
 };
 
-pub use self::caller::{on_large_stack, unblock_samples, uncancelled, with_signals_blocked};
 use crate::handler::clock::Clocks;
 use crate::handler::{Roster, SESSION, Session, Threads, modules_changed, system};
 use crate::{disposition, process};

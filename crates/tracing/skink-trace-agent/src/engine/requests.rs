@@ -1,26 +1,12 @@
 //! A probe's native side. JavaScript leaves its request in memory, since arguments would cost as much as the call.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use skink_trace_memory::Word;
 
 use super::Engine;
 use crate::session::{self, Session};
 use crate::{key, thread};
-
-/// `js/probes.js` has the same layout, and the same numbers for requests.
-#[repr(C)]
-pub struct Mailbox {
-    request: AtomicU32,
-    argument: AtomicU32,
-    answer: AtomicU32,
-    /// The id of the running function, where calls are only counted.
-    current: AtomicU32,
-    /// A float: how long a suspended call has run.
-    spent: AtomicU64,
-    /// Of one probe. JavaScript does not look at it.
-    cost: AtomicU64,
-}
 
 const ENTER: u32 = 0;
 const LEAVE: u32 = 1;
@@ -30,30 +16,6 @@ const COUNT: u32 = 4;
 const BEGIN_CALIBRATION: u32 = 5;
 const END_LAP: u32 = 6;
 const END_CALIBRATION: u32 = 7;
-
-/// The `current` when no function runs. It is no function's id, and is true.
-const NOBODY: u32 = 1;
-
-impl Mailbox {
-    pub const fn new() -> Self {
-        Mailbox {
-            request: AtomicU32::new(0),
-            argument: AtomicU32::new(0),
-            answer: AtomicU32::new(0),
-            current: AtomicU32::new(NOBODY),
-            spent: AtomicU64::new(0),
-            cost: AtomicU64::new(0),
-        }
-    }
-
-    /// The calling thread's, which outlives its engine.
-    pub fn memory() -> *mut [u8] {
-        std::ptr::slice_from_raw_parts_mut(
-            (&raw const thread::local().mailbox).cast_mut().cast(),
-            size_of::<Self>(),
-        )
-    }
-}
 
 /// A token is a depth plus one, so that it is true.
 #[inline(always)]
@@ -155,4 +117,10 @@ impl Position {
         local.mailbox.current.store(self.current, Relaxed);
         local.leave(|_| self.depth, false, 0);
     }
+}
+
+/// Returns the calling thread's mailbox, which outlives the thread's engine.
+pub fn mailbox_memory() -> *mut [u8] {
+    let mailbox = &thread::local().mailbox;
+    std::ptr::slice_from_raw_parts_mut(std::ptr::from_ref(mailbox).cast_mut().cast(), size_of_val(mailbox))
 }

@@ -1,0 +1,20 @@
+//! Blocks signals on the calling thread while it changes state that the handler reads.
+
+use crate::handler::SIGNAL;
+use crate::handler::system::SignalSet;
+
+/// For changes that the handler must not see half made.
+pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
+    let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+    let result = work();
+    mask.apply(libc::SIG_SETMASK);
+    result
+}
+
+/// Keeps out the target's handlers too, which must not find the thread on another stack. Only faults get through.
+pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
+    let mask = SignalSet(!crate::handler::guard::fault_signals().0).apply(libc::SIG_SETMASK);
+    let result = work();
+    mask.apply(libc::SIG_SETMASK);
+    result
+}

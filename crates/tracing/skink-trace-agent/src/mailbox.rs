@@ -1,0 +1,33 @@
+//! The memory through which a thread's JavaScript passes requests to its native probes.
+
+use std::sync::atomic::{AtomicU32, AtomicU64};
+
+/// `js/probes.js` has the same layout, and the same numbers for requests.
+#[repr(C)]
+pub struct Mailbox {
+    pub request: AtomicU32,
+    pub argument: AtomicU32,
+    pub answer: AtomicU32,
+    /// The id of the running function, where calls are only counted.
+    pub current: AtomicU32,
+    /// A float: how long a suspended call has run.
+    pub spent: AtomicU64,
+    /// Of one probe. JavaScript does not look at it.
+    pub cost: AtomicU64,
+}
+
+/// The `current` when no function runs. It is no function's id, and is true.
+const NOBODY: u32 = 1;
+
+impl Mailbox {
+    pub const fn new() -> Self {
+        Mailbox {
+            request: AtomicU32::new(0),
+            argument: AtomicU32::new(0),
+            answer: AtomicU32::new(0),
+            current: AtomicU32::new(NOBODY),
+            spent: AtomicU64::new(0),
+            cost: AtomicU64::new(0),
+        }
+    }
+}
