@@ -5,6 +5,7 @@ use core::sync::atomic::{AtomicBool, Ordering};
 use std::ffi::CString;
 
 use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
+use skink_sampler::Transport;
 
 use crate::environment::{Environment, c_strings};
 use crate::recording::{RECORDING, Recording};
@@ -31,7 +32,7 @@ unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
 }
 
 extern "C" fn on_exit() {
-    skink_sampler::process::leave();
+    skink_sampler::registered::report_exit();
 }
 
 /// The constructors of the target's libraries run before ours, and one of them may start a thread.
@@ -53,8 +54,9 @@ fn join() -> Option<()> {
         preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
-    let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-    skink_sampler::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)?;
+    let transport = Transport::shared(RECORDING.get_or_init(|| recording).memory_path()?).ok()?;
+    // The agent's session lasts as long as the process.
+    skink_sampler::registered::begin(Box::leak(Box::new(transport))).ok()?;
     perf_map::report_old_map();
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };

@@ -6,7 +6,7 @@ use core::{mem, ptr};
 
 use crate::handler::system::{self, SignalSet};
 use crate::handler::{
-    self, FAULT_HANDLERS, SESSION, SIGNAL, Session, TARGET_HANDLER, TargetHandler, ThreadState, guard,
+    self, FAULT_HANDLERS, SIGNAL, Session, TARGET_HANDLER, TargetHandler, ThreadState, guard,
 };
 use crate::{mask, process};
 
@@ -29,11 +29,6 @@ static HAS_TIGHT_STACK: AtomicBool = AtomicBool::new(false);
 /// The signals whose handlers block ours for that reason alone.
 static SHIELDED: AtomicU64 = AtomicU64::new(0);
 
-/// Installs the handler, and keeps what was there as the target's.
-pub(crate) fn install() {
-    set_target_action(&real_action(SIGNAL));
-}
-
 /// For a process in which nothing stands between the target and `sigaction`. Returns false if a handler has
 /// taken the place of ours: that one may pass signals on to it, so ours must not pass them back.
 pub(crate) fn install_unless_displaced() -> bool {
@@ -41,7 +36,7 @@ pub(crate) fn install_unless_displaced() -> bool {
     let found = real_action(SIGNAL).sa_sigaction;
     let is_free = [libc::SIG_DFL, libc::SIG_IGN].contains(&found);
     if !WAS_INSTALLED.swap(true, Ordering::Relaxed) || is_free {
-        install();
+        set_target_action(&real_action(SIGNAL));
         return true;
     }
     found == handler::on_signal as *const () as usize
@@ -154,7 +149,7 @@ pub fn exchange_other_action(
 /// Stands in for `raise`. Returns false if the real call should be made.
 pub fn raise(signal: c_int) -> bool {
     let is_shared = signal == SIGNAL && TARGET_HANDLER.is_set() && process::is_sampled();
-    let thread = SESSION.get().filter(|_| is_shared).and_then(Session::current_thread);
+    let thread = Session::latest().filter(|_| is_shared).and_then(Session::current_thread);
     let raise = |thread: &ThreadState| {
         mask::without_samples(|| {
             thread.has_raised.set(true);

@@ -6,7 +6,7 @@ use skink_abi::{Host, Library, Urgency};
 use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
-use crate::handler::{self, LIBRARY, SESSION, Session};
+use crate::handler::{self, LIBRARY, Session};
 use crate::{arch, mask};
 
 static HOST: Host = Host { epoch, send, set_override, is_sampling };
@@ -16,16 +16,12 @@ pub fn attach(library: &'static Library) -> Option<&'static Host> {
     LIBRARY.set(library).ok().map(|()| &HOST)
 }
 
-fn open_session() -> Option<&'static Session> {
-    SESSION.get().filter(|session| session.channel.is_open())
-}
-
 extern "C" fn epoch() -> u64 {
-    open_session().map_or(0, |session| session.instance().0.into())
+    Session::open().map_or(0, |session| session.epoch().into())
 }
 
 unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool {
-    let Some(session) = open_session() else { return false };
+    let Some(session) = Session::open() else { return false };
     // SAFETY: the library passes the parts of a slice.
     let message = unsafe { core::slice::from_raw_parts(bytes, length) };
     let (channel, from) = (&session.channel, Envelope { time_ns, instance: session.instance(), tid });
@@ -41,11 +37,11 @@ unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *cons
 }
 
 extern "C" fn is_sampling() -> bool {
-    SESSION.get().is_some_and(Session::is_sampling)
+    Session::latest().is_some_and(Session::is_sampling)
 }
 
 extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
-    let Some(session) = SESSION.get() else { return };
+    let Some(session) = Session::latest() else { return };
     let sampling_override = match sampling_override {
         skink_abi::SamplingOverride::None => SamplingOverride::None,
         skink_abi::SamplingOverride::Sampled => SamplingOverride::Sampled,

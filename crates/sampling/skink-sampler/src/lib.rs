@@ -1,11 +1,17 @@
-//! The part of Skink that lives in the profiled process: threads, clocks and the signal handler.
+//! The sampler is the part of Skink that runs in the profiled process: its threads' clocks and the signal handler.
 //!
-//! It knows no engine, and interposes nothing. The agent reports threads and `dlclose`, and routes the target's
-//! own use of the sampler's signal through [`disposition`]. The library can do neither, and samples through
-//! [`standalone`].
+//! A *session* is a process's part in one recording. It combines two independent choices:
 //!
-//! Everything that the signal handler reaches is in `handler` and `arch`, and neither allocates, locks
-//! nor panics.
+//! - The [`Transport`] is the memory that records are written to: a recorder's shared memory, or private memory. Each
+//!   session may use a different one.
+//! - Thread discovery is either [`registered`], where each thread reports itself, or [`listed`], where one thread finds
+//!   the others in `/proc`. A process uses the same kind in all its sessions.
+//!
+//! The sampler knows no engine and interposes nothing. A caller that uses [`registered`] must report new threads to
+//! [`thread::register`] and `dlclose` to [`modules_changed`], and route the target's signal calls through
+//! [`disposition`]. The agent does so. The library cannot, and uses [`listed`].
+//!
+//! Everything that the signal handler reaches is in `handler` and `arch`. It is async-signal-safe and never panics.
 
 #![cfg(target_os = "linux")]
 
@@ -20,17 +26,23 @@ mod handler;
 #[allow(unsafe_code)]
 pub mod host;
 #[allow(unsafe_code)]
+mod lifecycle;
+#[allow(unsafe_code)]
 pub mod listed;
 mod mask;
-#[allow(unsafe_code)]
 pub mod process;
+#[allow(unsafe_code)]
+pub mod registered;
 #[allow(unsafe_code)]
 pub mod signal_stack;
 #[allow(unsafe_code)]
 pub mod thread;
+#[allow(unsafe_code)]
+mod transport;
 
 pub use handler::guard::{expect_lock, guarded, with_saved_registers};
 pub use handler::system::{find_real_clock, now_ns, thread_id};
 pub use handler::{LiveMemory, Names, adapter, engine, modules_changed, send, send_as, with_first_argument};
+pub use transport::Transport;
 
 pub const ELF_MACHINE: u16 = <arch::Host as skink_unwind::arch::Arch>::MACHINE;

@@ -9,7 +9,7 @@ use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
 use crate::handler::system;
-use crate::handler::{Pacer, SESSION, Session, ThreadState, send, walk_outside_handler};
+use crate::handler::{Pacer, Session, ThreadState, send, walk_outside_handler};
 pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
@@ -31,8 +31,14 @@ struct Thread {
 
 /// Starts sampling the calling thread, until it exits.
 pub fn register() {
-    let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
-    let Some(key) = session.thread_key().filter(|_| session.current_thread().is_none()) else { return };
+    let Some(session) = Session::open() else { return };
+    let Some(key) = session.thread_key() else { return };
+    if let Some(thread) = Thread::current(session) {
+        if thread.state.epoch.get() != session.epoch() {
+            skink_os::keeping_errno(|| thread.start(session));
+        }
+        return;
+    }
     skink_os::keeping_errno(|| match allocate() {
         Some(thread) => {
             // SAFETY: the key is valid, and the thread's memory lives until the key's destructor runs.
@@ -54,7 +60,7 @@ pub fn handle_faults() {
 /// # Safety
 /// The adapter must stay valid, and fit to be called on this thread at any instruction, until it is replaced.
 pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
-    let Some(thread) = SESSION.get().and_then(Session::current_thread) else { return };
+    let Some(thread) = Session::latest().and_then(Session::current_thread) else { return };
     // SAFETY: the caller vouches for the pointer.
     let adapter = adapter.map(|adapter| unsafe { &*adapter });
     if adapter.is_some() {
@@ -71,7 +77,7 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
         fn getcontext(context: *mut libc::ucontext_t) -> core::ffi::c_int;
     }
     let Some((session, thread)) =
-        SESSION.get().and_then(|session| Some((session, session.current_thread()?)))
+        Session::latest().and_then(|session| Some((session, session.current_thread()?)))
     else {
         return;
     };
@@ -107,6 +113,9 @@ impl Thread {
 
     fn start(&self, session: &Session) {
         without_samples(|| {
+            // Clocks from an earlier session are still there if the thread has not run since.
+            self.state.clocks.take();
+            self.state.epoch.set(session.epoch());
             let settings = session.channel.settings();
             let mut clocks = Clocks::start(system::thread_id(), settings);
             let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
@@ -123,7 +132,7 @@ impl Thread {
 
     fn stop(&self) {
         without_samples(|| {
-            if self.state.clocks.take().is_some() {
+            if self.state.clocks.take().is_some() && self.state.epoch.get() == process::epoch() {
                 self.state.send_name();
                 send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
             }
@@ -136,20 +145,13 @@ pub(crate) fn disown_clocks(session: &Session) {
     mem::forget(session.current_thread().and_then(|thread| thread.clocks.take()));
 }
 
-pub(crate) fn restart_after_fork(session: &Session) {
-    match Thread::current(session) {
-        Some(thread) => thread.start(session),
-        None => register(),
-    }
-}
-
 pub(crate) fn stop_current(session: &Session) {
     Thread::current(session).inspect(|thread| thread.stop());
 }
 
 /// The destructor of the thread's key.
 pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
-    let Some(key) = SESSION.get().and_then(Session::thread_key) else { return };
+    let Some(key) = Session::latest().and_then(Session::thread_key) else { return };
     // SAFETY: this is what `register` stored. It is freed last, once the key is clear again and the
     // kernel no longer has the signal stack; if that stack is in use, it is left alone.
     unsafe {
@@ -170,7 +172,7 @@ pub fn exchange_signal_stack(
     sets_one: bool,
     real: impl FnOnce() -> Option<libc::stack_t>,
 ) -> Option<libc::stack_t> {
-    match SESSION.get().filter(|_| process::is_sampled()).and_then(Thread::current) {
+    match Session::latest().filter(|_| process::is_sampled()).and_then(Thread::current) {
         Some(thread) => thread.signal_stack.exchange(sets_one, real),
         None => real(),
     }

@@ -112,6 +112,11 @@ impl<'a> Channel<'a> {
         self.paused.load(Ordering::Acquire) != 0
     }
 
+    /// Returns whether both channels are views of the same mapping.
+    pub fn is_same_as(&self, other: &Channel) -> bool {
+        core::ptr::eq(self.open, other.open)
+    }
+
     pub fn settings(&self) -> Settings {
         Settings {
             period_ns: self.period_ns.load(Ordering::Relaxed),

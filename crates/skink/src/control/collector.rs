@@ -3,10 +3,12 @@
 //! Each call does its work on the caller's thread, and none waits for another thread to start: in a library's
 //! constructor, none can.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use skink_profile::Profile;
 use skink_recorder::{Options, Outcome, Recorder};
+use skink_sampler::Transport;
 use skink_sampler::listed::{Sampler, cpu_times_ns, is_caller_alone};
 
 use crate::Error;
@@ -16,6 +18,7 @@ const THREAD_SEARCH_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Collector {
     sampler: Sampler,
+    transport: &'static Transport,
     /// The current recording, or the last.
     recording: Option<Recording>,
 }
@@ -46,13 +49,22 @@ impl Recording {
 
 impl Collector {
     pub fn new() -> Result<Self, Error> {
-        Ok(Collector { sampler: Sampler::new().map_err(unavailable)?, recording: None })
+        // The child of a `fork` makes a new collector, which reuses its copy of this memory.
+        static TRANSPORT: OnceLock<Transport> = OnceLock::new();
+        let transport = match TRANSPORT.get() {
+            Some(transport) => transport,
+            None => {
+                let transport = Transport::private().map_err(unavailable)?;
+                TRANSPORT.get_or_init(|| transport)
+            }
+        };
+        Ok(Collector { sampler: Sampler::new().map_err(unavailable)?, transport, recording: None })
     }
 
     pub fn start(&mut self, options: Options) -> Result<(), Error> {
         self.recording = None;
-        let recorder = Recorder::open(self.sampler.channel(), options);
-        self.sampler.start().inspect_err(|_| self.sampler.stop()).map_err(unavailable)?;
+        let recorder = Recorder::open(self.transport.channel(), options);
+        self.sampler.begin(self.transport).map_err(unavailable)?;
         self.recording
             .insert(Recording { recorder, is_over: false, cpu_ns: 0, not_counted_ns: None })
             .set_counting(true);
@@ -68,7 +80,8 @@ impl Collector {
     }
 
     pub fn stop(&mut self) {
-        self.sampler.stop();
+        self.sampler.end();
+        self.transport.channel().close();
         let Some(recording) = &mut self.recording else { return };
         recording.set_counting(false);
         recording.recorder.close();

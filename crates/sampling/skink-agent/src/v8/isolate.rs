@@ -15,7 +15,7 @@ use skink_sampler::adapter::{Adapter, FrameView};
 use skink_sampler::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
 use skink_sampler::{LiveMemory, guarded, now_ns, process};
 use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
-use skink_wire::record::{InstanceId, Record};
+use skink_wire::record::Record;
 use skink_wire::ring::Priority;
 use skink_wire::{CodeOffset, FrameKind};
 
@@ -50,8 +50,8 @@ pub struct Attached {
     tables: NonNull<Tables>,
     deopt_entries: u64,
     code_range: Range<u64>,
-    /// The process instance in which the recorder has heard of this isolate.
-    announced_in: Cell<InstanceId>,
+    /// The sampler's epoch in which this isolate was announced to the recorder, or 0.
+    announced_in: Cell<u32>,
     /// Lets a safe point see that there is nothing to do without blocking the signal.
     has_text_to_send: AtomicBool,
 }
@@ -98,7 +98,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             tables,
             deopt_entries: survey.deopt_entries,
             code_range: survey.addresses.code_range.clone(),
-            announced_in: Cell::new(InstanceId::NONE),
+            announced_in: Cell::new(0),
             has_text_to_send: AtomicBool::new(false),
         }));
         CURRENT.set(attached);
@@ -133,7 +133,7 @@ fn detach() {
     unsafe {
         set_adapter(None);
         let Attached { describer, tables, announced_in, .. } = *Box::from_raw(attached.as_ptr());
-        if announced_in.get() == process::instance() {
+        if announced_in.get() == process::epoch() {
             describer.into_inner().announce_end();
         }
         drop(Box::from_raw(tables.as_ptr()));
@@ -190,13 +190,13 @@ impl Attached {
 
     fn prepare(&self, describer: &mut Describer<'static, Ring>) {
         describer.begin_walk((now_ns() / 1_000_000) as u32);
-        let instance = process::instance();
-        if self.announced_in.get() != instance {
-            if self.announced_in.take() != InstanceId::NONE {
+        let epoch = process::epoch();
+        if self.announced_in.get() != epoch {
+            if self.announced_in.take() != 0 {
                 describer.start_again();
             }
             if read_heap(|memory| describer.announce_isolate(memory)) == Some(true) {
-                self.announced_in.set(instance);
+                self.announced_in.set(epoch);
             }
         }
     }

@@ -10,7 +10,7 @@ use libc::{siginfo_t, ucontext_t};
 use super::clock::Timer;
 use super::system::{self, SignalSet};
 use super::target_handler::FAULT_HANDLERS;
-use super::{SESSION, ThreadState, is_our_timer};
+use super::{Session, ThreadState, is_our_timer};
 use crate::arch;
 
 /// Far longer than anyone else holds a lock that a walk needs.
@@ -69,7 +69,7 @@ pub(crate) fn fault_signals() -> SignalSet {
 }
 
 fn current_thread() -> Option<&'static ThreadState> {
-    SESSION.get()?.current_thread()
+    Session::latest()?.current_thread()
 }
 
 /// Installed with the mask and flags of the target's own handler, which gets every fault but ours.

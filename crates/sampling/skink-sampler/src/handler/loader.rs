@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn the_debuggers_list_finds_what_find_object_finds() {
-        let loader = crate::process::find_loader();
+        let loader = crate::lifecycle::find_loader();
         assert!(loader.find_object.is_some(), "this comparison needs glibc 2.35");
         let listed = Loader { find_object: None, ..loader };
         // SAFETY: no pointers.

@@ -18,6 +18,7 @@ mod names;
 mod pacer;
 mod prefetch;
 mod replaced;
+mod resources;
 mod roster;
 mod sample;
 mod session;
@@ -39,8 +40,9 @@ pub use self::memory::LiveMemory;
 pub use self::modules::modules_changed;
 pub use self::names::Names;
 pub(crate) use self::pacer::Pacer;
+pub(crate) use self::resources::{Resources, Threads};
 pub(crate) use self::roster::Roster;
-pub(crate) use self::session::{SESSION, Session, Threads};
+pub(crate) use self::session::Session;
 pub use self::session::{send, send_as};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
@@ -69,15 +71,15 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     arch::allow_unaligned_access();
     // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
-    let thread = SESSION.get().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
+    let thread = Session::latest().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
     let Some(cause) = cause_of(info) else {
         thread.inspect(|thread| thread.has_raised.set(false));
         return TARGET_HANDLER.call(info, context);
     };
     skink_os::keeping_errno(|| {
-        let Some(session) = SESSION.get() else { return };
-        let thread = match &session.threads {
-            Threads::Listed(roster) => roster.thread_to_sample(session),
+        let Some(session) = Session::latest() else { return };
+        let thread = match &session.resources.threads {
+            Threads::Listed(roster) => roster.thread_to_sample(),
             Threads::Registered(_) => session.current_thread(),
         };
         let Some(thread) = thread else { return };

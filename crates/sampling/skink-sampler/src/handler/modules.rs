@@ -82,8 +82,8 @@ impl<'a> LiveModules<'a> {
     /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
     #[inline(never)]
     fn switch_to(&mut self, address: u64) -> Option<()> {
-        let object = self.session.loader.find(address, &mut self.memory)?;
-        let fingerprint = match self.session.threads {
+        let object = self.session.resources.loader.find(address, &mut self.memory)?;
+        let fingerprint = match self.session.resources.threads {
             Threads::Registered(_) => 0,
             Threads::Listed(_) => replaced::fingerprint(&object, &mut self.memory),
         };
@@ -103,14 +103,18 @@ impl<'a> LiveModules<'a> {
     #[cold]
     fn add(&mut self, object: Object, fingerprint: u64) -> Option<Known> {
         let bias = object.bias(&mut self.memory)?;
-        let (layout, record) =
-            [object.start, bias, self.session.loader.program_header].into_iter().find_map(|elf_header| {
+        let (layout, record) = [object.start, bias, self.session.resources.loader.program_header]
+            .into_iter()
+            .find_map(|elf_header| {
                 let mut record = record::Module { bias, ..Zeroable::zeroed() };
                 let layout = Layout::read(elf_header, bias, &mut self.memory, &mut record)?;
                 (layout.start..layout.end).contains(&object.start).then_some((layout, record))
             })?;
         let mut buffer = [0; libc::PATH_MAX as usize];
-        if !send(&record, absolute_path(&object, &self.session.loader, &mut self.memory, &mut buffer)?) {
+        if !send(
+            &record,
+            absolute_path(&object, &self.session.resources.loader, &mut self.memory, &mut buffer)?,
+        ) {
             self.announcement_lost = true;
             return None;
         }

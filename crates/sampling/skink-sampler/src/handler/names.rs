@@ -26,19 +26,19 @@ pub struct NameCache {
 pub struct Names<'a> {
     cache: &'a mut NameCache,
     /// A forked process has to send its names again.
-    instance: u32,
+    epoch: u32,
     pub(super) announcement_lost: bool,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(cache: &'a mut NameCache, instance: u32) -> Self {
-        Names { cache, instance, announcement_lost: false }
+    pub(super) fn new(cache: &'a mut NameCache, epoch: u32) -> Self {
+        Names { cache, epoch, announcement_lost: false }
     }
 
     /// Returns the id of the name whose text is `parts`, joined. `record` makes the engine's record for an id, and the
     /// text is sent as its trailer.
     pub fn id<R: Record>(&mut self, parts: &[&[u8]], record: impl Fn(CodeId) -> R) -> CodeId {
-        let mut hasher = FxHasher::with_seed(self.instance as usize);
+        let mut hasher = FxHasher::with_seed(self.epoch as usize);
         hasher.write(bytemuck::bytes_of(&record(CodeId::default())));
         parts.iter().for_each(|part| hasher.write(part));
         let id = CodeId(hasher.finish());

@@ -72,17 +72,25 @@ impl Roster {
         self.places.statuses.get(place).inspect(|status| status.store(clock as u32, Ordering::Release));
     }
 
+    /// Returns the id and the slot of each thread in the roster.
+    pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
+        let tids = self.places.tids.iter().take(self.places.used.load(Ordering::Acquire));
+        tids.map(|tid| tid.load(Ordering::Acquire)).zip(0..).filter(|&(tid, _)| tid != 0)
+    }
+
     pub fn current_thread(&self) -> Option<&ThreadState> {
         self.find(system::thread_id()).map(|place| self.own_state(place))
     }
 
     /// The same, if it is to be sampled.
-    pub fn thread_to_sample(&self, session: &Session) -> Option<&ThreadState> {
+    pub fn thread_to_sample(&self) -> Option<&ThreadState> {
         let place = self.find(system::thread_id())?;
         let (thread, status) = (self.own_state(place), self.places.statuses.get(place)?);
         let turn_on = |status| (status != OFF).then_some(ON);
         let before = status.try_update(Ordering::AcqRel, Ordering::Acquire, turn_on).ok()?;
         if before != ON {
+            // The clock belongs to the latest session, which may have begun since this handler did.
+            let session = Session::latest()?;
             let has_perf = before == Clock::Perf as u32;
             thread.reset(Pacer::new(session.channel.settings().period_ns, has_perf, system::ticked_times()));
         }

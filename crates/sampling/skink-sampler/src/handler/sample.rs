@@ -22,11 +22,11 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
     }
     let time_ns = system::now_ns();
     let start_cpu_ns = (thread.last_handler_ns.get() > SLOW_WALK_NS).then(system::cpu_ns);
-    if session.has_protection_keys {
+    if session.resources.has_protection_keys {
         // SAFETY: just checked.
         unsafe { arch::open_protection_keys() };
     }
-    let ran = session.workspaces.run(|workspace| {
+    let ran = session.resources.workspaces.run(|workspace| {
         // Whoever closes the channel then waits for the workspaces.
         fence(Ordering::SeqCst);
         if !session.is_sampling() {

@@ -1,92 +1,127 @@
-//! This process's part in a recording.
+//! A session is this process's part in one recording. A process has one at a time, and may have many in turn.
+//!
+//! The handler finds the session with one load, and holds no lock or reference count on it. That is sound because
+//! neither a session nor its channel's address range is ever freed. A handler that was preempted can thus still hold a
+//! session that has ended, but it cannot sample into it: it checks the session again once it has a workspace, and
+//! [`Session::end`] waits until no workspace is in use.
 
-use core::sync::atomic::{AtomicU32, Ordering};
-use std::sync::OnceLock;
+use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering, fence};
 
 use skink_wire::Channel;
 use skink_wire::record::{Envelope, InstanceId, Record, SamplingOverride};
 use skink_wire::ring::Priority;
 
-use super::{Loader, Roster, ThreadState, Workspaces, system};
+use super::resources::{Resources, Threads};
+use super::{ThreadState, system};
 
-/// Set before any clock is armed. Reading it never waits.
-pub static SESSION: OnceLock<Session> = OnceLock::new();
+static LATEST: AtomicPtr<Session> = AtomicPtr::new(ptr::null_mut());
 
 pub struct Session {
     pub channel: Channel<'static>,
-    pub loader: Loader,
-    pub workspaces: Workspaces,
-    pub has_protection_keys: bool,
-    pub threads: Threads,
+    pub resources: &'static Resources,
+    /// Other processes may share the channel, so ending a session must not close that.
+    has_ended: AtomicBool,
     pub pid: AtomicU32,
     pub instance: AtomicU32,
-    /// The process instances that this one is a copy of, its parent's first.
+    /// See [`Session::epoch`].
+    pub epoch: AtomicU32,
+    /// The process instances that this one was forked from, the parent first.
     pub ancestors: [AtomicU32; 2],
     /// A [`SamplingOverride`].
     pub sampling_override: AtomicU32,
 }
 
-/// Where each thread's [`ThreadState`] is.
-pub enum Threads {
-    /// Each thread has put it under this key, and runs its own clocks. Unlike a thread-local variable, reading
-    /// it cannot allocate.
-    Registered(libc::pthread_key_t),
-    /// Another thread finds them, and runs their clocks.
-    Listed(Roster),
-}
-
 impl Session {
-    pub fn current_thread(&self) -> Option<&ThreadState> {
-        match &self.threads {
-            // SAFETY: the key holds null or this thread's state, and is cleared before that is freed.
-            Threads::Registered(key) => unsafe {
-                libc::pthread_getspecific(*key).cast::<ThreadState>().as_ref()
-            },
-            Threads::Listed(roster) => roster.current_thread(),
+    /// The session sends nothing until it is [published](Self::publish).
+    pub fn new(channel: Channel<'static>, resources: &'static Resources) -> Self {
+        let (pid, instance, epoch, ancestors, sampling_override) = Default::default();
+        let has_ended = AtomicBool::new(true);
+        Session { channel, resources, has_ended, pid, instance, epoch, ancestors, sampling_override }
+    }
+
+    /// Returns the session that is under way, or else the one that ended last.
+    #[inline]
+    pub fn latest() -> Option<&'static Session> {
+        // SAFETY: the pointer is null, or comes from the static reference that `publish` was given.
+        unsafe { LATEST.load(Ordering::Acquire).as_ref() }
+    }
+
+    /// Returns the session, if it is under way and the recorder still reads its channel.
+    #[inline]
+    pub fn open() -> Option<&'static Session> {
+        Self::latest().filter(|session| session.is_open())
+    }
+
+    /// Hands the session to the handler. Call it before any clock is armed.
+    pub fn publish(&'static self) {
+        self.has_ended.store(false, Ordering::Release);
+        LATEST.store(ptr::from_ref(self).cast_mut(), Ordering::Release);
+    }
+
+    /// Ends the session, and waits for the samples that other threads are taking. It must not be called in a handler.
+    pub fn end(&self) {
+        self.has_ended.store(true, Ordering::Relaxed);
+        // Pairs with the fence in `sample::take`: either the handler sees the flag, or this sees its workspace.
+        fence(Ordering::SeqCst);
+        while !self.resources.workspaces.are_idle() {
+            std::thread::yield_now();
         }
     }
 
-    pub fn thread_key(&self) -> Option<libc::pthread_key_t> {
-        if let Threads::Registered(key) = self.threads { Some(key) } else { None }
+    #[inline]
+    pub fn is_open(&self) -> bool {
+        !self.has_ended.load(Ordering::Acquire) && self.channel.is_open()
+    }
+
+    pub fn is_sampling(&self) -> bool {
+        let sampling_override = SamplingOverride::from_wire(self.sampling_override.load(Ordering::Relaxed))
+            .unwrap_or(SamplingOverride::None);
+        self.is_open() && sampling_override.samples(self.channel.is_paused())
     }
 
     pub fn instance(&self) -> InstanceId {
         InstanceId(self.instance.load(Ordering::Relaxed))
     }
 
-    pub fn is_sampling(&self) -> bool {
-        let sampling_override = SamplingOverride::from_wire(self.sampling_override.load(Ordering::Relaxed))
-            .unwrap_or(SamplingOverride::None);
-        self.channel.is_open() && sampling_override.samples(self.channel.is_paused())
+    /// Returns a number from 1 that changes whenever the recorder must be told everything again: in each new session,
+    /// and after `fork`. The instance id cannot serve for this, since each channel counts those from 1.
+    pub fn epoch(&self) -> u32 {
+        self.epoch.load(Ordering::Relaxed)
     }
 
-    /// 0 for a thread that is not sampled.
-    pub fn thread_id(&self) -> u32 {
-        match self.threads {
+    pub fn current_thread(&self) -> Option<&ThreadState> {
+        self.resources.threads.current()
+    }
+
+    pub fn thread_key(&self) -> Option<libc::pthread_key_t> {
+        if let Threads::Registered(key) = self.resources.threads { Some(key) } else { None }
+    }
+
+    /// Sends a record from the calling thread. Returns `false` if the ring had no room.
+    pub fn send_at<R: Record>(&self, time_ns: u64, record: &R, trailer: &[u8]) -> bool {
+        self.channel.send(self.envelope(time_ns), record, trailer).is_ok()
+    }
+
+    /// The thread id is 0 on a thread that should have registered and has not.
+    fn envelope(&self, time_ns: u64) -> Envelope {
+        let tid = match self.resources.threads {
             Threads::Registered(_) => self.current_thread().map_or(0, |thread| thread.tid.get()),
             Threads::Listed(_) => system::thread_id(),
-        }
-    }
-
-    /// Returns whether there was room.
-    pub fn send_at<R: Record>(&self, time_ns: u64, record: &R, trailer: &[u8]) -> bool {
-        self.channel
-            .send(Envelope { time_ns, instance: self.instance(), tid: self.thread_id() }, record, trailer)
-            .is_ok()
+        };
+        Envelope { time_ns, instance: self.instance(), tid }
     }
 }
 
-/// Sends a record, if a recording is under way and there is room. Safe in a handler and after `vfork`.
+/// Sends a record. Returns `false` if no session is open or the ring has no room. It is async-signal-safe, and may be
+/// called after `vfork`.
 pub fn send<R: Record>(record: &R, trailer: &[u8]) -> bool {
-    let session = SESSION.get().filter(|session| session.channel.is_open());
-    session.is_some_and(|session| session.send_at(system::now_ns(), record, trailer))
+    Session::open().is_some_and(|session| session.send_at(system::now_ns(), record, trailer))
 }
 
-/// As [`send`], for a record that the caller will offer again. A failure is not counted as a loss.
+/// Like [`send`], for a record that the caller will retry. A failure is therefore not counted as a loss.
 pub fn send_as<R: Record>(priority: Priority, record: &R, trailer: &[u8]) -> bool {
-    SESSION.get().filter(|session| session.channel.is_open()).is_some_and(|session| {
-        let from =
-            Envelope { time_ns: system::now_ns(), instance: session.instance(), tid: session.thread_id() };
-        session.channel.send_as(priority, from, record, trailer).is_ok()
+    Session::open().is_some_and(|session| {
+        session.channel.send_as(priority, session.envelope(system::now_ns()), record, trailer).is_ok()
     })
 }

@@ -12,6 +12,8 @@ use super::{Pacer, Session, send, system};
 /// with the signal blocked.
 pub struct ThreadState {
     pub tid: Cell<u32>,
+    /// For a registered thread, the [epoch](Session::epoch) in which it started its clocks.
+    pub epoch: Cell<u32>,
     /// While the stack pointer is in here, everything from it to the end is mapped.
     pub stack: Range<u64>,
     pub clocks: Cell<Option<Clocks>>,
@@ -31,10 +33,11 @@ pub struct ThreadState {
 
 impl ThreadState {
     pub fn new(stack: Range<u64>) -> Self {
-        let (tid, clocks, last_handler_ns, pacer, samples, name) = Default::default();
+        let (tid, epoch, clocks, last_handler_ns, pacer, samples, name) = Default::default();
         let (adapter, landing, watchdog, announced, has_raised) = Default::default();
         ThreadState {
             tid,
+            epoch,
             stack,
             clocks,
             last_handler_ns,
@@ -62,7 +65,7 @@ impl ThreadState {
     /// or they are idle: then this is no time for a sample.
     pub fn follow(&self, session: &Session) -> bool {
         let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
-        if !session.channel.is_open() {
+        if !session.is_open() || self.epoch.get() != session.epoch() {
             return true;
         }
         let (was_idle, is_sampling) = (clocks.is_idle(), session.is_sampling());

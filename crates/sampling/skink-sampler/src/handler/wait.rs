@@ -8,7 +8,7 @@ use skink_wire::record::Activity;
 
 use super::pacer::Due;
 use super::system::SignalSet;
-use super::{SESSION, SIGNAL, Session, ThreadState, sample};
+use super::{SIGNAL, Session, ThreadState, sample};
 use crate::arch;
 
 pub fn answer(session: &Session, thread: &ThreadState, request: &WaitRequest, context: &mut ucontext_t) {
@@ -50,7 +50,7 @@ impl AnnouncedCall {
 /// Lets the handler repeat the `poll` or `epoll_wait` that `call` makes, whenever it comes.
 #[inline]
 pub fn with_first_argument<T>(first_argument: u64, call: impl FnOnce() -> T) -> T {
-    let session = SESSION.get().filter(|_| arch::OVERWRITES_FIRST_ARGUMENT);
+    let session = Session::latest().filter(|_| arch::OVERWRITES_FIRST_ARGUMENT);
     let Some(thread) = session.and_then(Session::current_thread) else { return call() };
     let stack_address = (&raw const first_argument).addr() as u64;
     let outer = thread.announced.replace(Some(AnnouncedCall { first_argument, stack_address }));

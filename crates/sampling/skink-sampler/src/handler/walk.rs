@@ -98,7 +98,7 @@ pub fn walk_outside_handler(
     context: &ucontext_t,
     visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
 ) {
-    session.workspaces.run(|Workspace { modules, rules, .. }| {
+    session.resources.workspaces.run(|Workspace { modules, rules, .. }| {
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
@@ -144,7 +144,7 @@ fn collect_merged(
         let mut registers = arch::registers(context);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
         let (mut modules, mut names) =
-            (LiveModules::new(modules, session, registered), Names::new(names, session.instance().0));
+            (LiveModules::new(modules, session, registered), Names::new(names, session.epoch()));
         frames.clear();
         let labels = PushedFrames::above(arch::stack_pointer(context));
         let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());

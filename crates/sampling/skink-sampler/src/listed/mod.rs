@@ -1,29 +1,31 @@
-//! Samples this process without the agent. Nothing says when a thread starts or ends, so the sampler looks for
-//! them, and runs their clocks.
+//! Sessions in which one thread lists the others in `/proc/self/task`, and runs their clocks for them.
+//!
+//! This needs no help from the sampled threads, so it works where the sampler was not preloaded, as in the library.
+//! The owner must call [`Sampler::arm`] regularly, since a new thread goes unsampled until then.
 
 mod tasks;
 
-use core::sync::atomic::{AtomicBool, Ordering, fence};
+use core::sync::atomic::{AtomicBool, Ordering};
 use std::collections::BTreeMap;
-use std::{fs, io};
+use std::io;
 
-use skink_wire::Channel;
 use skink_wire::record::{
-    Clock, Envelope, InstanceId, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
+    Clock, Envelope, Record, ThreadEnd, ThreadName, ThreadPause, ThreadResume, ThreadStart,
 };
 
 use crate::handler::clock::Clocks;
-use crate::handler::{Roster, SESSION, Session, Threads, modules_changed, system};
-use crate::{disposition, process};
+use crate::handler::{Resources, Roster, Session, Threads, system};
+use crate::{Transport, lifecycle};
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
 /// A thread that blocks the signal is looked at again after this many searches, at the most.
 const MOST_SEARCHES_APART: u32 = 64;
 
-/// There is one in a process, for the rest of its life.
+/// Runs one session at a time. A process has at most one sampler, and dropping it ends its session.
 pub struct Sampler {
-    session: &'static Session,
+    resources: &'static Resources,
+    session: Option<&'static Session>,
     roster: &'static Roster,
     threads: BTreeMap<u32, Listed>,
 }
@@ -42,46 +44,45 @@ struct Listed {
 
 impl Sampler {
     pub fn new() -> io::Result<Self> {
-        let create = || {
-            let memory = system::map_private(Channel::BYTES)?.cast();
-            // SAFETY: the mapping has this size and is never unmapped, and zeros are valid atomics.
-            let channel =
-                Channel::new(unsafe { core::slice::from_raw_parts(memory.as_ptr(), Channel::WORDS) })?;
-            let arguments = fs::read("/proc/self/cmdline").unwrap_or_default();
-            process::create_session(channel, Threads::Listed(Roster::new()?), &arguments)
-        };
-        let session = SESSION.get().or_else(create).ok_or_else(io::Error::last_os_error)?;
-        match &session.threads {
-            Threads::Listed(roster) if !IS_TAKEN.swap(true, Ordering::Relaxed) => {
-                Ok(Sampler { session, roster, threads: BTreeMap::new() })
+        let new_roster = || Roster::new().map(Threads::Listed).ok_or_else(io::Error::last_os_error);
+        let resources = lifecycle::resources(new_roster)?;
+        match &resources.threads {
+            Threads::Listed(roster) if !IS_TAKEN.swap(true, Ordering::Acquire) => {
+                // A slot is only freed once its thread has ended, so an earlier sampler may have left some in use.
+                let threads = roster.entries().map(|(tid, place)| (tid, Listed::new(Some(place)))).collect();
+                Ok(Sampler { resources, session: None, roster, threads })
             }
-            _ => Err(io::Error::other("this process has a sampler already")),
+            _ => Err(lifecycle::already_sampled()),
         }
     }
 
-    pub fn channel(&self) -> Channel<'static> {
-        self.session.channel
-    }
-
-    /// Call once the channel is open.
-    pub fn start(&mut self) -> io::Result<()> {
-        if !disposition::install_unless_displaced() {
-            return Err(io::Error::other("the program has replaced Skink's handler for SIGURG"));
+    /// Begins a session on an open channel, and arms the clocks of every thread.
+    pub fn begin(&mut self, transport: &Transport) -> io::Result<()> {
+        self.session = Some(lifecycle::begin(self.resources, transport)?);
+        self.threads.values_mut().for_each(|thread| *thread = Listed::new(thread.place));
+        let result = self.arm();
+        if result.is_err() {
+            self.end();
         }
-        self.session.instance.store(InstanceId::NONE.0, Ordering::Relaxed);
-        self.threads.values_mut().for_each(|thread| (thread.is_announced, thread.refusals) = (false, 0));
-        modules_changed();
-        process::start_instance(self.session);
-        self.arm()
+        result
     }
 
-    /// Starts the clocks of every thread that has none. While threads neither come nor go, it opens no file.
+    /// Stops every clock, and waits for the samples that are being taken. It leaves the channel open.
+    pub fn end(&mut self) {
+        self.disarm();
+        if let Some(session) = self.session.take() {
+            lifecycle::end(session);
+        }
+    }
+
+    /// Starts the clocks of every thread that has none. It opens no file unless threads have started or ended.
     pub fn arm(&mut self) -> io::Result<()> {
+        let Some(session) = self.session else { return Ok(()) };
         for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {
             // SAFETY: there is one sampler, and the thread is gone.
             thread.place.inspect(|&place| unsafe { self.roster.remove(place) });
             if thread.is_announced {
-                send_for(self.session, tid, &ThreadEnd { cpu_ns: 0 }, &[]);
+                send_for(session, tid, &ThreadEnd { cpu_ns: 0 }, &[]);
             }
         }
         if tasks::count() != Some(self.threads.len()) {
@@ -92,7 +93,7 @@ impl Sampler {
             thread.refusals = thread.refusals.wrapping_add(1);
             // A thread that blocks the signal might take it from `sigwait` as one of the program's own.
             if is_due && let Some(name) = tasks::name_if_interruptible(tid) {
-                thread.arm(tid, &name, self.session, self.roster);
+                thread.arm(tid, &name, session, self.roster);
             }
         }
         Ok(())
@@ -100,7 +101,8 @@ impl Sampler {
 
     /// The same for the calling thread alone, which must not block the signal.
     pub fn arm_caller(&mut self) {
-        let (tid, session, roster) = (system::thread_id(), self.session, self.roster);
+        let Some(session) = self.session else { return };
+        let (tid, roster) = (system::thread_id(), self.roster);
         let thread = self.listed(tid);
         if !thread.is_armed {
             thread.arm(tid, &system::thread_name(), session, roster);
@@ -110,36 +112,33 @@ impl Sampler {
     fn listed(&mut self, tid: u32) -> &mut Listed {
         self.threads.entry(tid).or_insert_with(|| {
             // SAFETY: there is one sampler, and its map has every thread of the roster.
-            let place = unsafe { self.roster.add(tid) };
-            Listed { place, is_announced: false, is_armed: false, clocks: None, refusals: 0 }
+            Listed::new(unsafe { self.roster.add(tid) })
         })
     }
 
+    /// Stops every clock until the next call of [`arm`](Self::arm).
     pub fn disarm(&mut self) {
+        let Some(session) = self.session else { return };
         for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.is_armed) {
             thread.place.inspect(|&place| self.roster.set_clock(place, Clock::None));
-            send_for(
-                self.session,
-                tid,
-                &ThreadPause { cpu_ns: system::clock_ns(system::cpu_clock_of(tid)) },
-                &[],
-            );
+            send_for(session, tid, &ThreadPause { cpu_ns: system::clock_ns(system::cpu_clock_of(tid)) }, &[]);
             (thread.clocks, thread.is_armed) = (None, false);
-        }
-    }
-
-    /// Closes the channel, and waits for the samples that are being taken.
-    pub fn stop(&mut self) {
-        self.disarm();
-        self.session.channel.close();
-        fence(Ordering::SeqCst);
-        while !self.session.workspaces.are_idle() {
-            std::thread::yield_now();
         }
     }
 }
 
+impl Drop for Sampler {
+    fn drop(&mut self) {
+        self.end();
+        IS_TAKEN.store(false, Ordering::Release);
+    }
+}
+
 impl Listed {
+    fn new(place: Option<usize>) -> Self {
+        Listed { place, is_announced: false, is_armed: false, clocks: None, refusals: 0 }
+    }
+
     fn arm(&mut self, tid: u32, name: &[u8], session: &Session, roster: &Roster) {
         self.clocks = self.place.and_then(|_| Clocks::start(tid, session.channel.settings()));
         let clock = self.clocks.as_ref().map_or(Clock::None, Clocks::kind);
@@ -181,9 +180,10 @@ fn send_for<R: Record>(session: &Session, tid: u32, record: &R, trailer: &[u8]) 
 /// # Safety
 /// The process must have just been forked, and the parent's sampler must never be used or dropped in it.
 pub unsafe fn after_fork() {
-    if let Some(session @ Session { threads: Threads::Listed(roster), .. }) = SESSION.get() {
-        session.channel.close();
-        session.workspaces.release_all();
+    if let Some(resources @ Resources { threads: Threads::Listed(roster), .. }) =
+        lifecycle::existing_resources()
+    {
+        lifecycle::end_after_fork(resources);
         // SAFETY: the child has one thread.
         unsafe { roster.clear() };
         IS_TAKEN.store(false, Ordering::Relaxed);

@@ -1,0 +1,52 @@
+//! The memory through which a session's records reach the recorder.
+
+use core::ffi::CStr;
+use core::sync::atomic::AtomicU64;
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::ffi::OsStrExt;
+
+use skink_os::SharedMapping;
+use skink_wire::Channel;
+
+use crate::handler::system;
+
+/// The memory of a [`Channel`]. It serves any number of sessions in turn, with either kind of thread discovery.
+///
+/// Dropping it frees the pages but not the address range, since a preempted handler may still access that. From then
+/// on the range reads as zeros, which is a closed channel.
+pub struct Transport {
+    words: &'static [AtomicU64],
+}
+
+impl Transport {
+    /// Allocates memory for a recorder inside this process.
+    pub fn private() -> io::Result<Self> {
+        let memory = system::map_private(Channel::BYTES).ok_or_else(io::Error::last_os_error)?;
+        // SAFETY: the mapping has this size and is never unmapped, and zeros are valid atomics.
+        Ok(Transport {
+            words: unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), Channel::WORDS) },
+        })
+    }
+
+    /// Maps the sealed memory file of a recorder in another process.
+    pub fn shared(path: &CStr) -> io::Result<Self> {
+        let file = File::options().read(true).write(true).open(OsStr::from_bytes(path.to_bytes()))?;
+        Ok(Transport { words: SharedMapping::new(&file, Channel::BYTES)?.leak() })
+    }
+
+    pub fn channel(&self) -> Channel<'static> {
+        Channel::new(self.words).expect("the memory has a channel's size")
+    }
+}
+
+impl Drop for Transport {
+    fn drop(&mut self) {
+        let (start, access) = (self.words.as_ptr().cast_mut().cast(), libc::PROT_READ | libc::PROT_WRITE);
+        let flags = libc::MAP_FIXED | libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
+        // SAFETY: the range is this transport's own mapping, which the kernel replaces in one step. Its other users
+        // access it through atomics, to which this looks like another writer storing zeros.
+        unsafe { libc::mmap(start, Channel::BYTES, access, flags, -1, 0) };
+    }
+}
