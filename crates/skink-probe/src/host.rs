@@ -1,9 +1,19 @@
-//! The boundary between a program's own copy of this crate and the library that `skink trace` preloads.
+//! The interface between a program's own copy of this crate and the trace agent, which `skink trace` preloads.
 //!
-//! They may be of different releases. So [`Host`] never changes: more would need a new symbol beside this one.
+//! The two may be of different releases, and work together only if they have the same [`VERSION`]. Otherwise the
+//! program's probes stay silent, and the trace has a warning that names both versions.
 
 use std::ffi::{CStr, c_char};
 use std::sync::OnceLock;
+
+/// Increase this, and the number in [`SYMBOL`], with any change to the layout or meaning of [`Host`].
+pub const VERSION: u32 = 1;
+
+/// The trace agent exports a [`CheckVersion`] by this name.
+pub const CHECK_SYMBOL: &CStr = c"skink_trace_check_version";
+
+/// Takes the program's [`VERSION`], and returns whether the trace agent has the same.
+pub type CheckVersion = extern "C" fn(u32) -> bool;
 
 /// An `extern "C" fn() -> *const Host`, which gives null if there is no trace to join.
 pub const SYMBOL: &CStr = c"skink_trace_host_v1";
@@ -38,13 +48,21 @@ pub fn never_join() {
 
 #[cfg(target_os = "linux")]
 pub(crate) fn find() -> bool {
-    // SAFETY: a function of that name has this type, and its result lasts, since a preloaded library is never
-    // unloaded. A failed look-up leaves an error that the program must not find.
+    use std::ffi::c_void;
+    use std::mem::transmute;
+
+    type GetHost = extern "C" fn() -> *const Host;
+
+    // SAFETY: functions of these names have these types. The table lasts, since a preloaded library is never unloaded.
     let host = unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, SYMBOL.as_ptr());
+        let [check, get_host] =
+            [CHECK_SYMBOL, SYMBOL].map(|name| libc::dlsym(libc::RTLD_DEFAULT, name.as_ptr()));
+        // A failed look-up leaves an error that the program must not find.
         libc::dlerror();
-        let ask: Option<extern "C" fn() -> *const Host> = std::mem::transmute(address);
-        ask.and_then(|ask| ask().as_ref())
+        if transmute::<*mut c_void, Option<CheckVersion>>(check).is_some_and(|check| !check(VERSION)) {
+            return false;
+        }
+        transmute::<*mut c_void, Option<GetHost>>(get_host).and_then(|get_host| get_host().as_ref())
     };
     host.is_some_and(|host| HOST.set(host).is_ok())
 }

@@ -2,10 +2,13 @@
 //! that is linked in.
 
 use std::ffi::c_void;
+use std::mem::transmute;
+use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use skink_abi::{ATTACH_SYMBOL, Attach, Attached, Host, Urgency, VERSION};
+use skink_abi::{ATTACH_SYMBOL, Attach, Attached, GetVersion, Host, Urgency, VERSION, VERSION_SYMBOL};
+use skink_os::Scope;
 
 use crate::fork::ON_LOAD;
 use crate::handler::{self, LIBRARY};
@@ -19,7 +22,7 @@ pub enum Link {
     Own(&'static Host),
     Joined(&'static Host),
     /// With the reason.
-    Refused(&'static str),
+    Unavailable(String),
 }
 
 #[inline(always)]
@@ -78,23 +81,39 @@ fn attach() -> Link {
     stay_loaded();
     // This use also keeps a static link from leaving the constructor out.
     (std::hint::black_box(&ON_LOAD))();
-    // SAFETY: the name is a C string, and a function of that name has this type. A failed look-up leaves an
-    // error that the program must not find.
-    let agent = unsafe {
-        let address = libc::dlsym(libc::RTLD_DEFAULT, ATTACH_SYMBOL.as_ptr());
-        libc::dlerror();
-        std::mem::transmute::<*mut c_void, Option<Attach>>(address)
+    let [attach, get_version] = [ATTACH_SYMBOL, VERSION_SYMBOL].map(|name| Scope::GLOBAL.find(name));
+    type Symbol = Option<NonNull<c_void>>;
+    // SAFETY: functions of these names have these types in every release.
+    let link = unsafe {
+        connect(
+            transmute::<Symbol, Option<Attach>>(attach),
+            transmute::<Symbol, Option<GetVersion>>(get_version),
+        )
     };
+    if !matches!(link, Link::Joined(_)) {
+        ACTIVE.store(false, Ordering::Relaxed);
+    }
+    link
+}
+
+/// Connects to the agent that exports these functions, or to the linked-in sampler if no agent is recording.
+fn connect(attach: Option<Attach>, get_version: Option<GetVersion>) -> Link {
     let mut host = None;
-    let link =
-        match (agent.map_or(Attached::NoRecording, |attach| attach(VERSION, &LIBRARY, &mut host)), host) {
-            (Attached::Yes, Some(host)) => return Link::Joined(host),
-            (Attached::NoRecording, _) => skink_sampler::host::attach(&LIBRARY).map(Link::Own),
-            (Attached::UnknownVersion, _) => Some(Link::Refused("`skink record` is older than this library")),
-            _ => None,
-        };
-    ACTIVE.store(false, Ordering::Relaxed);
-    link.unwrap_or(Link::Refused("another copy of Skink's library is at work in it"))
+    let taken =
+        || Link::Unavailable("it already uses another copy of Skink's library. Link only one".to_owned());
+    match attach.map_or(Attached::NoRecording, |attach| attach(VERSION, &LIBRARY, &mut host)) {
+        Attached::Yes | Attached::Taken => host.map_or_else(taken, Link::Joined),
+        Attached::NoRecording => {
+            skink_sampler::host::attach(VERSION, &LIBRARY).map_or_else(|_| taken(), Link::Own)
+        }
+        Attached::VersionMismatch => {
+            let theirs = get_version.map_or("another".to_owned(), |get| format!("version {}", get()));
+            Link::Unavailable(format!(
+                "its Skink library has interface version {VERSION}, but this `skink record` has {theirs}. \
+                 Use the `skink` command of the library's release, or rebuild the program with this release's library"
+            ))
+        }
+    }
 }
 
 /// Signal handlers, destructors and a thread will point into this file, so `dlclose` must leave it.
@@ -105,5 +124,34 @@ fn stay_loaded() {
         if libc::dladdr(attach as *const c_void, &mut found) != 0 {
             libc::dlopen(found.dli_fname, libc::RTLD_LAZY | libc::RTLD_NOLOAD | libc::RTLD_NODELETE);
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use skink_abi::Library;
+
+    use super::*;
+
+    extern "C" fn next_version() -> u32 {
+        VERSION + 1
+    }
+
+    /// Runs the sampler's own check, with the two sides one version apart.
+    extern "C" fn attach_mismatched(
+        version: u32,
+        library: &'static Library,
+        _: &mut Option<&'static Host>,
+    ) -> Attached {
+        skink_sampler::host::attach(version + 1, library).err().unwrap_or(Attached::Yes)
+    }
+
+    #[test]
+    fn a_version_mismatch_names_both_versions_and_the_fix() {
+        let Link::Unavailable(cause) = connect(Some(attach_mismatched), Some(next_version)) else {
+            panic!("the library was accepted")
+        };
+        let versions = format!("version {VERSION}, but this `skink record` has version {}.", VERSION + 1);
+        assert!(cause.contains(&versions) && cause.contains("rebuild the program"), "{cause}");
     }
 }

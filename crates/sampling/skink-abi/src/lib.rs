@@ -1,8 +1,7 @@
-//! What Skink's library and whoever samples it have agreed on.
+//! The interface between Skink's library and the sampler: two tables of C functions, and the library's messages.
 //!
-//! A program may carry a library of one release and run under `skink record` of another. So unlike the ring,
-//! all of this is fixed: a table grows only with a new [`VERSION`], for which the old ones stay, and messages only
-//! get new variants at the end.
+//! A program may link the library of one release and run under the `skink record` of another. The two work together
+//! only if they have the same [`VERSION`]. Otherwise the library reports both versions to its caller.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -15,7 +14,15 @@ pub mod message;
 
 use core::ffi::CStr;
 
+/// Increase this with any change to a table's layout or meaning, or to a message's encoding. The signatures of
+/// [`Attach`] and [`GetVersion`] carry the check itself, so they must not change.
 pub const VERSION: u32 = 1;
+
+/// The agent exports a [`GetVersion`] by this name.
+pub const VERSION_SYMBOL: &CStr = c"skink_library_interface_version";
+
+/// Returns the agent's [`VERSION`].
+pub type GetVersion = extern "C" fn() -> u32;
 
 /// The agent exports an [`Attach`] by this name.
 pub const ATTACH_SYMBOL: &CStr = c"skink_attach_library";
@@ -30,7 +37,8 @@ pub enum Attached {
     Yes,
     /// The agent is loaded but has no recording, so the library may sample for itself.
     NoRecording,
-    UnknownVersion,
+    /// The library and the agent have different values of [`VERSION`].
+    VersionMismatch,
     /// Another copy of the library came first.
     Taken,
 }

@@ -205,9 +205,10 @@ mod tests {
     use super::*;
     use crate::{FoundCode, Host, Library, PushedFrame, Step};
 
-    /// Released libraries send these bytes and use these tables for ever.
+    /// If this fails, increase `VERSION` and update the bytes.
     #[test]
-    fn version_1_stays_as_it_was_released() {
+    fn the_interface_changes_only_with_its_version() {
+        assert_eq!(crate::VERSION, 1);
         let (function, site) = (
             Function { name: "f", file: "a", line: 1, column: 2 },
             Site { inside: Some(0), line: 3, column: 4 },

@@ -1,10 +1,16 @@
 //! Lets a program that links Skink's library join the recording.
 
-use skink_abi::{Attach, Attached, Host, Library};
+use skink_abi::{Attach, Attached, GetVersion, Host, Library};
 
 use crate::start;
 
 const _: Attach = skink_attach_library;
+const _: GetVersion = skink_library_interface_version;
+
+#[unsafe(no_mangle)]
+extern "C" fn skink_library_interface_version() -> u32 {
+    skink_abi::VERSION
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_attach_library(
@@ -16,9 +22,11 @@ extern "C" fn skink_attach_library(
     if !skink_sampler::process::has_joined() {
         return Attached::NoRecording;
     }
-    if version != skink_abi::VERSION {
-        return Attached::UnknownVersion;
+    match skink_sampler::host::attach(version, library) {
+        Ok(attached) => {
+            *host = Some(attached);
+            Attached::Yes
+        }
+        Err(cause) => cause,
     }
-    *host = skink_sampler::host::attach(library);
-    if host.is_some() { Attached::Yes } else { Attached::Taken }
 }

@@ -2,7 +2,7 @@
 
 use core::sync::atomic::Ordering;
 
-use skink_abi::{Host, Library, Urgency};
+use skink_abi::{Attached, Host, Library, Urgency};
 use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
@@ -11,9 +11,12 @@ use crate::{arch, mask};
 
 static HOST: Host = Host { epoch, send, set_override, is_sampling };
 
-/// Nothing, if another library came first.
-pub fn attach(library: &'static Library) -> Option<&'static Host> {
-    LIBRARY.set(library).ok().map(|()| &HOST)
+/// Connects a library to this sampler. `library` is not read unless `version` is this sampler's own.
+pub fn attach(version: u32, library: &'static Library) -> Result<&'static Host, Attached> {
+    if version != skink_abi::VERSION {
+        return Err(Attached::VersionMismatch);
+    }
+    LIBRARY.set(library).map(|()| &HOST).or(Err(Attached::Taken))
 }
 
 extern "C" fn epoch() -> u64 {

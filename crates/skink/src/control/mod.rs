@@ -69,7 +69,7 @@ pub fn start(options: &Options) -> Result<(), Error> {
         return Err(Error::AlreadyStarted);
     }
     match link {
-        Link::Refused(reason) => return Err(unavailable(reason)),
+        Link::Unavailable(reason) => return Err(unavailable(reason)),
         Link::Joined(_) if link::recording().is_none() => {
             return Err(unavailable("its `skink record` has ended"));
         }

@@ -1,14 +1,35 @@
-//! What a program's own copy of the probe library joins. That copy may be of any earlier release.
+//! Takes the calls from a program's own copy of `skink-probe`, if that has the same interface version.
 
 use std::ffi::{CStr, c_char};
 
-use skink_probe::host::Host;
-use skink_trace_memory::records::Language;
+use skink_probe::host::{CheckVersion, Host, VERSION};
+use skink_trace_memory::records::{Language, Topic};
 
 use crate::machine_code::cost;
 use crate::{key, session, thread};
 
 static HOST: Host = Host { define, enter, leave, suspend, resume };
+
+const _: CheckVersion = skink_trace_check_version;
+
+#[unsafe(no_mangle)]
+extern "C" fn skink_trace_check_version(version: u32) -> bool {
+    if version == VERSION {
+        return true;
+    }
+    skink_os::keeping_errno(|| {
+        let Some(session) = session::start() else { return };
+        thread::unheard(|| {
+            let warning = format!(
+                "The program's own probes were not traced: they have interface version {version}, but this \
+                 `skink trace` has version {VERSION}. Use the `skink` command of the probes' release, or rebuild \
+                 the program with this release's probes."
+            );
+            session.note(Topic::Warning, &warning);
+        });
+    });
+    false
+}
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_trace_host_v1() -> *const Host {

@@ -126,14 +126,22 @@ fn c_has_the_same_probes_and_listeners() {
 }
 
 #[test]
-fn a_program_of_the_first_release_joins() {
+fn probes_join_only_with_the_same_interface_version() {
     let sandbox = Sandbox::new();
-    let traced =
-        sandbox.trace("--exclude unwanted", &[sandbox.build("gcc", "trace/first_release.c", "old", "-ldl")]);
+    let trace = |version: u32| {
+        let flags = format!("-ldl -DVERSION={version}");
+        sandbox
+            .trace("--exclude unwanted", &[sandbox.build("gcc", "trace/probe_version.c", "probes", &flags)])
+    };
+    let same = trace(1);
     assert_eq!(
-        (traced.status, traced.report.calls("outer"), traced.report.callers("inner")),
+        (same.status, same.report.calls("outer"), same.report.callers("inner")),
         (Some(0), 1, vec![("outer", 1)])
     );
+    let other = trace(99);
+    assert_eq!((other.status, other.report.traced().count()), (Some(0), 0));
+    let summary = Vec::from_iter(other.summary.split_whitespace()).join(" ");
+    assert_contains(&summary, "interface version 99, but this `skink trace` has version 1. Use the");
 }
 
 #[test]
