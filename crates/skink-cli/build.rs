@@ -1,29 +1,12 @@
 //! Builds the libraries that are preloaded, so that the binary can carry them. Stable Cargo cannot depend on another
 //! package's `cdylib`, so this runs Cargo again, for the same target and in a folder of its own.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::{env, fs};
 
 use sha2::{Digest, Sha256};
-
-const AGENT_CRATES: [&str; 8] = [
-    "sampling/skink-agent",
-    "sampling/skink-abi",
-    "sampling/skink-preload",
-    "sampling/skink-sampler",
-    "sampling/skink-spidermonkey",
-    "sampling/skink-unwind",
-    "sampling/skink-v8",
-    "sampling/skink-wire",
-];
-const TRACER_CRATES: [&str; 5] = [
-    "tracing/skink-trace-memory",
-    "tracing/skink-instrument",
-    "skink-probe-macros",
-    "skink-probe",
-    "tracing/skink-trace-agent",
-];
 
 /// It leaves the tracer out of builds for other architectures. CI has no time for three more.
 const WITHOUT_TRACER: &str = "SKINK_CROSS_WITHOUT_TRACER";
@@ -33,20 +16,27 @@ fn variable(name: &str) -> String {
 }
 
 fn main() {
-    let workspace = Path::new(&variable("CARGO_MANIFEST_DIR")).join("../..");
-    let sources = AGENT_CRATES.iter().chain(&TRACER_CRATES).map(|path| format!("crates/{path}"));
-    for input in sources.chain(["Cargo.toml", "Cargo.lock"].map(String::from)) {
-        println!("cargo::rerun-if-changed={}", workspace.join(input).display());
-    }
+    let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
+    let workspace = package.ancestors().nth(2).expect("this package is two folders below the workspace");
+    let mut inputs = BTreeSet::from(["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name)));
     println!("cargo::rerun-if-env-changed={WITHOUT_TRACER}");
     let has_tracer = env::var_os(WITHOUT_TRACER).is_none() || variable("TARGET") == variable("HOST");
-    embed("agent", &build("agent", &workspace), &[]);
-    let tracer = if has_tracer { build("trace-agent", &workspace) } else { Vec::new() };
+    embed("agent", &build("agent", workspace, &mut inputs), &[]);
+    let tracer = if has_tracer { build("trace-agent", workspace, &mut inputs) } else { Vec::new() };
     embed("tracer", &tracer, include_bytes!("../tracing/skink-trace-agent/js/node.js"));
+
+    // The tests check this list against Cargo's dependency graph.
+    let list = PathBuf::from(variable("OUT_DIR")).join("inputs.txt");
+    let lines = Vec::from_iter(inputs.iter().map(|input| input.display().to_string()));
+    fs::write(&list, lines.join("\n")).expect("a build script can write to its folder");
+    println!("cargo::rustc-env=SKINK_PRELOADED_INPUTS={}", list.display());
+    for line in lines {
+        println!("cargo::rerun-if-changed={line}");
+    }
 }
 
-/// `name` is the package's and its profile's.
-fn build(name: &str, workspace: &Path) -> Vec<u8> {
+/// Builds the package `skink-{name}` with the profile `name`, and adds the files that it was built from to `inputs`.
+fn build(name: &str, workspace: &Path, inputs: &mut BTreeSet<PathBuf>) -> Vec<u8> {
     // `cargo clippy`, `cargo test`, each profile and each target have a folder for this script, and can share one.
     let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
     let of_target =
@@ -70,14 +60,30 @@ fn build(name: &str, workspace: &Path) -> Vec<u8> {
         // Both are set: the outer build holds a lock on its own folders.
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_BUILD_BUILD_DIR", &folder)
+        // Overrides the user's configuration, so that the paths in the dep-info file have a known base.
+        .env("CARGO_BUILD_DEP_INFO_BASEDIR", workspace)
         // Under `cargo clippy`, this would be Clippy.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo can be run");
     assert!(status.success(), "the {name} did not build");
 
-    fs::read(folder.join(target).join(format!("{name}/libskink_{}.so", name.replace('-', "_"))))
-        .expect("it has just been built")
+    let library = folder.join(target).join(format!("{name}/libskink_{}.so", name.replace('-', "_")));
+    let dep_info = fs::read_to_string(library.with_extension("d")).expect("Cargo writes a dep-info file");
+    for source in sources(&dep_info).into_iter().map(|source| workspace.join(source)) {
+        let mut manifests = source.ancestors().skip(1).map(|folder| folder.join("Cargo.toml"));
+        inputs.extend(manifests.find(|manifest| manifest.is_file()));
+        inputs.insert(source);
+    }
+    fs::read(library).expect("the library has just been built")
+}
+
+/// Parses a dep-info file: a Makefile rule whose prerequisites are the source files of every local package involved.
+fn sources(dep_info: &str) -> Vec<String> {
+    // A space within a path is escaped, and no path contains a NUL.
+    let rule = dep_info.lines().next().unwrap_or_default().replace("\\ ", "\0");
+    let (_, prerequisites) = rule.split_once(": ").expect("the dep-info file lists the library's sources");
+    prerequisites.split(' ').map(|path| path.replace('\0', " ")).collect()
 }
 
 /// `companion` is a file that is installed under the same hash.

@@ -18,6 +18,7 @@ mod help;
 mod lifecycle;
 mod loaders;
 mod other_jits;
+mod preloaded;
 mod regressions;
 mod released;
 mod report;

@@ -28,6 +28,8 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
+    /// Lists the frames as a collection begins. It is never inlined, so that profiles show its time as Skink's.
+    #[inline(never)]
     pub fn hold(&self, context: &Context) {
         // SAFETY: the context is this thread's, and is only asked while it is whole.
         let is_profiling = || !context.is_closing.get() && unsafe { (context.api.is_profiling)(context.cx) };
