@@ -1,4 +1,4 @@
-//! Builds the libraries that are preloaded, so that the binary can carry them. Stable Cargo cannot depend on another
+//! Builds the two preloaded libraries, so that the binary can embed them. Stable Cargo cannot depend on another
 //! package's `cdylib`, so this runs Cargo again, for the same target and in a folder of its own.
 
 use std::collections::BTreeSet;
@@ -37,7 +37,8 @@ fn main() {
 
 /// Builds the package `skink-{name}` with the profile `name`, and adds the files that it was built from to `inputs`.
 fn build(name: &str, workspace: &Path, inputs: &mut BTreeSet<PathBuf>) -> Vec<u8> {
-    // `cargo clippy`, `cargo test`, each profile and each target have a folder for this script, and can share one.
+    // `cargo clippy`, `cargo test`, each profile and each target give this script a different `OUT_DIR`. They share one
+    // folder for the libraries, so that those are built once.
     let (target, out) = (variable("TARGET"), PathBuf::from(variable("OUT_DIR")));
     let of_target =
         out.ancestors().find(|folder| folder.ends_with("build")).and_then(|it| it.ancestors().nth(2));
@@ -57,12 +58,12 @@ fn build(name: &str, workspace: &Path, inputs: &mut BTreeSet<PathBuf>) -> Vec<u8
         ])
         .arg("--manifest-path")
         .arg(workspace.join("Cargo.toml"))
-        // Both are set: the outer build holds a lock on its own folders.
+        // Both must be set, since the outer build holds a lock on its own folders.
         .env("CARGO_TARGET_DIR", &folder)
         .env("CARGO_BUILD_BUILD_DIR", &folder)
         // Overrides the user's configuration, so that the paths in the dep-info file have a known base.
         .env("CARGO_BUILD_DEP_INFO_BASEDIR", workspace)
-        // Under `cargo clippy`, this would be Clippy.
+        // Under `cargo clippy`, this variable would make the inner build run Clippy.
         .env_remove("RUSTC_WORKSPACE_WRAPPER")
         .status()
         .expect("Cargo can be run");

@@ -1,9 +1,11 @@
+//! The event that listeners get.
+
 use std::ffi::c_char;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use crate::Probe;
 
-/// A function is entered or left. A listener hears of it on the thread that does so.
+/// A function's entry or exit. A listener gets it on the thread that runs the function.
 #[derive(Clone, Copy, Debug)]
 pub struct Event<'a> {
     pub(crate) probe: &'a Probe,
@@ -23,29 +25,29 @@ pub struct CEvent {
 }
 
 impl<'a> Event<'a> {
-    /// The function.
+    /// Returns the function's probe.
     pub fn probe(&self) -> &'a Probe {
         self.probe
     }
 
-    /// Whether it is entered, and not left.
+    /// Returns `true` if the function is entered, and `false` if it is left.
     pub fn is_entry(&self) -> bool {
         self.is_entry
     }
 
-    /// Whether this is no call's beginning or end: the function is resumed, or leaves in order to wait.
+    /// Returns `true` if the function is being suspended or resumed, so that no call begins or ends.
     pub fn is_suspension(&self) -> bool {
         self.is_suspension
     }
 
-    /// A number from 1 that no other thread of the process has had.
+    /// Returns a number from 1 that no other thread of the process has had.
     pub fn thread(&self) -> u64 {
         static NEXT: AtomicU64 = AtomicU64::new(1);
         thread_local!(static THREAD: u64 = NEXT.fetch_add(1, Ordering::Relaxed));
         THREAD.with(|&thread| thread)
     }
 
-    /// Its pointers last as long as the probe.
+    /// The result's pointers are valid as long as the probe.
     #[doc(hidden)]
     pub fn to_c(&self) -> CEvent {
         let text = self.probe.text();

@@ -1,20 +1,21 @@
-//! The one word that a site tests, and the USDT probes whose semaphore is half of it.
+//! The gate is the one word that a site tests. Half of it is the semaphore of the USDT probes, and the rest has a flag
+//! for each other kind of listener.
 
 use std::ffi::CStr;
 use std::sync::Once;
 use std::sync::atomic::{AtomicU32, Ordering};
 
-/// A system tracer counts itself in the two bytes at the gate's address.
+/// A system tracer increments the two bytes at the gate's address while it is attached.
 pub const USDT: u32 = if cfg!(target_endian = "little") { 0xffff } else { 0xffff_0000 };
 const FIRST_FLAG: u32 = 1 << (!USDT).trailing_zeros();
-/// Sends the first site to look for `skink trace` and VTune, so that no constructor has to.
+/// This flag makes the first site look for `skink trace` and VTune, so that no constructor is needed.
 const UNSTARTED: u32 = FIRST_FLAG;
 pub const HOST: u32 = FIRST_FLAG << 1;
 pub const LISTENERS: u32 = FIRST_FLAG << 2;
 #[cfg(feature = "itt")]
 pub const ITT: u32 = FIRST_FLAG << 3;
 
-/// Not 0 if someone may listen.
+/// Non-zero if someone may be listening.
 #[cfg_attr(target_os = "linux", unsafe(link_section = ".probes"))]
 pub static GATE: AtomicU32 = AtomicU32::new(UNSTARTED);
 static START: Once = Once::new();
@@ -24,7 +25,7 @@ pub fn may_be_open() -> bool {
     !cfg!(feature = "no-probes") && GATE.load(Ordering::Relaxed) != 0
 }
 
-/// Who listens, as flags.
+/// Returns a flag for each kind of listener that is active.
 #[inline]
 pub fn audience() -> u32 {
     if GATE.load(Ordering::Acquire) & UNSTARTED != 0 {
@@ -61,7 +62,7 @@ pub fn is_enabled() -> bool {
     may_be_open() && audience() != 0
 }
 
-/// Never inlined, so that a program has each probe once.
+/// This is never inlined, so that a program has each USDT probe once.
 #[cfg(all(target_os = "linux", not(feature = "no-probes")))]
 #[inline(never)]
 #[allow(clippy::undocumented_unsafe_blocks, reason = "the macro's block holds a `nop` and a note")]

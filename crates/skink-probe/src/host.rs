@@ -20,11 +20,11 @@ pub const SYMBOL: &CStr = c"skink_trace_host_v1";
 
 #[repr(C)]
 pub struct Host {
-    /// Takes a name, a script and a line, and copies them. It gives 0 for a function that is not wanted.
+    /// Takes a name, a script and a line, and copies them. Returns the function's id, or 0 if it is not to be traced.
     pub define: unsafe extern "C" fn(*const c_char, *const c_char, u32) -> u64,
     pub enter: extern "C" fn(u64),
     pub leave: extern "C" fn(u64),
-    /// Its result is for `resume` alone.
+    /// The result is only meaningful as the second argument of `resume`.
     pub suspend: extern "C" fn(u64) -> i64,
     pub resume: extern "C" fn(u64, i64),
 }
@@ -41,7 +41,8 @@ pub(crate) fn define(name: &CStr, script: &CStr, line: u32) -> u64 {
     get().map_or(0, |host| unsafe { (host.define)(name.as_ptr(), script.as_ptr(), line) })
 }
 
-/// For the host itself, whose probes only feed listeners.
+/// Keeps this copy of the crate from joining a trace. The trace agent calls it, since its own probes only feed
+/// listeners.
 pub fn never_join() {
     crate::gate::start(|| {});
 }

@@ -22,7 +22,7 @@ pub struct TaskName(AtomicPtr<__itt_string_handle>);
 pub fn has_collector() -> bool {
     const ALL_GROUPS: c_int = -1;
     unsafe extern "C" {
-        /// ITT would otherwise call it at the first task, and change its pointers while other threads read them.
+        /// ITT would otherwise call this at the first task, and change its pointers while other threads read them.
         fn __itt_init_ittlib(library: *const c_char, groups: c_int) -> c_int;
     }
     // SAFETY: that is its type in the library that `ittapi-sys` links, and the name is a C string.

@@ -5,7 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 
 use crate::{Event, gate, site};
 
-/// Stands for a listener. No two have the same, and none has 0.
+/// Identifies a listener. Each id is unique and non-zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct ListenerId(#[doc(hidden)] pub u64);
 
@@ -35,8 +35,9 @@ fn change<T>(edit: impl FnOnce(&mut Vec<Arc<Listener>>) -> T) -> T {
     })
 }
 
-/// From now on, `callback` hears of every entry and exit on every thread, after the listeners before it. So it may
-/// hear of an exit whose entry came earlier. It does not hear of what listeners themselves call.
+/// Adds a listener. From now on, `callback` gets every entry and exit on every thread, after the listeners that were
+/// added before it. So it may get an exit whose entry came earlier. It does not get the calls that listeners themselves
+/// make.
 pub fn add_listener(name: &str, callback: impl Fn(&Event) + Send + Sync + 'static) -> ListenerId {
     static NEXT: AtomicU64 = AtomicU64::new(1);
     let id = ListenerId(NEXT.fetch_add(1, Ordering::Relaxed));
@@ -45,8 +46,8 @@ pub fn add_listener(name: &str, callback: impl Fn(&Event) + Send + Sync + 'stati
     id
 }
 
-/// Says whether there was such a listener. Unless a listener calls this, it waits for the callbacks that other
-/// threads are in, and then drops the listener.
+/// Removes a listener, and returns whether it existed. Unless a listener calls this, it waits for the callbacks that
+/// other threads are in, and then drops the listener.
 pub fn remove_listener(id: ListenerId) -> bool {
     let take = |listeners: &mut Vec<Arc<Listener>>| listeners.extract_if(.., |one| one.id == id).next();
     let Some(removed) = change(take) else { return false };
@@ -57,7 +58,7 @@ pub fn remove_listener(id: ListenerId) -> bool {
     true
 }
 
-/// Each listener and its name, in the order in which they hear of an event.
+/// Returns each listener's id and name, in the order in which they are called.
 pub fn listeners() -> Vec<(ListenerId, String)> {
     site::silently(|| {
         current().iter().flat_map(|list| list.iter()).map(|one| (one.id, one.name.clone())).collect()

@@ -15,10 +15,10 @@ use crate::{Event, gate, host, listeners};
 /// uses the same probe.
 pub struct Probe {
     line: u32,
-    /// Where the text comes from, if it was not given.
+    /// The source of the name and the script, if they were not given to `new`.
     origin: (fn() -> &'static str, &'static str),
     text: OnceLock<Text>,
-    /// Made once someone listens.
+    /// These are created once someone listens.
     handles: OnceLock<Handles>,
 }
 
@@ -38,14 +38,14 @@ enum Step {
     Enter,
     Leave,
     Suspend,
-    /// With what the suspension gave.
+    /// Has the result of the suspension.
     Resume(i64),
 }
 
 /// A call that is under way. Dropping it leaves the function.
 #[must_use = "the function is left when this is dropped"]
 pub struct Call<'a> {
-    /// Nothing, if nobody heard of the entry.
+    /// `None` if nobody was listening at the entry.
     probe: Option<&'a Probe>,
     stays_on_its_thread: PhantomData<*const ()>,
 }
@@ -85,7 +85,8 @@ impl Probe {
         Probe { text: Text::new(name, script).into(), ..Self::in_function(|| "", "", line) }
     }
 
-    /// For the attribute. `closure_name` gives the type name of a closure within the function's probe.
+    /// Creates the probe of a function with the `trace` attribute. `closure_name` returns the type name of a closure
+    /// within that probe.
     #[doc(hidden)]
     pub const fn in_function(closure_name: fn() -> &'static str, script: &'static str, line: u32) -> Self {
         Probe { line, origin: (closure_name, script), text: OnceLock::new(), handles: OnceLock::new() }
@@ -114,19 +115,19 @@ impl Probe {
         self.line
     }
 
-    /// The function is entered.
+    /// Reports that the function is entered.
     #[inline(always)]
     pub fn enter(&self) {
         self.step(Step::Enter);
     }
 
-    /// The function is left, in whatever way.
+    /// Reports that the function is left, in whatever way.
     #[inline(always)]
     pub fn leave(&self) {
         self.step(Step::Leave);
     }
 
-    /// The function is entered now, and left when the result is dropped.
+    /// Reports that the function is entered now, and that it is left when the result is dropped.
     #[inline(always)]
     pub fn call(&self) -> Call<'_> {
         Call { probe: self.step(Step::Enter).map(|_| self), stays_on_its_thread: PhantomData }
@@ -136,7 +137,7 @@ impl Probe {
     pub async fn trace<F: Future>(&self, future: F) -> F::Output {
         let (mut future, mut next) = (pin!(future), Step::Enter);
         poll_fn(|context| {
-            // It leaves if the future is done, or panics.
+            // Dropping this leaves the function, if the future is done or panics.
             let call = Call { probe: self.step(next).map(|_| self), stays_on_its_thread: PhantomData };
             let poll = future.as_mut().poll(context);
             if poll.is_pending() {
@@ -148,7 +149,7 @@ impl Probe {
         .await
     }
 
-    /// For the host, which has events of its own to pass on.
+    /// Passes one of the trace agent's own events on to the listeners.
     #[doc(hidden)]
     pub fn relay(&self, is_entry: bool, is_suspension: bool) {
         self.step(match (is_entry, is_suspension) {
@@ -175,7 +176,8 @@ impl Probe {
         0
     }
 
-    /// The usual case is that only `skink trace` listens, and that guards against recursion by itself.
+    /// Fast path for the usual case that only `skink trace` listens. The trace agent guards against recursion by
+    /// itself.
     #[inline(never)]
     fn tell_plainly<const IS_ENTRY: bool>(&self) {
         match (gate::GATE.load(Ordering::Relaxed), self.handles.get(), host::get()) {
@@ -199,7 +201,7 @@ impl Probe {
             }
             let handles = self.handles.get_or_init(|| self.handles());
             let is_entry = matches!(step, Step::Enter | Step::Resume(_));
-            // The others come outside the function's measured time.
+            // The other listeners run outside the function's measured time.
             let has_others = audience != gate::HOST;
             if has_others && is_entry {
                 self.tell_others(audience, true, matches!(step, Step::Resume(_)), handles);

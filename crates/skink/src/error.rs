@@ -1,3 +1,5 @@
+//! The library's one error type.
+
 use std::io;
 use std::path::PathBuf;
 
@@ -11,7 +13,7 @@ pub enum Error {
     /// There is no recording to act on.
     #[error("the profiler has not been started")]
     NotStarted,
-    /// An option, or a description of code, is impossible. The text says how.
+    /// An option or a description of code is invalid. The text says how.
     #[error("{0}")]
     Invalid(String),
     /// The range overlaps code that is still registered, which starts at this address.

@@ -1,4 +1,4 @@
-//! Keeps the library's state whole across `fork`.
+//! Keeps the library's state consistent across `fork`.
 
 use std::cell::Cell;
 use std::mem::ManuallyDrop;
@@ -11,12 +11,12 @@ use crate::registry::{CODE, COUNTERS, CodeEntry, CounterEntry, PUSHABLE, Pushabl
 use crate::{control, handler};
 
 thread_local! {
-    /// Without a destructor, since registering one takes the loader's lock.
+    /// This has no destructor, since registering one takes the loader's lock.
     static HELD_OVER_FORK: Cell<Option<ManuallyDrop<Frozen>>> = const { Cell::new(None) };
 }
 
-/// Ahead of the program's own fork handlers, which may take locks that it holds while it registers code, or call
-/// the library in the child.
+/// Registers the fork handlers at load time, ahead of the program's own. Those may take locks that the program holds
+/// while it registers code, or call the library in the child.
 #[used]
 #[unsafe(link_section = ".init_array")]
 pub static ON_LOAD: extern "C" fn() = {
@@ -53,7 +53,7 @@ extern "C" fn after_fork_in_child() {
     }
 }
 
-/// Keeps every writer out, so that `fork` copies no change half made.
+/// Holds every writer's lock, so that `fork` copies no half-made change.
 struct Frozen {
     jitdump: jitdump::Guard,
     code: Writer<'static, Arc<CodeEntry>>,
@@ -72,7 +72,7 @@ fn freeze() -> Frozen {
 
 impl Frozen {
     fn thaw_in_child(mut self) {
-        // The file has the parent's id in its name.
+        // The child must not add to the jitdump, which has the parent's id in its name.
         *self.jitdump = None;
         self.code.forget_readers();
         self.pushable.forget_readers();

@@ -56,7 +56,7 @@ pub mod probe {
 /// ```
 pub use skink_probe::trace_for_skink as trace;
 
-/// For the `label!` macro and the C library. It may change in any release.
+/// Items for the `label!` macro and the C library. They may change in any release.
 #[doc(hidden)]
 pub mod internal {
     pub use skink_probe::{CEvent, GATE as PROBE_GATE};

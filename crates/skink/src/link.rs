@@ -1,5 +1,5 @@
-//! The tie to whoever samples this process: the agent of `skink record` if that is there, or else the runtime
-//! that is linked in.
+//! Connects the library to a sampler: the one in the agent of `skink record` if that is recording, or else the one that
+//! is linked in.
 
 use std::ffi::c_void;
 use std::mem::transmute;
@@ -13,7 +13,7 @@ use skink_os::Scope;
 use crate::fork::ON_LOAD;
 use crate::handler::{self, LIBRARY};
 
-/// False while nothing can be recorded. It starts true, so that the first label or marker finds out.
+/// False while nothing can be recorded. It starts as true, so that the first label or marker connects to a sampler.
 pub static ACTIVE: AtomicBool = AtomicBool::new(true);
 
 pub static LINK: OnceLock<Link> = OnceLock::new();
@@ -21,7 +21,7 @@ pub static LINK: OnceLock<Link> = OnceLock::new();
 pub enum Link {
     Own(&'static Host),
     Joined(&'static Host),
-    /// With the reason.
+    /// No sampler can serve this library, for the given reason.
     Unavailable(String),
 }
 
@@ -35,13 +35,13 @@ pub fn get() -> &'static Link {
     LINK.get_or_init(attach)
 }
 
-/// If anything is being recorded, with the number of that recording.
+/// Returns the current recording, or `None` if nothing is being recorded.
 #[inline]
 pub fn recording() -> Option<Recording> {
     is_active().then(get)?.recording()
 }
 
-/// The same without attaching, for the signal handler.
+/// Like [`recording`], but async-signal-safe, since it never connects.
 pub fn recording_in_handler() -> Option<Recording> {
     LINK.get()?.recording()
 }
@@ -61,7 +61,7 @@ pub struct Recording {
 }
 
 impl Recording {
-    /// Returns whether it was taken.
+    /// Sends a message. Returns `false` if it was dropped.
     #[inline]
     pub fn send(self, urgency: Urgency, tid: u32, time_ns: u64, message: &[u8]) -> bool {
         // SAFETY: these are the parts of a slice.
@@ -79,7 +79,7 @@ fn attach() -> Link {
     skink_sampler::find_real_clock();
     handler::thread::prepare();
     stay_loaded();
-    // This use also keeps a static link from leaving the constructor out.
+    // This use also keeps the linker from dropping the constructor in a static link.
     (std::hint::black_box(&ON_LOAD))();
     let [attach, get_version] = [ATTACH_SYMBOL, VERSION_SYMBOL].map(|name| Scope::GLOBAL.find(name));
     type Symbol = Option<NonNull<c_void>>;
@@ -116,9 +116,9 @@ fn connect(attach: Option<Attach>, get_version: Option<GetVersion>) -> Link {
     }
 }
 
-/// Signal handlers, destructors and a thread will point into this file, so `dlclose` must leave it.
+/// Keeps `dlclose` from unloading this file, since signal handlers, destructors and a thread will point into it.
 fn stay_loaded() {
-    // SAFETY: zeros are a valid answer, and its name is read only once it is filled. Nothing new is loaded.
+    // SAFETY: zeros are a valid `Dl_info`, and its name is read only once it is filled. Nothing new is loaded.
     unsafe {
         let mut found: libc::Dl_info = std::mem::zeroed();
         if libc::dladdr(attach as *const c_void, &mut found) != 0 {

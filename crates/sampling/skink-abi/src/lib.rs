@@ -27,7 +27,7 @@ pub type GetVersion = extern "C" fn() -> u32;
 /// The agent exports an [`Attach`] by this name.
 pub const ATTACH_SYMBOL: &CStr = c"skink_attach_library";
 
-/// Sets `host` if the answer is [`Attached::Yes`].
+/// Connects the library to the agent's sampler. It sets `host` if it returns [`Attached::Yes`].
 pub type Attach =
     extern "C" fn(version: u32, library: &'static Library, host: &mut Option<&'static Host>) -> Attached;
 
@@ -39,19 +39,20 @@ pub enum Attached {
     NoRecording,
     /// The library and the agent have different values of [`VERSION`].
     VersionMismatch,
-    /// Another copy of the library came first.
+    /// Another copy of the library has attached already.
     Taken,
 }
 
-/// No message is longer.
+/// The size limit of a message.
 pub const MAX_MESSAGE_BYTES: usize = 500 << 10;
 
-/// What the sampler does for the library. All of it is safe in a signal handler, but for `set_override`.
+/// The sampler's functions for the library. All but `set_override` are async-signal-safe.
 #[repr(C)]
 pub struct Host {
-    /// Changes whenever the recorder has to be told everything again. It is 0 while nothing is recorded.
+    /// Returns a number that changes whenever the recorder has to be told everything again, or 0 while nothing is
+    /// recorded.
     pub epoch: extern "C" fn() -> u64,
-    /// Returns whether the message was taken.
+    /// Sends a message. Returns `false` if it was dropped.
     pub send: unsafe extern "C" fn(Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool,
     pub set_override: extern "C" fn(SamplingOverride),
     pub is_sampling: extern "C" fn() -> bool,
@@ -62,7 +63,7 @@ pub struct Host {
 pub enum Urgency {
     /// Other messages or samples depend on it.
     Needed,
-    /// It is sent again if it turns out to be needed.
+    /// The library sends it again if it turns out to be needed.
     Early,
     /// It is dropped while sampling is paused, and counted if it finds no room.
     Timeline,
@@ -77,15 +78,15 @@ pub enum SamplingOverride {
     Paused,
 }
 
-/// What the signal handler asks of the library, on the interrupted thread. Whatever an answer names, the
-/// library has first described in a message.
+/// The library's functions for the signal handler, which calls them on the interrupted thread. Before one returns an
+/// id, the library has sent the message that describes it.
 #[repr(C)]
 pub struct Library {
-    /// Before each sample.
+    /// Called before each sample.
     pub on_sample: extern "C" fn(tid: u32, time_ns: u64),
-    /// `address` is inside the frame's current instruction, which for a caller is a call.
+    /// Looks up registered code. `address` is inside the frame's current instruction, which for a caller is a call.
     pub find_code: extern "C" fn(address: u64, is_caller: bool, found: &mut FoundCode) -> bool,
-    /// The thread's labels and interpreter frames, with 0 for the innermost.
+    /// Gets one of the thread's labels and interpreter frames. Index 0 is the innermost.
     pub pushed_frame: extern "C" fn(index: u64, found: &mut PushedFrame) -> bool,
 }
 
@@ -95,18 +96,18 @@ pub struct FoundCode {
     pub id: u64,
     pub offset: u32,
     pub stepping: Stepping,
-    /// For [`Stepping::Given`].
+    /// The unwind rule, for [`UnwindMethod::Rule`].
     pub step: Step,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
 pub enum Stepping {
-    /// As for native code with frame pointers.
+    /// Unwind as for native code with frame pointers.
     #[default]
     Usual,
     Given,
-    /// Nothing is given for this address, but it is for the code's calls.
+    /// The library has no rule for this address, but has rules for the code's calls.
     OnlyAtCalls,
 }
 
@@ -127,9 +128,9 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct PushedFrame {
-    /// Inside the native frame that pushed it.
+    /// An address inside the native frame that pushed this one.
     pub stack_address: u64,
-    /// 0 stands for frames that found no room.
+    /// 0 stands for the frames that did not fit in the thread's array.
     pub id: u64,
     pub line: u32,
 }

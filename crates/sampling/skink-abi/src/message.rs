@@ -1,5 +1,5 @@
-//! What the library tells the recorder, in postcard's encoding, which is stable. Fields and variants go by
-//! their order.
+//! The library's messages to the recorder, in postcard's stable encoding. Fields and variants are identified by their
+//! order.
 
 use alloc::vec::Vec;
 
@@ -15,7 +15,7 @@ pub enum Message<'a> {
         name: &'a str,
         category: &'a str,
     },
-    /// For an interpreter's frames.
+    /// A function that interpreter frames refer to.
     Function {
         id: u64,
         function: Function<'a>,
@@ -39,7 +39,7 @@ pub enum Message<'a> {
         function: Function<'a>,
         reason: &'a str,
     },
-    /// It ends, or is an instant, at the time that it is sent with. Any number of [`Field`]s follow it.
+    /// A marker that ends, or is an instant, at the time that it is sent with. Any number of [`Field`]s follow it.
     Marker {
         name: &'a str,
         category: &'a str,
@@ -59,7 +59,7 @@ pub enum Message<'a> {
 pub struct Function<'a> {
     pub name: &'a str,
     pub file: &'a str,
-    /// Both count from 1, and are 0 where they are not known.
+    /// The line and the column count from 1, and are 0 if they are not known.
     pub line: u32,
     pub column: u32,
 }
@@ -72,9 +72,9 @@ pub struct Code<'a> {
     pub is_optimized: bool,
     pub compiled_ns: u64,
     pub bytes: u32,
-    /// Each callee, and where it is called.
+    /// Each inlined callee, and where it is called.
     pub inlined: Vec<(Function<'a>, Site)>,
-    /// Each holds from its offset on. Nothing means that there the code stands for no function.
+    /// Each site applies from its offset on. `None` means that the code there belongs to no function.
     pub positions: Vec<(u32, Option<Site>)>,
     pub optimizations: Vec<Optimization<'a>>,
 }
@@ -111,7 +111,7 @@ pub enum Field<'a> {
 }
 
 impl<'a> Message<'a> {
-    /// With the fields that follow it. Nothing, if it is damaged or from a later release.
+    /// Returns the message and the fields that follow it, or `None` if the bytes are not a valid message.
     pub fn decode(bytes: &'a [u8]) -> Option<(Self, Vec<Field<'a>>)> {
         let (message, mut rest) = postcard::take_from_bytes(bytes).ok()?;
         let mut fields = Vec::new();
@@ -136,7 +136,7 @@ impl<'a> Message<'a> {
         serializer.output.0
     }
 
-    /// Nothing, if it does not fit. This allocates nothing.
+    /// Encodes into `buffer` without allocating. Returns `None` if the message does not fit.
     #[inline]
     pub fn encode<'b>(
         &self,
@@ -152,7 +152,8 @@ impl<'a> Message<'a> {
     }
 }
 
-/// Most numbers take one byte, which postcard's own outputs would copy with a call to `memcpy`.
+/// An output that is fast for short writes. Most numbers take one byte, which postcard's own outputs would copy with a
+/// call to `memcpy`.
 struct Bytes<T>(T);
 
 impl Flavor for Bytes<Vec<u8>> {

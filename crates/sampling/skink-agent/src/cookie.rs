@@ -1,4 +1,4 @@
-//! Streams that lead to the agent and not to a file.
+//! `FILE` streams whose output goes to the agent instead of a file.
 
 use core::ffi::{c_char, c_int, c_void};
 

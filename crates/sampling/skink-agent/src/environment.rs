@@ -1,5 +1,5 @@
-//! Reads and rebuilds environments by hand: shells replace `getenv` and `setenv`, and after `vfork`
-//! nothing may allocate.
+//! Reads and rebuilds environments without libc. Shells replace `getenv` and `setenv`, and a child of `vfork` must not
+//! allocate.
 
 use core::ffi::{CStr, c_char};
 use core::{ptr, slice};
@@ -14,7 +14,7 @@ pub type Strings = *const *const c_char;
 /// child's agent removes them again, so that the child sees exactly what it was given.
 pub const ADDED_VARIABLE: &CStr = c"SKINK_ADDED";
 
-/// Enough for ordinary environments. A larger one is built in a mapping.
+/// This is enough for ordinary environments. A larger one is built in a temporary mapping.
 const STACK_WORDS: usize = 256;
 
 unsafe extern "C" {
@@ -59,16 +59,16 @@ impl Environment {
     }
 
     fn entries<'a>(self) -> impl Iterator<Item = &'a CStr> {
-        // SAFETY: vouched for when `self` was made.
+        // SAFETY: the caller of `new` has vouched for the list.
         unsafe { c_strings(self.0) }
     }
 
-    /// Each is followed by its NUL.
+    /// Returns every value of a variable. Each is followed in memory by its NUL.
     pub fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
         self.entries().filter_map(|entry| value_of(entry, name))
     }
 
-    /// The last value, which is the one that the loader takes.
+    /// Returns the last value of a variable, which is the one that the loader uses.
     pub fn get<'a>(self, name: &CStr) -> Option<&'a [u8]> {
         self.values(name).last()
     }
@@ -81,8 +81,8 @@ impl Environment {
         self.get(SESSION_VARIABLE).is_some() && self.preloads().any(is_agent)
     }
 
-    /// Calls `run` with a copy that leads into `recording`, or into none. The copy is `self` unchanged
-    /// if there is no memory for it.
+    /// Calls `run` with a copy of the environment that preloads the agent for `recording`, or with `None` preloads no
+    /// agent. If there is no memory for a copy, `run` gets `self` unchanged.
     pub fn with_agent<T>(self, recording: Option<&Recording>, run: impl FnOnce(Strings) -> T) -> T {
         let pointers = self.entries().count() + 4;
         let our_bytes = recording
@@ -108,7 +108,7 @@ impl Environment {
         })
     }
 
-    /// Takes back what [`with_agent`](Self::with_agent) added to this process's environment.
+    /// Removes what [`with_agent`](Self::with_agent) added to this process's environment.
     ///
     /// # Safety
     /// No other thread may be using the environment.
@@ -123,7 +123,7 @@ impl Environment {
         let preload = Text(vec![0; room].leak()).entry(PRELOAD_VARIABLE, others);
         let kept: Vec<_> = environment.entries().filter(|entry| !is_ours(entry)).map(CStr::as_ptr).collect();
         let rewritten = kept.into_iter().chain(preload).chain(core::iter::repeat(ptr::null()));
-        // In place, because `main` is handed this same array.
+        // The array is changed in place, because `main` is passed this same array.
         for (index, entry) in (0..environment.entries().count()).zip(rewritten) {
             // SAFETY: the index is below the array's length, and the caller rules out other users.
             unsafe { environ.add(index).write(entry) };
@@ -131,11 +131,11 @@ impl Environment {
     }
 }
 
-/// Zeroed room for new entries.
+/// A zeroed buffer for new entries.
 struct Text<'a>(&'a mut [u8]);
 
 impl Text<'_> {
-    /// `NAME=first:second`, or nothing if there are no values.
+    /// Writes `NAME=first:second`. Returns `None` if there are no values.
     fn entry<'v>(
         &mut self,
         name: &'v CStr,
@@ -149,8 +149,8 @@ impl Text<'_> {
     }
 }
 
-/// Zeroed words, or none if they cannot be had. A mapping made after `vfork` stays behind in the
-/// parent when `exec` succeeds, which is why the stack is tried first.
+/// Calls `run` with zeroed words, or with an empty slice if there is no memory. The stack is preferred, because a
+/// mapping made after `vfork` leaks in the parent when `exec` succeeds.
 #[inline(never)]
 fn with_scratch<T>(words: usize, run: impl FnOnce(&mut [*const c_char]) -> T) -> T {
     if words <= STACK_WORDS {

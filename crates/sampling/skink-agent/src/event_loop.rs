@@ -14,13 +14,13 @@ use crate::v8;
 /// Turns are reported together until they add up to this much.
 const REPORT_NS: u64 = 1_000_000;
 
-/// Each is set by the adapter of an engine whose embedders wait that way.
+/// Each flag is set by the adapter of an engine whose embedders wait in that call.
 pub static WATCHES_EPOLL: AtomicBool = AtomicBool::new(false);
 pub static WATCHES_POLL: AtomicBool = AtomicBool::new(false);
 
 #[derive(Clone, Copy)]
 struct Loop {
-    /// Where on the stack it waits. A wait further in, as for `execSync`, holds the loop up.
+    /// The stack address at which the loop waits. A wait deeper in the stack, as for `execSync`, blocks the loop.
     stack_address: usize,
     descriptor: Option<c_int>,
     woke_ns: u64,
@@ -110,7 +110,7 @@ unsafe extern "C" fn ppoll(
     around(&WATCHES_POLL, None, descriptors.addr(), || unsafe { real(descriptors, count, timeout, mask) })
 }
 
-/// A long turn only matters where someone is waiting for the next.
+/// Reports that the process is a service. A long turn only matters where a client is waiting for the next.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn listen(socket: c_int, backlog: c_int) -> c_int {
     let real = next!(listen: fn(c_int, c_int) -> c_int);

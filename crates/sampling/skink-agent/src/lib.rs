@@ -1,5 +1,5 @@
-//! The library that `skink record` preloads. It starts the runtime, stands between the target and the
-//! few libc functions that the runtime must hear of, and holds one adapter for each engine.
+//! The agent is the library that `skink record` preloads. It starts the sampler, interposes the few libc functions that
+//! the sampler must know about, and has one adapter for each engine.
 //!
 //! It parses no log and prints nothing. Where it cannot work, the target runs as if it were absent.
 
@@ -27,7 +27,8 @@ use crate::next::next;
 #[unsafe(no_mangle)]
 unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     let real = next!(dlclose: fn(*mut c_void) -> c_int);
-    // Before as well, since another thread may load a file at the same address before this returns.
+    // The cache is also invalidated beforehand, since another thread may load a file at the same address before this
+    // returns.
     skink_sampler::modules_changed();
     // SAFETY: the caller's argument, unchanged.
     let result = unsafe { real(handle) };
@@ -35,7 +36,7 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     result
 }
 
-/// AddressSanitizer refuses to start if any library is preloaded before it, unless told this.
+/// Without this option, AddressSanitizer refuses to start if any library is preloaded before it.
 #[unsafe(no_mangle)]
 extern "C" fn __asan_default_options() -> *const c_char {
     c"verify_asan_link_order=0".as_ptr()

@@ -1,4 +1,4 @@
-//! Finds the function that an interposer stands in front of.
+//! Finds the original of each function that the agent interposes.
 
 use core::ffi::{CStr, c_void};
 use core::ptr::{self, NonNull};
@@ -27,7 +27,7 @@ originals! {
     __fxstat __fxstat64 __sysv_signal
 }
 
-/// The next definition of a function, typed.
+/// Returns the original of an interposed function, with the given type.
 macro_rules! next {
     ($name:ident: fn($($argument:ty),*) -> $result:ty) => {{
         let address = $crate::next::original::$name.address();
@@ -62,7 +62,7 @@ impl Original {
     }
 }
 
-/// A symbol of the target or of any library that it started with.
+/// Looks a symbol up in the target and in the libraries that it started with.
 pub fn symbol(name: &CStr) -> Option<NonNull<c_void>> {
     Scope::GLOBAL.find(name)
 }

@@ -1,14 +1,14 @@
-//! For runtimes that describe their code in `/tmp/perf-PID.map`, which the recorder reads.
+//! Supports runtimes that list their code in `/tmp/perf-PID.map`, which the recorder reads.
 
 use std::io::Write;
 
 use skink_wire::record::OldPerfMap;
 
-/// Enough of an old map's end to tell whether a runtime has added to it or replaced it.
+/// This much of an old map's end is enough to tell whether a runtime has appended to it or replaced it.
 const TAIL_BYTES: usize = 64;
 
-/// Process ids come round again, and runtimes leave their maps behind and add to those that they find.
-/// It is safe after `fork`.
+/// Reports a map that an earlier process with this id has left. Process ids are reused, and runtimes leave their maps
+/// behind and append to those that they find. This is safe after `fork`.
 pub extern "C" fn report_old_map() {
     let (mut path, mut tail) = ([0u8; 32], [0u8; TAIL_BYTES]);
     _ = write!(&mut path[..], "/tmp/perf-{}.map", std::process::id());

@@ -15,15 +15,15 @@ use crate::cookie;
 use crate::environment::Environment;
 use crate::next::{next, original};
 
-/// Python asks for this as it starts.
+/// Python reads this variable as it starts.
 const SWITCH: &CStr = c"PYTHONPERFSUPPORT";
 
-/// With the map on, each Python call takes C stack, and Python's guard against that assumes this much.
+/// With the map on, each Python call uses C stack, and Python's recursion limit assumes this much of it.
 const THREAD_STACK_BYTES: usize = 8 << 20;
 
 static IS_TURNED_ON: AtomicBool = AtomicBool::new(false);
 
-/// Answers Python's question without changing the environment, so that nothing else sees it or hands it on.
+/// Sets the variable for Python without changing the environment, so that nothing else sees it or passes it on.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     // SAFETY: the name is a C string.
@@ -32,7 +32,7 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     let value = match original::getenv.is_found() {
         // SAFETY: the caller's argument.
         true => unsafe { real()(name.as_ptr()) },
-        // An allocator may ask before any constructor has run, and a look-up would call it back.
+        // An allocator may call this before any constructor has run, and `dlsym` would call the allocator back.
         false => {
             Environment::current().values(name).next().map_or(ptr::null(), |value| value.as_ptr().cast())
         }
@@ -78,7 +78,7 @@ unsafe extern "C" fn fdopen(descriptor: c_int, mode: *const c_char) -> *mut FILE
         // SAFETY: the caller's arguments.
         return unsafe { real(descriptor, mode) };
     };
-    // Python has just made it, unless an earlier process with this id left it.
+    // Python has just created the file, unless an earlier process with this id left it.
     if fs::metadata(&map).is_ok_and(|status| status.len() == 0) {
         _ = fs::remove_file(map);
     }
@@ -89,19 +89,20 @@ unsafe extern "C" fn fdopen(descriptor: c_int, mode: *const c_char) -> *mut FILE
     }
 }
 
-/// Python flushes each line before its code can run.
+/// Python flushes each line before the code that it names can run.
 unsafe extern "C" fn write(_: *mut c_void, text: *const u8, length: usize) -> isize {
     // SAFETY: glibc passes `length` readable bytes.
     skink_sampler::send(&PerfMapLines {}, unsafe { slice::from_raw_parts(text, length) });
     length as isize
 }
 
-/// The attributes for a new thread, if those that were asked for have too small a stack.
+/// Returns attributes with a larger stack for a new thread, or `None` if the requested stack will do.
 ///
 /// # Safety
 /// `attributes` must be null or valid, and outlive the result, which must not be destroyed.
 pub unsafe fn with_room_to_recurse(attributes: *const pthread_attr_t) -> Option<pthread_attr_t> {
-    // SAFETY: as the caller promises. Without a stack of the caller's own, glibc's stack ends at address 0.
+    // SAFETY: the caller vouches for the attributes. Unless the caller supplies a stack, glibc reports one that ends at
+    // address 0.
     unsafe {
         let mut copy = *attributes.as_ref().filter(|_| IS_TURNED_ON.load(Ordering::Relaxed))?;
         let (mut start, mut bytes) = (ptr::null_mut(), 0);

@@ -9,16 +9,16 @@ use crate::next::next;
 /// What a child needs in order to join the same recording.
 pub struct Recording {
     pub agent: CString,
-    /// The agent's entries of [`PRELOAD_VARIABLE`]: its own, and the tracer's if there is one.
+    /// The agent's entries of `LD_PRELOAD`: its own, and the trace agent's if there is one.
     pub preload: CString,
-    /// The value of [`SESSION_VARIABLE`].
+    /// The value of `SKINK_SESSION`.
     pub session: CString,
 }
 
 pub static RECORDING: OnceLock<Recording> = OnceLock::new();
 
 impl Recording {
-    /// The path of the recording's memory, if it still leads there. Safe after `vfork`.
+    /// Returns the path of the recording's memory, or `None` if it no longer leads there. This is safe after `vfork`.
     pub fn memory_path(&self) -> Option<&CStr> {
         let value = self.session.to_bytes_with_nul();
         let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);

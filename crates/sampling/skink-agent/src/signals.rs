@@ -1,4 +1,4 @@
-//! Lets the target handle, reset and block the runtime's signals without stopping the sampler.
+//! Lets the target handle, reset and block the sampler's signals without stopping the sampler.
 
 use core::ffi::c_int;
 use core::{mem, ptr};
@@ -42,7 +42,7 @@ unsafe extern "C" fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_in
     }
 }
 
-/// The result of a call that gives what it has replaced, or fails.
+/// Returns the C status of a call that replaces something, and stores the previous value in `old`.
 ///
 /// # Safety
 /// `old` must be null or writable.
@@ -55,7 +55,8 @@ unsafe fn report<T>(previous: Option<T>, old: *mut T) -> c_int {
     0
 }
 
-/// `pthread_kill` is left alone: glibc has two of that name, and an interposer cannot tell which its caller wants.
+/// `pthread_kill` is not interposed: glibc has two versions of it, and an interposer cannot tell which its caller
+/// wants.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn raise(number: c_int) -> c_int {
     let real = next!(raise: fn(c_int) -> c_int);
@@ -70,7 +71,7 @@ unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_
     exchange_handler(number, handler, libc::SA_RESTART).unwrap_or_else(|| unsafe { real(number, handler) })
 }
 
-/// What `signal` is in a program compiled as strict C.
+/// A program compiled as strict C calls this in place of `signal`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
     let real = next!(__sysv_signal: fn(c_int, sighandler_t) -> sighandler_t);

@@ -35,7 +35,8 @@ extern "C" fn on_exit() {
     skink_sampler::registered::report_exit();
 }
 
-/// The constructors of the target's libraries run before ours, and one of them may start a thread.
+/// Joins the recording on the first call. The constructors of the target's libraries run before the agent's, and one of
+/// them may start a thread.
 pub fn ensure_started() {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if !STARTED.swap(true, Ordering::Relaxed) {

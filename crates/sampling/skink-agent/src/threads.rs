@@ -45,7 +45,7 @@ fn create(routine: Routine, argument: *mut c_void, spawn: impl FnOnce(*mut c_voi
     error
 }
 
-/// Ends in a tail call with nothing to drop, so it is not on the stack that `pthread_exit` unwinds.
+/// This ends in a tail call with nothing to drop, so its frame is not on the stack that `pthread_exit` unwinds.
 unsafe extern "C" fn run(work: *mut c_void) -> *mut c_void {
     // SAFETY: the box is the one that `create` made for this thread.
     let (routine, argument) = *unsafe { Box::from_raw(work.cast::<(Routine, *mut c_void)>()) };
@@ -54,7 +54,7 @@ unsafe extern "C" fn run(work: *mut c_void) -> *mut c_void {
     unsafe { routine(argument) }
 }
 
-/// Apart, so that its locals cannot stand in the way of the tail call.
+/// This is a separate function so that its locals cannot prevent the tail call.
 #[inline(never)]
 fn register() {
     skink_sampler::thread::register();

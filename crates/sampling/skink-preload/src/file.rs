@@ -26,7 +26,7 @@ impl Drop for File {
     }
 }
 
-/// The status of `path`, if it is a regular file that this process may execute.
+/// Returns the status of `path`, or `None` unless it is a regular file that this process may execute.
 pub fn executable(path: &CStr) -> Option<libc::stat> {
     let mut status = MaybeUninit::uninit();
     // SAFETY: the path is a C string, and `stat` fills the status when it succeeds.

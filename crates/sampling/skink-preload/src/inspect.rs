@@ -1,4 +1,4 @@
-//! Reads just enough of a program to tell whether its loader will take the agent.
+//! Reads just enough of a program to tell whether its loader will preload the agent.
 
 use core::ffi::CStr;
 use core::fmt;
@@ -20,14 +20,14 @@ const OUR_MACHINE: u16 = cfg_select! {
     target_arch = "loongarch64" => { 258 }
 };
 
-/// Why the agent cannot be in a program.
+/// Why the agent cannot be preloaded into a program.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Obstacle {
     Static = 1,
     Privileged,
     OtherLibc,
     OtherArchitecture,
-    /// The process that starts it cannot open the agent or the recording.
+    /// The process that starts the program cannot open the agent or the recording.
     OutOfReach,
 }
 
@@ -38,8 +38,8 @@ impl Obstacle {
         all.into_iter().find(|&obstacle| obstacle as u32 == value)
     }
 
-    /// Whether `LD_PRELOAD` must not name the agent. A static program ignores it, and hands it on to
-    /// children that may take it; any other loader would complain or fail.
+    /// Whether `LD_PRELOAD` must not name the agent. A static program ignores the variable, and passes it on to
+    /// children that may preload the agent. Any other loader would complain or fail.
     pub fn forbids_preload(self) -> bool {
         self != Obstacle::Static
     }
@@ -57,7 +57,8 @@ impl fmt::Display for Obstacle {
     }
 }
 
-/// What keeps the agent out of the program at `path`, or out of its interpreter if it is a script.
+/// Returns why the agent cannot be preloaded into the program at `path`, or into its interpreter if it is a script.
+/// Returns `None` if no obstacle is found.
 pub fn inspect(path: &CStr) -> Option<Obstacle> {
     inspect_nested(path, MAX_INTERPRETERS)
 }

@@ -1,7 +1,7 @@
-//! How the agent gets into a program, and when it cannot.
+//! Decides whether the agent can be preloaded into a program, and names the variables that preload it.
 //!
-//! The recorder asks this of the command that it starts, and the agent of every program that a target
-//! starts. The agent may be between `vfork` and `exec`, so nothing here allocates.
+//! The recorder checks the command that it starts, and the agent checks every program that a target starts. The agent
+//! may be between `vfork` and `exec`, so nothing here allocates.
 
 #![no_std]
 
@@ -17,14 +17,15 @@ pub use path::{PathBuffer, search_path};
 
 pub const PRELOAD_VARIABLE: &CStr = c"LD_PRELOAD";
 
-/// `NAME:PATH`. The path opens the recording's shared memory, and the name is that memory's own: once
-/// the recorder is gone, the same path may lead to another process's file.
+/// Its value is `NAME:PATH`. The path opens the recording's shared memory. The name identifies that memory, since the
+/// same path may lead to another process's file once the recorder is gone.
 pub const SESSION_VARIABLE: &CStr = c"SKINK_SESSION";
 
-/// How the file name of every version of the agent begins.
+/// The prefix of the file name of every version of the agent.
 pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
 
-/// The same for what `skink trace` preloads as well. It counts as an agent, and so goes wherever the agent does.
+/// The prefix of the trace agent's file name. It extends the agent's, so the trace agent is preloaded wherever the
+/// agent is.
 pub const TRACER_FILE_PREFIX: &str = "libskink-agent-tracer-";
 
 /// The entries of an `LD_PRELOAD` value.
@@ -37,7 +38,7 @@ pub fn is_agent(entry: &[u8]) -> bool {
     path::file_name(entry).starts_with(AGENT_FILE_PREFIX.as_bytes())
 }
 
-/// Whether a path is that of the tracer's library, or of its script for Node.js.
+/// Whether a path is that of the trace agent, or of its script for Node.js.
 pub fn is_tracer(path: &[u8]) -> bool {
     path::file_name(path).starts_with(TRACER_FILE_PREFIX.as_bytes())
 }

@@ -1,9 +1,11 @@
+//! Builds and searches paths without allocating.
+
 use core::ffi::CStr;
 
 use crate::file;
 
-/// Less than Linux allows, because a crash handler may call `exec` on a stack of 8 KiB. A program with
-/// a longer path is started without being looked at.
+/// The buffer is smaller than Linux allows, because a crash handler may call `exec` on a stack of 8 KiB. A program with
+/// a longer path is started without being inspected.
 pub struct PathBuffer([u8; 1024]);
 
 impl Default for PathBuffer {
@@ -13,7 +15,7 @@ impl Default for PathBuffer {
 }
 
 impl PathBuffer {
-    /// The parts as one C string, if they fit.
+    /// Joins the parts into one C string. Returns `None` if they do not fit.
     pub fn join(&mut self, parts: &[&[u8]]) -> Option<&CStr> {
         let mut end = 0;
         for part in parts.iter().chain([&&b"\0"[..]]) {
@@ -24,7 +26,7 @@ impl PathBuffer {
     }
 }
 
-/// The file that `execvp` would run for `name`, given the value of `PATH`.
+/// Returns the file that `execvp` would run for `name`, given the value of `PATH`.
 pub fn search_path<'a>(name: &CStr, path: Option<&[u8]>, buffer: &'a mut PathBuffer) -> Option<&'a CStr> {
     let name = name.to_bytes();
     if name.contains(&b'/') {

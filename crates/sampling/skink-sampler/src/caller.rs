@@ -1,4 +1,4 @@
-//! For work that is done on one of the program's own threads.
+//! Lets the library do its work on one of the program's own threads without disturbing that thread.
 
 use core::ffi::c_int;
 use std::panic::{self, AssertUnwindSafe};
@@ -7,7 +7,8 @@ use crate::handler::system::{self, SignalSet};
 use crate::handler::{SIGNAL, on_stack};
 use crate::mask::without_samples;
 
-/// For starting a thread that must get none of the program's signals.
+/// Runs `work` with all signals blocked. A thread that it starts inherits that mask, and so gets none of the program's
+/// signals.
 pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
     // SAFETY: the sets are filled before they are read. glibc's wrapper leaves out the signals that it needs.
     let mask = unsafe {
@@ -25,7 +26,8 @@ pub fn unblock_samples() {
     SignalSet::of(SIGNAL).apply(libc::SIG_UNBLOCK);
 }
 
-/// For work that makes system calls: Rust's frames cannot be unwound by `pthread_cancel`.
+/// Runs `work` with thread cancellation disabled. System calls are cancellation points, and `pthread_cancel` cannot
+/// unwind Rust's frames.
 pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
     const DISABLE: c_int = 1;
     unsafe extern "C" {
@@ -38,8 +40,8 @@ pub fn uncancelled<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// For work that may need more stack than the thread has. Another thread will not do: while the caller holds
-/// the loader's lock, as in a library's constructor or destructor, that could not start.
+/// Runs `work` on a large temporary stack. A new thread would not do: it cannot start while the caller holds the
+/// loader's lock, as in a library's constructor or destructor.
 ///
 /// The work is not sampled, since no walk would find its way back to the thread's stack.
 pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {

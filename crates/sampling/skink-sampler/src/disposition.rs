@@ -1,4 +1,8 @@
-//! Shares the runtime's signals with a target that handles them, resets them or blocks them.
+//! Shares the sampler's signals with a target that handles, resets or blocks them.
+//!
+//! The kernel keeps the sampler's handlers. The target's own actions are stored here, reported back to it as if they
+//! were installed, and called for the signals that are not the sampler's. The agent must route the target's calls of
+//! `sigaction`, `sigprocmask` and `raise` through this module.
 
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -12,25 +16,28 @@ use crate::{mask, process};
 
 const OURS: SignalSet = SignalSet::of(SIGNAL);
 
-/// Nobody blocks all of these by name, so a set that has them means "everything".
+/// No program blocks all of these by name, so a set that contains them is taken to mean "every signal".
 const BLANKET: SignalSet = SignalSet(
     SignalSet::of(libc::SIGXCPU).0 | SignalSet::of(libc::SIGSTKFLT).0 | SignalSet::of(libc::SIGWINCH).0,
 );
 
 unsafe extern "C" {
-    /// glibc's other name for `sigaction`, which no host interposes.
+    /// glibc's other name for `sigaction`, which the agent does not interpose.
     fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
 }
 
 static GUARDS_AGAINST_FAULTS: AtomicBool = AtomicBool::new(false);
 
-/// Whether the target has a signal stack that may not hold a sample on top of one of its own handlers.
+/// Whether the target has a signal stack that may be too small for a sample on top of one of its own handlers.
 static HAS_TIGHT_STACK: AtomicBool = AtomicBool::new(false);
-/// The signals whose handlers block ours for that reason alone.
+/// The signals whose handlers block the sampler's signal only because of such a stack.
 static SHIELDED: AtomicU64 = AtomicU64::new(0);
 
-/// For a process in which nothing stands between the target and `sigaction`. Returns false if a handler has
-/// taken the place of ours: that one may pass signals on to it, so ours must not pass them back.
+/// Installs the handler, and stores the previous action as the target's.
+///
+/// Returns `false` if another handler has displaced the sampler's since an earlier call, which can happen where
+/// `sigaction` is not interposed. That handler may forward signals to the sampler's, so forwarding them back would
+/// loop.
 pub(crate) fn install_unless_displaced() -> bool {
     static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
     let found = real_action(SIGNAL).sa_sigaction;
@@ -42,7 +49,7 @@ pub(crate) fn install_unless_displaced() -> bool {
     found == handler::on_signal as *const () as usize
 }
 
-/// As [`install`], for faults.
+/// Installs the sampler's handlers for faults, and stores the previous actions as the target's.
 pub(crate) fn guard_against_faults() {
     if !GUARDS_AGAINST_FAULTS.swap(true, Ordering::Relaxed) {
         FAULT_HANDLERS.iter().for_each(|handler| set_fault_action(handler, &real_action(handler.signal)));
@@ -73,21 +80,21 @@ fn set_fault_action(handler: &TargetHandler, action: &libc::sigaction) {
 
 fn set_target_action(action: &libc::sigaction) {
     TARGET_HANDLER.store(action);
-    // The clocks never interrupt a system call, so the target may choose what its own signals do.
+    // The clocks never interrupt a system call, so `SA_RESTART` can follow the target's choice for its own signals.
     let restart = if TARGET_HANDLER.is_set() { action.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
     // SAFETY: zeros are a valid action, and the handler has the signature that SA_SIGINFO asks for.
     unsafe {
         let mut ours: libc::sigaction = mem::zeroed();
         ours.sa_sigaction = handler::on_signal as *const () as usize;
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | restart;
-        // Every signal, glibc's own for cancelling a thread among them: a walk must not be abandoned.
+        // A walk must run to its end, so the mask has every signal, including glibc's for cancelling a thread.
         SignalSet(u64::MAX).store_in(&mut ours.sa_mask);
         __sigaction(SIGNAL, &ours, ptr::null_mut());
     }
 }
 
-/// Stands in for `sigaction`, and returns the old action. Nothing means that the runtime does not handle
-/// this signal in this process, and that the real call should be made.
+/// Replaces `sigaction` for the target, and returns the old action. Returns `None` if the sampler does not handle this
+/// signal in this process, in which case the caller must use [`exchange_other_action`].
 pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
     let faults = if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) { &FAULT_HANDLERS[..] } else { &[] };
     let handler = faults.iter().chain([&TARGET_HANDLER]).find(|handler| handler.signal == signal)?;
@@ -100,7 +107,7 @@ pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<l
     })
 }
 
-/// From now on, no sample is taken in a handler that runs on a signal stack.
+/// Makes each handler that runs on a signal stack block the sampler's signal, from now on.
 pub(crate) fn shield_handlers() {
     if !HAS_TIGHT_STACK.swap(true, Ordering::Relaxed) {
         let actions = (1..=64).map(|signal| (signal, real_action(signal)));
@@ -111,7 +118,8 @@ pub(crate) fn shield_handlers() {
     }
 }
 
-/// A handler with `SA_NODEFER` may jump out and leave its mask behind, which would end the thread's sampling.
+/// A handler with `SA_NODEFER` is left alone. It may `longjmp` out without restoring its mask, which would end the
+/// thread's sampling.
 fn needs_shield(action: &libc::sigaction) -> bool {
     HAS_TIGHT_STACK.load(Ordering::Relaxed)
         && action.sa_flags & (libc::SA_ONSTACK | libc::SA_NODEFER) == libc::SA_ONSTACK
@@ -129,7 +137,8 @@ fn action_to_apply(signal: c_int, action: &libc::sigaction) -> libc::sigaction {
     action
 }
 
-/// Stands in for `sigaction` where [`exchange_action`] does not. `real` returns the old action, unless it fails.
+/// Replaces `sigaction` for the signals that [`exchange_action`] does not handle. `real` makes the call, and returns
+/// the old action or `None` if it fails.
 pub fn exchange_other_action(
     signal: c_int,
     new: Option<&libc::sigaction>,
@@ -146,7 +155,7 @@ pub fn exchange_other_action(
     Some(old)
 }
 
-/// Stands in for `raise`. Returns false if the real call should be made.
+/// Replaces `raise` for the target. Returns `false` if the caller must make the real call.
 pub fn raise(signal: c_int) -> bool {
     let is_shared = signal == SIGNAL && TARGET_HANDLER.is_set() && process::is_sampled();
     let thread = Session::latest().filter(|_| is_shared).and_then(Session::current_thread);
@@ -163,8 +172,8 @@ fn is_needless_block(set: SignalSet) -> bool {
     set.contains(BLANKET) && !TARGET_HANDLER.is_set()
 }
 
-/// The set to block in place of `set`. "Block everything" leaves the sampler's signal out, which the
-/// target cannot tell while it has no handler for it. A set that names the signal is obeyed.
+/// Returns the set to block in place of `set`. A request to block every signal leaves the sampler's signal unblocked,
+/// which the target cannot notice while it has no handler for it. A set that names the signal is obeyed.
 pub fn mask_to_apply(mut set: libc::sigset_t) -> libc::sigset_t {
     let signals = SignalSet::from_libc(&set);
     if is_needless_block(signals) {
@@ -181,7 +190,7 @@ pub fn mask_to_report(set: &mut libc::sigset_t) {
     }
 }
 
-/// For a thread that starts with everything blocked.
+/// Unblocks the sampler's signal on a thread that has started with every signal blocked.
 pub(crate) fn lift_inherited_block() {
     if is_needless_block(SignalSet(0).apply(libc::SIG_BLOCK)) {
         OURS.apply(libc::SIG_UNBLOCK);

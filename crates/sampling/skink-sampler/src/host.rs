@@ -1,4 +1,5 @@
-//! This runtime as the host of Skink's library, which may be linked with it or be of another release.
+//! The sampler's side of `skink-abi`. It serves Skink's library, which is either linked with this sampler or has found
+//! it in the agent.
 
 use core::sync::atomic::Ordering;
 
@@ -28,7 +29,7 @@ unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *cons
     // SAFETY: the library passes the parts of a slice.
     let message = unsafe { core::slice::from_raw_parts(bytes, length) };
     let (channel, from) = (&session.channel, Envelope { time_ns, instance: session.instance(), tid });
-    // The reader has had the ring's lines last, on another core. Markers come in bursts.
+    // The ring's cache lines were last used by the reader, on another core, and markers come in bursts.
     [0, 8]
         .into_iter()
         .for_each(|words| arch::prefetch_to_write(channel.ring().word_ahead().as_ptr().wrapping_add(words)));
@@ -52,6 +53,6 @@ extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     };
     session.sampling_override.store(sampling_override as u32, Ordering::Relaxed);
     handler::send(&OverrideChange { sampling_override: sampling_override as u64 }, &[]);
-    // The others follow at their next signal.
+    // Other threads apply the override at their next signal.
     mask::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
 }

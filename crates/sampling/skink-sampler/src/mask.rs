@@ -3,7 +3,7 @@
 use crate::handler::SIGNAL;
 use crate::handler::system::SignalSet;
 
-/// For changes that the handler must not see half made.
+/// Runs `work` with the sampler's signal blocked, for changes that the handler must not see half made.
 pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
     let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
     let result = work();
@@ -11,7 +11,7 @@ pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// Keeps out the target's handlers too, which must not find the thread on another stack. Only faults get through.
+/// Runs `work` with every signal but faults blocked. The target's handlers must not find the thread on another stack.
 pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
     let mask = SignalSet(!crate::handler::guard::fault_signals().0).apply(libc::SIG_SETMASK);
     let result = work();

@@ -1,4 +1,4 @@
-//! Sees to it that a thread has a signal stack with room for a sample.
+//! Makes sure that a thread has a signal stack with room for a sample.
 
 use core::cell::Cell;
 use core::ffi::c_void;
@@ -8,17 +8,17 @@ use libc::stack_t;
 use crate::handler::system::{self, NO_SIGNAL_STACK};
 use crate::{disposition, mask};
 
-/// Less than this may not hold the kernel's frame and our handler.
+/// A smaller stack may not hold the kernel's signal frame and the sampler's handler.
 const LEAST_BYTES: usize = 8 << 10;
-/// Less than this may not hold those on top of one of the target's handlers.
+/// A smaller stack may not hold those on top of one of the target's handlers.
 const ROOMY_BYTES: usize = 32 << 10;
 
 fn current() -> stack_t {
-    // SAFETY: this sets none.
+    // SAFETY: this installs no new stack.
     unsafe { system::exchange_signal_stack(None) }.unwrap_or(NO_SIGNAL_STACK)
 }
 
-/// The thread takes it unless it has one.
+/// Makes the memory the calling thread's signal stack, unless it has one.
 ///
 /// # Safety
 /// The memory must be used for nothing else until [`withdraw`] returns true.
@@ -31,15 +31,15 @@ pub unsafe fn offer(start: *mut c_void, bytes: usize) {
     }
 }
 
-/// Returns false if the thread is running on it.
+/// Takes back a stack that was offered. Returns `false` if the thread is running on it.
 pub fn withdraw(start: *mut c_void) -> bool {
     current().ss_sp != start || system::disable_signal_stack()
 }
 
-/// A sampled thread's own.
+/// The signal stack that the sampler gives a registered thread.
 pub(crate) struct SignalStack {
     stack: stack_t,
-    /// The target's, while it is too small and this one stands in for it.
+    /// The target's stack, if that is too small and this one is installed in its place.
     replaced: Cell<Option<stack_t>>,
 }
 

@@ -1,4 +1,4 @@
-//! Starts and stops the sampling of one thread.
+//! Starts and stops the sampling of one registered thread.
 
 use core::ffi::c_void;
 use core::ops::{ControlFlow, Range};
@@ -14,22 +14,22 @@ pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
 
-/// Our handler needs a few KiB, but the target's own `SA_ONSTACK` handlers will run here too.
+/// The sampler's handler needs only a few KiB, but the target's own `SA_ONSTACK` handlers run on this stack too.
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 /// The kernel keeps at least this much below the main stack free of other mappings.
 const MAIN_STACK_GAP: u64 = 64 << 20;
 
-/// Lies at the top of a mapping of its own, above the thread's signal stack and a guard page.
+/// A registered thread's data. It lies at the top of its own mapping, above the thread's signal stack and a guard page.
 #[repr(C)]
 struct Thread {
-    /// First, because the handler reads the thread's key as a pointer to it.
+    /// This must be the first field, because the handler reads the thread's key as a pointer to it.
     state: ThreadState,
     mapping: *mut c_void,
     signal_stack: SignalStack,
 }
 
-/// Starts sampling the calling thread, until it exits.
+/// Starts sampling the calling thread, until it exits or the session ends.
 pub fn register() {
     let Some(session) = Session::open() else { return };
     let Some(key) = session.thread_key() else { return };
@@ -50,7 +50,7 @@ pub fn register() {
     });
 }
 
-/// Puts the runtime ahead of the target's own handlers for faults, which [`guarded`](crate::guarded) work relies on.
+/// Installs the sampler's fault handlers ahead of the target's own. [`guarded`](crate::guarded) work relies on them.
 pub fn handle_faults() {
     disposition::guard_against_faults();
 }
@@ -58,7 +58,7 @@ pub fn handle_faults() {
 /// Gives the calling thread an adapter, or takes it away.
 ///
 /// # Safety
-/// The adapter must stay valid, and fit to be called on this thread at any instruction, until it is replaced.
+/// Until it is replaced, the adapter must stay valid and be safe to call on this thread at any instruction.
 pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
     let Some(thread) = Session::latest().and_then(Session::current_thread) else { return };
     // SAFETY: the caller vouches for the pointer.
@@ -140,7 +140,7 @@ impl Thread {
     }
 }
 
-/// After `fork`, the clocks are the parent's: this process must not free them.
+/// Forgets the thread's clocks in the child of a `fork`. They are the parent's, so the child must not free them.
 pub(crate) fn disown_clocks(session: &Session) {
     mem::forget(session.current_thread().and_then(|thread| thread.clocks.take()));
 }
@@ -181,7 +181,7 @@ pub fn exchange_signal_stack(
 fn stack_range() -> Option<Range<u64>> {
     // SAFETY: the calls fill in what they are given, and the attributes are read and destroyed only after that.
     unsafe {
-        // glibc would parse /proc/self/maps for the main thread.
+        // The main thread is handled first, because glibc would parse /proc/self/maps for it.
         let here = 0u8;
         let main_end = system::first_stack_pointer();
         let mut limit: libc::rlimit = mem::zeroed();

@@ -1,4 +1,5 @@
-//! The one piece of memory that the recorder shares with every profiled process.
+//! The channel is the one piece of memory that the recorder shares with every profiled process: settings, counters, the
+//! ring and the unwind rules.
 
 use core::sync::atomic::{AtomicU64, Ordering};
 
@@ -24,7 +25,7 @@ pub struct Settings {
 pub enum PerfUse {
     Never,
     WithoutSeccomp,
-    /// The recorder has a filter itself, and has found it harmless.
+    /// The recorder runs under a filter itself, and has found that it allows the call.
     Always,
 }
 
@@ -132,7 +133,7 @@ impl<'a> Channel<'a> {
         InstanceId(self.last_instance.fetch_add(1, Ordering::Relaxed).wrapping_add(1) as u32)
     }
 
-    /// The highest that has been given out.
+    /// Returns the highest id that has been given out.
     pub fn last_instance(&self) -> InstanceId {
         InstanceId(self.last_instance.load(Ordering::Relaxed) as u32)
     }
@@ -140,7 +141,7 @@ impl<'a> Channel<'a> {
     /// Sends a record with the bytes that follow it, or counts it as dropped.
     pub fn send<R: Record>(&self, from: Envelope, record: &R, trailer: &[u8]) -> Result<(), Unsent> {
         let result = self.send_as(R::PRIORITY, from, record, trailer);
-        // A late one is counted by the reader.
+        // The reader counts late records.
         if result == Err(Unsent::Full) {
             let count = match R::PRIORITY {
                 Priority::Spare => self.dropped_markers,
@@ -152,7 +153,7 @@ impl<'a> Channel<'a> {
         result
     }
 
-    /// The same for a record that can be sent again, and so is not counted.
+    /// Like [`send`](Self::send), for a record that can be sent again. A failure is therefore not counted.
     #[inline]
     pub fn send_as<R: Record>(
         &self,

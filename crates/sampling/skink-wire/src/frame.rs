@@ -1,4 +1,4 @@
-//! A sampled stack as words: a tag in the top byte, and a value below it.
+//! Encodes a sampled stack as words. A frame's first word has a tag in the top byte, and a value below it.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -22,7 +22,7 @@ pub enum Frame {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct MachineFrame {
     pub kind: FrameKind,
-    /// Inside the instruction that is executing: for a caller, its return address less one.
+    /// An address inside the instruction that is executing. For a caller, it is the return address minus one.
     pub address: u64,
     /// What an adapter says that the frame is running. For an interpreter's frame, that is bytecode.
     pub code: Option<CodeOffset>,
@@ -30,11 +30,11 @@ pub struct MachineFrame {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum FrameKind {
-    /// Code that a loaded file's CFI describes.
+    /// Code in a loaded file that has CFI.
     HasCfi,
     /// Any other code: a JIT's, or hand-written.
     NoCfi,
-    /// Perhaps the caller of the frame before it, perhaps a stale word. The reader must judge.
+    /// A word that may be the caller of the previous frame, or may be stale. The recorder must decide.
     Guessed,
 }
 
@@ -67,7 +67,7 @@ impl Frame {
     pub const UNKNOWN: Frame =
         Frame::Machine(MachineFrame { kind: FrameKind::NoCfi, address: 0, code: None });
 
-    /// The words, and how many of them count.
+    /// Returns the words, and how many of them are used.
     #[inline]
     pub fn encode(&self) -> ([u64; Self::MAX_WORDS], usize) {
         let word = |tag: u8, value: u64| u64::from(tag) << TAG_SHIFT | value & VALUE_MASK;
@@ -85,7 +85,7 @@ impl Frame {
         }
     }
 
-    /// The frames of a sample's trailer, up to the first malformed one.
+    /// Decodes the frames of a sample's trailer, up to the first malformed one.
     pub fn decode_all(trailer: &[u8]) -> impl Iterator<Item = Frame> {
         let mut words = trailer.as_chunks().0.iter().copied().map(u64::from_ne_bytes);
         core::iter::from_fn(move || {

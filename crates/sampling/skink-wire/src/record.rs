@@ -153,7 +153,7 @@ records! {
     6 High Module {
         pub start: u64,
         pub end: u64,
-        /// An address in memory, less this, is an address in the file's own terms.
+        /// Subtracting this from an address in memory gives the address in the file.
         pub bias: u64,
         pub build_id: [u8; 32],
         pub build_id_bytes: u64,
@@ -165,7 +165,7 @@ records! {
         pub cpu_ns: u64,
         /// The most CPU time that this sample may stand for.
         pub limit_ns: u64,
-        /// How long the thread's previous sample took, from the start of the walk until it was sent; else 0.
+        /// How long the thread's previous sample took, from the start of the walk until it was sent, or 0.
         pub handler_ns: u32,
         /// For [`Activity::Waiting`], the [`WaitRequest`](crate::WaitRequest) that this answers.
         pub wait_id: u32,
@@ -178,7 +178,7 @@ records! {
     /// The process `pid` is about to run another program, or has just been spawned. Trailer: its path.
     8 High Exec {
         pub pid: u32,
-        /// Why the agent will not be in that program, if that is known; else 0.
+        /// Why the agent cannot be preloaded into that program, or 0 if no reason is known.
         pub obstacle: u32,
         /// Whether `pid` is a new process, whose [`ProcessStart`] may have come already.
         pub spawned: u32,
@@ -189,9 +189,9 @@ records! {
         pub pid: u32,
     }
 
-    /// Something that has just ended. Trailer: its name, a NUL, and details.
+    /// An event that has just ended. Trailer: its name, a NUL, and details.
     13 High Marker {
-        /// The time of the envelope, or later, for an instant.
+        /// For an instant, this is the time of the envelope or later.
         pub start_ns: u64,
         /// A [`Topic`].
         pub topic: u64,
@@ -203,7 +203,7 @@ records! {
         pub incident: u32,
     }
 
-    /// The perf map for this process's id was there before the process instance. Trailer: its last bytes.
+    /// A perf map with this process's id existed before the process instance began. Trailer: its last bytes.
     15 High OldPerfMap {
         pub bytes: u64,
     }
@@ -232,7 +232,7 @@ records! {
         pub sampling_override: u64,
     }
 
-    /// From a program that links Skink's library. Trailer: a message of `skink-abi`.
+    /// A message from a program that links Skink's library. Trailer: the message, as `skink-abi` encodes it.
     21 Spare Embedded {}
 }
 
@@ -282,7 +282,7 @@ numbered! {
 
     /// Whether a program wants to be sampled.
     enum SamplingOverride {
-        /// Unless the whole recording is paused.
+        /// The process is sampled unless the whole recording is paused.
         None,
         Sampled,
         Paused,

@@ -39,7 +39,7 @@ pub enum Priority {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Full;
 
-/// Why the reader will not get a message. What is said only once has to be said again then.
+/// Why the reader will not get a message. A message that is normally sent only once must then be sent again.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Unsent {
     Full,
@@ -88,7 +88,7 @@ impl<'a> Ring<'a> {
         Ok(Reservation { ring: *self, position, words })
     }
 
-    /// Where the next message but a few will go, for a writer that can prefetch it.
+    /// Returns a word a few messages ahead of the head, for a writer to prefetch.
     #[inline]
     pub fn word_ahead(&self) -> &AtomicU64 {
         self.word(self.head.load(Ordering::Relaxed).wrapping_add(4 * LINE_WORDS as u64))
@@ -105,7 +105,7 @@ impl<'a> Ring<'a> {
             Priority::Low => self.capacity() / 2,
             Priority::High => self.capacity(),
         };
-        // Signed, because `end` may come from a stale head and so lie behind the tail.
+        // The comparison is signed, because `end` may come from a stale head and so lie behind the tail.
         end.wrapping_sub(self.tail.load(Ordering::Acquire)) as i64 <= limit as i64
     }
 
@@ -136,7 +136,7 @@ impl<'a> Ring<'a> {
     }
 }
 
-/// Space that belongs to one writer. Dropping it unfilled is what a killed writer does.
+/// Space that belongs to one writer. Dropping it unfilled has the same effect as killing the writer.
 pub struct Reservation<'a> {
     ring: Ring<'a>,
     position: u64,
@@ -167,7 +167,8 @@ impl Reservation<'_> {
             }
         }
         self.ring.word(self.position.wrapping_add(1)).store(checksum.0, Ordering::Relaxed);
-        // Once the header is there, a tail beyond it may just as well mean that it has been read.
+        // This check must precede the header's store. After that, a tail beyond the message could also mean that it has
+        // been read.
         if self.ring.tail.load(Ordering::Relaxed).wrapping_sub(self.position) as i64 > 0 {
             return Err(Unsent::Late);
         }
@@ -199,16 +200,16 @@ impl Checksum {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Next<'b> {
     Message(&'b [u64]),
-    /// One or more unfinished or damaged messages were given up.
+    /// One or more unfinished or damaged messages were skipped.
     Skipped,
-    /// Nothing yet.
+    /// No message is ready yet.
     Nothing,
 }
 
 /// The one reader of a ring.
 pub struct Reader<'a> {
     ring: Ring<'a>,
-    /// Ours, because the shared copy can be overwritten.
+    /// The reader's own copy, because a target can overwrite the shared one.
     tail: u64,
     obstacle: Option<Obstacle>,
     /// The pages before this position have been allocated.
@@ -219,7 +220,7 @@ pub struct Reader<'a> {
 #[derive(Clone, Copy)]
 struct Obstacle {
     since_ns: u64,
-    /// Messages reserved after this have not had their time yet.
+    /// The head when the wait began. Messages reserved after that have not reached the timeout yet.
     head: u64,
 }
 
@@ -227,7 +228,7 @@ impl<'a> Reader<'a> {
     /// How long an unfinished message is waited for, while the ring is mostly empty.
     pub const TIMEOUT_NS: u64 = 500_000_000;
 
-    /// It passes over whatever an earlier reader has left.
+    /// Creates the reader, which skips whatever an earlier reader has left.
     pub fn new(ring: Ring<'a>) -> Self {
         let tail = ring.head.load(Ordering::Acquire);
         ring.tail.store(tail, Ordering::Release);

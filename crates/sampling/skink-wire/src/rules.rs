@@ -1,9 +1,9 @@
-//! How to step over generated code. A JIT tells the recorder, through its jitdump, and the walk happens in
-//! the target, so this is the one table that goes the other way. A rule is one word, which the unwinder
-//! defines.
+//! The unwind rules of generated code. A JIT gives them to the recorder through its jitdump, but the walk happens in
+//! the target, so this is the one table that the recorder writes and targets read. A rule is one word, which the
+//! unwinder defines.
 //!
-//! It is a hash table of lists that only grow, and a newer node hides an older one. So readers need no
-//! lock. The memory is sparse: it costs nothing until a JIT describes its frames.
+//! It is a hash table of lists that only grow, and a newer node hides an older one. So readers need no lock. The memory
+//! is sparse: it costs nothing until a JIT describes its frames.
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicU64, Ordering};
@@ -16,19 +16,19 @@ const BLOCK_BYTES: u64 = 256;
 const BUCKETS: usize = 1 << 17;
 const NODES: usize = 1 << 21;
 
-/// A reader gives up after this many nodes, so that a damaged list cannot hold it.
+/// A reader gives up after this many nodes, so that a damaged list cannot trap it in a loop.
 const MAX_LIST_NODES: usize = 1024;
 
 const NO_RULE: u64 = u64::MAX;
 
-/// The next node's number in the low half and the process instance in the high; the first address above the low 16
-/// bits, which have the length; the rule.
+/// Word 0 has the next node's number in its low half and the process instance in its high half. Word 1 has the length
+/// in its low 16 bits and the first address above them. Word 2 is the rule.
 type Node = [AtomicU64; 3];
 
 #[derive(Clone, Copy)]
 pub struct UnwindRules<'a> {
     used: &'a AtomicU64,
-    /// Each has the number of its list's first node. Nodes count from 1.
+    /// Each bucket has the number of its list's first node. Nodes count from 1.
     buckets: &'a [AtomicU64],
     nodes: &'a [Node],
 }
@@ -59,7 +59,7 @@ impl<'a> UnwindRules<'a> {
         None
     }
 
-    /// Replaces whatever held for the range. There must be only one writer.
+    /// Replaces any earlier rule for the range. There must be only one writer.
     pub fn set(&self, instance: InstanceId, range: Range<u64>, rule: Option<u64>) -> Result<(), Full> {
         let mut start = range.start;
         while start < range.end {

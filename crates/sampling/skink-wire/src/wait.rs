@@ -1,4 +1,4 @@
-//! The one message that goes the other way: from the recorder to a waiting thread, inside a signal.
+//! The one message from the recorder to a target. It travels inside a signal to a waiting thread.
 
 use bytemuck::{Pod, Zeroable};
 
@@ -10,16 +10,16 @@ pub struct WaitRequest {
     signal: i32,
     magic: u32,
     code: i32,
-    /// Of the call's arguments after the first.
+    /// A hash of the call's arguments after the first.
     digest: u32,
     pub id: u32,
-    /// The call that the thread was seen in, so that the handler can resume it; -1 for none.
+    /// The call that the thread was seen in, so that the handler can resume it, or -1 for none.
     pub system_call: i16,
-    /// The low bits of how often the thread had blocked.
+    /// The low bits of the thread's count of voluntary context switches.
     switches: u16,
     pub stack_pointer: u64,
     pub instruction_pointer: u64,
-    /// On most architectures the call's result takes its place.
+    /// The handler needs this because, on most architectures, the call's result overwrites it.
     pub first_argument: u64,
     rest: [u64; 10],
 }

@@ -1,3 +1,5 @@
+//! Counters, which are read at each sample.
+
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering};
 
@@ -13,7 +15,7 @@ use crate::{handler, link};
 pub struct Counter(Arc<CounterEntry>);
 
 impl Counter {
-    /// It starts at 0.
+    /// Creates a counter with the value 0.
     pub fn new(name: &str) -> Self {
         link::get();
         let id = registry::new_id();
@@ -35,7 +37,7 @@ impl Counter {
         self.0.value.fetch_add(change, Ordering::Relaxed);
     }
 
-    /// For generated code to write to. Its address stays the same until the counter is dropped.
+    /// Returns the value for generated code to write to. Its address stays the same until the counter is dropped.
     #[inline]
     pub fn as_atomic(&self) -> &AtomicI64 {
         &self.0.value
@@ -50,7 +52,7 @@ impl Drop for Counter {
     }
 }
 
-/// For when no further sample may come.
+/// Sends the counters that have changed. Call it when no further sample may come to read them.
 pub fn send_all() {
     if let Some(recording) = link::recording().filter(|recording| recording.is_sampling()) {
         handler::send_counters(recording, 0, now_ns());

@@ -1,3 +1,5 @@
+//! Labels, which add named frames to a thread's stack.
+
 use std::fmt;
 use std::marker::PhantomData;
 use std::sync::OnceLock;
@@ -30,12 +32,13 @@ macro_rules! label {
 pub struct Label(Pushable);
 
 impl Label {
-    /// For a name that is only known at run time. Otherwise there is [`label!`](crate::label).
+    /// Creates a label whose name is only known at run time. For a constant name, use [`label!`](crate::label).
     pub fn new(name: &str, category: &str) -> Self {
         Label(Pushable::new(|id| Message::Label { id, name: cut(name), category: cut(category) }))
     }
 
-    /// While the profiler is stopped this does nothing, so a label that is entered then does not show.
+    /// Pushes a frame until the result is dropped. While the profiler is stopped this does nothing, so a label that is
+    /// entered then does not show.
     #[inline(always)]
     pub fn enter(&self) -> Scope<'_> {
         Scope::new(self.push_at(stack_pointer()))
@@ -79,9 +82,9 @@ impl StaticLabel {
     }
 }
 
-/// A label's frame, or an interpreter's, until this is dropped.
+/// Keeps a label's or an interpreter's frame on the stack until it is dropped.
 ///
-/// It belongs to the native frame that made it: do not return it, or hold it across an `await`.
+/// It belongs to the native frame that created it: do not return it, or hold it across an `await`.
 #[derive(Debug)]
 #[must_use = "the frame ends when this is dropped"]
 pub struct Scope<'a> {
@@ -95,7 +98,7 @@ impl Scope<'_> {
         Scope { depth, _on_this_thread: PhantomData }
     }
 
-    /// Says which line is running, counting from 1.
+    /// Sets the line that is running, counting from 1.
     #[inline(always)]
     pub fn set_line(&self, line: u32) {
         self.depth.set_line(line);

@@ -1,3 +1,5 @@
+//! Markers: instants and intervals on a thread's timeline.
+
 use skink_abi::Urgency;
 use skink_abi::message::{Field, Message};
 use skink_sampler::now_ns;
@@ -6,7 +8,7 @@ use crate::handler::thread::ThreadState;
 use crate::link;
 use crate::registry::{MAX_TEXT_BYTES, cut};
 
-/// Further ones are left out.
+/// Further fields are dropped.
 const MAX_FIELDS: usize = 32;
 
 /// What a marker's field holds.
@@ -52,7 +54,7 @@ impl<'a> From<&'a str> for Value<'a> {
     }
 }
 
-/// Notes an instant on the calling thread, with up to 32 fields.
+/// Records an instant on the calling thread, with up to 32 fields.
 #[inline(always)]
 pub fn mark(name: &str, category: &str, fields: &[(&str, Value)]) {
     if link::is_active() {
@@ -67,7 +69,7 @@ pub fn interval<'a>(name: &'a str, category: &'a str) -> Interval<'a> {
     Interval { name, category, start_ns: start_interval() }
 }
 
-/// A marker with a duration. It goes to the thread that ends or drops it.
+/// A marker with a duration. It is shown on the thread that ends or drops it.
 #[derive(Debug)]
 #[must_use = "the interval ends when this is dropped"]
 pub struct Interval<'a> {
@@ -78,7 +80,7 @@ pub struct Interval<'a> {
 }
 
 impl Interval<'_> {
-    /// Ends it, with up to 32 fields.
+    /// Ends the interval, with up to 32 fields.
     #[inline(always)]
     pub fn end(mut self, fields: &[(&str, Value)]) {
         end_interval(self.name, self.category, std::mem::take(&mut self.start_ns), fields);
@@ -92,7 +94,7 @@ impl Drop for Interval<'_> {
     }
 }
 
-/// The time, or 0 while nothing is recorded.
+/// Returns the time, or 0 while nothing is recorded.
 #[inline(always)]
 pub fn start_interval() -> u64 {
     if link::is_active() { time_if_recording() } else { 0 }

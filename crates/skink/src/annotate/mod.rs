@@ -1,4 +1,4 @@
-//! What a program can say about its own work.
+//! Labels, markers and counters, with which a program annotates its own work.
 
 mod counter;
 mod label;
@@ -15,7 +15,7 @@ use crate::registry::{Description, cut};
 
 /// The categories that Skink knows. Any other text makes one of the program's own, up to 255 of them.
 pub mod category {
-    /// For what fits no other.
+    /// Work that fits no other category.
     pub const OTHER: &str = "Other";
     /// Garbage collection.
     pub const GC: &str = "GC";

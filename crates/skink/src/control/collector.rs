@@ -1,7 +1,7 @@
 //! The recording of a process that profiles itself.
 //!
-//! Each call does its work on the caller's thread, and none waits for another thread to start: in a library's
-//! constructor, none can.
+//! Each call does its work on the caller's thread. None waits for another thread to start, since no thread can start
+//! during a library's constructor.
 
 use std::sync::OnceLock;
 use std::time::Duration;
@@ -28,12 +28,12 @@ struct Recording {
     is_over: bool,
     /// The program's CPU time, up to the last pause.
     cpu_ns: u64,
-    /// While sampling: the process's CPU clock when that began, plus what Skink has used of it since.
+    /// While sampling, the process's CPU clock when sampling began, plus the CPU time that Skink has used since.
     not_counted_ns: Option<u64>,
 }
 
 #[allow(unsafe_code)]
-// SAFETY: a recorder is not `Send` for its `Rc`s, none of which is ever handed out of it. So they all move together.
+// SAFETY: a recorder is `!Send` only because of its `Rc`s. None of those ever leaves it, so they all move together.
 unsafe impl Send for Recording {}
 
 impl Recording {
@@ -75,7 +75,7 @@ impl Collector {
         let Some(recording) = &mut self.recording else { return };
         recording.recorder.set_paused(is_paused);
         recording.set_counting(!is_paused);
-        // Without a descriptor to spare it cannot look for threads, and tries again later.
+        // Listing the threads fails if no descriptor is free. The next poll tries again.
         if is_paused { self.sampler.disarm() } else { _ = self.sampler.arm() }
     }
 
@@ -99,8 +99,8 @@ impl Collector {
         Some(recording.recorder.profile(outcome))
     }
 
-    /// For Skink's own thread, with that thread's CPU clock at its last call. Returns how long to sleep, or nothing
-    /// if the thread should end.
+    /// Does one round of the work of Skink's own thread. `own_cpu_ns` is that thread's CPU clock at the last call.
+    /// Returns how long to sleep, or `None` if the thread should end.
     pub fn poll(&mut self, own_cpu_ns: &mut u64) -> Option<Duration> {
         let recording = self.recording.as_mut().filter(|recording| !recording.is_over)?;
         if !recording.recorder.is_paused() {

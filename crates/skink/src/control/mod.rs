@@ -19,7 +19,7 @@ use crate::handler::thread::ThreadState;
 use crate::link::{self, ACTIVE, Link};
 use crate::{Error, annotate};
 
-/// What the program's own calls have made of the profiler.
+/// The profiler's state, as the program's own calls have set it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[allow(missing_docs)]
 #[non_exhaustive]
@@ -36,10 +36,10 @@ struct Control {
     has_thread: bool,
 }
 
-/// With what wakes Skink's thread.
+/// The state, and the condition variable that wakes Skink's thread.
 type Shared = (Mutex<Control>, Condvar);
 
-/// A thread may have held the last one when the process was forked, so each generation of children has its own.
+/// Each generation of forked children has its own lock, since a thread may have held the parent's during the `fork`.
 static SHARED: [Shared; 64] = [const {
     (Mutex::new(Control { state: State::Stopped, collector: None, has_thread: false }), Condvar::new())
 }; 64];
@@ -92,7 +92,7 @@ fn start_alone(control: &mut Control, options: skink_recorder::Options) -> Resul
     Ok(())
 }
 
-/// Skink's thread, which lasts as long as the recording.
+/// The body of Skink's thread, which lasts as long as the recording.
 fn collect((control, stopped): &Shared) {
     let (mut control, mut cpu_ns) = (control.lock().unwrap_or_else(PoisonError::into_inner), 0);
     while let Some(sleep) = control.collector.as_mut().and_then(|collector| collector.poll(&mut cpu_ns)) {
@@ -101,12 +101,12 @@ fn collect((control, stopped): &Shared) {
     control.has_thread = false;
 }
 
-/// Stops taking samples and markers, and keeps those that there are.
+/// Stops taking samples and markers, and keeps those taken so far.
 pub fn pause() -> Result<(), Error> {
     change_to(State::Paused, SamplingOverride::Paused, |collector| collector.set_paused(true))
 }
 
-/// Goes on after [`pause`].
+/// Continues after [`pause`].
 pub fn resume() -> Result<(), Error> {
     change_to(State::Running, SamplingOverride::Sampled, |collector| collector.set_paused(false))
 }
@@ -139,10 +139,10 @@ fn change_to(
     Ok(())
 }
 
-/// Writes what is kept of the current recording, or of the last one. Sampling goes on meanwhile.
+/// Writes the retained part of the current recording, or of the last one. Sampling continues meanwhile.
 ///
-/// The file is replaced in one step, and gzipped unless its name ends in `.json`. Under `skink record`, it has
-/// that command's whole recording so far.
+/// The file is replaced atomically, and gzipped unless its name ends in `.json`. Under `skink record`, it has that
+/// command's whole recording so far.
 pub fn save(path: impl AsRef<Path>) -> Result<(), Error> {
     uncancelled(|| on_large_stack(|| save_as(path.as_ref())))
 }
@@ -159,8 +159,8 @@ fn save_as(path: &Path) -> Result<(), Error> {
     output.save(&profile).map_err(cannot_write)
 }
 
-/// Has the calling thread sampled from now on, and not only once Skink has found it. It also unblocks `SIGURG` for
-/// the thread, and gives it an alternate signal stack if it has none, for programs that run on very small stacks.
+/// Starts sampling the calling thread now, without waiting for Skink to find it. It also unblocks `SIGURG` for the
+/// thread, and gives it an alternate signal stack if it has none, for programs that run on very small stacks.
 ///
 /// Most threads need no such call, and under `skink record` none does.
 pub fn register_thread() {
@@ -174,13 +174,14 @@ pub fn register_thread() {
     }
 }
 
-/// Whether samples and markers are being taken, on whoever's word. It is cheap enough to ask before building a marker.
+/// Returns whether samples and markers are being taken, whether the program or `skink record` asked for that. It is
+/// cheap enough to call before building a marker.
 #[inline]
 pub fn is_sampling() -> bool {
     link::recording().is_some_and(|recording| recording.is_sampling())
 }
 
-/// It does not show what `skink record` and `skink ctl` do.
+/// Returns the state that the program has set. It does not reflect `skink record` and `skink ctl`.
 pub fn state() -> State {
     lock().map_or(State::Stopped, |control| control.state)
 }

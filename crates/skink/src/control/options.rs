@@ -1,3 +1,5 @@
+//! The options of a recording.
+
 use std::time::Duration;
 
 use skink_recorder::{Keep, MAX_RATE_HZ};
@@ -5,13 +7,13 @@ use skink_recorder::{Keep, MAX_RATE_HZ};
 use crate::Error;
 use crate::error::ensure;
 
-/// How to record. Under `skink record`, that command's options hold instead.
+/// How to record. Under `skink record`, that command's options apply instead.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Options(skink_recorder::Options);
 
 impl Options {
-    /// 1,000 samples for each second of CPU time, of which the last 64 MiB are kept.
+    /// Returns the defaults: 1,000 samples for each second of CPU time, of which the last 64 MiB are retained.
     pub fn new() -> Self {
         Options(skink_recorder::Options {
             rate_hz: 1000,
@@ -26,19 +28,19 @@ impl Options {
         })
     }
 
-    /// Samples for each second of CPU time, from 1 to 10,000.
+    /// Sets the number of samples for each second of CPU time, from 1 to 10,000.
     pub fn rate_hz(mut self, rate: u32) -> Self {
         self.0.rate_hz = rate;
         self
     }
 
-    /// Keeps only this much of the past, which must be 10 ms or more. The limit in bytes holds as well.
+    /// Retains only this much of the past, which must be 10 ms or more. The limit in bytes applies as well.
     pub fn keep(mut self, time: Duration) -> Self {
         self.0.keep.time = Some(time);
         self
     }
 
-    /// Keeps only about this much of the past, which must be 64 KiB or more.
+    /// Retains only about this many bytes of the past, which must be 64 KiB or more.
     pub fn keep_bytes(mut self, bytes: usize) -> Self {
         self.0.keep.bytes = Some(bytes);
         self

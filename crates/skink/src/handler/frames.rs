@@ -1,5 +1,5 @@
-//! A thread's labels and interpreter frames. The thread writes them, and its own signal handler reads them, so
-//! only the compiler has to be told of the order.
+//! A thread's labels and interpreter frames. The thread writes them and its own signal handler reads them, so compiler
+//! fences are enough to order the accesses.
 
 use std::arch::asm;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -31,7 +31,7 @@ struct Slot {
 pub struct Depth(usize);
 
 impl FrameStack {
-    /// With 0 for the innermost. One frame with the id 0 stands for all that found no room.
+    /// Returns the frame at `index`, where 0 is the innermost. One frame with the id 0 stands for all that did not fit.
     pub fn get(&self, index: u64) -> Option<PushedFrame> {
         let depth = self.depth.load(Relaxed).min(MAX_FRAMES + 1);
         compiler_fence(Acquire);
@@ -44,7 +44,7 @@ impl FrameStack {
     }
 }
 
-/// Where the next frame would go.
+/// Returns the depth at which the next frame would be pushed.
 pub fn current_depth() -> Depth {
     Depth(ThreadState::existing().map_or(0, |thread| thread.frames.depth.load(Relaxed)))
 }
@@ -79,7 +79,7 @@ impl Depth {
         }
     }
 
-    /// For the frame that was pushed.
+    /// Sets the line of the frame that was pushed at this depth.
     #[inline(always)]
     pub fn set_line(self, line: u32) {
         if let Some(slot) = ThreadState::existing().and_then(|thread| thread.frames.frames.get(self.0)) {
@@ -88,11 +88,11 @@ impl Depth {
     }
 }
 
-/// That of the function which this is inlined into.
+/// Returns the stack pointer of the function that this is inlined into.
 #[inline(always)]
 pub fn stack_pointer() -> usize {
     let pointer;
-    // SAFETY: it only reads a register.
+    // SAFETY: the instruction only reads a register.
     unsafe {
         cfg_select! {
             target_arch = "x86_64" => { asm!("mov {}, rsp", out(reg) pointer, options(nomem, nostack, preserves_flags)) }

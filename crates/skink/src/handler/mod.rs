@@ -1,5 +1,7 @@
-//! What the signal handler reaches. But for making and freeing a thread's state, nothing here allocates, locks or
-//! panics, and the handler uses no thread-local variable: the first access to one can allocate.
+//! The library's code that the signal handler reaches.
+//!
+//! Except where a thread's state is created and freed, nothing here allocates, locks or panics. The handler uses no
+//! thread-local variable, since the first access to one can allocate.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -47,7 +49,8 @@ extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
     frame.map(|frame| *found = frame).is_some()
 }
 
-/// If there is no room for it, the frame is unknown.
+/// Sends the description unless the recording has it, and returns its id. If the ring is full, the frame shows as
+/// unknown.
 fn described(description: &Description) -> u64 {
     if let Some(recording) = link::recording_in_handler() {
         description.send(recording, Urgency::Needed, || (0, now_ns()));
@@ -55,7 +58,7 @@ fn described(description: &Description) -> u64 {
     description.id
 }
 
-/// Those that have changed.
+/// Sends the counters that have changed.
 pub fn send_counters(recording: Recording, tid: u32, time_ns: u64) {
     if COUNTERS.is_empty() || READS_COUNTERS.swap(true, Ordering::Acquire) {
         return;

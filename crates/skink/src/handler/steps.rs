@@ -1,18 +1,18 @@
-//! How to get from a frame of one piece of code to its caller.
+//! The unwind rules of one piece of registered code.
 
 use skink_abi::{Step, Stepping};
 
-/// Both are in order of their offsets.
+/// Both lists are sorted by offset.
 #[derive(Default)]
 pub struct Steps {
-    /// Each holds from its offset on.
+    /// Each rule applies from its offset on.
     pub from_offsets: Box<[(u32, Step)]>,
-    /// Each holds for the call that returns to its offset.
+    /// Each rule applies to the call that returns to its offset.
     pub at_calls: Box<[(u32, Step)]>,
 }
 
 impl Steps {
-    /// For a caller, `offset` is that of its return address, less one.
+    /// Finds the rule for an offset. For a caller, `offset` is that of its return address minus one.
     pub fn at(&self, offset: u32, is_caller: bool) -> (Stepping, Step) {
         let last_up_to = |steps: &[(u32, Step)], limit: u32| {
             steps.get(steps.partition_point(|&(start, _)| start <= limit).checked_sub(1)?).copied()

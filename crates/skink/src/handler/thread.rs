@@ -13,14 +13,14 @@ use super::frames::FrameStack;
 use crate::link::{self, Recording};
 use crate::registry::Description;
 
-/// Leads to the same state as [`CURRENT`], and frees it.
+/// Gives the handler the same state as [`CURRENT`]. Its destructor frees the state.
 static KEY: OnceLock<Option<libc::pthread_key_t>> = OnceLock::new();
 
 thread_local! {
     static CURRENT: Cell<*const ThreadState> = const { Cell::new(ptr::null()) };
 }
 
-/// It has a mapping of its own, of which little is ever touched. Zeroed, it is empty.
+/// The state has its own mapping, of which little is ever touched. All zeros are an empty state.
 #[repr(C)]
 pub struct ThreadState {
     tid: AtomicU32,
@@ -39,7 +39,8 @@ pub fn prepare() {
 }
 
 impl ThreadState {
-    /// Nothing, if there is no memory for it. It must not be kept: it ends with the thread.
+    /// Returns the calling thread's state, or `None` if there is no memory for it. The result must not be kept, since
+    /// it ends with the thread.
     #[inline(always)]
     pub fn current<'a>() -> Option<&'a Self> {
         Self::existing().or_else(Self::create)
@@ -47,7 +48,7 @@ impl ThreadState {
 
     #[inline(always)]
     pub fn existing<'a>() -> Option<&'a Self> {
-        // SAFETY: it is null or this thread's state, and is cleared before that is freed.
+        // SAFETY: the pointer is null or this thread's state, and is cleared before that is freed.
         unsafe { CURRENT.get().as_ref() }
     }
 
@@ -79,7 +80,8 @@ impl ThreadState {
         }
     }
 
-    /// The calling thread's id, for a message that may be the first that the recording hears of it.
+    /// Sends the calling thread's name unless the recording has it, and returns the thread's id. Call it before a
+    /// message that may be the thread's first.
     #[inline]
     pub fn introduce(recording: Recording) -> Option<u32> {
         let thread = Self::current()?;
@@ -92,7 +94,7 @@ impl ThreadState {
         self.tid.store(thread_id(), Ordering::Relaxed);
     }
 
-    /// The thread takes it unless it has one.
+    /// Gives the thread a signal stack, unless it has one.
     pub fn offer_signal_stack(&self) {
         // SAFETY: the memory is used for nothing else, and `destroy` takes it back before freeing it.
         unsafe { signal_stack::offer(self.signal_stack.get().cast(), size_of_val(&self.signal_stack)) };
@@ -102,7 +104,8 @@ impl ThreadState {
         let old = self
             .name
             .swap(name.map_or(ptr::null_mut(), |name| Box::into_raw(Box::new(name))), Ordering::AcqRel);
-        // SAFETY: it was made above. Only this thread's handler reads it, and that is over before this goes on.
+        // SAFETY: the pointer comes from a box in this function. Only this thread's handler reads it, and that returns
+        // before this code continues.
         drop((!old.is_null()).then(|| unsafe { Box::from_raw(old) }));
     }
 
@@ -117,7 +120,7 @@ impl ThreadState {
 
 unsafe extern "C" fn destroy(memory: *mut c_void) {
     CURRENT.set(ptr::null());
-    // SAFETY: this is what `create` stored. Nothing leads to it any more, once the kernel has let go of the stack.
+    // SAFETY: this is what `create` stored. Nothing refers to it any more once the signal stack is withdrawn.
     unsafe {
         let state = &*memory.cast::<ThreadState>();
         state.set_name(None);

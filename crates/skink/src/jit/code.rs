@@ -1,3 +1,5 @@
+//! The life of registered code: its moves, its deopts and its end.
+
 use std::fmt;
 use std::ops::Range;
 use std::sync::Arc;
@@ -32,7 +34,7 @@ impl Code {
     ) -> Result<Self, Error> {
         let (entry, range) = (Arc::new(entry), range_of(start, bytes.into())?);
         CODE.write().insert(range.clone(), entry.clone()).map_err(overlap)?;
-        // For the history of compilations. Otherwise the first sample in it sends it.
+        // The description is sent now for the history of compilations. Otherwise the first sample in the code sends it.
         if let Some(recording) = link::recording().filter(|recording| recording.is_sampling()) {
             let tid = ThreadState::introduce(recording).unwrap_or(0);
             entry.description.send(recording, Urgency::Early, || (tid, compiled_ns));
@@ -41,8 +43,8 @@ impl Code {
         Ok(Code { entry, range, inlined_calls })
     }
 
-    /// Call once the code has been copied, and before it runs there. The old range is free from then on, and
-    /// may overlap the new. If this fails, the code is where it was.
+    /// Reports that the code has moved. Call it once the code has been copied, and before it runs there. The old range
+    /// is free from then on, and may overlap the new one. If this fails, the code stays registered where it was.
     pub fn move_to(&mut self, start: *const u8) -> Result<(), Error> {
         let range = range_of(start, self.range.end - self.range.start)?;
         let mut table = CODE.write();
@@ -55,13 +57,13 @@ impl Code {
         Ok(())
     }
 
-    /// Says that a speculation has failed in one frame, and that the code is kept.
+    /// Reports that a speculation has failed in one frame, and that the code is kept.
     #[inline]
     pub fn bailout(&self, site: Site, reason: &str) {
         self.deopt(site, false, reason);
     }
 
-    /// Says that the code will not be entered again. Frames that are still in it keep their names.
+    /// Reports that the code will not be entered again. Frames that are still in it keep their names.
     #[inline]
     pub fn invalidate(&self, site: Site, reason: &str) {
         self.deopt(site, true, reason);

@@ -1,3 +1,5 @@
+//! The functions of the guest language.
+
 use std::fmt;
 use std::sync::{Arc, OnceLock};
 
@@ -18,7 +20,7 @@ struct Definition {
     file: String,
     line: u32,
     column: u32,
-    /// Once it has been interpreted.
+    /// This is set when the function is first interpreted.
     pushable: OnceLock<Pushable>,
 }
 
@@ -30,23 +32,23 @@ impl Function {
         Function(Arc::new(Definition { name, file, line, column, pushable: OnceLock::new() }))
     }
 
-    /// As it was given.
+    /// Returns the function's name.
     pub fn name(&self) -> &str {
         &self.0.name
     }
 
-    /// As it was given.
+    /// Returns the function's name.
     pub fn file(&self) -> &str {
         &self.0.file
     }
 
-    /// Where it is defined.
+    /// Returns the line at which the function is defined.
     pub fn line(&self) -> u32 {
         self.0.line
     }
 
-    /// An interpreter's frame for it, inside the calling native function. Unlike a label, it is kept while the
-    /// profiler is stopped, so that stacks are whole from the first sample on.
+    /// Pushes an interpreter's frame for this function, inside the calling native function. Unlike a label, it is also
+    /// pushed while the profiler is stopped, so that stacks are whole from the first sample on.
     #[inline(always)]
     pub fn interpret(&self) -> Scope<'_> {
         Scope::new(self.push_at(stack_pointer()))
@@ -58,7 +60,8 @@ impl Function {
         Depth::push(self.pushable().id, stack_address)
     }
 
-    /// Says that the JIT has given up on optimizing it, in words for `skink explain` to show. The first reason stays.
+    /// Reports that optimization is disabled for this function, with a reason for `skink explain` to show. Only the
+    /// first reason is kept.
     pub fn not_optimized(&self, reason: &str) {
         let describe = || {
             Description::new(
@@ -67,7 +70,7 @@ impl Function {
             )
         };
         let disabled = self.pushable().entry.disabled.get_or_init(describe);
-        // A later recording hears of it when it samples the interpreter there.
+        // A later recording gets the reason when it samples an interpreter frame of this function.
         link::recording()
             .inspect(|&recording| _ = disabled.send(recording, Urgency::Early, || (0, now_ns())));
     }

@@ -13,13 +13,13 @@ use crate::{Code, Error, Function, InlinedCall, Optimization, Site, Step, link};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Tier<'a> {
-    /// Hot code should not stay in it.
+    /// A tier that hot code should not stay in.
     Baseline(&'a str),
-    /// It is where hot code should end up.
+    /// A tier that hot code should end up in.
     Optimizing(&'a str),
 }
 
-/// All that a JIT says of one piece of machine code. Offsets count from its start.
+/// A JIT's description of one piece of machine code. Offsets count from the code's start.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 pub struct CodeInfo<'a> {
@@ -38,49 +38,51 @@ enum Subject<'a> {
 }
 
 impl<'a> CodeInfo<'a> {
-    /// A guest function's code.
+    /// Describes a guest function's code.
     pub fn function(function: &'a Function, tier: Tier<'a>) -> Self {
         CodeInfo { subject: Subject::Function(function, tier), ..Self::stub("") }
     }
 
-    /// Code of the JIT's own, such as a trampoline into or out of guest code. It has steps, but no sites.
+    /// Describes the JIT's own code, such as a trampoline into or out of guest code. It can have unwind rules, but no
+    /// sites.
     pub fn stub(name: &'a str) -> Self {
         let (inlined, positions, optimizations, steps, frame_sizes) = Default::default();
         CodeInfo { subject: Subject::Stub(name), inlined, positions, optimizations, steps, frame_sizes }
     }
 
-    /// The calls that [`Site::inside`] refers to, in any order.
+    /// Sets the inlined calls that [`Site::inside`] refers to, in any order.
     pub fn inlined(self, inlined: &'a [InlinedCall<'a>]) -> Self {
         CodeInfo { inlined, ..self }
     }
 
-    /// The map from code to source, in ascending order. Each site holds from its offset until the next. A caller's
-    /// frame is looked up inside its call instruction.
+    /// Sets the map from code to source, in ascending order. Each site applies from its offset until the next. A
+    /// caller's frame is looked up inside its call instruction.
     pub fn positions(self, positions: &'a [(u32, Site)]) -> Self {
         CodeInfo { positions, ..self }
     }
 
-    /// What the compiler saw and tried, for `skink explain`.
+    /// Sets what the compiler saw and tried, for `skink explain`.
     pub fn optimizations(self, optimizations: &'a [Optimization<'a>]) -> Self {
         CodeInfo { optimizations, ..self }
     }
 
-    /// How to step over its frames, in ascending order. Each step holds from its offset until the next.
+    /// Sets the code's unwind rules, in ascending order. Each applies from its offset until the next.
     ///
-    /// Code without steps must keep the architecture's usual frame record.
+    /// Code without rules must keep the architecture's usual frame record.
     pub fn steps(self, steps: &'a [(u32, Step)]) -> Self {
         CodeInfo { steps, ..self }
     }
 
-    /// For code without a frame pointer: the offset of each return address, in ascending order, and the size of
-    /// the frame during that call, as for [`Step::from_stack_pointer`].
+    /// Sets the frame sizes of code without a frame pointer. Each pair is the offset of a return address, in ascending
+    /// order, and the size of the frame during that call, as for [`Step::from_stack_pointer`].
     ///
-    /// Between calls, where no step holds, Skink reads the instructions up to the next call or return.
+    /// Between calls, where no unwind rule applies, Skink reads the instructions up to the next call or return.
     pub fn frame_sizes(self, frame_sizes: &'a [(u32, u32)]) -> Self {
         CodeInfo { frame_sizes, ..self }
     }
 
-    /// Call once the code is in place and before it runs, from any thread. Nothing of `self` is kept by reference.
+    /// Registers the code. Call it once the code is in place and before it runs, from any thread. The result borrows
+    /// nothing from `self`.
     pub fn register(&self, start: *const u8, length: usize) -> Result<Code, Error> {
         ensure(length > 0, || "the range of the code is empty".to_owned())?;
         let bytes =

@@ -27,7 +27,7 @@ static DUMP: Mutex<Option<Dump>> = Mutex::new(None);
 
 pub type Guard = MutexGuard<'static, Option<Dump>>;
 
-/// It holds no descriptor, which the program might close and then open again as a file of its own.
+/// The dump holds no descriptor, since the program might close that and reuse its number for a file of its own.
 pub struct Dump {
     path: PathBuf,
     loads: u64,
@@ -101,7 +101,8 @@ impl Dump {
             _ => return Ok(()),
         };
         let mut machine_code = vec![0; (range.end - range.start) as usize];
-        // This way an address that cannot be read is no fault. Without its instructions, code still has its name.
+        // Reading through `/proc` turns an unreadable address into an error instead of a fault. Code without its
+        // instructions still has its name.
         _ = File::open("/proc/thread-self/mem")
             .and_then(|memory| memory.read_exact_at(&mut machine_code, range.start));
         self.loads += 1;

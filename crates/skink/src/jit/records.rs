@@ -1,25 +1,25 @@
-//! What a compiler says of the places in its code.
+//! The source locations and optimization records with which a compiler describes its code.
 
 use skink_abi::message;
 
 use crate::Function;
 use crate::registry::cut;
 
-/// A place in the source of a piece of code's own function, or of one that is inlined into it.
+/// A source location in a piece of code's own function, or in a function that is inlined into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Site(pub(super) Option<message::Site>);
 
 impl Site {
-    /// For positions at which the code stands for no guest function: say, while a bailout runs its frames in
-    /// the interpreter.
+    /// The site of code that belongs to no guest function, such as a bailout that runs its frames in the interpreter.
     pub const NONE: Site = Site(None);
 
-    /// In the code's own function. Both count from 1, and are 0 where they are not known.
+    /// Returns a site in the code's own function. The line and the column count from 1, and are 0 if they are not
+    /// known.
     pub const fn at(line: u32, column: u32) -> Self {
         Site(Some(message::Site { inside: None, line, column }))
     }
 
-    /// The same line and column in the callee of an [`InlinedCall`], by its index.
+    /// Returns the same line and column in the callee of the [`InlinedCall`] with this index.
     #[must_use]
     pub fn inside(self, call: u32) -> Self {
         Site(self.0.map(|site| message::Site { inside: Some(call), ..site }))
@@ -33,24 +33,24 @@ impl Site {
 /// A call that the compiler has replaced with the callee's body.
 #[derive(Clone, Copy, Debug)]
 pub struct InlinedCall<'a> {
-    /// What is called,
+    /// The function that is called.
     pub callee: &'a Function,
-    /// and where, which may be inside another inlined call.
+    /// The call's location, which may be inside another inlined call.
     pub site: Site,
 }
 
-/// What the compiler saw and tried at one place. Skink itself adds inlined calls and failed speculation.
+/// What the compiler saw and tried at one site. Skink itself adds inlined calls and failed speculation.
 #[derive(Clone, Copy, Debug)]
 pub struct Optimization<'a> {
     /// Samples get the record if their position has exactly this site.
     pub site: Site,
-    /// One for each of the operation's values.
+    /// The types of each of the operation's values.
     pub types: &'a [Types<'a>],
-    /// In the order in which they were tried.
+    /// The strategies, in the order in which they were tried.
     pub attempts: &'a [Attempt<'a>],
 }
 
-/// What one of an operation's values has been.
+/// The types that one of an operation's values has had.
 #[derive(Clone, Copy, Debug)]
 pub struct Types<'a> {
     /// Which value, such as `left operand`.
@@ -64,9 +64,9 @@ pub struct Types<'a> {
 /// One way to compile an operation.
 #[derive(Clone, Copy, Debug)]
 pub struct Attempt<'a> {
-    /// Such as `inline area`.
+    /// What the compiler tried, such as `inline area`.
     pub strategy: &'a str,
-    /// Such as `too large`.
+    /// What came of it, such as `too large`.
     pub outcome: &'a str,
 }
 

@@ -1,6 +1,8 @@
+//! The unwind rules that a JIT gives for its code. The public API calls one a *step*.
+
 use crate::Error;
 
-/// How to get from a frame to its caller.
+/// An unwind rule: how to find a frame's caller.
 ///
 /// ```text
 /// caller's stack pointer = (stack pointer or frame pointer) + bytes
@@ -19,7 +21,7 @@ pub struct Step {
 }
 
 impl Step {
-    /// For a frame of a known size, return address included. That is in its last word.
+    /// Returns the rule for a frame of a known size. That includes the return address, which is in its last word.
     pub const fn from_stack_pointer(bytes: u32) -> Self {
         Step {
             is_from_frame_pointer: false,
@@ -29,22 +31,23 @@ impl Step {
         }
     }
 
-    /// For a frame record. The usual one of x86_64 is `Step::from_frame_pointer(16).frame_pointer_at(-16)`.
+    /// Returns the rule for a frame record. The usual one of x86_64 is
+    /// `Step::from_frame_pointer(16).frame_pointer_at(-16)`.
     pub const fn from_frame_pointer(bytes: i32) -> Self {
         Step { is_from_frame_pointer: true, bytes: bytes as i64, ..Self::from_stack_pointer(0) }
     }
 
-    /// In place of -8.
+    /// Sets where the return address is saved, in place of -8.
     pub const fn return_address_at(self, offset: i32) -> Self {
         Step { return_address: Some(offset), ..self }
     }
 
-    /// For an architecture with a link register, before that has been saved.
+    /// Says that the return address is still in the link register, on an architecture that has one.
     pub const fn return_address_in_register(self) -> Self {
         Step { return_address: None, ..self }
     }
 
-    /// Where the caller's frame pointer is saved, if this frame has changed the register.
+    /// Sets where the caller's frame pointer is saved, for a frame that has changed the register.
     pub const fn frame_pointer_at(self, offset: i32) -> Self {
         Step { frame_pointer: Some(offset), ..self }
     }

@@ -1,7 +1,7 @@
-//! All that the program has described, whether or not anything is recorded.
+//! All the code, labels and counters that the program has described, whether or not anything is recorded.
 //!
-//! Each thing holds the message that describes it. The recorder is sent that when a sample first needs it, so a
-//! recording can start at any moment, and hears nothing of old code that never runs.
+//! Each entry holds the message that describes it. The recorder gets that when a sample first needs it, so a recording
+//! can start at any moment, and is told nothing about old code that never runs.
 
 #[allow(unsafe_code)]
 mod table;
@@ -20,20 +20,20 @@ pub use self::table::Writer;
 use crate::handler::steps::Steps;
 use crate::link::{self, Recording};
 
-/// Longer text is cut.
+/// Longer text is truncated.
 pub const MAX_TEXT_BYTES: usize = 4096;
 
-/// By address.
+/// Registered code, by address.
 pub static CODE: Table<Arc<CodeEntry>> = Table::new();
 /// Labels and interpreted functions, by id.
 pub static PUSHABLE: Table<Arc<PushableEntry>> = Table::new();
-/// By id.
+/// Counters, by id.
 pub static COUNTERS: Table<Arc<CounterEntry>> = Table::new();
 
 pub struct Description {
     pub id: u64,
     pub message: Vec<u8>,
-    /// The recording that has it.
+    /// The epoch of the recording that has received the message.
     sent_in: AtomicU64,
 }
 
@@ -57,7 +57,7 @@ pub struct CounterEntry {
     pub sent_in: AtomicU64,
 }
 
-/// Never 0.
+/// Returns an unused id, which is never 0.
 pub fn new_id() -> u64 {
     static LAST: AtomicU64 = AtomicU64::new(0);
     LAST.fetch_add(1, Ordering::Relaxed) + 1
@@ -73,19 +73,19 @@ impl Description {
         Description { id, message: message.to_vec(), sent_in: AtomicU64::new(0) }
     }
 
-    /// Sends it unless the recording has it. Safe in the signal handler.
+    /// Sends the description unless the recording has it. Async-signal-safe.
     #[inline]
     pub fn send(&self, recording: Recording, urgency: Urgency, when: impl FnOnce() -> (u32, u64)) -> bool {
         self.sent_in.load(Ordering::Acquire) == recording.epoch || {
             let (tid, time_ns) = when();
             let is_sent = recording.send(urgency, tid, time_ns, &self.message);
-            // Only now, so that whatever relies on it comes after it in the ring.
+            // This is stored only after the send, so that whatever relies on the description follows it in the ring.
             self.sent_in.store(if is_sent { recording.epoch } else { 0 }, Ordering::Release);
             is_sent
         }
     }
 
-    /// For when it is out of its table.
+    /// Tells the recorder that the id is no longer used. Call it once the entry is out of its table.
     pub fn retire(&self) {
         retire(self.id, &self.sent_in);
     }

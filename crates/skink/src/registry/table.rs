@@ -17,14 +17,14 @@ cfg_select! {
     _ => {
         use std::sync::atomic::{AtomicPtr, AtomicUsize};
         use std::sync::{Mutex, MutexGuard};
-        /// Each has a quarter of the nodes of the one below, which suits some millions.
+        /// Each level has a quarter of the nodes of the one below, so this suits some millions of nodes.
         const LEVELS: usize = 11;
     }
 }
 
 type Links<T> = [AtomicPtr<Node<T>>; LEVELS];
 
-/// In this order, a search mostly reads one cache line of each.
+/// With the fields in this order, a search mostly reads one cache line of each node.
 #[repr(C)]
 struct Node<T> {
     range: Range<u64>,
@@ -39,7 +39,7 @@ pub struct Table<T> {
 }
 
 struct Writing<T> {
-    /// A reader may still be in these.
+    /// Unlinked nodes that a reader may still be visiting.
     removed: Vec<*mut Node<T>>,
     random: u64,
 }
@@ -73,7 +73,7 @@ impl<T> Table<T> {
         Table { first: no_links(), readers: AtomicUsize::new(0), writing }
     }
 
-    /// Gives `look` the start and the value of the range that has `key`. It never waits or allocates.
+    /// Calls `look` with the start and the value of the range that contains `key`. It never waits or allocates.
     #[inline]
     pub fn find<R>(&self, key: u64, look: impl FnOnce(u64, &T) -> R) -> Option<R> {
         self.reading(|| {
@@ -87,7 +87,7 @@ impl<T> Table<T> {
         self.first[0].load(Relaxed).is_null()
     }
 
-    /// As [`find`](Self::find), for all of them in order.
+    /// Like [`find`](Self::find), for every range in ascending order.
     pub fn for_each(&self, mut look: impl FnMut(&Range<u64>, &T)) {
         self.reading(|| {
             let mut links = &self.first;
@@ -107,7 +107,7 @@ impl<T> Table<T> {
         result
     }
 
-    /// The last node that starts at `key` or before. `passed` gets the link that leads past it at each level.
+    /// Returns the last node that starts at `key` or before. `passed` gets the link that leads past it at each level.
     ///
     /// # Safety
     /// No node may be freed while the result is in use.
@@ -135,7 +135,7 @@ impl<T> Table<T> {
 }
 
 impl<'a, T> Writer<'a, T> {
-    /// The range must not be empty. If it overlaps another, this fails with the start of that.
+    /// Adds a range, which must not be empty. If it overlaps another, the error is the start of that one.
     pub fn insert(&mut self, range: Range<u64>, value: T) -> Result<(), u64> {
         let (last, before) = self.search(range.end - 1);
         if let Some(other) = last.filter(|other| other.range.end > range.start) {
@@ -148,7 +148,7 @@ impl<'a, T> Writer<'a, T> {
         Ok(())
     }
 
-    /// The start of a range that overlaps this one, other than the one that starts at `except`.
+    /// Returns the start of a range that overlaps this one, other than the one that starts at `except`.
     pub fn overlap(&self, range: &Range<u64>, except: u64) -> Option<u64> {
         let last = self.search(range.end - 1).0?;
         let last = if last.range.start == except { self.search(except.checked_sub(1)?).0? } else { last };
@@ -165,14 +165,14 @@ impl<'a, T> Writer<'a, T> {
             link.store(next.load(Relaxed), Release);
         }
         self.writing.removed.push(pointer);
-        // Not a load: a reader that counts itself in after this must see the links as they are now.
+        // A plain load would not do: a reader that counts itself in after this must see the links as they are now.
         if self.table.readers.fetch_add(0, AcqRel) == 0 {
             // SAFETY: no reader is in these nodes, and no link leads to them.
             self.writing.removed.drain(..).for_each(|node| drop(unsafe { Box::from_raw(node) }));
         }
     }
 
-    /// For the child of a `fork`: those who were reading are not in it.
+    /// Resets the count of readers in the child of a `fork`, where their threads do not exist.
     pub fn forget_readers(&mut self) {
         self.table.readers.store(0, Relaxed);
     }

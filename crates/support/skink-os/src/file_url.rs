@@ -1,4 +1,4 @@
-//! The names of scripts, on which probes, samples and source maps must agree.
+//! Normalizes the names of scripts, on which probes, samples and source maps must agree.
 
 use percent_encoding::percent_decode_str;
 

@@ -1,4 +1,5 @@
-// Node.js requires this before the program, in every thread. It lies beside the tracer's library, under its name.
+// Node.js requires this file before the program, in every thread. It is installed beside the trace agent's library,
+// under the same name.
 'use strict';
 
 const Module = require('node:module');

@@ -105,7 +105,7 @@
 
   /** @implements {Activation} */
   class Call {
-    // Fields, since assigning a new property would run a setter on `Object.prototype`.
+    // These are fields, since assigning a new property would run a setter on `Object.prototype`.
     id = 0;
     token = 0;
     spent = 0;
@@ -188,7 +188,7 @@
     }
 
     end() {
-      // A rejection has come straight here, and listeners have yet to hear that the call is over.
+      // A rejection has come straight here, and listeners have not yet been told that the call is over.
       if (this.token === 0) this.wake();
       if (this.token !== 0) exit(this.token);
       this.token = this.id = 0;
@@ -243,7 +243,8 @@
     },
   };
 
-  // Long enough for the JIT to have optimized it, as it will have the functions in which the cost adds up.
+  // The calibration runs long enough for the JIT to optimize it, as it will the hot functions in which the cost adds
+  // up.
   if (send(BEGIN_CALIBRATION, 0)) {
     const [CALLS_IN_LAP, LAPS] = [500, 1000];
     const empty = () => exit(enter(1));

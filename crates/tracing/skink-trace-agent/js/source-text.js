@@ -1,4 +1,4 @@
-// Makes `toString()` give a function as it was written. Programs parse that text, compare it and run it elsewhere.
+// Makes `toString()` return a function's original source. Programs parse that text, compare it and run it elsewhere.
 {
   /** As `skink-instrument` writes them. */
   const [OPENING, CLOSING] = [' /*__skink*/', '/*~*/'];

@@ -48,7 +48,7 @@
     const bytes = isView ? new Uint8Array(source.buffer, source.byteOffset, source.byteLength) : new Uint8Array(source);
     const { buffer } = new Uint8Array(bytes);
     const rewritten = validate(buffer) && host.rewriteWasm(buffer, script);
-    // Probes may take a function past one of the engine's limits.
+    // Probes may push a function past one of the engine's limits.
     return rewritten && validate(rewritten) ? rewritten : source;
   };
 

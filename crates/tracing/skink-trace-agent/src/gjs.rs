@@ -1,4 +1,4 @@
-//! The adapter for gjs and other embedders of SpiderMonkey. It stands in front of the functions that compile source.
+//! The adapter for gjs and other embedders of SpiderMonkey. It interposes the functions that compile source.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
@@ -15,7 +15,7 @@ use crate::session::{self, Session};
 const SUPPORTED: [&str; 3] = ["102", "128", "140"];
 const GET_VERSION: &CStr = c"_Z27JS_GetImplementationVersionv";
 const INSTALL_SOURCE: &str = include_str!("../js/gjs.js");
-/// How the names of gjs's own modules begin.
+/// The prefixes of the names of gjs's own modules.
 const OWN_MODULES: [&str; 2] = ["resource:///org/gnome/gjs/", "gi://"];
 
 type Context = *mut c_void;
@@ -82,7 +82,7 @@ fn api(session: &Session) -> Option<&'static Api> {
     API.get_or_init(find).as_ref()
 }
 
-/// Declares an interposer, in which `$real` is the function that it stands in front of.
+/// Declares an interposer, in whose body `$real` is the original function.
 macro_rules! interpose {
     ($symbol:literal fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty, |$real:ident| $body:expr) => {
         #[unsafe(export_name = $symbol)]
@@ -147,14 +147,14 @@ impl Unit for u16 {
 }
 
 impl<Unit> Source<Unit> {
-    /// The engine copies what it does not own.
+    /// The engine copies source text that it does not own.
     fn borrowing(units: &[Unit]) -> Option<Self> {
         Some(Source { units: units.as_ptr(), length: units.len().try_into().ok()?, is_owned: false })
     }
 }
 
 /// # Safety
-/// The arguments must be fit for `real`.
+/// The arguments must be valid for `real`.
 unsafe fn compile<U: Unit>(
     real: unsafe extern "C" fn(Context, *const Options, *mut Source<U>) -> Object,
     cx: Context,
@@ -184,7 +184,7 @@ unsafe fn compile<U: Unit>(
     }
 }
 
-/// As the recorder names the files of sampled functions.
+/// Returns the script's path in the form that the recorder uses for the files of sampled functions.
 fn path_of(script: &str) -> String {
     let path = skink_os::script_path(script);
     let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
@@ -196,8 +196,8 @@ fn path_of(script: &str) -> String {
 /// # Safety
 /// `cx` must be this thread's, and free to run JavaScript.
 unsafe fn install(api: &Api, cx: Context) -> bool {
-    // SAFETY: the current global is rooted by its realm, and is asked for anew after whatever may move it. Each
-    // script's value is dropped before a collection can run.
+    // SAFETY: the current global is rooted by its realm, and is fetched again after whatever may move it. Each script's
+    // value is dropped before a collection can run.
     unsafe {
         let mut is_installed = false;
         if (api.global)(cx).is_null()
@@ -241,8 +241,10 @@ unsafe fn install(api: &Api, cx: Context) -> bool {
     }
 }
 
+/// Sets a native function's result.
+///
 /// # Safety
-/// `values` must be a native's: its result, `this`, and then its arguments.
+/// `values` must be a native function's array: its result, `this`, and then its arguments.
 unsafe fn give(values: *mut Value, object: Option<Object>) -> bool {
     // SAFETY: as the caller promises.
     unsafe { values.write(object.map_or(UNDEFINED, |object| OBJECT_TAG | object.addr() as Value)) };
@@ -274,7 +276,7 @@ unsafe extern "C" fn slots(cx: Context, _: u32, values: *mut Value) -> bool {
     unsafe { lend(cx, values, session::get().and_then(engine::edge_slots)) }
 }
 
-/// It takes two `ArrayBuffer`s: the module, and its loader's name in UTF-16.
+/// Takes two `ArrayBuffer`s: the module, and its loader's name in UTF-16.
 unsafe extern "C" fn rewrite_wasm(cx: Context, count: u32, values: *mut Value) -> bool {
     let Some(api) = API.get().and_then(Option::as_ref).filter(|_| count == 2) else { return false };
     // SAFETY: only `js/gjs.js` holds this function. A buffer's bytes stay in place until the engine next allocates.

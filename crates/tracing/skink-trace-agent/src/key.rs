@@ -1,4 +1,5 @@
-//! What a thread's writer calls a function: the id of one that has been defined, or the address of machine code.
+//! A key identifies a function to a thread's writer. It is the id of a defined function, or the address of machine
+//! code.
 
 use skink_trace_memory::Ref;
 use skink_trace_memory::records::Function;
@@ -17,7 +18,8 @@ pub fn of_id(id: u32) -> u64 {
     IS_ID | u64::from(id)
 }
 
-/// `unloads` counts the libraries that have gone, since another may now have the same address.
+/// `unloads` is the number of libraries unloaded so far. It is part of the key because a later library may reuse the
+/// address.
 #[inline(always)]
 pub fn of_address(address: u64, unloads: u64) -> u64 {
     (address | unloads << ADDRESS_BITS) & !IS_ID

@@ -1,5 +1,5 @@
-//! The library that `skink trace` preloads beside the agent. It takes calls from three places, and adds them up in the
-//! trace's memory: `-finstrument-functions`, a program's own probes, and the probes that it puts in JavaScript and
+//! The trace agent is the library that `skink trace` preloads beside the agent. It adds up calls in the trace's memory,
+//! from three sources: `-finstrument-functions`, a program's own probes, and the probes that it adds to JavaScript and
 //! WebAssembly as they load.
 //!
 //! It prints nothing. Where it cannot work, the target runs untraced and the recorder says so.

@@ -1,4 +1,4 @@
-//! Passes calls on to the libraries that `--listener` names, and to this library's USDT probes.
+//! Relays calls to the libraries that `--listener` names, and to this library's USDT probes.
 
 use std::ffi::{CStr, CString};
 use std::ptr::NonNull;
@@ -14,7 +14,7 @@ use crate::session::{self, Session};
 
 functions!(Listener { hear: fn(*const CEvent) = c"skink_listener"; });
 
-/// By key. A function that is not traced has none.
+/// Each function's probe, by key. It is `None` for a function that is not traced.
 static PROBES: RwLock<FxHashMap<u64, Option<&'static Probe>>> =
     RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
@@ -22,7 +22,7 @@ pub fn load(session: &Session) {
     for path in session.arena.items(session.header.listeners.get()) {
         match open(&path) {
             Ok(listener) => {
-                // SAFETY: the function takes an event, whose pointers last for ever here.
+                // SAFETY: the function takes an event, and the probes that its pointers lead to are never freed.
                 skink_probe::add_listener(&path, move |event| unsafe { (listener.hear)(&event.to_c()) });
             }
             Err(reason) => {
@@ -65,7 +65,7 @@ fn describe(key: u64) -> Option<Probe> {
         }
     };
     let (mut name, mut file, mut line) = (format!("{address:#x}"), String::new(), 0);
-    // It takes return addresses, and so looks at the byte before. The outermost function comes last.
+    // `resolve` expects a return address, and so looks at the byte before. It reports the outermost function last.
     backtrace::resolve((address + 1) as *mut _, |symbol| {
         // The demangler would take a C function `f` for the type `float`.
         let unmangled =

@@ -10,10 +10,10 @@ use skink_os::{Scope, find_loaded_file, functions};
 use crate::session::Session;
 use crate::{key, thread};
 
-/// Of one probe, in ticks.
+/// The cost of one probe, in ticks.
 static COST: AtomicU64 = AtomicU64::new(0);
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
-/// Those of a library of the program's, which ours would otherwise hide.
+/// The hooks in one of the program's own libraries, which this library's would otherwise hide.
 static OTHER_HOOKS: OnceLock<Hooks> = OnceLock::new();
 
 functions! {
@@ -57,7 +57,7 @@ unsafe extern "C" fn __cyg_profile_func_exit(function: *const c_void, call_site:
 }
 
 /// # Safety
-/// The last two must be fit for `other`.
+/// `function` and `call_site` must be valid arguments for `other`.
 #[cold]
 #[inline(never)]
 unsafe fn share(
@@ -72,7 +72,7 @@ unsafe fn share(
 }
 
 pub fn find_other_hooks() {
-    // glibc's own do nothing.
+    // glibc's default hooks do nothing, so they are not worth calling.
     let is_own = |hooks: &Hooks| file_of(hooks.enter as _) != file_of(libc::prctl as _);
     if let Some(hooks) = Hooks::find(Scope::NEXT).filter(is_own) {
         _ = OTHER_HOOKS.set(hooks);
@@ -107,7 +107,7 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     result
 }
 
-/// The path of the loaded file that an address lies in.
+/// Returns the path of the loaded file that contains an address.
 fn file_of(address: *const c_void) -> Option<&'static CStr> {
     // SAFETY: zeros are a valid `Dl_info`. The name lasts as long as the file is loaded, which our callers' are.
     unsafe {

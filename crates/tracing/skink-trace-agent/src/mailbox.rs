@@ -8,15 +8,16 @@ pub struct Mailbox {
     pub request: AtomicU32,
     pub argument: AtomicU32,
     pub answer: AtomicU32,
-    /// The id of the running function, where calls are only counted.
+    /// The id of the running function, if calls are only counted.
     pub current: AtomicU32,
-    /// A float: how long a suspended call has run.
+    /// How long a suspended call has run, as a float.
     pub spent: AtomicU64,
-    /// Of one probe. JavaScript does not look at it.
+    /// The cost of one probe. JavaScript does not read it.
     pub cost: AtomicU64,
 }
 
-/// The `current` when no function runs. It is no function's id, and is true.
+/// The value of `current` when no function runs. It is never a valid function id, and non-zero so that JavaScript
+/// treats it as truthy.
 const NOBODY: u32 = 1;
 
 impl Mailbox {

@@ -22,10 +22,11 @@ pub fn define(address: u64) -> Option<Ref<Function>> {
     keeping_errno(|| find_loaded_file(describe))
 }
 
-/// Short, since the thread may have little stack.
+/// The buffer is small, since the thread may have little stack.
 const MAX_PATH_BYTES: usize = 1024;
 
-/// The loader has no name for the program, and keeps a relative name as it was given.
+/// Returns a loaded file's absolute path. The loader has no name for the program, and keeps a relative name as it was
+/// given.
 fn absolute<'a>(name: &'a CStr, buffer: &'a mut [u8]) -> &'a [u8] {
     let (name, link) = (name.to_bytes(), if name.is_empty() { c"/proc/self/exe" } else { c"/proc/self/cwd" });
     if name.starts_with(b"/") {

@@ -1,4 +1,4 @@
-//! This process's part in a trace.
+//! Joins a trace, and holds this process's state in it.
 
 use std::ffi::{CStr, OsStr, c_char};
 use std::fs::{self, File};
@@ -18,10 +18,10 @@ pub struct Session {
     pub header: &'static Header,
     pub clock: Clock,
     pub selection: Selection,
-    /// Its destructor hears of a thread's end.
+    /// The destructor of this key reports a thread's end.
     pub thread_key: libc::pthread_key_t,
     arguments: Ref<Text>,
-    /// The place of this process's record. After `fork` there is none until it is needed.
+    /// The offset of this process's record. After `fork` it is 0 until the record is needed.
     process: AtomicU32,
 }
 
@@ -31,10 +31,11 @@ pub fn get() -> Option<&'static Session> {
     SESSION.get()
 }
 
-/// The constructors of the target's libraries run before ours, and may have probes.
+/// Joins the trace on the first call. The constructors of the target's libraries run before this library's, and may
+/// have probes.
 pub fn start() -> Option<&'static Session> {
     static START: Once = Once::new();
-    // A listener's constructor may come back here.
+    // A listener's constructor may call this again.
     if !thread::is_unheard() {
         START.call_once(|| _ = thread::unheard(set_up));
     }
@@ -57,14 +58,14 @@ unsafe extern "C" {
     static environ: *const *const c_char;
 }
 
-/// It is not while the loader runs an ifunc resolver or a `.preinit_array` function. Their calls are not traced.
+/// Returns `false` while the loader runs an ifunc resolver or a `.preinit_array` function. Their calls are not traced.
 #[inline]
 pub fn is_libc_up() -> bool {
-    // SAFETY: it only reads the pointer.
+    // SAFETY: this only reads the pointer.
     get().is_some() || !unsafe { environ }.is_null()
 }
 
-/// Not by `getenv`, which a shell replaces.
+/// Reads an environment variable without `getenv`, which a shell replaces.
 pub fn variable(name: &CStr) -> Option<&'static [u8]> {
     // SAFETY: libc keeps it null, or an array of C strings that ends in null.
     let entry = |index| unsafe {
@@ -74,7 +75,7 @@ pub fn variable(name: &CStr) -> Option<&'static [u8]> {
     (0..).map_while(entry).find_map(|entry| entry.strip_prefix(name.to_bytes())?.strip_prefix(b"="))
 }
 
-/// The recorder holds the trace's memory open, beside the memory that the agent's variable leads to.
+/// Opens the trace's memory. It is one of the recorder's descriptors, like the ring that `SKINK_SESSION` names.
 fn open_memory() -> Option<File> {
     let value = variable(skink_preload::SESSION_VARIABLE)?;
     let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);

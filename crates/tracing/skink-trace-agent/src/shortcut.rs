@@ -1,5 +1,5 @@
-//! One pointer for each thread. A library's `thread_local!` goes through `__tls_get_addr`, which would be a tenth of a
-//! probe's cost, and stable Rust cannot ask for another model.
+//! A fast thread-local pointer. A shared library's `thread_local!` calls `__tls_get_addr`, which would be a tenth of a
+//! probe's cost, and stable Rust cannot ask for another TLS model.
 
 use std::arch::{asm, global_asm};
 
@@ -12,11 +12,11 @@ global_asm!(
     ".popsection",
 );
 
-/// This thread's copy of the variable above, by the initial-exec model.
+/// Returns the address of this thread's copy of the variable above, by the initial-exec TLS model.
 #[inline(always)]
 fn location() -> *mut *const () {
     let location;
-    // SAFETY: it reads only the thread pointer, and an offset that the loader has set.
+    // SAFETY: the instructions read only the thread pointer, and an offset that the loader has set.
     unsafe {
         cfg_select! {
             target_arch = "x86_64" => {

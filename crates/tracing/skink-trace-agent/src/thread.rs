@@ -1,4 +1,5 @@
-//! The calling thread's writer. A probe may run in a signal handler or an allocator, so the way here allocates nothing.
+//! Owns the calling thread's writer, and keeps probes from re-entering it. A probe may run in a signal handler or an
+//! allocator, so nothing on the way to the writer allocates.
 
 use std::cell::{Cell, UnsafeCell};
 use std::ffi::c_void;
@@ -15,11 +16,11 @@ use crate::{key, listeners, shortcut};
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
     Ready,
-    /// It has no writer yet, or has its parent's after `fork`.
+    /// The thread has no writer yet, or has its parent's after `fork`.
     Unstarted,
-    /// In a probe. Whatever interrupts that is lost, and counted.
+    /// The thread is in a probe. Calls in a signal handler that interrupts it are counted as lost.
     Busy,
-    /// In a listener, or at Skink's own work.
+    /// The thread is in a listener or in Skink's own work, whose calls are ignored.
     Unheard,
     /// There is no trace to join.
     Outside,
@@ -28,14 +29,14 @@ enum State {
 pub struct Local {
     pub mailbox: Mailbox,
     state: Cell<State>,
-    /// Only for whoever has moved the state away from `Ready`. It is dropped by [`finish`], since registering a
+    /// Only code that has moved the state away from `Ready` may access this. [`finish`] drops it, since registering a
     /// destructor would allocate.
     writer: UnsafeCell<ManuallyDrop<Option<Writer>>>,
     calibration: ManuallyDrop<Cell<Option<Calibration>>>,
     is_calibrating: Cell<bool>,
 }
 
-/// Probes are run on a writer that nobody reads, to see what they cost.
+/// The state of a calibration, which measures what probes cost by running them on a writer that nobody reads.
 struct Calibration {
     real: (State, Option<Writer>),
     lap_start: u64,
@@ -54,19 +55,19 @@ thread_local! {
     };
 }
 
-/// It must not leave the thread, and cannot: it is not `Sync`.
+/// Returns the calling thread's state. It is not `Sync`, so the reference cannot leave the thread.
 #[inline(never)]
 pub fn local() -> &'static Local {
     let local = LOCAL.with(std::ptr::from_ref);
     shortcut::set(local.cast());
-    // SAFETY: it has no destructor, so it lasts as long as the thread.
+    // SAFETY: the variable has no destructor, so it lasts as long as the thread.
     unsafe { &*local }
 }
 
-/// The same without a call, once the thread has called [`local`].
+/// Fast path for [`local`], without a function call. Returns `None` until the thread has called that once.
 #[inline(always)]
 pub fn known_local() -> Option<&'static Local> {
-    // SAFETY: it is null, or what `local` gave this thread.
+    // SAFETY: the pointer is null, or the one that `local` stored for this thread.
     unsafe { shortcut::get().cast::<Local>().as_ref() }
 }
 
@@ -84,7 +85,7 @@ fn enter_slowly(key: u64, cost: u64) {
     }
 }
 
-/// Leaves the innermost call whose key `is_it`.
+/// Leaves the innermost call whose key `is_it` accepts.
 #[inline(always)]
 pub fn leave(is_it: impl Fn(u64) -> bool + Copy, cost: u64) {
     if !known_local()
@@ -112,7 +113,8 @@ impl Local {
         result
     }
 
-    /// Nothing, if the thread cannot be traced at this moment. Then a call is counted as lost.
+    /// Runs `work` on the writer. Returns `None` if the thread cannot be traced at this moment, and then counts a lost
+    /// call if `is_call` is set.
     #[inline(always)]
     pub fn with_writer<T>(&self, is_call: bool, work: impl FnOnce(&mut Writer) -> T) -> Option<T> {
         if self.state.get() != State::Ready && !self.get_ready(is_call) {
@@ -127,7 +129,7 @@ impl Local {
         if matches!(self.state.get(), State::Busy | State::Unheard) {
             return None;
         }
-        // SAFETY: nothing on this thread is using it, and the state keeps it so.
+        // SAFETY: nothing on this thread is using the writer, and the state keeps it so.
         let old =
             self.in_state(State::Busy, || std::mem::replace(unsafe { &mut **self.writer.get() }, writer));
         Some((self.state.replace(state), old))
@@ -157,11 +159,11 @@ impl Local {
                 thread.start.set(session.clock.now());
                 note_name(session, thread);
             })?;
-            // SAFETY: the key is ours. Any value but null has its destructor run.
+            // SAFETY: the key is this library's. Any non-null value makes its destructor run.
             unsafe { libc::pthread_setspecific(session.thread_key, std::ptr::dangling()) };
             let mut writer =
                 Writer::new(session.arena, thread, session.is_timed().then_some(session.clock), true)?;
-            // The parent made these calls, and the child goes on with them.
+            // The child of a `fork` continues the calls that its parent was in.
             for key in inherited.iter().flat_map(Writer::keys) {
                 writer.enter(Callee { key, define: key::define, resumed_after: Some(0) }, 0);
             }
@@ -170,7 +172,7 @@ impl Local {
         self.exchange(State::Ready, Some(writer)).map(drop)
     }
 
-    /// Whether one of the writer's quick probes has done all that is needed.
+    /// Runs one of the writer's fast paths. Returns `false` if the slow path is needed.
     #[inline(always)]
     pub fn quickly(&self, probe: impl FnOnce(&mut Writer) -> bool) -> bool {
         let is_ready = self.state.get() == State::Ready && skink_probe::GATE.load(Ordering::Relaxed) == 0;
@@ -179,7 +181,7 @@ impl Local {
             && self.in_state(State::Busy, || unsafe { &mut **self.writer.get() }.as_mut().is_some_and(probe))
     }
 
-    /// The result is the depth to leave to.
+    /// Enters a function. Returns the depth to pass when it is left.
     #[inline(never)]
     pub fn enter(&self, key: u64, resumed_after: Option<i64>, cost: u64) -> Option<usize> {
         self.with_writer(resumed_after.is_none(), |writer| {
@@ -191,7 +193,7 @@ impl Local {
         })
     }
 
-    /// Ends the calls from the depth that `find` gives. The result is how long the outermost of them has run.
+    /// Ends the calls from the depth that `find` returns. Returns how long the outermost of them has run.
     #[inline(never)]
     pub fn leave(&self, find: impl FnOnce(&Writer) -> Option<usize>, is_suspension: bool, cost: u64) -> i64 {
         let leave = |writer: &mut Writer| {
@@ -218,7 +220,7 @@ impl Local {
         }
     }
 
-    /// Whether it has begun. There is no need once `cost` is known.
+    /// Returns whether a calibration has begun. None is needed once `cost` is known.
     pub fn begin_calibration(&self, session: &Session, cost: &Word) -> bool {
         let begin = || {
             let writer = Writer::new(session.arena, session.arena.take()?, Some(session.clock), false)?;
@@ -234,7 +236,8 @@ impl Local {
         self.is_calibrating.get()
     }
 
-    /// The fastest lap counts: the others were interrupted, or ran before the JIT was done.
+    /// Ends one lap of the calibration. Only the fastest lap counts: the others were interrupted, or ran before the JIT
+    /// was done.
     pub fn end_lap(&self, session: &Session, probes: u64) {
         let now = session.clock.now();
         self.calibration.set(self.calibration.take().map(|calibration| {
@@ -259,12 +262,12 @@ fn note_name(session: &Session, thread: &Thread) {
     thread.name.set(session.arena.add_text(name.split(|&byte| byte == 0).next().unwrap_or_default()));
 }
 
-/// Does Skink's own work, which is in no function's time and whose calls are not the program's.
+/// Runs Skink's own work. Its time counts for no function, and its calls are not traced.
 pub fn unheard<T>(work: impl FnOnce() -> T) -> T {
     let local = local();
     let is_ready = local.state.get() == State::Ready;
     local.in_state(State::Unheard, || {
-        // SAFETY: it was not in use, and the state keeps any other use out.
+        // SAFETY: the writer was not in use, and the state keeps any other use out.
         match is_ready.then(|| unsafe { &mut **local.writer.get() }.as_mut()).flatten() {
             Some(writer) => writer.off_the_clock(|_| work()),
             None => work(),
@@ -283,7 +286,7 @@ pub fn after_fork() {
     }
 }
 
-/// The thread or its process ends, perhaps in mid-call. Destructors that run later are traced as another thread.
+/// Closes the thread's open calls as it or its process ends. Destructors that run later are traced as another thread.
 pub fn finish() {
     let local = local();
     let Some(session) = session::get().filter(|_| local.state.get() == State::Ready) else { return };

@@ -1,4 +1,5 @@
-//! Shared memory from which any process can take room, and never gives it back. Pages cost nothing until used.
+//! A bump allocator in shared memory. Any process can allocate from it, and nothing is ever freed. Pages cost nothing
+//! until they are used.
 
 use std::fs::File;
 use std::io;
@@ -34,7 +35,7 @@ impl Arena {
 
     #[inline(always)]
     pub fn header(self) -> &'static Header {
-        // SAFETY: the memory is far larger than a header, which is words alone.
+        // SAFETY: the memory is far larger than a header, which consists only of words.
         unsafe { &*self.0.as_ptr().cast() }
     }
 
@@ -42,7 +43,7 @@ impl Arena {
     pub fn get<T: Record>(self, place: Ref<T>) -> Option<&'static T> {
         let start = place.0 as usize;
         let words = self.0.get(start..start + size_of::<T>() / 8).filter(|_| start != 0)?;
-        // SAFETY: a record is words alone, and there are enough of them.
+        // SAFETY: a record consists only of words, and the slice has enough of them.
         Some(unsafe { &*words.as_ptr().cast() })
     }
 
@@ -51,7 +52,7 @@ impl Arena {
         Ref::at((std::ptr::from_ref(record).addr().wrapping_sub(self.0.as_ptr().addr()) / 8) as u32)
     }
 
-    /// Zeroed words, and their place.
+    /// Allocates zeroed words, and returns them with their offset. Returns `None` if the arena is full.
     pub fn take_words(self, count: usize) -> Option<(u32, &'static [AtomicU64])> {
         let grow = |used: u64| used.checked_add(count as u64).filter(|&end| end <= Self::WORDS as u64);
         let Ok(start) = self.header().used_words.0.try_update(Ordering::Relaxed, Ordering::Relaxed, grow)
@@ -70,12 +71,12 @@ impl Arena {
         self.header().used_words.get() > Self::WORDS as u64 / 2
     }
 
-    /// A zeroed record.
+    /// Allocates a zeroed record.
     pub fn take<T: Record>(self) -> Option<&'static T> {
         self.get(Ref::at(self.take_words(size_of::<T>() / 8)?.0))
     }
 
-    /// A new record, which `fill` gets before the list shows it.
+    /// Adds a new record to a list. `fill` initializes it before other threads can see it.
     pub fn push<T: Listed>(self, list: &Word<Ref<T>>, fill: impl FnOnce(&T)) -> Option<&'static T> {
         let record = self.take::<T>()?;
         fill(record);
@@ -86,7 +87,7 @@ impl Arena {
         Some(record)
     }
 
-    /// Oldest first. A list that has been scribbled over ends early.
+    /// Returns a list's records, oldest first. A corrupted list ends early.
     pub fn list<T: Listed>(self, list: &Word<Ref<T>>) -> Vec<&'static T> {
         let mut seen = std::collections::HashSet::new();
         let first = self.get(Bits::from_bits(list.0.load(Ordering::Acquire)));
@@ -120,7 +121,7 @@ impl Arena {
         String::from_utf8_lossy(&self.bytes(text)).into_owned()
     }
 
-    /// Items that each end in a NUL.
+    /// Splits a text into items that each end in a NUL.
     pub fn items(self, text: Ref<Text>) -> Vec<String> {
         self.text(text).split_terminator('\0').map(str::to_owned).collect()
     }

@@ -13,7 +13,7 @@ macro_rules! read_counter {
             let ticks: u64;
             // SAFETY: Linux lets every program read this counter, as its own vDSO does.
             unsafe { core::arch::asm!($instruction, out(reg) ticks, options(nomem, nostack, preserves_flags)) };
-            // A tick can be longer than a probe, whose cost is kept in whole units.
+            // The value is scaled up because a tick can be longer than a probe, whose cost is kept in whole units.
             ticks << 6
         }
     };
@@ -43,7 +43,7 @@ cfg_select! {
     }
 }
 
-/// The kernel lists it only if it runs at one rate, and agrees between cores.
+/// The kernel lists the counter as a clock source only if it runs at a constant rate, and agrees between cores.
 fn has_steady_counter() -> bool {
     let sources =
         std::fs::read_to_string("/sys/devices/system/clocksource/clocksource0/available_clocksource");
@@ -55,7 +55,7 @@ impl Clock {
         Clock { uses_counter: has_steady_counter() }
     }
 
-    /// In ticks, whose length the recorder measures.
+    /// Returns the time in ticks, whose length the recorder measures.
     #[inline(always)]
     pub fn now(self) -> u64 {
         if self.uses_counter { counter() } else { monotonic_ns() }

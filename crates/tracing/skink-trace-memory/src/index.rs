@@ -1,4 +1,4 @@
-//! A thread's private way to its records: from an owner's place and a key to a place.
+//! A thread's private hash table of its records. It maps an owner's offset and a key to a record's offset.
 
 use crate::pages::Pages;
 
@@ -8,12 +8,12 @@ const FIRST_SLOTS: usize = 256;
 struct Slot {
     key: u64,
     owner: u32,
-    /// 0 in an empty slot.
+    /// The record's offset, or 0 in an empty slot.
     place: u32,
 }
 
 pub struct Index {
-    /// A power of two, and at most half full.
+    /// The length is a power of two, and at most half of the slots are used.
     slots: Pages<Slot>,
     used: usize,
 }
@@ -21,7 +21,7 @@ pub struct Index {
 impl Index {
     pub const EMPTY: Self = Index { slots: Pages::EMPTY, used: 0 };
 
-    /// The slot that has the key, or else the empty one where it belongs.
+    /// Finds the slot that has the key, or else the empty one where it belongs.
     #[inline]
     fn find(slots: &[Slot], owner: u32, key: u64) -> Option<(usize, u32)> {
         let mut index = ((key ^ u64::from(owner) << 29).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 36) as usize;
@@ -35,7 +35,7 @@ impl Index {
         }
     }
 
-    /// 0 if there is none.
+    /// Returns 0 if there is no such record.
     #[inline]
     pub fn get(&self, owner: u32, key: u64) -> u32 {
         Self::find(&self.slots, owner, key).map_or(0, |(_, place)| place)

@@ -29,15 +29,15 @@ pub use writer::{Callee, Writer};
 /// The name of the recorder's file that holds the memory.
 pub const MEMORY_NAME: &str = "skink-calls";
 
-/// The file that samples give for the probes' JavaScript.
+/// The script name that samples show for the probes' JavaScript.
 pub const PROBES_SCRIPT: &str = "skink:probes";
 
 /// How many call paths a trace keeps, in all its threads. Calls beyond them are still added up, by caller.
 pub const MAX_PATHS: u64 = 400_000;
-/// The same holds for calls below this depth.
+/// Calls deeper than this are also added up only by caller.
 pub const MAX_PATH_DEPTH: usize = 2000;
 
-/// The file that samples give for the JavaScript that loads files, and calls on into the program.
+/// The script name that samples show for the JavaScript that loads files and calls into the program.
 pub const LOADER_SCRIPT: &str = "skink:loader";
 
 /// The name of the threads that rewrite files.

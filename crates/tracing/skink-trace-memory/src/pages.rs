@@ -1,4 +1,4 @@
-//! Private memory that grows. A probe may run inside the program's allocator, so it cannot use that.
+//! An array in its own private mapping. A probe may run inside the program's allocator, so it cannot use that.
 
 use std::ops::{Deref, DerefMut};
 use std::ptr::{self, NonNull};
@@ -12,7 +12,7 @@ pub struct Pages<T: Copy> {
 impl<T: Copy> Pages<T> {
     pub const EMPTY: Self = Pages { start: NonNull::dangling(), length: 0 };
 
-    /// `length` items: first those of `old`, and then `filler`.
+    /// Allocates `length` items: first those of `old`, and then copies of `filler`.
     pub fn new(length: usize, old: &[T], filler: T) -> Option<Self> {
         let (access, kind) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_PRIVATE | libc::MAP_ANONYMOUS);
         // SAFETY: the mapping is new, aligned and large enough, and every item is written before it is used.
@@ -31,7 +31,7 @@ impl<T: Copy> Deref for Pages<T> {
 
     #[inline(always)]
     fn deref(&self) -> &[T] {
-        // SAFETY: `new` wrote this many.
+        // SAFETY: `new` has initialized this many items.
         unsafe { slice::from_raw_parts(self.start.as_ptr(), self.length) }
     }
 }
@@ -39,7 +39,7 @@ impl<T: Copy> Deref for Pages<T> {
 impl<T: Copy> DerefMut for Pages<T> {
     #[inline(always)]
     fn deref_mut(&mut self) -> &mut [T] {
-        // SAFETY: `new` wrote this many, and they are this value's alone.
+        // SAFETY: `new` has initialized this many items, and only this value refers to them.
         unsafe { slice::from_raw_parts_mut(self.start.as_ptr(), self.length) }
     }
 }

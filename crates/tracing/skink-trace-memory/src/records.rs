@@ -1,13 +1,14 @@
-//! What lies in the arena.
+//! The records in the arena.
 //!
-//! Times are in ticks. A thread's *own time* is the clock less the thread's `skew`, which grows by the measured cost of
-//! each probe and by whatever else Skink does on the thread. The cost is an average, so a short span may be negative.
+//! Times are in ticks. A thread's *own time* is the clock minus the thread's `skew`, which grows by the measured cost
+//! of each probe and by whatever else Skink does on the thread. The cost is an average, so a short span may be
+//! negative.
 
 pub use crate::word::Text;
 use crate::{Ref, Word};
 
 /// # Safety
-/// The type must be nothing but words.
+/// The type must consist only of [`Word`]s.
 pub unsafe trait Record: 'static {}
 
 pub trait Listed: Record + Sized {
@@ -39,7 +40,7 @@ records! {
         /// Whether calls are timed, and not only counted.
         is_timed: u64,
         uses_counter: u64,
-        /// The folder that patterns start from.
+        /// The folder that patterns are relative to.
         folder: Ref<Text>,
         /// These three are lists, with a NUL after each item.
         includes: Ref<Text>,
@@ -47,14 +48,14 @@ records! {
         listeners: Ref<Text>,
         /// The script that Node.js is to require.
         node_loader: Ref<Text>,
-        /// Set when the trace is over.
+        /// Non-zero once the trace is over.
         is_closed: u64,
         used_words: u64,
         is_full: u64,
         paths_left: u64,
         log_entries_left: u64,
         lost_calls: u64,
-        /// What one probe costs in each kind of code. Whoever needs it first measures it.
+        /// The cost of one probe in each kind of code. The first thread that needs a cost calibrates it.
         native_cost: u64,
         node_cost: u64,
         gjs_cost: u64,
@@ -64,30 +65,30 @@ records! {
         notes: Ref<Note>,
     }
 
-    /// Its place is its id. Each process defines its own.
+    /// A traced function. Its offset is its id. Each process defines its own.
     Function [next] {
         /// A [`Language`].
         language: u32,
-        /// For machine code, its library's build id.
+        /// The function's name. For machine code, this is its library's build id.
         name: Ref<Text>,
-        /// For machine code, its library.
+        /// The function's file. For machine code, this is its library.
         file: Ref<Text>,
-        /// A line in the high half and a column in the low. For machine code, its address in its library.
+        /// The line in the high half and the column in the low. For machine code, this is its address in its library.
         position: u64,
-        /// Where an engine may place it, now that it has probes.
+        /// The positions that an engine may report for the function, now that probes have shifted its text.
         first_alias: u64,
         second_alias: u64,
     }
 
-    /// One program in one process: `fork` and `exec` each begin another.
+    /// A process instance: one program in one process. `fork` and `exec` each begin another.
     Process [next] {
         pid: u32,
-        /// With a NUL after each.
+        /// The arguments, each ended by a NUL.
         arguments: Ref<Text>,
         start: u64,
-        /// 0 unless it exited by itself.
+        /// 0 unless the process exited by itself.
         end: u64,
-        /// Whether Node.js was asked to load the probes, and has yet to.
+        /// Whether Node.js was asked to load the probes, and has not done so yet.
         awaits_loader: u64,
     }
 
@@ -96,25 +97,25 @@ records! {
         tid: u32,
         name: Ref<Text>,
         start: u64,
-        /// 0 unless it ended before its process.
+        /// 0 unless the thread ended before its process.
         end: u64,
         skew: u64,
-        /// The own time of its last probe, and where that left it.
+        /// The own time of the thread's last probe, and the path that it was in afterwards.
         last: i64,
         current: Ref<Path>,
-        /// When a call first found no room in the log; else 0.
+        /// The time at which a call first found the log full, or 0.
         log_end: u64,
         tallies: Ref<Tally>,
         paths: Ref<Path>,
         log: Ref<LogChunk>,
         edges: Ref<Edge>,
-        /// Where JavaScript counts calls itself. A slot is two words: the caller and the callee, as 32 bits each,
-        /// and the count, as a float.
+        /// The offset of the table in which JavaScript counts calls itself. A slot is two words: the caller and the
+        /// callee, as 32 bits each, and the count, as a float.
         edge_slots: u32,
         edge_slot_count: u32,
     }
 
-    /// One function on one thread.
+    /// The totals of one function on one thread.
     Tally [next] {
         function: Ref<Function>,
         /// How many of its calls are under way, and the own time at which the outermost began.
@@ -124,40 +125,41 @@ records! {
         worst: i64,
     }
 
-    /// A node of a thread's call tree. Once that is full, it stands for all calls from one function to another.
+    /// A node of a thread's call tree. Once the tree is full, a new node stands for all calls from one function to
+    /// another.
     Path [next] {
-        /// What the writer calls its function.
+        /// The writer's key for the node's function.
         key: u64,
         last_callee: Ref<Path>,
         tally: Ref<Tally>,
         calls: u64,
         own: i64,
-        /// None if it is outside the tree, or is the root, which stands for no function.
+        /// None if the node is outside the tree, or is the root, which stands for no function.
         parent: Ref<Path>,
         caller: Ref<Tally>,
     }
 
-    /// Calls that found no slot.
+    /// Counts the calls that found no slot in JavaScript's table.
     Edge [next] {
         caller: u32,
         callee: u32,
         calls: u64,
     }
 
-    /// Its entries follow one another from `first`.
+    /// A part of the call log. Its entries are contiguous from `first`.
     LogChunk [next] {
         first: Ref<LogEntry>,
         capacity: u32,
     }
 
     LogEntry {
-        /// A [`Path`]'s place in the low half, written last. The high half is the depth times two, plus one if the
-        /// function was resumed.
+        /// The low half is a [`Path`]'s offset. The high half is the depth times two, plus one if the function was
+        /// resumed. This word is written last.
         what: u64,
         start: u64,
-        /// 0 while it is under way.
+        /// 0 while the call is under way.
         end: u64,
-        /// The own time that it took; or while it is under way, at which it began.
+        /// The own time that the call took. While it is under way, this is the own time at which it began.
         own: i64,
     }
 
@@ -173,9 +175,9 @@ pub const LOG_ENTRY_WORDS: u32 = size_of::<LogEntry>() as u32 / 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Language {
-    /// Known by its address.
+    /// Native code, which is known by its address.
     Machine,
-    /// It has a probe of the library's.
+    /// A function that the program has declared with `skink-probe`.
     Declared,
     JavaScript,
     WebAssembly,
@@ -183,7 +185,7 @@ pub enum Language {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Topic {
-    /// A whole sentence.
+    /// A warning, as whole sentences.
     Warning,
     /// A file in `node_modules` that was left out.
     Dependency,

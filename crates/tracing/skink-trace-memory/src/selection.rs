@@ -1,25 +1,25 @@
-//! Which functions are traced.
+//! Decides which functions are traced, from the patterns of `--include` and `--exclude`.
 
 use glob::Pattern;
 
 const DEPENDENCIES: &str = "node_modules";
 
 pub struct Selection {
-    /// Paths within it are matched without it.
+    /// Paths inside this folder are matched relative to it.
     folder: String,
     includes: Vec<Pattern>,
     excludes: Vec<Pattern>,
 }
 
-/// What becomes of a file's functions.
+/// Which of a file's functions are traced.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Verdict {
-    /// All are traced that are not excluded by name.
+    /// All functions are traced, except those that are excluded by name.
     Included,
-    /// Only those that are included by name.
+    /// Only the functions that are included by name are traced.
     ByName,
     Excluded,
-    /// It is in `node_modules`, and no pattern asks for it.
+    /// The file is in `node_modules`, and no pattern asks for it.
     Dependency,
 }
 
@@ -40,7 +40,7 @@ impl Selection {
     pub fn of_file(&self, path: &str) -> Verdict {
         let relative = path.strip_prefix(&self.folder).unwrap_or(path);
         let parts: Vec<_> = relative.split('/').collect();
-        // `src` should not bring in the `src` of every dependency.
+        // A pattern such as `src` must not include the `src` folder of every dependency.
         let package = parts.iter().rposition(|&part| part == DEPENDENCIES).map(|index| index + 1);
         let matches = |patterns: &[Pattern], last_start: usize| {
             let starts = (0..parts.len()).filter(|&start| start <= last_start || start + 1 == parts.len());
@@ -64,7 +64,8 @@ impl Selection {
 
     /// `file` is the verdict on the function's file.
     pub fn wants(&self, file: Verdict, name: &str) -> bool {
-        // As it stands, so that `operator[]` and `[Symbol.iterator]` can be typed; and without C++'s parameters.
+        // A pattern also matches literally, so that `operator[]` and `[Symbol.iterator]` can be typed, and it matches a
+        // C++ name without its parameters.
         let matches = |pattern: &Pattern| {
             let short = name.split('(').next().filter(|short| !short.is_empty()).unwrap_or(name);
             pattern.as_str() == name || pattern.matches(name) || pattern.matches(short)

@@ -7,10 +7,10 @@ use std::sync::atomic::{AtomicU64, Ordering};
 #[repr(transparent)]
 pub struct Word<T = u64>(pub(crate) AtomicU64, PhantomData<fn() -> T>);
 
-/// A record's place, in words. 0 is none.
+/// A record's offset in the arena, in words. 0 means none.
 pub struct Ref<T>(pub u32, PhantomData<fn() -> T>);
 
-/// Bytes, after a word that counts them.
+/// Marks a reference to bytes, which follow a word that holds their length.
 pub enum Text {}
 
 impl<T> Copy for Ref<T> {}
@@ -76,13 +76,13 @@ impl<T: Bits> Word<T> {
     }
 }
 
-/// For the few words that any thread may write.
+/// Atomic updates, for the few words that any thread may write.
 impl Word<u64> {
     pub fn add_shared(&self, value: u64) {
         self.0.fetch_add(value, Ordering::Relaxed);
     }
 
-    /// Takes up to `wanted` from what is left here.
+    /// Subtracts up to `wanted` from this budget, and returns the amount that was subtracted.
     pub fn take_shared(&self, wanted: u64) -> u64 {
         let less = |left: u64| (left > 0).then(|| left.saturating_sub(wanted));
         self.0.try_update(Ordering::Relaxed, Ordering::Relaxed, less).map_or(0, |left| left.min(wanted))

@@ -1,4 +1,4 @@
-//! One thread's calls, added up as they happen. A probe may run in a signal handler or an allocator, so nothing here
+//! Adds up one thread's calls as they happen. A probe may run in a signal handler or an allocator, so nothing here
 //! allocates, locks or panics.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
@@ -9,23 +9,23 @@ use crate::pages::Pages;
 use crate::records::{Edge, Function, LOG_ENTRY_WORDS, LogEntry, Path, Tally, Thread};
 use crate::{Arena, MAX_PATH_DEPTH, Ref};
 
-/// Only entries without exits get this deep.
+/// Only calls that are entered and never left get this deep.
 const MAX_DEPTH: usize = 1 << 20;
 const FIRST_DEPTH: usize = 64;
 /// A thread's first chunk is small, since there may be many threads. The largest is about a page.
 const LOG_CHUNK_ENTRIES: [u64; 2] = [8, 128];
-/// Owners in the index that no record can be, since the header lies there.
+/// Special owners in the index. No record has these offsets, since the header lies there.
 const TALLIES: u32 = 1;
 const EDGES: u32 = 2;
 
 /// A function that is entered.
 #[derive(Clone, Copy)]
 pub struct Callee {
-    /// Anything that tells it from the thread's other functions.
+    /// Any value that distinguishes the function from the thread's others.
     pub key: u64,
-    /// Its function, asked for when the thread first meets the key.
+    /// Defines the function. It is called when the thread first sees the key.
     pub define: fn(u64) -> Ref<Function>,
-    /// If it is resumed and not called, what [`Writer::leave_to`] gave as it was suspended.
+    /// If the function is resumed and not called, the result of [`Writer::leave_to`] when it was suspended.
     pub resumed_after: Option<i64>,
 }
 
@@ -34,7 +34,7 @@ struct Frame {
     key: u64,
     caller: &'static Path,
     tally: &'static Tally,
-    /// In own time, less what the call had taken before it was resumed.
+    /// The own time at which the call began, minus what it had taken before it was resumed.
     start: i64,
     entry: Option<&'static LogEntry>,
 }
@@ -49,12 +49,12 @@ struct Moment {
 pub struct Writer {
     arena: Arena,
     thread: &'static Thread,
-    /// None if calls are only counted.
+    /// `None` if calls are only counted.
     clock: Option<Clock>,
     current: &'static Path,
     depth: usize,
     frames: Pages<Frame>,
-    /// Calls under way for which there was no room.
+    /// How many of the calls under way could not be recorded, for lack of memory.
     lost_depth: usize,
     index: Index,
     is_logging: bool,
@@ -99,12 +99,12 @@ impl Writer {
         self.depth
     }
 
-    /// Of the calls under way, outermost first.
+    /// Returns the keys of the calls under way, outermost first.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
         self.frames.iter().take(self.depth).map(|frame| frame.key)
     }
 
-    /// Gives the time since the last probe to the running function, less this probe's `cost`.
+    /// Charges the time since the last probe to the running function, minus this probe's `cost`.
     #[inline(always)]
     fn tick(&self, clock: Option<Clock>, cost: u64) -> Moment {
         let Some(clock) = clock else { return Moment { now: 0, own: 0 } };
@@ -116,7 +116,7 @@ impl Writer {
         Moment { now, own }
     }
 
-    /// The clock, unless a probe has more to do than the quick ones can.
+    /// Returns the clock for the fast paths, or `None` if a probe has more to do than they can.
     #[inline(always)]
     fn quick_clock(&self) -> Option<Option<Clock>> {
         self.is_quick.then(|| self.clock.map(|_| Clock { uses_counter: true }))
@@ -127,7 +127,7 @@ impl Writer {
             !self.is_logging && self.lost_depth == 0 && self.clock.is_none_or(|clock| clock.uses_counter);
     }
 
-    /// Does `work` in no function's time.
+    /// Runs `work`, whose time counts for no function.
     pub fn off_the_clock<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> T {
         let Some(clock) = self.clock else { return work(self) };
         let (start, skew) = (clock.now(), self.thread.skew.get());
@@ -136,7 +136,8 @@ impl Writer {
         result
     }
 
-    /// The usual call, in code that calls nothing: of the function that its caller called last. Whether it was one.
+    /// Fast path for a caller that repeats its last callee. It calls no other function. Returns `false` if the slow
+    /// path is needed.
     #[inline(always)]
     pub fn enter_quickly(&mut self, key: u64, cost: u64) -> bool {
         let Some(clock) = self.quick_clock().filter(|_| self.depth < self.frames.len()) else { return false };
@@ -148,7 +149,8 @@ impl Writer {
         true
     }
 
-    /// The usual exit: from the innermost call, if `is_it` agrees, given its key and depth. Whether it was one.
+    /// Fast path for leaving the innermost call, if `is_it` accepts its key and depth. Returns `false` if the slow path
+    /// is needed.
     #[inline(always)]
     pub fn leave_quickly(&mut self, is_it: impl FnOnce(u64, usize) -> bool, cost: u64) -> bool {
         let depth = self.depth.wrapping_sub(1);
@@ -176,7 +178,7 @@ impl Writer {
         self.push(path, moment.own, Frame { key, caller: self.current, tally, start, entry });
     }
 
-    /// Ends every call but the outermost `depth`. The result is how long the last of them has run.
+    /// Ends every call but the outermost `depth`. Returns how long the outermost of the ended calls has run.
     pub fn leave_to(&mut self, depth: usize, cost: u64) -> i64 {
         let (moment, mut spent) = (self.tick(self.clock, cost), 0);
         self.lost_depth = self.lost_depth.min(depth.saturating_sub(self.depth));
@@ -230,13 +232,14 @@ impl Writer {
         self.thread.current.set(self.arena.place_of(path));
     }
 
-    /// The depth to which the latest entry would be left.
+    /// Returns the depth to pass to [`leave_to`](Self::leave_to) to end the call that was entered last.
     #[inline(always)]
     pub fn depth_of_latest(&self) -> usize {
         (self.depth + self.lost_depth).saturating_sub(1)
     }
 
-    /// The depth at which the innermost call with such a key began. Those within it were left by a jump.
+    /// Returns the depth of the innermost call whose key `is_it` accepts. Any calls within that one were left by a
+    /// jump.
     #[inline(always)]
     pub fn depth_of(&self, is_it: impl Fn(u64) -> bool) -> Option<usize> {
         if self.lost_depth > 0 {
@@ -344,7 +347,7 @@ impl Writer {
         let size =
             Some(self.arena.header().log_entries_left.take_shared(wanted) as u32).filter(|&size| size > 0)?;
         let (first, words) = self.arena.take_words((size * LOG_ENTRY_WORDS) as usize)?;
-        // So that its pages come in now, off the clock.
+        // This faults the chunk's pages in now, while no function is charged for the time.
         for word in [words.first()?, words.last()?] {
             word.store(0, std::sync::atomic::Ordering::Relaxed);
         }
@@ -356,7 +359,7 @@ impl Writer {
         Some(())
     }
 
-    /// Counts a call for code that keeps its own stack.
+    /// Counts a call for code that keeps track of its own callers.
     pub fn count(&mut self, caller: u32, callee: u32) {
         let (arena, key) = (self.arena, u64::from(caller) << 32 | u64::from(callee));
         let edge = arena.get(Ref::<Edge>::at(self.index.get(EDGES, key))).or_else(|| {

@@ -1,5 +1,5 @@
-//! Carries the agent into a program that the target starts, or keeps it out where it would do harm,
-//! and tells the recorder either way. Apart from [`shell`], all of it is safe after `vfork`.
+//! Preloads the agent into a program that the target starts, or keeps it out where it would do harm, and tells the
+//! recorder either way. Everything but [`shell`] is safe after `vfork`.
 
 use core::ffi::{CStr, c_char, c_int};
 use core::ptr;
@@ -16,9 +16,9 @@ use crate::recording::{RECORDING, Recording};
 
 pub enum Program {
     Path(*const c_char),
-    /// To be looked for in `PATH`.
+    /// A name to look up in `PATH`.
     Name(*const c_char),
-    /// A path from a descriptor; if it is empty, the descriptor's own file.
+    /// A path relative to a descriptor. An empty path means the descriptor's own file.
     At(c_int, *const c_char),
 }
 
@@ -45,7 +45,7 @@ impl Launch {
     /// The program's pointer must be null or a C string, and the environment null or a null-terminated
     /// array of them.
     pub unsafe fn new(program: Program, environment: Strings) -> Self {
-        // SAFETY: the caller vouches for it.
+        // SAFETY: the caller vouches for the environment.
         Launch { program, environment: unsafe { Environment::new(environment) } }
     }
 
@@ -80,7 +80,7 @@ impl Launch {
         let start = |environment| start(Some(&Notice { path, obstacle }), environment);
         match (obstacle.is_some_and(Obstacle::forbids_preload), environment.has_agent()) {
             (true, true) => environment.with_agent(None, start),
-            // A program without an agent of its own could not hide the additions.
+            // The variables are added only if the agent will load, since nothing else would hide them from the program.
             (false, false) if obstacle.is_none() => environment.with_agent(Some(recording), start),
             _ => start(environment.as_ptr()),
         }
@@ -88,7 +88,7 @@ impl Launch {
 
     fn path<'a>(&self, buffer: &'a mut PathBuffer) -> Option<&'a CStr> {
         let (Program::Path(text) | Program::Name(text) | Program::At(_, text)) = self.program;
-        // SAFETY: vouched for in `new`.
+        // SAFETY: the caller of `new` has vouched for the pointer.
         let text = (!text.is_null()).then(|| unsafe { CStr::from_ptr(text) })?;
         match (&self.program, text.to_bytes()) {
             (Program::Name(_), _) => {
@@ -107,7 +107,7 @@ impl Launch {
     }
 }
 
-/// Our recording, unless the environment leads into another: a `skink` inside this one.
+/// Returns this process's recording, or `None` if the environment names another, as under a nested `skink`.
 fn recording_for(environment: Environment) -> Option<&'static Recording> {
     let named = environment.get(SESSION_VARIABLE);
     RECORDING.get().filter(|recording| named.is_none_or(|named| named == recording.session.to_bytes()))
@@ -132,7 +132,7 @@ fn wrap(command: &CStr) -> Option<CString> {
         recording_for(environment).filter(|recording| !environment.has_agent() && is_in_reach(recording))?;
     let mut script = Vec::new();
     environment.with_agent(Some(recording), |with_agent| {
-        // SAFETY: it is a list of the right form, and is not used after this closure.
+        // SAFETY: `with_agent` passes a valid environment, which is not used after this closure.
         let with_agent = unsafe { Environment::new(with_agent) };
         for name in [PRELOAD_VARIABLE, SESSION_VARIABLE, crate::environment::ADDED_VARIABLE] {
             script.extend([name.to_bytes(), b"=", &quote(with_agent.get(name)?), b" "].concat());

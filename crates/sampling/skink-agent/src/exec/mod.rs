@@ -1,5 +1,5 @@
-//! Every way in which libc starts a program. They call each other inside libc, where interposition
-//! does not reach, so each needs its own wrapper.
+//! Interposes every libc function that starts a program. They call each other inside libc, where interposition does not
+//! reach, so each needs its own wrapper.
 
 mod launch;
 mod variadic;
@@ -66,7 +66,7 @@ unsafe extern "C" fn execvp(name: *const c_char, arguments: Strings) -> c_int {
     unsafe { execvpe(name, arguments, Environment::current().as_ptr()) }
 }
 
-/// `execle`, once its arguments are an array: the environment follows their null.
+/// Implements `execle` once its arguments are an array. The environment follows their terminating null.
 unsafe extern "C" fn execle_array(path: *const c_char, arguments: Strings) -> c_int {
     // SAFETY: that is the form which `execle` requires of its caller.
     unsafe {

@@ -15,7 +15,7 @@ use super::layout::{
 
 pub type JsContext = *mut c_void;
 pub type SliceCallback = unsafe extern "C" fn(JsContext, u32, *const GcDescription);
-/// From 128 it gets a fourth argument, which is of no use here.
+/// From SpiderMonkey 128 this callback gets a fourth argument, which the adapter does not need.
 pub type NurseryCallback = unsafe extern "C" fn(JsContext, u32, u32);
 
 pub const NEW_CONTEXT: &CStr = c"_Z13JS_NewContextjP9JSRuntime";
@@ -73,7 +73,7 @@ impl Deref for Api {
     }
 }
 
-/// Nothing, for a version that is not in the table. The first call tells the recorder which it is.
+/// Finds libmozjs. Returns `None` if its version is not supported. The first call reports the version to the recorder.
 pub fn load() -> Option<&'static Api> {
     static API: OnceLock<Option<Api>> = OnceLock::new();
     let find = || {

@@ -15,7 +15,7 @@ use super::snapshot::Snapshot;
 use super::stack;
 
 thread_local! {
-    /// For the interposers and callbacks. The handler gets the context from the runtime.
+    /// The interposers and callbacks find the context here. The handler gets it from the sampler.
     static CURRENT: Cell<*const Context> = const { Cell::new(ptr::null()) };
 }
 
@@ -23,7 +23,7 @@ pub struct Context {
     pub api: &'static Api,
     pub cx: JsContext,
     own_stack: UnsafeCell<ProfilingStack>,
-    /// The one that the engine pushes to: ours, the embedder's or none.
+    /// The profiling stack that the engine pushes to: the adapter's, the embedder's or null.
     stack: Cell<*const ProfilingStack>,
     pub is_closing: Cell<bool>,
     pub snapshot: Snapshot,
@@ -70,7 +70,7 @@ impl Context {
         }
     }
 
-    /// Nothing, unless `cx` is this thread's and has the adapter. It lasts as long as `cx`.
+    /// Returns `None` unless `cx` is this thread's and has the adapter. The result is valid as long as `cx`.
     pub fn of<'a>(cx: JsContext) -> Option<&'a Context> {
         // SAFETY: the pointer is null, or set by `attach` and not yet taken by `detach`.
         unsafe { CURRENT.get().as_ref() }.filter(|context| context.cx == cx)

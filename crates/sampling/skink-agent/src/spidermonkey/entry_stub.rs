@@ -1,5 +1,5 @@
-//! Finds the native frame that called generated code, where the engine does not say. It does so only on x86_64, for
-//! JavaScript, and if no other stub lies between. This runs guarded, and in the signal handler.
+//! Finds the native frame that called generated code, where the engine does not report it. The engine reports it only
+//! on x86_64, for JavaScript, and if no other stub lies between. This runs guarded, in the signal handler.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -10,7 +10,7 @@ use skink_sampler::engine::{Caller, caller_of_stub};
 
 use super::api::Api;
 
-/// Between a JavaScript frame and its caller or callee.
+/// At most this many stubs lie between a JavaScript frame and its caller or callee.
 pub const MAX_STUBS: usize = 4;
 
 const IS_X86_64: bool = cfg!(target_arch = "x86_64");
@@ -18,8 +18,8 @@ const IS_X86_64: bool = cfg!(target_arch = "x86_64");
 /// # Safety
 /// `frame` must be the address of an activation's outermost frame.
 pub unsafe fn caller_of_javascript(api: &Api, frame: u64) -> Option<Caller> {
-    // SAFETY: in versions with a chain, each frame's address is that of a frame record. On x86_64 the stubs have one
-    // too, and elsewhere their instructions are read instead.
+    // SAFETY: in versions with a frame-pointer chain, each frame's address is that of a frame record. On x86_64 the
+    // stubs have one too, and elsewhere their instructions are read instead.
     unsafe {
         match (api.version.has_frame_chain, IS_X86_64) {
             (true, true) => {
@@ -51,9 +51,10 @@ fn first_in_engine(api: &Api, first: Caller, next: impl Fn(Caller) -> Option<Cal
     callers.take(1 + MAX_STUBS).find(is_engines)
 }
 
-/// The stub has no true frame record. But it saves the stack pointer as it was, just below what that points to.
+/// The entry stub has no real frame record. But it saves the old stack pointer just below the address that this points
+/// to.
 unsafe fn caller_by_saved_stack_pointer(api: &Api, stack: Range<u64>) -> Option<Caller> {
-    /// Below its return address.
+    /// How far below its return address the stub saves the frame pointer.
     const FRAME_POINTER_BYTES: u64 = 40;
     // SAFETY: each address is in the stack.
     stack.clone().step_by(8).find_map(|address| unsafe {
@@ -67,10 +68,10 @@ unsafe fn caller_by_saved_stack_pointer(api: &Api, stack: Range<u64>) -> Option<
     })
 }
 
-/// Without frame pointers, the only other stub is the one that pads a call's arguments. After a frame's return address
-/// comes a word with the sizes of its header and of its caller's frame.
+/// Unwinds without frame pointers. In such versions the only other stub is the one that pads a call's arguments. The
+/// word after a frame's return address has the sizes of its header and of its caller's frame.
 unsafe fn caller_by_frame_sizes(api: &Api, frame: u64) -> Option<Caller> {
-    /// What the entry stub saves below its return address, the frame pointer first.
+    /// The size of the registers that the entry stub saves below its return address, the frame pointer first.
     const SAVED_BYTES: u64 = 56;
     // SAFETY: each frame leads to the next, and the last to the registers that were saved on entry.
     unsafe {

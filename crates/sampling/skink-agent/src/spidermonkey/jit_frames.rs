@@ -1,5 +1,4 @@
-//! The frames of generated code, from `JS::ProfilingFrameIterator`. This runs guarded, and in the signal
-//! handler.
+//! Lists the frames of generated code with `JS::ProfilingFrameIterator`. This runs guarded, in the signal handler.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -12,11 +11,11 @@ use super::context::Context;
 use super::entry_stub::{self, MAX_STUBS, word};
 use super::layout::{FrameIterator, FrameKind, JitFrame, RegisterState};
 
-/// The engine's own limit.
+/// The engine's own limit on inlining depth.
 const MAX_INLINED: usize = 64;
 
-/// For pc's companions in a `RegisterState`: sp, fp, and where a WebAssembly tail call keeps its return
-/// address and frame pointer. By DWARF number.
+/// The DWARF numbers of the registers that follow pc in a `RegisterState`: sp, fp, and the two in which a WebAssembly
+/// tail call keeps its return address and frame pointer.
 const REGISTERS: [u16; 4] = cfg_select! {
     target_arch = "x86_64" => { [7, 6, 10, 12] }
     target_arch = "aarch64" => { [31, 29, 30, 11] }
@@ -27,7 +26,7 @@ const REGISTERS: [u16; 4] = cfg_select! {
 #[derive(Clone, Copy)]
 pub struct Entry {
     pub frame: JitFrame,
-    /// Nothing, if the engine has no record of the code.
+    /// `None` if the engine has no record of the code.
     pub kind: Option<FrameKind>,
     pub is_inlined: bool,
     pub called_by: CalledBy,
@@ -36,12 +35,12 @@ pub struct Entry {
 pub struct JitFrames<'a> {
     context: &'a Context,
     iterator: FrameIterator,
-    /// What the iterator's last machine frame holds, innermost first, and how far that has been given out.
+    /// The functions in the iterator's last machine frame, innermost first. `next` indexes the first not yet returned.
     frames: [JitFrame; MAX_INLINED],
     next: usize,
     count: usize,
     called_by: CalledBy,
-    /// A function that is running, though the engine has not yet counted its frame or no longer does.
+    /// A function that is running, although the engine has not yet counted its frame or no longer does.
     uncounted: Option<JitFrame>,
 }
 
@@ -60,11 +59,11 @@ impl<'a> JitFrames<'a> {
         }
     }
 
-    /// Without registers, it starts at the last call from generated code.
+    /// Starts the iteration. Without registers, it starts at the last call from generated code.
     ///
     /// # Safety
-    /// Profiling must be on in the context, this must be its thread, and the thread must stand still while
-    /// the frames are read.
+    /// Profiling must be on in the context, this must be its thread, and the thread must stand still while the frames
+    /// are read.
     pub unsafe fn start(&mut self, interrupted: Option<Interrupted>) {
         let mut state = RegisterState::default();
         if let Some(interrupted) = interrupted {
@@ -75,8 +74,8 @@ impl<'a> JitFrames<'a> {
         // SAFETY: as the caller promises.
         unsafe { self.start_at(&state) };
 
-        // In a stub or a regular expression the engine goes by the frame's last call that it knows of, which may
-        // be from another inlined function.
+        // In a stub or a regular expression, the engine assumes the last call that it knows the frame to have made,
+        // which may be from another inlined function.
         let [JitFrame { stack_address, pc: assumed, .. }, ..] = self.frames;
         let [pc, stack_pointer, frame_pointer, ..] = state;
         if self.count > 0 && assumed == pc && self.kind_of(&self.frames[0]) == Some(FrameKind::Ion) {
@@ -143,7 +142,7 @@ impl<'a> JitFrames<'a> {
         // SAFETY: the iterator has been started and is not done, and the buffer has the stated room.
         unsafe {
             let (address, is_wasm) = ((api.stack_address)(iterator), (api.is_wasm)(iterator));
-            // Only this keeps a damaged stack from being walked for ever.
+            // This check is all that keeps a damaged stack from being walked for ever.
             if !is_first && (address < previous || (address == previous && !is_wasm && !self.was_wasm())) {
                 return;
             }
@@ -179,7 +178,8 @@ impl<'a> JitFrames<'a> {
     }
 }
 
-/// Follows frame records through `stack`, up to the one whose caller's is at its end.
+/// Follows frame records through `stack`, and returns the return address in the one whose caller's record is at the end
+/// of `stack`.
 ///
 /// # Safety
 /// All of `stack` must be readable.

@@ -1,5 +1,5 @@
-//! Collections and the JIT's events, as markers. The engine has room for one callback of most kinds, so
-//! the embedder's are kept here and called from ours.
+//! Reports collections and the JIT's events as markers. The engine has room for only one callback of most kinds, so the
+//! adapter stores the embedder's and calls them from its own.
 
 use core::cell::Cell;
 use core::ffi::{CStr, c_char, c_void};
@@ -28,7 +28,7 @@ pub struct Callbacks {
     nursery_start_ns: Cell<u64>,
 }
 
-/// These are not told their context, and may be called on the engine's helper threads.
+/// These callbacks are global, since they get no context and may be called on the engine's helper threads.
 static EMBEDDERS_EVENT: RwLock<Option<Event>> = RwLock::new(None);
 static EMBEDDERS_EVENTS: RwLock<(Option<EventInCategory>, Option<Interval>)> = RwLock::new((None, None));
 
@@ -42,7 +42,7 @@ pub unsafe fn register(&Context { api, cx, .. }: &Context) {
             on_interval as Interval as *const c_void,
         ),
     };
-    // SAFETY: each callback has the type that this version calls. An argument too many does no harm.
+    // SAFETY: each callback has the type that this version calls. An extra argument does no harm.
     unsafe {
         (api.set_slice_callback)(cx, on_slice);
         (api.watch_nursery)(cx, on_nursery, ptr::null());
@@ -53,7 +53,7 @@ pub unsafe fn register(&Context { api, cx, .. }: &Context) {
 /// # Safety
 /// `detail` must be null or a C string.
 unsafe fn send(topic: Topic, start_ns: u64, name: &CStr, detail: *const c_char) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller vouches for the environment.
     let detail = if detail.is_null() { c"" } else { unsafe { CStr::from_ptr(detail) } };
     let text = [name.to_bytes_with_nul(), detail.to_bytes()].concat();
     skink_sampler::send(&Marker { start_ns, topic: topic as u64 }, &text);
@@ -130,7 +130,7 @@ unsafe extern "C" fn on_event_in_category(category: u32, name: *const c_char, de
     }
 }
 
-/// A `mozilla::TimeStamp` counts nanoseconds on our own clock.
+/// A `mozilla::TimeStamp` counts nanoseconds on the same clock as the sampler.
 unsafe extern "C" fn on_interval(category: u32, name: *const c_char, start_ns: u64, detail: *const c_char) {
     let embedders = EMBEDDERS_EVENTS.read().ok().and_then(|callbacks| callbacks.1);
     // SAFETY: the engine's arguments.

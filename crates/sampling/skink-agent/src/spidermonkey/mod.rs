@@ -17,7 +17,7 @@ use skink_spidermonkey::layout;
 use self::api::JsContext;
 use self::context::Context;
 
-/// The function that an interposer stands in front of, typed.
+/// Returns the original of an interposed libmozjs function, with the given type.
 macro_rules! original {
     ($name:expr => fn($($argument:ty),*) $(-> $result:ty)?) => {{
         let address = skink_os::next_definition($name, skink_preload::is_agent)

@@ -1,5 +1,5 @@
-//! The generated frames as they were when a collection began. The engine hides them for much of a
-//! collection, yet they cannot change until it ends, and they say whose allocation set it off.
+//! A copy of the generated frames from the start of a collection. The engine hides them for much of a collection. But
+//! they cannot change until it ends, and they show whose allocation triggered it.
 
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{AtomicU8, Ordering, compiler_fence};
@@ -18,10 +18,10 @@ pub enum Held<'a> {
     Frames(&'a [Entry]),
 }
 
-/// Only its context's thread uses it, in and out of the signal handler.
+/// Only the context's thread uses the snapshot, both in and outside the signal handler.
 #[derive(Default)]
 pub struct Snapshot {
-    /// A slice of a major collection may begin with a minor one.
+    /// Collections can nest: a slice of a major collection may begin with a minor one.
     collections: Cell<u32>,
     state: AtomicU8,
     frames: UnsafeCell<Vec<Entry>>,
@@ -31,7 +31,7 @@ impl Snapshot {
     /// Lists the frames as a collection begins. It is never inlined, so that profiles show its time as Skink's.
     #[inline(never)]
     pub fn hold(&self, context: &Context) {
-        // SAFETY: the context is this thread's, and is only asked while it is whole.
+        // SAFETY: the context is this thread's, and the engine is not called once it is being destroyed.
         let is_profiling = || !context.is_closing.get() && unsafe { (context.api.is_profiling)(context.cx) };
         if self.collections.replace(self.collections.get() + 1) > 0 || !is_profiling() {
             return;
@@ -55,7 +55,7 @@ impl Snapshot {
         }
     }
 
-    /// For the handler.
+    /// Returns the snapshot to the signal handler.
     pub fn held(&self) -> Held<'_> {
         match self.state.load(Ordering::Acquire) {
             NO => Held::No,

@@ -1,4 +1,4 @@
-//! SpiderMonkey's frames as the handler wants them. This runs guarded, and in the signal handler.
+//! Converts SpiderMonkey's frames to the sampler's [`EngineStack`]. This runs guarded, in the signal handler.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -22,18 +22,18 @@ const RESUMERS: [&[u8]; 6] =
 
 struct Stack<'a> {
     api: &'static Api,
-    /// Those not yet given out, outermost first.
+    /// The pushed frames that have not been returned yet, outermost first.
     pushed: &'a [PushedFrame],
-    /// Of the label or marker before the run of interpreted frames that is being given out.
+    /// The stack address of the label or marker before the current run of interpreted frames.
     run_address: Option<u64>,
     /// Whether the last pushed frame that was passed shows that the next one is in a call.
     is_in_call: bool,
-    /// Comes next: the caller of a frame that the engine left out.
+    /// The frame to return next: the caller of a frame that the engine left out.
     resumer: Option<Pushed>,
     generated: &'a mut dyn Iterator<Item = Entry>,
-    /// The collector may be moving scripts.
+    /// Whether lines can be looked up. They cannot while the collector may be moving scripts.
     has_lines: bool,
-    /// The engine keeps its generated frames to itself while it changes them.
+    /// Whether the engine is hiding its generated frames, as it does while it changes them.
     is_hiding: bool,
 }
 
@@ -124,12 +124,12 @@ impl Stack<'_> {
         self.named(self.label_kind(frame), &[prefix.as_bytes(), label, joint.as_bytes(), detail], names)
     }
 
-    /// The interpreter notes its place only when it makes a call.
+    /// The interpreter stores its bytecode position only when it makes a call, so only such a frame gets a line.
     fn interpreted(&self, frame: &PushedFrame, is_in_call: bool, names: &mut Names) -> NamedFrame {
         // SAFETY: a frame's strings last while it is on the stack.
         let mut named = self.named(NameKind::Interpreter, &[unsafe { bytes(frame.dynamic_string) }], names);
         if is_in_call && self.has_lines && frame.pc_offset > 0 {
-            // SAFETY: the frame is an interpreter's, and a script that the engine gives out is in place.
+            // SAFETY: the frame is an interpreter's, and a script that the engine returns is not being moved.
             named.line =
                 names.line(named.id, [frame.stack_address_or_script, frame.pc_offset as u64], || unsafe {
                     let script = (self.api.script_of)(frame);
@@ -160,7 +160,7 @@ impl Stack<'_> {
         let mut named =
             NamedFrame { is_inlined, ..self.named(kind, &[unsafe { bytes(frame.label) }], names) };
         if kind == NameKind::BaselineInterpreter && self.has_lines {
-            // SAFETY: the engine has checked that this place is in this script.
+            // SAFETY: the engine has checked that this bytecode position is in this script.
             let work_out = || unsafe { (self.api.line_at)(frame.script, frame.pc, ptr::null_mut()) };
             named.line = names.line(named.id, [frame.script.addr() as u64, frame.pc], work_out);
         }
@@ -186,7 +186,8 @@ impl EngineStack for Stack<'_> {
             }
             if !is_script(frame) {
                 self.run_address = None;
-            // Without a name it stands for `js::RunScript`. After on-stack replacement it is a generated frame too.
+            // A frame without a name stands for `js::RunScript`. After on-stack replacement, a frame is listed as a
+            // generated one too.
             } else if !frame.dynamic_string.is_null() && frame.flags & PushedFrame::JS_OSR == 0 {
                 let before = || self.pushed.iter().rfind(|frame| !is_script(frame));
                 let stack_address = self.run_address.or_else(|| Some(before()?.stack_address_or_script))?;

@@ -19,7 +19,7 @@ type AddCollectionHandler = unsafe extern "C" fn(Isolate, extern "C" fn(Isolate,
 /// Takes a `Local<Context>` and a `Local<String>`.
 pub type WasmPolicy = extern "C" fn(usize, usize) -> bool;
 
-/// Those that take an isolate may be called only on its thread, while it is entered.
+/// A function that takes an isolate may be called only on that isolate's thread, while it is entered.
 pub struct Api {
     pub set_flags: extern "C" fn(*const c_char),
     pub before_collections: AddCollectionHandler,
@@ -61,7 +61,7 @@ impl Api {
         })
     }
 
-    /// The isolate that the calling thread has entered, or is working for. It is not async-signal-safe.
+    /// Returns the isolate that the calling thread has entered, or is working for. This is not async-signal-safe.
     pub fn current(&self) -> Option<Isolate> {
         Some((self.try_get_current)()).filter(|isolate| isolate.0 != 0)
     }

@@ -1,5 +1,5 @@
-//! V8's garbage collections. Objects move during one, so the stack's JavaScript frames are identified just before it, and
-//! its samples use those. Each collection is also a marker.
+//! Follows V8's garbage collections. Objects move during one, so the stack's JavaScript frames are identified just
+//! before it, and its samples use those. Each collection is also a marker.
 
 use core::cell::Cell;
 use core::ffi::c_int;
@@ -11,7 +11,7 @@ use skink_wire::record::{Marker, Topic};
 use super::api::{Api, Isolate};
 use super::isolate::{Attached, read_heap};
 
-// Of `v8::GCType`.
+// Values of `v8::GCType`.
 const SCAVENGE: c_int = 1;
 const MINOR_MARK_SWEEP: c_int = 2;
 const MARK_SWEEP_COMPACT: c_int = 4;
@@ -21,7 +21,7 @@ thread_local! {
 }
 
 /// # Safety
-/// Only once for an isolate, on its thread, and outside any collection.
+/// Call this only once for an isolate, on its thread, and outside any collection.
 pub unsafe fn watch(api: &Api, isolate: Isolate) {
     let kinds = SCAVENGE | MINOR_MARK_SWEEP | MARK_SWEEP_COMPACT;
     // SAFETY: as the caller promises.

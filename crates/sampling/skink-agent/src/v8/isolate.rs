@@ -23,9 +23,9 @@ use super::api::Isolate;
 use super::{V8, collections, deopts, report_mismatch, wasm};
 
 thread_local! {
-    /// For the callbacks. The handler gets the same pointer from the runtime.
+    /// V8's callbacks find the state here. The handler gets the same pointer from the sampler.
     static CURRENT: Cell<*const Attached> = const { Cell::new(ptr::null()) };
-    /// It is apart from the pointer, so that reading that registers no destructor.
+    /// This is separate from the pointer, so that reading the pointer registers no destructor.
     static DETACHER: Detacher = const { Detacher };
 }
 
@@ -46,7 +46,7 @@ pub struct Attached {
     pub isolate: Isolate,
     pub wasm: wasm::State,
     describer: UnsafeCell<Describer<'static, Ring>>,
-    /// The describer borrows them.
+    /// The describer borrows these tables.
     tables: NonNull<Tables>,
     deopt_entries: u64,
     code_range: Range<u64>,
@@ -60,7 +60,7 @@ pub struct Attached {
 /// The calling thread must have entered the isolate, and V8 must be outside any collection.
 pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
     static LAST_NUMBER: AtomicU64 = AtomicU64::new(0);
-    // A new isolate can have the address of the last, but not its hooks.
+    // A new isolate can have the address of the previous one, but not its hooks.
     let is_attached = |known: &Attached| known.isolate == isolate && deopts::is_hooked(known.deopt_entries);
     if !process::is_recording()
         || Attached::current().is_some_and(is_attached)
@@ -109,8 +109,8 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
     }
 }
 
-/// For use outside the signal handler. Returns `None` if a page was unmapped under the reader, which is then abandoned
-/// without dropping anything, or if the thread is not sampled.
+/// Reads the heap outside the signal handler. Returns `None` if the thread is not sampled, or if a page was unmapped
+/// during the read, which is then abandoned without dropping anything.
 pub fn read_heap<T>(read: impl FnOnce(&mut LiveMemory) -> T) -> Option<T> {
     let mut result = None;
     guarded(|| result = Some(read(&mut LiveMemory::checked())));
@@ -140,7 +140,8 @@ fn detach() {
     }
 }
 
-/// Call it where the thread is about to wait. It does nothing on a thread without an isolate.
+/// Sends pending script text. Call it where the thread is about to wait. It does nothing on a thread without an
+/// isolate.
 pub fn on_safe_point() {
     send_text(Priority::Spare);
 }
@@ -156,7 +157,7 @@ fn send_text(priority: Priority) {
 }
 
 impl Attached {
-    /// The calling thread's. The result must not be kept beyond the callback that asks for it.
+    /// Returns the calling thread's isolate. The result must not be kept beyond the callback that asks for it.
     pub fn current<'a>() -> Option<&'a Attached> {
         // SAFETY: the pointer is null, or set by `attach` and not yet taken by `detach`.
         unsafe { CURRENT.get().as_ref() }
@@ -166,7 +167,7 @@ impl Attached {
         Self::current().filter(|attached| attached.isolate == isolate)
     }
 
-    /// For use outside the signal handler. `work` must not call V8, or this function.
+    /// Lends the describer outside the signal handler. `work` must not call V8, or this function.
     pub fn with_describer<T>(&self, work: impl FnOnce(&mut Describer<'static, Ring>) -> T) -> T {
         keeping_errno(|| {
             without_signals(|| {
@@ -203,7 +204,7 @@ impl Attached {
 
     #[inline]
     fn stack_frame(&self, view: &mut FrameView) -> StackFrame {
-        // By DWARF number.
+        // The DWARF numbers of the interpreter's registers.
         let [array, offset, closure]: [u16; 3] = cfg_select! {
             target_arch = "x86_64" => { [12, 9, 5] }
             target_arch = "aarch64" => { [20, 19, 1] }

@@ -24,7 +24,7 @@ pub use self::isolate::on_safe_point;
 use crate::event_loop::WATCHES_EPOLL;
 use crate::next::symbol;
 
-/// Set if the process has a V8 that the adapter can read.
+/// This is set if the process has a V8 that the adapter can read.
 static V8: OnceLock<V8> = OnceLock::new();
 
 pub struct V8 {
@@ -32,7 +32,7 @@ pub struct V8 {
     layout: Layout,
 }
 
-/// Call it before the program starts. `arguments` are the program's.
+/// Looks for V8 in the process. Call it before the program starts, with the program's arguments.
 pub fn find(arguments: &[&CStr]) -> Option<()> {
     let address = symbol(c"_ZN2v82V810GetVersionEv")?;
     // SAFETY: this is the type of `v8::V8::GetVersion`, which returns a constant.

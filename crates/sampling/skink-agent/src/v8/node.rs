@@ -31,7 +31,7 @@ unsafe extern "C" fn readlink(path: *const c_char, target: *mut c_char, room: us
     length
 }
 
-/// The function that Node.js has V8 ask before it compiles any WebAssembly.
+/// Returns the callback that Node.js has V8 ask before it compiles any WebAssembly.
 pub fn wasm_policy() -> Option<WasmPolicy> {
     let name = c"_ZN4node31AllowWasmCodeGenerationCallbackEN2v85LocalINS0_7ContextEEENS1_INS0_6StringEEE";
     // SAFETY: this is the type that the name encodes.

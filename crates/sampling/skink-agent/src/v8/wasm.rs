@@ -25,7 +25,7 @@ const JIT_DEFAULT: c_int = 0;
 const CODE_ADDED: c_int = 0;
 const WASM_CODE: c_int = 2;
 
-// Of `v8::Isolate::UseCounterFeature`.
+// Values of `v8::Isolate::UseCounterFeature`.
 const USE_ASM: c_int = 0;
 const WASM_INSTANTIATION: c_int = 46;
 
@@ -47,7 +47,7 @@ pub struct JitEvent {
     script: usize,
     user_data: usize,
     wasm_source_info: usize,
-    /// A union. For new code it is the name and its length.
+    /// A union. For new code it holds the name and its length.
     details: [usize; 3],
     isolate: Isolate,
 }
@@ -62,7 +62,8 @@ pub struct State {
 /// # Safety
 /// The calling thread must have entered the isolate.
 pub unsafe fn watch_for_use(api: &Api, isolate: Isolate) {
-    // V8 has no way to ask for the policy, and an embedder's own must stay. So it is replaced only if it is Node's.
+    // V8 has no getter for the policy, and an embedder's own must stay. So the policy is replaced only if the isolate
+    // points to Node's.
     let mut memory = LiveMemory::checked();
     let mut words =
         (isolate.0..isolate.0 + ISOLATE_BYTES).step_by(8).map_while(|address| memory.word(address));
@@ -85,7 +86,8 @@ extern "C" fn before_compiling(context: usize, source: usize) -> bool {
     NODES_POLICY.get().copied().flatten().is_some_and(|policy| policy(context, source))
 }
 
-/// A worker can run a module that another isolate compiled, and asm.js becomes WebAssembly unasked.
+/// The policy misses two cases: a worker can run a module that another isolate compiled, and asm.js becomes WebAssembly
+/// without asking.
 extern "C" fn on_feature_used(isolate: Isolate, feature: c_int) {
     if [USE_ASM, WASM_INSTANTIATION].contains(&feature) {
         turn_on_events(Attached::of(isolate));
@@ -132,7 +134,7 @@ fn report(event: &JitEvent, stack_pointer: u64) {
     }
 }
 
-/// It must come before any sample that could be in the code whose report was lost. Async-signal-safe.
+/// Reports that a record of code was lost. That must precede any sample that could be in this code. Async-signal-safe.
 pub fn report_any_loss() {
     if HAS_UNREPORTED_LOSS.load(Ordering::Relaxed) && send_as(Priority::High, &WasmCodeLost {}, &[]) {
         HAS_UNREPORTED_LOSS.store(false, Ordering::Relaxed);
@@ -151,7 +153,8 @@ impl State {
         Some(hash)
     }
 
-    /// Call it after each collection that can free a module, whose address the next one may get.
+    /// Clears the cached hashes. Call it after each collection that can free a module, since the next module may get
+    /// its address.
     pub fn forget_modules(&self) {
         self.module_hashes.borrow_mut().clear();
     }

@@ -1,4 +1,4 @@
-//! What the handler needs of the machine: a folder for each architecture.
+//! The architecture-specific parts of the signal handler, with a folder for each architecture.
 
 use libc::ucontext_t;
 pub use skink_unwind::arch::Host;

@@ -13,10 +13,11 @@ pub const REGISTERS: u16 = 32;
 
 pub const OVERWRITES_FIRST_ARGUMENT: bool = true;
 
-/// None of these has one.
+/// None of these architectures has a red zone.
 pub const RED_ZONE: u64 = 0;
 
-/// Where the system call that the thread has just left returns to, also if the kernel is restarting it.
+/// Returns the return address of the system call that the thread has just left, even if the kernel is restarting that
+/// call. Returns `None` if the thread was interrupted elsewhere.
 pub fn system_call_return(context: &ucontext_t) -> Option<u64> {
     let (next, mut memory) = (instruction_pointer(context), LiveMemory::checked());
     let ends_at = |end: &u64| memory.word(end.wrapping_sub(8)).is_some_and(|word| (word >> 32) as u32 == SYSTEM_CALL);
@@ -32,24 +33,27 @@ pub fn was_interrupted(context: &ucontext_t) -> bool {
 #[derive(Clone, Copy)]
 pub enum Resumption {
     Repeat { first_argument: u64 },
-    /// As a wait for a futex may at any time.
+    /// Return as if woken, which a futex wait may do spuriously at any time.
     Wake,
 }
 
-/// How a thread for which [`was_interrupted`] holds can go on as if it had not been. The result has taken the place of
-/// the call's first argument. That is known if this is the very call that the recorder has `seen`, or was `announced`.
+/// Decides how a thread for which [`was_interrupted`] holds can continue as if it had not been interrupted.
+///
+/// The call's result has overwritten its first argument. That argument can be recovered if this is the very call that
+/// the recorder has `seen`, or if an interposer has `announced` it.
 pub fn resumption(context: &ucontext_t, seen: Option<&WaitRequest>, announced: Option<u64>) -> Option<Resumption> {
     let number = register(context, SYSTEM_CALL_NUMBER) as i64;
     let others = [1, 2, 3, 4, 5].map(|index| register(context, FIRST_ARGUMENT + index));
     let ([second, ..], seen) = (others, seen.filter(|seen| seen.is_of(number, others)));
-    // One loop may wait for different locks or descriptors with all else the same, but it sleeps on one clock.
+    // A loop may wait for different locks or descriptors with all other arguments equal, so the count of context
+    // switches must match too. A loop always sleeps on the same clock.
     let is_same = |seen: &&WaitRequest| number == libc::SYS_clock_nanosleep || seen.has_switches(voluntary_switches());
     let first_argument = match (number, seen.filter(is_same)) {
-        // An interrupted `close` has closed its descriptor all the same.
+        // `close` closes its descriptor even if it is interrupted, so it must not be repeated.
         (libc::SYS_close, _) => return None,
         (_, Some(seen)) => seen.first_argument,
         (libc::SYS_epoll_pwait | libc::SYS_ppoll, _) => announced?,
-        // A relative sleep is as long on any clock that follows time.
+        // A relative sleep takes equally long on any clock that follows real time.
         (libc::SYS_clock_nanosleep, _) if second == 0 => libc::CLOCK_MONOTONIC as u64,
         (libc::SYS_futex, _) if [libc::FUTEX_WAIT, libc::FUTEX_WAIT_BITSET].contains(&(second as i32 & libc::FUTEX_CMD_MASK)) => {
             return Some(Resumption::Wake);
@@ -75,7 +79,7 @@ pub fn abandon(context: &mut ucontext_t, landing: u64) {
 }
 
 fn voluntary_switches() -> u64 {
-    // SAFETY: zeros are a valid usage, and the call only fills it in.
+    // SAFETY: zeros are a valid `rusage`, and the call only fills it in.
     unsafe {
         let mut usage: libc::rusage = core::mem::zeroed();
         libc::syscall(libc::SYS_getrusage, libc::RUSAGE_THREAD, &mut usage);
@@ -89,16 +93,16 @@ pub fn has_protection_keys() -> bool {
     cfg!(target_arch = "aarch64") && unsafe { libc::getauxval(libc::AT_HWCAP2) } & HWCAP2_MTE != 0
 }
 
-/// No program can forbid it here.
+/// Does nothing, since a program cannot turn on alignment checks on these architectures.
 pub fn allow_unaligned_access() {}
 
-/// Until the handler returns, memory can be read whatever its tag.
+/// Turns off memory tag checks until the handler returns.
 ///
 /// # Safety
 /// [`has_protection_keys`] must hold.
 pub unsafe fn open_protection_keys() {
     #[cfg(target_arch = "aarch64")]
-    // SAFETY: this is `msr tco, #1`, which the processor has.
+    // SAFETY: this is `msr tco, #1`, which every processor with memory tags has.
     unsafe {
         core::arch::asm!(".inst 0xd503419f", options(nostack, preserves_flags));
     }

@@ -13,34 +13,35 @@ use skink_wire::{CodeOffset, FrameKind};
 use super::engine::{Interrupted, Walk};
 use super::memory::LiveMemory;
 
-/// Every method is called in the signal handler, on the adapter's own thread, and must be async-signal-safe. A fault
-/// [abandons](super::guard::guarded) the call, and the sample is then taken without the adapter.
+/// The sampler calls every method in the signal handler, on the adapter's own thread, so each must be
+/// async-signal-safe. A fault [abandons](super::guard::guarded) the call, and the sample is then taken without the
+/// adapter.
 pub trait Adapter {
-    /// Comes before the calls of [`identify`](Self::identify) for one sample.
+    /// Called once for each sample, before [`identify`](Self::identify).
     fn begin_sample(&self) {}
 
-    /// Addresses that the engine has reserved for its code. The walk does not ask the loader about those.
+    /// Returns the addresses that the engine has reserved for its code. The walk does not ask the loader about those.
     fn generated_code(&self) -> Range<u64> {
         0..0
     }
 
-    /// How to unwind the instruction that was interrupted, where the instructions around it would mislead the walk.
+    /// Returns an unwind rule for the interrupted instruction, if the instructions around it would mislead the walk.
     fn unwind_rule(&self, _address: u64, _memory: &mut LiveMemory) -> Option<JitRule> {
         None
     }
 
-    /// The memory that [`identify`](Self::identify) would look this frame up in, so that it can be prefetched. The frame
-    /// may not be a real one.
+    /// Returns the table entry that [`identify`](Self::identify) would read for this frame, so that it can be
+    /// prefetched. The frame may not be a real one.
     fn table_entry(&self, _frame: &mut FrameView) -> Option<*const u64> {
         None
     }
 
-    /// Says what a frame without CFI is running. Frames come innermost first.
+    /// Returns the code that a frame without CFI is running. Frames come innermost first.
     fn identify(&self, _frame: &mut FrameView) -> Option<CodeOffset> {
         None
     }
 
-    /// Comes after the last frame, and before the sample is sent.
+    /// Called after the last frame, and before the sample is sent.
     fn end_sample(&self, _memory: &mut LiveMemory) {}
 
     /// Whether the adapter implements [`list_frames`](Self::list_frames).
@@ -48,7 +49,7 @@ pub trait Adapter {
         false
     }
 
-    /// Lends the engine's stack to `walk`, unless the engine has none to give at this moment.
+    /// Lends the engine's stack to `walk`, unless the engine cannot list its frames at this moment.
     ///
     /// # Safety
     /// The thread must be interrupted at `interrupted`.
@@ -62,7 +63,7 @@ pub struct FrameView<'a> {
     /// `None` if the frame has CFI, or has not built a frame record.
     pub frame_pointer: Option<u64>,
     pub stack_pointer: u64,
-    /// Only for the innermost frame.
+    /// Only the innermost frame has registers.
     pub(super) registers: Option<&'a Registers>,
     pub memory: &'a mut LiveMemory,
 }

@@ -9,9 +9,9 @@ use skink_wire::{PerfUse, Settings};
 
 use super::{SIGNAL, TIMER_VALUE, system};
 
-/// Short enough to expire at every kernel tick.
+/// This is short enough that the timer expires at every kernel tick.
 const TIMER_INTERVAL_NS: i64 = 50_000;
-/// How much CPU time a paused thread may use before it sees that it is no longer.
+/// How much CPU time a paused thread may use before it notices that sampling has resumed.
 const IDLE_INTERVAL_NS: i64 = 10_000_000;
 
 const F_SETSIG: c_int = 10;
@@ -47,7 +47,7 @@ pub struct Clocks {
 }
 
 impl Clocks {
-    /// For any thread of this process.
+    /// Starts the clocks of any thread of this process. Returns `None` if the kernel refuses the CPU timer.
     pub fn start(tid: u32, settings: Settings) -> Option<Self> {
         let ticks = Timer::start(system::cpu_clock_of(tid), tid, SIGNAL, TIMER_INTERVAL_NS)?;
         Some(Clocks { ticks, perf: PerfClock::start(tid, settings), is_idle: false })
@@ -72,10 +72,10 @@ impl Clocks {
     }
 }
 
-/// Signals a thread after each period that ends in user mode.
+/// A perf event that signals a thread after each period that ends in user mode.
 ///
-/// It is kept alive by a mapping and holds no descriptor, so the target can neither see nor close it.
-/// The mapping is not copied by `fork` and ends with `exec`.
+/// A mapping keeps the event alive without a descriptor, so the target can neither see nor close it. The mapping is not
+/// copied by `fork` and ends with `exec`.
 struct PerfClock {
     page: *mut c_void,
     bytes: usize,
@@ -104,8 +104,8 @@ impl PerfClock {
             ..Default::default()
         };
         let event = PerfDescriptor::open(&attributes, tid)?;
-        // SAFETY: each call gets arguments of the types that it documents. They are raw because glibc's wrappers
-        // may cancel the thread.
+        // SAFETY: each call gets arguments of the types that it documents. These are raw system calls because glibc's
+        // wrappers may cancel the thread.
         let page = unsafe {
             let owner = [F_OWNER_TID, tid as c_int];
             let signals = libc::syscall(libc::SYS_fcntl, event.get()?, F_SETOWN_EX, &owner) == 0
@@ -118,7 +118,8 @@ impl PerfClock {
     }
 }
 
-/// Another thread may close every descriptor, as a daemon does, and open a file under this number.
+/// A perf event's descriptor, which is checked before each use. Another thread may close every descriptor, as a daemon
+/// does, and then open a file under this number.
 struct PerfDescriptor {
     number: c_int,
     id: u64,
@@ -134,7 +135,7 @@ impl PerfDescriptor {
         Some(PerfDescriptor { number, id: event_id(number)? })
     }
 
-    /// Nothing, once it is no longer ours.
+    /// Returns `None` if the number no longer refers to this event.
     fn get(&self) -> Option<c_int> {
         (event_id(self.number)? == self.id).then_some(self.number)
     }
@@ -165,16 +166,16 @@ pub fn page_bytes() -> usize {
     unsafe { libc::sysconf(libc::_SC_PAGESIZE) as usize }
 }
 
-/// Signals a thread again and again. On its CPU clock, that is after each kernel tick that finds
-/// it running. It is not copied by `fork` and ends with `exec`.
+/// A periodic timer that signals one thread. On that thread's CPU clock, it fires after each kernel tick that finds the
+/// thread running. It is not copied by `fork` and ends with `exec`.
 pub struct Timer {
     id: c_int,
 }
 
 impl Timer {
     pub fn start(clock: libc::clockid_t, tid: u32, signal: c_int, interval_ns: i64) -> Option<Self> {
-        // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents.
-        // They are raw because glibc before 2.34 keeps the wrappers in another library.
+        // SAFETY: zeros are a valid event, and each call gets arguments of the types that it documents. These are raw
+        // system calls because glibc before 2.34 has the wrappers in another library.
         unsafe {
             let mut event: libc::sigevent = mem::zeroed();
             event.sigev_notify = libc::SIGEV_THREAD_ID;

@@ -1,4 +1,4 @@
-//! Reads a loaded file's program headers, in memory.
+//! Reads a loaded file's program headers from memory, to find its CFI and its build id. Every read is checked.
 
 use bytemuck::Zeroable;
 use skink_unwind::{Memory, Module, Section};
@@ -47,7 +47,7 @@ struct Segment {
 }
 
 impl Layout {
-    /// Also fills in the range and the build id of `record`.
+    /// Reads the layout of the file at `elf_header`, and fills in the range and the build id of `record`.
     pub fn read(
         elf_header: u64,
         bias: u64,
@@ -84,7 +84,7 @@ impl Layout {
         }
         (record.start, record.end) = (layout.start, layout.end);
 
-        // A table is trusted no further than the loaded segment that it starts in.
+        // A CFI table is trusted only up to the end of the loaded segment that it starts in.
         let mut rest_of_segment = |address: u64| {
             (0..count)
                 .filter_map(|index| segment(index, memory))

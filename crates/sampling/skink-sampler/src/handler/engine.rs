@@ -1,4 +1,4 @@
-//! The stack of an engine that lists its own frames. This is all called in the handler.
+//! The interface to an engine that lists its own frames. Everything here is called in the signal handler.
 
 use libc::ucontext_t;
 use skink_unwind::arch::Arch;
@@ -10,7 +10,7 @@ use super::memory::LiveMemory;
 use super::names::Names;
 use crate::arch;
 
-/// Where the thread was interrupted.
+/// The registers with which the thread was interrupted.
 #[derive(Clone, Copy)]
 pub struct Interrupted<'a>(pub(super) &'a ucontext_t);
 
@@ -19,13 +19,13 @@ impl Interrupted<'_> {
         arch::instruction_pointer(self.0)
     }
 
-    /// By DWARF number.
+    /// Reads a register by its DWARF number.
     pub fn register(self, number: u16) -> u64 {
         arch::register(self.0, number)
     }
 }
 
-/// For a stub whose frame is laid out in its own way: whom it is going to return to, as its instructions show.
+/// Finds the caller of a stub with a non-standard frame, by reading the stub's instructions up to its return.
 pub fn caller_of_stub(stub: Caller) -> Option<Caller> {
     let (mut registers, mut memory) = (Registers::new(CodeAddress::ReturnAddress(0)), LiveMemory::checked());
     registers.return_to::<arch::Host>(Caller { return_address: memory.strip(stub.return_address), ..stub });
@@ -43,7 +43,7 @@ pub struct Pushed {
 #[derive(Clone, Copy)]
 pub struct Generated {
     pub stack_address: u64,
-    /// Nothing, if the engine cannot say what it is.
+    /// `None` if the engine cannot identify the frame.
     pub frame: Option<NamedFrame>,
     pub called_by: CalledBy,
 }
@@ -51,17 +51,17 @@ pub struct Generated {
 #[derive(Clone, Copy)]
 pub enum CalledBy {
     Generated,
-    /// With the native frame's registers, if they are known.
+    /// Native code, with its registers if they are known.
     Native(Option<Caller>),
 }
 
-/// An engine's two lists of frames, each from the innermost out.
+/// An engine's two lists of frames, each ordered from the innermost frame outwards.
 pub trait EngineStack {
     fn next_pushed(&mut self, names: &mut Names) -> Option<Pushed>;
 
     fn next_generated(&mut self, names: &mut Names) -> Option<Generated>;
 
-    /// A name for generated code that is in neither list, and that native code at `caller` has called.
+    /// Names generated code that is in neither list, and that the native code at `caller` has called.
     fn stub_called_by(&mut self, caller: u64, names: &mut Names) -> Option<NamedFrame>;
 }
 

@@ -1,9 +1,9 @@
-//! Holds one walk's frames. Of a stack too deep for it, it keeps both ends.
+//! Buffers one walk's frames. If a stack is too deep for the buffer, both its ends are kept.
 
 use bytemuck::Zeroable;
 use skink_wire::Frame;
 
-/// Together, 16,384 frames.
+/// The two ends add up to 16,384 frames.
 const LEAF_FRAMES: usize = 15_360;
 const ROOT_FRAMES: usize = 1_024;
 
@@ -18,7 +18,7 @@ pub struct FrameBuffer {
     frames: usize,
     used: usize,
     words: [u64; WORDS],
-    /// The latest frames past the leaf's share, in a circle.
+    /// A circular buffer of the latest frames beyond [`LEAF_FRAMES`].
     root: [Encoded; ROOT_FRAMES],
 }
 
@@ -27,7 +27,7 @@ impl FrameBuffer {
         (self.frames, self.used) = (0, 0);
     }
 
-    /// How many were pushed, kept or not.
+    /// Returns how many frames were pushed, including those that were cut.
     pub fn frames(&self) -> usize {
         self.frames
     }
@@ -45,7 +45,7 @@ impl FrameBuffer {
         self.frames += 1;
     }
 
-    /// Call once, after the last frame.
+    /// Returns the encoded stack. Call it once, after the last frame.
     pub fn finish(&mut self) -> &[u8] {
         let past = self.frames.saturating_sub(LEAF_FRAMES);
         if past > ROOT_FRAMES {

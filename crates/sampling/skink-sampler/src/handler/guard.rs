@@ -1,5 +1,8 @@
-//! Runs an engine's own code, or reads its heap, at an instruction that the engine did not choose. If that faults or hangs,
-//! the work is abandoned, and the target never knows.
+//! Recovers from faults and deadlocks in work that the sampler cannot vouch for.
+//!
+//! An adapter runs an engine's own code, or reads its heap, at an instruction that the engine did not choose. If that
+//! faults or hangs, the fault handler jumps back to where the work began, and the target never notices. Guarded work
+//! must therefore not rely on its destructors.
 
 use core::cell::Cell;
 use core::ffi::{c_int, c_void};
@@ -13,16 +16,16 @@ use super::target_handler::FAULT_HANDLERS;
 use super::{Session, ThreadState, is_our_timer};
 use crate::arch;
 
-/// Far longer than anyone else holds a lock that a walk needs.
+/// This is far longer than any other thread holds a lock that a walk needs.
 const TIMEOUT_NS: i64 = 20_000_000;
 
-/// Returns false if `work` was abandoned, or never began since the thread is not sampled. Nothing that it
-/// holds is dropped then.
+/// Runs `work`. Returns `false` if it was abandoned, or never began because the thread is not sampled. Nothing that it
+/// owns is dropped then.
 pub fn guarded(work: impl FnOnce()) -> bool {
     let Some(thread) = current_thread() else { return false };
     let (outer_landing, outer_watchdog) = (thread.landing.get(), thread.watchdog.take());
     let mut work = Some(work);
-    // SAFETY: the landing is the thread's own, and `enter` gets what it expects.
+    // SAFETY: the landing is the thread's own, and the entry function gets the option that it expects.
     let finished =
         unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), thread.landing.as_ptr()) };
     thread.landing.set(outer_landing);
@@ -30,7 +33,7 @@ pub fn guarded(work: impl FnOnce()) -> bool {
     finished
 }
 
-/// Runs `work` with every register that its callers rely on saved on the stack, above the address that it is given.
+/// Runs `work` with every callee-saved register stored on the stack, above the address that it is given.
 pub fn with_saved_registers(work: impl FnOnce(u64)) {
     let stack_pointer = Cell::new(0);
     let mut work = Some(|| work(stack_pointer.get()));
@@ -38,10 +41,10 @@ pub fn with_saved_registers(work: impl FnOnce(u64)) {
     unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), stack_pointer.as_ptr()) };
 }
 
-/// The C function that runs the work in the option that it is given a pointer to.
+/// Returns a C function that takes a pointer to an option of this type, and runs the work in it.
 pub(super) fn entry_for<F: FnOnce()>(_: &Option<F>) -> extern "C" fn(*mut c_void) {
     extern "C" fn enter<F: FnOnce()>(work: *mut c_void) {
-        // SAFETY: it points to the caller's option, which outlives this call.
+        // SAFETY: the pointer is to the caller's option, which outlives this call.
         if let Some(work) = unsafe { (*work.cast::<Option<F>>()).take() } {
             work();
         }
@@ -49,7 +52,7 @@ pub(super) fn entry_for<F: FnOnce()>(_: &Option<F>) -> extern "C" fn(*mut c_void
     enter::<F>
 }
 
-/// For guarded work that is about to take a lock which the interrupted code may be holding.
+/// Starts a watchdog timer. Guarded work calls this before it takes a lock that the interrupted code may hold.
 pub fn expect_lock() {
     if let Some(thread) = current_thread() {
         let start = || Timer::start(libc::CLOCK_MONOTONIC, thread.tid.get(), libc::SIGBUS, TIMEOUT_NS);
@@ -57,8 +60,8 @@ pub fn expect_lock() {
     }
 }
 
-/// Lets faults reach [`on_fault`] inside the sampler's handler, which must have left the signal stack: the
-/// kernel would start on that afresh. It undoes both changes when the handler returns.
+/// Lets faults reach [`on_fault`] inside the sampler's handler. The handler must have left the signal stack, since the
+/// kernel would reuse that from its top. The kernel undoes both changes when the handler returns.
 pub(super) fn admit_faults() {
     system::disable_signal_stack();
     fault_signals().apply(libc::SIG_UNBLOCK);
@@ -72,13 +75,14 @@ fn current_thread() -> Option<&'static ThreadState> {
     Session::latest()?.current_thread()
 }
 
-/// Installed with the mask and flags of the target's own handler, which gets every fault but ours.
+/// The handler for faults. It is installed with the mask and flags of the target's own handler, and passes that every
+/// fault outside guarded work.
 pub(crate) extern "C" fn on_fault(signal: c_int, info: *mut siginfo_t, context: *mut c_void) {
     arch::allow_unaligned_access();
     // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
     let (is_fault, is_watchdog) = (info.si_code > 0, is_our_timer(info));
-    // Work that is slow but not waiting may be holding the lock itself.
+    // Only work that is blocked in a system call is abandoned. Work that is merely slow may itself hold the lock.
     let is_stuck = is_watchdog && arch::system_call_return(context).is_some();
     match current_thread().map(|thread| thread.landing.get()).filter(|&landing| landing != 0) {
         Some(landing) if is_fault || is_stuck => return arch::abandon(context, landing),

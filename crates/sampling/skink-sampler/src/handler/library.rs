@@ -1,5 +1,4 @@
-//! What a program that links Skink's library knows of its own stack: its generated code, and the frames that it
-//! has pushed.
+//! Asks Skink's library, if the program links it, about the program's generated code and the frames that it has pushed.
 
 use core::cell::Cell;
 use std::sync::OnceLock;
@@ -15,10 +14,10 @@ use crate::arch::Host;
 
 pub static LIBRARY: OnceLock<&'static Library> = OnceLock::new();
 
-/// The registered code, for the length of one walk.
+/// Looks up registered code during one walk.
 pub struct RegisteredCode {
     library: Option<&'static Library>,
-    /// Each frame is asked about twice: how to step over it, and what it is.
+    /// The last answer. Each frame is looked up twice: for its unwind rule, and for its id.
     last: Cell<Option<(CodeAddress, Option<FoundCode>)>>,
 }
 
@@ -61,7 +60,7 @@ pub fn jit_unwind(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitUnwi
     }
 }
 
-/// The thread's labels and interpreter frames, from the innermost out.
+/// The thread's labels and interpreter frames, from the innermost outwards.
 pub struct PushedFrames {
     stack_pointer: u64,
     index: u64,
@@ -69,7 +68,8 @@ pub struct PushedFrames {
 }
 
 impl PushedFrames {
-    /// Those below `stack_pointer` belong to another stack, or to frames that are gone, as after `longjmp`.
+    /// Skips the frames below `stack_pointer`. Those belong to another stack, or to calls that are gone, as after
+    /// `longjmp`.
     pub fn above(stack_pointer: u64) -> Self {
         let mut frames = PushedFrames { stack_pointer, index: 0, next: None };
         frames.advance();

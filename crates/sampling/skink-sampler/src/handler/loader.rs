@@ -1,5 +1,5 @@
-//! Asks the dynamic loader which file an address is in, without its lock and without wrapping `dlopen`,
-//! which would break the caller's `RUNPATH`.
+//! Asks the dynamic loader which file contains an address. This takes no lock and does not wrap `dlopen`, which would
+//! break the caller's `RUNPATH`.
 
 use core::ffi::{c_int, c_void};
 use core::mem::MaybeUninit;
@@ -32,13 +32,14 @@ const MAX_LISTED_OBJECTS: usize = 4096;
 
 #[derive(Clone, Copy)]
 pub struct Loader {
-    /// `_dl_find_object`, from glibc 2.35.
+    /// `_dl_find_object`, which glibc has from 2.35.
     pub find_object: Option<FindObject>,
-    /// The list that the loader keeps for debuggers, which serves before that.
+    /// The address of the list that the loader keeps for debuggers. It is the fallback on older versions.
     pub r_debug: u64,
-    /// The main program's ELF header: unlike a library's, it may not be at its bias.
+    /// The address of the main program's ELF header. Unlike a library's, it may differ from the bias.
     pub program_header: u64,
-    /// If the loader was run as a command, and so is what `/proc` shows: the address of the program's path.
+    /// The address of the program's path, if the loader was run as a command. `/proc` then shows only the loader's
+    /// path.
     pub program_path: Option<u64>,
 }
 
@@ -47,7 +48,7 @@ pub struct Loader {
 pub struct Object {
     pub link_map: u64,
     pub start: u64,
-    /// 0 if the loader does not say: then this is only the nearest file, and may end before the address.
+    /// 0 if the loader does not give the end. Then this is only the nearest file, and it may end before the address.
     pub end: u64,
 }
 
@@ -56,7 +57,7 @@ impl Object {
         memory.word(self.link_map.wrapping_add(L_ADDR))
     }
 
-    /// The address of its path, which is empty for the main program.
+    /// Returns the address of the file's path, which is empty for the main program.
     pub fn name(&self, memory: &mut LiveMemory) -> Option<u64> {
         memory.word(self.link_map.wrapping_add(L_NAME))
     }
@@ -67,7 +68,7 @@ impl Loader {
     pub fn find(&self, address: u64, memory: &mut LiveMemory) -> Option<Object> {
         let Some(find_object) = self.find_object else { return self.nearest(address, memory) };
         let mut found = MaybeUninit::<FoundObject>::zeroed();
-        // SAFETY: it is documented as safe in a handler, takes any address, and has room here.
+        // SAFETY: the function is async-signal-safe and accepts any address, and `found` has room for its result.
         let found = unsafe {
             let status = find_object(core::ptr::without_provenance(address as usize), found.as_mut_ptr());
             (status == 0).then(|| found.assume_init_ref())?

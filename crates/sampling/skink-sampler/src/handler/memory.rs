@@ -1,4 +1,7 @@
-//! Reads the process's own memory. It can fault only if another thread unmaps a page just after the kernel vouched for it.
+//! Reads the process's own memory through pointers that may be garbage.
+//!
+//! The kernel is asked whether a page is readable before the first access. So a read can fault only if another thread
+//! unmaps the page just after that check.
 
 use core::ops::Range;
 use core::ptr;
@@ -8,13 +11,13 @@ use skink_unwind::Memory;
 use super::system;
 use crate::arch;
 
-/// Readability is established this many bytes at a time: the smallest page of any architecture.
+/// Readability is checked in units of this size, which is the smallest page size of any architecture.
 const PAGE: u64 = 4096;
 const NO_PAGE: u64 = u64::MAX;
 /// Describing one function from an engine's heap touches about a dozen pages.
 const CACHED_PAGES: usize = 64;
 
-/// The thread's own stack is read directly. For any other page the kernel is asked first, once a walk.
+/// Memory access for one walk. The thread's own stack is read directly, and any other page is checked once.
 pub struct LiveMemory {
     trusted: Range<u64>,
     readable_pages: [u64; CACHED_PAGES],
@@ -29,7 +32,7 @@ impl LiveMemory {
         LiveMemory { trusted, readable_pages: [NO_PAGE; _] }
     }
 
-    /// Checks every page, since it trusts no stack.
+    /// Returns a reader that trusts no stack, and so checks every page.
     pub fn checked() -> Self {
         Self::new(&(0..0), 0)
     }
@@ -46,7 +49,7 @@ impl LiveMemory {
         // Engines align their heaps' pages, so the low bits alone would collide.
         let index = (page ^ page >> 6) as usize % CACHED_PAGES;
         let Some(slot) = self.readable_pages.get_mut(index) else { return false };
-        // With memory tags, the start of the page may have another.
+        // The probe is of this word and not of the page's first, which may have a different memory tag.
         if *slot != page && system::is_readable(address - address % 8) {
             *slot = page;
         }

@@ -1,7 +1,7 @@
-//! Makes one stack of the native walk and an engine's lists, by stack address.
+//! Merges the native walk and an engine's lists of frames into one stack, by stack address.
 //!
-//! The engine knows its generated frames better than frame chasing does. So the native walk stops where
-//! it meets them, and goes on from the native frame that called them.
+//! The engine knows its generated frames better than a frame-pointer walk does. So the native walk stops where it meets
+//! them, and resumes at the native frame that called them.
 
 use core::ops::{ControlFlow, Range};
 
@@ -14,7 +14,7 @@ use super::frames::FrameBuffer;
 use super::library::PushedFrames;
 use super::names::Names;
 
-/// Between native code and the engine's first frame lie no more than a few stubs.
+/// At most a few stubs lie between native code and the engine's first frame.
 const MAX_HELD: usize = 6;
 
 pub struct Merge<'a, 'n> {
@@ -25,9 +25,10 @@ pub struct Merge<'a, 'n> {
     thread_stack: Range<u64>,
     pushed: Option<Pushed>,
     generated: Option<Generated>,
-    /// The last native frame. What lives inside it comes first, and only its caller shows where it ends.
+    /// The last native frame. It is emitted after the frames that were pushed inside it, and only its caller shows
+    /// where it ends.
     native: Option<MachineFrame>,
-    /// Frames without CFI, which may turn out to be the engine's.
+    /// Frames without CFI that are not emitted yet, since they may turn out to be the engine's.
     held: [Frame; MAX_HELD],
     held_count: usize,
 }
@@ -56,7 +57,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         }
     }
 
-    /// Breaks at a frame that the engine is going to list.
+    /// Takes the next frame of the native walk. Breaks at a frame that the engine is going to list.
     pub fn visit(&mut self, frame: skink_unwind::Frame) -> ControlFlow<()> {
         let machine = |kind| MachineFrame { kind, address: frame.address.lookup(), code: None };
         self.reach(frame.stack_pointer);
@@ -85,8 +86,8 @@ impl<'a, 'n> Merge<'a, 'n> {
         ControlFlow::Continue(())
     }
 
-    /// For a native walk that has ended short of the root: takes the engine's frames up to the next native
-    /// frame whose registers it knows.
+    /// Emits the engine's frames after the native walk has stopped short of the root. Returns the next native frame
+    /// whose registers the engine knows.
     pub fn cross_generated_code(&mut self) -> Option<Caller> {
         self.generated?;
         self.held_count = 0;
@@ -116,7 +117,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         self.take_all_below(u64::MAX);
     }
 
-    /// Ends the last native frame at `stack_pointer`.
+    /// Emits the last native frame, which ends at `stack_pointer`.
     fn reach(&mut self, stack_pointer: u64) {
         // A signal handler's stack may lie anywhere, and holds none of the engine's frames.
         let is_elsewhere = !self.thread_stack.contains(&stack_pointer)

@@ -1,5 +1,7 @@
-//! The signal handler and all that it reaches. Nothing here allocates, locks or panics, and no
-//! thread-local variable is used: the first access to one can allocate.
+//! The signal handler and all that it reaches.
+//!
+//! Everything here must be async-signal-safe: it may not allocate, lock or panic. It may not use a thread-local
+//! variable either, since the first access to one can allocate.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -54,7 +56,7 @@ use crate::arch;
 pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;
 const _: () = assert!(SIGNAL == libc::SIGURG && size_of::<WaitRequest>() == size_of::<siginfo_t>());
 
-/// The value that tells our timers from the target's.
+/// The signal value that distinguishes the sampler's timers from the target's.
 pub(crate) const TIMER_VALUE: usize = 0x736b_696e_6b21;
 
 /// `si_code` for a descriptor's signal, which is what a perf event sends.
@@ -103,7 +105,7 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     }
 }
 
-/// Nothing, for a signal that is not ours.
+/// Returns `None` if the signal is the target's own.
 fn cause_of(info: &siginfo_t) -> Option<Cause> {
     match info.si_code {
         POLL_IN => Some(Cause::Perf),

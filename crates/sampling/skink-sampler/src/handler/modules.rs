@@ -1,4 +1,4 @@
-//! The loaded files that walks have passed through. Each is announced to the recorder on first sight.
+//! Caches the loaded files that walks have passed through. Each is announced to the recorder when it is first seen.
 
 use core::ops::Range;
 use core::sync::atomic::{AtomicU32, Ordering};
@@ -18,7 +18,7 @@ const CACHED_MODULES: usize = 64;
 
 static GENERATION: AtomicU32 = AtomicU32::new(0);
 
-/// Forgets all that is known about loaded files. Call it around `dlclose`.
+/// Invalidates all that is cached about loaded files. Call it before and after `dlclose`.
 pub fn modules_changed() {
     GENERATION.fetch_add(1, Ordering::AcqRel);
 }
@@ -26,7 +26,7 @@ pub fn modules_changed() {
 #[derive(Clone, Copy, Zeroable)]
 struct Known {
     object: Object,
-    /// 0 where `dlclose` is reported.
+    /// 0 if `dlclose` is reported, which makes fingerprints unnecessary.
     fingerprint: u64,
     id: u32,
     layout: Layout,
@@ -36,22 +36,23 @@ struct Known {
 pub struct ModuleCache {
     generation: u32,
     last_id: u32,
-    /// How many have been added in this generation. Once it is full, the oldest are replaced.
+    /// How many files have been added in this generation. Once the cache is full, the oldest are evicted.
     added: usize,
     known: [Known; CACHED_MODULES],
 }
 
-/// The cache, for the length of one walk.
+/// A view of the cache for one walk.
 pub struct LiveModules<'a> {
     cache: &'a mut ModuleCache,
     session: &'a Session,
     registered: &'a RegisteredCode,
     memory: LiveMemory,
     current: (Range<u64>, Module<'static>),
-    /// An adapter's rule for the instruction that was interrupted.
+    /// An adapter's unwind rule for the interrupted instruction.
     leaf_rule: Option<(CodeAddress, JitRule)>,
     generated_code: Range<u64>,
-    /// The recorder would misread a sample that points into a file that it has not heard of.
+    /// If this is set the sample must be dropped, since the recorder would misread addresses in a file that it does not
+    /// know.
     pub announcement_lost: bool,
 }
 
@@ -79,7 +80,8 @@ impl<'a> LiveModules<'a> {
         self.leaf_rule = adapter.unwind_rule(leaf.lookup(), memory).map(|rule| (leaf, rule));
     }
 
-    /// The loader is asked every time, because glibc unloads some files without calling `dlclose`.
+    /// Makes the file at `address` current. The loader is asked every time, because glibc unloads some files without
+    /// calling `dlclose`.
     #[inline(never)]
     fn switch_to(&mut self, address: u64) -> Option<()> {
         let object = self.session.resources.loader.find(address, &mut self.memory)?;
@@ -164,7 +166,7 @@ impl Modules for LiveModules<'_> {
     }
 }
 
-/// The file's path. The vDSO, which has no file, keeps its bare name.
+/// Returns the file's absolute path. The vDSO, which has no file, keeps its bare name.
 fn absolute_path<'b>(
     object: &Object,
     loader: &Loader,

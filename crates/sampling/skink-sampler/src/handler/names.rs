@@ -1,4 +1,4 @@
-//! The names of an engine's frames. Each is sent to the recorder on first sight, and after that its id
+//! Interns the names of an engine's frames. Each is sent to the recorder when it is first seen, and after that its id
 //! is enough.
 
 use core::hash::Hasher;
@@ -13,7 +13,7 @@ use super::send;
 const CACHED_NAMES: usize = 4096;
 const CACHED_LINES: usize = 512;
 
-/// A longer name is cut.
+/// A longer name is truncated.
 const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Zeroable)]
@@ -22,10 +22,10 @@ pub struct NameCache {
     lines: [(u64, u32); CACHED_LINES],
 }
 
-/// The cache, for the length of one walk.
+/// A view of the cache for one walk.
 pub struct Names<'a> {
     cache: &'a mut NameCache,
-    /// A forked process has to send its names again.
+    /// Seeds the ids, so that a new session or a forked process sends its names again.
     epoch: u32,
     pub(super) announcement_lost: bool,
 }
@@ -53,7 +53,7 @@ impl<'a> Names<'a> {
         id
     }
 
-    /// Remembers the line of a place in a function's code, which an engine may be slow to work out.
+    /// Caches the line of a position in a function's code, which an engine may be slow to compute.
     pub fn line(&mut self, function: CodeId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
         let mut hasher = FxHasher::with_seed(function.0 as usize);
         place.into_iter().for_each(|word| hasher.write_u64(word));

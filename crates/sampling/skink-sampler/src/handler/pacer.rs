@@ -1,26 +1,27 @@
 //! Decides which interrupts become samples, and how much CPU time each may stand for.
 //!
-//! Two clocks interrupt a thread. The perf event fires every period of user time. The CPU timer fires
-//! on each kernel tick, and is delivered on the way back to user mode: if that tick was charged to
-//! system time, the thread is now just after the call or fault that was using the kernel. Each clock
-//! speaks for its own kind of time only, so none is counted twice. Without a perf event, the ticks
-//! that hit user mode speak for user time. With one they do not, though that would spare interrupts:
-//! ticks keep step with the wall clock, and so misjudge a program that does too.
+//! Two clocks interrupt a thread. The perf event fires after each period of user time. The CPU timer fires on each
+//! kernel tick, and is delivered on the way back to user mode. If that tick was charged to system time, the thread is
+//! now just after the call or fault that used the kernel.
+//!
+//! Each clock accounts for its own kind of time only, so no time is counted twice. Without a perf event, the ticks that
+//! hit user mode account for user time. With a perf event they do not, although that would save interrupts: ticks are
+//! in phase with the wall clock, so they misjudge a program that is too.
 
 use skink_wire::record::Activity;
 
 /// The longest kernel tick. More user time than this between ticks means that the signal was blocked.
 const LONGEST_TICK_NS: u64 = 10_000_000;
 
-/// Ticks only estimate time. The recorder weighs by the exact CPU clock, up to this multiple of it.
+/// Ticks only estimate time. The recorder weighs a sample by the exact CPU clock, up to this multiple of the estimate.
 const TICK_SLACK: u64 = 2;
 
-/// CPU time to let pass for each frame walked, so that a very deep stack lowers the rate instead of
-/// starving the thread.
+/// The CPU time that must pass for each frame walked, so that a very deep stack lowers the rate instead of starving the
+/// thread.
 const REST_PER_FRAME_NS: u64 = 100;
 
-/// An engine's own walker can be much slower than that. So the rest is at least a multiple of the walk's time,
-/// and a larger one past this depth.
+/// An engine's own walker can be much slower than that. So the rest between samples is at least a multiple of the
+/// walk's time, and a larger multiple beyond this depth.
 const DEEP_FRAMES: u64 = 200;
 const REST_PER_WALK: u64 = 2;
 const REST_PER_DEEP_WALK: u64 = 10;
@@ -45,7 +46,7 @@ pub struct Pacer {
     rest_ns: u64,
     last_walk_ns: u64,
     last: TickedTimes,
-    /// Time that has passed and that no sample stands for yet.
+    /// Time that has passed and that no sample accounts for yet.
     owed: TickedTimes,
 }
 
@@ -71,7 +72,8 @@ impl Pacer {
         if system_ns > 0 && (user_ns == 0 || after_system_call) {
             self.collect(Activity::System, TICK_SLACK)
         } else if self.has_perf {
-            // While this signal was blocked, it swallowed the perf event's. Only a sample shows the recorder the gap.
+            // While the signal was blocked, this tick's signal absorbed the perf event's. Only a sample shows the
+            // recorder that gap.
             (user_ns > LONGEST_TICK_NS).then(|| self.on_perf()).flatten()
         } else {
             self.collect(Activity::User, TICK_SLACK)
@@ -79,7 +81,7 @@ impl Pacer {
     }
 
     pub fn on_walk(&mut self, frames: u64, walk_ns: u64) {
-        // Of two, since the thread may have lost its CPU in one.
+        // The shorter of the last two walks counts, since the thread may have been preempted in one.
         let usual_ns = walk_ns.min(core::mem::replace(&mut self.last_walk_ns, walk_ns));
         let for_walk_ns =
             usual_ns.saturating_mul(if frames > DEEP_FRAMES { REST_PER_DEEP_WALK } else { REST_PER_WALK });

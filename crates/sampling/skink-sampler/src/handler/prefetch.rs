@@ -1,7 +1,7 @@
-//! Starts loading the table entries that a walk is about to need.
+//! Prefetches the table entries that a walk is about to need.
 //!
-//! A walk looks each frame up in a table, and the program has usually pushed those entries out of the processor's caches
-//! since the last sample. A quick pass along the frame pointers lets the loads overlap. It only gives hints, so a broken
+//! A walk looks each frame up in a table, and the program has usually pushed those entries out of the processor's
+//! caches since the last sample. A quick frame-pointer walk lets the loads overlap. It only gives hints, so a broken
 //! chain cannot make a sample wrong. But such a chain may lead to a page that the program has protected within its own
 //! stack, so the pass must run [guarded](super::guard::guarded).
 
@@ -13,7 +13,7 @@ use super::adapter::{Adapter, FrameView};
 use super::memory::LiveMemory;
 use crate::arch::{self, Host};
 
-/// More would push the first entries out of the cache again.
+/// Prefetching more would evict the first entries from the cache again.
 const MAX_FRAMES: usize = 256;
 /// A frame record lies within this many bytes of its frame pointer.
 const RECORD_REACH: u64 = 16;

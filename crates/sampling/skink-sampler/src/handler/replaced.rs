@@ -1,5 +1,5 @@
-//! Tells a file from another that has taken its place, where nothing reports `dlclose`. The loader gives the two the
-//! same addresses, and even the same entry in its list.
+//! Detects that one loaded file has replaced another, in a process where nothing reports `dlclose`. The loader can give
+//! the two the same addresses, and even the same entry in its list, so files are told apart by a fingerprint.
 
 use core::hash::Hasher;
 use core::ops::Range;
@@ -11,11 +11,11 @@ use skink_unwind::Memory;
 use super::loader::Object;
 use super::memory::LiveMemory;
 
-/// They hold a file's program headers, and as linkers lay it out, its build id.
+/// A file's first bytes contain its program headers and, in the usual linkers' layouts, its build id.
 const HEAD_BYTES: usize = 1024;
 const SLOTS: usize = 128;
 
-/// The fingerprint, start and end of files that the recorder takes to be loaded.
+/// The fingerprint, start and end of each file that the recorder believes to be loaded.
 static ANNOUNCED: [[AtomicU64; 3]; SLOTS] = [const { [const { AtomicU64::new(0) }; 3] }; SLOTS];
 static ANNOUNCEMENTS: AtomicUsize = AtomicUsize::new(0);
 

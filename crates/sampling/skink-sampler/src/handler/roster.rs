@@ -1,4 +1,5 @@
-//! The threads that are sampled without their help. The sampler lists them, and each finds its own place by its id.
+//! The table of listed threads, which are sampled without their help. The sampler adds them, and each thread's handler
+//! finds its own slot by the thread's id.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU32, AtomicUsize, Ordering};
@@ -9,16 +10,16 @@ use super::{Pacer, Session, ThreadState, system};
 
 const MAX_THREADS: usize = 16_384;
 
-/// A place's status is one of these, or the [`Clock`] that has just been started for it.
+/// A slot's status is one of these two, or the [`Clock`] that has just been started for its thread.
 const OFF: u32 = Clock::None as u32;
 const ON: u32 = u32::MAX;
 
-/// Zeroed, it is empty.
+/// All zeros are an empty table.
 #[repr(C)]
 struct Places {
-    /// How many have ever been used.
+    /// How many slots have ever been used.
     used: AtomicUsize,
-    /// 0 for a free place.
+    /// 0 marks a free slot.
     tids: [AtomicU32; MAX_THREADS],
     statuses: [AtomicU32; MAX_THREADS],
 }
@@ -28,7 +29,7 @@ pub struct Roster {
     states: NonNull<ThreadState>,
 }
 
-// SAFETY: a state is written only while its place is free, and otherwise reached only by its own thread.
+// SAFETY: a state is written only while its slot is free, and is otherwise accessed only by its own thread.
 unsafe impl Sync for Roster {}
 // SAFETY: the memory belongs to no thread.
 unsafe impl Send for Roster {}
@@ -46,7 +47,8 @@ impl Roster {
     pub unsafe fn add(&self, tid: u32) -> Option<usize> {
         let place = self.find(0).unwrap_or(self.places.used.load(Ordering::Relaxed));
         let slot = self.places.tids.get(place)?;
-        // SAFETY: the place is in range, and free. Its stack is not known, so the kernel vouches for each page.
+        // SAFETY: the slot is in range, and free. The thread's stack is not known, so each of its pages will be
+        // checked.
         unsafe { self.states.add(place).write(ThreadState::new(0..0)) };
         slot.store(tid, Ordering::Release);
         self.places.used.fetch_max(place + 1, Ordering::Release);
@@ -67,7 +69,8 @@ impl Roster {
         (0..self.places.used.load(Ordering::Relaxed)).for_each(|place| unsafe { self.remove(place) });
     }
 
-    /// With no clock, signals that are still on their way are ignored.
+    /// Tells the thread's handler which clock is armed. With [`Clock::None`], signals that are still pending are
+    /// ignored.
     pub fn set_clock(&self, place: usize, clock: Clock) {
         self.places.statuses.get(place).inspect(|status| status.store(clock as u32, Ordering::Release));
     }
@@ -82,7 +85,7 @@ impl Roster {
         self.find(system::thread_id()).map(|place| self.own_state(place))
     }
 
-    /// The same, if it is to be sampled.
+    /// Returns the calling thread's state, or `None` if its clocks are not armed.
     pub fn thread_to_sample(&self) -> Option<&ThreadState> {
         let place = self.find(system::thread_id())?;
         let (thread, status) = (self.own_state(place), self.places.statuses.get(place)?);
@@ -103,7 +106,7 @@ impl Roster {
     }
 
     fn own_state(&self, place: usize) -> &ThreadState {
-        // SAFETY: the place has this thread's id, so its state has been written, and stays until the thread ends.
+        // SAFETY: the slot has this thread's id, so its state has been written, and stays until the thread ends.
         unsafe { self.states.add(place).as_ref() }
     }
 }

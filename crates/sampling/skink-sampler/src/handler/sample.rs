@@ -16,18 +16,18 @@ use crate::arch;
 const SLOW_WALK_NS: u32 = 200_000;
 
 pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
-    // Also the state for good once the recorder has been killed.
+    // The ring stays full for good if the recorder has been killed.
     if !session.channel.has_room_for_samples() {
         return session.channel.count_dropped_sample();
     }
     let time_ns = system::now_ns();
     let start_cpu_ns = (thread.last_handler_ns.get() > SLOW_WALK_NS).then(system::cpu_ns);
     if session.resources.has_protection_keys {
-        // SAFETY: just checked.
+        // SAFETY: the processor has protection keys.
         unsafe { arch::open_protection_keys() };
     }
     let ran = session.resources.workspaces.run(|workspace| {
-        // Whoever closes the channel then waits for the workspaces.
+        // Pairs with the fence in `Session::end`, which then waits for this workspace.
         fence(Ordering::SeqCst);
         if !session.is_sampling() {
             return;

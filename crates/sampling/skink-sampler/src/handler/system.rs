@@ -1,4 +1,4 @@
-//! System calls that are safe in a handler. Most skip libc's wrappers, which others may interpose.
+//! Async-signal-safe system calls. Most bypass libc's wrappers, which other libraries may interpose.
 
 use core::ffi::{c_int, c_void};
 use core::ptr::{self, NonNull};
@@ -48,8 +48,8 @@ impl SignalSet {
     }
 }
 
-/// Asks the kernel whether the 8 bytes at `address` can be read. It copies the set in before it looks
-/// at the first argument, so a bad one gives `EFAULT` and a good one `EINVAL`; nothing changes.
+/// Asks the kernel whether the 8 bytes at `address` can be read. `rt_sigprocmask` copies its set in before it checks
+/// its first argument, so a bad address gives `EFAULT` and a good one `EINVAL`. The mask never changes.
 pub fn is_readable(address: u64) -> bool {
     // SAFETY: the kernel checks the pointer, and the call always fails.
     unsafe {
@@ -63,10 +63,10 @@ pub fn raise(signal: c_int) {
     unsafe { libc::syscall(libc::SYS_tgkill, process_id(), thread_id(), signal) };
 }
 
-/// Returns the old signal stack. Setting one fails while the thread is on the old one.
+/// Sets the signal stack, and returns the old one. Returns `None` if the thread is running on the old one.
 ///
 /// # Safety
-/// The new one must be fit for a stack until it is replaced.
+/// The new memory must be usable as a stack until it is replaced.
 pub unsafe fn exchange_signal_stack(new: Option<&libc::stack_t>) -> Option<libc::stack_t> {
     let mut old = NO_SIGNAL_STACK;
     // SAFETY: each pointer is null or to a `stack_t`.
@@ -75,13 +75,14 @@ pub unsafe fn exchange_signal_stack(new: Option<&libc::stack_t>) -> Option<libc:
     (status == 0).then_some(old)
 }
 
-/// Returns whether it worked.
+/// Returns `false` if the thread is running on its signal stack.
 pub fn disable_signal_stack() -> bool {
-    // SAFETY: this sets none.
+    // SAFETY: this installs no new stack.
     unsafe { exchange_signal_stack(Some(&NO_SIGNAL_STACK)) }.is_some()
 }
 
-/// Has the signal take its default action once its handler returns. A fault comes again by itself.
+/// Makes the signal take its default action once its handler returns. A fault recurs by itself, and any other signal is
+/// raised again.
 pub fn die_of(signal: c_int, is_fault: bool) {
     let default_action = [0u64; 4];
     // SAFETY: zeros are the kernel's form of the default action, and no architecture's is larger.
@@ -108,7 +109,7 @@ pub fn thread_name() -> [u8; 16] {
     name
 }
 
-/// The working directory, without its NUL.
+/// Returns the working directory, without its NUL.
 pub fn working_directory(buffer: &mut [u8]) -> Option<&[u8]> {
     // SAFETY: the buffer is writable for its length.
     let length = unsafe { libc::syscall(libc::SYS_getcwd, buffer.as_mut_ptr(), buffer.len()) };
@@ -125,8 +126,8 @@ type GetTime = unsafe extern "C" fn(libc::clockid_t, *mut libc::timespec) -> c_i
 
 static GET_TIME: OnceLock<GetTime> = OnceLock::new();
 
-/// Call once, outside the handler. It finds libc's own `clock_gettime`, which uses the vDSO, behind any
-/// other such as libfaketime's, which locks and lies.
+/// Finds libc's own `clock_gettime`, which uses the vDSO. An interposed one, such as libfaketime's, may lock and return
+/// false times. Call this once, outside the handler.
 pub fn find_real_clock() {
     // SAFETY: both names are C strings, and the function has this type.
     let get_time = unsafe {
@@ -176,7 +177,8 @@ pub fn map_private(bytes: usize) -> Option<NonNull<c_void>> {
     NonNull::new(memory).filter(|_| memory != libc::MAP_FAILED)
 }
 
-/// The first link is gone once the main thread has ended, and under qemu the second leads to the emulator.
+/// Returns the program's path. Both links are tried: the first is gone once the main thread has ended, and under qemu
+/// the second leads to the emulator.
 pub fn program_path(buffer: &mut [u8]) -> &[u8] {
     let length = [c"/proc/self/exe", c"/proc/thread-self/exe"].into_iter().find_map(|link| {
         // SAFETY: the link is a C string, and the buffer is writable for its length.

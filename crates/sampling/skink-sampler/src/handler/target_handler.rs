@@ -1,4 +1,4 @@
-//! What the target believes is installed for the signals that the runtime handles.
+//! The actions that the target believes are installed for the signals that the sampler handles.
 
 use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering};
@@ -10,11 +10,11 @@ use super::system::SignalSet;
 
 pub static TARGET_HANDLER: TargetHandler = TargetHandler::new(SIGNAL);
 
-/// In use once the runtime guards an engine.
+/// These are in use once the sampler guards an engine.
 pub static FAULT_HANDLERS: [TargetHandler; 3] =
     [TargetHandler::new(libc::SIGSEGV), TargetHandler::new(libc::SIGBUS), TargetHandler::new(libc::SIGILL)];
 
-/// The kernel, too, passes all three arguments to a handler that takes only the first.
+/// A handler's type. The kernel also passes all three arguments to a handler that takes only the first.
 type Function = extern "C" fn(c_int, *mut siginfo_t, *mut c_void);
 
 pub struct TargetHandler {
@@ -49,7 +49,7 @@ impl TargetHandler {
         action
     }
 
-    /// The function for one delivery, if there is one.
+    /// Returns the target's handler for one delivery, and applies `SA_RESETHAND`. Returns `None` if it has no handler.
     pub(super) fn take_function(&self) -> Option<Function> {
         let function =
             Some(self.function.load(Ordering::Acquire)).filter(|&function| is_function(function))?;
@@ -60,7 +60,7 @@ impl TargetHandler {
         Some(unsafe { core::mem::transmute::<usize, Function>(function) })
     }
 
-    /// Delivers a signal that is not ours, with the mask that the kernel would have set.
+    /// Delivers one of the target's own signals, with the mask that the kernel would have set.
     pub(super) fn call(&self, info: &mut siginfo_t, context: &mut ucontext_t) {
         let action = self.load();
         let Some(function) = self.take_function() else { return };

@@ -1,3 +1,5 @@
+//! The handler's state for one thread.
+
 use core::cell::Cell;
 use core::ops::Range;
 
@@ -8,23 +10,23 @@ use super::clock::{Clocks, Timer};
 use super::wait::AnnouncedCall;
 use super::{Pacer, Session, send, system};
 
-/// What the handler keeps for one thread. Only that thread touches it, and outside the handler only
-/// with the signal blocked.
+/// Only the thread itself accesses its state, and outside the handler only with the signal blocked.
 pub struct ThreadState {
     pub tid: Cell<u32>,
     /// For a registered thread, the [epoch](Session::epoch) in which it started its clocks.
     pub epoch: Cell<u32>,
-    /// While the stack pointer is in here, everything from it to the end is mapped.
+    /// While the stack pointer is in this range, everything from it to the end is mapped.
     pub stack: Range<u64>,
     pub clocks: Cell<Option<Clocks>>,
     pub last_handler_ns: Cell<u32>,
     pub adapter: Cell<Option<&'static dyn Adapter>>,
-    /// While guarded work runs, the stack pointer to go back to if it is abandoned; else 0.
+    /// While guarded work runs, the stack pointer to restore if it is abandoned. Otherwise it is 0.
     pub landing: Cell<u64>,
     pub watchdog: Cell<Option<Timer>>,
-    /// Only looked at once that call has been interrupted.
+    /// The wait that an interposer has announced. It is read only once that call has been interrupted.
     pub announced: Cell<Option<AnnouncedCall>>,
-    /// The target has raised the signal, and has yet to get it. The kernel drops it if one of ours is pending.
+    /// Whether the target has raised the signal and not yet received it. The kernel drops it if one of the sampler's is
+    /// pending.
     pub has_raised: Cell<bool>,
     pacer: Cell<Pacer>,
     samples: Cell<u32>,
@@ -52,7 +54,7 @@ impl ThreadState {
         }
     }
 
-    /// For a new thread, and for the one that survives `fork`.
+    /// Resets the state for a new thread, a new session, or the thread that survives `fork`.
     pub fn reset(&self, pacer: Pacer) {
         self.tid.set(system::thread_id());
         self.pacer.set(pacer);
@@ -61,8 +63,8 @@ impl ThreadState {
         self.has_raised.take();
     }
 
-    /// Stops, idles or wakes the thread's own clocks, as the recording asks. Returns whether it changed them,
-    /// or they are idle: then this is no time for a sample.
+    /// Stops, idles or wakes the thread's own clocks to match the session. Returns `true` if no sample should be taken
+    /// now, because the clocks have changed or are idle.
     pub fn follow(&self, session: &Session) -> bool {
         let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
         if !session.is_open() || self.epoch.get() != session.epoch() {
@@ -93,7 +95,8 @@ impl ThreadState {
         result
     }
 
-    /// Anyone may rename a thread at any time, but that is mostly done early.
+    /// Counts a sample, and checks the thread's name at growing intervals. A thread can be renamed at any time, but
+    /// that is mostly done early.
     pub fn count_sample(&self) {
         let samples = self.samples.get().wrapping_add(1);
         self.samples.set(samples);

@@ -15,7 +15,7 @@ pub fn answer(session: &Session, thread: &ThreadState, request: &WaitRequest, co
     let place = arch::system_call_return(context).unwrap_or(arch::instruction_pointer(context));
     let still_there =
         place == request.instruction_pointer && arch::stack_pointer(context) == request.stack_pointer;
-    // Before the walk, which can make the thread sleep: that would look like another wait.
+    // This must precede the walk, which can make the thread sleep. That would look like another wait.
     let announced =
         || thread.announced.get().and_then(|call| call.first_argument_at(arch::stack_pointer(context)));
     let resumption = arch::was_interrupted(context)
@@ -40,14 +40,14 @@ pub struct AnnouncedCall {
 }
 
 impl AnnouncedCall {
-    /// It may be left over from a call that was jumped out of.
+    /// Returns `None` if the announcement is left over from a call that was jumped out of.
     fn first_argument_at(self, stack_pointer: u64) -> Option<u64> {
         const MOST_BYTES_IN_LIBC: u64 = 512;
         (self.stack_address.wrapping_sub(stack_pointer) < MOST_BYTES_IN_LIBC).then_some(self.first_argument)
     }
 }
 
-/// Lets the handler repeat the `poll` or `epoll_wait` that `call` makes, whenever it comes.
+/// Runs `call`, which makes a `poll` or `epoll_wait` system call, and lets the handler repeat that if it interrupts it.
 #[inline]
 pub fn with_first_argument<T>(first_argument: u64, call: impl FnOnce() -> T) -> T {
     let session = Session::latest().filter(|_| arch::OVERWRITES_FIRST_ARGUMENT);

@@ -58,7 +58,7 @@ fn collect_walked(
     let Workspace { modules, frames, rules, .. } = workspace;
     let mut pushed = PushedFrames::above(arch::stack_pointer(context));
     let mut modules = LiveModules::new(modules, session, registered);
-    // What was pushed inside a frame comes before it, and only its caller shows where it ends.
+    // A frame is emitted after those that were pushed inside it, and only its caller shows where it ends.
     let mut held = None;
 
     let registers = arch::registers(context);

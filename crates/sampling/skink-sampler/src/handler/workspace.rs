@@ -1,5 +1,5 @@
-//! The memory that a walk needs. Threads share a few of these, so the cost does not grow with threads,
-//! and each brings its own stack, so the handler needs almost none of the target's.
+//! The memory that a walk needs. Threads share a pool of workspaces, so the cost does not grow with the number of
+//! threads. Each workspace has its own stack, so the handler needs almost none of the target's.
 
 use core::ptr::NonNull;
 use core::sync::atomic::{AtomicU64, Ordering};
@@ -13,7 +13,7 @@ use super::names::NameCache;
 use super::{guard, system};
 use crate::arch;
 
-/// One bit each. The first free one is always taken, so most are never touched.
+/// Each workspace has one bit of a word. The first free one is always taken, so most are never touched.
 const COUNT: usize = u64::BITS as usize;
 
 const CACHED_RULES: usize = 8192;
@@ -54,8 +54,8 @@ impl Workspaces {
         Some(Workspaces { slots: slots.cast(), busy: AtomicU64::new(0) })
     }
 
-    /// After `fork`: the threads that held workspaces are gone. What they left half written is keyed
-    /// by modules, which the caller must forget.
+    /// Frees every workspace in the child of a `fork`, where the threads that held them are gone. What they left half
+    /// written is keyed by modules, so the caller must invalidate those.
     pub fn release_all(&self) {
         self.busy.store(0, Ordering::Release);
     }
@@ -83,6 +83,8 @@ impl Workspaces {
     }
 }
 
+/// Runs `work` on the stack that ends at `top`.
+///
 /// # Safety
 /// As for [`arch::call_on_stack`].
 pub unsafe fn on_stack(top: *mut u8, work: impl FnOnce()) {

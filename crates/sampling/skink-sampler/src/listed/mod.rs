@@ -19,7 +19,7 @@ use crate::{Transport, lifecycle};
 
 static IS_TAKEN: AtomicBool = AtomicBool::new(false);
 
-/// A thread that blocks the signal is looked at again after this many searches, at the most.
+/// A thread that blocks the signal is checked again after at most this many searches.
 const MOST_SEARCHES_APART: u32 = 64;
 
 /// Runs one session at a time. A process has at most one sampler, and dropping it ends its session.
@@ -31,14 +31,14 @@ pub struct Sampler {
 }
 
 struct Listed {
-    /// In the roster, if there was room.
+    /// The thread's slot in the roster, or `None` if that was full.
     place: Option<usize>,
-    /// Whether the current recording has heard of it.
+    /// Whether the current session has announced the thread.
     is_announced: bool,
-    /// Whether its clocks have been asked for. They may have been refused.
+    /// Whether the thread's clocks have been requested. The kernel may have refused them.
     is_armed: bool,
     clocks: Option<Clocks>,
-    /// How many searches have found it not ready to be sampled.
+    /// How many searches have found the thread not ready to be sampled.
     refusals: u32,
 }
 
@@ -91,7 +91,8 @@ impl Sampler {
         for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| !thread.is_armed) {
             let is_due = thread.refusals < 4 || thread.refusals.is_multiple_of(MOST_SEARCHES_APART);
             thread.refusals = thread.refusals.wrapping_add(1);
-            // A thread that blocks the signal might take it from `sigwait` as one of the program's own.
+            // A thread that blocks the signal is skipped, since `sigwait` could return the signal to it as one of the
+            // program's own.
             if is_due && let Some(name) = tasks::name_if_interruptible(tid) {
                 thread.arm(tid, &name, session, self.roster);
             }
@@ -99,7 +100,7 @@ impl Sampler {
         Ok(())
     }
 
-    /// The same for the calling thread alone, which must not block the signal.
+    /// Starts the clocks of the calling thread alone, which must not block the signal.
     pub fn arm_caller(&mut self) {
         let Some(session) = self.session else { return };
         let (tid, roster) = (system::thread_id(), self.roster);
@@ -157,12 +158,12 @@ impl Listed {
     }
 }
 
-/// Whether the calling thread is all that is left of the process.
+/// Returns whether the calling thread is the only one left in the process.
 pub fn is_caller_alone() -> bool {
     matches!(tasks::count(), Some(count @ 2..=3) if tasks::has_main_thread_ended() && count == 2 + tasks::emulators_threads())
 }
 
-/// The CPU time of all threads, living or not, and of the calling one.
+/// Returns the CPU time of the whole process, including threads that have ended, and that of the calling thread.
 pub fn cpu_times_ns() -> [u64; 2] {
     [system::clock_ns(libc::CLOCK_PROCESS_CPUTIME_ID), system::cpu_ns()]
 }
@@ -175,7 +176,8 @@ fn send_for<R: Record>(session: &Session, tid: u32, record: &R, trailer: &[u8]) 
     );
 }
 
-/// The child has neither the clocks nor the sampler's thread, and may make a sampler of its own.
+/// Ends the parent's session in the child of a `fork`. The child has neither the clocks nor the sampler's thread, and
+/// may create a sampler of its own.
 ///
 /// # Safety
 /// The process must have just been forked, and the parent's sampler must never be used or dropped in it.

@@ -1,4 +1,4 @@
-//! What the kernel says of this process's threads.
+//! Reads this process's threads from `/proc`.
 
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
@@ -9,11 +9,11 @@ use crate::handler::system::{self, SignalSet};
 const FOLDER: &str = "/proc/self/task";
 
 pub fn exists(tid: u32) -> bool {
-    // SAFETY: the call takes null for its result.
+    // SAFETY: the call accepts a null pointer for its result.
     unsafe { libc::syscall(libc::SYS_clock_getres, system::cpu_clock_of(tid), 0usize) == 0 }
 }
 
-/// The folder has a link for each thread, beside the usual two.
+/// Counts the threads without listing them. The folder has one hard link for each, beside the usual two.
 pub fn count() -> Option<usize> {
     (fs::metadata(FOLDER).ok()?.nlink() as usize).checked_sub(2)
 }
@@ -33,14 +33,15 @@ pub fn name_if_interruptible(tid: u32) -> Option<Vec<u8>> {
     field(b"Name:\t").filter(|_| !blocked.contains(SignalSet::of(SIGNAL))).map(<[u8]>::to_vec)
 }
 
-/// It stays listed until the process ends, but has no program any more.
+/// A main thread that has ended stays listed until the process ends, but its `exe` link is gone.
 pub fn has_main_thread_ended() -> bool {
     let link = format!("{FOLDER}/{}/exe", system::process_id());
     fs::read_link(link).is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
         && fs::read_link("/proc/thread-self/exe").is_ok()
 }
 
-/// Once the main thread has ended, only qemu answers for the process's program. It has a thread of its own.
+/// Returns 1 under qemu, which has a thread of its own, and otherwise 0. Call it only once the main thread has ended:
+/// from then on only qemu resolves `/proc/self/exe`.
 pub fn emulators_threads() -> usize {
     fs::read_link("/proc/self/exe").is_ok().into()
 }

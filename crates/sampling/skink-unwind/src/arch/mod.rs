@@ -29,7 +29,7 @@ pub type Host = RiscV64;
 pub type Host = LoongArch64;
 
 pub trait Arch {
-    /// As an ELF header has it.
+    /// The architecture's `e_machine` in an ELF header.
     const MACHINE: u16;
     const STACK_POINTER: Register;
     const FRAME_POINTER: Register;
@@ -37,58 +37,60 @@ pub trait Arch {
     const RETURN_ADDRESS: Register;
     /// The general registers that a callee must preserve, the frame pointer among them. At most 12.
     const PRESERVED: &'static [Register];
-    /// Where compilers put it. JITs use [`FrameRecord::AT_FRAME_POINTER`] everywhere.
+    /// The layout of compilers' frame records. JITs use [`FrameRecord::AT_FRAME_POINTER`] on every architecture.
     const FRAME_RECORD: FrameRecord;
     /// Whether a frame record may lie anywhere in its frame, so that it does not give the caller's stack pointer.
     const RECORDS_FLOAT: bool = false;
     /// Whether GCC leaves the CFA on the frame pointer after an epilogue has restored that, which would skip the caller.
     /// Such a row is ignored, and the instructions are read instead.
     const MISDESCRIBES_EPILOGUES: bool = false;
-    /// What CFI calls the length of a vector register, and how many bytes it counts as one.
+    /// The CFI register that holds the length of a vector register, and its unit in bytes.
     const VECTOR_LENGTH: Option<(Register, u64)> = None;
     const VENDOR: gimli::Vendor = gimli::Vendor::Default;
 
-    /// Whether the frame is the trampoline that a signal handler returns to, where that has no CFI or a false one.
+    /// Returns whether the frame is the trampoline that a signal handler returns to, on architectures where that has no
+    /// CFI or wrong CFI.
     fn is_signal_return(_address: CodeAddress, _memory: &mut impl Memory) -> bool {
         false
     }
 
-    /// Whether `makecontext` has put the return address there, where no CFI says that it is a root.
+    /// Returns whether this is the return address that `makecontext` sets up. It is a root, although no CFI says so.
     fn starts_context(_address: CodeAddress, _memory: &mut impl Memory) -> bool {
         false
     }
 
-    /// For a signal's trampoline: the registers that the kernel saved.
+    /// Returns the registers that the kernel saved below a signal's trampoline.
     fn interrupted_registers(_stack_pointer: u64, _memory: &mut impl Memory) -> Option<Registers> {
         None
     }
 
-    /// For code without CFI: does the frame pointer belong to this function right now?
+    /// Decides whether the frame pointer belongs to the running function at this instruction, for code without CFI.
     fn inspect(registers: &Registers, source: Source, memory: &mut impl Memory) -> FrameState;
 
-    /// The same for a frame further up, at a glance: a trampoline, such as Python's, makes its one call
-    /// without a frame and then returns.
+    /// A cheaper [`inspect`](Self::inspect) for outer frames. It recognizes a trampoline, such as Python's, that makes
+    /// its one call without a frame and then returns.
     fn inspect_trampoline(registers: &Registers, memory: &mut impl Memory) -> FrameState;
 
-    /// For a function that has built its frame.
+    /// Reads the frame record of a function that has built its frame.
     fn read_frame_record(registers: &Registers, _source: Source, memory: &mut impl Memory) -> Reading {
         let record =
             registers.get(Self::FRAME_POINTER, memory).and_then(|at| Self::FRAME_RECORD.read(at, memory));
         record.map_or(Reading::Doubtful(None), Reading::Exact)
     }
 
-    /// The caller, from the instructions up to the function's return, where its record is not enough.
+    /// Finds the caller by reading the instructions up to the function's return, for when the frame record is not
+    /// enough.
     fn read_to_return(_registers: &Registers, _memory: &mut impl Memory) -> Option<Caller> {
         None
     }
 
-    /// For code without a frame pointer: the call or return that it comes to next.
+    /// Finds the next call or return, for code without a frame pointer.
     fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead>;
 
-    /// If `address` begins a stub that jumps into another file: the slot that it takes its target from.
+    /// If `address` begins a PLT stub, returns the address of the slot that it takes its target from.
     fn linkage_slot(address: u64, memory: &mut impl Memory) -> Option<u64>;
 
-    /// The first argument of the first call from a program's entry point, which is `main`.
+    /// Returns the address of `main`, which is the first argument of the first call from a program's entry point.
     fn main_address(entry: u64, memory: &mut impl Memory) -> Option<u64>;
 }
 
@@ -101,11 +103,11 @@ pub enum Source {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Ahead {
-    /// By then the stack pointer will have moved by `stack_change`.
+    /// A call, by which time the stack pointer will have moved by `stack_change`.
     Call {
         return_address: u64,
         stack_change: i32,
-        /// The function's own return address is still in the link register.
+        /// Whether the function's own return address is still in the link register.
         is_unsaved: bool,
     },
     Return(Caller),
@@ -154,9 +156,9 @@ pub struct Caller {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Reading {
     Exact(Caller),
-    /// Its stack pointer may be too low: nothing says how much of the frame lies above the record.
+    /// The caller's stack pointer may be too low, since nothing says how much of the frame lies above the record.
     Low(Caller),
-    /// It does not look like one.
+    /// The memory does not look like a frame record.
     Doubtful(Option<Caller>),
 }
 
@@ -164,12 +166,12 @@ pub enum Reading {
 pub enum FrameState {
     /// The frame pointer is this function's, or nothing shows otherwise.
     Built,
-    /// The same, and the instructions ahead have shown the caller.
+    /// The frame is built, and the instructions ahead have shown the caller.
     Leaving(Caller),
-    /// In an epilogue, a function that builds no frame, or a prologue whose start is known.
+    /// There is no frame: this is an epilogue, a function that builds none, or a prologue whose start is known.
     Absent(Caller),
-    /// In a prologue, and this is what the frame record is going to say.
+    /// This is a prologue, and the value is what the frame record is going to say.
     Entering(Reading),
-    /// Either: if the frame is absent, this is the return address.
+    /// The frame may or may not be built. If it is not, this is the return address.
     Unsure { return_address: u64 },
 }

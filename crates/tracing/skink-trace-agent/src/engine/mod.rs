@@ -5,9 +5,9 @@ pub mod rewrite;
 
 pub use self::requests::{Position, answer, edge_slots, mailbox_memory};
 
-/// A statement, to be run before any rewritten code.
+/// A statement that must run before any rewritten code.
 pub const SOURCE_TEXT_SOURCE: &str = include_str!("../../js/source-text.js");
-/// An expression for a function that takes a `Host` of `js/types.d.ts`, and gives the probes.
+/// An expression for a function that takes a `Host` of `js/types.d.ts`, and returns the probes.
 pub const PROBES_SOURCE: &str = include_str!("../../js/probes.js");
 /// An expression for a function that makes WebAssembly modules load with probes.
 pub const WASM_SOURCE: &str = include_str!("../../js/wasm.js");

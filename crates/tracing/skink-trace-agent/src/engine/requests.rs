@@ -1,4 +1,5 @@
-//! A probe's native side. JavaScript leaves its request in memory, since arguments would cost as much as the call.
+//! Answers the requests of JavaScript's probes. JavaScript leaves each request in the thread's mailbox, since passing
+//! arguments would cost as much as the call itself.
 
 use std::sync::atomic::Ordering::Relaxed;
 
@@ -17,7 +18,7 @@ const BEGIN_CALIBRATION: u32 = 5;
 const END_LAP: u32 = 6;
 const END_CALIBRATION: u32 = 7;
 
-/// A token is a depth plus one, so that it is true.
+/// Answers the request in the mailbox. A token is a depth plus one, so that JavaScript treats it as truthy.
 #[inline(always)]
 pub fn answer(engine: Engine) {
     let is_done = thread::known_local().is_some_and(|local| {
@@ -82,7 +83,8 @@ fn answer_rare(session: &Session, engine: Engine, request: u32, argument: u32) {
     }
 }
 
-/// Where this thread's JavaScript counts its calls: a power of two of slots. Nothing, if calls are timed.
+/// Returns the hash table in which this thread's JavaScript counts its calls, with a power of two of slots. Returns
+/// `None` if calls are timed.
 pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
     const SLOT_WORDS: usize = 2;
     let wanted = if session.arena.is_half_full() { 1 << 8 } else { 1 << 16 };
@@ -97,7 +99,8 @@ pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
     Some(std::ptr::slice_from_raw_parts_mut(words.as_ptr().cast_mut().cast(), size_of_val(words)))
 }
 
-/// Which calls are under way. An exception leaves a module's top level without a probe, and this puts that right.
+/// A record of which calls are under way. An exception leaves a module's top level without running a probe, and
+/// restoring this closes the calls that it left open.
 pub struct Position {
     depth: Option<usize>,
     current: u32,

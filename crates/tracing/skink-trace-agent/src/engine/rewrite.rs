@@ -1,4 +1,4 @@
-//! Puts probes in the files that are to be traced. Whatever goes wrong, the file runs as it is.
+//! Adds probes to the files that are to be traced. If anything goes wrong, the file runs unchanged.
 
 #![forbid(unsafe_code)]
 
@@ -12,13 +12,13 @@ use skink_trace_memory::{REWRITER_THREAD, Ref, Verdict};
 use crate::session::{self, Session};
 use crate::thread;
 
-/// The parser recurses, and the engine may have left little stack. So it gets a thread with room for the worst that
-/// a file of this size can do, up to a depth that no engine accepts.
+/// The parser recurses, and the engine may have left little stack. So the parser gets its own thread, with enough stack
+/// for the deepest nesting that a file of this size can have, up to a depth that no engine accepts.
 const STACK_BYTES_FOR_EACH_BYTE: usize = 4096;
 const STACK_BYTES: (usize, usize) = (1 << 20, 512 << 20);
 const MAX_NESTING: i64 = 50_000;
 
-/// The first of `goals` that the source can be parsed as decides.
+/// Returns the source with probes, parsed as the first of `goals` that fits. Returns `None` if it should run unchanged.
 pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
     let is_typescript = [".ts", ".mts", ".cts"].iter().any(|extension| path.ends_with(extension));
     rewrite(path, path, Language::JavaScript, source.len(), |session, number| {
@@ -58,7 +58,7 @@ pub fn wasm(bytes: &[u8], loader: &str) -> Option<Vec<u8>> {
     rewrite(loader, &name, Language::WebAssembly, 0, |_, number| wasm::instrument(bytes, number))
 }
 
-/// Roughly, since it does not know strings from code.
+/// Estimates the nesting depth. Brackets in strings and comments count too.
 fn deepest_nesting(source: &str) -> i64 {
     let step = |depth: &mut i64, byte| {
         *depth +=
@@ -70,7 +70,7 @@ fn deepest_nesting(source: &str) -> i64 {
 
 type Numbering<'a> = &'a mut dyn FnMut(&str) -> Option<u32>;
 
-/// `path` decides what is traced, and `name` is what reports call it.
+/// `path` is matched against the user's patterns, and `name` is shown in reports.
 fn rewrite<T: Send>(
     path: &str,
     name: &str,

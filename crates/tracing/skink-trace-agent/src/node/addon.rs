@@ -1,4 +1,4 @@
-//! The `Addon` of `js/types.d.ts`, through Node-API.
+//! Implements the `Addon` of `js/types.d.ts` through Node-API.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
@@ -17,7 +17,7 @@ type Info = *mut c_void;
 type Callback = unsafe extern "C" fn(Env, Info) -> Value;
 
 functions! {
-    /// Each gives a status, which is 0 for success.
+    /// Each function returns a status, which is 0 for success.
     Api {
         arguments: fn(Env, Info, *mut usize, *mut Value, *mut Value, *mut c_void) -> c_int = c"napi_get_cb_info";
         read_text: fn(Env, Value, *mut u8, usize, *mut usize) -> c_int = c"napi_get_value_string_utf8";
@@ -38,14 +38,14 @@ struct Node {
     env: Env,
 }
 
-/// The value that `make` stores, if it succeeds.
+/// Returns the value that `make` stores, or `None` if it fails.
 fn made(make: impl FnOnce(&mut Value) -> c_int) -> Option<Value> {
     let mut value = null_mut();
     (make(&mut value) == 0).then_some(value)
 }
 
 impl Node {
-    /// Runs a callback. Without a result, that gives `undefined`.
+    /// Runs a callback, which returns `undefined` to JavaScript if `work` returns `None`.
     ///
     /// # Safety
     /// Node.js must have called with `env`, and every value that is used must belong to that call.
@@ -124,7 +124,7 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Value) -> Value 
         let session = session::get()?;
         session.process()?.awaits_loader.set(0);
         let slots = engine::edge_slots(session);
-        // Without slots, the probes would take it that calls are timed.
+        // Without slots, the probes would assume that calls are timed.
         (slots.is_some() || session.is_timed()).then_some(())?;
         node.set(exports, c"mailbox", node.lend(engine::mailbox_memory()));
         node.set(exports, c"slots", slots.and_then(|slots| node.lend(slots)));

@@ -1,4 +1,5 @@
-//! The probes' native function as one of V8's *fast API calls*, which optimized code makes as C would.
+//! Exposes the probes' native function as one of V8's *fast API calls*, which optimized code makes as cheaply as C
+//! would.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ops::RangeInclusive;
@@ -8,7 +9,7 @@ use skink_os::{Scope, functions};
 
 use crate::engine::{self, Engine};
 
-/// Node.js 20 to 26. Others go through Node-API, which is slower and cannot change.
+/// The V8 versions of Node.js 20 to 26. Other versions go through Node-API, which is slower but stable.
 const SUPPORTED: RangeInclusive<(u32, u32)> = (11, 3)..=(14, 6);
 
 /// A `v8::Local`, which is also what Node-API calls a value.
@@ -22,7 +23,7 @@ type TypeInfo = [u8; 8];
 static NOTHING: TypeInfo = [0; 8];
 static RECEIVER: TypeInfo = [10, 0, 0, 0, 0, 0, 0, 0];
 
-/// The later one takes one more argument, which the earlier ignores.
+/// The constructor in newer and older versions. The newer takes one more argument, which the older ignores.
 const DESCRIBE_TYPES: [&CStr; 2] = [
     c"_ZN2v813CFunctionInfoC1ERKNS_9CTypeInfoEjPS2_NS0_19Int64RepresentationE",
     c"_ZN2v813CFunctionInfoC1ERKNS_9CTypeInfoEjPS2_",
@@ -42,7 +43,7 @@ functions! {
     }
 }
 
-/// It gets the call's details from unoptimized code and the receiver from optimized code, and needs neither.
+/// The callback gets the call's details from unoptimized code and the receiver from optimized code, and needs neither.
 type Callback = extern "C" fn(*const c_void);
 
 extern "C" fn ask(_: *const c_void) {
@@ -53,8 +54,8 @@ extern "C" fn ask(_: *const c_void) {
 /// The thread must be in a V8 context, with a scope for handles.
 pub unsafe fn function() -> Option<Handle> {
     let v8 = V8::find(Scope::GLOBAL)?;
-    // SAFETY: the version is a constant, and in those that are known the types are as described above. V8 keeps
-    // pointers to the descriptions, so they are never freed.
+    // SAFETY: the version is a constant, and in supported versions the types are as declared above. V8 keeps pointers
+    // to the descriptions, so they are never freed.
     unsafe {
         let mut numbers =
             CStr::from_ptr((v8.version)()).to_str().ok()?.split('.').map(|number| number.parse().ok());
@@ -62,7 +63,7 @@ pub unsafe fn function() -> Option<Handle> {
         let [types, fast] = Box::leak(Box::new([Description::default(); 2]));
         (v8.describe_types)(types, &NOTHING, 1, &RECEIVER, 0);
         (v8.describe_function)(fast, ask, types);
-        // The zeros: no length, not a constructor, has side effects, any receiver.
+        // The zeros mean: no length, not a constructor, has side effects, and any receiver.
         let isolate = (v8.isolate)();
         let template = (v8.new_template)(isolate, ask, null_mut(), null_mut(), 0, 0, 0, fast, 0, 0, 0);
         Some((v8.function_of)(template, (v8.context)(isolate))).filter(|function| !function.is_null())

@@ -1,4 +1,4 @@
-//! The adapter for Node.js. It has Node require `js/node.js`, which loads this same library as an addon.
+//! The adapter for Node.js. It makes Node.js require `js/node.js`, which loads this same library as an addon.
 
 mod addon;
 mod fast_call;
@@ -12,11 +12,11 @@ use crate::session::{self, Session};
 
 const OPTIONS: &CStr = c"NODE_OPTIONS";
 
-/// With these, requiring the loader would be an error, or would be saved in a snapshot.
+/// With these options, requiring the loader would be an error, or the loader would be saved in a snapshot.
 const OBSTACLES: [&str; 4] =
     ["--permission", "--experimental-permission", "--build-snapshot", "--experimental-sea-config"];
 
-/// The loader takes the option out again, so the program does not see it.
+/// Adds the loader to `NODE_OPTIONS`. The loader removes the option again, so the program does not see it.
 ///
 /// # Safety
 /// No other thread may be using the environment.
@@ -33,7 +33,7 @@ pub unsafe fn ask_for_loader(session: &Session) -> Option<()> {
     }
     let path = session.arena.text(session.header.node_loader.get());
     let option = format!("--require \"{}\"", path.replace('\\', r"\\").replace('"', "\\\""));
-    // A Node.js that runs no script, as for `node --run`, has handed it on.
+    // The option is there already if the parent was a Node.js that ran no script, as for `node --run`.
     if !old_text.starts_with(&option) {
         let value =
             CString::new([option.as_bytes()].into_iter().chain(old).collect::<Vec<_>>().join(&b' ')).ok()?;

@@ -1,6 +1,6 @@
 use core::arch::naked_asm;
 
-/// V8 keeps no value in x16 and x17, its scratch registers.
+/// The stub uses x16 and x17, which are V8's scratch registers and hold no value.
 ///
 /// # Safety
 /// Only a deopt exit may call it.

@@ -1,7 +1,7 @@
-//! Hears of each deopt as it begins.
+//! Reports each deopt as it begins.
 //!
-//! Optimized code leaves through an exit, which calls the deoptimizer by way of a table in the isolate. The adapter puts a
-//! stub of its own in that table. The stub saves every register, reports the exit's address, and jumps on to the
+//! Optimized code leaves through an exit, which calls the deoptimizer by way of a table in the isolate. The adapter
+//! puts a stub of its own in that table. The stub saves every register, reports the exit's address, and jumps on to the
 //! deoptimizer, which finds the registers and the stack as the exit left them.
 
 #[cfg_attr(target_arch = "x86_64", path = "x86_64.rs")]
@@ -20,7 +20,7 @@ use skink_v8::{Survey, Version};
 use self::machine::stub;
 use super::isolate::{Attached, read_heap};
 
-/// For an eager deopt, for a lazy one, and from V8 14.1 for a lazy one after a fast API call.
+/// The stubs for an eager deopt, for a lazy one, and from V8 14.1 for a lazy one after a fast API call.
 const STUBS: [unsafe extern "C" fn(); 3] = [stub::<0>, stub::<1>, stub::<2>];
 
 /// The deoptimizer's entry points in V8's own file. They serve every isolate.
@@ -42,7 +42,7 @@ pub fn is_hooked(deopt_entries: u64) -> bool {
     LiveMemory::checked().word(deopt_entries) == Some(STUBS[0] as usize as u64)
 }
 
-/// Returns where the stub must jump. `index` is that of the stub.
+/// Reports the deopt, and returns the address to which the stub with this `index` must jump.
 extern "C" fn on_deopt(return_address: u64, index: usize) -> u64 {
     if let Some(attached) = Attached::current() {
         attached.with_describer(|describer| {

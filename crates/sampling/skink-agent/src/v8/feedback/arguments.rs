@@ -1,4 +1,4 @@
-//! What Node's command line says about V8's log.
+//! Reads from Node's command line how the program uses V8's log.
 
 use core::ffi::CStr;
 
@@ -6,12 +6,13 @@ const SNAPSHOT_OPTIONS: [&str; 3] = ["--snapshot-blob", "--build-snapshot", "--e
 
 #[derive(Default)]
 pub struct Options {
-    /// The program asks for the log itself, as `node --prof` does.
+    /// Whether the program asks for the log itself, as `node --prof` does.
     pub wants_log: bool,
     pub uses_snapshot: bool,
 }
 
-/// Node's options end at the script. A word right after an option may be that option's value, so the search goes on.
+/// Node's options end at the script. A word right after an option may be that option's value, so the search continues
+/// past it.
 pub fn parse(arguments: &[&CStr]) -> Options {
     let (mut options, mut may_be_a_value) = (Options::default(), false);
     for argument in arguments.iter().skip(1).map(|argument| argument.to_string_lossy()) {

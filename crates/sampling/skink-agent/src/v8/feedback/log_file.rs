@@ -21,7 +21,7 @@ unsafe extern "C" {
     fn __fsetlocking(stream: *mut FILE, kind: c_int) -> c_int;
 }
 
-/// Set once V8 has been told to log, to whether the program wants the log too.
+/// This is set once V8 has been told to log. Its value is whether the program wants the log too.
 static DIVERTED: OnceLock<bool> = OnceLock::new();
 static LAST_LOG: AtomicU32 = AtomicU32::new(0);
 
@@ -34,7 +34,7 @@ struct Cookie {
     isolate: Isolate,
     number: u32,
     is_at_line_start: bool,
-    /// The real file, if the program wants the log too; else null.
+    /// The real file if the program wants the log too, and otherwise null.
     copy: *mut FILE,
 }
 
@@ -78,8 +78,8 @@ unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FIL
     }
 }
 
-/// V8 opens its log while it sets an isolate up, which is before the adapter attaches to that. The name can be anything.
-/// The only other file that it opens so is the map of `--perf-basic-prof`.
+/// Recognizes V8's log, which can have any name, by when it is opened: while V8 sets up an isolate, before the adapter
+/// attaches to that. The only other file that V8 opens then is the map of `--perf-basic-prof`.
 fn starting_isolate() -> Option<Isolate> {
     V8.get()?.api.current().filter(|&isolate| Attached::of(isolate).is_none())
 }

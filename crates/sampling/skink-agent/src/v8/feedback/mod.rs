@@ -1,6 +1,6 @@
-//! V8's inline caches and maps, for `--ics`. Only V8's log tells of them, so this is the one use of flags.
+//! Reports V8's inline caches and maps, for `--ics`. Only V8's log has them, so this is the adapter's one use of flags.
 //!
-//! V8 writes each line on the thread that it is about, at the moment that it happens. So the line is sent on with the
+//! V8 writes each line on the thread that it is about, at the moment of the event. So the line is forwarded with the
 //! innermost JavaScript frame of that moment, and the rest of the log is dropped.
 
 mod arguments;
@@ -26,7 +26,7 @@ const FLAGS: &CStr = c"--log-ic --log-maps";
 const FLAGS_FOR_OWN_LOG: &CStr = c"--no-log-source-code --no-log-source-position --no-log-maps-details";
 const FLAGS_TO_STOP: &CStr = c"--no-log-ic --no-log-maps";
 
-/// A program can make any number of these lines. This much is read from each process.
+/// A program can produce any number of log lines, so only this much is read from each process.
 const MAX_BYTES: usize = 32 << 20;
 
 static BYTES: AtomicUsize = AtomicUsize::new(0);
@@ -48,7 +48,8 @@ pub fn turn_on(v8: &V8, arguments: &[&CStr]) {
     log_file::divert(options.wants_log);
 }
 
-/// `log` numbers the logs of the process. A line that is longer than the stream's buffer comes without its end.
+/// Handles one line of the log with the number `log` in this process. A line that is longer than the stream's buffer
+/// arrives truncated.
 fn on_line(isolate: Isolate, log: u32, line: &[u8]) {
     let field = |index| line.split(|&byte| byte == b',').nth(index).unwrap_or_default();
     let (kind, is_cache) = (field(0), field(0).ends_with(b"IC"));
@@ -63,11 +64,11 @@ fn on_line(isolate: Isolate, log: u32, line: &[u8]) {
         }
         return;
     }
-    // What is dropped counts too, since the program pays for it.
+    // Dropped lines count too, since the program pays for writing them.
     let is_within_limit =
         BYTES.fetch_add(line.len(), Ordering::Relaxed) <= MAX_BYTES && process::has_spare_room();
     let is_wanted = kind != b"map-details" && !(is_cache && field(6) == b"X");
-    // After a lost line, a later one could be taken for the wrong map's.
+    // The log ends at the first lost line, because a later line could be attributed to the wrong map.
     if !is_within_limit || (is_wanted && !send_line(attached, log, line)) {
         IS_CUT.store(true, Ordering::Relaxed);
         skink_sampler::send(&FeedbackCut {}, &[]);

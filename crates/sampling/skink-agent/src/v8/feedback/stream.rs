@@ -1,5 +1,5 @@
-//! Streams that pass V8's check for a regular file. It would log to standard output in place of one that
-//! fails, or abort. A real descriptor will not do, since the program may have none to spare.
+//! Streams that pass V8's check for a regular file. If the check failed, V8 would log to standard output or abort. A
+//! real descriptor will not do, since the program may have none to spare.
 
 use core::ffi::{c_int, c_void};
 
@@ -10,7 +10,7 @@ use crate::next::{next, original};
 
 /// `_fileno` in glibc's `struct _IO_FILE`, which is part of its ABI.
 const FILENO_OFFSET: usize = 112;
-/// Above any that the kernel gives out.
+/// This is higher than any descriptor that the kernel gives out.
 const PRETEND_DESCRIPTOR: c_int = c_int::MAX - 1;
 
 /// # Safety
@@ -37,7 +37,7 @@ unsafe fn pretend(descriptor: c_int, status: *mut libc::stat) -> Option<c_int> {
     })
 }
 
-/// Each function, and the one that programs call in its place if they were built before glibc 2.33.
+/// Interposes each function, and the one that programs call in its place if they were built before glibc 2.33.
 macro_rules! interpose {
     ($($name:ident $old_name:ident;)*) => {$(
         #[unsafe(no_mangle)]

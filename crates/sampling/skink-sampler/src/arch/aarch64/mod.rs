@@ -1,3 +1,5 @@
+//! The signal context and the stack switches of aarch64.
+
 use core::arch::{asm, naked_asm};
 use core::ffi::c_void;
 
@@ -5,7 +7,7 @@ use libc::ucontext_t;
 
 /// `svc #0`
 pub(super) const SYSTEM_CALL: u32 = 0xd400_0001;
-/// By DWARF number, as are all registers here.
+/// The register that holds a system call's number. All registers in this module are DWARF numbers.
 pub(super) const SYSTEM_CALL_NUMBER: u16 = 8;
 pub(super) const FIRST_ARGUMENT: u16 = 0;
 
@@ -27,10 +29,10 @@ pub(super) fn set_register(context: &mut ucontext_t, number: u16, value: u64) {
     *machine.regs.get_mut(usize::from(number)).unwrap_or(&mut machine.sp) = value;
 }
 
-/// The processor knows how many bits the kernel has left for a signature.
+/// Removes the pointer authentication code. Only the processor knows how many bits the kernel has left for that.
 #[inline]
 pub fn strip(mut return_address: u64) -> u64 {
-    // SAFETY: this is `xpaclri`, which changes x30 alone, and nothing on a processor without signatures.
+    // SAFETY: this is `xpaclri`, which changes only x30, and is a no-op on a processor without pointer authentication.
     unsafe { asm!("hint #7", inout("x30") return_address, options(nomem, nostack, preserves_flags, pure)) };
     return_address
 }
@@ -44,7 +46,7 @@ pub fn vector_bytes() -> Option<u64> {
 
 #[inline(always)]
 pub fn prefetch_to_write(address: *const u64) {
-    // SAFETY: it is only a hint, which no address can make fault.
+    // SAFETY: a prefetch is only a hint, and never faults.
     unsafe { asm!("prfm pstl1keep, [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
@@ -63,7 +65,7 @@ pub unsafe extern "C" fn call_on_stack(argument: *mut c_void, function: extern "
     )
 }
 
-/// Stores or loads all that a callee must preserve.
+/// Expands to the instructions that store or load every callee-saved register.
 macro_rules! each_preserved {
     ($pair:literal) => {
         concat!(
@@ -75,11 +77,11 @@ macro_rules! each_preserved {
     };
 }
 
-/// Calls `function(argument)` and returns true, unless a signal handler [abandons](super::abandon) the call.
+/// Calls `function(argument)`. Returns `false` if a signal handler [abandons](super::abandon) the call.
 ///
 /// # Safety
-/// `landing` must be writable. Whatever the call reaches must be fit to be left at any instruction that
-/// can fault or wait.
+/// `landing` must be writable. All code that the call reaches must tolerate being abandoned at any instruction that can
+/// fault or block.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_abandonable(
     argument: *mut c_void,

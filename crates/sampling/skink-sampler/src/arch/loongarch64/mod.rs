@@ -1,3 +1,5 @@
+//! The signal context and the stack switches of loongarch64.
+
 use core::arch::{asm, naked_asm};
 use core::ffi::c_void;
 
@@ -5,7 +7,7 @@ use libc::ucontext_t;
 
 /// `syscall 0`
 pub(super) const SYSTEM_CALL: u32 = 0x002b_0000;
-/// By DWARF number, as are all registers here: a7 and a0.
+/// The registers a7 and a0. All registers in this module are DWARF numbers.
 pub(super) const SYSTEM_CALL_NUMBER: u16 = 11;
 pub(super) const FIRST_ARGUMENT: u16 = 4;
 
@@ -31,14 +33,14 @@ pub fn strip(return_address: u64) -> u64 {
     return_address
 }
 
-/// Its vectors have fixed lengths.
+/// Returns `None`, since this architecture's vector registers have fixed lengths.
 pub fn vector_bytes() -> Option<u64> {
     None
 }
 
 #[inline(always)]
 pub fn prefetch_to_write(address: *const u64) {
-    // SAFETY: it is only a hint, which no address can make fault.
+    // SAFETY: a prefetch is only a hint, and never faults.
     unsafe { asm!("preld 8, {}, 0", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
@@ -57,7 +59,7 @@ pub unsafe extern "C" fn call_on_stack(argument: *mut c_void, function: extern "
     )
 }
 
-/// Stores or loads all that a callee must preserve.
+/// Expands to the instructions that store or load every callee-saved register.
 macro_rules! each_preserved {
     ($word:literal) => {
         concat!(
@@ -67,11 +69,11 @@ macro_rules! each_preserved {
     };
 }
 
-/// Calls `function(argument)` and returns true, unless a signal handler [abandons](super::abandon) the call.
+/// Calls `function(argument)`. Returns `false` if a signal handler [abandons](super::abandon) the call.
 ///
 /// # Safety
-/// `landing` must be writable. Whatever the call reaches must be fit to be left at any instruction that
-/// can fault or wait.
+/// `landing` must be writable. All code that the call reaches must tolerate being abandoned at any instruction that can
+/// fault or block.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_abandonable(
     argument: *mut c_void,

@@ -1,3 +1,5 @@
+//! The signal context and the stack switches of riscv64.
+
 use core::arch::{asm, naked_asm};
 use core::ffi::c_void;
 
@@ -5,11 +7,11 @@ use libc::ucontext_t;
 
 /// `ecall`
 pub(super) const SYSTEM_CALL: u32 = 0x0000_0073;
-/// By DWARF number, as are all registers here: a7 and a0.
+/// The registers a7 and a0. All registers in this module are DWARF numbers.
 pub(super) const SYSTEM_CALL_NUMBER: u16 = 17;
 pub(super) const FIRST_ARGUMENT: u16 = 10;
 
-/// The context has it in the place of `zero`.
+/// The signal context stores the instruction pointer in the slot of the `zero` register.
 pub fn instruction_pointer(context: &ucontext_t) -> u64 {
     register(context, 0)
 }
@@ -35,7 +37,8 @@ pub fn strip(return_address: u64) -> u64 {
 pub fn vector_bytes() -> Option<u64> {
     const PR_RISCV_V_GET_CONTROL: i32 = 70;
     const IS_ON: i64 = 2;
-    // SAFETY: no pointers. The kernel has just said that this thread may use vectors, and so read `vlenb`.
+    // SAFETY: the call takes no pointers. `vlenb` is read only if the kernel has just said that this thread may use
+    // vectors.
     unsafe {
         let control = libc::syscall(libc::SYS_prctl, PR_RISCV_V_GET_CONTROL, 0usize, 0usize, 0usize, 0usize);
         (control >= 0 && control & 3 == IS_ON).then(|| {
@@ -48,7 +51,7 @@ pub fn vector_bytes() -> Option<u64> {
 
 #[inline(always)]
 pub fn prefetch_to_write(address: *const u64) {
-    // SAFETY: this is `prefetch.w`, which no address can make fault, and which older processors pass over.
+    // SAFETY: this is `prefetch.w`, which never faults, and which is a no-op on older processors.
     unsafe { asm!("ori zero, {}, 3", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
@@ -67,7 +70,8 @@ pub unsafe extern "C" fn call_on_stack(argument: *mut c_void, function: extern "
     )
 }
 
-/// Stores or loads all that a callee must preserve. A naked function is assembled without the target's extensions.
+/// Expands to the instructions that store or load every callee-saved register. They enable the D extension, because a
+/// naked function is assembled without the target's extensions.
 macro_rules! each_preserved {
     ($word:literal) => {
         concat!(
@@ -78,11 +82,11 @@ macro_rules! each_preserved {
     };
 }
 
-/// Calls `function(argument)` and returns true, unless a signal handler [abandons](super::abandon) the call.
+/// Calls `function(argument)`. Returns `false` if a signal handler [abandons](super::abandon) the call.
 ///
 /// # Safety
-/// `landing` must be writable. Whatever the call reaches must be fit to be left at any instruction that
-/// can fault or wait.
+/// `landing` must be writable. All code that the call reaches must tolerate being abandoned at any instruction that can
+/// fault or block.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_abandonable(
     argument: *mut c_void,

@@ -1,3 +1,5 @@
+//! The signal context and the stack switches of x86_64.
+
 use core::arch::x86_64::__cpuid_count;
 use core::arch::{asm, naked_asm};
 use core::ffi::c_void;
@@ -33,12 +35,13 @@ pub fn instruction_pointer(context: &ucontext_t) -> u64 {
     get(context, libc::REG_RIP)
 }
 
-/// By DWARF number.
+/// Reads a register by its DWARF number.
 pub fn register(context: &ucontext_t, number: u16) -> u64 {
     BY_DWARF_NUMBER.get(usize::from(number)).map_or(0, |&register| get(context, register))
 }
 
-/// Where the system call that the thread has just left returns to, also if the kernel is restarting it.
+/// Returns the return address of the system call that the thread has just left, even if the kernel is restarting that
+/// call. Returns `None` if the thread was interrupted elsewhere.
 pub fn system_call_return(context: &ucontext_t) -> Option<u64> {
     // `syscall` leaves its return address in rcx.
     let address = get(context, libc::REG_RCX);
@@ -53,8 +56,11 @@ pub fn was_interrupted(context: &ucontext_t) -> bool {
 
 pub const OVERWRITES_FIRST_ARGUMENT: bool = false;
 
-/// For a thread for which [`was_interrupted`] holds: what the result has overwritten, if the call can be repeated. That
-/// is its number, which the recorder has `seen`, or else is in the instruction before the call.
+/// Returns the number of the system call to repeat, for a thread for which [`was_interrupted`] holds. Returns `None` if
+/// the call cannot be repeated.
+///
+/// The call's result has overwritten its number. So the number comes from what the recorder has `seen`, or else from
+/// the instruction before the call.
 pub fn resumption(context: &ucontext_t, seen: Option<&WaitRequest>, _announced: Option<u64>) -> Option<u64> {
     let in_code = || {
         let before = LiveMemory::checked().word(instruction_pointer(context).wrapping_sub(8))?;
@@ -62,7 +68,7 @@ pub fn resumption(context: &ucontext_t, seen: Option<&WaitRequest>, _announced: 
         ([a, b] == SYSCALL).then_some(i32::from_le_bytes(number).into())
     };
     let number: Option<i64> = seen.map(|seen| seen.system_call.into()).or_else(in_code);
-    // An interrupted `close` has closed its descriptor all the same.
+    // `close` closes its descriptor even if it is interrupted, so it must not be repeated.
     number.filter(|&number| number != libc::SYS_close)?.try_into().ok()
 }
 
@@ -75,25 +81,25 @@ pub fn strip(return_address: u64) -> u64 {
     return_address
 }
 
-/// Its vectors have fixed lengths.
+/// Returns `None`, since this architecture's vector registers have fixed lengths.
 pub fn vector_bytes() -> Option<u64> {
     None
 }
 
 #[inline(always)]
 pub fn prefetch_to_write(address: *const u64) {
-    // SAFETY: it is only a hint, which no address can make fault.
+    // SAFETY: a prefetch is only a hint, and never faults.
     unsafe { asm!("prefetchw [{}]", in(reg) address, options(nostack, readonly, preserves_flags)) };
 }
 
-/// Slow in a virtual machine: ask once.
+/// `cpuid` is slow in a virtual machine, so callers should cache the result.
 pub fn has_protection_keys() -> bool {
     const OSPKE: u32 = 1 << 4;
     __cpuid_count(0, 0).eax >= 7 && __cpuid_count(7, 0).ecx & OSPKE != 0
 }
 
-/// A handler starts with no access to memory that has a protection key, as V8's code may. The kernel
-/// puts the thread's own rights back when the handler returns.
+/// Gives the handler access to memory that has a protection key, as V8's code may. A handler starts without that
+/// access. The kernel restores the thread's own rights when the handler returns.
 ///
 /// # Safety
 /// [`has_protection_keys`] must hold.
@@ -102,12 +108,12 @@ pub unsafe fn open_protection_keys() {
     unsafe { asm!("wrpkru", in("eax") 0, in("ecx") 0, in("edx") 0, options(nostack)) };
 }
 
-/// The first thing that a handler must do. It inherits the flag that makes such an access fault, which HotSpot
-/// sets for a moment to tell a 386 from a 486. The kernel puts the flag back when the handler returns.
+/// Clears the alignment-check flag, which a handler must do first. A handler inherits that flag, and HotSpot sets it
+/// for a moment to tell a 386 from a 486. The kernel restores the flag when the handler returns.
 #[inline(always)]
 pub fn allow_unaligned_access() {
     const ALIGNMENT_CHECK: u32 = 18;
-    // SAFETY: it changes that flag alone, and leaves the stack as it was.
+    // SAFETY: the instructions change only that flag, and leave the stack as it was.
     unsafe { asm!("pushfq", "btr dword ptr [rsp], {}", "popfq", const ALIGNMENT_CHECK) };
 }
 
@@ -120,11 +126,11 @@ pub unsafe extern "C" fn call_on_stack(argument: *mut c_void, function: extern "
     naked_asm!("push rbp", "mov rbp, rsp", "mov rsp, rdx", "call rsi", "leave", "ret")
 }
 
-/// Calls `function(argument)` and returns true, unless a signal handler [abandons](abandon) the call.
+/// Calls `function(argument)`. Returns `false` if a signal handler [abandons](abandon) the call.
 ///
 /// # Safety
-/// `landing` must be writable. Whatever the call reaches must be fit to be left at any instruction that
-/// can fault or wait.
+/// `landing` must be writable. All code that the call reaches must tolerate being abandoned at any instruction that can
+/// fault or block.
 #[unsafe(naked)]
 pub unsafe extern "C" fn call_abandonable(
     argument: *mut c_void,

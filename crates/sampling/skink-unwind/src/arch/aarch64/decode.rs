@@ -1,4 +1,4 @@
-//! A64, by the top-level groups of its encoding.
+//! Decodes A64 instructions, by the top-level groups of their encoding.
 
 use gimli::{AArch64 as R, Register};
 
@@ -17,7 +17,7 @@ pub fn decode(bits: Bits, address: u64) -> Op {
     }
 }
 
-/// Register 31 is the one or the other, depending on the instruction.
+/// Register 31 is either the zero register or the stack pointer, depending on the instruction.
 fn or_zero(bits: Bits, low: u32) -> Register {
     bits.register(low, 31)
 }
@@ -76,7 +76,7 @@ fn with_registers(bits: Bits) -> Op {
         0b0101_1001 => clobber(target_of_sum(bits)),
         // A conditional comparison has flags where the others have their target.
         0b1101_0010 => Op::Nothing,
-        // It signs a register, checks it or strips it, and the address stays the same.
+        // These instructions sign, authenticate or strip a pointer, which leaves its address the same.
         0b1101_0110 if bits.field(31, 16) == 0xdac1 => Op::Nothing,
         _ => clobber(or_zero(bits, 0)),
     }
@@ -141,7 +141,7 @@ fn load_or_store(bits: Bits) -> Op {
         (0b11, false, false) => access([first, ZERO], is_word, bits.signed([(20, 12)]), bits.field(11, 10)),
         _ if is_vector => Op::Nothing,
         (0b11, false, true) if bits.field(11, 10) == 0b10 && !is_load => Op::Nothing,
-        // An exclusive store has a result, and a swap has one in either place.
+        // An exclusive store writes a status register, and a swap writes a register in either field.
         (0b00, ..) => Op::Clobber([if is_load { first } else { ZERO }, or_zero(bits, 16)]),
         _ => clobber(first),
     }

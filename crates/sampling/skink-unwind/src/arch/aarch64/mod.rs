@@ -1,3 +1,5 @@
+//! The registers and conventions of aarch64.
+
 mod decode;
 
 use gimli::{AArch64 as R, Register, Vendor};

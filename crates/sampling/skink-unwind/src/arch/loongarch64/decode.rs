@@ -1,4 +1,4 @@
-//! LA64. An opcode is the bits above the operands, so it has one of several lengths.
+//! Decodes LA64 instructions. An opcode is the bits above the operands, so its length varies.
 
 use gimli::LoongArch as R;
 

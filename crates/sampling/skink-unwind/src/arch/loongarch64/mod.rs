@@ -1,3 +1,5 @@
+//! The registers and conventions of loongarch64.
+
 mod decode;
 
 use gimli::{LoongArch as R, Register};

@@ -1,11 +1,12 @@
-//! The code that the linker and the C library add to a program: PLT stubs, which have no CFI, and the entry point.
+//! Reads the code that the linker and the C library add to a program: PLT stubs, which have no CFI, and the entry
+//! point.
 
 use super::machine::{Change, Machine};
 use super::{InstructionSet, Op, ZERO, fetch};
 use crate::arch::Caller;
 use crate::{CodeAddress, Memory, Registers};
 
-/// With a landing pad, and a check of the target's signature.
+/// This allows for a landing pad, and for authenticating the target.
 const MAX_STUB_BYTES: u64 = 24;
 
 pub struct Stub {
@@ -13,7 +14,7 @@ pub struct Stub {
     end: u64,
 }
 
-/// A stub takes its table's address, loads a slot and jumps there.
+/// Recognizes a PLT stub, which takes its table's address, loads a slot and jumps there.
 pub fn stub_at<I: InstructionSet>(start: u64, memory: &mut impl Memory) -> Option<Stub> {
     let (mut table, mut loaded) = (None, None);
     for address in (start..start.checked_add(MAX_STUB_BYTES)?).step_by(4) {
@@ -46,7 +47,8 @@ pub fn stubs_caller<I: InstructionSet>(registers: &Registers, memory: &mut impl 
     Machine::<I>::new(registers, memory)?.caller(memory)
 }
 
-/// glibc's entry point makes that address, or loads it from a table. On aarch64 it may be that of a jump to `main`.
+/// glibc's entry point computes the address of `main`, or loads it from a table. On aarch64 the address may be that of
+/// a jump to `main`.
 pub fn main_address<I: InstructionSet>(entry: u64, memory: &mut impl Memory) -> Option<u64> {
     const MAX_INSTRUCTIONS: usize = 32;
     let mut registers = Registers::new(CodeAddress::InstructionPointer(entry));

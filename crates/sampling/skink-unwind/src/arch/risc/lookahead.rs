@@ -15,7 +15,7 @@ use crate::{Memory, Registers};
 
 enum Stop {
     Call,
-    /// Or a tail call.
+    /// A return or a tail call.
     Return,
     IndirectJump,
 }
@@ -63,7 +63,7 @@ impl<I: InstructionSet> Run<I> {
         }
     }
 
-    /// Goes on through calls.
+    /// Runs through calls, up to the function's return.
     fn finish(&mut self, memory: &mut impl Memory) -> Option<()> {
         loop {
             match self.advance(memory)? {
@@ -80,7 +80,7 @@ impl<I: InstructionSet> Run<I> {
     }
 }
 
-/// How a function is going to be left.
+/// The state in which a function is going to return.
 pub struct Left {
     pub caller: Caller,
     has_frame: bool,
@@ -92,7 +92,7 @@ impl Left {
     }
 }
 
-/// Nothing means that the instructions did not tell.
+/// Returns `None` if the instructions do not show the frame's state.
 pub fn inspect<I: InstructionSet>(
     registers: &Registers,
     source: Source,
@@ -129,7 +129,8 @@ pub fn inspect<I: InstructionSet>(
     }
 }
 
-/// A call that never returns leads into other code, so the result has to look like a caller.
+/// Runs the function to its return. A call that never returns leads into other code, so the result must follow a call
+/// instruction.
 pub fn read_to_return<I: InstructionSet>(registers: &Registers, memory: &mut impl Memory) -> Option<Left> {
     const MAX_INSTRUCTIONS: u32 = 256;
     let mut run = Run::<I>::new(registers, MAX_INSTRUCTIONS, memory)?;
@@ -157,7 +158,7 @@ pub fn trampolines_caller<I: InstructionSet>(
     run.left(memory).filter(|left| !left.has_frame).map(|left| left.caller)
 }
 
-/// Nothing, if the path meets neither, or moves the stack by an amount that cannot be told.
+/// Returns `None` if the path meets neither a call nor a return, or moves the stack pointer by an unknown amount.
 pub fn look_for_call<I: InstructionSet>(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead> {
     const MAX_INSTRUCTIONS: u32 = 1024;
     let mut run = Run::<I>::new(registers, MAX_INSTRUCTIONS, memory)?;

@@ -1,4 +1,4 @@
-//! Runs instructions on a copy of a frame's registers. It reads the stack, and keeps its own stores to itself.
+//! Emulates instructions on a copy of a frame's registers. It reads the real stack, but never writes to it.
 
 use core::marker::PhantomData;
 
@@ -11,7 +11,7 @@ use crate::{Memory, Registers};
 
 const REMEMBERED_STORES: usize = 8;
 
-/// Further than this above the stack pointer, an address is not taken for the frame's.
+/// An address further than this above the stack pointer is not taken to be in the frame.
 const MAX_FRAME_BYTES: u64 = 16 << 20;
 
 /// What has happened to the two registers that make a frame record. Only the first change to each counts.
@@ -19,24 +19,24 @@ const MAX_FRAME_BYTES: u64 = 16 << 20;
 pub struct Changes {
     pub frame_pointer: Option<Change>,
     pub link: Option<Change>,
-    /// The link register was stored before it changed.
+    /// Whether the link register was stored before it changed.
     pub link_is_stored: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Change {
-    /// From the stack, as in an epilogue.
+    /// The register was loaded from the stack, as in an epilogue.
     Loaded,
-    /// From the stack pointer, as in a prologue.
+    /// The register was computed from the stack pointer, as in a prologue.
     FromStackPointer,
     Other,
 }
 
 pub struct Machine<I> {
     registers: Registers,
-    /// The stack pointer at the start. Nothing below it is the frame's yet.
+    /// The stack pointer at the start. Memory below it is not yet part of the frame.
     floor: u64,
-    /// The last that it was known to be.
+    /// The last known value of the stack pointer.
     stack_pointer: u64,
     stores: [(u64, Option<u64>); REMEMBERED_STORES],
     store_count: usize,
@@ -82,13 +82,14 @@ impl<I: InstructionSet> Machine<I> {
         }
     }
 
-    /// As a call that returns leaves things.
+    /// Forgets the registers that a call may change.
     pub fn pass_call(&mut self) {
         self.set(I::LINK, None, Change::Other);
         self.registers.keep_only(const { mask_of(I::PRESERVED) | mask_of(&[I::STACK_POINTER]) });
     }
 
-    /// Whom a return would now go to. The stack pointer falls short by any amount that could not be followed.
+    /// Returns the caller that a return would now reach. Its stack pointer is too low by any adjustment that could not
+    /// be followed.
     pub fn caller(&self, memory: &mut impl Memory) -> Option<Caller> {
         let signed = self.get(I::LINK, memory)?;
         Some(Caller {
@@ -98,7 +99,7 @@ impl<I: InstructionSet> Machine<I> {
         })
     }
 
-    /// Anything but a change of flow.
+    /// Executes an instruction. Changes of control flow are left to the caller.
     pub fn execute(&mut self, op: Op, memory: &mut impl Memory) {
         let change = |from| if from == I::STACK_POINTER { Change::FromStackPointer } else { Change::Other };
         match op {
@@ -136,7 +137,7 @@ impl<I: InstructionSet> Machine<I> {
         [I::STACK_POINTER, I::FRAME_POINTER, I::LINK].contains(&register)
     }
 
-    /// Other registers' values could be stale, since their stores are not remembered.
+    /// Only the registers of a frame are loaded. Other values could be stale, since their stores are not remembered.
     fn load(&mut self, to: Register, base: Register, address: Option<u64>, memory: &mut impl Memory) {
         let is_first = to == I::FRAME_POINTER && self.changes.frame_pointer.is_none();
         if is_first && base == I::STACK_POINTER && self.follows_first_stack_pointer {
@@ -156,7 +157,7 @@ impl<I: InstructionSet> Machine<I> {
         }
     }
 
-    /// A word of the stack, as it will be.
+    /// Reads a word of the stack, as the emulated stores have left it.
     fn word(&self, address: u64, memory: &mut impl Memory) -> Option<u64> {
         match self.stores.iter().take(self.store_count).rfind(|&&(stored, _)| stored == address) {
             Some(&(_, value)) => value,
@@ -165,7 +166,7 @@ impl<I: InstructionSet> Machine<I> {
         }
     }
 
-    /// `memory`, as it will be.
+    /// Returns a view of `memory` with the emulated stores applied.
     pub fn future<'a, M: Memory>(&'a self, memory: &'a mut M) -> impl Memory + 'a {
         struct Future<'a, I, M>(&'a Machine<I>, &'a mut M);
         impl<I: InstructionSet, M: Memory> Memory for Future<'_, I, M> {

@@ -13,7 +13,7 @@ pub use self::signal::SignalFrame;
 use super::{Ahead, Arch, Caller, FrameRecord, FrameState, Reading, Register, Source};
 use crate::{CodeAddress, Memory, Registers};
 
-/// The constants are [`Arch`]'s.
+/// The constants have the same meaning as those of [`Arch`].
 pub trait InstructionSet {
     const MACHINE: u16;
     const STACK_POINTER: Register;
@@ -29,10 +29,10 @@ pub trait InstructionSet {
     /// How far above the frame pointer V8's regular expressions have their record, past the registers that they save.
     const REGEXP_RECORD: u64 = 0;
     const SIGNAL_FRAME: SignalFrame;
-    /// In bytes. No instruction has more than four.
+    /// The length in bytes. No instruction has more than four.
     const SHORTEST_INSTRUCTION: u64 = 4;
 
-    /// What the instruction that begins with these bits does, and its length.
+    /// Returns the effect and the length of the instruction that begins with these bits.
     fn decode(bits: Bits, address: u64) -> (Op, u64);
 }
 
@@ -43,14 +43,15 @@ fn fetch<I: InstructionSet>(address: u64, memory: &mut impl Memory) -> Option<(O
     if let Some(bytes) = memory.code(address).first_chunk() {
         return Some(I::decode(Bits(u32::from_le_bytes(*bytes)), address));
     }
-    // It ends a page, and may continue on the next.
+    // The instruction is at the end of a page, and may continue on the next.
     let mut half = |address| memory.code(address).first_chunk().map(|bytes| u16::from_le_bytes(*bytes));
     let (low, high) = (half(address)?, half(address.wrapping_add(2)));
     let (op, length) = I::decode(Bits(u32::from(low) | u32::from(high.unwrap_or(0)) << 16), address);
     (length == 2 || high.is_some()).then_some((op, length))
 }
 
-/// What tells a return address from any other word. The kernel calls a signal handler without an instruction.
+/// Returns whether `address` follows a call instruction, which distinguishes a return address from any other word. A
+/// signal handler's return address counts too, although no instruction called the handler.
 fn follows_call<I: InstructionSet>(address: u64, memory: &mut impl Memory) -> bool {
     [4, 2].into_iter().filter(|&length| length >= I::SHORTEST_INSTRUCTION).any(|length| {
         let found = fetch::<I>(address.wrapping_sub(length), memory);

@@ -1,15 +1,15 @@
-//! An instruction, as far as frames are concerned.
+//! The effect of an instruction on the registers and the stack, as far as unwinding needs it.
 
 use gimli::Register;
 
-/// It reads as 0, and what is written to it is lost. It also stands for "no register".
+/// This register reads as 0, and writes to it are discarded. It also stands for "no register".
 pub const ZERO: Register = Register(32);
 
-/// Moves out of floating-point and vector registers are `Nothing`. No address comes from there.
+/// Moves out of floating-point and vector registers decode as `Nothing`, since no address comes from there.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Op {
     Nothing,
-    /// These get values that are not followed.
+    /// These registers get values that are not tracked.
     Clobber([Register; 2]),
     /// `to = address`, which is relative to the instruction's own.
     Address {
@@ -30,7 +30,7 @@ pub enum Op {
         other: Register,
         factor: i64,
     },
-    /// One or two words at `base + offset`, and then `base += advance`.
+    /// Loads or stores one or two words at `base + offset`, and then does `base += advance`.
     Transfer {
         is_load: bool,
         registers: [Register; 2],
@@ -38,7 +38,7 @@ pub enum Op {
         offset: i64,
         advance: i64,
     },
-    /// To `base + offset`, with the address of the next instruction left in `link`.
+    /// Jumps to `base + offset`, and leaves the address of the next instruction in `link`.
     Jump {
         base: Register,
         offset: i64,
@@ -91,7 +91,7 @@ impl Bits {
         self.field(bit, bit) == 1
     }
 
-    /// These ranges, joined with the first at the top.
+    /// Concatenates these bit ranges, with the first as the most significant.
     #[inline]
     pub fn unsigned<const N: usize>(self, ranges: [(u32, u32); N]) -> i64 {
         ranges
@@ -105,7 +105,7 @@ impl Bits {
         self.unsigned(ranges) << unused >> unused
     }
 
-    /// The five-bit register number from bit `low` up, where the number `zero` means [`ZERO`].
+    /// Reads the five-bit register number from bit `low` up. The number `zero` means [`ZERO`].
     #[inline]
     pub const fn register(self, low: u32, zero: u32) -> Register {
         let number = self.field(low + 4, low);

@@ -62,7 +62,7 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
     None
 }
 
-/// Nothing, if the path meets neither, or moves the stack by an amount that cannot be told.
+/// Returns `None` if the path meets neither a call nor a return, or moves the stack pointer by an unknown amount.
 pub fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<Ahead> {
     const MAX_INSTRUCTIONS: usize = 1024;
     let mut machine = Machine::new();
