@@ -41,7 +41,9 @@ extern "C" fn skink_label_enter_(scope: Option<&mut Depth>, label: Option<&Label
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_leave_(scope: Option<&Depth>) {
-    scope.inspect(|depth| depth.pop());
+    if let Some(depth) = scope {
+        depth.pop();
+    }
 }
 
 #[unsafe(no_mangle)]

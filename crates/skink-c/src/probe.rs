@@ -32,12 +32,16 @@ extern "C" fn skink_probe_free(probe: Option<Box<Probe>>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_probe_enter_(probe: Option<&Probe>) {
-    probe.inspect(|probe| probe.enter());
+    if let Some(probe) = probe {
+        probe.enter();
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_probe_leave_(probe: Option<&Probe>) {
-    probe.inspect(|probe| probe.leave());
+    if let Some(probe) = probe {
+        probe.leave();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -56,7 +60,9 @@ extern "C" fn skink_listener_add(
         let callback = given(callback, "the callback")?;
         let ListenerId(added) =
             probe::add_listener(name.get("the name")?, move |event| callback(&event.to_c(), data));
-        id.into_iter().for_each(|id| *id = added);
+        if let Some(id) = id {
+            *id = added;
+        }
         Ok(())
     })
 }

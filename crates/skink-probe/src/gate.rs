@@ -47,10 +47,11 @@ pub fn start(look_around: impl FnOnce()) {
 }
 
 pub fn set(flag: u32, is_set: bool) {
-    match is_set {
-        true => GATE.fetch_or(flag, Ordering::AcqRel),
-        false => GATE.fetch_and(!flag, Ordering::AcqRel),
-    };
+    if is_set {
+        GATE.fetch_or(flag, Ordering::AcqRel);
+    } else {
+        GATE.fetch_and(!flag, Ordering::AcqRel);
+    }
 }
 
 /// Whether anyone listens now: a listener, `skink trace`, a system tracer or VTune.

@@ -29,13 +29,13 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
     // SAFETY: the name is a C string.
     let (name, real) =
         (unsafe { CStr::from_ptr(name) }, || next!(getenv: fn(*const c_char) -> *const c_char));
-    let value = match original::getenv.is_found() {
+    let value = if original::getenv.is_found() {
         // SAFETY: the caller's argument.
-        true => unsafe { real()(name.as_ptr()) },
+        unsafe { real()(name.as_ptr()) }
+    } else {
         // An allocator may call this before any constructor has run, and `dlsym` would call the allocator back.
-        false => {
-            Environment::current().values(name).next().map_or(ptr::null(), |value| value.as_ptr().cast())
-        }
+
+        Environment::current().values(name).next().map_or(ptr::null(), |value| value.as_ptr().cast())
     };
     let notice = Notice { incident: Incident::PerfMapTurnedOn as u32 };
     if value.is_null() && name == SWITCH && !has_own_settings() && skink_sampler::send(&notice, &[]) {

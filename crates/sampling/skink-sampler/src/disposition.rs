@@ -100,9 +100,11 @@ pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<l
     let handler = faults.iter().chain([&TARGET_HANDLER]).find(|handler| handler.signal == signal)?;
     process::is_sampled().then(|| {
         let old = handler.load();
-        new.inspect(
-            |new| if signal == SIGNAL { set_target_action(new) } else { set_fault_action(handler, new) },
-        );
+        match new {
+            Some(new) if signal == SIGNAL => set_target_action(new),
+            Some(new) => set_fault_action(handler, new),
+            None => {}
+        }
         old
     })
 }

@@ -146,7 +146,9 @@ pub(crate) fn disown_clocks(session: &Session) {
 }
 
 pub(crate) fn stop_current(session: &Session) {
-    Thread::current(session).inspect(|thread| thread.stop());
+    if let Some(thread) = Thread::current(session) {
+        thread.stop();
+    }
 }
 
 /// The destructor of the thread's key.

@@ -134,7 +134,9 @@ fn change_to(
     }
     annotate::send_counters();
     control.state = state;
-    joined_host().inspect(|host| (host.set_override)(sampling_override));
+    if let Some(host) = joined_host() {
+        (host.set_override)(sampling_override);
+    }
     uncancelled(|| control.collector.as_deref_mut().map(change));
     Ok(())
 }
@@ -167,7 +169,9 @@ pub fn register_thread() {
     if !matches!(link::get(), Link::Own(_)) {
         return;
     }
-    ThreadState::current().inspect(|thread| thread.offer_signal_stack());
+    if let Some(thread) = ThreadState::current() {
+        thread.offer_signal_stack();
+    }
     unblock_samples();
     if let Ok(Control { state: State::Running, collector: Some(collector), .. }) = lock().as_deref_mut() {
         collector.sample_caller();

@@ -26,7 +26,9 @@ static READS_COUNTERS: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn on_sample(tid: u32, time_ns: u64) {
     let Some(recording) = link::recording_in_handler() else { return };
-    ThreadState::in_handler().inspect(|thread| thread.send_name(recording, tid));
+    if let Some(thread) = ThreadState::in_handler() {
+        thread.send_name(recording, tid);
+    }
     send_counters(recording, tid, time_ns);
 }
 
@@ -40,13 +42,17 @@ extern "C" fn find_code(address: u64, is_caller: bool, found: &mut FoundCode) ->
 }
 
 extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
-    let frame = ThreadState::in_handler().and_then(|thread| thread.frames.get(index));
-    frame.inspect(|frame| {
-        _ = PUSHABLE.find(frame.id, |_, pushable| {
-            (described(&pushable.description), pushable.disabled.get().map(described))
-        })
+    let Some(frame) = ThreadState::in_handler().and_then(|thread| thread.frames.get(index)) else {
+        return false;
+    };
+    PUSHABLE.find(frame.id, |_, pushable| {
+        described(&pushable.description);
+        if let Some(disabled) = pushable.disabled.get() {
+            described(disabled);
+        }
     });
-    frame.map(|frame| *found = frame).is_some()
+    *found = frame;
+    true
 }
 
 /// Sends the description unless the recording has it, and returns its id. If the ring is full, the frame shows as
@@ -81,5 +87,7 @@ pub fn send_counters(recording: Recording, tid: u32, time_ns: u64) {
 
 pub fn after_fork() {
     READS_COUNTERS.store(false, Ordering::Relaxed);
-    ThreadState::in_handler().inspect(|thread| thread.after_fork());
+    if let Some(thread) = ThreadState::in_handler() {
+        thread.after_fork();
+    }
 }

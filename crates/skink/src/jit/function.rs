@@ -71,8 +71,9 @@ impl Function {
         };
         let disabled = self.pushable().entry.disabled.get_or_init(describe);
         // A later recording gets the reason when it samples an interpreter frame of this function.
-        link::recording()
-            .inspect(|&recording| _ = disabled.send(recording, Urgency::Early, || (0, now_ns())));
+        if let Some(recording) = link::recording() {
+            disabled.send(recording, Urgency::Early, || (0, now_ns()));
+        }
     }
 
     #[inline(always)]

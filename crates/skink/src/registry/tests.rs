@@ -18,7 +18,9 @@ fn random_changes_agree_with_a_list_that_is_searched_in_full() {
                 naive.retain(|&(from, _)| from != except);
             } else {
                 assert_eq!(table.write().insert(start..start + length, start).err(), expected);
-                naive.extend(expected.is_none().then_some((start, start + length)));
+                if expected.is_none() {
+                    naive.push((start, start + length));
+                }
             }
             let address = random.u64(..2020);
             let found = naive

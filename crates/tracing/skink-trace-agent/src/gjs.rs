@@ -233,9 +233,9 @@ unsafe fn install(api: &Api, cx: Context) -> bool {
             is_installed || (natives.into_iter().all(define) && scripts().into_iter().all(evaluate));
         if !is_installed {
             (api.clear_exception)(cx);
-            session::get().inspect(|session| {
-                session.note(Topic::Warning, "SpiderMonkey ran untraced: the probes did not load.")
-            });
+            if let Some(session) = session::get() {
+                session.note(Topic::Warning, "SpiderMonkey ran untraced: the probes did not load.");
+            }
         }
         is_installed
     }

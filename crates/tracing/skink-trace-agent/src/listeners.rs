@@ -51,7 +51,9 @@ pub fn relay(key: u64, is_entry: bool, is_suspension: bool) {
         let probe = describe(key).map(|probe| &*Box::leak(Box::new(probe)));
         *PROBES.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(probe)
     });
-    probe.inspect(|probe| probe.relay(is_entry, is_suspension));
+    if let Some(probe) = probe {
+        probe.relay(is_entry, is_suspension);
+    }
 }
 
 fn describe(key: u64) -> Option<Probe> {
@@ -70,7 +72,9 @@ fn describe(key: u64) -> Option<Probe> {
         // The demangler would take a C function `f` for the type `float`.
         let unmangled =
             symbol.name().and_then(|found| found.as_str()).filter(|found| !found.starts_with('_'));
-        symbol.name().inspect(|found| name = unmangled.map_or_else(|| format!("{found:#}"), str::to_owned));
+        if let Some(found) = symbol.name() {
+            name = unmangled.map_or_else(|| format!("{found:#}"), str::to_owned);
+        }
         file = symbol.filename().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
         line = symbol.lineno().unwrap_or(0);
     });

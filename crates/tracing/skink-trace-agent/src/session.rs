@@ -111,7 +111,9 @@ fn join() -> Option<Session> {
 }
 
 extern "C" fn after_fork() {
-    get().inspect(|session| session.process.store(0, Ordering::Relaxed));
+    if let Some(session) = get() {
+        session.process.store(0, Ordering::Relaxed);
+    }
     thread::after_fork();
 }
 
@@ -134,7 +136,9 @@ impl Session {
 
     pub fn end_process(&self) {
         let process = self.arena.get(Ref::<Process>::at(self.process.load(Ordering::Relaxed)));
-        process.inspect(|process| process.end.set(self.clock.now()));
+        if let Some(process) = process {
+            process.end.set(self.clock.now());
+        }
     }
 
     pub fn define(

@@ -141,7 +141,9 @@ impl Local {
             skink_os::keeping_errno(|| self.begin());
         }
         let is_lost = is_call && matches!(self.state.get(), State::Busy | State::Unstarted);
-        session::get().inspect(|session| session.header.lost_calls.add_shared(is_lost.into()));
+        if let Some(session) = session::get() {
+            session.header.lost_calls.add_shared(is_lost.into());
+        }
         self.state.get() == State::Ready
     }
 

@@ -52,9 +52,13 @@ impl Launch {
     pub fn exec(self, exec: impl FnOnce(Strings) -> c_int) -> c_int {
         self.run(|notice, environment| {
             let pid = std::process::id();
-            notice.inspect(|notice| notice.send(pid, false));
+            if let Some(notice) = notice {
+                notice.send(pid, false);
+            }
             let failure = exec(environment);
-            notice.inspect(|_| _ = send(&ExecFailed { pid }, &[]));
+            if notice.is_some() {
+                send(&ExecFailed { pid }, &[]);
+            }
             failure
         })
     }
@@ -64,7 +68,9 @@ impl Launch {
             let mut unwanted = 0;
             let pid = pid.unwrap_or(&mut unwanted);
             let error = spawn(pid, environment);
-            notice.filter(|_| error == 0).inspect(|notice| notice.send(*pid as u32, true));
+            if let Some(notice) = notice.filter(|_| error == 0) {
+                notice.send(*pid as u32, true);
+            }
             error
         })
     }

@@ -103,9 +103,10 @@ impl<'a> JitFrames<'a> {
             let counted = self.count.checked_sub(1).and_then(|last| self.frames.get(last));
             // SAFETY: labels are C strings.
             let is_leaf = |counted: &JitFrame| unsafe { libc::strcmp(counted.label, leaf.label) == 0 };
-            match counted.is_some_and(|counted| !counted.label.is_null() && is_leaf(counted)) {
-                true => ([self.frames[0]], self.count) = ([leaf], 1),
-                false => self.uncounted = Some(leaf),
+            if counted.is_some_and(|counted| !counted.label.is_null() && is_leaf(counted)) {
+                ([self.frames[0]], self.count) = ([leaf], 1);
+            } else {
+                self.uncounted = Some(leaf);
             }
         }
     }

@@ -35,12 +35,10 @@ static EMBEDDERS_EVENTS: RwLock<(Option<EventInCategory>, Option<Interval>)> = R
 /// # Safety
 /// Profiling must be on in the context.
 pub unsafe fn register(&Context { api, cx, .. }: &Context) {
-    let (instant, interval) = match api.version.register_event_marker == layout::REGISTER_EVENT_MARKER {
-        true => (on_event as Event as *const c_void, ptr::null()),
-        false => (
-            on_event_in_category as EventInCategory as *const c_void,
-            on_interval as Interval as *const c_void,
-        ),
+    let (instant, interval) = if api.version.register_event_marker == layout::REGISTER_EVENT_MARKER {
+        (on_event as Event as *const c_void, ptr::null())
+    } else {
+        (on_event_in_category as EventInCategory as *const c_void, on_interval as Interval as *const c_void)
     };
     // SAFETY: each callback has the type that this version calls. An extra argument does no harm.
     unsafe {
@@ -80,7 +78,9 @@ unsafe extern "C" fn on_slice(cx: JsContext, progress: u32, description: *const 
         if progress == GC_SLICE_END {
             context.end_collection(c"GC slice", slice_start_ns, (*description).reason);
         }
-        slice.get().inspect(|embedders| embedders(cx, progress, description));
+        if let Some(embedders) = slice.get() {
+            embedders(cx, progress, description);
+        }
     }
     if progress == GC_SLICE_BEGIN {
         context.begin_collection(slice_start_ns);
@@ -94,7 +94,9 @@ unsafe extern "C" fn on_nursery(cx: JsContext, progress: u32, reason: u32) {
         context.end_collection(c"Minor GC", nursery_start_ns, reason);
     }
     // SAFETY: the engine's arguments.
-    nursery.get().inspect(|embedders| unsafe { embedders(cx, progress, reason) });
+    if let Some(embedders) = nursery.get() {
+        unsafe { embedders(cx, progress, reason) };
+    }
     if progress == GC_NURSERY_COLLECTION_START {
         context.begin_collection(nursery_start_ns);
     }
@@ -117,7 +119,9 @@ unsafe extern "C" fn on_event(name: *const c_char, detail: *const c_char) {
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(INSTANT, name, detail);
-        embedders.inspect(|embedders| embedders(name, detail));
+        if let Some(embedders) = embedders {
+            embedders(name, detail);
+        }
     }
 }
 
@@ -126,7 +130,9 @@ unsafe extern "C" fn on_event_in_category(category: u32, name: *const c_char, de
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(INSTANT, name, detail);
-        embedders.inspect(|embedders| embedders(category, name, detail));
+        if let Some(embedders) = embedders {
+            embedders(category, name, detail);
+        }
     }
 }
 
@@ -136,7 +142,9 @@ unsafe extern "C" fn on_interval(category: u32, name: *const c_char, start_ns: u
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(start_ns, name, detail);
-        embedders.inspect(|embedders| embedders(category, name, start_ns, detail));
+        if let Some(embedders) = embedders {
+            embedders(category, name, start_ns, detail);
+        }
     }
 }
 

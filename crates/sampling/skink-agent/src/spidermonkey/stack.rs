@@ -108,18 +108,23 @@ impl Stack<'_> {
         let has = |flag: u32| frame.flags & flag != 0;
         // SAFETY: a frame's strings last while it is on the stack, and its category is the engine's own.
         let (label, detail) = unsafe {
-            let label = match has(PushedFrame::LABEL_DETERMINED_BY_CATEGORY_PAIR) {
-                true => (*(self.api.category_info)(frame.flags >> PushedFrame::FLAGS_BITCOUNT)).label,
-                false => frame.label,
+            let label = if has(PushedFrame::LABEL_DETERMINED_BY_CATEGORY_PAIR) {
+                (*(self.api.category_info)(frame.flags >> PushedFrame::FLAGS_BITCOUNT)).label
+            } else {
+                frame.label
             };
             (bytes(label), bytes(frame.dynamic_string))
         };
-        let (prefix, joint) = match () {
-            () if label.is_empty() || detail.is_empty() => ("", ""),
-            () if has(PushedFrame::STRING_TEMPLATE_METHOD) => ("", "."),
-            () if has(PushedFrame::STRING_TEMPLATE_GETTER) => ("get ", "."),
-            () if has(PushedFrame::STRING_TEMPLATE_SETTER) => ("set ", "."),
-            () => ("", " "),
+        let (prefix, joint) = if label.is_empty() || detail.is_empty() {
+            ("", "")
+        } else if has(PushedFrame::STRING_TEMPLATE_METHOD) {
+            ("", ".")
+        } else if has(PushedFrame::STRING_TEMPLATE_GETTER) {
+            ("get ", ".")
+        } else if has(PushedFrame::STRING_TEMPLATE_SETTER) {
+            ("set ", ".")
+        } else {
+            ("", " ")
         };
         self.named(self.label_kind(frame), &[prefix.as_bytes(), label, joint.as_bytes(), detail], names)
     }

@@ -144,7 +144,9 @@ impl PerfDescriptor {
 impl Drop for PerfDescriptor {
     fn drop(&mut self) {
         // SAFETY: the descriptor is ours.
-        self.get().inspect(|&number| _ = unsafe { libc::syscall(libc::SYS_close, number) });
+        if let Some(number) = self.get() {
+            unsafe { libc::syscall(libc::SYS_close, number) };
+        }
     }
 }
 

@@ -25,9 +25,10 @@ pub struct LiveMemory {
 
 impl LiveMemory {
     pub fn new(stack: &Range<u64>, stack_pointer: u64) -> Self {
-        let trusted = match stack.contains(&stack_pointer) {
-            true => stack_pointer.saturating_sub(arch::RED_ZONE).max(stack.start)..stack.end,
-            false => 0..0,
+        let trusted = if stack.contains(&stack_pointer) {
+            stack_pointer.saturating_sub(arch::RED_ZONE).max(stack.start)..stack.end
+        } else {
+            0..0
         };
         LiveMemory { trusted, readable_pages: [NO_PAGE; _] }
     }

@@ -75,7 +75,9 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
     let thread = Session::latest().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
     let Some(cause) = cause_of(info) else {
-        thread.inspect(|thread| thread.has_raised.set(false));
+        if let Some(thread) = thread {
+            thread.has_raised.set(false);
+        }
         return TARGET_HANDLER.call(info, context);
     };
     skink_os::keeping_errno(|| {

@@ -45,9 +45,10 @@ impl<'a> Names<'a> {
         if let Some(slot) =
             self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != id)
         {
-            match announce(record(id), parts) {
-                true => *slot = id,
-                false => self.announcement_lost = true,
+            if announce(record(id), parts) {
+                *slot = id;
+            } else {
+                self.announcement_lost = true;
             }
         }
         id

@@ -59,7 +59,9 @@ impl Roster {
     /// As for [`add`](Self::add), and the thread must have ended.
     pub unsafe fn remove(&self, place: usize) {
         self.set_clock(place, Clock::None);
-        self.places.tids.get(place).inspect(|tid| tid.store(0, Ordering::Release));
+        if let Some(tid) = self.places.tids.get(place) {
+            tid.store(0, Ordering::Release);
+        }
     }
 
     /// # Safety
@@ -72,7 +74,9 @@ impl Roster {
     /// Tells the thread's handler which clock is armed. With [`Clock::None`], signals that are still pending are
     /// ignored.
     pub fn set_clock(&self, place: usize, clock: Clock) {
-        self.places.statuses.get(place).inspect(|status| status.store(clock as u32, Ordering::Release));
+        if let Some(status) = self.places.statuses.get(place) {
+            status.store(clock as u32, Ordering::Release);
+        }
     }
 
     /// Returns the id and the slot of each thread in the roster.

@@ -33,7 +33,9 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
             return;
         }
         thread.count_sample();
-        LIBRARY.get().inspect(|library| (library.on_sample)(thread.tid.get(), time_ns));
+        if let Some(library) = LIBRARY.get() {
+            (library.on_sample)(thread.tid.get(), time_ns);
+        }
         let Some(end) = walk::collect_frames(session, thread, context, workspace) else {
             return session.channel.count_dropped_sample();
         };

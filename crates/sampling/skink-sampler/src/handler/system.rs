@@ -134,7 +134,9 @@ pub fn find_real_clock() {
         let libc = libc::dlopen(c"libc.so.6".as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD);
         core::mem::transmute::<*mut c_void, Option<GetTime>>(libc::dlsym(libc, c"clock_gettime".as_ptr()))
     };
-    get_time.inspect(|&get_time| _ = GET_TIME.set(get_time));
+    if let Some(get_time) = get_time {
+        _ = GET_TIME.set(get_time);
+    }
 }
 
 #[inline]

@@ -80,7 +80,9 @@ impl Sampler {
         let Some(session) = self.session else { return Ok(()) };
         for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {
             // SAFETY: there is one sampler, and the thread is gone.
-            thread.place.inspect(|&place| unsafe { self.roster.remove(place) });
+            if let Some(place) = thread.place {
+                unsafe { self.roster.remove(place) };
+            }
             if thread.is_announced {
                 send_for(session, tid, &ThreadEnd { cpu_ns: 0 }, &[]);
             }
@@ -121,7 +123,9 @@ impl Sampler {
     pub fn disarm(&mut self) {
         let Some(session) = self.session else { return };
         for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.is_armed) {
-            thread.place.inspect(|&place| self.roster.set_clock(place, Clock::None));
+            if let Some(place) = thread.place {
+                self.roster.set_clock(place, Clock::None);
+            }
             send_for(session, tid, &ThreadPause { cpu_ns: system::clock_ns(system::cpu_clock_of(tid)) }, &[]);
             (thread.clocks, thread.is_armed) = (None, false);
         }
@@ -154,7 +158,9 @@ impl Listed {
             send_for(session, tid, &ThreadStart { cpu_ns, clock: clock as u64 }, &[]);
             send_for(session, tid, &ThreadName {}, name);
         }
-        self.place.inspect(|&place| roster.set_clock(place, clock));
+        if let Some(place) = self.place {
+            roster.set_clock(place, clock);
+        }
     }
 }
 

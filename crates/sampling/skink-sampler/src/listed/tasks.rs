@@ -20,9 +20,10 @@ pub fn count() -> Option<usize> {
 
 pub fn list() -> io::Result<Vec<u32>> {
     let listing = fs::read_dir(FOLDER).map_err(|error| io::Error::other(format!("{FOLDER}: {error}")))?;
-    match fs::read_link("/proc/self").is_ok_and(|pid| pid == *system::process_id().to_string()) {
-        true => Ok(listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()),
-        false => Err(io::Error::other("/proc belongs to another PID namespace")),
+    if fs::read_link("/proc/self").is_ok_and(|pid| pid == *system::process_id().to_string()) {
+        Ok(listing.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect())
+    } else {
+        Err(io::Error::other("/proc belongs to another PID namespace"))
     }
 }
 

@@ -137,9 +137,10 @@ impl Row<'_> {
         }
         let address = memory.strip(return_address);
         let step;
-        (registers.address, step) = match self.is_signal_frame {
-            true => (CodeAddress::InstructionPointer(address), Step::Interrupted),
-            false => (CodeAddress::ReturnAddress(address), Step::Caller),
+        (registers.address, step) = if self.is_signal_frame {
+            (CodeAddress::InstructionPointer(address), Step::Interrupted)
+        } else {
+            (CodeAddress::ReturnAddress(address), Step::Caller)
         };
         Some(step)
     }

@@ -133,10 +133,9 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let bytes = Bytes { address: piece.address, length: (units * piece.unit_bytes) as usize };
         self.tables.trailer.clear().table(self.heap.memory, bytes)?;
         let record = ScriptText { script, offset: queued.sent_units, unit_bytes: piece.unit_bytes };
-        Some(match self.sink.offer(priority, &record, self.tables.trailer.bytes()) {
-            false => Progress::RingIsFull,
-            true if queued.sent_units + units == length => Progress::Finished,
-            true => Progress::Sent(units),
-        })
+        if !self.sink.offer(priority, &record, self.tables.trailer.bytes()) {
+            return Some(Progress::RingIsFull);
+        }
+        Some(if queued.sent_units + units == length { Progress::Finished } else { Progress::Sent(units) })
     }
 }

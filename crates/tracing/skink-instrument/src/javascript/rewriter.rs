@@ -165,9 +165,10 @@ impl<'a, 'n> Rewriter<'a, 'n> {
     }
 
     fn probes_for(&self, id: u32, is_suspendable: bool) -> (Probes, String) {
-        match is_suspendable {
-            true => Probes::suspendable(id, &self.runtime, "begin"),
-            false => Probes::plain(id, &self.runtime),
+        if is_suspendable {
+            Probes::suspendable(id, &self.runtime, "begin")
+        } else {
+            Probes::plain(id, &self.runtime)
         }
     }
 
@@ -272,9 +273,10 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
             let Some(id) = this.number(name, anchors, body.inside.start, &survey) else {
                 return this.visit_function_body(whole_body);
             };
-            let probes = match function.generator && this.count_generator(id, function, whole_body, &survey) {
-                true => Probes::suspendable(id, &this.runtime, "start"),
-                false => this.probes_for(id, function.r#async || function.generator),
+            let probes = if function.generator && this.count_generator(id, function, whole_body, &survey) {
+                Probes::suspendable(id, &this.runtime, "start")
+            } else {
+                this.probes_for(id, function.r#async || function.generator)
             };
             this.wrap(probes, &body, &survey);
         });

@@ -56,7 +56,11 @@ fn answer_slowly(engine: Engine) {
                 mailbox.spent.store((spent as f64).to_bits(), Relaxed);
             }
         }
-        _ => _ = session::get().inspect(|session| answer_rare(session, engine, request, argument)),
+        _ => {
+            if let Some(session) = session::get() {
+                answer_rare(session, engine, request, argument);
+            }
+        }
     }
 }
 

@@ -94,8 +94,9 @@ impl Node {
         let mut start = null_mut();
         // SAFETY: a new buffer has the length that was asked for.
         unsafe {
-            made(|value| (self.api.new_buffer)(self.env, bytes.len(), &mut start, value))
-                .inspect(|_| start.copy_from(bytes.as_ptr(), bytes.len()))
+            let buffer = made(|value| (self.api.new_buffer)(self.env, bytes.len(), &mut start, value))?;
+            start.copy_from(bytes.as_ptr(), bytes.len());
+            Some(buffer)
         }
     }
 
@@ -114,7 +115,9 @@ impl Node {
 
     fn set(self, object: Value, name: &CStr, value: Option<Value>) {
         // SAFETY: the name is a C string.
-        value.inspect(|&value| _ = unsafe { (self.api.set)(self.env, object, name.as_ptr(), value) });
+        if let Some(value) = value {
+            unsafe { (self.api.set)(self.env, object, name.as_ptr(), value) };
+        }
     }
 }
 

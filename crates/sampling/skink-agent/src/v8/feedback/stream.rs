@@ -52,10 +52,11 @@ macro_rules! interpose {
             let real = || next!($old_name: fn(c_int, c_int, *mut libc::stat) -> c_int);
             // SAFETY: the caller's arguments. A newer glibc may hide the old name from a look-up.
             unsafe {
-                match original::$name.is_found() && !original::$old_name.is_found() {
-                    true => $name(descriptor, status),
-                    false if original::$old_name.address().is_null() => $name(descriptor, status),
-                    false => pretend(descriptor, status).unwrap_or_else(|| real()(version, descriptor, status)),
+                let is_known_missing = original::$name.is_found() && !original::$old_name.is_found();
+                if is_known_missing || original::$old_name.address().is_null() {
+                    $name(descriptor, status)
+                } else {
+                    pretend(descriptor, status).unwrap_or_else(|| real()(version, descriptor, status))
                 }
             }
         }

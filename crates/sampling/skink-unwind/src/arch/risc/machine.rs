@@ -120,9 +120,10 @@ impl<I: InstructionSet> Machine<I> {
                 let start = self.get(base, memory);
                 for (register, offset) in registers.into_iter().zip([offset, offset.wrapping_add(8)]) {
                     let address = start.map(|start| start.wrapping_add_signed(offset));
-                    match is_load {
-                        true => self.load(register, base, address, memory),
-                        false => self.store(register, address, memory),
+                    if is_load {
+                        self.load(register, base, address, memory);
+                    } else {
+                        self.store(register, address, memory);
                     }
                 }
                 if advance != 0 {
