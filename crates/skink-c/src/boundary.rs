@@ -24,7 +24,7 @@ pub fn status(call: impl FnOnce() -> Result<()>) -> Status {
     match panic::catch_unwind(AssertUnwindSafe(call)) {
         Ok(Ok(())) => OK,
         Ok(Err(error)) => fail(status_of(&error), &error.to_string()),
-        Err(_) => fail(INTERNAL, "Skink has failed inside"),
+        Err(_) => fail(INTERNAL, "Skink has panicked. This is a bug in Skink: please report it"),
     }
 }
 

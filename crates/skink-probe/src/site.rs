@@ -34,7 +34,7 @@ struct Handles {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum Transition {
     Enter,
     Leave,
     Suspend,
@@ -118,30 +118,32 @@ impl Probe {
     /// Reports that the function is entered.
     #[inline(always)]
     pub fn enter(&self) {
-        self.step(Step::Enter);
+        self.transition(Transition::Enter);
     }
 
     /// Reports that the function is left, in whatever way.
     #[inline(always)]
     pub fn leave(&self) {
-        self.step(Step::Leave);
+        self.transition(Transition::Leave);
     }
 
     /// Reports that the function is entered now, and that it is left when the result is dropped.
     #[inline(always)]
     pub fn call(&self) -> Call<'_> {
-        Call { probe: self.step(Step::Enter).map(|_| self), stays_on_its_thread: PhantomData }
+        Call { probe: self.transition(Transition::Enter).map(|_| self), stays_on_its_thread: PhantomData }
     }
 
     /// Runs a future as one call of the function, which is suspended whenever the future is pending.
     pub async fn trace<F: Future>(&self, future: F) -> F::Output {
-        let (mut future, mut next) = (pin!(future), Step::Enter);
+        let (mut future, mut next) = (pin!(future), Transition::Enter);
         poll_fn(|context| {
             // Dropping this leaves the function, if the future is done or panics.
-            let call = Call { probe: self.step(next).map(|_| self), stays_on_its_thread: PhantomData };
+            let call = Call { probe: self.transition(next).map(|_| self), stays_on_its_thread: PhantomData };
             let poll = future.as_mut().poll(context);
             if poll.is_pending() {
-                next = Step::Resume(call.probe.and_then(|probe| probe.step(Step::Suspend)).unwrap_or(0));
+                next = Transition::Resume(
+                    call.probe.and_then(|probe| probe.transition(Transition::Suspend)).unwrap_or(0),
+                );
                 mem::forget(call);
             }
             poll
@@ -152,26 +154,26 @@ impl Probe {
     /// Passes one of the trace agent's own events on to the listeners.
     #[doc(hidden)]
     pub fn relay(&self, is_entry: bool, is_suspension: bool) {
-        self.step(match (is_entry, is_suspension) {
-            (true, false) => Step::Enter,
-            (true, true) => Step::Resume(0),
-            (false, false) => Step::Leave,
-            (false, true) => Step::Suspend,
+        self.transition(match (is_entry, is_suspension) {
+            (true, false) => Transition::Enter,
+            (true, true) => Transition::Resume(0),
+            (false, false) => Transition::Leave,
+            (false, true) => Transition::Suspend,
         });
     }
 
     #[inline(always)]
-    fn step(&self, step: Step) -> Option<i64> {
-        gate::may_be_open().then(|| self.tell(step))
+    fn transition(&self, transition: Transition) -> Option<i64> {
+        gate::may_be_open().then(|| self.tell(transition))
     }
 
     #[inline(always)]
-    fn tell(&self, step: Step) -> i64 {
+    fn tell(&self, transition: Transition) -> i64 {
         std::hint::cold_path();
-        match step {
-            Step::Enter => self.tell_plainly::<true>(),
-            Step::Leave => self.tell_plainly::<false>(),
-            _ => return self.tell_all(step),
+        match transition {
+            Transition::Enter => self.tell_plainly::<true>(),
+            Transition::Leave => self.tell_plainly::<false>(),
+            _ => return self.tell_all(transition),
         }
         0
     }
@@ -185,12 +187,12 @@ impl Probe {
             (gate::HOST, Some(handles), Some(host)) => {
                 (if IS_ENTRY { host.enter } else { host.leave })(handles.host)
             }
-            _ => _ = self.tell_all(if IS_ENTRY { Step::Enter } else { Step::Leave }),
+            _ => _ = self.tell_all(if IS_ENTRY { Transition::Enter } else { Transition::Leave }),
         }
     }
 
     #[inline(never)]
-    fn tell_all(&self, step: Step) -> i64 {
+    fn tell_all(&self, transition: Transition) -> i64 {
         if is_silent() {
             return 0;
         }
@@ -200,22 +202,22 @@ impl Probe {
                 return 0;
             }
             let handles = self.handles.get_or_init(|| self.handles());
-            let is_entry = matches!(step, Step::Enter | Step::Resume(_));
+            let is_entry = matches!(transition, Transition::Enter | Transition::Resume(_));
             // The other listeners run outside the function's measured time.
             let has_others = audience != gate::HOST;
             if has_others && is_entry {
-                self.tell_others(audience, true, matches!(step, Step::Resume(_)), handles);
+                self.tell_others(audience, true, matches!(transition, Transition::Resume(_)), handles);
             }
             let mut spent = 0;
-            match (host::get().filter(|_| handles.host != 0), step) {
+            match (host::get().filter(|_| handles.host != 0), transition) {
                 (None, _) => {}
-                (Some(host), Step::Enter) => (host.enter)(handles.host),
-                (Some(host), Step::Leave) => (host.leave)(handles.host),
-                (Some(host), Step::Suspend) => spent = (host.suspend)(handles.host),
-                (Some(host), Step::Resume(spent)) => (host.resume)(handles.host, spent),
+                (Some(host), Transition::Enter) => (host.enter)(handles.host),
+                (Some(host), Transition::Leave) => (host.leave)(handles.host),
+                (Some(host), Transition::Suspend) => spent = (host.suspend)(handles.host),
+                (Some(host), Transition::Resume(spent)) => (host.resume)(handles.host, spent),
             }
             if has_others && !is_entry {
-                self.tell_others(audience, false, matches!(step, Step::Suspend), handles);
+                self.tell_others(audience, false, matches!(transition, Transition::Suspend), handles);
             }
             spent
         })
@@ -250,7 +252,7 @@ impl Drop for Call<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         if let Some(probe) = self.probe {
-            probe.tell(Step::Leave);
+            probe.tell(Transition::Leave);
         }
     }
 }

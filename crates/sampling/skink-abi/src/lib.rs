@@ -95,18 +95,18 @@ pub struct Library {
 pub struct FoundCode {
     pub id: u64,
     pub offset: u32,
-    pub stepping: Stepping,
+    pub method: UnwindMethod,
     /// The unwind rule, for [`UnwindMethod::Rule`].
-    pub step: Step,
+    pub rule: UnwindRule,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Stepping {
+pub enum UnwindMethod {
     /// Unwind as for native code with frame pointers.
     #[default]
-    Usual,
-    Given,
+    FramePointer,
+    Rule,
     /// The library has no rule for this address, but has rules for the code's calls.
     OnlyAtCalls,
 }
@@ -118,7 +118,7 @@ pub enum Stepping {
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub struct Step {
+pub struct UnwindRule {
     pub frame_bytes: i32,
     pub is_from_frame_pointer: bool,
     pub return_address_slot: i8,

@@ -204,7 +204,7 @@ mod tests {
     use alloc::vec;
 
     use super::*;
-    use crate::{FoundCode, Host, Library, PushedFrame, Step};
+    use crate::{FoundCode, Host, Library, PushedFrame, UnwindRule};
 
     /// If this fails, increase `VERSION` and update the bytes.
     #[test]
@@ -256,7 +256,7 @@ mod tests {
             size_of::<Host>(),
             size_of::<Library>(),
             size_of::<FoundCode>(),
-            size_of::<Step>(),
+            size_of::<UnwindRule>(),
             size_of::<PushedFrame>(),
         ];
         assert_eq!(sizes, [32, 24, 24, 8, 24]);

@@ -54,5 +54,5 @@ extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     session.sampling_override.store(sampling_override as u32, Ordering::Relaxed);
     handler::send(&OverrideChange { sampling_override: sampling_override as u64 }, &[]);
     // Other threads apply the override at their next signal.
-    mask::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
+    mask::without_samples(|| session.current_thread().map(|thread| thread.follow_session(session)));
 }

@@ -33,7 +33,7 @@ pub fn visit_frames<A: Arch, M: Memory>(
 /// Makes the registers the caller's. A chain of frame records needs no stack pointer, but CFI does. So where
 /// `has_cfi` holds of the caller, or the record is in doubt, the function is read to its end.
 #[inline]
-pub fn step<A: Arch, M: Memory>(
+pub fn unwind<A: Arch, M: Memory>(
     reading: Reading,
     registers: &mut Registers,
     memory: &mut M,

@@ -1,7 +1,7 @@
 use core::ops::ControlFlow;
 
 use crate::arch::{Ahead, Arch, Caller, FrameState, Source};
-use crate::cfi::{self, CachedRule, Step};
+use crate::cfi::{self, CachedRule, Outcome};
 use crate::{CodeAddress, JitRule, JitUnwind, Memory, Modules, Registers, frame_pointer};
 
 /// Signal frames may move to a lower stack, so only a count stops a cycle of them.
@@ -54,7 +54,7 @@ pub fn walk<A: Arch, M: Memory>(
     mut visit: impl FnMut(Frame, &mut M) -> ControlFlow<()>,
 ) -> End {
     let mut signal_frames = 0;
-    let (mut to_inspect, mut callee_is_described) = (INSPECTED_FRAMES, false);
+    let (mut to_inspect, mut callee_has_cfi) = (INSPECTED_FRAMES, false);
     let Some(mut stack_pointer) = registers.get(A::STACK_POINTER, memory) else { return End::Lost };
     loop {
         let address = registers.address;
@@ -64,32 +64,32 @@ pub fn walk<A: Arch, M: Memory>(
             |method| Frame { address: CodeAddress::InstructionPointer(address.resume()), ..frame(method) };
         let module = modules.find(address.lookup());
         let source = if module.is_some() { Source::File } else { Source::Generated };
-        let described =
+        let cfi_rule =
             module.and_then(|module| Some((cfi::rule_for::<A>(cache, module, address, memory)?, module)));
-        let is_described = described.is_some();
-        let step = if let Some((rule, module)) = described {
+        let has_cfi = cfi_rule.is_some();
+        let outcome = if let Some((rule, module)) = cfi_rule {
             visit(if rule.is_trampoline() { trampoline(Method::Cfi) } else { frame(Method::Cfi) }, memory)
-                .map_continue(|()| cfi::step::<A>(&rule, module, registers, memory))
+                .map_continue(|()| cfi::unwind::<A>(&rule, module, registers, memory))
         } else if let Some(jit_unwind) = modules.jit_unwind(address) {
             visit(frame(Method::JitRule), memory).map_continue(|()| {
                 let caller = match jit_unwind {
                     JitUnwind::Rule(rule) => rule.caller::<A>(registers, memory),
                     JitUnwind::OnlyAtCalls => caller_by_next_call::<A>(registers, modules, memory),
                 };
-                caller.map_or(Step::Failed, |caller| go_to::<A>(caller, registers))
+                caller.map_or(Outcome::Failed, |caller| go_to::<A>(caller, registers))
             })
-        } else if (callee_is_described || to_inspect > 0) && A::is_signal_return(address, memory) {
+        } else if (callee_has_cfi || to_inspect > 0) && A::is_signal_return(address, memory) {
             visit(trampoline(Method::Frameless), memory)
-                .map_continue(|()| cfi::return_from_signal::<A>(registers, memory).unwrap_or(Step::Failed))
+                .map_continue(|()| cfi::return_from_signal::<A>(registers, memory).unwrap_or(Outcome::Failed))
         } else if source == Source::File && is_entry_point(stack_pointer, modules) {
-            visit(frame(Method::Frameless), memory).map_continue(|()| Step::Root)
+            visit(frame(Method::Frameless), memory).map_continue(|()| Outcome::Root)
         } else {
             let state = match (to_inspect, source) {
-                (0, Source::Generated) if callee_is_described => A::inspect_trampoline(registers, memory),
+                (0, Source::Generated) if callee_has_cfi => A::inspect_trampoline(registers, memory),
                 (0, _) => FrameState::Built,
                 _ => A::inspect(registers, source, memory),
             };
-            let has_cfi = |caller: Caller, memory: &mut M| {
+            let caller_has_cfi = |caller: Caller, memory: &mut M| {
                 let address = CodeAddress::ReturnAddress(caller.return_address);
                 modules
                     .find(address.lookup())
@@ -98,20 +98,20 @@ pub fn walk<A: Arch, M: Memory>(
             };
             frame_pointer::visit_frames::<A, M>((state, source), registers, memory, frame, &mut visit)
                 .map_continue(|reading| {
-                    frame_pointer::step::<A, M>(reading, registers, memory, has_cfi)
-                        .map_or(Step::Failed, |()| Step::Caller)
+                    frame_pointer::unwind::<A, M>(reading, registers, memory, caller_has_cfi)
+                        .map_or(Outcome::Failed, |()| Outcome::Caller)
                 })
         };
-        let ControlFlow::Continue(step) = step else { return End::Stopped };
-        (to_inspect, callee_is_described) = (to_inspect.saturating_sub(1), is_described);
+        let ControlFlow::Continue(outcome) = outcome else { return End::Stopped };
+        (to_inspect, callee_has_cfi) = (to_inspect.saturating_sub(1), has_cfi);
 
         let Some(callers) = registers.get(A::STACK_POINTER, memory) else { return End::Lost };
         // With a link register, an interrupted leaf shares its caller's stack pointer.
         let may_share = matches!(address, CodeAddress::InstructionPointer(_));
-        match step {
-            Step::Root => return End::Root,
-            Step::Caller if callers > stack_pointer || (may_share && callers == stack_pointer) => {}
-            Step::Interrupted if signal_frames < MAX_SIGNAL_FRAMES => {
+        match outcome {
+            Outcome::Root => return End::Root,
+            Outcome::Caller if callers > stack_pointer || (may_share && callers == stack_pointer) => {}
+            Outcome::Interrupted if signal_frames < MAX_SIGNAL_FRAMES => {
                 signal_frames += 1;
                 to_inspect = INSPECTED_FRAMES;
             }
@@ -150,7 +150,7 @@ fn caller_by_next_call<A: Arch>(
 
 /// Nothing says where code without CFI saves the other registers.
 #[inline]
-fn go_to<A: Arch>(caller: Caller, registers: &mut Registers) -> Step {
+fn go_to<A: Arch>(caller: Caller, registers: &mut Registers) -> Outcome {
     registers.return_to::<A>(caller);
-    Step::Caller
+    Outcome::Caller
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicI64, Ordering};
 
 use skink_sampler::now_ns;
 
-use crate::registry::{self, COUNTERS, CounterEntry, cut};
+use crate::registry::{self, COUNTERS, CounterEntry, truncate};
 use crate::{handler, link};
 
 /// A quantity to plot over time, such as the size of a heap.
@@ -19,7 +19,7 @@ impl Counter {
     pub fn new(name: &str) -> Self {
         link::get();
         let id = registry::new_id();
-        let entry = Arc::new(CounterEntry { id, name: cut(name).to_owned(), ..Default::default() });
+        let entry = Arc::new(CounterEntry { id, name: truncate(name).to_owned(), ..Default::default() });
         // The id is new, so it overlaps nothing.
         _ = COUNTERS.write().insert(id..id + 1, entry.clone());
         Counter(entry)

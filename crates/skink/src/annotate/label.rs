@@ -8,7 +8,7 @@ use skink_abi::message::Message;
 
 use crate::handler::frames::{Depth, stack_pointer};
 use crate::link;
-use crate::registry::{Pushable, cut};
+use crate::registry::{Pushable, truncate};
 
 /// Enters a [`Label`] whose name, and category if one is given, are constants. The frame lasts until the
 /// [`Scope`] is dropped.
@@ -34,7 +34,7 @@ pub struct Label(Pushable);
 impl Label {
     /// Creates a label whose name is only known at run time. For a constant name, use [`label!`](crate::label).
     pub fn new(name: &str, category: &str) -> Self {
-        Label(Pushable::new(|id| Message::Label { id, name: cut(name), category: cut(category) }))
+        Label(Pushable::new(|id| Message::Label { id, name: truncate(name), category: truncate(category) }))
     }
 
     /// Pushes a frame until the result is dropped. While the profiler is stopped this does nothing, so a label that is

@@ -6,7 +6,7 @@ use skink_sampler::now_ns;
 
 use crate::handler::thread::ThreadState;
 use crate::link;
-use crate::registry::{MAX_TEXT_BYTES, cut};
+use crate::registry::{MAX_TEXT_BYTES, truncate};
 
 /// Further fields are dropped.
 const MAX_FIELDS: usize = 32;
@@ -118,11 +118,11 @@ fn send(name: &str, category: &str, start_ns: Option<u64>, fields: &[(&str, Valu
     let Some(tid) = ThreadState::introduce(recording) else { return };
     let time_ns = now_ns();
     let duration_ns = start_ns.map(|start_ns| time_ns.saturating_sub(start_ns));
-    let message = Message::Marker { name: cut(name), category: cut(category), duration_ns };
+    let message = Message::Marker { name: truncate(name), category: truncate(category), duration_ns };
     let fields = fields.iter().take(MAX_FIELDS).map(|&(name, value)| match value {
-        Value::Integer(value) => Field::Integer(cut(name), value),
-        Value::Number(value) => Field::Number(cut(name), value),
-        Value::Text(value) => Field::Text(cut(name), cut(value)),
+        Value::Integer(value) => Field::Integer(truncate(name), value),
+        Value::Number(value) => Field::Number(truncate(name), value),
+        Value::Text(value) => Field::Text(truncate(name), truncate(value)),
     });
     let send_in = |buffer: &mut [u8]| {
         message

@@ -11,7 +11,7 @@ pub use self::label::{Label, Scope, StaticLabel};
 pub use self::marker::{Interval, Value, end_interval, interval, mark, start_interval};
 use crate::handler::thread::ThreadState;
 use crate::link;
-use crate::registry::{Description, cut};
+use crate::registry::{Description, truncate};
 
 /// The categories that Skink knows. Any other text makes one of the program's own, up to 255 of them.
 pub mod category {
@@ -30,6 +30,6 @@ pub mod category {
 /// Names the calling thread in profiles. Unlike the kernel's name, this one may be longer than 15 bytes.
 pub fn set_thread_name(name: &str) {
     let Some(thread) = ThreadState::current() else { return };
-    thread.set_name(Some(Description::new(0, &Message::ThreadName { name: cut(name) })));
+    thread.set_name(Some(Description::new(0, &Message::ThreadName { name: truncate(name) })));
     link::recording().and_then(ThreadState::introduce);
 }

@@ -46,9 +46,9 @@ static SHARED: [Shared; 64] = [const {
 static GENERATION: AtomicUsize = AtomicUsize::new(0);
 
 fn shared() -> Result<&'static Shared, Error> {
-    SHARED
-        .get(GENERATION.load(Ordering::Relaxed))
-        .ok_or_else(|| unavailable("it was forked too many times over"))
+    SHARED.get(GENERATION.load(Ordering::Relaxed)).ok_or_else(|| {
+        unavailable("it descends from 64 or more nested forks. Start the profiler in an earlier generation")
+    })
 }
 
 fn lock() -> Result<MutexGuard<'static, Control>, Error> {
@@ -71,7 +71,7 @@ pub fn start(options: &Options) -> Result<(), Error> {
     match link {
         Link::Unavailable(reason) => return Err(unavailable(reason)),
         Link::Joined(_) if link::recording().is_none() => {
-            return Err(unavailable("its `skink record` has ended"));
+            return Err(unavailable("its `skink record` has ended. Run the program again to sample it"));
         }
         Link::Joined(host) => (host.set_override)(SamplingOverride::Sampled),
         Link::Own(_) => uncancelled(|| start_alone(&mut control, options))?,

@@ -6,8 +6,8 @@
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 pub mod frames;
-pub mod steps;
 pub mod thread;
+pub mod unwind_rules;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -35,8 +35,8 @@ extern "C" fn on_sample(tid: u32, time_ns: u64) {
 extern "C" fn find_code(address: u64, is_caller: bool, found: &mut FoundCode) -> bool {
     let code = CODE.find(address, |start, code| {
         let offset = (address - start) as u32;
-        let (stepping, step) = code.steps.at(offset, is_caller);
-        FoundCode { id: described(&code.description), offset, stepping, step }
+        let (method, rule) = code.unwind_rules.at(offset, is_caller);
+        FoundCode { id: announce(&code.description), offset, method, rule }
     });
     code.map(|code| *found = code).is_some()
 }
@@ -46,9 +46,9 @@ extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
         return false;
     };
     PUSHABLE.find(frame.id, |_, pushable| {
-        described(&pushable.description);
+        announce(&pushable.description);
         if let Some(disabled) = pushable.disabled.get() {
-            described(disabled);
+            announce(disabled);
         }
     });
     *found = frame;
@@ -57,7 +57,7 @@ extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
 
 /// Sends the description unless the recording has it, and returns its id. If the ring is full, the frame shows as
 /// unknown.
-fn described(description: &Description) -> u64 {
+fn announce(description: &Description) -> u64 {
     if let Some(recording) = link::recording_in_handler() {
         description.send(recording, Urgency::Needed, || (0, now_ns()));
     }

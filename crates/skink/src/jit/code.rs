@@ -11,7 +11,7 @@ use skink_sampler::now_ns;
 use super::jitdump;
 use crate::error::ensure;
 use crate::handler::thread::ThreadState;
-use crate::registry::{CODE, CodeEntry, cut};
+use crate::registry::{CODE, CodeEntry, truncate};
 use crate::{Error, Site, link};
 
 /// Registered code. Drop it once no frame runs it, and before its memory is used again.
@@ -77,7 +77,7 @@ impl Code {
         let tid = ThreadState::introduce(recording).unwrap_or(0);
         let (time_ns, description) = (now_ns(), &self.entry.description);
         description.send(recording, Urgency::Early, || (tid, time_ns));
-        let message = Message::Deopt { code: description.id, site, is_invalidated, reason: cut(reason) };
+        let message = Message::Deopt { code: description.id, site, is_invalidated, reason: truncate(reason) };
         recording.send(Urgency::Timeline, tid, time_ns, &message.to_vec());
     }
 }

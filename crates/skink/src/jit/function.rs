@@ -8,7 +8,7 @@ use skink_abi::message::{self, Message};
 use skink_sampler::now_ns;
 
 use crate::handler::frames::{Depth, stack_pointer};
-use crate::registry::{Description, Pushable, cut};
+use crate::registry::{Description, Pushable, truncate};
 use crate::{Scope, link};
 
 /// A function of the guest language. Clones are cheap, and stand for the same one.
@@ -28,7 +28,7 @@ impl Function {
     /// Lines and columns count from 1, and are 0 where they are not known. If `file` is a path, the profile
     /// can have the function's source.
     pub fn new(name: &str, file: &str, line: u32, column: u32) -> Self {
-        let (name, file) = (cut(name).to_owned(), cut(file).to_owned());
+        let (name, file) = (truncate(name).to_owned(), truncate(file).to_owned());
         Function(Arc::new(Definition { name, file, line, column, pushable: OnceLock::new() }))
     }
 
@@ -66,7 +66,7 @@ impl Function {
         let describe = || {
             Description::new(
                 0,
-                &Message::DisabledOptimization { function: self.described(), reason: cut(reason) },
+                &Message::DisabledOptimization { function: self.to_message(), reason: truncate(reason) },
             )
         };
         let disabled = self.pushable().entry.disabled.get_or_init(describe);
@@ -80,10 +80,10 @@ impl Function {
     fn pushable(&self) -> &Pushable {
         self.0
             .pushable
-            .get_or_init(|| Pushable::new(|id| Message::Function { id, function: self.described() }))
+            .get_or_init(|| Pushable::new(|id| Message::Function { id, function: self.to_message() }))
     }
 
-    pub(super) fn described(&self) -> message::Function<'_> {
+    pub(super) fn to_message(&self) -> message::Function<'_> {
         message::Function { name: self.name(), file: self.file(), line: self.0.line, column: self.0.column }
     }
 }

@@ -5,8 +5,8 @@ use skink_abi::message::{self, Message};
 use skink_sampler::now_ns;
 
 use crate::error::ensure;
-use crate::handler::steps::Steps;
-use crate::registry::{self, CodeEntry, Description, cut};
+use crate::handler::unwind_rules::UnwindRules;
+use crate::registry::{self, CodeEntry, Description, truncate};
 use crate::{Code, Error, Function, InlinedCall, Optimization, Site, Step, link};
 
 /// One of a JIT's compilers, by its name.
@@ -89,7 +89,7 @@ impl<'a> CodeInfo<'a> {
             u32::try_from(length).map_err(|_| Error::Invalid("the code is longer than 4 GiB".to_owned()))?;
         self.check_sites()?;
         let of_size = |&(offset, size): &(u32, u32)| (offset, Step::from_stack_pointer(size));
-        let steps = Steps {
+        let unwind_rules = UnwindRules {
             from_offsets: checked_steps(self.steps.iter().copied())?,
             at_calls: checked_steps(self.frame_sizes.iter().map(of_size))?,
         };
@@ -103,7 +103,7 @@ impl<'a> CodeInfo<'a> {
         ensure(description.message.len() <= MAX_MESSAGE_BYTES, || {
             format!("the code's maps take more than {} KiB: register it in parts", MAX_MESSAGE_BYTES >> 10)
         })?;
-        Code::register(CodeEntry { description, steps }, start, bytes, self.inlined.len(), compiled_ns)
+        Code::register(CodeEntry { description, unwind_rules }, start, bytes, self.inlined.len(), compiled_ns)
     }
 
     fn check_sites(&self) -> Result<(), Error> {
@@ -139,27 +139,29 @@ impl<'a> CodeInfo<'a> {
     fn message(&self, id: u64, bytes: u32, compiled_ns: u64) -> Message<'a> {
         let (function, tier @ (Tier::Baseline(name) | Tier::Optimizing(name))) = match self.subject {
             Subject::Function(function, tier) => (function, tier),
-            Subject::Stub(name) => return Message::Stub { id, name: cut(name) },
+            Subject::Stub(name) => return Message::Stub { id, name: truncate(name) },
         };
         Message::Code(message::Code {
             id,
-            function: function.described(),
-            tier: cut(name),
+            function: function.to_message(),
+            tier: truncate(name),
             is_optimized: matches!(tier, Tier::Optimizing(_)),
             compiled_ns,
             bytes,
             inlined: self
                 .inlined
                 .iter()
-                .map(|call| (call.callee.described(), call.site.or_unknown()))
+                .map(|call| (call.callee.to_message(), call.site.or_unknown()))
                 .collect(),
             positions: self.positions.iter().map(|&(offset, site)| (offset, site.0)).collect(),
-            optimizations: self.optimizations.iter().map(Optimization::described).collect(),
+            optimizations: self.optimizations.iter().map(Optimization::to_message).collect(),
         })
     }
 }
 
-fn checked_steps(steps: impl Iterator<Item = (u32, Step)>) -> Result<Box<[(u32, skink_abi::Step)]>, Error> {
+fn checked_steps(
+    steps: impl Iterator<Item = (u32, Step)>,
+) -> Result<Box<[(u32, skink_abi::UnwindRule)]>, Error> {
     steps.map(|(offset, step)| Ok((offset, step.checked()?))).collect()
 }
 

@@ -3,7 +3,7 @@
 use skink_abi::message;
 
 use crate::Function;
-use crate::registry::cut;
+use crate::registry::truncate;
 
 /// A source location in a piece of code's own function, or in a function that is inlined into it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,11 +71,11 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Optimization<'a> {
-    pub(super) fn described(&self) -> message::Optimization<'a> {
+    pub(super) fn to_message(&self) -> message::Optimization<'a> {
         let types = |types: &Types<'a>| message::Types {
-            value: cut(types.value),
-            machine_type: types.machine_type.map(cut),
-            seen: types.seen.iter().copied().map(cut).collect(),
+            value: truncate(types.value),
+            machine_type: types.machine_type.map(truncate),
+            seen: types.seen.iter().copied().map(truncate).collect(),
         };
         message::Optimization {
             site: self.site.or_unknown(),
@@ -83,7 +83,7 @@ impl<'a> Optimization<'a> {
             attempts: self
                 .attempts
                 .iter()
-                .map(|attempt| (cut(attempt.strategy), cut(attempt.outcome)))
+                .map(|attempt| (truncate(attempt.strategy), truncate(attempt.outcome)))
                 .collect(),
         }
     }

@@ -52,7 +52,7 @@ impl Step {
         Step { frame_pointer: Some(offset), ..self }
     }
 
-    pub(super) fn checked(self) -> Result<skink_abi::Step, Error> {
+    pub(super) fn checked(self) -> Result<skink_abi::UnwindRule, Error> {
         let slot = |offset: Option<i32>| {
             let Some(offset) = offset else { return Ok(0) };
             i8::try_from(offset / 8).ok().filter(|&slot| slot != 0 && offset % 8 == 0).ok_or_else(|| {
@@ -62,7 +62,7 @@ impl Step {
             })
         };
         let too_large = |_| Error::Invalid(format!("a frame cannot have {} bytes", self.bytes));
-        Ok(skink_abi::Step {
+        Ok(skink_abi::UnwindRule {
             frame_bytes: self.bytes.try_into().map_err(too_large)?,
             is_from_frame_pointer: self.is_from_frame_pointer,
             return_address_slot: slot(self.return_address)?,

@@ -17,7 +17,7 @@ use skink_sampler::now_ns;
 
 use self::table::Table;
 pub use self::table::Writer;
-use crate::handler::steps::Steps;
+use crate::handler::unwind_rules::UnwindRules;
 use crate::link::{self, Recording};
 
 /// Longer text is truncated.
@@ -45,7 +45,7 @@ pub struct PushableEntry {
 
 pub struct CodeEntry {
     pub description: Description,
-    pub steps: Steps,
+    pub unwind_rules: UnwindRules,
 }
 
 #[derive(Debug, Default)]
@@ -64,7 +64,7 @@ pub fn new_id() -> u64 {
 }
 
 #[inline]
-pub fn cut(text: &str) -> &str {
+pub fn truncate(text: &str) -> &str {
     if text.len() <= MAX_TEXT_BYTES { text } else { &text[..text.floor_char_boundary(MAX_TEXT_BYTES)] }
 }
 

@@ -9,7 +9,7 @@ use skink_os::{Library, functions};
 use skink_trace_memory::records::Topic;
 use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT};
 
-use crate::engine::{self, Engine, Position, rewrite};
+use crate::engine::{self, Engine, OpenCalls, rewrite};
 use crate::session::{self, Session};
 
 const SUPPORTED: [&str; 3] = ["102", "128", "140"];
@@ -73,8 +73,10 @@ fn api(session: &Session) -> Option<&'static Api> {
         let library = Library::defining(GET_VERSION, skink_preload::is_agent);
         let api = library.and_then(|library| Api::find(library.scope)).filter(is_supported);
         if api.is_none() {
-            let warning =
-                format!("SpiderMonkey ran untraced: its version is not {}.", SUPPORTED.join(" or "));
+            let warning = format!(
+                "SpiderMonkey ran untraced: its version is not supported. Use version {}.",
+                SUPPORTED.join(" or ")
+            );
             session.note(Topic::Warning, &warning);
         }
         api
@@ -117,9 +119,9 @@ interpose!("_ZN2JS13CompileModuleEP9JSContextRKNS_22ReadOnlyCompileOptionsERNS_1
 interpose!("_ZN2JS14ModuleEvaluateEP9JSContextNS_6HandleIP8JSObjectEENS_13MutableHandleINS_5ValueEEE"
 fn evaluate_module(cx: Context, module: *const Object, result: *mut Value) -> bool,
 |real| {
-    let position = Position::now();
+    let open_calls = OpenCalls::now();
     let has_succeeded = real(cx, module, result);
-    position.restore();
+    open_calls.restore();
     has_succeeded
 });
 

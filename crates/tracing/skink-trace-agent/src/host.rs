@@ -19,7 +19,7 @@ extern "C" fn skink_trace_check_version(version: u32) -> bool {
     }
     skink_os::keeping_errno(|| {
         let Some(session) = session::start() else { return };
-        thread::unheard(|| {
+        thread::untraced(|| {
             let warning = format!(
                 "The program's own probes were not traced: they have interface version {version}, but this \
                  `skink trace` has version {VERSION}. Use the `skink` command of the probes' release, or rebuild \
@@ -39,7 +39,7 @@ extern "C" fn skink_trace_host_v1() -> *const Host {
 unsafe extern "C" fn define(name: *const c_char, script: *const c_char, line: u32) -> u64 {
     // SAFETY: the caller passes C strings.
     let [name, script] = [name, script].map(|text| unsafe { CStr::from_ptr(text) });
-    thread::unheard(|| {
+    thread::untraced(|| {
         let session = session::get()?;
         let file = session.selection.of_file(&script.to_string_lossy());
         session.selection.wants(file, &name.to_string_lossy()).then_some(())?;

@@ -12,7 +12,7 @@ use skink_trace_memory::records::Topic;
 use crate::key::{self, Key};
 use crate::session::{self, Session};
 
-functions!(Listener { hear: fn(*const CEvent) = c"skink_listener"; });
+functions!(Listener { on_event: fn(*const CEvent) = c"skink_listener"; });
 
 /// Each function's probe, by key. It is `None` for a function that is not traced.
 static PROBES: RwLock<FxHashMap<u64, Option<&'static Probe>>> =
@@ -23,7 +23,7 @@ pub fn load(session: &Session) {
         match open(&path) {
             Ok(listener) => {
                 // SAFETY: the function takes an event, and the probes that its pointers lead to are never freed.
-                skink_probe::add_listener(&path, move |event| unsafe { (listener.hear)(&event.to_c()) });
+                skink_probe::add_listener(&path, move |event| unsafe { (listener.on_event)(&event.to_c()) });
             }
             Err(reason) => {
                 session.note(Topic::Warning, &format!("The listener {path} heard nothing: {reason}."))

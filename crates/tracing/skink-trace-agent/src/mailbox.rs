@@ -18,7 +18,7 @@ pub struct Mailbox {
 
 /// The value of `current` when no function runs. It is never a valid function id, and non-zero so that JavaScript
 /// treats it as truthy.
-const NOBODY: u32 = 1;
+const NO_FUNCTION: u32 = 1;
 
 impl Mailbox {
     pub const fn new() -> Self {
@@ -26,7 +26,7 @@ impl Mailbox {
             request: AtomicU32::new(0),
             argument: AtomicU32::new(0),
             answer: AtomicU32::new(0),
-            current: AtomicU32::new(NOBODY),
+            current: AtomicU32::new(NO_FUNCTION),
             spent: AtomicU64::new(0),
             cost: AtomicU64::new(0),
         }

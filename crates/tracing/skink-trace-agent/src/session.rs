@@ -36,8 +36,8 @@ pub fn get() -> Option<&'static Session> {
 pub fn start() -> Option<&'static Session> {
     static START: Once = Once::new();
     // A listener's constructor may call this again.
-    if !thread::is_unheard() {
-        START.call_once(|| _ = thread::unheard(set_up));
+    if !thread::is_untraced() {
+        START.call_once(|| _ = thread::untraced(set_up));
     }
     get()
 }

@@ -21,7 +21,7 @@ enum State {
     /// The thread is in a probe. Calls in a signal handler that interrupts it are counted as lost.
     Busy,
     /// The thread is in a listener or in Skink's own work, whose calls are ignored.
-    Unheard,
+    Untraced,
     /// There is no trace to join.
     Outside,
 }
@@ -73,7 +73,7 @@ pub fn known_local() -> Option<&'static Local> {
 
 #[inline(always)]
 pub fn enter(key: u64, cost: u64) {
-    if !known_local().is_some_and(|local| local.quickly(|writer| writer.enter_quickly(key, cost))) {
+    if !known_local().is_some_and(|local| local.try_fast_path(|writer| writer.enter_quickly(key, cost))) {
         enter_slowly(key, cost);
     }
 }
@@ -89,7 +89,7 @@ fn enter_slowly(key: u64, cost: u64) {
 #[inline(always)]
 pub fn leave(is_it: impl Fn(u64) -> bool + Copy, cost: u64) {
     if !known_local()
-        .is_some_and(|local| local.quickly(|writer| writer.leave_quickly(|key, _| is_it(key), cost)))
+        .is_some_and(|local| local.try_fast_path(|writer| writer.leave_quickly(|key, _| is_it(key), cost)))
     {
         leave_slowly(is_it, cost);
     }
@@ -126,7 +126,7 @@ impl Local {
 
     /// Exchanges the writer and the state, unless the writer is in use.
     fn exchange(&self, state: State, writer: Option<Writer>) -> Option<(State, Option<Writer>)> {
-        if matches!(self.state.get(), State::Busy | State::Unheard) {
+        if matches!(self.state.get(), State::Busy | State::Untraced) {
             return None;
         }
         // SAFETY: nothing on this thread is using the writer, and the state keeps it so.
@@ -176,7 +176,7 @@ impl Local {
 
     /// Runs one of the writer's fast paths. Returns `false` if the slow path is needed.
     #[inline(always)]
-    pub fn quickly(&self, probe: impl FnOnce(&mut Writer) -> bool) -> bool {
+    pub fn try_fast_path(&self, probe: impl FnOnce(&mut Writer) -> bool) -> bool {
         let is_ready = self.state.get() == State::Ready && skink_probe::GATE.load(Ordering::Relaxed) == 0;
         // SAFETY: the state keeps any other use on this thread out.
         is_ready
@@ -217,7 +217,7 @@ impl Local {
     fn tell(&self, writer: &mut Writer, relay: impl FnOnce(&Writer)) {
         if !self.is_calibrating.get() {
             writer.off_the_clock(|writer| {
-                self.in_state(State::Unheard, || skink_os::keeping_errno(|| relay(writer)))
+                self.in_state(State::Untraced, || skink_os::keeping_errno(|| relay(writer)))
             });
         }
     }
@@ -265,10 +265,10 @@ fn note_name(session: &Session, thread: &Thread) {
 }
 
 /// Runs Skink's own work. Its time counts for no function, and its calls are not traced.
-pub fn unheard<T>(work: impl FnOnce() -> T) -> T {
+pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
     let local = local();
     let is_ready = local.state.get() == State::Ready;
-    local.in_state(State::Unheard, || {
+    local.in_state(State::Untraced, || {
         // SAFETY: the writer was not in use, and the state keeps any other use out.
         match is_ready.then(|| unsafe { &mut **local.writer.get() }.as_mut()).flatten() {
             Some(writer) => writer.off_the_clock(|_| work()),
@@ -277,8 +277,8 @@ pub fn unheard<T>(work: impl FnOnce() -> T) -> T {
     })
 }
 
-pub fn is_unheard() -> bool {
-    local().state.get() == State::Unheard
+pub fn is_untraced() -> bool {
+    local().state.get() == State::Untraced
 }
 
 pub fn after_fork() {

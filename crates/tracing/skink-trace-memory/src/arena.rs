@@ -40,13 +40,14 @@ impl Arena {
     }
 
     #[inline(always)]
-    pub fn get<T: Record>(self, place: Ref<T>) -> Option<&'static T> {
-        let start = place.0 as usize;
+    pub fn get<T: Record>(self, offset: Ref<T>) -> Option<&'static T> {
+        let start = offset.0 as usize;
         let words = self.0.get(start..start + size_of::<T>() / 8).filter(|_| start != 0)?;
         // SAFETY: a record consists only of words, and the slice has enough of them.
         Some(unsafe { &*words.as_ptr().cast() })
     }
 
+    /// Returns a record's offset.
     #[inline(always)]
     pub fn place_of<T: Record>(self, record: &T) -> Ref<T> {
         Ref::at((std::ptr::from_ref(record).addr().wrapping_sub(self.0.as_ptr().addr()) / 8) as u32)
@@ -63,8 +64,8 @@ impl Arena {
         Some((start as u32, self.words(start as u32, count)?))
     }
 
-    pub fn words(self, place: u32, count: usize) -> Option<&'static [AtomicU64]> {
-        self.0.get(place as usize..)?.get(..count)
+    pub fn words(self, offset: u32, count: usize) -> Option<&'static [AtomicU64]> {
+        self.0.get(offset as usize..)?.get(..count)
     }
 
     pub fn is_half_full(self) -> bool {
@@ -98,7 +99,7 @@ impl Arena {
     }
 
     pub fn add_text(self, bytes: &[u8]) -> Ref<Text> {
-        let Some((place, [length, words @ ..])) = self.take_words(1 + bytes.len().div_ceil(8)) else {
+        let Some((offset, [length, words @ ..])) = self.take_words(1 + bytes.len().div_ceil(8)) else {
             return Ref::NONE;
         };
         length.store(bytes.len() as u64, Ordering::Relaxed);
@@ -106,7 +107,7 @@ impl Arena {
             let packed = piece.iter().rev().fold(0, |packed, &byte| packed << 8 | u64::from(byte));
             word.store(packed, Ordering::Relaxed);
         }
-        Ref::at(place)
+        Ref::at(offset)
     }
 
     pub fn bytes(self, text: Ref<Text>) -> Vec<u8> {

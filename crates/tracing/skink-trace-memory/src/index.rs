@@ -9,7 +9,7 @@ struct Slot {
     key: u64,
     owner: u32,
     /// The record's offset, or 0 in an empty slot.
-    place: u32,
+    offset: u32,
 }
 
 pub struct Index {
@@ -28,8 +28,8 @@ impl Index {
         loop {
             index &= slots.len().wrapping_sub(1);
             let slot = slots.get(index)?;
-            if slot.place == 0 || (slot.key == key && slot.owner == owner) {
-                return Some((index, slot.place));
+            if slot.offset == 0 || (slot.key == key && slot.owner == owner) {
+                return Some((index, slot.offset));
             }
             index += 1;
         }
@@ -38,19 +38,19 @@ impl Index {
     /// Returns 0 if there is no such record.
     #[inline]
     pub fn get(&self, owner: u32, key: u64) -> u32 {
-        Self::find(&self.slots, owner, key).map_or(0, |(_, place)| place)
+        Self::find(&self.slots, owner, key).map_or(0, |(_, offset)| offset)
     }
 
-    pub fn insert(&mut self, owner: u32, key: u64, place: u32) -> Option<()> {
+    pub fn insert(&mut self, owner: u32, key: u64, offset: u32) -> Option<()> {
         if 2 * (self.used + 1) > self.slots.len() {
             let mut larger = Pages::new(FIRST_SLOTS.max(2 * self.slots.len()), &[], Slot::default())?;
-            for &slot in self.slots.iter().filter(|slot| slot.place != 0) {
+            for &slot in self.slots.iter().filter(|slot| slot.offset != 0) {
                 Self::put(&mut larger, slot)?;
             }
             self.slots = larger;
         }
         self.used += 1;
-        Self::put(&mut self.slots, Slot { key, owner, place })
+        Self::put(&mut self.slots, Slot { key, owner, offset })
     }
 
     fn put(slots: &mut [Slot], slot: Slot) -> Option<()> {

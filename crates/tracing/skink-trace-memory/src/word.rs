@@ -24,8 +24,8 @@ impl<T> Clone for Ref<T> {
 impl<T> Ref<T> {
     pub const NONE: Self = Self::at(0);
 
-    pub const fn at(place: u32) -> Self {
-        Ref(place, PhantomData)
+    pub const fn at(offset: u32) -> Self {
+        Ref(offset, PhantomData)
     }
 }
 

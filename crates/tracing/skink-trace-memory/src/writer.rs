@@ -272,13 +272,13 @@ impl Writer {
         let is_in_tree = self.depth == 0 || (caller.parent.get().0 != 0 && self.depth < MAX_PATH_DEPTH);
         let in_tree = is_in_tree.then(|| self.index.get(arena.place_of(caller).0, key));
         let can_grow = is_in_tree && (self.depth == 0 || arena.header().paths_left.get() > 0);
-        let place = match in_tree {
-            Some(place @ 1..) => place,
+        let offset = match in_tree {
+            Some(offset @ 1..) => offset,
             _ if can_grow => 0,
             _ => self.index.get(caller.tally.get().0, key),
         };
         let path = arena
-            .get(Ref::at(place))
+            .get(Ref::at(offset))
             .or_else(|| self.off_the_clock(|this| this.add_path(key, define, can_grow)))?;
         caller.last_callee.set(arena.place_of(path));
         Some(path)
@@ -299,7 +299,7 @@ impl Writer {
                     arena.place_of(arena.push(&self.thread.tallies, |new| new.function.set(function))?);
                 self.index.insert(TALLIES, key, tally.0).map(|()| tally)?
             }
-            place => Ref::at(place),
+            offset => Ref::at(offset),
         };
         let parent = if is_in_tree { arena.place_of(caller) } else { Ref::NONE };
         let path = arena.push(&self.thread.paths, |path| {

@@ -59,7 +59,7 @@ unsafe fn send(topic: Topic, start_ns: u64, name: &CStr, detail: *const c_char) 
 
 impl Context {
     fn begin_collection(&self, start_ns: &Cell<u64>) {
-        self.snapshot.hold(self);
+        self.snapshot.capture(self);
         start_ns.set(now_ns());
     }
 

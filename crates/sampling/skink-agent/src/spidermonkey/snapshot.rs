@@ -11,7 +11,7 @@ const NO: u8 = 0;
 const UNAVAILABLE: u8 = 1;
 const FRAMES: u8 = 2;
 
-pub enum Held<'a> {
+pub enum Captured<'a> {
     /// No collection is under way.
     No,
     Unavailable,
@@ -30,7 +30,7 @@ pub struct Snapshot {
 impl Snapshot {
     /// Lists the frames as a collection begins. It is never inlined, so that profiles show its time as Skink's.
     #[inline(never)]
-    pub fn hold(&self, context: &Context) {
+    pub fn capture(&self, context: &Context) {
         // SAFETY: the context is this thread's, and the engine is not called once it is being destroyed.
         let is_profiling = || !context.is_closing.get() && unsafe { (context.api.is_profiling)(context.cx) };
         if self.collections.replace(self.collections.get() + 1) > 0 || !is_profiling() {
@@ -56,12 +56,12 @@ impl Snapshot {
     }
 
     /// Returns the snapshot to the signal handler.
-    pub fn held(&self) -> Held<'_> {
+    pub fn captured(&self) -> Captured<'_> {
         match self.state.load(Ordering::Acquire) {
-            NO => Held::No,
+            NO => Captured::No,
             // SAFETY: in this state nothing changes the list.
-            FRAMES => Held::Frames(unsafe { &*self.frames.get() }),
-            _ => Held::Unavailable,
+            FRAMES => Captured::Frames(unsafe { &*self.frames.get() }),
+            _ => Captured::Unavailable,
         }
     }
 }

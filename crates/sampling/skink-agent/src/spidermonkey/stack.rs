@@ -14,7 +14,7 @@ use super::api::Api;
 use super::context::Context;
 use super::jit_frames::{Entry, JitFrames};
 use super::layout::{FrameKind, PushedFrame};
-use super::snapshot::Held;
+use super::snapshot::Captured;
 
 /// The builtins that resume generators and async functions.
 const RESUMERS: [&[u8]; 6] =
@@ -60,10 +60,10 @@ pub unsafe fn with_stack(context: &Context, interrupted: Interrupted, walk: Walk
                 is_hiding,
             });
         };
-        match context.snapshot.held() {
-            Held::Frames(frames) => walk(&mut frames.iter().copied(), false, false),
-            Held::Unavailable => walk(&mut core::iter::empty(), false, true),
-            Held::No => {
+        match context.snapshot.captured() {
+            Captured::Frames(frames) => walk(&mut frames.iter().copied(), false, false),
+            Captured::Unavailable => walk(&mut core::iter::empty(), false, true),
+            Captured::No => {
                 let mut frames = JitFrames::new(context);
                 frames.start(Some(interrupted));
                 let any_script = pushed.iter().find(|frame| frame.flags & PushedFrame::IS_JS_FRAME != 0);
@@ -166,8 +166,8 @@ impl Stack<'_> {
             NamedFrame { is_inlined, ..self.named(kind, &[unsafe { bytes(frame.label) }], names) };
         if kind == NameKind::BaselineInterpreter && self.has_lines {
             // SAFETY: the engine has checked that this bytecode position is in this script.
-            let work_out = || unsafe { (self.api.line_at)(frame.script, frame.pc, ptr::null_mut()) };
-            named.line = names.line(named.id, [frame.script.addr() as u64, frame.pc], work_out);
+            let compute = || unsafe { (self.api.line_at)(frame.script, frame.pc, ptr::null_mut()) };
+            named.line = names.line(named.id, [frame.script.addr() as u64, frame.pc], compute);
         }
         Some(named)
     }

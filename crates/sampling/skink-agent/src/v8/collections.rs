@@ -56,7 +56,7 @@ extern "C" fn on_end(isolate: Isolate, kind: c_int, _: c_int) {
     send(&Marker { start_ns: START_NS.get(), topic: Topic::Collector as u64 }, text);
     attached.with_describer(|describer| {
         if kind == MARK_SWEEP_COMPACT {
-            attached.wasm.forget_modules();
+            attached.wasm.evict_modules();
             read_heap(|memory| describer.check_what_survived(memory));
         }
         describer.end_collection(kind == MARK_SWEEP_COMPACT);

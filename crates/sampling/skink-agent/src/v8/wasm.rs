@@ -155,7 +155,7 @@ impl State {
 
     /// Clears the cached hashes. Call it after each collection that can free a module, since the next module may get
     /// its address.
-    pub fn forget_modules(&self) {
+    pub fn evict_modules(&self) {
         self.module_hashes.borrow_mut().clear();
     }
 }

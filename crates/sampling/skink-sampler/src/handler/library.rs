@@ -3,7 +3,7 @@
 use core::cell::Cell;
 use std::sync::OnceLock;
 
-use skink_abi::{FoundCode, Library, PushedFrame, Stepping};
+use skink_abi::{FoundCode, Library, PushedFrame, UnwindMethod};
 use skink_unwind::arch::Arch;
 use skink_unwind::{CodeAddress, JitRule, JitUnwind};
 use skink_wire::{CodeId, CodeOffset, Frame, NamedFrame};
@@ -46,16 +46,16 @@ impl Adapter for RegisteredCode {
     }
 }
 
-pub fn jit_unwind(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitUnwind> {
-    let register = if step.is_from_frame_pointer { Host::FRAME_POINTER } else { Host::STACK_POINTER };
-    match stepping {
-        Stepping::Usual => None,
-        Stepping::OnlyAtCalls => Some(JitUnwind::OnlyAtCalls),
-        Stepping::Given => Some(JitUnwind::Rule(JitRule {
-            cfa_offset: step.frame_bytes,
+pub fn jit_unwind(FoundCode { method, rule, .. }: FoundCode) -> Option<JitUnwind> {
+    let register = if rule.is_from_frame_pointer { Host::FRAME_POINTER } else { Host::STACK_POINTER };
+    match method {
+        UnwindMethod::FramePointer => None,
+        UnwindMethod::OnlyAtCalls => Some(JitUnwind::OnlyAtCalls),
+        UnwindMethod::Rule => Some(JitUnwind::Rule(JitRule {
+            cfa_offset: rule.frame_bytes,
             cfa_register: register.0,
-            return_address_slot: step.return_address_slot,
-            frame_pointer_slot: step.frame_pointer_slot,
+            return_address_slot: rule.return_address_slot,
+            frame_pointer_slot: rule.frame_pointer_slot,
         })),
     }
 }

@@ -15,7 +15,7 @@ use super::library::PushedFrames;
 use super::names::Names;
 
 /// At most a few stubs lie between native code and the engine's first frame.
-const MAX_HELD: usize = 6;
+const MAX_PENDING: usize = 6;
 
 pub struct Merge<'a, 'n> {
     engine: &'a mut dyn EngineStack,
@@ -29,8 +29,8 @@ pub struct Merge<'a, 'n> {
     /// where it ends.
     native: Option<MachineFrame>,
     /// Frames without CFI that are not emitted yet, since they may turn out to be the engine's.
-    held: [Frame; MAX_HELD],
-    held_count: usize,
+    pending: [Frame; MAX_PENDING],
+    pending_count: usize,
 }
 
 impl<'a, 'n> Merge<'a, 'n> {
@@ -42,7 +42,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         thread_stack: Range<u64>,
     ) -> Self {
         let (pushed, generated) = (engine.next_pushed(names), engine.next_generated(names));
-        let held = [Frame::UNKNOWN; MAX_HELD];
+        let pending = [Frame::UNKNOWN; MAX_PENDING];
         Merge {
             engine,
             labels,
@@ -52,8 +52,8 @@ impl<'a, 'n> Merge<'a, 'n> {
             pushed,
             generated,
             native: None,
-            held,
-            held_count: 0,
+            pending,
+            pending_count: 0,
         }
     }
 
@@ -63,7 +63,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         self.reach(frame.stack_pointer);
         let frame_end = match frame.method {
             Method::Cfi => {
-                self.release_held(Some(frame.address.lookup()));
+                self.flush_pending(Some(frame.address.lookup()));
                 self.native = Some(machine(FrameKind::HasCfi));
                 return ControlFlow::Continue(());
             }
@@ -76,12 +76,12 @@ impl<'a, 'n> Merge<'a, 'n> {
         if self.generated.is_some_and(|next| frame_end.is_none_or(|end| end > next.stack_address)) {
             return ControlFlow::Break(());
         }
-        if self.held_count == MAX_HELD {
-            self.release_held(None);
+        if self.pending_count == MAX_PENDING {
+            self.flush_pending(None);
         }
-        if let Some(slot) = self.held.get_mut(self.held_count) {
+        if let Some(slot) = self.pending.get_mut(self.pending_count) {
             *slot = Frame::Machine(machine(FrameKind::NoCfi));
-            self.held_count += 1;
+            self.pending_count += 1;
         }
         ControlFlow::Continue(())
     }
@@ -90,7 +90,7 @@ impl<'a, 'n> Merge<'a, 'n> {
     /// whose registers the engine knows.
     pub fn cross_generated_code(&mut self) -> Option<Caller> {
         self.generated?;
-        self.held_count = 0;
+        self.pending_count = 0;
         if let Some(native) = self.native.take() {
             self.frames.push(&Frame::Machine(native));
             self.frames.push(&Frame::UNKNOWN);
@@ -110,7 +110,7 @@ impl<'a, 'n> Merge<'a, 'n> {
     }
 
     pub fn finish(mut self) {
-        self.release_held(None);
+        self.flush_pending(None);
         if let Some(native) = self.native.take() {
             self.frames.push(&Frame::Machine(native));
         }
@@ -150,12 +150,12 @@ impl<'a, 'n> Merge<'a, 'n> {
         self.generated = self.engine.next_generated(self.names);
     }
 
-    fn release_held(&mut self, caller: Option<u64>) {
-        let held = self.held.get(..core::mem::take(&mut self.held_count)).unwrap_or_default();
-        let caller = caller.filter(|_| !held.is_empty());
+    fn flush_pending(&mut self, caller: Option<u64>) {
+        let pending = self.pending.get(..core::mem::take(&mut self.pending_count)).unwrap_or_default();
+        let caller = caller.filter(|_| !pending.is_empty());
         match caller.and_then(|caller| self.engine.stub_called_by(caller, self.names)) {
             Some(stub) => self.frames.push(&Frame::Named(stub)),
-            None => held.iter().for_each(|frame| self.frames.push(frame)),
+            None => pending.iter().for_each(|frame| self.frames.push(frame)),
         }
     }
 }

@@ -87,7 +87,7 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
             Threads::Registered(_) => session.current_thread(),
         };
         let Some(thread) = thread else { return };
-        if !matches!(cause, Cause::Wait(_)) && thread.follow(session) {
+        if !matches!(cause, Cause::Wait(_)) && thread.follow_session(session) {
             return;
         }
         let due = match cause {

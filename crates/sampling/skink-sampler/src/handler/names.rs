@@ -55,13 +55,13 @@ impl<'a> Names<'a> {
     }
 
     /// Caches the line of a position in a function's code, which an engine may be slow to compute.
-    pub fn line(&mut self, function: CodeId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
+    pub fn line(&mut self, function: CodeId, position: [u64; 2], compute: impl FnOnce() -> u32) -> u32 {
         let mut hasher = FxHasher::with_seed(function.0 as usize);
-        place.into_iter().for_each(|word| hasher.write_u64(word));
+        position.into_iter().for_each(|word| hasher.write_u64(word));
         let key = hasher.finish();
         let Some(slot) = self.cache.lines.get_mut(key as usize % CACHED_LINES) else { return 0 };
         if slot.0 != key {
-            *slot = (key, work_out());
+            *slot = (key, compute());
         }
         slot.1
     }

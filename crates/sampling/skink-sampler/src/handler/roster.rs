@@ -16,7 +16,7 @@ const ON: u32 = u32::MAX;
 
 /// All zeros are an empty table.
 #[repr(C)]
-struct Places {
+struct Slots {
     /// How many slots have ever been used.
     used: AtomicUsize,
     /// 0 marks a free slot.
@@ -25,7 +25,7 @@ struct Places {
 }
 
 pub struct Roster {
-    places: &'static Places,
+    slots: &'static Slots,
     states: NonNull<ThreadState>,
 }
 
@@ -36,30 +36,30 @@ unsafe impl Send for Roster {}
 
 impl Roster {
     pub fn new() -> Option<Self> {
-        let places = system::map_private(size_of::<Places>())?.cast::<Places>();
+        let slots = system::map_private(size_of::<Slots>())?.cast::<Slots>();
         let states = system::map_private(MAX_THREADS * size_of::<ThreadState>())?.cast();
         // SAFETY: the mapping is never unmapped, and zeros are valid atomics.
-        Some(Roster { places: unsafe { places.as_ref() }, states })
+        Some(Roster { slots: unsafe { slots.as_ref() }, states })
     }
 
     /// # Safety
     /// Only one thread at a time may add and remove, and `tid` must not be listed yet.
     pub unsafe fn add(&self, tid: u32) -> Option<usize> {
-        let place = self.find(0).unwrap_or(self.places.used.load(Ordering::Relaxed));
-        let slot = self.places.tids.get(place)?;
+        let slot = self.find(0).unwrap_or(self.slots.used.load(Ordering::Relaxed));
+        let slot_tid = self.slots.tids.get(slot)?;
         // SAFETY: the slot is in range, and free. The thread's stack is not known, so each of its pages will be
         // checked.
-        unsafe { self.states.add(place).write(ThreadState::new(0..0)) };
-        slot.store(tid, Ordering::Release);
-        self.places.used.fetch_max(place + 1, Ordering::Release);
-        Some(place)
+        unsafe { self.states.add(slot).write(ThreadState::new(0..0)) };
+        slot_tid.store(tid, Ordering::Release);
+        self.slots.used.fetch_max(slot + 1, Ordering::Release);
+        Some(slot)
     }
 
     /// # Safety
     /// As for [`add`](Self::add), and the thread must have ended.
-    pub unsafe fn remove(&self, place: usize) {
-        self.set_clock(place, Clock::None);
-        if let Some(tid) = self.places.tids.get(place) {
+    pub unsafe fn remove(&self, slot: usize) {
+        self.set_clock(slot, Clock::None);
+        if let Some(tid) = self.slots.tids.get(slot) {
             tid.store(0, Ordering::Release);
         }
     }
@@ -68,31 +68,31 @@ impl Roster {
     /// No other thread may exist, as after `fork`.
     pub unsafe fn clear(&self) {
         // SAFETY: the caller has vouched for it.
-        (0..self.places.used.load(Ordering::Relaxed)).for_each(|place| unsafe { self.remove(place) });
+        (0..self.slots.used.load(Ordering::Relaxed)).for_each(|slot| unsafe { self.remove(slot) });
     }
 
     /// Tells the thread's handler which clock is armed. With [`Clock::None`], signals that are still pending are
     /// ignored.
-    pub fn set_clock(&self, place: usize, clock: Clock) {
-        if let Some(status) = self.places.statuses.get(place) {
+    pub fn set_clock(&self, slot: usize, clock: Clock) {
+        if let Some(status) = self.slots.statuses.get(slot) {
             status.store(clock as u32, Ordering::Release);
         }
     }
 
     /// Returns the id and the slot of each thread in the roster.
     pub fn entries(&self) -> impl Iterator<Item = (u32, usize)> {
-        let tids = self.places.tids.iter().take(self.places.used.load(Ordering::Acquire));
+        let tids = self.slots.tids.iter().take(self.slots.used.load(Ordering::Acquire));
         tids.map(|tid| tid.load(Ordering::Acquire)).zip(0..).filter(|&(tid, _)| tid != 0)
     }
 
     pub fn current_thread(&self) -> Option<&ThreadState> {
-        self.find(system::thread_id()).map(|place| self.own_state(place))
+        self.find(system::thread_id()).map(|slot| self.own_state(slot))
     }
 
     /// Returns the calling thread's state, or `None` if its clocks are not armed.
     pub fn thread_to_sample(&self) -> Option<&ThreadState> {
-        let place = self.find(system::thread_id())?;
-        let (thread, status) = (self.own_state(place), self.places.statuses.get(place)?);
+        let slot = self.find(system::thread_id())?;
+        let (thread, status) = (self.own_state(slot), self.slots.statuses.get(slot)?);
         let turn_on = |status| (status != OFF).then_some(ON);
         let before = status.try_update(Ordering::AcqRel, Ordering::Acquire, turn_on).ok()?;
         if before != ON {
@@ -105,12 +105,12 @@ impl Roster {
     }
 
     fn find(&self, tid: u32) -> Option<usize> {
-        let mut tids = self.places.tids.iter().take(self.places.used.load(Ordering::Acquire));
+        let mut tids = self.slots.tids.iter().take(self.slots.used.load(Ordering::Acquire));
         tids.position(|listed| listed.load(Ordering::Acquire) == tid)
     }
 
-    fn own_state(&self, place: usize) -> &ThreadState {
+    fn own_state(&self, slot: usize) -> &ThreadState {
         // SAFETY: the slot has this thread's id, so its state has been written, and stays until the thread ends.
-        unsafe { self.states.add(place).as_ref() }
+        unsafe { self.states.add(slot).as_ref() }
     }
 }

@@ -65,7 +65,7 @@ impl ThreadState {
 
     /// Stops, idles or wakes the thread's own clocks to match the session. Returns `true` if no sample should be taken
     /// now, because the clocks have changed or are idle.
-    pub fn follow(&self, session: &Session) -> bool {
+    pub fn follow_session(&self, session: &Session) -> bool {
         let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
         if !session.is_open() || self.epoch.get() != session.epoch() {
             return true;

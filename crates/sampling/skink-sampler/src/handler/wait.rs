@@ -12,9 +12,9 @@ use super::{SIGNAL, Session, ThreadState, sample};
 use crate::arch;
 
 pub fn answer(session: &Session, thread: &ThreadState, request: &WaitRequest, context: &mut ucontext_t) {
-    let place = arch::system_call_return(context).unwrap_or(arch::instruction_pointer(context));
+    let address = arch::system_call_return(context).unwrap_or(arch::instruction_pointer(context));
     let still_there =
-        place == request.instruction_pointer && arch::stack_pointer(context) == request.stack_pointer;
+        address == request.instruction_pointer && arch::stack_pointer(context) == request.stack_pointer;
     // This must precede the walk, which can make the thread sleep. That would look like another wait.
     let announced =
         || thread.announced.get().and_then(|call| call.first_argument_at(arch::stack_pointer(context)));

@@ -59,7 +59,7 @@ fn collect_walked(
     let mut pushed = PushedFrames::above(arch::stack_pointer(context));
     let mut modules = LiveModules::new(modules, session, registered);
     // A frame is emitted after those that were pushed inside it, and only its caller shows where it ends.
-    let mut held = None;
+    let mut pending = None;
 
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
@@ -71,7 +71,7 @@ fn collect_walked(
         modules.consult(adapter, registers.address, &mut memory);
     }
     let end = walk_machine_frames(&registers, &mut memory, rules, &mut modules, |view| {
-        if let Some(callee) = &held {
+        if let Some(callee) = &pending {
             pushed.take_below(view.stack_pointer, frames);
             frames.push(callee);
         }
@@ -79,10 +79,11 @@ fn collect_walked(
             FrameKind::HasCfi => None,
             _ => registered.identify(view).or_else(|| adapter?.identify(view)),
         };
-        held = Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
+        pending =
+            Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
         ControlFlow::Continue(())
     });
-    if let Some(last) = &held {
+    if let Some(last) = &pending {
         frames.push(last);
     }
     if let Some(adapter) = adapter {

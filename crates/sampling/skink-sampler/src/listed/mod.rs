@@ -32,14 +32,14 @@ pub struct Sampler {
 
 struct Listed {
     /// The thread's slot in the roster, or `None` if that was full.
-    place: Option<usize>,
+    slot: Option<usize>,
     /// Whether the current session has announced the thread.
     is_announced: bool,
     /// Whether the thread's clocks have been requested. The kernel may have refused them.
     is_armed: bool,
     clocks: Option<Clocks>,
     /// How many searches have found the thread not ready to be sampled.
-    refusals: u32,
+    searches_not_ready: u32,
 }
 
 impl Sampler {
@@ -49,7 +49,7 @@ impl Sampler {
         match &resources.threads {
             Threads::Listed(roster) if !IS_TAKEN.swap(true, Ordering::Acquire) => {
                 // A slot is only freed once its thread has ended, so an earlier sampler may have left some in use.
-                let threads = roster.entries().map(|(tid, place)| (tid, Listed::new(Some(place)))).collect();
+                let threads = roster.entries().map(|(tid, slot)| (tid, Listed::new(Some(slot)))).collect();
                 Ok(Sampler { resources, session: None, roster, threads })
             }
             _ => Err(lifecycle::already_sampled()),
@@ -59,7 +59,7 @@ impl Sampler {
     /// Begins a session on an open channel, and arms the clocks of every thread.
     pub fn begin(&mut self, transport: &Transport) -> io::Result<()> {
         self.session = Some(lifecycle::begin(self.resources, transport)?);
-        self.threads.values_mut().for_each(|thread| *thread = Listed::new(thread.place));
+        self.threads.values_mut().for_each(|thread| *thread = Listed::new(thread.slot));
         let result = self.arm();
         if result.is_err() {
             self.end();
@@ -80,8 +80,8 @@ impl Sampler {
         let Some(session) = self.session else { return Ok(()) };
         for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {
             // SAFETY: there is one sampler, and the thread is gone.
-            if let Some(place) = thread.place {
-                unsafe { self.roster.remove(place) };
+            if let Some(slot) = thread.slot {
+                unsafe { self.roster.remove(slot) };
             }
             if thread.is_announced {
                 send_for(session, tid, &ThreadEnd { cpu_ns: 0 }, &[]);
@@ -91,8 +91,9 @@ impl Sampler {
             tasks::list()?.into_iter().for_each(|tid| _ = self.listed(tid));
         }
         for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| !thread.is_armed) {
-            let is_due = thread.refusals < 4 || thread.refusals.is_multiple_of(MOST_SEARCHES_APART);
-            thread.refusals = thread.refusals.wrapping_add(1);
+            let is_due = thread.searches_not_ready < 4
+                || thread.searches_not_ready.is_multiple_of(MOST_SEARCHES_APART);
+            thread.searches_not_ready = thread.searches_not_ready.wrapping_add(1);
             // A thread that blocks the signal is skipped, since `sigwait` could return the signal to it as one of the
             // program's own.
             if is_due && let Some(name) = tasks::name_if_interruptible(tid) {
@@ -123,8 +124,8 @@ impl Sampler {
     pub fn disarm(&mut self) {
         let Some(session) = self.session else { return };
         for (&tid, thread) in self.threads.iter_mut().filter(|(_, thread)| thread.is_armed) {
-            if let Some(place) = thread.place {
-                self.roster.set_clock(place, Clock::None);
+            if let Some(slot) = thread.slot {
+                self.roster.set_clock(slot, Clock::None);
             }
             send_for(session, tid, &ThreadPause { cpu_ns: system::clock_ns(system::cpu_clock_of(tid)) }, &[]);
             (thread.clocks, thread.is_armed) = (None, false);
@@ -140,26 +141,26 @@ impl Drop for Sampler {
 }
 
 impl Listed {
-    fn new(place: Option<usize>) -> Self {
-        Listed { place, is_announced: false, is_armed: false, clocks: None, refusals: 0 }
+    fn new(slot: Option<usize>) -> Self {
+        Listed { slot, is_announced: false, is_armed: false, clocks: None, searches_not_ready: 0 }
     }
 
     fn arm(&mut self, tid: u32, name: &[u8], session: &Session, roster: &Roster) {
-        self.clocks = self.place.and_then(|_| Clocks::start(tid, session.channel.settings()));
+        self.clocks = self.slot.and_then(|_| Clocks::start(tid, session.channel.settings()));
         let clock = self.clocks.as_ref().map_or(Clock::None, Clocks::kind);
         let cpu_ns = system::clock_ns(system::cpu_clock_of(tid));
         if clock == Clock::None && !tasks::exists(tid) {
             return;
         }
-        (self.is_armed, self.refusals) = (true, 0);
+        (self.is_armed, self.searches_not_ready) = (true, 0);
         if std::mem::replace(&mut self.is_announced, true) {
             send_for(session, tid, &ThreadResume { cpu_ns }, &[]);
         } else {
             send_for(session, tid, &ThreadStart { cpu_ns, clock: clock as u64 }, &[]);
             send_for(session, tid, &ThreadName {}, name);
         }
-        if let Some(place) = self.place {
-            roster.set_clock(place, clock);
+        if let Some(slot) = self.slot {
+            roster.set_clock(slot, clock);
         }
     }
 }

@@ -17,7 +17,7 @@ const MAX_BYTES_ABOVE_RECORD: u64 = 1 << 20;
 
 /// The result of a step. On success the registers are the caller's.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Step {
+pub(crate) enum Outcome {
     Caller,
     /// The frame was a signal's, and its caller was interrupted, perhaps on another stack.
     Interrupted,
@@ -41,49 +41,49 @@ pub(crate) fn rule_for<A: Arch>(
 }
 
 #[inline]
-pub(crate) fn step<A: Arch>(
+pub(crate) fn unwind<A: Arch>(
     rule: &CachedRule,
     module: &Module,
     registers: &mut Registers,
     memory: &mut impl Memory,
-) -> Step {
+) -> Outcome {
     if A::RECORDS_FLOAT && !registers.stack_pointer_is_exact && !rule.is_trampoline() {
         fix_stack_pointer::<A>(rule, registers, memory);
     }
     match rule.shape() {
-        Shape::Simple => {
-            rule.apply::<A>(registers, memory).or_else(|| step_by_instructions::<A>(rule, registers, memory))
-        }
+        Shape::Simple => rule
+            .apply::<A>(registers, memory)
+            .or_else(|| unwind_by_instructions::<A>(rule, registers, memory)),
         Shape::General => {
             module.with_row::<A, _>(registers.address.lookup(), |row| row.apply::<A>(registers, memory))
         }
-        Shape::Root | Shape::ContextStart => Some(Step::Root),
+        Shape::Root | Shape::ContextStart => Some(Outcome::Root),
         Shape::SignalReturn => return_from_signal::<A>(registers, memory),
         Shape::Missing => None,
     }
-    .unwrap_or(Step::Failed)
+    .unwrap_or(Outcome::Failed)
 }
 
 pub(crate) fn return_from_signal<A: Arch>(
     registers: &mut Registers,
     memory: &mut impl Memory,
-) -> Option<Step> {
+) -> Option<Outcome> {
     let stack_pointer =
         registers.get(A::STACK_POINTER, memory).filter(|_| registers.stack_pointer_is_exact)?;
     *registers = A::interrupted_registers(stack_pointer, memory)?;
-    Some(Step::Interrupted)
+    Some(Outcome::Interrupted)
 }
 
 /// For a function that has made a call, though its CFI says that it has saved nothing. glibc's lazy resolver is one.
 #[cold]
-fn step_by_instructions<A: Arch>(
+fn unwind_by_instructions<A: Arch>(
     rule: &CachedRule,
     registers: &mut Registers,
     memory: &mut impl Memory,
-) -> Option<Step> {
+) -> Option<Outcome> {
     let caller = rule.keeps_link_register().then(|| A::read_to_return(registers, memory))??;
     registers.return_to::<A>(caller);
-    Some(Step::Caller)
+    Some(Outcome::Caller)
 }
 
 /// For a frame whose callee gave only the least that its stack pointer can be.

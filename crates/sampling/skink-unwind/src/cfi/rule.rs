@@ -11,7 +11,7 @@ use bytemuck::Zeroable;
 use gimli::{CfaRule, Register, RegisterRule};
 
 use super::table::Row;
-use super::{Module, Step};
+use super::{Module, Outcome};
 use crate::arch::Arch;
 use crate::registers::mask_of;
 use crate::{CodeAddress, Memory, Registers};
@@ -141,7 +141,11 @@ impl CachedRule {
     }
 
     #[inline]
-    pub(super) fn apply<A: Arch>(&self, registers: &mut Registers, memory: &mut impl Memory) -> Option<Step> {
+    pub(super) fn apply<A: Arch>(
+        &self,
+        registers: &mut Registers,
+        memory: &mut impl Memory,
+    ) -> Option<Outcome> {
         let base = registers.get(Register(self.cfa_register.into()), memory)?;
         let cfa = base.checked_add_signed(self.cfa_offset.into())?;
         let address_of = |slot: i8| cfa.wrapping_add_signed(8 * i64::from(slot));
@@ -157,6 +161,6 @@ impl CachedRule {
         }
         registers.set(A::STACK_POINTER, cfa);
         registers.address = CodeAddress::ReturnAddress(memory.strip(return_address));
-        Some(Step::Caller)
+        Some(Outcome::Caller)
     }
 }

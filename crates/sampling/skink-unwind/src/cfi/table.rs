@@ -5,7 +5,7 @@ use gimli::{
     UnwindContext, UnwindContextStorage, UnwindExpression, UnwindSection, UnwindTableRow,
 };
 
-use super::{Step, expression};
+use super::{Outcome, expression};
 use crate::arch::Arch;
 use crate::registers::mask_of;
 use crate::{CodeAddress, Memory, Registers};
@@ -106,9 +106,9 @@ impl Row<'_> {
         A::PRESERVED.contains(&holder) && registers.get(holder, memory).is_none_or(|address| address == 0)
     }
 
-    pub fn apply<A: Arch>(&self, registers: &mut Registers, memory: &mut impl Memory) -> Option<Step> {
+    pub fn apply<A: Arch>(&self, registers: &mut Registers, memory: &mut impl Memory) -> Option<Outcome> {
         if self.starts_context::<A>(registers, memory) {
-            return Some(Step::Root);
+            return Some(Outcome::Root);
         }
         let callee = *registers;
         let cfa = match self.rules.cfa() {
@@ -136,13 +136,13 @@ impl Row<'_> {
             registers.forget(self.return_address);
         }
         let address = memory.strip(return_address);
-        let step;
-        (registers.address, step) = if self.is_signal_frame {
-            (CodeAddress::InstructionPointer(address), Step::Interrupted)
+        let outcome;
+        (registers.address, outcome) = if self.is_signal_frame {
+            (CodeAddress::InstructionPointer(address), Outcome::Interrupted)
         } else {
-            (CodeAddress::ReturnAddress(address), Step::Caller)
+            (CodeAddress::ReturnAddress(address), Outcome::Caller)
         };
-        Some(step)
+        Some(outcome)
     }
 
     /// The caller's value of `register`.

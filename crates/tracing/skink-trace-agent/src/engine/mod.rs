@@ -3,7 +3,7 @@
 mod requests;
 pub mod rewrite;
 
-pub use self::requests::{Position, answer, edge_slots, mailbox_memory};
+pub use self::requests::{OpenCalls, answer, edge_slots, mailbox_memory};
 
 /// A statement that must run before any rewritten code.
 pub const SOURCE_TEXT_SOURCE: &str = include_str!("../../js/source-text.js");

@@ -24,7 +24,7 @@ pub fn answer(engine: Engine) {
     let is_done = thread::known_local().is_some_and(|local| {
         let mailbox = &local.mailbox;
         let (argument, cost) = (mailbox.argument.load(Relaxed), mailbox.cost.load(Relaxed));
-        local.quickly(|writer| match mailbox.request.load(Relaxed) {
+        local.try_fast_path(|writer| match mailbox.request.load(Relaxed) {
             ENTER => {
                 mailbox.answer.store(writer.depth() as u32 + 1, Relaxed);
                 writer.enter_quickly(key::of_id(argument), cost)
@@ -105,15 +105,15 @@ pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
 
 /// A record of which calls are under way. An exception leaves a module's top level without running a probe, and
 /// restoring this closes the calls that it left open.
-pub struct Position {
+pub struct OpenCalls {
     depth: Option<usize>,
     current: u32,
 }
 
-impl Position {
+impl OpenCalls {
     pub fn now() -> Self {
         let local = thread::local();
-        Position {
+        OpenCalls {
             depth: local.with_writer(false, |writer| writer.depth()),
             current: local.mailbox.current.load(Relaxed),
         }

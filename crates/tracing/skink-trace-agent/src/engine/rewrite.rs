@@ -79,7 +79,7 @@ fn rewrite<T: Send>(
     instrument: impl FnOnce(&Session, Numbering) -> Result<T, String> + Send,
 ) -> Option<T> {
     let session = session::get().filter(|session| session.header.is_closed.get() == 0)?;
-    thread::unheard(|| {
+    thread::untraced(|| {
         let verdict = session.selection.of_file(path);
         if verdict == Verdict::Dependency {
             session.note(Topic::Dependency, path);
@@ -95,7 +95,7 @@ fn rewrite<T: Send>(
                 Some(session.define(language, session.arena.add_text(function.as_bytes()), file, 0).0)
                     .filter(|&id| id != 0)
             };
-            let rewritten = thread::unheard(|| instrument(session, &mut number))?;
+            let rewritten = thread::untraced(|| instrument(session, &mut number))?;
             Ok(file.get().map(|_| rewritten))
         };
         let stack_bytes =

@@ -28,7 +28,10 @@ pub unsafe fn ask_for_loader(session: &Session) -> Option<()> {
     let mut words = arguments.iter().map(String::as_str).chain(old_text.split_whitespace());
     if let Some(obstacle) = words.find(|word| OBSTACLES.contains(&word.split('=').next().unwrap_or_default()))
     {
-        session.note(Topic::Warning, &format!("Node.js cannot be traced with {obstacle}."));
+        session.note(
+            Topic::Warning,
+            &format!("Node.js cannot be traced with {obstacle}. Run it without that option."),
+        );
         return None;
     }
     let path = session.arena.text(session.header.node_loader.get());

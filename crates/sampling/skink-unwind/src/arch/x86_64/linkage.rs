@@ -38,8 +38,8 @@ pub fn main_address(entry: u64, memory: &mut impl Memory) -> Option<u64> {
     const HALT: u8 = 0xf4;
     const ENTRY_BYTES: usize = 48;
 
-    let mut places = memory.code(entry).array_windows().take(ENTRY_BYTES).zip(0..);
-    places.find_map(|(&[l0, l1, l2, a, b, c, d, c0, c1, _, _, _, _, last], offset)| {
+    let mut windows = memory.code(entry).array_windows().take(ENTRY_BYTES).zip(0..);
+    windows.find_map(|(&[l0, l1, l2, a, b, c, d, c0, c1, _, _, _, _, last], offset)| {
         let operand = i64::from(i32::from_le_bytes([a, b, c, d]));
         match ([l0, l1, l2], [c0, c1], last) {
             (LOAD_RELATIVE, CALL, HALT) => Some(entry.wrapping_add(offset + 7).wrapping_add_signed(operand)),

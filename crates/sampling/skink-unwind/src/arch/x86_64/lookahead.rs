@@ -15,7 +15,7 @@
 use gimli::X86_64 as R;
 use yaxpeax_x86::long_mode::{InstDecoder, Instruction, Opcode, Operand, RegSpec, register_class};
 
-use super::machine::{Machine, Origin, RBP, RSP};
+use super::machine::{Machine, RBP, RSP, ValueSource};
 use crate::arch::path::Path;
 use crate::arch::{Ahead, Caller, FrameState};
 use crate::{Memory, Registers};
@@ -40,11 +40,11 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
                 // A stub may make room for missing arguments on its way to a tail call. It then moves the return address
                 // along, so that is on top of the stack now as it will be then.
                 let has_moved_stack = !certain && machine.stack_change().is_none();
-                let origin = if has_moved_stack { Origin::Stack(0) } else { machine.load(offset) };
-                let return_address = origin.value(registers, memory)?;
-                let (Origin::Stack(slot), true) = (origin, certain && machine.is_in_place(offset)) else {
+                let value = if has_moved_stack { ValueSource::Stack(0) } else { machine.load(offset) };
+                let return_address = value.value(registers, memory)?;
+                let (ValueSource::Stack(slot), true) = (value, certain && machine.is_in_place(offset)) else {
                     // Code that is about to restore `rbp` still has its frame.
-                    let is_built = machine.register(RBP) != Origin::Register(RBP);
+                    let is_built = machine.register(RBP) != ValueSource::Register(RBP);
                     return Some(if is_built {
                         FrameState::Built
                     } else {
@@ -129,7 +129,7 @@ enum Flow {
 
 /// An operand, as far as the stack is concerned.
 #[derive(Clone, Copy)]
-enum Place {
+enum Location {
     Register(u8),
     /// The low part of a register: writing it destroys the value, and reading it copies none.
     PartOf(u8),
@@ -141,44 +141,44 @@ enum Place {
     Other,
 }
 
-fn place(instruction: &Instruction, index: u8) -> Place {
+fn location(instruction: &Instruction, index: u8) -> Location {
     if index >= instruction.operand_count() {
-        return Place::Other;
+        return Location::Other;
     }
     let is_whole = |register: RegSpec| register.class() == register_class::Q;
     match instruction.operand(index) {
-        Operand::Register { reg } if is_whole(reg) => Place::Register(reg.num()),
-        Operand::Register { reg } if reg.class() == register_class::D => Place::PartOf(reg.num()),
-        Operand::MemDeref { base } if is_whole(base) => Place::Memory(base.num(), 0),
-        Operand::Disp { base, disp } if is_whole(base) => Place::Memory(base.num(), disp),
-        Operand::Disp { base, .. } if base == RegSpec::RIP => Place::InCode,
-        Operand::ImmediateI8 { imm } => Place::Constant(imm.into()),
-        Operand::ImmediateI32 { imm } => Place::Constant(imm),
-        Operand::ImmediateI64 { imm } => imm.try_into().map_or(Place::Other, Place::Constant),
-        _ => Place::Other,
+        Operand::Register { reg } if is_whole(reg) => Location::Register(reg.num()),
+        Operand::Register { reg } if reg.class() == register_class::D => Location::PartOf(reg.num()),
+        Operand::MemDeref { base } if is_whole(base) => Location::Memory(base.num(), 0),
+        Operand::Disp { base, disp } if is_whole(base) => Location::Memory(base.num(), disp),
+        Operand::Disp { base, .. } if base == RegSpec::RIP => Location::InCode,
+        Operand::ImmediateI8 { imm } => Location::Constant(imm.into()),
+        Operand::ImmediateI32 { imm } => Location::Constant(imm),
+        Operand::ImmediateI64 { imm } => imm.try_into().map_or(Location::Other, Location::Constant),
+        _ => Location::Other,
     }
 }
 
-fn read(machine: &Machine, place: Place) -> Origin {
-    match place {
-        Place::Register(number) => machine.register(number),
-        Place::Memory(RSP, offset) => machine.load(offset),
-        _ => Origin::Unknown,
+fn read(machine: &Machine, location: Location) -> ValueSource {
+    match location {
+        Location::Register(number) => machine.register(number),
+        Location::Memory(RSP, offset) => machine.load(offset),
+        _ => ValueSource::Unknown,
     }
 }
 
-fn write(machine: &mut Machine, place: Place, origin: Origin) {
-    match place {
-        Place::Register(number) => machine.assign(number, origin),
-        Place::PartOf(number) => machine.assign(number, Origin::Unknown),
-        Place::Memory(RSP, offset) => machine.store(offset, origin),
+fn write(machine: &mut Machine, location: Location, value: ValueSource) {
+    match location {
+        Location::Register(number) => machine.assign(number, value),
+        Location::PartOf(number) => machine.assign(number, ValueSource::Unknown),
+        Location::Memory(RSP, offset) => machine.store(offset, value),
         _ => {}
     }
 }
 
 fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
-    use Place::{Constant, Memory, Register};
-    match (instruction.opcode(), place(instruction, 0), place(instruction, 1)) {
+    use Location::{Constant, Memory, Register};
+    match (instruction.opcode(), location(instruction, 0), location(instruction, 1)) {
         (Opcode::CALL, ..) => return Some(Flow::Call),
         (Opcode::LEAVE, ..)
         | (Opcode::MOV, Register(RSP), Register(RBP))
@@ -186,8 +186,8 @@ fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
         (Opcode::MOV, Register(RBP), Register(RSP)) => {
             return Some(Flow::ReturnAddressAt { offset: 8, certain: true });
         }
-        (Opcode::LEA, target, Place::InCode) => {
-            write(machine, target, Origin::Unknown);
+        (Opcode::LEA, target, Location::InCode) => {
+            write(machine, target, ValueSource::Unknown);
             return Some(Flow::TableAddress);
         }
         (Opcode::RETURN, ..) => return Some(Flow::ReturnAddressAt { offset: 0, certain: true }),
@@ -198,8 +198,8 @@ fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
 
         (Opcode::PUSH | Opcode::PUSHF, source, _) => machine.push(read(machine, source)),
         (Opcode::POP | Opcode::POPF, target, _) => {
-            let origin = machine.pop();
-            write(machine, target, origin);
+            let value = machine.pop();
+            write(machine, target, value);
         }
         (Opcode::ADD, Register(RSP), Constant(bytes)) | (Opcode::LEA, Register(RSP), Memory(RSP, bytes)) => {
             machine.move_stack(bytes);
@@ -207,7 +207,7 @@ fn execute(instruction: &Instruction, machine: &mut Machine) -> Option<Flow> {
         (Opcode::SUB, Register(RSP), Constant(bytes)) => machine.move_stack(bytes.wrapping_neg()),
         (Opcode::MOV, target, source) => write(machine, target, read(machine, source)),
         (Opcode::CMP | Opcode::TEST | Opcode::BT | Opcode::NOP, ..) => {}
-        (_, target, _) => write(machine, target, Origin::Unknown),
+        (_, target, _) => write(machine, target, ValueSource::Unknown),
     }
     Some(Flow::Next)
 }

@@ -18,60 +18,60 @@ const REMEMBERED_STORES: usize = 16;
 
 /// Where a value was when the thread was interrupted.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Origin {
+pub enum ValueSource {
     Register(u8),
     /// At this offset from the stack pointer.
     Stack(i32),
     Unknown,
 }
 
-impl Origin {
+impl ValueSource {
     pub fn value(self, registers: &Registers, memory: &mut impl Memory) -> Option<u64> {
         match self {
-            Origin::Register(number) => registers.get(*DWARF_NUMBERS.get(usize::from(number))?, memory),
-            Origin::Stack(offset) => {
+            ValueSource::Register(number) => registers.get(*DWARF_NUMBERS.get(usize::from(number))?, memory),
+            ValueSource::Stack(offset) => {
                 let address = registers.get(R::RSP, memory)?.checked_add_signed(offset.into())?;
                 memory.word(address)
             }
-            Origin::Unknown => None,
+            ValueSource::Unknown => None,
         }
     }
 }
 
 pub struct Machine {
-    registers: [Origin; 16],
+    registers: [ValueSource; 16],
     /// How far the stack pointer has moved.
     moved: i32,
     /// It has moved by an unknown amount, so only what was stored since can be found.
     adrift: bool,
     /// The same, or else too much was stored to remember.
     has_forgotten: bool,
-    stores: [(i32, Origin); REMEMBERED_STORES],
+    stores: [(i32, ValueSource); REMEMBERED_STORES],
     store_count: usize,
 }
 
 impl Machine {
     pub fn new() -> Self {
         Machine {
-            registers: core::array::from_fn(|number| Origin::Register(number as u8)),
+            registers: core::array::from_fn(|number| ValueSource::Register(number as u8)),
             moved: 0,
             adrift: false,
             has_forgotten: false,
-            stores: [(0, Origin::Unknown); REMEMBERED_STORES],
+            stores: [(0, ValueSource::Unknown); REMEMBERED_STORES],
             store_count: 0,
         }
     }
 
-    pub fn register(&self, number: u8) -> Origin {
-        self.registers.get(usize::from(number)).copied().unwrap_or(Origin::Unknown)
+    pub fn register(&self, number: u8) -> ValueSource {
+        self.registers.get(usize::from(number)).copied().unwrap_or(ValueSource::Unknown)
     }
 
-    pub fn assign(&mut self, number: u8, origin: Origin) {
+    pub fn assign(&mut self, number: u8, value: ValueSource) {
         if number == RSP {
             self.adrift = true;
             self.forget_stores();
         } else if let Some(register) = self.registers.get_mut(usize::from(number)) {
-            *register = origin;
+            *register = value;
         }
     }
 
@@ -88,38 +88,38 @@ impl Machine {
     }
 
     /// The word at `[rsp + offset]`.
-    pub fn load(&self, offset: i32) -> Origin {
+    pub fn load(&self, offset: i32) -> ValueSource {
         let slot = self.moved.wrapping_add(offset);
         match self.stores.iter().take(self.store_count).rfind(|(stored, _)| *stored == slot) {
-            Some(&(_, origin)) => origin,
-            None if self.has_forgotten || slot < 0 => Origin::Unknown,
-            None => Origin::Stack(slot),
+            Some(&(_, value)) => value,
+            None if self.has_forgotten || slot < 0 => ValueSource::Unknown,
+            None => ValueSource::Stack(slot),
         }
     }
 
     /// Whether `[rsp + offset]` is a word of the interrupted stack that has stayed where it was.
     pub fn is_in_place(&self, offset: i32) -> bool {
-        !self.has_forgotten && self.load(offset) == Origin::Stack(self.moved.wrapping_add(offset))
+        !self.has_forgotten && self.load(offset) == ValueSource::Stack(self.moved.wrapping_add(offset))
     }
 
-    pub fn store(&mut self, offset: i32, origin: Origin) {
+    pub fn store(&mut self, offset: i32, value: ValueSource) {
         if self.store_count == REMEMBERED_STORES {
             self.forget_stores();
         }
         if let Some(store) = self.stores.get_mut(self.store_count) {
-            *store = (self.moved.wrapping_add(offset), origin);
+            *store = (self.moved.wrapping_add(offset), value);
             self.store_count += 1;
         }
     }
 
-    pub fn push(&mut self, origin: Origin) {
+    pub fn push(&mut self, value: ValueSource) {
         self.move_stack(-8);
-        self.store(0, origin);
+        self.store(0, value);
     }
 
-    pub fn pop(&mut self) -> Origin {
-        let origin = self.load(0);
+    pub fn pop(&mut self) -> ValueSource {
+        let value = self.load(0);
         self.move_stack(8);
-        origin
+        value
     }
 }
