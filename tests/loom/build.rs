@@ -1,4 +1,4 @@
-//! For this crate alone, so that nothing else is built twice.
+//! Sets `cfg(loom)` for this crate alone, so that nothing else is built twice.
 
 fn main() {
     println!("cargo::rustc-cfg=loom");

@@ -1,3 +1,5 @@
+//! The C functions for labels, markers and counters.
+
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 
@@ -11,7 +13,7 @@ const MAX_FIELDS: usize = 32;
 #[unsafe(export_name = "skink_active")]
 static ACTIVE: &AtomicBool = &internal::ACTIVE;
 
-/// A scope is its depth, and a word that is not used yet.
+/// Pushes a frame into a `skink_scope`, which holds a depth and a word that is not used yet.
 #[inline]
 pub fn enter(scope: Option<&mut Depth>, push: impl FnOnce() -> Result<Depth>) -> Status {
     status(|| {
@@ -73,7 +75,7 @@ union FieldValue {
 impl Field {
     #[inline]
     fn get(&self) -> Result<(&str, Value<'_>)> {
-        // SAFETY: the kind says which is there.
+        // SAFETY: `kind` says which field of the union is set.
         let value = unsafe {
             match self.kind {
                 0 => Value::Integer(self.value.integer),

@@ -1,4 +1,4 @@
-//! Pointers into values, and errors and panics into statuses.
+//! Converts C's pointers into values, and errors and panics into statuses.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, CString, OsStr, c_char, c_int};
@@ -61,7 +61,7 @@ pub fn given<T>(pointer: Option<T>, what: &str) -> Result<T> {
     pointer.ok_or_else(|| invalid(what, "is null"))
 }
 
-/// A C string that its caller vouches for, or null. Only C makes one.
+/// A C string that the caller vouches for, or null. Only C code creates one.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub struct Text(*const c_char);
@@ -95,7 +95,7 @@ pub struct List<T>(*const T, usize);
 
 impl<T> List<T> {
     /// # Safety
-    /// `first` must be null, or lead to `count` values.
+    /// `first` must be null, or point to `count` values.
     pub unsafe fn new(first: *const T, count: usize) -> Self {
         List(first, count)
     }
@@ -123,7 +123,7 @@ pub struct Versioned<T>(*const T);
 
 impl<T> Versioned<T> {
     pub fn get(&self, what: &str) -> Result<Option<&T>> {
-        // SAFETY: the header asks for such a struct, and all of it is read only if it says that it is there.
+        // SAFETY: the header asks for such a struct, and no more of it is read than its size field says is there.
         unsafe {
             const MOST_BYTES: usize = 4096;
             let has_more = |size| (size_of::<T>()..size).any(|offset| *self.0.cast::<u8>().add(offset) != 0);

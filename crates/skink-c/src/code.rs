@@ -1,3 +1,5 @@
+//! The C functions and structs for registering code.
+
 use skink::{Attempt, Code, CodeInfo, Function, InlinedCall, Optimization, Site, Step, Tier, Types};
 
 use crate::boundary::{List, Result, Status, Text, Versioned, free, given, invalid, make, status};

@@ -1,3 +1,5 @@
+//! The C functions that start, pause, stop and save a recording.
+
 use std::ffi::c_int;
 use std::time::Duration;
 

@@ -1,3 +1,5 @@
+//! The C functions for the guest language's functions.
+
 use skink::Function;
 use skink::internal::Depth;
 

@@ -1,3 +1,5 @@
+//! The C functions for probes and their listeners.
+
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 
@@ -10,7 +12,7 @@ use crate::boundary::{Status, Text, free, given, invalid, make, status};
 #[allow(non_upper_case_globals)]
 static skink_probe_gate: &AtomicU32 = &PROBE_GATE;
 
-/// What C wants back in its callback.
+/// The pointer that C wants passed back to its callback.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct Data(*mut c_void);

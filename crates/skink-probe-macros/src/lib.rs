@@ -56,7 +56,7 @@ fn add_to_item(library: &Tokens, item: &mut Item) {
 }
 
 fn add_to_function(library: &Tokens, signature: &Signature, body: &mut Block) {
-    // An attribute on an enclosing item has been here.
+    // An attribute on an enclosing item may have added the probe already.
     let has_probe = matches!(body.stmts.first(), Some(syn::Stmt::Item(Item::Static(first))) if first.ident == "__SKINK_PROBE");
     if has_probe || signature.constness.is_some() {
         return;

@@ -1,4 +1,4 @@
-//! The ring's own source, on loom's atomics.
+//! Runs the ring's own source on loom's atomics.
 
 #[allow(dead_code)]
 #[path = "../../../crates/sampling/skink-wire/src/ring.rs"]

@@ -1,4 +1,4 @@
-//! The source of the library's code table, on loom's atomics.
+//! Runs the source of the library's code table on loom's atomics.
 
 #[allow(dead_code, unsafe_code)]
 #[path = "../../../crates/skink/src/registry/table.rs"]
@@ -11,7 +11,7 @@ use loom::thread;
 
 use self::table::Table;
 
-/// Loom fails the test if it is read before it is whole, or dropped while it may be read.
+/// Loom fails the test if this value is read before it is initialized, or dropped while it may be read.
 struct Watched(UnsafeCell<u64>);
 
 #[allow(unsafe_code)]

@@ -19,23 +19,23 @@ pub struct Version {
     pub major: u32,
     /// `JS::ProfilingFrameIterator::FrameKind`, in order.
     pub frame_kinds: &'static [FrameKind],
-    /// Of a `JS::ProfilingFrameIterator::RegisterState`. A `Maybe` of one has its flag after them.
+    /// The number of words in a `JS::ProfilingFrameIterator::RegisterState`. A `Maybe` of one has its flag after them.
     pub register_words: usize,
-    /// The `JS::ProfilingCategoryPair`s for parsing and compiling,
+    /// The `JS::ProfilingCategoryPair`s for parsing and compiling.
     pub compiler_categories: RangeInclusive<u32>,
-    /// and for the collector.
+    /// The `JS::ProfilingCategoryPair`s for the collector.
     pub collector_categories: RangeInclusive<u32>,
     pub first_column: u32,
-    /// Whether frame pointers run through all of its JavaScript frames.
+    /// Whether every JavaScript frame has a frame pointer.
     pub has_frame_chain: bool,
     /// Whether its C++ interpreter pushes a frame for a generator or async function that it resumes.
     pub pushes_resumed_frames: bool,
     /// On x86_64, the stub that enters WebAssembly saves a stack pointer that lies this far below its return address.
     pub wasm_entry_bytes: u64,
     pub pc_to_line_number: &'static CStr,
-    /// It adds a callback or, before 128, sets the only one.
+    /// The function that adds a callback for minor collections or, before version 128, sets the only one.
     pub watch_nursery: &'static CStr,
-    /// From 140 it takes two callbacks, each with a category first.
+    /// From version 140 this function takes two callbacks, each with a category first.
     pub register_event_marker: &'static CStr,
 }
 
@@ -85,7 +85,7 @@ pub const REGISTER_EVENT_MARKERS: &CStr = c"_ZN2js35RegisterContextProfilingEven
 #[repr(C)]
 pub struct FrameIterator {
     pub before: [u64; 3],
-    /// Null when it is done.
+    /// Null when the iterator is done.
     pub activation: *const c_void,
     pub after: [u64; 12],
 }
@@ -96,7 +96,7 @@ pub struct FrameIterator {
 pub struct JitFrame {
     pub kind: u32,
     pub stack_address: u64,
-    /// In bytecode for the Baseline interpreter, and else in machine code.
+    /// An address in bytecode for the Baseline interpreter, and otherwise in machine code.
     pub pc: u64,
     pub activation: u64,
     pub end_stack_address: u64,
@@ -127,7 +127,7 @@ pub struct PushedFrame {
     pub stack_address_or_script: u64,
     pub realm: u64,
     pub pc_offset: i32,
-    /// With the category pair in the high half.
+    /// The high half is the category pair.
     pub flags: u32,
 }
 

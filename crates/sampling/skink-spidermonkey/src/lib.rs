@@ -14,7 +14,7 @@ records! {
         pub is_supported: u32,
     }
 
-    /// What the frames with this id are called. Trailer: the text, in the engine's own form.
+    /// The name of the frames with this id. Trailer: the text, in the engine's own form.
     0x61 High Name {
         pub id: CodeId,
         /// A [`NameKind`].
@@ -43,7 +43,7 @@ numbered! {
         BaselineInterpreter,
         Baseline,
         Ion,
-        /// In a version that does not tell the two compilers apart, or in neither's code.
+        /// WebAssembly from neither compiler, or from a version that does not distinguish the two.
         Wasm,
         WasmBaseline,
         WasmIon,

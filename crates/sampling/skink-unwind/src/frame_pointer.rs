@@ -1,4 +1,4 @@
-//! Steps over a frame that nothing describes.
+//! The frame-pointer walk, for a frame that has neither CFI nor a JIT's unwind rule.
 
 use core::ops::ControlFlow;
 
@@ -30,8 +30,8 @@ pub fn visit_frames<A: Arch, M: Memory>(
     })
 }
 
-/// Makes the registers the caller's. A chain of frame records needs no stack pointer, but CFI does. So where
-/// `has_cfi` holds of the caller, or the record is in doubt, the function is read to its end.
+/// Replaces the registers with the caller's. A chain of frame records needs no stack pointer, but CFI does. So if the
+/// caller `has_cfi`, or the record is doubtful, the function's instructions are read up to its return.
 #[inline]
 pub fn unwind<A: Arch, M: Memory>(
     reading: Reading,

@@ -1,8 +1,10 @@
+//! The registers of one frame, and the two kinds of code address.
+
 use gimli::Register;
 
 use crate::arch::{Arch, Caller};
 
-/// Enough for the general registers of every architecture, by DWARF number.
+/// This covers the general registers of every architecture, by DWARF number.
 const COUNT: usize = 32;
 
 /// Where a frame is in its code.
@@ -15,14 +17,14 @@ pub enum CodeAddress {
 }
 
 impl CodeAddress {
-    /// The next instruction that the frame will run.
+    /// Returns the address of the next instruction that the frame will run.
     pub fn resume(self) -> u64 {
         let (CodeAddress::InstructionPointer(address) | CodeAddress::ReturnAddress(address)) = self;
         address
     }
 
-    /// An address inside the current instruction. A return address will not do for look-ups: after a
-    /// call that never returns, it belongs to the next function.
+    /// Returns an address inside the current instruction. A return address will not do for look-ups: after a call that
+    /// never returns, it belongs to the next function.
     pub fn lookup(self) -> u64 {
         match self {
             CodeAddress::InstructionPointer(address) => address,
@@ -35,11 +37,12 @@ impl CodeAddress {
 #[derive(Clone, Copy, Debug)]
 pub struct Registers {
     pub address: CodeAddress,
-    /// Otherwise the true one may be higher.
+    /// If this is false, the true stack pointer may be higher.
     pub(crate) stack_pointer_is_exact: bool,
     values: [u64; COUNT],
     known: u32,
-    /// These hold the address where the value was saved. Few are ever needed, so none is read early.
+    /// A mask of the registers whose entry is the address at which the value was saved. Few are ever needed, so they
+    /// are read lazily.
     saved: u32,
 }
 
@@ -73,7 +76,7 @@ impl Registers {
         }
     }
 
-    /// Forgets all but what `caller` says.
+    /// Sets the registers that `caller` has, and forgets all others.
     #[inline]
     pub fn return_to<A: Arch>(&mut self, caller: Caller) {
         self.keep_only(0);

@@ -1,25 +1,27 @@
+//! The loop that unwinds one frame after another, and chooses the method for each.
+
 use core::ops::ControlFlow;
 
 use crate::arch::{Ahead, Arch, Caller, FrameState, Source};
 use crate::cfi::{self, CachedRule, Outcome};
 use crate::{CodeAddress, JitRule, JitUnwind, Memory, Modules, Registers, frame_pointer};
 
-/// Signal frames may move to a lower stack, so only a count stops a cycle of them.
+/// A signal frame may lead to a lower stack address, so only a count can stop a cycle of them.
 const MAX_SIGNAL_FRAMES: u32 = 64;
 
-/// An interrupted function may lack a frame, and so may the stub that called it. Further up, only a
-/// trampoline does.
+/// How many of the innermost frames have their instructions inspected. An interrupted function may lack a frame, and so
+/// may the stub that called it. Further up, only a trampoline does.
 const INSPECTED_FRAMES: u32 = 2;
 
-/// How a frame's code was understood.
+/// How a frame was unwound.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Method {
     Cfi,
     /// A rule that the code's JIT gave.
     JitRule,
-    /// No CFI, and the frame pointer, given here, is this frame's.
+    /// The code has no CFI, and the frame pointer, given here, is this frame's.
     FramePointer(u64),
-    /// No CFI, and no frame of its own.
+    /// The code has no CFI, and no frame of its own.
     Frameless,
     /// This frame exists only if the one before had no frame of its own, in which case the frame
     /// pointer, given again here, is this one's. Knowing what the two addresses are can settle it.
@@ -43,9 +45,9 @@ pub enum End {
     Stopped,
 }
 
-/// Visits each frame, from the one that `registers` describe to the root. They are left as the last frame's.
+/// Visits each frame, from the one that `registers` describe to the root. The registers are left as the last frame's.
 ///
-/// It always ends: every step but a bounded few moves up the stack, and reads from it.
+/// The walk always ends: all but a bounded number of frames must lie higher on a readable stack than their callee.
 pub fn walk<A: Arch, M: Memory>(
     registers: &mut Registers,
     cache: &mut [CachedRule],
@@ -59,7 +61,7 @@ pub fn walk<A: Arch, M: Memory>(
     loop {
         let address = registers.address;
         let frame = |method| Frame { address, stack_pointer, method };
-        // A return goes to the first instruction of a trampoline, and what lies before that is another function.
+        // A trampoline is returned to at its first instruction, and the byte before that belongs to another function.
         let trampoline =
             |method| Frame { address: CodeAddress::InstructionPointer(address.resume()), ..frame(method) };
         let module = modules.find(address.lookup());
@@ -148,7 +150,7 @@ fn caller_by_next_call<A: Arch>(
         .caller::<A>(registers, memory)
 }
 
-/// Nothing says where code without CFI saves the other registers.
+/// Only the stack and frame pointers survive, since nothing says where code without CFI saves the other registers.
 #[inline]
 fn go_to<A: Arch>(caller: Caller, registers: &mut Registers) -> Outcome {
     registers.return_to::<A>(caller);

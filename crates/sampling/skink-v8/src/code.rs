@@ -10,8 +10,8 @@ use crate::records::StubKind;
 
 /// Instructions begin at a multiple of this on every architecture.
 pub const ALIGNMENT: u64 = 32;
-/// More than V8 generates for one function. A search ends much sooner, at the first code that it meets or at the
-/// first page that is not mapped.
+/// This is more than V8 generates for one function. A search ends much sooner, at the first code that it meets or at
+/// the first page that is not mapped.
 const MAX_CODE_BYTES: u64 = 32 << 20;
 
 const STREAM_CODE: u64 = 8;
@@ -30,7 +30,7 @@ const WORDS_FOR_AN_EXIT: u64 = 3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum CodeKind {
     BytecodeHandler,
-    /// On the heap, this is a copy of the interpreter's entry for `--interpreted-frames-native-stack`.
+    /// On the heap, a builtin is a copy of the interpreter's entry for `--interpreted-frames-native-stack`.
     Builtin,
     RegExp,
     Stub(StubKind),
@@ -90,8 +90,8 @@ impl<M: Memory> Heap<'_, M> {
         })
     }
 
-    /// Steps back from `address` to the nearest `InstructionStream` whose `Code` points back at it. This also finds code
-    /// that no function refers to any more, such as a loop's own version or one that has been deoptimized.
+    /// Scans back from `address` to the nearest `InstructionStream` whose `Code` points back at it. This also finds
+    /// code that no function refers to any more, such as a loop's OSR version or code that has been deoptimized.
     pub fn code_containing(&mut self, address: u64, stream_map: Object, lowest: u64) -> Option<Code> {
         let (layout, mut start) = (self.layout, address - address % ALIGNMENT);
         let lowest = lowest.max(address.saturating_sub(MAX_CODE_BYTES));
@@ -108,7 +108,7 @@ impl<M: Memory> Heap<'_, M> {
         }
     }
 
-    /// The source positions of optimized code, or the table from Sparkplug's instructions to its bytecode.
+    /// Returns the source positions of optimized code, or the table from Sparkplug's instructions to its bytecode.
     pub fn code_positions(&mut self, code: &Code) -> Bytes {
         self.table(code.object, self.layout.code.data + 8)
     }
@@ -121,13 +121,14 @@ impl<M: Memory> Heap<'_, M> {
         stream.map(|stream| self.table(stream, STREAM_RELOCATION)).unwrap_or_default()
     }
 
-    /// The tables that follow the instructions. The first of them lists the safepoints.
+    /// Returns the tables that follow the instructions. The first of them lists the safepoints.
     pub fn metadata(&mut self, code: &Code) -> Option<Bytes> {
         let length = self.u32(code.object, self.layout.code.bytes + 4)? as usize;
         Some(Bytes { address: code.instructions.end, length })
     }
 
-    /// For code that is marked for deoptimization, returns whether that is because an object in it was collected.
+    /// Returns `None` unless the code is marked for deoptimization, and otherwise whether that is because an object in
+    /// it was collected.
     pub fn invalidation(&mut self, code: Object) -> Option<bool> {
         let (offset, bit) = self.layout.code.marked;
         let bits = self.u32(code, offset)? >> bit;
@@ -145,7 +146,7 @@ impl<M: Memory> Heap<'_, M> {
         smi(self.element(data.array, data.base + index)?)
     }
 
-    /// It is unique within the isolate.
+    /// The id is unique within the isolate.
     pub fn optimization_id(&mut self, data: DeoptData) -> Option<u32> {
         self.deopt_number(data, 0)?.try_into().ok()
     }
@@ -159,7 +160,7 @@ impl<M: Memory> Heap<'_, M> {
         Some(self.inlined_calls(data)?.length / INLINED_CALL_BYTES as usize)
     }
 
-    /// The call's source position, and the function that was inlined there if that can be read.
+    /// Returns the call's source position, and the function that was inlined there if that can be read.
     pub fn inlined_call(&mut self, data: DeoptData, index: usize) -> Option<(u64, Option<Function>)> {
         let entry = Object(self.inlined_calls(data)?.address + INLINED_CALL_BYTES * index as u64);
         let function = match u64::try_from(self.u32(entry, 8)? as i32) {
@@ -180,17 +181,18 @@ impl<M: Memory> Heap<'_, M> {
         self.element_object(literals, index)
     }
 
-    /// Where the exits begin. They are the calls into the deoptimizer, and lie after the function's own instructions.
+    /// Returns the offset of the first exit. Exits are the calls into the deoptimizer, and lie after the function's own
+    /// instructions.
     pub fn first_exit_offset(&mut self, data: DeoptData) -> Option<u32> {
         self.deopt_number(data, 3)?.try_into().ok()
     }
 
-    /// The eager exits come first.
+    /// Returns the numbers of eager and of lazy exits. The eager ones come first in the code.
     pub fn exit_counts(&mut self, data: DeoptData) -> Option<[u32; 2]> {
         Some([self.deopt_number(data, 4)?.try_into().ok()?, self.deopt_number(data, 5)?.try_into().ok()?])
     }
 
-    /// Where the interpreter takes over from an exit.
+    /// Returns the bytecode offset at which the interpreter takes over from an exit.
     pub fn exit_bytecode_offset(&mut self, data: DeoptData, exit: u32) -> Option<i32> {
         self.deopt_number(data, 6 + WORDS_FOR_AN_EXIT * u64::from(exit))
     }

@@ -1,11 +1,11 @@
-//! A function's `SharedFunctionInfo`, with its script, name and bytecode.
+//! Reads a function's `SharedFunctionInfo`, with its script, name and bytecode.
 
 use skink_unwind::Memory;
 
 use crate::heap::{Bytes, Heap, Object};
 use crate::records::FunctionKind;
 
-/// Of a `Script`.
+/// The offsets of a `Script`'s fields.
 pub mod script {
     pub const SOURCE: u64 = 8;
     pub const NAME: u64 = 16;
@@ -29,7 +29,7 @@ const SYNTAX_SHIFT: u32 = 7;
 const WRAPPED_SYNTAX: u32 = 4;
 const DISABLED_REASON_SHIFT: u32 = 19;
 
-// Of a `ScopeInfo`.
+// The offsets and flags of a `ScopeInfo`.
 const SCOPE_FLAGS: u64 = 8;
 const SCOPE_LOCALS: u64 = 24;
 const SCOPE_START: u64 = 32;
@@ -50,17 +50,17 @@ pub struct ScriptId(pub u64);
 pub struct Function {
     pub shared: Object,
     pub script: Object,
-    /// These two identify it for as long as its isolate lives.
+    /// These two ids identify the function for as long as its isolate lives.
     pub script_id: ScriptId,
     pub literal_id: u32,
-    /// `None` once V8 has flushed it, which can happen to a function that runs only inlined.
+    /// `None` once V8 has flushed the bytecode, which can happen to a function that runs only inlined.
     pub bytecode: Option<Object>,
 }
 
 pub struct Definition {
     /// `None` for an anonymous function.
     pub name: Option<Object>,
-    /// The offset in the script of its parameter list.
+    /// The offset of the function's parameter list in its script.
     pub start: u32,
     pub kind: FunctionKind,
 }
@@ -136,7 +136,7 @@ impl<M: Memory> Heap<'_, M> {
         self.table(array, self.layout.bytecode_positions)
     }
 
-    /// V8's `BailoutReason`, if it has given up on optimizing the function.
+    /// Returns V8's `BailoutReason` if optimization is disabled for the function.
     pub fn optimization_disabled(&mut self, shared: Object) -> Option<u32> {
         Some(self.u32(shared, self.layout.shared.flags)? >> DISABLED_REASON_SHIFT & 15)
             .filter(|&reason| reason > 0)
@@ -155,7 +155,8 @@ impl<M: Memory> Heap<'_, M> {
         };
         let locals = u64::try_from(self.smi(scope, SCOPE_LOCALS)?).ok()?;
 
-        // The optional fields follow one another. This passes one that has `words` words if it is present.
+        // The optional fields are contiguous. This skips one that has `words` words if it is present, and returns its
+        // offset.
         let mut offset = layout.scope_variables;
         let mut pass = |is_present: bool, words: u64| {
             let start = offset;

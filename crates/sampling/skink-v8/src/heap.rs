@@ -83,7 +83,7 @@ impl<M: Memory> Heap<'_, M> {
         self.type_for_map(map)
     }
 
-    /// The type of the objects that have this map.
+    /// Returns the type of the objects that have this map.
     pub fn type_for_map(&mut self, map: Object) -> Option<u16> {
         self.u32(map, INSTANCE_TYPE).map(|word| word as u16)
     }
@@ -101,12 +101,12 @@ impl<M: Memory> Heap<'_, M> {
         self.smi(array, ARRAY_LENGTH)?.try_into().ok()
     }
 
-    /// One word of any kind of fixed array.
+    /// Reads one word of any kind of fixed array.
     pub fn element(&mut self, array: Object, index: u64) -> Option<u64> {
         (index < self.length(array)?).then(|| self.word(array, ARRAY_DATA + 8 * index))?
     }
 
-    /// The object that an element refers to, weakly or strongly.
+    /// Returns the object that an element refers to, weakly or strongly.
     pub fn element_object(&mut self, array: Object, index: u64) -> Option<Object> {
         Self::referent(self.element(array, index)?)
     }
@@ -115,13 +115,13 @@ impl<M: Memory> Heap<'_, M> {
         Object::from_tagged(word & !WEAK_TAG)
     }
 
-    /// The content of a byte array. Returns `None` for anything else, such as the `undefined` of a missing table.
+    /// Returns the content of a byte array, or `None` for anything else, such as the `undefined` of a missing table.
     pub fn byte_array(&mut self, array: Object) -> Option<Bytes> {
         let is_bytes = self.layout.types.byte_arrays.contains(&self.type_of(array)?);
         is_bytes.then_some(Bytes { address: array.0 + ARRAY_DATA, length: self.length(array)? as usize })
     }
 
-    /// The byte array in a field, or no bytes if the field holds none.
+    /// Returns the byte array in a field, or no bytes if the field holds none.
     pub fn table(&mut self, object: Object, offset: u64) -> Bytes {
         self.field(object, offset).and_then(|array| self.byte_array(array)).unwrap_or_default()
     }

@@ -1,4 +1,4 @@
-//! Surveys an isolate before anything else in it is believed.
+//! Surveys an isolate before anything else in it is trusted.
 //!
 //! An isolate begins with tables whose offsets differ between versions: the builtins' entry points, their `Code` objects,
 //! and the roots of the heap. Each is recognized by its content. The survey is also the self-check of the [`Layout`],
@@ -36,7 +36,7 @@ const LIST_DATA: u64 = 24;
 #[derive(Clone, Debug)]
 pub struct Addresses {
     pub isolate: u64,
-    /// Where it generates code. This is empty with `--jitless`.
+    /// The range in which the isolate generates code. It is empty with `--jitless`.
     pub code_range: Range<u64>,
     /// The builtins in V8's own file.
     pub builtins: Range<u64>,
@@ -84,7 +84,7 @@ impl Owner {
 }
 
 impl Survey {
-    /// Call it on the isolate's thread, outside any collection. An error says which check failed.
+    /// Call this on the isolate's thread, outside any collection. An error says which check failed.
     pub fn new(
         addresses: Addresses,
         layout: &Layout,
@@ -133,7 +133,7 @@ impl Survey {
         Ok(survey)
     }
 
-    /// Where a builtin begins in V8's own file, given its entry point in the isolate.
+    /// Returns where a builtin begins in V8's own file, given its entry point in the isolate.
     pub fn original_of(&self, entry_point: u64) -> u64 {
         entry_point.wrapping_sub(self.called_builtins.start).wrapping_add(self.addresses.builtins.start)
     }
@@ -144,12 +144,13 @@ impl Survey {
         copies.into_iter().find(|copy| copy.contains(&address)).map(|copy| address - copy.start)
     }
 
-    /// An addon may run an isolate of its own on the same thread. Its ids and its collections are not this one's.
+    /// Returns whether an object belongs to this isolate. An addon may run another on the same thread, with its own ids
+    /// and collections.
     pub(crate) fn owns(&self, object: Object, memory: &mut impl Memory) -> bool {
         self.owner.read(object, memory) == Some(self.owner.heap)
     }
 
-    /// In V8's order. One that cannot be read is empty.
+    /// Returns the builtins in V8's order. One that cannot be read is empty.
     pub(crate) fn builtins<M: Memory>(&self, heap: &mut Heap<M>) -> impl Iterator<Item = Builtin> {
         (0..self.builtin_count).map(|index| match self.builtin(index, heap) {
             Some((offsets, kind)) => Builtin {
@@ -171,7 +172,8 @@ impl Survey {
     }
 }
 
-/// The short table, the full one, and the number of builtins. The full table begins with the same entries as the short.
+/// Returns the addresses of the short and the full table, and the number of builtins. The full table begins with the
+/// same entries as the short one.
 fn find_entry_tables(addresses: &Addresses, memory: &mut impl Memory) -> Option<(u64, u64, u64)> {
     let is_entry = |word: u64| {
         word.is_multiple_of(4) && (addresses.builtins.contains(&word) || addresses.code_range.contains(&word))

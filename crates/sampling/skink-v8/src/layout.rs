@@ -17,7 +17,7 @@ pub struct Layout {
     pub(crate) deopt_data: DeoptDataLayout,
     pub(crate) bytecode_positions: u64,
     pub(crate) bytecode_data: u64,
-    /// Of a `ScopeInfo`'s variable part.
+    /// The offset of a `ScopeInfo`'s variable part.
     pub(crate) scope_variables: u64,
     /// The frame slots of an interpreted function, from the frame pointer.
     pub(crate) array_slot: i64,
@@ -44,7 +44,7 @@ pub(crate) struct Types {
     pub regexp_data: u16,
 }
 
-/// Of a `SharedFunctionInfo`.
+/// The offsets of a `SharedFunctionInfo`'s fields.
 pub(crate) struct SharedLayout {
     pub name_or_scope_info: u64,
     pub script: u64,

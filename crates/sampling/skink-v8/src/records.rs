@@ -35,7 +35,7 @@ records! {
         pub id: CodeId,
         pub line_offset: i32,
         pub column_offset: i32,
-        /// In UTF-16 units, as is the next.
+        /// The length of the text. This and the next field count UTF-16 units.
         pub length: u32,
         /// A URL that is longer than its section is the one at the end of the text.
         pub map_url_length: u32,
@@ -116,7 +116,7 @@ records! {
         pub reason: u64,
     }
 
-    /// The adapter will describe these again before it uses them. Sections: the ids.
+    /// These ids were evicted, and the adapter will describe them again before it uses them. Sections: the ids.
     0x4f High Evicted {}
 
     /// From now on the process reports its WebAssembly code, which may run for a moment before it is reported.
@@ -138,7 +138,7 @@ records! {
         /// The innermost JavaScript frame, or 0.
         pub code: CodeId,
         pub offset: u32,
-        /// Tells the logs of a process's isolates apart.
+        /// Distinguishes the logs of a process's isolates.
         pub log: u32,
     }
 

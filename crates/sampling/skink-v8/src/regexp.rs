@@ -1,7 +1,7 @@
 //! Finds the source of a compiled regular expression.
 //!
-//! Its `Code` does not lead to its source. But the expression is the last argument of that code, which every
-//! architecture passes on the stack, and the expression does lead to its code.
+//! The `Code` has no pointer to the source. But the expression is the last argument of that code, which every
+//! architecture passes on the stack, and the expression does point to its code.
 
 use skink_unwind::Memory;
 

@@ -1,4 +1,4 @@
-//! V8's strings, which are trees of pieces in one or two bytes for each UTF-16 unit.
+//! Reads V8's strings, which are trees of pieces with one or two bytes for each UTF-16 unit.
 
 use skink_unwind::Memory;
 
@@ -16,9 +16,9 @@ const ONE_BYTE: u16 = 8;
 const UNCACHED: u16 = 16;
 
 const LENGTH: u64 = 12;
-/// The characters, the first half, the parent or the actual string.
+/// Depending on the representation, this field has the characters, the first half, the parent or the actual string.
 const FIRST: u64 = 16;
-/// The second half, the offset into the parent or the address of external characters.
+/// This field has the second half, the offset into the parent or the address of external characters.
 const SECOND: u64 = 24;
 
 /// V8 flattens a script's source, so only a name that a program has built up can be deeper than a few levels.
@@ -43,7 +43,7 @@ impl<M: Memory> Heap<'_, M> {
         self.field(object, offset).filter(|&string| self.string_length(string).is_some_and(|units| units > 0))
     }
 
-    /// The piece that begins at `offset`. It is never empty.
+    /// Returns the piece that begins at `offset`. It is never empty.
     pub fn piece(&mut self, mut string: Object, mut offset: u32) -> Option<Piece> {
         let mut units = u32::MAX;
         for _ in 0..MAX_DEPTH {
@@ -87,7 +87,7 @@ impl<M: Memory> Heap<'_, M> {
             let room = out.get_mut(2 * done..2 * (done + units))?;
             copy(self.memory, piece.address, room.get_mut(..units * piece.unit_bytes as usize)?)?;
             if piece.unit_bytes == 1 {
-                // From the end, so that no byte is overwritten before it has been widened.
+                // The loop runs backwards, so that no byte is overwritten before it has been widened.
                 for index in (0..units).rev() {
                     let unit = [*room.get(index)?, 0];
                     room.get_mut(2 * index..2 * index + 2)?.copy_from_slice(&unit);

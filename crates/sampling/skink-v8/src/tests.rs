@@ -1,4 +1,4 @@
-//! The reader on heaps that are assembled here, laid out as in V8 13.6. The tests of `skink-cli` read real ones.
+//! Tests the reader on heaps that are assembled here, laid out as in V8 13.6. The tests of `skink-cli` read real ones.
 
 use std::ffi::CStr;
 
@@ -57,7 +57,7 @@ impl Memory for Mapped<'_> {
     fn code(&mut self, address: u64) -> &[u8] {
         let rest =
             address.checked_sub(BASE).and_then(|start| self.0.get(start as usize..)).unwrap_or_default();
-        // As a page would, this ends early at times.
+        // The slice sometimes ends early, as it would at the end of a page.
         &rest[..rest.len().min(64 - address as usize % 64)]
     }
 }

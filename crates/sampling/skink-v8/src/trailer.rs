@@ -6,11 +6,11 @@ use skink_wire::ring::MAX_PAYLOAD_WORDS;
 
 use crate::heap::{Bytes, Heap, Object, copy};
 
-/// It leaves room in a message for the record itself.
+/// This leaves room in a message for the record itself.
 const CAPACITY: usize = 8 * MAX_PAYLOAD_WORDS - 256;
 const LENGTH_BYTES: usize = 4;
 
-/// A name or a URL is cut after this many UTF-16 units.
+/// A name or a URL is truncated after this many UTF-16 units.
 pub const MAX_STRING_UNITS: usize = 4096;
 
 #[derive(Zeroable)]
@@ -29,7 +29,7 @@ impl Trailer {
         self.bytes.get(..self.used).unwrap_or_default()
     }
 
-    /// `fill` gets all the room that is left, and returns how much of it the section takes.
+    /// Adds a section. `fill` gets all the room that is left, and returns how much of it the section takes.
     pub fn section(&mut self, fill: impl FnOnce(&mut [u8]) -> Option<usize>) -> Option<()> {
         let (header, room) = self.bytes.get_mut(self.used..)?.split_first_chunk_mut::<LENGTH_BYTES>()?;
         let length = fill(room)?;
@@ -52,14 +52,14 @@ impl Trailer {
         self.section(|room| copy(memory, table.address, room.get_mut(..table.length)?).map(|()| table.length))
     }
 
-    /// For a table that only gives lines. One that is too large for a message becomes empty.
+    /// Adds a table that is only needed for lines. If it is too large for a message, the section is empty.
     pub fn table_if_room(&mut self, memory: &mut impl Memory, table: Bytes) -> Option<()> {
         const LATER_HEADERS: usize = 4 * LENGTH_BYTES;
         let fits = self.used + table.length + LATER_HEADERS <= CAPACITY;
         self.table(memory, if fits { table } else { Bytes::default() })
     }
 
-    /// As little-endian UTF-16. `None` gives an empty section.
+    /// Adds a string as little-endian UTF-16. `None` gives an empty section.
     pub fn string<M: Memory>(&mut self, heap: &mut Heap<M>, string: Option<Object>) -> Option<()> {
         self.section(|room| match string {
             Some(string) => heap.copy_string(string, room.get_mut(..2 * MAX_STRING_UNITS)?),

@@ -22,7 +22,8 @@ const MODULE_HEADER: u64 = 0x1_6d73_6100;
 /// A function's index, whether it was a tail call, and the call's position.
 const INLINED_CALL_BYTES: u64 = 13;
 
-/// Where each search last succeeded. Trying there first spares the check of a page for every stray pointer on the way.
+/// The index at which each search last succeeded. Trying that first saves checking a page for every stray pointer on
+/// the way.
 #[derive(Default)]
 pub struct Hints {
     stack_word: Cell<u64>,
@@ -44,7 +45,8 @@ pub struct WasmCode {
 }
 
 impl WasmCode {
-    /// Call it while the event is being handled. All the callers' registers must have been saved above `stack_pointer`.
+    /// Call this while the event is being handled. All the callers' registers must have been saved above
+    /// `stack_pointer`.
     pub fn find(
         instructions: Range<u64>,
         stack_pointer: u64,
@@ -62,7 +64,8 @@ impl WasmCode {
         })
     }
 
-    /// The pointer to the code's tables. The sizes of the instructions and of those tables follow it.
+    /// Returns the address of the pointer to the code's tables. The sizes of the instructions and of those tables
+    /// follow it.
     fn tables_field(self) -> u64 {
         self.address + if self.version.node < 24 { 16 } else { 24 }
     }
@@ -71,7 +74,7 @@ impl WasmCode {
         read_u32(memory, self.tables_field() + 8 + 4 * index).map(u64::from)
     }
 
-    /// The module's bytes, as the program supplied them.
+    /// Returns the module's bytes, as the program supplied them.
     pub fn module_bytes(self, hints: &Hints, memory: &mut impl Memory) -> Option<Range<u64>> {
         let module = memory.word(self.address)?;
         search(&hints.module_word, MAX_MODULE_WORDS, |index| {
@@ -82,7 +85,7 @@ impl WasmCode {
         })
     }
 
-    /// The indexes of the functions that were inlined. V8 inlines none by default before version 12.9.
+    /// Returns the indexes of the functions that were inlined. V8 inlines none by default before version 12.9.
     pub fn inlined(self, memory: &mut impl Memory) -> Option<impl Iterator<Item = u32>> {
         if self.version.node < 23 {
             return None;

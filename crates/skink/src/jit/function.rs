@@ -37,7 +37,7 @@ impl Function {
         &self.0.name
     }
 
-    /// Returns the function's name.
+    /// Returns the function's file.
     pub fn file(&self) -> &str {
         &self.0.file
     }

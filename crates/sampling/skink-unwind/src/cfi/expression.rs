@@ -1,4 +1,4 @@
-//! DWARF expressions, which PLT stubs, signal frames, realigned stacks and frames with scalable vectors use.
+//! Evaluates DWARF expressions, which PLT stubs, signal frames, realigned stacks and frames with scalable vectors use.
 
 use gimli::{Encoding, Evaluation, EvaluationResult, EvaluationStorage, Expression, Location, Piece, Value};
 
@@ -6,7 +6,7 @@ use super::table::Bytes;
 use crate::arch::Arch;
 use crate::{Memory, Registers};
 
-/// Expressions can loop.
+/// Expressions can loop, so their evaluation is bounded.
 const MAX_OPERATIONS: u32 = 256;
 
 struct Storage;

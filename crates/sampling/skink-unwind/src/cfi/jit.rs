@@ -1,4 +1,4 @@
-//! What is kept of the CFI that a JIT gives for its code: enough to find the caller.
+//! The compact unwind rule for a JIT's code. It has only what is needed to find the caller.
 
 use bytemuck::{Pod, Zeroable};
 use gimli::{CfaRule, Register, RegisterRule, UnwindContextStorage, UnwindTableRow};
@@ -21,7 +21,7 @@ pub struct JitRule {
 }
 
 impl JitRule {
-    /// Nothing, for a row that needs more than this form.
+    /// Returns `None` if the row cannot be expressed in this form.
     pub fn from_row<A: Arch, S: UnwindContextStorage<usize>>(row: &UnwindTableRow<usize, S>) -> Option<Self> {
         let &CfaRule::RegisterAndOffset { register, offset } = row.cfa() else { return None };
         let slot_of = |register| match row.register(register) {

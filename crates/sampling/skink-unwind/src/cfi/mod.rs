@@ -1,4 +1,4 @@
-//! Stepping by DWARF call frame information.
+//! Unwinds a frame by its DWARF call frame information (CFI).
 
 mod expression;
 mod jit;
@@ -15,17 +15,17 @@ use crate::{CodeAddress, Memory, Registers};
 
 const MAX_BYTES_ABOVE_RECORD: u64 = 1 << 20;
 
-/// The result of a step. On success the registers are the caller's.
+/// The result of unwinding one frame. On success the registers are the caller's.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Caller,
-    /// The frame was a signal's, and its caller was interrupted, perhaps on another stack.
+    /// The frame was a signal's, so its caller was interrupted, perhaps on another stack.
     Interrupted,
     Root,
     Failed,
 }
 
-/// The rule for `address`, if the module's CFI covers it.
+/// Returns the unwind rule for `address`, or `None` if the module has no CFI for it.
 #[inline]
 pub(crate) fn rule_for<A: Arch>(
     cache: &mut [CachedRule],
@@ -74,7 +74,8 @@ pub(crate) fn return_from_signal<A: Arch>(
     Some(Outcome::Interrupted)
 }
 
-/// For a function that has made a call, though its CFI says that it has saved nothing. glibc's lazy resolver is one.
+/// Unwinds a function that has made a call although its CFI says that it has saved nothing, such as glibc's lazy
+/// resolver.
 #[cold]
 fn unwind_by_instructions<A: Arch>(
     rule: &CachedRule,
@@ -86,7 +87,7 @@ fn unwind_by_instructions<A: Arch>(
     Some(Outcome::Caller)
 }
 
-/// For a frame whose callee gave only the least that its stack pointer can be.
+/// Computes the exact stack pointer of a frame whose callee gave only a lower bound for it.
 #[cold]
 fn fix_stack_pointer<A: Arch>(rule: &CachedRule, registers: &mut Registers, memory: &mut impl Memory) {
     let [least, frame_pointer] =

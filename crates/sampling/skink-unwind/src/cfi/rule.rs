@@ -1,4 +1,4 @@
-//! The cached form of a row. Nearly all compiled code needs only this:
+//! The cached form of a row of CFI. Nearly all compiled code needs only this:
 //!
 //! ```text
 //! cfa = register + offset
@@ -16,7 +16,7 @@ use crate::arch::Arch;
 use crate::registers::mask_of;
 use crate::{CodeAddress, Memory, Registers};
 
-/// No register is saved at the CFA itself, which is the caller's memory.
+/// Slot 0 is free to mean "unchanged", since no register is saved at the CFA itself, which is the caller's memory.
 const UNCHANGED: i8 = 0;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Zeroable)]
@@ -28,15 +28,15 @@ pub(super) enum Shape {
     /// The return address is undefined: this is a thread's first frame.
     Root,
     Simple,
-    /// The row has to be read again for each use.
+    /// The row does not fit this form, and has to be read again for each use.
     General,
     /// The kernel's signal trampoline, whatever its CFI says.
     SignalReturn,
-    /// A root too: what a context's first function returns to.
+    /// The stub that a context's first function returns to. It is a root too.
     ContextStart,
 }
 
-/// One entry of the rule cache, half a cache line. Zeroed or default, it is empty.
+/// One entry of the rule cache, which takes half a cache line. A zeroed or default entry is empty.
 #[derive(Clone, Copy, Debug, Default, Zeroable)]
 #[repr(C, align(32))]
 pub struct CachedRule {
@@ -46,7 +46,7 @@ pub struct CachedRule {
     cfa_register: u8,
     shape: Shape,
     return_address: i8,
-    /// In the order of [`Arch::PRESERVED`].
+    /// The slot of each callee-saved register, in the order of [`Arch::PRESERVED`].
     preserved: [i8; 12],
 }
 
@@ -57,7 +57,7 @@ impl CachedRule {
         (hash.wrapping_mul(slots as u64) >> 32) as usize
     }
 
-    /// The entry that a walk will look the address up in, for a caller that can prefetch it.
+    /// Returns the entry in which a walk will look the address up, for a caller that can prefetch it.
     #[inline]
     pub fn entry_for(cache: &[CachedRule], address: CodeAddress) -> *const CachedRule {
         cache.as_ptr().wrapping_add(Self::slot(address.lookup(), cache.len()))
@@ -77,7 +77,7 @@ impl CachedRule {
         self.return_address == UNCHANGED
     }
 
-    /// Whether a return to it follows no call.
+    /// Whether this code is returned to without having made a call.
     #[inline]
     pub(crate) fn is_trampoline(&self) -> bool {
         matches!(self.shape, Shape::SignalReturn | Shape::ContextStart)
@@ -132,7 +132,7 @@ impl CachedRule {
         Some(rule)
     }
 
-    /// The stack pointer of a frame that has a record, from its frame pointer.
+    /// Computes the stack pointer from the frame pointer. Returns `None` unless the frame has a frame record.
     pub(super) fn stack_pointer_by_record<A: Arch>(&self, frame_pointer: u64) -> Option<u64> {
         let [slot, ..] = self.preserved;
         let has_record = slot != UNCHANGED && slot.checked_add(1) == Some(self.return_address);

@@ -22,14 +22,14 @@ pub struct Section<'a> {
 /// A loaded file.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Module<'a> {
-    /// Keys the rule cache: not 0, and never used again for other contents or another address.
+    /// The key in the rule cache. It must not be 0, and must never be reused for other contents or another address.
     pub id: u32,
     pub eh_frame_hdr: Section<'a>,
-    /// May run on past the section's end, which a loaded file does not state.
+    /// This may extend past the section's end, which a loaded file does not state.
     pub eh_frame: Section<'a>,
 }
 
-/// Fixed room for gimli's work.
+/// Fixed-size storage, so that gimli does not allocate.
 pub(super) struct Storage;
 
 impl UnwindContextStorage<usize> for Storage {
@@ -46,7 +46,7 @@ pub(super) struct Row<'a> {
 }
 
 impl Module<'_> {
-    /// Where the `.eh_frame` that this `.eh_frame_hdr` indexes begins.
+    /// Returns the address of the `.eh_frame` that this `.eh_frame_hdr` indexes.
     pub fn eh_frame_address(eh_frame_hdr: Section) -> Option<u64> {
         let bases = BaseAddresses::default().set_eh_frame_hdr(eh_frame_hdr.address);
         EhFrameHdr::new(eh_frame_hdr.bytes, LittleEndian).parse(&bases, 8).ok()?.eh_frame_ptr().direct().ok()
@@ -85,7 +85,8 @@ impl Row<'_> {
             && self.rules.register(A::FRAME_POINTER).is_none()
     }
 
-    /// A caller's stack pointer lies above the return address. aarch64's `_dl_runtime_resolve` puts its CFA below that.
+    /// Returns how far the caller's stack pointer is above the CFA. It must lie above the return address, but aarch64's
+    /// `_dl_runtime_resolve` puts its CFA below that.
     pub fn bytes_above_cfa<A: Arch>(&self) -> u64 {
         match (self.rules.cfa(), self.rules.register(self.return_address)) {
             (CfaRule::RegisterAndOffset { register, .. }, Some(RegisterRule::Offset(offset @ 0..)))
@@ -97,8 +98,8 @@ impl Row<'_> {
         }
     }
 
-    /// The stub that calls a context's first function has no frame, and names a register that holds 0 as its return
-    /// address. A callee without CFI does not tell what that register holds.
+    /// Recognizes the stub that calls a context's first function. It has no frame, and its CFI takes the return address
+    /// from a register that holds 0. If the callee has no CFI, that register's value is unknown.
     fn starts_context<A: Arch>(&self, registers: &Registers, memory: &mut impl Memory) -> bool {
         let Some(RegisterRule::Register(holder)) = self.rules.register(self.return_address) else {
             return false;
@@ -122,7 +123,8 @@ impl Row<'_> {
             None => callee.get(self.return_address, memory)?,
         };
 
-        // riscv64's routines that save registers are called through another one, and leave the link register alone.
+        // On riscv64, the routines that save registers are called through another register, and leave the link register
+        // alone.
         let link = if self.return_address == A::RETURN_ADDRESS { 0 } else { mask_of(&[A::RETURN_ADDRESS]) };
         registers.keep_only(const { mask_of(A::PRESERVED) } | link);
         registers.set(A::STACK_POINTER, cfa.checked_add(self.bytes_above_cfa::<A>())?);
@@ -145,7 +147,7 @@ impl Row<'_> {
         Some(outcome)
     }
 
-    /// The caller's value of `register`.
+    /// Returns the caller's value of `register`.
     fn recover<A: Arch>(
         &self,
         register: Register,

@@ -1,4 +1,4 @@
-//! Remembers which code is at an address, until the next collection that can move or free code.
+//! Caches which code is at an address, until the next collection that can move or free code.
 
 use bytemuck::Zeroable;
 use skink_wire::{CodeId, CodeOffset};
@@ -9,7 +9,7 @@ const SETS: usize = 4096;
 /// The instructions in an aligned block of this size share a set, so one entry serves every address that a piece of
 /// code has in the block.
 const BLOCK_BYTES: u64 = 512;
-/// Far less than the time after which an unused description is evicted.
+/// The unit of the cache's coarse time. It is far less than the time after which an unused description is evicted.
 const PERIOD_MS: u32 = 1024;
 
 #[derive(Clone, Copy)]
@@ -25,7 +25,7 @@ pub struct Found {
     pub id: CodeId,
     /// The function's `SharedFunctionInfo` if it is not running optimized, and otherwise 0.
     pub unoptimized: Object,
-    /// From the start of the code. It is 0 for an object.
+    /// The offset from the start of the code, or 0 for an object.
     pub offset: u32,
 }
 
@@ -42,7 +42,7 @@ struct Entry {
     unoptimized: Object,
     bytes: u32,
     generation: u16,
-    /// When it was last used, in the cache's coarse time.
+    /// When the entry was last used, in the cache's coarse time.
     period: u16,
 }
 
@@ -51,7 +51,7 @@ struct Entry {
 #[repr(align(64))]
 struct Set([Entry; 2]);
 
-/// It must be cleared whenever an id is evicted.
+/// The cache must be cleared whenever an id is evicted.
 #[derive(Zeroable)]
 pub struct AddressCache {
     generation: u16,
@@ -68,7 +68,7 @@ fn period_of(time_ms: u32) -> u16 {
 }
 
 impl Address {
-    /// The address itself, and the index of its set.
+    /// Returns the address itself, and the index of its set.
     #[inline]
     fn locate(self) -> (u64, usize) {
         match self {
@@ -79,7 +79,7 @@ impl Address {
 }
 
 impl AddressCache {
-    /// Also returns whether this is the entry's first use for a while.
+    /// Returns what is cached for the address, and whether this is the entry's first use in this period.
     #[inline]
     pub fn get(&mut self, address: Address, now_ms: u32) -> Option<(Found, bool)> {
         let ((address, index), generation) = (address.locate(), self.generation);
@@ -91,13 +91,13 @@ impl AddressCache {
         Some((Found { id: entry.id, unoptimized: entry.unoptimized, offset }, was_idle))
     }
 
-    /// The memory that [`get`](Self::get) will read.
+    /// Returns the cache line that [`get`](Self::get) will read.
     #[inline]
     pub fn line_for(&self, address: Address) -> *const u64 {
         self.sets.as_ptr().wrapping_add(address.locate().1).cast()
     }
 
-    /// The answer must hold for the first `bytes` of the code that was found.
+    /// Caches a result, which must hold for the first `bytes` of the code that was found.
     pub fn insert(
         &mut self,
         address: Address,

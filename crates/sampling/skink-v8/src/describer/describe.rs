@@ -12,7 +12,7 @@ use crate::function::{Function, script};
 use crate::heap::{Bytes, Object};
 use crate::records::{self, InlinedCall};
 
-/// Far above what V8's budgets for inlining allow.
+/// This is far above what V8's budgets for inlining allow.
 pub const MAX_INLINED_CALLS: usize = 2048;
 
 impl<M: Memory, S: Sink> Reading<'_, M, S> {
@@ -111,7 +111,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if self.tables.known.touch(id) { Some(id) } else { self.announce(id, &records::RegExpCode { id }) }
     }
 
-    /// Sparkplug's code does not lead to its function, so that comes from a frame, and is remembered for the code.
+    /// Sparkplug's code has no pointer to its function. So the function is taken from a frame, and cached for the code.
     fn sparkplug(&mut self, code: &Code, frame: &StackFrame) -> Option<Found> {
         if let Some(found) = self.cached(Address::Object(code.object)) {
             return Some(found);
@@ -138,7 +138,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         self.announce(id, &records::SparkplugCode { id, function: function_id, bytes })
     }
 
-    /// The function is in the frame, or still in its register if the code has yet to build a frame.
+    /// Finds the function in the frame, or in its register if the code has not built a frame yet.
     fn function_running(&mut self, code: &Code, frame: &StackFrame) -> Option<Function> {
         let array = self
             .heap
@@ -162,7 +162,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         frame: &StackFrame,
     ) -> Option<(CodeId, u32)> {
         let Some(data) = self.heap.deopt_data(code) else {
-            // The innermost frame may be in its epilogue, so only a caller's closure is believed for other frames.
+            // The innermost frame may be in its epilogue, so the result is cached only if the closure is a caller's.
             let bytes = if frame.registers.is_some() { 0 } else { code.bytes() };
             return Some((self.optimized_without_data(code, frame)?, bytes));
         };
@@ -191,7 +191,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         Some((id, described_bytes))
     }
 
-    /// Such code does not lead to its function, and has no id of its own.
+    /// Describes optimized code without deopt data. Such code has no pointer to its function, and no id of its own.
     fn optimized_without_data(&mut self, code: &Code, frame: &StackFrame) -> Option<CodeId> {
         let closure = frame.closure(self.heap.memory).filter(|_| !frame.is_guess)?;
         let function = self.heap.function_of_closure(closure)?;
@@ -200,7 +200,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if self.tables.known.touch(id) { Some(id) } else { self.announce_optimized(id, code, function, 0) }
     }
 
-    /// Describes the inlined functions and fills the table of calls. Returns its length.
+    /// Describes the inlined functions and fills the table of calls. Returns the number of calls.
     fn inlined_calls(&mut self, data: DeoptData) -> Option<usize> {
         let count = self.heap.inlined_call_count(data).filter(|&count| count <= MAX_INLINED_CALLS)?;
         for index in 0..count {

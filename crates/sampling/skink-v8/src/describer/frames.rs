@@ -1,4 +1,4 @@
-//! From a frame on the stack to the code that it is running.
+//! Finds the code that a frame on the stack is running.
 
 use skink_unwind::{JitRule, Memory};
 use skink_wire::CodeOffset;
@@ -9,7 +9,7 @@ use crate::code::{ALIGNMENT, Code, CodeKind};
 use crate::heap::{Heap, Object, copy, smi};
 use crate::records::UNKNOWN_OFFSET;
 
-// Every JavaScript frame has these two slots, counted from its frame pointer.
+// Every JavaScript frame has these two slots, at these offsets from its frame pointer.
 const CONTEXT_SLOT: i64 = -8;
 const CLOSURE_SLOT: i64 = -16;
 
@@ -21,17 +21,17 @@ const LARGE_CODE_BYTES: u32 = 32 << 10;
 /// A frame without CFI.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StackFrame {
-    /// Inside the instruction that is executing: for a caller, its return address less one.
+    /// An address inside the instruction that is executing. For a caller, it is the return address minus one.
     pub address: u64,
-    /// The address may be a stale word of the stack, and so lie in code that is dead.
+    /// Whether the address may be a stale word of the stack, and so lie in dead code.
     pub is_guess: bool,
     pub frame_pointer: Option<u64>,
     pub stack_pointer: u64,
-    /// Only for the frame that was running.
+    /// Only the frame that was running has registers.
     pub registers: Option<Registers>,
 }
 
-/// The registers in which V8 keeps these, at times.
+/// The values of the registers in which V8 usually keeps these. At some instructions they hold other values.
 #[derive(Clone, Copy, Debug)]
 pub struct Registers {
     pub bytecode_array: u64,
@@ -48,7 +48,8 @@ impl StackFrame {
         (address >= self.stack_pointer).then(|| memory.word(address))?
     }
 
-    /// A stub's frame has a number in place of the context, and in the other slots whatever it likes.
+    /// Returns `None` for a stub's frame, which has a number in place of the context and arbitrary values in the other
+    /// slots.
     #[inline]
     pub(super) fn closure(&self, memory: &mut impl Memory) -> Option<Object> {
         Object::from_tagged(self.slot(CONTEXT_SLOT, memory)?)?;
@@ -57,7 +58,7 @@ impl StackFrame {
 }
 
 impl<S> Describer<'_, S> {
-    /// The memory that identifying the frame will read first. Only the frame's own slots are read now.
+    /// Returns the cache line that identifying the frame will read first. This reads only the frame's own slots.
     #[inline]
     pub fn cache_line_for(&self, frame: &StackFrame, memory: &mut impl Memory) -> Option<*const u64> {
         let address = if self.survey.offset_in_builtins(frame.address).is_some() {
@@ -72,8 +73,8 @@ impl<S> Describer<'_, S> {
         Some(self.tables.cache.line_for(address))
     }
 
-    /// On x86_64, Sparkplug's code begins by calling a builtin that builds the frame for it. Any other code that is about
-    /// to call has its frame, so a walk would skip this code's caller.
+    /// Returns the unwind rule for the start of Sparkplug's code on x86_64, which calls a builtin to build its frame.
+    /// The walk assumes that code which is about to call has its frame, and so would skip this code's caller.
     pub fn x86_64_rule_before_frame(&self, address: u64, memory: &mut impl Memory) -> Option<JitRule> {
         /// `mov r12, BYTECODE` comes just before the call.
         const LOAD_BYTECODE: [u8; 2] = [0x49, 0xbc];
@@ -113,7 +114,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         } else {
             None
         }?;
-        // V8 may give up on optimizing a function long after it was described.
+        // V8 may disable a function's optimization long after the function was described.
         if is_innermost && found.unoptimized.0 != 0 {
             self.report_if_disabled(found.unoptimized, found.id);
         }
@@ -177,7 +178,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             return self.interpreted(frame);
         }
         let (found, bytes) = self.code(&code, frame)?;
-        // New code can take the place of dead code at any time, so a guess is never remembered.
+        // New code can replace dead code at any time, so a guess is never cached.
         if bytes > 0 && !frame.is_guess {
             self.tables.cache.insert(
                 Address::Instruction(frame.address),

@@ -1,11 +1,11 @@
-//! Tells the interpreter's bytecode handlers from the other builtins, among which they are scattered.
+//! Distinguishes the interpreter's bytecode handlers from the other builtins, among which they are scattered.
 
 use bytemuck::Zeroable;
 
 use crate::code::ALIGNMENT;
 use crate::records::Builtin;
 
-/// More than twice the size of the builtins on any architecture.
+/// This is more than twice the size of the builtins on any architecture.
 const MAX_BYTES: u64 = 8 << 20;
 
 /// One bit for each aligned piece of the builtins.

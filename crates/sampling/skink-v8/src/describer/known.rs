@@ -1,7 +1,7 @@
 //! The ids that the recorder has descriptions of.
 //!
-//! The set is bounded. An id that is pushed out, or that has not been used for a while, is reported as evicted, so the
-//! recorder's memory is bounded too. Its code is simply described again if a later sample needs it.
+//! The set is bounded. An id that is displaced, or that has not been used for a while, is reported as evicted, so the
+//! recorder's memory is bounded too. Its code is described again if a later sample needs it.
 
 use bytemuck::Zeroable;
 use skink_wire::CodeId;
@@ -37,7 +37,7 @@ impl KnownIds {
         self.slots(id).find(|(known, _)| **known == id).map(|(_, used_ms)| *used_ms = now_ms).is_some()
     }
 
-    /// Returns the id that had to make room, which is the least recently used of its set.
+    /// Adds an id. Returns the one that was evicted to make room, which is the least recently used of its set.
     pub fn insert(&mut self, id: CodeId) -> Option<CodeId> {
         let now_ms = self.now_ms;
         let (slot, used_ms) = self

@@ -31,7 +31,8 @@ use crate::{Layout, Survey};
 const IDLE_MS: u32 = 5000;
 /// Script text waits this many samples for a safe point, before samples begin to send it.
 const SAMPLES_BEFORE_TEXT: u32 = 4;
-/// Text then takes the same share of the time at any rate from 100 Hz to 1 kHz.
+/// A sample sends this many parts of text for each millisecond since the last. Text then takes the same share of the
+/// time at any rate from 100 Hz to 1 kHz.
 const PARTS_FOR_A_MS: usize = 2;
 /// As many frames as a sample can hold.
 const MAX_SAVED_FRAMES: usize = 16_384;
@@ -41,7 +42,7 @@ pub trait Sink {
     /// Returns `false`, and counts a loss, if there is no room.
     fn send<R: Record>(&mut self, record: &R, trailer: &[u8]) -> bool;
 
-    /// The same for a record that will be offered again, and so is not counted.
+    /// Like `send`, for a record that will be retried. A failure is therefore not counted.
     fn offer<R: Record>(&mut self, priority: Priority, record: &R, trailer: &[u8]) -> bool;
 }
 
@@ -64,7 +65,7 @@ pub struct Tables {
 #[derive(Clone, Copy)]
 enum Key {
     Script(ScriptId),
-    /// Stands for the script's text having been queued.
+    /// This id is known once the script's text has been queued.
     Text(ScriptId),
     /// Coverage can make V8 compile a function again, to other bytecode.
     Function {
@@ -100,7 +101,7 @@ pub struct Describer<'a, S> {
     survey: Survey,
     tables: &'a mut Tables,
     sink: S,
-    /// It differs between the isolates of a process, so their ids do too.
+    /// The seed differs between the isolates of a process, so their ids do too.
     seed: u64,
     is_collecting: bool,
     /// Whether the stack that is being walked has shown that the isolate is alive.
@@ -110,11 +111,11 @@ pub struct Describer<'a, S> {
     running_handler: Option<RunningHandler>,
 }
 
-/// For a sample in a bytecode handler: the register with the bytecode offset, and once the walk has come to it, the
-/// pointer of the interpreted frame that the handler works for.
+/// The state of a sample in a bytecode handler. It has the value of the bytecode offset register and, once the walk has
+/// reached the interpreted frame that the handler works for, that frame's pointer.
 type RunningHandler = (u64, Option<u64>);
 
-/// A describer at work on one thread's memory.
+/// A describer's state, together with access to the heap.
 struct Reading<'a, M, S> {
     heap: Heap<'a, M>,
     survey: &'a Survey,
@@ -202,7 +203,7 @@ impl<'a, S: Sink> Describer<'a, S> {
             && self.sink.send(&IsolateStart { builtins, called_builtins }, self.tables.trailer.bytes())
     }
 
-    /// For the child of a `fork`, of which the recorder has no descriptions.
+    /// Forgets what was sent. Call it for a recorder that has no descriptions yet: after `fork`, or in a new session.
     pub fn start_again(&mut self) {
         self.tables.known.drain_idle(0).for_each(drop);
         self.tables.cache.clear();
@@ -210,12 +211,12 @@ impl<'a, S: Sink> Describer<'a, S> {
         self.tables.watched.clear();
     }
 
-    /// Call it before each walk. The time may wrap around.
+    /// Call this before each walk. The time may wrap around.
     pub fn begin_walk(&mut self, now_ms: u32) {
         (self.tables.known.now_ms, self.has_met_a_frame, self.running_handler) = (now_ms, false, None);
     }
 
-    /// Says what a frame is running, unless that is a builtin or lies outside V8's heap.
+    /// Returns the code that a frame is running, or `None` if that is a builtin or lies outside V8's heap.
     #[inline]
     pub fn identify(&mut self, frame: &StackFrame, memory: &mut impl Memory) -> Option<CodeOffset> {
         if self.is_collecting {
@@ -230,7 +231,7 @@ impl<'a, S: Sink> Describer<'a, S> {
         Some(code)
     }
 
-    /// Does a sample's share of the work that no frame calls for.
+    /// Does this sample's share of the background work: checking watched code, and sending script text.
     pub fn end_sample(&mut self, memory: &mut impl Memory) {
         if !self.has_met_a_frame {
             return;
@@ -318,7 +319,7 @@ impl<'a, S: Sink> Describer<'a, S> {
         }
     }
 
-    /// A deopt marks its code, which must not then be taken for an invalidation.
+    /// Handles a deopt that was not reported. It marks its code, which must not then be mistaken for an invalidation.
     pub fn on_unreported_deopt(&mut self) {
         self.tables.watched.clear();
         // Code is only watched as it enters the cache.

@@ -21,7 +21,7 @@ const MAX_TEXT_UNITS: u32 = 256 << 20;
 
 #[derive(Clone, Copy, Default, Zeroable)]
 struct Queued {
-    /// 0 after a collection that may have moved the script, until a sample finds it again.
+    /// This is 0 after a collection that may have moved the script, until a sample finds it again.
     script: Object,
     script_id: ScriptId,
     sent_units: u32,
@@ -29,10 +29,10 @@ struct Queued {
 
 #[derive(Zeroable)]
 pub struct TextQueue {
-    /// Oldest first.
+    /// The queued scripts, oldest first.
     scripts: [Queued; MAX_QUEUED],
     length: usize,
-    /// Since the queue was last empty, or the isolate last reached a safe point.
+    /// The samples since the queue was last empty, or the isolate last reached a safe point.
     pub samples_waited: u32,
     pub last_sample_ms: u32,
 }
@@ -62,7 +62,8 @@ impl TextQueue {
         self.length = 0;
     }
 
-    /// For a collection that may move or free the scripts. Each goes on from where it was when it is next sampled.
+    /// Clears the scripts' addresses, before a collection that may move or free them. Each script's text continues from
+    /// where it was when it is next sampled.
     pub fn let_go_of_scripts(&mut self) -> impl Iterator<Item = ScriptId> {
         self.queued().iter_mut().map(|queued| {
             queued.script = Object::default();

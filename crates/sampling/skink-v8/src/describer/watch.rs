@@ -1,7 +1,7 @@
-//! Notices optimized code that V8 throws away because something that it relied on has changed.
+//! Detects optimized code that V8 invalidates because something that it relied on has changed.
 //!
-//! V8 calls nothing then, unless the code is on the stack. It only sets a bit in the `Code`. So the optimized code that
-//! samples have met is watched, and each sample looks at that bit in one of them.
+//! V8 runs no callback then, unless the code is on the stack. It only sets a bit in the `Code`. So the optimized code
+//! that samples have landed in is watched, and each sample checks that bit in one piece of it.
 
 use bytemuck::Zeroable;
 use skink_unwind::Memory;
@@ -15,10 +15,11 @@ use crate::records::Invalidated;
 const SLOTS: usize = 1024;
 /// A `Code` may take any of this many slots in a row. Only when all are in use does it displace another.
 const WAYS: usize = 8;
-/// How many empty slots one sample passes over at the most.
+/// The most empty slots that one sample skips.
 const SLOTS_FOR_A_SAMPLE: usize = 64;
 
-/// Set-associative by the address of the `Code`, which holds until the next mark-compact collection.
+/// A set-associative table, keyed by the address of the `Code`. That stays valid until the next mark-compact
+/// collection.
 #[derive(Zeroable)]
 pub struct Watched {
     next: usize,

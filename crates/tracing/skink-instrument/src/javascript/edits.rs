@@ -1,9 +1,9 @@
-//! Insertions into a text, and lines and columns in it. Offsets count bytes.
+//! Inserts into a text, and converts its offsets to lines and columns. Offsets count bytes.
 
 use super::Position;
 
-/// They enclose each insertion, so that `skink-trace-agent/js/source-text.js` can take it out. The space keeps a `/`
-/// before it from starting a comment.
+/// These comments enclose each insertion, so that `skink-trace-agent/js/source-text.js` can remove it. The space keeps
+/// a `/` before it from starting a comment.
 pub const OPENING: &str = " /*__skink*/";
 const CLOSING: &str = "/*~*/";
 
@@ -49,14 +49,14 @@ impl SortedEdits {
         text + &source[copied..]
     }
 
-    /// Where the byte at `offset` ends up.
+    /// Returns the offset that the byte at `offset` has after the edits.
     pub fn moved(&self, offset: u32) -> u32 {
         let before = self.edits.partition_point(|&(at, _)| at <= offset);
         offset + self.growth[..before].last().unwrap_or(&0)
     }
 }
 
-/// In one pass, since a minified file is one long line.
+/// Converts all offsets in one pass, since a minified file is one long line.
 pub fn positions(text: &str, offsets: &[u32]) -> Vec<Position> {
     let mut order = Vec::from_iter(0..offsets.len());
     order.sort_by_key(|&index| offsets[index]);

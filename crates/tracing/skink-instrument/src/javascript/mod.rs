@@ -28,7 +28,7 @@ pub enum Goal {
     Module,
 }
 
-/// Both count from 1. Columns count UTF-16 units, as engines do.
+/// The line and the column count from 1. Columns count UTF-16 units, as engines do.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Position {
     pub line: u32,
@@ -38,9 +38,9 @@ pub struct Position {
 /// A function that has probes.
 pub struct Probed {
     pub id: u32,
-    /// Where V8 says that the original is defined.
+    /// The position that V8 reports for the original function.
     pub position: Position,
-    /// Each place where an engine may say that the rewritten one is.
+    /// The positions that an engine may report for the rewritten function.
     pub rewritten_positions: [Position; 2],
 }
 
@@ -51,9 +51,10 @@ pub struct Rewritten {
     pub unsupported: u32,
 }
 
-/// `number` is asked for the id of each function, by its name. One that gets none gets no probes.
+/// Adds probes to a program. `number` returns the id of each function, given its name, or `None` to leave it without
+/// probes.
 ///
-/// It recurses as deeply as the source nests. The error is the first syntax error, with its position.
+/// This recurses as deeply as the source nests. The error is the first syntax error, with its position.
 pub fn instrument(
     source: &str,
     goal: Goal,

@@ -1,4 +1,4 @@
-//! What V8 calls a function, so that a trace and a recording agree.
+//! Names functions as V8 does, so that a trace and a recording agree.
 
 use oxc_ast::ast::{AssignmentTarget, Expression, PropertyKey};
 use oxc_span::GetSpan;

@@ -1,4 +1,4 @@
-//! The text of the probes. `skink-trace-agent/js/probes.js` is what they call.
+//! The text of the probes. They call the *runtime*: the object that `skink-trace-agent/js/probes.js` creates.
 
 /// The runtime's global name.
 pub const RUNTIME: &str = "__skink";
@@ -6,15 +6,15 @@ pub const RUNTIME: &str = "__skink";
 /// How every prologue begins, after a semicolon.
 pub const MARK: &str = "const __skink";
 
-/// Stands in for an activation where there is no runtime.
+/// The activation that is used where the runtime is missing. It does nothing.
 const IDLE: &str = "{pause:v=>v,wake:v=>v,iterate:v=>v,stream:v=>v,end(){}}";
 
 /// The probes of one function.
 #[derive(Clone)]
 pub enum Probes {
-    /// It runs to its end, and keeps a token for its exit in a constant.
+    /// The function runs to its end, and keeps a token for its exit in a constant.
     Plain { id: u32 },
-    /// It may be suspended, and keeps an activation in the constant with this name.
+    /// The function may be suspended, and keeps an activation in the constant with this name.
     Suspendable { activation: String },
 }
 
@@ -33,7 +33,7 @@ impl Probes {
         (Probes::Suspendable { activation }, prologue)
     }
 
-    /// An expression.
+    /// Returns the expression that leaves the function.
     pub fn exit(&self, runtime: &str) -> String {
         match self {
             Probes::Plain { .. } => format!("{RUNTIME}T&&{runtime}.exit({RUNTIME}T)"),
@@ -41,7 +41,8 @@ impl Probes {
         }
     }
 
-    /// A statement for where an exception arrives. What threw it may have had no way to say that it left.
+    /// Returns the statement for where an exception is caught. It closes the calls that the exception left without a
+    /// probe.
     pub fn landing(&self, runtime: &str) -> String {
         match self {
             Probes::Plain { id } => format!("{RUNTIME}T&&{runtime}.land({RUNTIME}T,{id});"),
@@ -50,7 +51,7 @@ impl Probes {
     }
 }
 
-/// A last parameter that counts a generator's call, since its body does not run until it is resumed.
+/// Returns a last parameter that counts a generator's call, since its body does not run until it is resumed.
 pub fn counting_parameter(id: u32, runtime: &str) -> String {
     format!("...{{[typeof {runtime}==\"object\"&&{runtime}.call({id})]:{RUNTIME}G}}")
 }

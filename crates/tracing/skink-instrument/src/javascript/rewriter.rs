@@ -1,4 +1,7 @@
-//! The walk that decides what is inserted where.
+//! Walks the syntax tree, and decides which probes to insert where.
+//!
+//! The insertions must not change what the program does. So a function is left without probes if none can be placed
+//! safely.
 
 use oxc_ast::ast::*;
 use oxc_ast_visit::{Visit, walk};
@@ -15,7 +18,7 @@ const MODULE_PARAMETERS: [&str; 5] = ["exports", "require", "module", "__filenam
 
 pub struct Numbered {
     pub id: u32,
-    /// The offsets at which engines place it, V8's first.
+    /// The offsets that engines report for the function, V8's first.
     pub anchors: [u32; 2],
     pub is_top_level: bool,
 }
@@ -28,17 +31,17 @@ pub struct Rewriter<'a, 'n> {
     number: &'n mut dyn FnMut(&str) -> Option<u32>,
     /// The name by which this file's probes reach the runtime.
     runtime: String,
-    /// Those of the function that the walk is in.
+    /// The probes of the function that the walk is in.
     probes: Option<Probes>,
-    /// Such a function awaits what it returns, and what it delegates to.
+    /// Whether that function is an async generator, which awaits what it returns and what it delegates to.
     is_async_generator: bool,
-    /// What the function or class at this offset is called, if it has no name of its own.
+    /// The name for the function or class at this offset, if it has none of its own.
     given_name: Option<(u32, String)>,
     /// The name and offset of the class that the walk is in.
     class: (Option<String>, u32),
     /// The end of the `for await` loop whose labels the walk is among.
     wrapped_loop: u32,
-    /// There, the object may answer for any name, those of the probes too.
+    /// Whether the walk is in a `with` statement, whose object may shadow any name, including those of the probes.
     is_in_with: bool,
 }
 
@@ -94,7 +97,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         if goal == Goal::CommonJs {
             return self.wrap(Probes::plain(id, RUNTIME), &Body { statements, inside }, &survey);
         }
-        // Its declarations cannot move into a block, so an exception leaves it without a probe.
+        // A top level's declarations cannot move into a block, so an exception leaves it without running a probe.
         let start = if goal == Goal::Module { "module" } else { "begin" };
         let (probes, prologue) = Probes::suspendable(id, RUNTIME, start);
         self.edits.insert(inside.start, prologue);
@@ -110,7 +113,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         self.edits.insert(inside.end, format!(";const {RUNTIME}E{id}={exit};"));
     }
 
-    /// `inside` is where its prologue would go.
+    /// Returns the function's id, or `None` if it gets no probes. `inside` is where its prologue would go.
     fn number(&mut self, name: &str, anchors: [u32; 2], inside: u32, survey: &Survey) -> Option<u32> {
         let is_unsupported = survey.has_hidden_awaits || survey.needs_probes_in_with || self.is_in_with;
         self.unsupported += u32::from(is_unsupported);
@@ -140,7 +143,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         };
         let goes_on = format!("{RUNTIME}K");
         self.edits.insert(body.inside.start, format!("let {goes_on};"));
-        // An exception from a declaration leaves it without a probe.
+        // An exception from a declaration leaves the function without running a probe.
         self.edits.insert(body.inside.start, format!("typeof {0}==\"object\"&&{0}.watch();", self.runtime));
         for run in body.statements.chunk_by(|one, next| stays(one) == stays(next)) {
             let is_block = !stays(&run[0]);
@@ -172,7 +175,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         }
     }
 
-    /// Whether the generator's call could be counted among its parameters.
+    /// Counts the generator's call in an added parameter. Returns `false` if none can be added.
     fn count_generator(
         &mut self,
         id: u32,
@@ -226,7 +229,7 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         self.edits.insert(value.span().end, "))");
     }
 
-    /// `await` or `yield`.
+    /// Adds probes around an `await` or a `yield`.
     fn suspension(&mut self, span: Span, method: &str, value: Option<&Expression<'a>>) {
         let Some(activation) = self.activation() else {
             return value.into_iter().for_each(|value| self.visit_expression(value));
@@ -259,7 +262,7 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
     fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
         let name = self.take_name(function.id.as_ref(), function.span.start);
         let Some(whole_body) = &function.body else { return };
-        // With probes it would not be valid asm.js, and V8 would say so.
+        // With probes the function would not be valid asm.js, and V8 would print a warning.
         if whole_body.directives.iter().any(|directive| directive.directive == "use asm") {
             self.unsupported += 1;
             return;
@@ -339,13 +342,13 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
         let (span, activation) = (statement.span(), self.activation());
         let mut after = String::new();
         match (activation, statement) {
-            // Outside its labels, which `continue` needs on the loop itself.
+            // The block goes outside the loop's labels, which `continue` needs on the loop itself.
             (Some(activation), _) if is_for_await(statement) && self.wrapped_loop != span.end => {
                 self.wrapped_loop = span.end;
                 self.edits.insert(span.start, "try{");
                 after = format!("}}finally{{{activation}.wake()}}");
             }
-            // Resources are let go in reverse order, so these two stand around the hidden `await`.
+            // Resources are disposed of in reverse order, so these two guards run before and after the hidden `await`.
             (Some(activation), Statement::VariableDeclaration(declaration))
                 if declaration.kind.is_await() =>
             {
@@ -361,7 +364,7 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
             _ => {}
         }
         walk::walk_statement(self, statement);
-        // A statement that ended at a line break could now run on: `yield` and then `(`, say.
+        // A statement that ended at a line break could now continue on the next line, as with `yield` and then `(`.
         if self.edits.has_just_closed(span.end) {
             self.edits.insert(span.end, ";");
         }

@@ -8,14 +8,14 @@ use rustc_hash::FxHashSet;
 
 #[derive(Default)]
 pub struct Survey<'a> {
-    /// Its parameters, its `var`s, and the functions that its inner blocks declare.
+    /// The function's parameters, its `var`s, and the functions that its inner blocks declare.
     variables: FxHashSet<&'a str>,
     top_functions: Vec<&'a str>,
     has_duplicate_parameters: bool,
     has_eval: bool,
-    /// Whether `for (await using …)` suspends it, at points where no probe can stand.
+    /// Whether `for (await using …)` suspends the function, at points where no probe can be placed.
     pub has_hidden_awaits: bool,
-    /// Whether it suspends or catches inside a `with` statement.
+    /// Whether the function suspends or catches inside a `with` statement.
     pub needs_probes_in_with: bool,
     with_depth: u32,
 }
@@ -35,7 +35,8 @@ impl<'a> Survey<'a> {
         survey
     }
 
-    /// In a block, a function's declaration is no longer a `var`. That shows only if its name has another use.
+    /// Returns whether the body can move into one block. There, a function's declaration is no longer a `var`, which
+    /// matters only if its name has another use.
     pub fn can_be_one_block(&self) -> bool {
         let mut seen = FxHashSet::default();
         self.top_functions.iter().all(|&name| {
@@ -43,7 +44,7 @@ impl<'a> Survey<'a> {
         })
     }
 
-    /// A pattern among the parameters forbids duplicates, and unties `arguments` from them.
+    /// A pattern among the parameters forbids duplicates, and stops `arguments` from aliasing them.
     pub fn allows_parameter_pattern(&self, body: &str) -> bool {
         !self.has_duplicate_parameters && !self.has_eval && !body.contains("arguments")
     }

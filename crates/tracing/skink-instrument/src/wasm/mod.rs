@@ -14,7 +14,8 @@ use self::rewriter::Rewriter;
 /// The module and the name of the imported table. `skink-trace-agent/js/wasm.js` fills it.
 const IMPORT: [&str; 2] = ["__skink", "probes"];
 
-/// `number` is asked for the id of each function, by its name. One that gets none gets no probes.
+/// Adds probes to a module. `number` returns the id of each function, given its name, or `None` to leave it without
+/// probes.
 pub fn instrument(bytes: &[u8], number: &mut dyn FnMut(&str) -> Option<u32>) -> Result<Vec<u8>, String> {
     let outline = Outline::read(bytes).map_err(|error| error.to_string())?;
     let ids: Vec<_> = outline.functions.iter().map(|function| number(&function.name)).collect();

@@ -7,7 +7,7 @@ use wasmparser::{
 
 pub struct Function {
     pub name: String,
-    /// Nothing, in a module that is not valid.
+    /// `None` in a module that is not valid.
     pub signature: Option<FuncType>,
 }
 
@@ -16,9 +16,9 @@ pub struct Outline {
     pub type_count: u32,
     pub imported_functions: u32,
     pub imported_tables: u32,
-    /// The module's own.
+    /// The functions that the module defines, without the imported ones.
     pub functions: Vec<Function>,
-    /// Whether a name section is there.
+    /// Whether the module has a name section.
     pub has_names: bool,
 }
 

@@ -20,7 +20,7 @@ use super::outline::Outline;
 
 type Result<T> = std::result::Result<T, reencode::Error<Infallible>>;
 
-/// Its place in the table, and among the added types.
+/// A probe's value is its index in the table, and among the added types.
 #[derive(Clone, Copy)]
 enum Probe {
     Enter,
@@ -33,7 +33,7 @@ const PROBE_COUNT: u32 = 3;
 pub struct Rewriter<'a> {
     outline: &'a Outline,
     ids: &'a [Option<u32>],
-    /// The distinct lists of several results. Each gets a type, for the block around a body.
+    /// The distinct lists of two or more results. Each gets a type, for the block around a body.
     result_lists: Vec<&'a [wasmparser::ValType]>,
     has_imported: bool,
     next_function: usize,
@@ -182,7 +182,7 @@ impl Reencode for Rewriter<'_> {
             self.import_table(&mut imports);
             module.section(&imports);
         }
-        // So that samples call the functions what the probes do.
+        // A name section makes samples use the same function names as the probes.
         if before.is_none() && !self.outline.has_names {
             let (mut section, mut names) = (NameSection::new(), NameMap::new());
             for (function, index) in self.outline.functions.iter().zip(self.outline.imported_functions..) {

@@ -1,8 +1,9 @@
-//! Reads a frame record where there is more than one layout.
+//! Reads a frame record on an architecture that has more than one layout.
 //!
-//! On riscv64 and loongarch64 compilers keep it below the frame pointer, and most JITs at it. So the address range
-//! chooses. That is only a first choice, since V8's builtins are JIT code in a file, and HotSpot's is laid out as a
-//! compiler's: the other layout is taken if it alone holds a return address.
+//! On riscv64 and loongarch64, compilers keep the record below the frame pointer, and most JITs keep it at the frame
+//! pointer. So the first choice depends on whether the code is in a file. That can be wrong, since V8's builtins are
+//! JIT code in a file, and HotSpot's code uses a compiler's layout. The other layout is taken if only it yields a
+//! return address.
 
 use super::{InstructionSet, follows_call};
 use crate::Memory;
@@ -10,14 +11,15 @@ use crate::arch::{Caller, FrameRecord, Reading, Source};
 
 const JIT: FrameRecord = FrameRecord::AT_FRAME_POINTER;
 
-/// Between one frame pointer and the next.
+/// The largest plausible distance between one frame pointer and the next.
 const MAX_DISTANCE: u64 = 1 << 20;
 
 fn reading((layout, caller): (FrameRecord, Caller)) -> Reading {
     if layout == JIT { Reading::Low(caller) } else { Reading::Exact(caller) }
 }
 
-/// In a prologue the link register still has the return address, and shows which layout it is.
+/// Reads the record that a prologue is building. The link register still has the return address, which shows the
+/// layout.
 pub fn being_built<I: InstructionSet>(
     frame_pointer: u64,
     link: u64,
@@ -29,8 +31,8 @@ pub fn being_built<I: InstructionSet>(
     records.find(|(_, caller)| caller.return_address == link).map(reading)
 }
 
-/// `link` is the link register, if the function is the one that was running. What lies below `stack_pointer` is left
-/// over from other calls.
+/// Reads the record of a built frame. `link` is the link register, if the function is the one that was running. Memory
+/// below `stack_pointer` is stale, and is ignored.
 pub fn read<I: InstructionSet>(
     [stack_pointer, frame_pointer]: [u64; 2],
     link: Option<u64>,
@@ -46,7 +48,7 @@ pub fn read<I: InstructionSet>(
         let is_in_frame = frame_pointer.wrapping_add_signed(layout.frame_pointer) >= stack_pointer;
         Some((layout, is_in_frame.then(|| layout.read(frame_pointer, memory))??))
     });
-    // A JIT's frame that is nothing but its record has the same frame pointer as a compiled function that it calls.
+    // A JIT's frame that consists only of its record has the same frame pointer as a compiled function that it calls.
     let shares_pointer = compilers.is_some_and(|(_, caller)| caller.frame_pointer == frame_pointer);
     let is_chained = |(layout, caller): &(FrameRecord, Caller)| {
         leads_up(caller.frame_pointer) || (shares_pointer && *layout != JIT)
@@ -55,7 +57,7 @@ pub fn read<I: InstructionSet>(
     let regexps = JIT.read(frame_pointer.wrapping_add(I::REGEXP_RECORD), memory);
     let regexps = regexps.filter(|caller| source == Source::Generated && leads_up(caller.frame_pointer));
 
-    // Looking at code costs a system call, which a chain of a JIT's frames can do without.
+    // Checking a return address costs a system call, which an unambiguous chain of a JIT's frames does not need.
     if let (Some(record), None, None) = (jits.filter(is_chained), compilers.filter(is_chained), regexps)
         && source == Source::Generated
     {

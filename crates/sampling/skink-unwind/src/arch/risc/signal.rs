@@ -1,17 +1,17 @@
-//! The frame that the kernel builds for a signal handler. The trampoline in the vDSO has no CFI on aarch64, and on the
-//! others that of an ordinary leaf, so it is known by its instructions.
+//! Reads the frame that the kernel builds for a signal handler. The trampoline in the vDSO has no CFI on aarch64, and
+//! the CFI of an ordinary leaf on the other architectures, so it is recognized by its instructions.
 
 use gimli::Register;
 
 use crate::{CodeAddress, Memory, Registers};
 
-/// A `siginfo_t`, and the part of a `ucontext_t` that comes before its `mcontext_t`.
+/// The size of a `siginfo_t`, plus the part of a `ucontext_t` that comes before its `mcontext_t`.
 const CONTEXT_OFFSET: u64 = 128 + 176;
 
 pub struct SignalFrame {
-    /// The two that call `rt_sigreturn`.
+    /// The two instructions that call `rt_sigreturn`.
     pub instructions: [u32; 2],
-    /// In words from the start of the `mcontext_t`. The general registers follow each other by DWARF number.
+    /// Both offsets are in words from the start of the `mcontext_t`. The general registers are in DWARF order.
     pub first_register: u64,
     pub instruction_pointer: u64,
 }

@@ -1,4 +1,4 @@
-//! RV64GC, by major opcode.
+//! Decodes RV64GC instructions, by major opcode.
 
 use gimli::{Register, RiscV as R};
 
@@ -47,7 +47,7 @@ pub fn whole(bits: Bits, address: u64) -> Op {
 
 pub fn compressed(bits: Bits, address: u64) -> Op {
     let [to, other] = [7, 2].map(|low| bits.register(low, 0));
-    // Three bits name one of the eight most used.
+    // A three-bit field names one of the eight most used registers.
     let [high, low] = [7, 2].map(|low| Register(8 + bits.field(low + 2, low) as u16));
     let (immediate, offset) = (bits.signed([(12, 12), (6, 2)]), 8 * bits.unsigned([(6, 5), (12, 10)]));
     match (bits.field(1, 0), bits.field(15, 13)) {

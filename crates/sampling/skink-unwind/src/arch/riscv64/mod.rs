@@ -1,3 +1,5 @@
+//! The registers and conventions of riscv64.
+
 mod decode;
 
 use gimli::{Register, RiscV as R};

@@ -1,4 +1,5 @@
-//! The code that the linker and the C library add to a program: PLT stubs, for which LLD writes no CFI, and the entry point.
+//! Reads the code that the linker and the C library add to a program: PLT stubs, for which LLD writes no CFI, and the
+//! entry point.
 
 use gimli::X86_64 as R;
 
@@ -30,10 +31,10 @@ pub fn stubs_caller(registers: &Registers, memory: &mut impl Memory) -> Option<C
 }
 
 pub fn main_address(entry: u64, memory: &mut impl Memory) -> Option<u64> {
-    /// `lea rdi, [rip + offset]` and `mov rdi, address`,
+    /// The entry point loads `main` with `lea rdi, [rip + offset]` or `mov rdi, address`.
     const LOAD_RELATIVE: [u8; 3] = [0x48, 0x8d, 0x3d];
     const LOAD_ABSOLUTE: [u8; 3] = [0x48, 0xc7, 0xc7];
-    /// and then `call [rip + offset]` and `hlt`.
+    /// `call [rip + offset]` and `hlt` follow.
     const CALL: [u8; 2] = [0xff, 0x15];
     const HALT: u8 = 0xf4;
     const ENTRY_BYTES: usize = 48;

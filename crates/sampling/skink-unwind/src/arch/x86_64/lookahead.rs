@@ -23,7 +23,7 @@ use crate::{Memory, Registers};
 const MAX_INSTRUCTIONS: usize = 96;
 const LONGEST_INSTRUCTION: usize = 15;
 
-/// Returns `None` if the instructions do not tell.
+/// Returns `None` if the instructions do not show the frame's state.
 pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameState> {
     let mut machine = Machine::new();
     let mut path = Path::from(registers.address.resume());
@@ -37,8 +37,8 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
             Flow::TableAddress => path.expect_switch(),
             Flow::ReturnAddressAt { certain: false, .. } if path.take_switch_default() => {}
             Flow::ReturnAddressAt { offset, certain } => {
-                // A stub may make room for missing arguments on its way to a tail call. It then moves the return address
-                // along, so that is on top of the stack now as it will be then.
+                // A stub may make room for missing arguments on its way to a tail call. It then moves the return
+                // address along, so that address is on top of the stack both now and at the jump.
                 let has_moved_stack = !certain && machine.stack_change().is_none();
                 let value = if has_moved_stack { ValueSource::Stack(0) } else { machine.load(offset) };
                 let return_address = value.value(registers, memory)?;
@@ -119,7 +119,7 @@ enum Flow {
     Jump(i32),
     Call,
     FrameIsBuilt,
-    /// What a `switch` does between its range check and its jump.
+    /// An address is taken, as a `switch` does for its table between its range check and its jump.
     TableAddress,
     ReturnAddressAt {
         offset: i32,
@@ -127,7 +127,7 @@ enum Flow {
     },
 }
 
-/// An operand, as far as the stack is concerned.
+/// An operand, in as much detail as tracking the stack needs.
 #[derive(Clone, Copy)]
 enum Location {
     Register(u8),

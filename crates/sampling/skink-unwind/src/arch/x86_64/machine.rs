@@ -1,4 +1,4 @@
-//! Follows where values go, without knowing them: just enough to tell which word a `ret` will use.
+//! Tracks how instructions move values, without knowing the values. That is enough to tell which word a `ret` will use.
 
 use gimli::{Register, X86_64 as R};
 
@@ -20,7 +20,7 @@ const REMEMBERED_STORES: usize = 16;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ValueSource {
     Register(u8),
-    /// At this offset from the stack pointer.
+    /// The value was at this offset from the stack pointer.
     Stack(i32),
     Unknown,
 }
@@ -42,9 +42,9 @@ pub struct Machine {
     registers: [ValueSource; 16],
     /// How far the stack pointer has moved.
     moved: i32,
-    /// It has moved by an unknown amount, so only what was stored since can be found.
+    /// Whether the stack pointer has moved by an unknown amount. Only what was stored since then can be found.
     adrift: bool,
-    /// The same, or else too much was stored to remember.
+    /// Whether earlier stores are unknown, for that reason or because there were too many to remember.
     has_forgotten: bool,
     stores: [(i32, ValueSource); REMEMBERED_STORES],
     store_count: usize,
@@ -87,7 +87,7 @@ impl Machine {
         self.moved = self.moved.wrapping_add(bytes);
     }
 
-    /// The word at `[rsp + offset]`.
+    /// Returns the source of the word at `[rsp + offset]`.
     pub fn load(&self, offset: i32) -> ValueSource {
         let slot = self.moved.wrapping_add(offset);
         match self.stores.iter().take(self.store_count).rfind(|(stored, _)| *stored == slot) {

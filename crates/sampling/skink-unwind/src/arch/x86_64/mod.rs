@@ -1,3 +1,5 @@
+//! The registers and conventions of x86_64.
+
 mod linkage;
 mod lookahead;
 mod machine;
