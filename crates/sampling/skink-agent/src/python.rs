@@ -34,7 +34,6 @@ unsafe extern "C" fn getenv(name: *const c_char) -> *const c_char {
         unsafe { real()(name.as_ptr()) }
     } else {
         // An allocator may call this before any constructor has run, and `dlsym` would call the allocator back.
-
         Environment::current().values(name).next().map_or(ptr::null(), |value| value.as_ptr().cast())
     };
     let notice = Notice { incident: Incident::PerfMapTurnedOn as u32 };

@@ -25,9 +25,8 @@ impl Transport {
     pub fn private() -> io::Result<Self> {
         let memory = system::map_private(Channel::BYTES).ok_or_else(io::Error::last_os_error)?;
         // SAFETY: the mapping has this size and is never unmapped, and zeros are valid atomics.
-        Ok(Transport {
-            words: unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), Channel::WORDS) },
-        })
+        let words = unsafe { core::slice::from_raw_parts(memory.as_ptr().cast(), Channel::WORDS) };
+        Ok(Transport { words })
     }
 
     /// Maps the sealed memory file of a recorder in another process.

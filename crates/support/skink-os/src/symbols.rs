@@ -54,11 +54,11 @@ macro_rules! functions {
         impl $table {
             fn find(scope: $crate::Scope $(, $parameter: $kind)?) -> Option<Self> {
                 Some($table {
-                    // SAFETY: the table declares each field with the type of its symbol.
-                    $($field: unsafe {
-                        ::core::mem::transmute::<*mut ::core::ffi::c_void, unsafe extern "C" fn($($argument),*) $(-> $result)?>(
-                            scope.find($symbol)?.as_ptr(),
-                        )
+                    $($field: {
+                        type Function = unsafe extern "C" fn($($argument),*) $(-> $result)?;
+                        let address = scope.find($symbol)?.as_ptr();
+                        // SAFETY: the table declares each field with the type of its symbol.
+                        unsafe { ::core::mem::transmute::<*mut ::core::ffi::c_void, Function>(address) }
                     },)*
                 })
             }

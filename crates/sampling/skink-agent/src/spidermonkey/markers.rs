@@ -93,8 +93,8 @@ unsafe extern "C" fn on_nursery(cx: JsContext, progress: u32, reason: u32) {
     if progress != GC_NURSERY_COLLECTION_START {
         context.end_collection(c"Minor GC", nursery_start_ns, reason);
     }
-    // SAFETY: the engine's arguments.
     if let Some(embedders) = nursery.get() {
+        // SAFETY: the engine's arguments.
         unsafe { embedders(cx, progress, reason) };
     }
     if progress == GC_NURSERY_COLLECTION_START {

@@ -143,8 +143,8 @@ impl PerfDescriptor {
 
 impl Drop for PerfDescriptor {
     fn drop(&mut self) {
-        // SAFETY: the descriptor is ours.
         if let Some(number) = self.get() {
+            // SAFETY: the descriptor is ours.
             unsafe { libc::syscall(libc::SYS_close, number) };
         }
     }

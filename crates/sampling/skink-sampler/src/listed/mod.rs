@@ -79,8 +79,8 @@ impl Sampler {
     pub fn arm(&mut self) -> io::Result<()> {
         let Some(session) = self.session else { return Ok(()) };
         for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {
-            // SAFETY: there is one sampler, and the thread is gone.
             if let Some(slot) = thread.slot {
+                // SAFETY: there is one sampler, and the thread is gone.
                 unsafe { self.roster.remove(slot) };
             }
             if thread.is_announced {

@@ -114,8 +114,8 @@ impl Node {
     }
 
     fn set(self, object: Value, name: &CStr, value: Option<Value>) {
-        // SAFETY: the name is a C string.
         if let Some(value) = value {
+            // SAFETY: the name is a C string.
             unsafe { (self.api.set)(self.env, object, name.as_ptr(), value) };
         }
     }
