@@ -80,7 +80,7 @@ pub fn start_instance(session: &Session) {
     modules_changed();
     let pid = system::process_id();
     session.pid.store(pid, Ordering::Relaxed);
-    session.epoch.store(LAST_EPOCH.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Relaxed);
+    session.epoch.store(LAST_EPOCH.fetch_add(1, Ordering::Relaxed) + 1, Ordering::Release);
     session.sampling_override.store(SamplingOverride::None as u32, Ordering::Relaxed);
     let forked_from = InstanceId(session.instance.swap(session.channel.new_instance().0, Ordering::Relaxed));
     session.ancestors.iter().fold(forked_from.0, |instance, slot| slot.swap(instance, Ordering::Relaxed));

@@ -27,7 +27,7 @@ fn each_session_samples_into_its_own_channel_and_leaves_nothing_armed() {
     assert!(Sampler::new().is_err());
     sampler.begin(&first_transport).unwrap();
     assert!(sampler.begin(&second_transport).is_err());
-    first.expect_new_session(&busy);
+    first.expect_new_session(&busy, || sampler.arm().unwrap());
     assert!(armed_clocks() >= 2);
     let first_epoch = process::epoch();
     sampler.end();
@@ -37,7 +37,7 @@ fn each_session_samples_into_its_own_channel_and_leaves_nothing_armed() {
 
     // Both channels call this process instance 1, so only the epoch tells adapters to describe their code again.
     sampler.begin(&second_transport).unwrap();
-    second.expect_new_session(&busy);
+    second.expect_new_session(&busy, || sampler.arm().unwrap());
     assert_ne!(process::epoch(), first_epoch);
     drop((sampler, second_transport));
     assert_eq!((armed_clocks(), second.channel.is_open()), (0, true));
@@ -49,7 +49,7 @@ fn each_session_samples_into_its_own_channel_and_leaves_nothing_armed() {
     for _ in 0..10 {
         first = Recorder::open(first.channel);
         sampler.begin(&first_transport).unwrap();
-        first.expect_new_session(&busy);
+        first.expect_new_session(&busy, || sampler.arm().unwrap());
         sampler.end();
     }
     assert_eq!((armed_clocks(), second.drain()), (0, vec![]));

@@ -15,7 +15,7 @@ fn each_session_samples_into_its_own_channel_and_leaves_nothing_armed() {
 
     registered::begin(&first_transport).unwrap();
     assert!(registered::begin(&second_transport).is_err() && Sampler::new().is_err());
-    first.expect_new_session(&[]);
+    first.expect_new_session(&[], || {});
     let clocks_of_one_thread = armed_clocks();
     assert!(clocks_of_one_thread > 0);
     registered::end();
@@ -33,7 +33,7 @@ fn each_session_samples_into_its_own_channel_and_leaves_nothing_armed() {
         work_until(|| armed_clocks() == clocks_of_one_thread);
     });
     let sleeper_id = reports.recv().unwrap();
-    second.expect_new_session(&[]);
+    second.expect_new_session(&[], || {});
     registered::end();
     assert_eq!(first.drain(), []);
     second.drain();

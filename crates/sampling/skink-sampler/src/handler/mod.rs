@@ -82,6 +82,8 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     };
     skink_os::keeping_errno(|| {
         let Some(session) = Session::latest() else { return };
+        // This is read before the thread's state, so that `sample::take` notices a session that has begun since.
+        let epoch = session.epoch();
         let thread = match &session.resources.threads {
             Threads::Listed(roster) => roster.thread_to_sample(),
             Threads::Registered(_) => session.current_thread(),
@@ -96,10 +98,10 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
                 let after_system_call = arch::system_call_return(context).is_some();
                 thread.pace(|pacer| pacer.on_tick(system::ticked_times(), after_system_call))
             }
-            Cause::Wait(request) => return wait::answer(session, thread, &request, context),
+            Cause::Wait(request) => return wait::answer(session, epoch, thread, &request, context),
         };
         if let Some(due) = due {
-            sample::take(session, thread, context, due, 0);
+            sample::take(session, epoch, thread, context, due, 0);
         }
     });
     if thread.is_some_and(|thread| thread.has_raised.get()) {

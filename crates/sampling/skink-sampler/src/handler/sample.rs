@@ -15,7 +15,15 @@ use crate::arch;
 /// machine most of the elapsed time may be another thread's, and must not lower the rate.
 const SLOW_WALK_NS: u32 = 200_000;
 
-pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
+/// Takes no sample unless the session is still in `epoch`, which it was in when the handler began.
+pub fn take(
+    session: &Session,
+    epoch: u32,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    due: Due,
+    wait_id: u32,
+) {
     // The ring stays full for good if the recorder has been killed.
     if !session.channel.has_room_for_samples() {
         return session.channel.count_dropped_sample();
@@ -29,7 +37,7 @@ pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: 
     let ran = session.resources.workspaces.run(|workspace| {
         // Pairs with the fence in `Session::end`, which then waits for this workspace.
         fence(Ordering::SeqCst);
-        if !session.is_sampling() {
+        if !session.is_sampling() || session.epoch() != epoch {
             return;
         }
         thread.count_sample();

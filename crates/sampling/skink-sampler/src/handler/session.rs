@@ -2,8 +2,9 @@
 //!
 //! The handler finds the session with one load, and holds no lock or reference count on it. That is sound because
 //! neither a session nor its channel's address range is ever freed. A handler that was preempted can thus still hold a
-//! session that has ended, but it cannot sample into it: it checks the session again once it has a workspace, and
-//! [`Session::end`] waits until no workspace is in use.
+//! session that has ended, or that has been reused for the next recording on its channel. It cannot sample into either:
+//! it checks the session and its epoch again once it has a workspace, and [`Session::end`] waits until no workspace is
+//! in use.
 
 use core::ptr;
 use core::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, Ordering, fence};
@@ -87,7 +88,7 @@ impl Session {
     /// Returns a number from 1 that changes whenever the recorder must be told everything again: in each new session,
     /// and after `fork`. The instance id cannot serve for this, since each channel counts those from 1.
     pub fn epoch(&self) -> u32 {
-        self.epoch.load(Ordering::Relaxed)
+        self.epoch.load(Ordering::Acquire)
     }
 
     pub fn current_thread(&self) -> Option<&ThreadState> {

@@ -11,7 +11,13 @@ use super::system::SignalSet;
 use super::{SIGNAL, Session, ThreadState, sample};
 use crate::arch;
 
-pub fn answer(session: &Session, thread: &ThreadState, request: &WaitRequest, context: &mut ucontext_t) {
+pub fn answer(
+    session: &Session,
+    epoch: u32,
+    thread: &ThreadState,
+    request: &WaitRequest,
+    context: &mut ucontext_t,
+) {
     let address = arch::system_call_return(context).unwrap_or(arch::instruction_pointer(context));
     let still_there =
         address == request.instruction_pointer && arch::stack_pointer(context) == request.stack_pointer;
@@ -21,7 +27,14 @@ pub fn answer(session: &Session, thread: &ThreadState, request: &WaitRequest, co
     let resumption = arch::was_interrupted(context)
         .then(|| arch::resumption(context, still_there.then_some(request), announced()));
     if still_there {
-        sample::take(session, thread, context, Due { activity: Activity::Waiting, limit_ns: 0 }, request.id);
+        sample::take(
+            session,
+            epoch,
+            thread,
+            context,
+            Due { activity: Activity::Waiting, limit_ns: 0 },
+            request.id,
+        );
     }
 
     // The kernel restarts some calls by itself. The others would fail with EINTR, which is right only

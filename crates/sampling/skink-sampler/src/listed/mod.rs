@@ -56,7 +56,7 @@ impl Sampler {
         }
     }
 
-    /// Begins a session on an open channel, and arms the clocks of every thread.
+    /// Begins a session on an open channel, and [arms](Self::arm) the threads' clocks.
     pub fn begin(&mut self, transport: &Transport) -> io::Result<()> {
         self.session = Some(lifecycle::begin(self.resources, transport)?);
         self.threads.values_mut().for_each(|thread| *thread = Listed::new(thread.slot));
@@ -75,7 +75,8 @@ impl Sampler {
         }
     }
 
-    /// Starts the clocks of every thread that has none. It opens no file unless threads have started or ended.
+    /// Starts the clocks of every thread that has none, unless it blocks the signal at this moment. It opens no file
+    /// while all threads are armed and none starts or ends.
     pub fn arm(&mut self) -> io::Result<()> {
         let Some(session) = self.session else { return Ok(()) };
         for (tid, thread) in self.threads.extract_if(.., |&tid, _| !tasks::exists(tid)) {

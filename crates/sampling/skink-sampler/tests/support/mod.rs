@@ -50,11 +50,12 @@ impl Recorder {
     }
 
     /// Keeps the calling thread busy until it and `others` have been sampled. The records must make sense to a recorder
-    /// that has seen no earlier session.
-    pub fn expect_new_session(&mut self, others: &[u32]) {
+    /// that has seen no earlier session. `poll` is the sampler's regular work.
+    pub fn expect_new_session(&mut self, others: &[u32], mut poll: impl FnMut()) {
         let mut records = Vec::new();
         let mut unsampled = BTreeSet::from_iter(others.iter().copied().chain([thread_id()]));
         work_until(|| {
+            poll();
             for (tid, body) in self.drain() {
                 if let Body::Sample(_) = body {
                     assert!(
