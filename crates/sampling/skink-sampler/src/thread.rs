@@ -34,7 +34,7 @@ pub fn register() {
     let Some(session) = Session::open() else { return };
     let Some(key) = session.thread_key() else { return };
     if let Some(thread) = Thread::current(session) {
-        if thread.state.epoch.get() != session.epoch() {
+        if thread.state.epoch.get() != Some(session.epoch()) {
             skink_os::keeping_errno(|| thread.start(session));
         }
         return;
@@ -115,7 +115,7 @@ impl Thread {
         without_samples(|| {
             // Clocks from an earlier session are still there if the thread has not run since.
             self.state.clocks.take();
-            self.state.epoch.set(session.epoch());
+            self.state.epoch.set(Some(session.epoch()));
             let settings = session.channel.settings();
             let mut clocks = Clocks::start(system::thread_id(), settings);
             let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
@@ -132,7 +132,7 @@ impl Thread {
 
     fn stop(&self) {
         without_samples(|| {
-            if self.state.clocks.take().is_some() && self.state.epoch.get() == process::epoch() {
+            if self.state.clocks.take().is_some() && self.state.epoch.get() == Some(process::epoch()) {
                 self.state.send_name();
                 send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
             }

@@ -14,7 +14,7 @@ use super::{Pacer, Session, send, system};
 pub struct ThreadState {
     pub tid: Cell<u32>,
     /// For a registered thread, the [epoch](Session::epoch) in which it started its clocks.
-    pub epoch: Cell<u32>,
+    pub epoch: Cell<Option<u32>>,
     /// While the stack pointer is in this range, everything from it to the end is mapped.
     pub stack: Range<u64>,
     pub clocks: Cell<Option<Clocks>>,
@@ -66,10 +66,12 @@ impl ThreadState {
     /// Stops, idles or wakes the thread's own clocks to match the session. Returns `true` if no sample should be taken
     /// now, because the clocks have changed or are idle.
     pub fn follow_session(&self, session: &Session) -> bool {
-        let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
-        if !session.is_open() || self.epoch.get() != session.epoch() {
+        if !session.is_open() || self.epoch.get().is_some_and(|epoch| epoch != session.epoch()) {
+            // A last signal may still be pending once the clocks have stopped. It ends up here too.
+            self.clocks.take();
             return true;
         }
+        let Some(mut clocks) = self.clocks.take() else { return !session.is_sampling() };
         let (was_idle, is_sampling) = (clocks.is_idle(), session.is_sampling());
         if was_idle && is_sampling {
             let settings = session.channel.settings();
