@@ -154,7 +154,7 @@ impl<'a> CodeInfo<'a> {
                 .map(|call| (call.callee.to_message(), call.site.or_unknown()))
                 .collect(),
             positions: self.positions.iter().map(|&(offset, site)| (offset, site.0)).collect(),
-            optimizations: self.optimizations.iter().map(Optimization::to_message).collect(),
+            optimizations: self.optimizations.iter().copied().map(Optimization::to_message).collect(),
         })
     }
 }

@@ -71,7 +71,7 @@ pub struct Attempt<'a> {
 }
 
 impl<'a> Optimization<'a> {
-    pub(super) fn to_message(&self) -> message::Optimization<'a> {
+    pub(super) fn to_message(self) -> message::Optimization<'a> {
         let types = |types: &Types<'a>| message::Types {
             value: truncate(types.value),
             machine_type: types.machine_type.map(truncate),
