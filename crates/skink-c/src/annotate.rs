@@ -1,3 +1,5 @@
+//! The C functions for labels, markers and counters.
+
 use std::ptr;
 use std::sync::atomic::AtomicBool;
 
@@ -11,7 +13,7 @@ const MAX_FIELDS: usize = 32;
 #[unsafe(export_name = "skink_active")]
 static ACTIVE: &AtomicBool = &internal::ACTIVE;
 
-/// A scope is its depth, and a word that is not used yet.
+/// Pushes a frame into a `skink_scope`, which holds a depth and a word that is not used yet.
 #[inline]
 pub fn enter(scope: Option<&mut Depth>, push: impl FnOnce() -> Result<Depth>) -> Status {
     status(|| {
@@ -41,7 +43,9 @@ extern "C" fn skink_label_enter_(scope: Option<&mut Depth>, label: Option<&Label
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_leave_(scope: Option<&Depth>) {
-    scope.inspect(|depth| depth.pop());
+    if let Some(depth) = scope {
+        depth.pop();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -71,7 +75,7 @@ union FieldValue {
 impl Field {
     #[inline]
     fn get(&self) -> Result<(&str, Value<'_>)> {
-        // SAFETY: the kind says which is there.
+        // SAFETY: `kind` says which field of the union is set.
         let value = unsafe {
             match self.kind {
                 0 => Value::Integer(self.value.integer),

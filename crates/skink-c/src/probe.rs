@@ -1,3 +1,5 @@
+//! The C functions for probes and their listeners.
+
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::sync::atomic::AtomicU32;
 
@@ -10,7 +12,7 @@ use crate::boundary::{Status, Text, free, given, invalid, make, status};
 #[allow(non_upper_case_globals)]
 static skink_probe_gate: &AtomicU32 = &PROBE_GATE;
 
-/// What C wants back in its callback.
+/// The pointer that C wants passed back to its callback.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 struct Data(*mut c_void);
@@ -32,12 +34,16 @@ extern "C" fn skink_probe_free(probe: Option<Box<Probe>>) {
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_probe_enter_(probe: Option<&Probe>) {
-    probe.inspect(|probe| probe.enter());
+    if let Some(probe) = probe {
+        probe.enter();
+    }
 }
 
 #[unsafe(no_mangle)]
 extern "C" fn skink_probe_leave_(probe: Option<&Probe>) {
-    probe.inspect(|probe| probe.leave());
+    if let Some(probe) = probe {
+        probe.leave();
+    }
 }
 
 #[unsafe(no_mangle)]
@@ -56,7 +62,9 @@ extern "C" fn skink_listener_add(
         let callback = given(callback, "the callback")?;
         let ListenerId(added) =
             probe::add_listener(name.get("the name")?, move |event| callback(&event.to_c(), data));
-        id.into_iter().for_each(|id| *id = added);
+        if let Some(id) = id {
+            *id = added;
+        }
         Ok(())
     })
 }

@@ -1,8 +1,7 @@
-//! What Skink's library and whoever samples it have agreed on.
+//! The interface between Skink's library and the sampler: two tables of C functions, and the library's messages.
 //!
-//! A program may carry a library of one release and run under `skink record` of another. So unlike the ring,
-//! all of this is fixed: a table grows only with a new [`VERSION`], for which the old ones stay, and messages only
-//! get new variants at the end.
+//! A program may link the library of one release and run under the `skink record` of another. The two work together
+//! only if they have the same [`VERSION`]. Otherwise the library reports both versions to its caller.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -15,12 +14,20 @@ pub mod message;
 
 use core::ffi::CStr;
 
+/// Increase this with any change to a table's layout or meaning, or to a message's encoding. The signatures of
+/// [`Attach`] and [`GetVersion`] carry the check itself, so they must not change.
 pub const VERSION: u32 = 1;
+
+/// The agent exports a [`GetVersion`] by this name.
+pub const VERSION_SYMBOL: &CStr = c"skink_library_interface_version";
+
+/// Returns the agent's [`VERSION`].
+pub type GetVersion = extern "C" fn() -> u32;
 
 /// The agent exports an [`Attach`] by this name.
 pub const ATTACH_SYMBOL: &CStr = c"skink_attach_library";
 
-/// Sets `host` if the answer is [`Attached::Yes`].
+/// Connects the library to the agent's sampler. It sets `host` if it returns [`Attached::Yes`].
 pub type Attach =
     extern "C" fn(version: u32, library: &'static Library, host: &mut Option<&'static Host>) -> Attached;
 
@@ -30,20 +37,22 @@ pub enum Attached {
     Yes,
     /// The agent is loaded but has no recording, so the library may sample for itself.
     NoRecording,
-    UnknownVersion,
-    /// Another copy of the library came first.
+    /// The library and the agent have different values of [`VERSION`].
+    VersionMismatch,
+    /// Another copy of the library has attached already.
     Taken,
 }
 
-/// No message is longer.
+/// The size limit of a message.
 pub const MAX_MESSAGE_BYTES: usize = 500 << 10;
 
-/// What the sampler does for the library. All of it is safe in a signal handler, but for `set_override`.
+/// The sampler's functions for the library. All but `set_override` are async-signal-safe.
 #[repr(C)]
 pub struct Host {
-    /// Changes whenever the recorder has to be told everything again. It is 0 while nothing is recorded.
+    /// Returns a number that changes whenever the recorder has to be told everything again, or 0 while nothing is
+    /// recorded.
     pub epoch: extern "C" fn() -> u64,
-    /// Returns whether the message was taken.
+    /// Sends a message. Returns `false` if it was dropped.
     pub send: unsafe extern "C" fn(Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool,
     pub set_override: extern "C" fn(SamplingOverride),
     pub is_sampling: extern "C" fn() -> bool,
@@ -54,7 +63,7 @@ pub struct Host {
 pub enum Urgency {
     /// Other messages or samples depend on it.
     Needed,
-    /// It is sent again if it turns out to be needed.
+    /// The library sends it again if it turns out to be needed.
     Early,
     /// It is dropped while sampling is paused, and counted if it finds no room.
     Timeline,
@@ -69,15 +78,15 @@ pub enum SamplingOverride {
     Paused,
 }
 
-/// What the signal handler asks of the library, on the interrupted thread. Whatever an answer names, the
-/// library has first described in a message.
+/// The library's functions for the signal handler, which calls them on the interrupted thread. Before one returns an
+/// id, the library has sent the message that describes it.
 #[repr(C)]
 pub struct Library {
-    /// Before each sample.
+    /// Called before each sample.
     pub on_sample: extern "C" fn(tid: u32, time_ns: u64),
-    /// `address` is inside the frame's current instruction, which for a caller is a call.
+    /// Looks up registered code. `address` is inside the frame's current instruction, which for a caller is a call.
     pub find_code: extern "C" fn(address: u64, is_caller: bool, found: &mut FoundCode) -> bool,
-    /// The thread's labels and interpreter frames, with 0 for the innermost.
+    /// Gets one of the thread's labels and interpreter frames. Index 0 is the innermost.
     pub pushed_frame: extern "C" fn(index: u64, found: &mut PushedFrame) -> bool,
 }
 
@@ -86,19 +95,19 @@ pub struct Library {
 pub struct FoundCode {
     pub id: u64,
     pub offset: u32,
-    pub stepping: Stepping,
-    /// For [`Stepping::Given`].
-    pub step: Step,
+    pub method: UnwindMethod,
+    /// The unwind rule, for [`UnwindMethod::Rule`].
+    pub rule: UnwindRule,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(u32)]
-pub enum Stepping {
-    /// As for native code with frame pointers.
+pub enum UnwindMethod {
+    /// Unwind as for native code with frame pointers.
     #[default]
-    Usual,
-    Given,
-    /// Nothing is given for this address, but it is for the code's calls.
+    FramePointer,
+    Rule,
+    /// The library has no rule for this address, but has rules for the code's calls.
     OnlyAtCalls,
 }
 
@@ -109,7 +118,7 @@ pub enum Stepping {
 /// ```
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[repr(C)]
-pub struct Step {
+pub struct UnwindRule {
     pub frame_bytes: i32,
     pub is_from_frame_pointer: bool,
     pub return_address_slot: i8,
@@ -119,9 +128,9 @@ pub struct Step {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct PushedFrame {
-    /// Inside the native frame that pushed it.
+    /// An address inside the native frame that pushed this one.
     pub stack_address: u64,
-    /// 0 stands for frames that found no room.
+    /// 0 stands for the frames that did not fit in the thread's array.
     pub id: u64,
     pub line: u32,
 }

@@ -1,10 +1,10 @@
-//! Lets the target handle, reset and block the runtime's signals without stopping the sampler.
+//! Lets the target handle, reset and block the sampler's signals without stopping the sampler.
 
 use core::ffi::c_int;
 use core::{mem, ptr};
 
 use libc::{sighandler_t, sigset_t, stack_t};
-use skink_sampler::{disposition, signal_stack};
+use skink_sampler::{disposition, thread};
 
 use crate::next::next;
 
@@ -34,13 +34,15 @@ unsafe extern "C" fn sigaltstack(new: *const stack_t, old: *mut stack_t) -> c_in
     unsafe {
         let mut previous = mem::zeroed();
         report(
-            signal_stack::exchange(!new.is_null(), || (real(new, &mut previous) == 0).then_some(previous)),
+            thread::exchange_signal_stack(!new.is_null(), || {
+                (real(new, &mut previous) == 0).then_some(previous)
+            }),
             old,
         )
     }
 }
 
-/// The result of a call that gives what it has replaced, or fails.
+/// Returns the C status of a call that replaces something, and stores the previous value in `old`.
 ///
 /// # Safety
 /// `old` must be null or writable.
@@ -53,7 +55,8 @@ unsafe fn report<T>(previous: Option<T>, old: *mut T) -> c_int {
     0
 }
 
-/// `pthread_kill` is left alone: glibc has two of that name, and an interposer cannot tell which its caller wants.
+/// `pthread_kill` is not interposed: glibc has two versions of it, and an interposer cannot tell which its caller
+/// wants.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn raise(number: c_int) -> c_int {
     let real = next!(raise: fn(c_int) -> c_int);
@@ -68,7 +71,7 @@ unsafe extern "C" fn signal(number: c_int, handler: sighandler_t) -> sighandler_
     exchange_handler(number, handler, libc::SA_RESTART).unwrap_or_else(|| unsafe { real(number, handler) })
 }
 
-/// What `signal` is in a program compiled as strict C.
+/// A program compiled as strict C calls this in place of `signal`.
 #[unsafe(no_mangle)]
 unsafe extern "C" fn __sysv_signal(number: c_int, handler: sighandler_t) -> sighandler_t {
     let real = next!(__sysv_signal: fn(c_int, sighandler_t) -> sighandler_t);

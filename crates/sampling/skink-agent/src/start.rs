@@ -1,40 +1,15 @@
 //! Joins the recording when the library is loaded, and leaves it at exit.
 
-use core::ffi::{CStr, c_char, c_int};
+use core::ffi::{c_char, c_int};
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::ffi::CString;
-use std::sync::OnceLock;
 
 use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
+use skink_sampler::Transport;
 
 use crate::environment::{Environment, c_strings};
-use crate::next::{self, next};
-use crate::{perf_map, v8};
-
-/// What a child needs in order to join the same recording.
-pub struct Recording {
-    pub agent: CString,
-    /// The agent's entries of [`PRELOAD_VARIABLE`]: its own, and the tracer's if there is one.
-    pub preload: CString,
-    /// The value of [`SESSION_VARIABLE`].
-    pub session: CString,
-}
-
-pub static RECORDING: OnceLock<Recording> = OnceLock::new();
-
-impl Recording {
-    /// The path of the recording's memory, if it still leads there. Safe after `vfork`.
-    pub fn memory_path(&self) -> Option<&CStr> {
-        let value = self.session.to_bytes_with_nul();
-        let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
-        let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
-        let (mut target, readlink) =
-            ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
-        // SAFETY: the path is a C string, and the buffer is writable for its length.
-        let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
-        target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
-    }
-}
+use crate::recording::{RECORDING, Recording};
+use crate::{next, perf_map, v8};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -45,24 +20,23 @@ static ON_LOAD: unsafe extern "C" fn(c_int, *const *const c_char) = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
-    // SAFETY: the location is this thread's. glibc passes the program's arguments to a constructor.
-    let (errno, arguments) = unsafe { (*libc::__errno_location(), c_strings(arguments).collect::<Vec<_>>()) };
-    ensure_started();
-    if skink_sampler::process::is_sampled() {
-        v8::find(&arguments);
-    }
-    // SAFETY: no other thread uses the environment while constructors run, and the location is valid.
-    unsafe {
-        Environment::hide_additions();
-        *libc::__errno_location() = errno;
-    }
+    skink_os::keeping_errno(|| {
+        ensure_started();
+        if skink_sampler::process::is_sampled() {
+            // SAFETY: glibc passes the program's arguments to a constructor.
+            v8::find(&unsafe { c_strings(arguments) }.collect::<Vec<_>>());
+        }
+        // SAFETY: no other thread uses the environment while constructors run.
+        unsafe { Environment::hide_additions() };
+    });
 }
 
 extern "C" fn on_exit() {
-    skink_sampler::process::leave();
+    skink_sampler::registered::report_exit();
 }
 
-/// The constructors of the target's libraries run before ours, and one of them may start a thread.
+/// Joins the recording on the first call. The constructors of the target's libraries run before the agent's, and one of
+/// them may start a thread.
 pub fn ensure_started() {
     static STARTED: AtomicBool = AtomicBool::new(false);
     if !STARTED.swap(true, Ordering::Relaxed) {
@@ -81,8 +55,9 @@ fn join() -> Option<()> {
         preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
-    let arguments = std::fs::read("/proc/self/cmdline").unwrap_or_default();
-    skink_sampler::process::join(RECORDING.get_or_init(|| recording).memory_path()?, &arguments)?;
+    let transport = Transport::shared(RECORDING.get_or_init(|| recording).memory_path()?).ok()?;
+    // The agent's session lasts as long as the process.
+    skink_sampler::registered::begin(Box::leak(Box::new(transport))).ok()?;
     perf_map::report_old_map();
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };

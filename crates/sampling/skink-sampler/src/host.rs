@@ -1,35 +1,35 @@
-//! This runtime as the host of Skink's library, which may be linked with it or be of another release.
+//! The sampler's side of `skink-abi`. It serves Skink's library, which is either linked with this sampler or has found
+//! it in the agent.
 
 use core::sync::atomic::Ordering;
 
-use skink_abi::{Host, Library, Urgency};
+use skink_abi::{Attached, Host, Library, Urgency};
 use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
-use crate::handler::{self, LIBRARY, SESSION, Session};
-use crate::{arch, thread};
+use crate::handler::{self, LIBRARY, Session};
+use crate::{arch, mask};
 
 static HOST: Host = Host { epoch, send, set_override, is_sampling };
 
-/// Nothing, if another library came first.
-pub fn attach(library: &'static Library) -> Option<&'static Host> {
-    LIBRARY.set(library).ok().map(|()| &HOST)
-}
-
-fn open_session() -> Option<&'static Session> {
-    SESSION.get().filter(|session| session.channel.is_open())
+/// Connects a library to this sampler. `library` is not read unless `version` is this sampler's own.
+pub fn attach(version: u32, library: &'static Library) -> Result<&'static Host, Attached> {
+    if version != skink_abi::VERSION {
+        return Err(Attached::VersionMismatch);
+    }
+    LIBRARY.set(library).map(|()| &HOST).or(Err(Attached::Taken))
 }
 
 extern "C" fn epoch() -> u64 {
-    open_session().map_or(0, |session| session.instance().0.into())
+    Session::open().map_or(0, |session| session.epoch().into())
 }
 
 unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *const u8, length: usize) -> bool {
-    let Some(session) = open_session() else { return false };
+    let Some(session) = Session::open() else { return false };
     // SAFETY: the library passes the parts of a slice.
     let message = unsafe { core::slice::from_raw_parts(bytes, length) };
     let (channel, from) = (&session.channel, Envelope { time_ns, instance: session.instance(), tid });
-    // The reader has had the ring's lines last, on another core. Markers come in bursts.
+    // The ring's cache lines were last used by the reader, on another core, and markers come in bursts.
     [0, 8]
         .into_iter()
         .for_each(|words| arch::prefetch_to_write(channel.ring().word_ahead().as_ptr().wrapping_add(words)));
@@ -41,11 +41,11 @@ unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *cons
 }
 
 extern "C" fn is_sampling() -> bool {
-    SESSION.get().is_some_and(Session::is_sampling)
+    Session::latest().is_some_and(Session::is_sampling)
 }
 
 extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
-    let Some(session) = SESSION.get() else { return };
+    let Some(session) = Session::latest() else { return };
     let sampling_override = match sampling_override {
         skink_abi::SamplingOverride::None => SamplingOverride::None,
         skink_abi::SamplingOverride::Sampled => SamplingOverride::Sampled,
@@ -53,6 +53,6 @@ extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     };
     session.sampling_override.store(sampling_override as u32, Ordering::Relaxed);
     handler::send(&OverrideChange { sampling_override: sampling_override as u64 }, &[]);
-    // The others follow at their next signal.
-    thread::without_samples(|| session.current_thread().map(|thread| thread.follow(session)));
+    // Other threads apply the override at their next signal.
+    mask::without_samples(|| session.current_thread().map(|thread| thread.follow_session(session)));
 }

@@ -1,4 +1,4 @@
-//! Sees to it that a thread has a signal stack with room for a sample.
+//! Makes sure that a thread has a signal stack with room for a sample.
 
 use core::cell::Cell;
 use core::ffi::c_void;
@@ -6,19 +6,19 @@ use core::ffi::c_void;
 use libc::stack_t;
 
 use crate::handler::system::{self, NO_SIGNAL_STACK};
-use crate::{disposition, thread};
+use crate::{disposition, mask};
 
-/// Less than this may not hold the kernel's frame and our handler.
+/// A smaller stack may not hold the kernel's signal frame and the sampler's handler.
 const LEAST_BYTES: usize = 8 << 10;
-/// Less than this may not hold those on top of one of the target's handlers.
+/// A smaller stack may not hold those on top of one of the target's handlers.
 const ROOMY_BYTES: usize = 32 << 10;
 
 fn current() -> stack_t {
-    // SAFETY: this sets none.
+    // SAFETY: this installs no new stack.
     unsafe { system::exchange_signal_stack(None) }.unwrap_or(NO_SIGNAL_STACK)
 }
 
-/// The thread takes it unless it has one.
+/// Makes the memory the calling thread's signal stack, unless it has one.
 ///
 /// # Safety
 /// The memory must be used for nothing else until [`withdraw`] returns true.
@@ -31,15 +31,15 @@ pub unsafe fn offer(start: *mut c_void, bytes: usize) {
     }
 }
 
-/// Returns false if the thread is running on it.
+/// Takes back a stack that was offered. Returns `false` if the thread is running on it.
 pub fn withdraw(start: *mut c_void) -> bool {
     current().ss_sp != start || system::disable_signal_stack()
 }
 
-/// A sampled thread's own.
+/// The signal stack that the sampler gives a registered thread.
 pub(crate) struct SignalStack {
     stack: stack_t,
-    /// The target's, while it is too small and this one stands in for it.
+    /// The target's stack, if that is too small and this one is installed in its place.
     replaced: Cell<Option<stack_t>>,
 }
 
@@ -61,6 +61,18 @@ impl SignalStack {
         withdraw(self.stack.ss_sp)
     }
 
+    /// Runs the target's call of `sigaltstack`, and hides this stack from the result if it replaces the target's.
+    pub fn exchange(&self, sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
+        mask::without_samples(|| {
+            let old = real()?;
+            let old = self.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
+            if sets_one {
+                skink_os::keeping_errno(|| self.on_changed());
+            }
+            Some(old)
+        })
+    }
+
     fn on_changed(&self) {
         let theirs = Some(current()).filter(|stack| stack.ss_flags & libc::SS_DISABLE == 0);
         self.replaced.set(theirs.filter(|stack| stack.ss_size < LEAST_BYTES));
@@ -71,17 +83,4 @@ impl SignalStack {
             _ => {}
         }
     }
-}
-
-/// Stands in for `sigaltstack`. `real` makes the call, and returns the old stack unless it fails.
-pub fn exchange(sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
-    let Some(own) = thread::signal_stack() else { return real() };
-    thread::without_samples(|| {
-        let old = real()?;
-        let old = own.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
-        if sets_one {
-            system::keeping_errno(|| own.on_changed());
-        }
-        Some(old)
-    })
 }

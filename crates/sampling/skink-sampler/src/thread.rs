@@ -1,4 +1,4 @@
-//! Starts and stops the sampling of one thread.
+//! Starts and stops the sampling of one registered thread.
 
 use core::ffi::c_void;
 use core::ops::{ControlFlow, Range};
@@ -8,31 +8,38 @@ use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
-use crate::handler::system::{self, SignalSet};
-use crate::handler::{Pacer, SESSION, SIGNAL, Session, ThreadState, send, walk_outside_handler};
+use crate::handler::system;
+use crate::handler::{Pacer, Session, ThreadState, send, walk_outside_handler};
+pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
 
-/// Our handler needs a few KiB, but the target's own `SA_ONSTACK` handlers will run here too.
+/// The sampler's handler needs only a few KiB, but the target's own `SA_ONSTACK` handlers run on this stack too.
 const SIGNAL_STACK_BYTES: usize = 256 << 10;
 
 /// The kernel keeps at least this much below the main stack free of other mappings.
 const MAIN_STACK_GAP: u64 = 64 << 20;
 
-/// Lies at the top of a mapping of its own, above the thread's signal stack and a guard page.
+/// A registered thread's data. It lies at the top of its own mapping, above the thread's signal stack and a guard page.
 #[repr(C)]
 struct Thread {
-    /// First, because the handler reads the thread's key as a pointer to it.
+    /// This must be the first field, because the handler reads the thread's key as a pointer to it.
     state: ThreadState,
     mapping: *mut c_void,
     signal_stack: SignalStack,
 }
 
-/// Starts sampling the calling thread, until it exits.
+/// Starts sampling the calling thread, until it exits or the session ends.
 pub fn register() {
-    let Some(session) = SESSION.get().filter(|session| session.channel.is_open()) else { return };
-    let Some(key) = session.thread_key().filter(|_| session.current_thread().is_none()) else { return };
-    system::keeping_errno(|| match allocate() {
+    let Some(session) = Session::open() else { return };
+    let Some(key) = session.thread_key() else { return };
+    if let Some(thread) = Thread::current(session) {
+        if thread.state.epoch.get() != Some(session.epoch()) {
+            skink_os::keeping_errno(|| thread.start(session));
+        }
+        return;
+    }
+    skink_os::keeping_errno(|| match allocate() {
         Some(thread) => {
             // SAFETY: the key is valid, and the thread's memory lives until the key's destructor runs.
             unsafe { libc::pthread_setspecific(key, ptr::from_ref(thread).cast()) };
@@ -43,7 +50,7 @@ pub fn register() {
     });
 }
 
-/// Puts the runtime ahead of the target's own handlers for faults, which [`guarded`](crate::guarded) work relies on.
+/// Installs the sampler's fault handlers ahead of the target's own. [`guarded`](crate::guarded) work relies on them.
 pub fn handle_faults() {
     disposition::guard_against_faults();
 }
@@ -51,9 +58,9 @@ pub fn handle_faults() {
 /// Gives the calling thread an adapter, or takes it away.
 ///
 /// # Safety
-/// The adapter must stay valid, and fit to be called on this thread at any instruction, until it is replaced.
+/// Until it is replaced, the adapter must stay valid and be safe to call on this thread at any instruction.
 pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
-    let Some(thread) = SESSION.get().and_then(Session::current_thread) else { return };
+    let Some(thread) = Session::latest().and_then(Session::current_thread) else { return };
     // SAFETY: the caller vouches for the pointer.
     let adapter = adapter.map(|adapter| unsafe { &*adapter });
     if adapter.is_some() {
@@ -70,7 +77,7 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
         fn getcontext(context: *mut libc::ucontext_t) -> core::ffi::c_int;
     }
     let Some((session, thread)) =
-        SESSION.get().and_then(|session| Some((session, session.current_thread()?)))
+        Session::latest().and_then(|session| Some((session, session.current_thread()?)))
     else {
         return;
     };
@@ -80,22 +87,6 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
     if unsafe { getcontext(&mut context) } == 0 {
         walk_outside_handler(session, thread, &context, visit);
     }
-}
-
-/// For changes that the handler must not see half made.
-pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
-    let result = work();
-    mask.apply(libc::SIG_SETMASK);
-    result
-}
-
-/// Keeps out the target's handlers too, which must not find the thread on another stack. Only faults get through.
-pub fn without_signals<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SignalSet(!crate::handler::guard::fault_signals().0).apply(libc::SIG_SETMASK);
-    let result = work();
-    mask.apply(libc::SIG_SETMASK);
-    result
 }
 
 fn allocate() -> Option<&'static Thread> {
@@ -122,6 +113,9 @@ impl Thread {
 
     fn start(&self, session: &Session) {
         without_samples(|| {
+            // Clocks from an earlier session are still there if the thread has not run since.
+            self.state.clocks.take();
+            self.state.epoch.set(Some(session.epoch()));
             let settings = session.channel.settings();
             let mut clocks = Clocks::start(system::thread_id(), settings);
             let clock = clocks.as_ref().map_or(Clock::None, Clocks::kind);
@@ -138,7 +132,7 @@ impl Thread {
 
     fn stop(&self) {
         without_samples(|| {
-            if self.state.clocks.take().is_some() {
+            if self.state.clocks.take().is_some() && self.state.epoch.get() == Some(process::epoch()) {
                 self.state.send_name();
                 send(&ThreadEnd { cpu_ns: system::cpu_ns() }, &[]);
             }
@@ -146,25 +140,20 @@ impl Thread {
     }
 }
 
-/// After `fork`, the clocks are the parent's: this process must not free them.
+/// Forgets the thread's clocks in the child of a `fork`. They are the parent's, so the child must not free them.
 pub(crate) fn disown_clocks(session: &Session) {
     mem::forget(session.current_thread().and_then(|thread| thread.clocks.take()));
 }
 
-pub(crate) fn restart_after_fork(session: &Session) {
-    match Thread::current(session) {
-        Some(thread) => thread.start(session),
-        None => register(),
-    }
-}
-
 pub(crate) fn stop_current(session: &Session) {
-    Thread::current(session).inspect(|thread| thread.stop());
+    if let Some(thread) = Thread::current(session) {
+        thread.stop();
+    }
 }
 
 /// The destructor of the thread's key.
 pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
-    let Some(key) = SESSION.get().and_then(Session::thread_key) else { return };
+    let Some(key) = Session::latest().and_then(Session::thread_key) else { return };
     // SAFETY: this is what `register` stored. It is freed last, once the key is clear again and the
     // kernel no longer has the signal stack; if that stack is in use, it is left alone.
     unsafe {
@@ -180,14 +169,21 @@ pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
     }
 }
 
-pub(crate) fn signal_stack() -> Option<&'static SignalStack> {
-    Some(&Thread::current(SESSION.get().filter(|_| process::is_sampled())?)?.signal_stack)
+/// Replaces `sigaltstack` for the target. `real` makes the call, and returns the old stack or `None` if it fails.
+pub fn exchange_signal_stack(
+    sets_one: bool,
+    real: impl FnOnce() -> Option<libc::stack_t>,
+) -> Option<libc::stack_t> {
+    match Session::latest().filter(|_| process::is_sampled()).and_then(Thread::current) {
+        Some(thread) => thread.signal_stack.exchange(sets_one, real),
+        None => real(),
+    }
 }
 
 fn stack_range() -> Option<Range<u64>> {
     // SAFETY: the calls fill in what they are given, and the attributes are read and destroyed only after that.
     unsafe {
-        // glibc would parse /proc/self/maps for the main thread.
+        // The main thread is handled first, because glibc would parse /proc/self/maps for it.
         let here = 0u8;
         let main_end = system::first_stack_pointer();
         let mut limit: libc::rlimit = mem::zeroed();

@@ -1,13 +1,15 @@
 //! The recording of a process that profiles itself.
 //!
-//! Each call does its work on the caller's thread, and none waits for another thread to start: in a library's
-//! constructor, none can.
+//! Each call does its work on the caller's thread. None waits for another thread to start, since no thread can start
+//! during a library's constructor.
 
+use std::sync::OnceLock;
 use std::time::Duration;
 
 use skink_profile::Profile;
 use skink_recorder::{Options, Outcome, Recorder};
-use skink_sampler::standalone::{Sampler, cpu_times_ns, is_caller_alone};
+use skink_sampler::Transport;
+use skink_sampler::listed::{Sampler, cpu_times_ns, is_caller_alone};
 
 use crate::Error;
 
@@ -16,6 +18,7 @@ const THREAD_SEARCH_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Collector {
     sampler: Sampler,
+    transport: &'static Transport,
     /// The current recording, or the last.
     recording: Option<Recording>,
 }
@@ -25,12 +28,12 @@ struct Recording {
     is_over: bool,
     /// The program's CPU time, up to the last pause.
     cpu_ns: u64,
-    /// While sampling: the process's CPU clock when that began, plus what Skink has used of it since.
+    /// While sampling, the process's CPU clock when sampling began, plus the CPU time that Skink has used since.
     not_counted_ns: Option<u64>,
 }
 
 #[allow(unsafe_code)]
-// SAFETY: a recorder is not `Send` for its `Rc`s, none of which is ever handed out of it. So they all move together.
+// SAFETY: a recorder is `!Send` only because of its `Rc`s. None of those ever leaves it, so they all move together.
 unsafe impl Send for Recording {}
 
 impl Recording {
@@ -46,13 +49,22 @@ impl Recording {
 
 impl Collector {
     pub fn new() -> Result<Self, Error> {
-        Ok(Collector { sampler: Sampler::new().map_err(unavailable)?, recording: None })
+        // The child of a `fork` makes a new collector, which reuses its copy of this memory.
+        static TRANSPORT: OnceLock<Transport> = OnceLock::new();
+        let transport = match TRANSPORT.get() {
+            Some(transport) => transport,
+            None => {
+                let transport = Transport::private().map_err(unavailable)?;
+                TRANSPORT.get_or_init(|| transport)
+            }
+        };
+        Ok(Collector { sampler: Sampler::new().map_err(unavailable)?, transport, recording: None })
     }
 
     pub fn start(&mut self, options: Options) -> Result<(), Error> {
         self.recording = None;
-        let recorder = Recorder::open(self.sampler.channel(), options);
-        self.sampler.start().inspect_err(|_| self.sampler.stop()).map_err(unavailable)?;
+        let recorder = Recorder::open(self.transport.channel(), options);
+        self.sampler.begin(self.transport).map_err(unavailable)?;
         self.recording
             .insert(Recording { recorder, is_over: false, cpu_ns: 0, not_counted_ns: None })
             .set_counting(true);
@@ -63,12 +75,13 @@ impl Collector {
         let Some(recording) = &mut self.recording else { return };
         recording.recorder.set_paused(is_paused);
         recording.set_counting(!is_paused);
-        // Without a descriptor to spare it cannot look for threads, and tries again later.
+        // Listing the threads fails if no descriptor is free. The next poll tries again.
         if is_paused { self.sampler.disarm() } else { _ = self.sampler.arm() }
     }
 
     pub fn stop(&mut self) {
-        self.sampler.stop();
+        self.sampler.end();
+        self.transport.channel().close();
         let Some(recording) = &mut self.recording else { return };
         recording.set_counting(false);
         recording.recorder.close();
@@ -86,8 +99,8 @@ impl Collector {
         Some(recording.recorder.profile(outcome))
     }
 
-    /// For Skink's own thread, with that thread's CPU clock at its last call. Returns how long to sleep, or nothing
-    /// if the thread should end.
+    /// Does one round of the work of Skink's own thread. `own_cpu_ns` is that thread's CPU clock at the last call.
+    /// Returns how long to sleep, or `None` if the thread should end.
     pub fn poll(&mut self, own_cpu_ns: &mut u64) -> Option<Duration> {
         let recording = self.recording.as_mut().filter(|recording| !recording.is_over)?;
         if !recording.recorder.is_paused() {

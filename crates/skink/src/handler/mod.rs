@@ -1,11 +1,13 @@
-//! What the signal handler reaches. But for making and freeing a thread's state, nothing here allocates, locks or
-//! panics, and the handler uses no thread-local variable: the first access to one can allocate.
+//! The library's code that the signal handler reaches.
+//!
+//! Except where a thread's state is created and freed, nothing here allocates, locks or panics. The handler uses no
+//! thread-local variable, since the first access to one can allocate.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
 pub mod frames;
-pub mod steps;
 pub mod thread;
+pub mod unwind_rules;
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -24,38 +26,45 @@ static READS_COUNTERS: AtomicBool = AtomicBool::new(false);
 
 extern "C" fn on_sample(tid: u32, time_ns: u64) {
     let Some(recording) = link::recording_in_handler() else { return };
-    ThreadState::in_handler().inspect(|thread| thread.send_name(recording, tid));
+    if let Some(thread) = ThreadState::in_handler() {
+        thread.send_name(recording, tid);
+    }
     send_counters(recording, tid, time_ns);
 }
 
 extern "C" fn find_code(address: u64, is_caller: bool, found: &mut FoundCode) -> bool {
     let code = CODE.find(address, |start, code| {
         let offset = (address - start) as u32;
-        let (stepping, step) = code.steps.at(offset, is_caller);
-        FoundCode { id: described(&code.description), offset, stepping, step }
+        let (method, rule) = code.unwind_rules.at(offset, is_caller);
+        FoundCode { id: announce(&code.description), offset, method, rule }
     });
     code.map(|code| *found = code).is_some()
 }
 
 extern "C" fn pushed_frame(index: u64, found: &mut PushedFrame) -> bool {
-    let frame = ThreadState::in_handler().and_then(|thread| thread.frames.get(index));
-    frame.inspect(|frame| {
-        _ = PUSHABLE.find(frame.id, |_, pushable| {
-            (described(&pushable.description), pushable.disabled.get().map(described))
-        })
+    let Some(frame) = ThreadState::in_handler().and_then(|thread| thread.frames.get(index)) else {
+        return false;
+    };
+    PUSHABLE.find(frame.id, |_, pushable| {
+        announce(&pushable.description);
+        if let Some(disabled) = pushable.disabled.get() {
+            announce(disabled);
+        }
     });
-    frame.map(|frame| *found = frame).is_some()
+    *found = frame;
+    true
 }
 
-/// If there is no room for it, the frame is unknown.
-fn described(description: &Description) -> u64 {
+/// Sends the description unless the recording has it, and returns its id. If the ring is full, the frame shows as
+/// unknown.
+fn announce(description: &Description) -> u64 {
     if let Some(recording) = link::recording_in_handler() {
         description.send(recording, Urgency::Needed, || (0, now_ns()));
     }
     description.id
 }
 
-/// Those that have changed.
+/// Sends the counters that have changed.
 pub fn send_counters(recording: Recording, tid: u32, time_ns: u64) {
     if COUNTERS.is_empty() || READS_COUNTERS.swap(true, Ordering::Acquire) {
         return;
@@ -78,5 +87,7 @@ pub fn send_counters(recording: Recording, tid: u32, time_ns: u64) {
 
 pub fn after_fork() {
     READS_COUNTERS.store(false, Ordering::Relaxed);
-    ThreadState::in_handler().inspect(|thread| thread.after_fork());
+    if let Some(thread) = ThreadState::in_handler() {
+        thread.after_fork();
+    }
 }

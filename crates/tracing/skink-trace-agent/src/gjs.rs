@@ -1,20 +1,21 @@
-//! The adapter for gjs and other embedders of SpiderMonkey. It stands in front of the functions that compile source.
+//! The adapter for gjs and other embedders of SpiderMonkey. It interposes the functions that compile source.
 
 use std::ffi::{CStr, c_char, c_void};
 use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use skink_instrument::javascript::Goal;
+use skink_os::{Library, functions};
 use skink_trace_memory::records::Topic;
 use skink_trace_memory::{LOADER_SCRIPT, PROBES_SCRIPT};
 
-use crate::engine::{self, Engine, Mailbox, Position, rewrite};
+use crate::engine::{self, Engine, OpenCalls, rewrite};
 use crate::session::{self, Session};
-use crate::symbols::{self, functions};
 
 const SUPPORTED: [&str; 3] = ["102", "128", "140"];
+const GET_VERSION: &CStr = c"_Z27JS_GetImplementationVersionv";
 const INSTALL_SOURCE: &str = include_str!("../js/gjs.js");
-/// How the names of gjs's own modules begin.
+/// The prefixes of the names of gjs's own modules.
 const OWN_MODULES: [&str; 2] = ["resource:///org/gnome/gjs/", "gi://"];
 
 type Context = *mut c_void;
@@ -44,7 +45,7 @@ struct Source<Unit> {
 
 functions! {
     Api {
-        version: fn() -> *const c_char = c"_Z27JS_GetImplementationVersionv";
+        version: fn() -> *const c_char = GET_VERSION;
         global: fn(Context) -> Object = c"_ZN2JS19CurrentGlobalOrNullEP9JSContext";
         has_own: fn(Context, *const Object, *const c_char, *mut bool) -> bool =
             c"_Z24JS_AlreadyHasOwnPropertyP9JSContextN2JS6HandleIP8JSObjectEEPKcPb";
@@ -62,18 +63,6 @@ functions! {
 
 static API: OnceLock<Option<Api>> = OnceLock::new();
 
-/// A plugin may have loaded libmozjs, and then only its name leads there.
-fn library() -> *mut c_void {
-    let open = |major: u32| {
-        let name = std::ffi::CString::new(format!("libmozjs-{major}.so.0")).ok()?;
-        // SAFETY: the name is a C string, and nothing new is loaded.
-        Some(unsafe { libc::dlopen(name.as_ptr(), libc::RTLD_LAZY | libc::RTLD_NOLOAD) })
-            .filter(|handle| !handle.is_null())
-    };
-    let is_global = symbols::find(libc::RTLD_NEXT, c"_Z27JS_GetImplementationVersionv").is_some();
-    (!is_global).then(|| (1..300).find_map(open)).flatten().unwrap_or(libc::RTLD_NEXT)
-}
-
 fn api(session: &Session) -> Option<&'static Api> {
     let find = || {
         let is_supported = |api: &Api| {
@@ -81,10 +70,13 @@ fn api(session: &Session) -> Option<&'static Api> {
             let version = unsafe { CStr::from_ptr((api.version)()) }.to_string_lossy();
             SUPPORTED.iter().any(|major| version.starts_with(&format!("JavaScript-C{major}.")))
         };
-        let api = Api::find(library()).filter(is_supported);
+        let library = Library::defining(GET_VERSION, skink_preload::is_agent);
+        let api = library.and_then(|library| Api::find(library.scope)).filter(is_supported);
         if api.is_none() {
-            let warning =
-                format!("SpiderMonkey ran untraced: its version is not {}.", SUPPORTED.join(" or "));
+            let warning = format!(
+                "SpiderMonkey ran untraced: its version is not supported. Use version {}.",
+                SUPPORTED.join(" or ")
+            );
             session.note(Topic::Warning, &warning);
         }
         api
@@ -92,14 +84,20 @@ fn api(session: &Session) -> Option<&'static Api> {
     API.get_or_init(find).as_ref()
 }
 
-/// Declares an interposer, in which `$real` is the function that it stands in front of.
+/// Declares an interposer, in whose body `$real` is the original function.
 macro_rules! interpose {
     ($symbol:literal fn $name:ident($($argument:ident: $kind:ty),*) -> $result:ty, |$real:ident| $body:expr) => {
         #[unsafe(export_name = $symbol)]
         unsafe extern "C" fn $name($($argument: $kind),*) -> $result {
-            functions!(Real { call: fn($($kind),*) -> $result = CStr::from_bytes_until_nul(concat!($symbol, "\0").as_bytes()).ok()?; });
+            type Real = unsafe extern "C" fn($($kind),*) -> $result;
             static REAL: OnceLock<Option<Real>> = OnceLock::new();
-            let Some(Real { call: $real }) = *REAL.get_or_init(|| Real::find(library())) else { return Default::default() };
+            let find = || {
+                let name = CStr::from_bytes_until_nul(concat!($symbol, "\0").as_bytes()).ok()?;
+                let address = skink_os::next_definition(name, skink_preload::is_agent)?;
+                // SAFETY: the original has the same signature as its interposer.
+                Some(unsafe { std::mem::transmute::<*mut c_void, Real>(address.as_ptr()) })
+            };
+            let Some($real) = *REAL.get_or_init(find) else { return Default::default() };
             // SAFETY: the arguments are the caller's, or a source of the same form that outlives the call.
             unsafe { $body }
         }
@@ -121,9 +119,9 @@ interpose!("_ZN2JS13CompileModuleEP9JSContextRKNS_22ReadOnlyCompileOptionsERNS_1
 interpose!("_ZN2JS14ModuleEvaluateEP9JSContextNS_6HandleIP8JSObjectEENS_13MutableHandleINS_5ValueEEE"
 fn evaluate_module(cx: Context, module: *const Object, result: *mut Value) -> bool,
 |real| {
-    let position = Position::now();
+    let open_calls = OpenCalls::now();
     let has_succeeded = real(cx, module, result);
-    position.restore();
+    open_calls.restore();
     has_succeeded
 });
 
@@ -151,14 +149,14 @@ impl Unit for u16 {
 }
 
 impl<Unit> Source<Unit> {
-    /// The engine copies what it does not own.
+    /// The engine copies source text that it does not own.
     fn borrowing(units: &[Unit]) -> Option<Self> {
         Some(Source { units: units.as_ptr(), length: units.len().try_into().ok()?, is_owned: false })
     }
 }
 
 /// # Safety
-/// The arguments must be fit for `real`.
+/// The arguments must be valid for `real`.
 unsafe fn compile<U: Unit>(
     real: unsafe extern "C" fn(Context, *const Options, *mut Source<U>) -> Object,
     cx: Context,
@@ -188,7 +186,7 @@ unsafe fn compile<U: Unit>(
     }
 }
 
-/// As the recorder names the files of sampled functions.
+/// Returns the script's path in the form that the recorder uses for the files of sampled functions.
 fn path_of(script: &str) -> String {
     let path = skink_os::script_path(script);
     let found = std::path::absolute(&path).ok().filter(|path| path.is_file());
@@ -200,8 +198,8 @@ fn path_of(script: &str) -> String {
 /// # Safety
 /// `cx` must be this thread's, and free to run JavaScript.
 unsafe fn install(api: &Api, cx: Context) -> bool {
-    // SAFETY: the current global is rooted by its realm, and is asked for anew after whatever may move it. Each
-    // script's value is dropped before a collection can run.
+    // SAFETY: the current global is rooted by its realm, and is fetched again after whatever may move it. Each script's
+    // value is dropped before a collection can run.
     unsafe {
         let mut is_installed = false;
         if (api.global)(cx).is_null()
@@ -237,16 +235,18 @@ unsafe fn install(api: &Api, cx: Context) -> bool {
             is_installed || (natives.into_iter().all(define) && scripts().into_iter().all(evaluate));
         if !is_installed {
             (api.clear_exception)(cx);
-            session::get().inspect(|session| {
-                session.note(Topic::Warning, "SpiderMonkey ran untraced: the probes did not load.")
-            });
+            if let Some(session) = session::get() {
+                session.note(Topic::Warning, "SpiderMonkey ran untraced: the probes did not load.");
+            }
         }
         is_installed
     }
 }
 
+/// Sets a native function's result.
+///
 /// # Safety
-/// `values` must be a native's: its result, `this`, and then its arguments.
+/// `values` must be a native function's array: its result, `this`, and then its arguments.
 unsafe fn give(values: *mut Value, object: Option<Object>) -> bool {
     // SAFETY: as the caller promises.
     unsafe { values.write(object.map_or(UNDEFINED, |object| OBJECT_TAG | object.addr() as Value)) };
@@ -270,7 +270,7 @@ unsafe fn lend(cx: Context, values: *mut Value, memory: Option<*mut [u8]>) -> bo
 
 unsafe extern "C" fn mailbox(cx: Context, _: u32, values: *mut Value) -> bool {
     // SAFETY: the engine's arguments, and memory that lasts as long as the thread.
-    unsafe { lend(cx, values, Some(Mailbox::memory())) }
+    unsafe { lend(cx, values, Some(engine::mailbox_memory())) }
 }
 
 unsafe extern "C" fn slots(cx: Context, _: u32, values: *mut Value) -> bool {
@@ -278,7 +278,7 @@ unsafe extern "C" fn slots(cx: Context, _: u32, values: *mut Value) -> bool {
     unsafe { lend(cx, values, session::get().and_then(engine::edge_slots)) }
 }
 
-/// It takes two `ArrayBuffer`s: the module, and its loader's name in UTF-16.
+/// Takes two `ArrayBuffer`s: the module, and its loader's name in UTF-16.
 unsafe extern "C" fn rewrite_wasm(cx: Context, count: u32, values: *mut Value) -> bool {
     let Some(api) = API.get().and_then(Option::as_ref).filter(|_| count == 2) else { return false };
     // SAFETY: only `js/gjs.js` holds this function. A buffer's bytes stay in place until the engine next allocates.

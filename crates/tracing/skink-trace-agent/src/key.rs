@@ -1,4 +1,5 @@
-//! What a thread's writer calls a function: the id of one that has been defined, or the address of machine code.
+//! A key identifies a function to a thread's writer. It is the id of a defined function, or the address of machine
+//! code.
 
 use skink_trace_memory::Ref;
 use skink_trace_memory::records::Function;
@@ -17,7 +18,8 @@ pub fn of_id(id: u32) -> u64 {
     IS_ID | u64::from(id)
 }
 
-/// `unloads` counts the libraries that have gone, since another may now have the same address.
+/// `unloads` is the number of libraries unloaded so far. It is part of the key because a later library may reuse the
+/// address.
 #[inline(always)]
 pub fn of_address(address: u64, unloads: u64) -> u64 {
     (address | unloads << ADDRESS_BITS) & !IS_ID
@@ -35,6 +37,6 @@ pub fn meaning(key: u64) -> Key {
 pub fn define(key: u64) -> Ref<Function> {
     match meaning(key) {
         Key::Id(function) => function,
-        Key::Address(address) => crate::machine_code::define(address).unwrap_or(Ref::NONE),
+        Key::Address(address) => crate::native_function::define(address).unwrap_or(Ref::NONE),
     }
 }

@@ -1,5 +1,5 @@
-//! The library that `skink trace` preloads beside the agent. It takes calls from three places, and adds them up in the
-//! trace's memory: `-finstrument-functions`, a program's own probes, and the probes that it puts in JavaScript and
+//! The trace agent is the library that `skink trace` preloads beside the agent. It adds up calls in the trace's memory,
+//! from three sources: `-finstrument-functions`, a program's own probes, and the probes that it adds to JavaScript and
 //! WebAssembly as they load.
 //!
 //! It prints nothing. Where it cannot work, the target runs untraced and the recorder says so.
@@ -13,10 +13,11 @@ mod host;
 mod key;
 mod listeners;
 mod machine_code;
+mod mailbox;
+mod native_function;
 mod node;
 mod session;
 mod shortcut;
-mod symbols;
 mod thread;
 
 #[used]
@@ -28,7 +29,7 @@ static ON_LOAD: extern "C" fn() = on_load;
 static ON_EXIT: extern "C" fn() = on_exit;
 
 extern "C" fn on_load() {
-    symbols::keeping_errno(|| {
+    skink_os::keeping_errno(|| {
         if let Some(session) = session::start() {
             machine_code::measure_cost(session);
             // SAFETY: no other thread uses the environment while constructors run.

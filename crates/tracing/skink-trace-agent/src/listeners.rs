@@ -1,19 +1,20 @@
-//! Passes calls on to the libraries that `--listener` names, and to this library's USDT probes.
+//! Relays calls to the libraries that `--listener` names, and to this library's USDT probes.
 
 use std::ffi::{CStr, CString};
+use std::ptr::NonNull;
 use std::sync::{PoisonError, RwLock};
 
 use rustc_hash::{FxBuildHasher, FxHashMap};
+use skink_os::{Scope, functions};
 use skink_probe::{CEvent, Probe};
 use skink_trace_memory::records::Topic;
 
 use crate::key::{self, Key};
 use crate::session::{self, Session};
-use crate::symbols::functions;
 
-functions!(Listener { hear: fn(*const CEvent) = c"skink_listener"; });
+functions!(Listener { on_event: fn(*const CEvent) = c"skink_listener"; });
 
-/// By key. A function that is not traced has none.
+/// Each function's probe, by key. It is `None` for a function that is not traced.
 static PROBES: RwLock<FxHashMap<u64, Option<&'static Probe>>> =
     RwLock::new(FxHashMap::with_hasher(FxBuildHasher));
 
@@ -21,8 +22,8 @@ pub fn load(session: &Session) {
     for path in session.arena.items(session.header.listeners.get()) {
         match open(&path) {
             Ok(listener) => {
-                // SAFETY: the function takes an event, whose pointers last for ever here.
-                skink_probe::add_listener(&path, move |event| unsafe { (listener.hear)(&event.to_c()) });
+                // SAFETY: the function takes an event, and the probes that its pointers lead to are never freed.
+                skink_probe::add_listener(&path, move |event| unsafe { (listener.on_event)(&event.to_c()) });
             }
             Err(reason) => {
                 session.note(Topic::Warning, &format!("The listener {path} heard nothing: {reason}."))
@@ -35,11 +36,12 @@ fn open(path: &str) -> Result<Listener, String> {
     let path = CString::new(path).map_err(|error| error.to_string())?;
     // SAFETY: the user asked for this library. After a failure there is an error, which is a C string.
     unsafe {
-        let handle = libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL);
-        if handle.is_null() {
+        let Some(handle) = NonNull::new(libc::dlopen(path.as_ptr(), libc::RTLD_NOW | libc::RTLD_LOCAL))
+        else {
             return Err(CStr::from_ptr(libc::dlerror()).to_string_lossy().into_owned());
-        }
-        Listener::find(handle).ok_or_else(|| "it exports no function skink_listener".to_owned())
+        };
+        Listener::find(Scope::of_handle(handle))
+            .ok_or_else(|| "it exports no function skink_listener".to_owned())
     }
 }
 
@@ -49,7 +51,9 @@ pub fn relay(key: u64, is_entry: bool, is_suspension: bool) {
         let probe = describe(key).map(|probe| &*Box::leak(Box::new(probe)));
         *PROBES.write().unwrap_or_else(PoisonError::into_inner).entry(key).or_insert(probe)
     });
-    probe.inspect(|probe| probe.relay(is_entry, is_suspension));
+    if let Some(probe) = probe {
+        probe.relay(is_entry, is_suspension);
+    }
 }
 
 fn describe(key: u64) -> Option<Probe> {
@@ -63,12 +67,14 @@ fn describe(key: u64) -> Option<Probe> {
         }
     };
     let (mut name, mut file, mut line) = (format!("{address:#x}"), String::new(), 0);
-    // It takes return addresses, and so looks at the byte before. The outermost function comes last.
+    // `resolve` expects a return address, and so looks at the byte before. It reports the outermost function last.
     backtrace::resolve((address + 1) as *mut _, |symbol| {
         // The demangler would take a C function `f` for the type `float`.
         let unmangled =
             symbol.name().and_then(|found| found.as_str()).filter(|found| !found.starts_with('_'));
-        symbol.name().inspect(|found| name = unmangled.map_or_else(|| format!("{found:#}"), str::to_owned));
+        if let Some(found) = symbol.name() {
+            name = unmangled.map_or_else(|| format!("{found:#}"), str::to_owned);
+        }
         file = symbol.filename().map(|path| path.to_string_lossy().into_owned()).unwrap_or_default();
         line = symbol.lineno().unwrap_or(0);
     });

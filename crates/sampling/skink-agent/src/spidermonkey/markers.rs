@@ -1,5 +1,5 @@
-//! Collections and the JIT's events, as markers. The engine has room for one callback of most kinds, so
-//! the embedder's are kept here and called from ours.
+//! Reports collections and the JIT's events as markers. The engine has room for only one callback of most kinds, so the
+//! adapter stores the embedder's and calls them from its own.
 
 use core::cell::Cell;
 use core::ffi::{CStr, c_char, c_void};
@@ -28,21 +28,19 @@ pub struct Callbacks {
     nursery_start_ns: Cell<u64>,
 }
 
-/// These are not told their context, and may be called on the engine's helper threads.
+/// These callbacks are global, since they get no context and may be called on the engine's helper threads.
 static EMBEDDERS_EVENT: RwLock<Option<Event>> = RwLock::new(None);
 static EMBEDDERS_EVENTS: RwLock<(Option<EventInCategory>, Option<Interval>)> = RwLock::new((None, None));
 
 /// # Safety
 /// Profiling must be on in the context.
 pub unsafe fn register(&Context { api, cx, .. }: &Context) {
-    let (instant, interval) = match api.version.register_event_marker == layout::REGISTER_EVENT_MARKER {
-        true => (on_event as Event as *const c_void, ptr::null()),
-        false => (
-            on_event_in_category as EventInCategory as *const c_void,
-            on_interval as Interval as *const c_void,
-        ),
+    let (instant, interval) = if api.version.register_event_marker == layout::REGISTER_EVENT_MARKER {
+        (on_event as Event as *const c_void, ptr::null())
+    } else {
+        (on_event_in_category as EventInCategory as *const c_void, on_interval as Interval as *const c_void)
     };
-    // SAFETY: each callback has the type that this version calls. An argument too many does no harm.
+    // SAFETY: each callback has the type that this version calls. An extra argument does no harm.
     unsafe {
         (api.set_slice_callback)(cx, on_slice);
         (api.watch_nursery)(cx, on_nursery, ptr::null());
@@ -53,7 +51,7 @@ pub unsafe fn register(&Context { api, cx, .. }: &Context) {
 /// # Safety
 /// `detail` must be null or a C string.
 unsafe fn send(topic: Topic, start_ns: u64, name: &CStr, detail: *const c_char) {
-    // SAFETY: the caller vouches for it.
+    // SAFETY: the caller vouches for the environment.
     let detail = if detail.is_null() { c"" } else { unsafe { CStr::from_ptr(detail) } };
     let text = [name.to_bytes_with_nul(), detail.to_bytes()].concat();
     skink_sampler::send(&Marker { start_ns, topic: topic as u64 }, &text);
@@ -61,7 +59,7 @@ unsafe fn send(topic: Topic, start_ns: u64, name: &CStr, detail: *const c_char) 
 
 impl Context {
     fn begin_collection(&self, start_ns: &Cell<u64>) {
-        self.snapshot.hold(self);
+        self.snapshot.capture(self);
         start_ns.set(now_ns());
     }
 
@@ -80,7 +78,9 @@ unsafe extern "C" fn on_slice(cx: JsContext, progress: u32, description: *const 
         if progress == GC_SLICE_END {
             context.end_collection(c"GC slice", slice_start_ns, (*description).reason);
         }
-        slice.get().inspect(|embedders| embedders(cx, progress, description));
+        if let Some(embedders) = slice.get() {
+            embedders(cx, progress, description);
+        }
     }
     if progress == GC_SLICE_BEGIN {
         context.begin_collection(slice_start_ns);
@@ -93,8 +93,10 @@ unsafe extern "C" fn on_nursery(cx: JsContext, progress: u32, reason: u32) {
     if progress != GC_NURSERY_COLLECTION_START {
         context.end_collection(c"Minor GC", nursery_start_ns, reason);
     }
-    // SAFETY: the engine's arguments.
-    nursery.get().inspect(|embedders| unsafe { embedders(cx, progress, reason) });
+    if let Some(embedders) = nursery.get() {
+        // SAFETY: the engine's arguments.
+        unsafe { embedders(cx, progress, reason) };
+    }
     if progress == GC_NURSERY_COLLECTION_START {
         context.begin_collection(nursery_start_ns);
     }
@@ -117,7 +119,9 @@ unsafe extern "C" fn on_event(name: *const c_char, detail: *const c_char) {
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(INSTANT, name, detail);
-        embedders.inspect(|embedders| embedders(name, detail));
+        if let Some(embedders) = embedders {
+            embedders(name, detail);
+        }
     }
 }
 
@@ -126,17 +130,21 @@ unsafe extern "C" fn on_event_in_category(category: u32, name: *const c_char, de
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(INSTANT, name, detail);
-        embedders.inspect(|embedders| embedders(category, name, detail));
+        if let Some(embedders) = embedders {
+            embedders(category, name, detail);
+        }
     }
 }
 
-/// A `mozilla::TimeStamp` counts nanoseconds on our own clock.
+/// A `mozilla::TimeStamp` counts nanoseconds on the same clock as the sampler.
 unsafe extern "C" fn on_interval(category: u32, name: *const c_char, start_ns: u64, detail: *const c_char) {
     let embedders = EMBEDDERS_EVENTS.read().ok().and_then(|callbacks| callbacks.1);
     // SAFETY: the engine's arguments.
     unsafe {
         send_event(start_ns, name, detail);
-        embedders.inspect(|embedders| embedders(category, name, start_ns, detail));
+        if let Some(embedders) = embedders {
+            embedders(category, name, start_ns, detail);
+        }
     }
 }
 

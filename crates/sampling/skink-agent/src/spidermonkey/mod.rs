@@ -6,7 +6,6 @@ mod context;
 mod embedder;
 mod entry_stub;
 mod jit_frames;
-mod library;
 mod markers;
 mod snapshot;
 mod stack;
@@ -18,10 +17,11 @@ use skink_spidermonkey::layout;
 use self::api::JsContext;
 use self::context::Context;
 
-/// The function that an interposer stands in front of, typed.
+/// Returns the original of an interposed libmozjs function, with the given type.
 macro_rules! original {
     ($name:expr => fn($($argument:ty),*) $(-> $result:ty)?) => {{
-        let address = $crate::spidermonkey::library::original($name);
+        let address = skink_os::next_definition($name, skink_preload::is_agent)
+            .map_or(core::ptr::null_mut(), core::ptr::NonNull::as_ptr);
         // SAFETY: a mangled name spells out the arguments. An interposer is only called by code that was
         // linked against its original, so that exists.
         unsafe {

@@ -1,5 +1,5 @@
-//! The generated frames as they were when a collection began. The engine hides them for much of a
-//! collection, yet they cannot change until it ends, and they say whose allocation set it off.
+//! A copy of the generated frames from the start of a collection. The engine hides them for much of a collection. But
+//! they cannot change until it ends, and they show whose allocation triggered it.
 
 use core::cell::{Cell, UnsafeCell};
 use core::sync::atomic::{AtomicU8, Ordering, compiler_fence};
@@ -11,25 +11,27 @@ const NO: u8 = 0;
 const UNAVAILABLE: u8 = 1;
 const FRAMES: u8 = 2;
 
-pub enum Held<'a> {
+pub enum Captured<'a> {
     /// No collection is under way.
     No,
     Unavailable,
     Frames(&'a [Entry]),
 }
 
-/// Only its context's thread uses it, in and out of the signal handler.
+/// Only the context's thread uses the snapshot, both in and outside the signal handler.
 #[derive(Default)]
 pub struct Snapshot {
-    /// A slice of a major collection may begin with a minor one.
+    /// Collections can nest: a slice of a major collection may begin with a minor one.
     collections: Cell<u32>,
     state: AtomicU8,
     frames: UnsafeCell<Vec<Entry>>,
 }
 
 impl Snapshot {
-    pub fn hold(&self, context: &Context) {
-        // SAFETY: the context is this thread's, and is only asked while it is whole.
+    /// Lists the frames as a collection begins. It is never inlined, so that profiles show its time as Skink's.
+    #[inline(never)]
+    pub fn capture(&self, context: &Context) {
+        // SAFETY: the context is this thread's, and the engine is not called once it is being destroyed.
         let is_profiling = || !context.is_closing.get() && unsafe { (context.api.is_profiling)(context.cx) };
         if self.collections.replace(self.collections.get() + 1) > 0 || !is_profiling() {
             return;
@@ -53,13 +55,13 @@ impl Snapshot {
         }
     }
 
-    /// For the handler.
-    pub fn held(&self) -> Held<'_> {
+    /// Returns the snapshot to the signal handler.
+    pub fn captured(&self) -> Captured<'_> {
         match self.state.load(Ordering::Acquire) {
-            NO => Held::No,
+            NO => Captured::No,
             // SAFETY: in this state nothing changes the list.
-            FRAMES => Held::Frames(unsafe { &*self.frames.get() }),
-            _ => Held::Unavailable,
+            FRAMES => Captured::Frames(unsafe { &*self.frames.get() }),
+            _ => Captured::Unavailable,
         }
     }
 }

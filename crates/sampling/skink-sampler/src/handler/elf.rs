@@ -1,13 +1,10 @@
-//! Reads a loaded file's program headers, in memory.
+//! Reads a loaded file's program headers from memory, to find its CFI and its build id. Every read is checked.
 
 use bytemuck::Zeroable;
 use skink_unwind::{Memory, Module, Section};
 use skink_wire::record;
 
 use super::memory::LiveMemory;
-
-const NT_GNU_BUILD_ID: u32 = 3;
-const MAX_NOTES: usize = 32;
 
 #[derive(Clone, Copy, Default, Zeroable)]
 struct Span {
@@ -50,7 +47,7 @@ struct Segment {
 }
 
 impl Layout {
-    /// Also fills in the range and the build id of `record`.
+    /// Reads the layout of the file at `elf_header`, and fills in the range and the build id of `record`.
     pub fn read(
         elf_header: u64,
         bias: u64,
@@ -87,7 +84,7 @@ impl Layout {
         }
         (record.start, record.end) = (layout.start, layout.end);
 
-        // A table is trusted no further than the loaded segment that it starts in.
+        // A CFI table is trusted only up to the end of the loaded segment that it starts in.
         let mut rest_of_segment = |address: u64| {
             (0..count)
                 .filter_map(|index| segment(index, memory))
@@ -113,24 +110,12 @@ impl Layout {
 }
 
 fn copy_build_id(notes: Segment, memory: &mut LiveMemory, record: &mut record::Module) -> Option<()> {
-    let align = |address: u64| address.checked_next_multiple_of(notes.alignment.clamp(4, 8));
-    let mut note = notes.span.address;
-    for _ in 0..MAX_NOTES {
-        if note >= notes.span.end() {
-            break;
-        }
-        let (sizes, kind_and_name) = (memory.word(note)?, memory.word(note.checked_add(8)?)?);
-        let (name_bytes, content_bytes) = (sizes & u64::from(u32::MAX), sizes >> 32);
-        let content = align(note.checked_add(12 + name_bytes)?)?;
-        if kind_and_name as u32 == NT_GNU_BUILD_ID && kind_and_name.to_ne_bytes().ends_with(b"GNU\0") {
-            for (byte, address) in
-                record.build_id.get_mut(..content_bytes as usize)?.iter_mut().zip(content..)
-            {
-                *byte = *memory.code(address).first()?;
-            }
-            record.build_id_bytes = content_bytes;
-        }
-        note = align(content.checked_add(content_bytes)?)?;
+    let read = |address| Some(memory.word(address)? as u32);
+    let found = skink_os::find_build_id(notes.span.address..notes.span.end(), notes.alignment, read)?;
+    let bytes = found.end - found.start;
+    for (byte, address) in record.build_id.get_mut(..bytes as usize)?.iter_mut().zip(found) {
+        *byte = *memory.code(address).first()?;
     }
+    record.build_id_bytes = bytes;
     Some(())
 }

@@ -1,10 +1,9 @@
-//! What a program that links Skink's library knows of its own stack: its generated code, and the frames that it
-//! has pushed.
+//! Asks Skink's library, if the program links it, about the program's generated code and the frames that it has pushed.
 
 use core::cell::Cell;
 use std::sync::OnceLock;
 
-use skink_abi::{FoundCode, Library, PushedFrame, Stepping};
+use skink_abi::{FoundCode, Library, PushedFrame, UnwindMethod};
 use skink_unwind::arch::Arch;
 use skink_unwind::{CodeAddress, JitRule, JitUnwind};
 use skink_wire::{CodeId, CodeOffset, Frame, NamedFrame};
@@ -15,10 +14,10 @@ use crate::arch::Host;
 
 pub static LIBRARY: OnceLock<&'static Library> = OnceLock::new();
 
-/// The registered code, for the length of one walk.
+/// Looks up registered code during one walk.
 pub struct RegisteredCode {
     library: Option<&'static Library>,
-    /// Each frame is asked about twice: how to step over it, and what it is.
+    /// The last answer. Each frame is looked up twice: for its unwind rule, and for its id.
     last: Cell<Option<(CodeAddress, Option<FoundCode>)>>,
 }
 
@@ -47,21 +46,21 @@ impl Adapter for RegisteredCode {
     }
 }
 
-pub fn jit_unwind(FoundCode { stepping, step, .. }: FoundCode) -> Option<JitUnwind> {
-    let register = if step.is_from_frame_pointer { Host::FRAME_POINTER } else { Host::STACK_POINTER };
-    match stepping {
-        Stepping::Usual => None,
-        Stepping::OnlyAtCalls => Some(JitUnwind::OnlyAtCalls),
-        Stepping::Given => Some(JitUnwind::Rule(JitRule {
-            cfa_offset: step.frame_bytes,
+pub fn jit_unwind(FoundCode { method, rule, .. }: FoundCode) -> Option<JitUnwind> {
+    let register = if rule.is_from_frame_pointer { Host::FRAME_POINTER } else { Host::STACK_POINTER };
+    match method {
+        UnwindMethod::FramePointer => None,
+        UnwindMethod::OnlyAtCalls => Some(JitUnwind::OnlyAtCalls),
+        UnwindMethod::Rule => Some(JitUnwind::Rule(JitRule {
+            cfa_offset: rule.frame_bytes,
             cfa_register: register.0,
-            return_address_slot: step.return_address_slot,
-            frame_pointer_slot: step.frame_pointer_slot,
+            return_address_slot: rule.return_address_slot,
+            frame_pointer_slot: rule.frame_pointer_slot,
         })),
     }
 }
 
-/// The thread's labels and interpreter frames, from the innermost out.
+/// The thread's labels and interpreter frames, from the innermost outwards.
 pub struct PushedFrames {
     stack_pointer: u64,
     index: u64,
@@ -69,7 +68,8 @@ pub struct PushedFrames {
 }
 
 impl PushedFrames {
-    /// Those below `stack_pointer` belong to another stack, or to frames that are gone, as after `longjmp`.
+    /// Skips the frames below `stack_pointer`. Those belong to another stack, or to calls that are gone, as after
+    /// `longjmp`.
     pub fn above(stack_pointer: u64) -> Self {
         let mut frames = PushedFrames { stack_pointer, index: 0, next: None };
         frames.advance();

@@ -1,7 +1,7 @@
-//! Makes one stack of the native walk and an engine's lists, by stack address.
+//! Merges the native walk and an engine's lists of frames into one stack, by stack address.
 //!
-//! The engine knows its generated frames better than frame chasing does. So the native walk stops where
-//! it meets them, and goes on from the native frame that called them.
+//! The engine knows its generated frames better than a frame-pointer walk does. So the native walk stops where it meets
+//! them, and resumes at the native frame that called them.
 
 use core::ops::{ControlFlow, Range};
 
@@ -14,8 +14,8 @@ use super::frames::FrameBuffer;
 use super::library::PushedFrames;
 use super::names::Names;
 
-/// Between native code and the engine's first frame lie no more than a few stubs.
-const MAX_HELD: usize = 6;
+/// At most a few stubs lie between native code and the engine's first frame.
+const MAX_PENDING: usize = 6;
 
 pub struct Merge<'a, 'n> {
     engine: &'a mut dyn EngineStack,
@@ -25,11 +25,12 @@ pub struct Merge<'a, 'n> {
     thread_stack: Range<u64>,
     pushed: Option<Pushed>,
     generated: Option<Generated>,
-    /// The last native frame. What lives inside it comes first, and only its caller shows where it ends.
+    /// The last native frame. It is emitted after the frames that were pushed inside it, and only its caller shows
+    /// where it ends.
     native: Option<MachineFrame>,
-    /// Frames without CFI, which may turn out to be the engine's.
-    held: [Frame; MAX_HELD],
-    held_count: usize,
+    /// Frames without CFI that are not emitted yet, since they may turn out to be the engine's.
+    pending: [Frame; MAX_PENDING],
+    pending_count: usize,
 }
 
 impl<'a, 'n> Merge<'a, 'n> {
@@ -41,7 +42,7 @@ impl<'a, 'n> Merge<'a, 'n> {
         thread_stack: Range<u64>,
     ) -> Self {
         let (pushed, generated) = (engine.next_pushed(names), engine.next_generated(names));
-        let held = [Frame::UNKNOWN; MAX_HELD];
+        let pending = [Frame::UNKNOWN; MAX_PENDING];
         Merge {
             engine,
             labels,
@@ -51,18 +52,18 @@ impl<'a, 'n> Merge<'a, 'n> {
             pushed,
             generated,
             native: None,
-            held,
-            held_count: 0,
+            pending,
+            pending_count: 0,
         }
     }
 
-    /// Breaks at a frame that the engine is going to list.
+    /// Takes the next frame of the native walk. Breaks at a frame that the engine is going to list.
     pub fn visit(&mut self, frame: skink_unwind::Frame) -> ControlFlow<()> {
         let machine = |kind| MachineFrame { kind, address: frame.address.lookup(), code: None };
         self.reach(frame.stack_pointer);
         let frame_end = match frame.method {
             Method::Cfi => {
-                self.release_held(Some(frame.address.lookup()));
+                self.flush_pending(Some(frame.address.lookup()));
                 self.native = Some(machine(FrameKind::HasCfi));
                 return ControlFlow::Continue(());
             }
@@ -75,21 +76,21 @@ impl<'a, 'n> Merge<'a, 'n> {
         if self.generated.is_some_and(|next| frame_end.is_none_or(|end| end > next.stack_address)) {
             return ControlFlow::Break(());
         }
-        if self.held_count == MAX_HELD {
-            self.release_held(None);
+        if self.pending_count == MAX_PENDING {
+            self.flush_pending(None);
         }
-        if let Some(slot) = self.held.get_mut(self.held_count) {
+        if let Some(slot) = self.pending.get_mut(self.pending_count) {
             *slot = Frame::Machine(machine(FrameKind::NoCfi));
-            self.held_count += 1;
+            self.pending_count += 1;
         }
         ControlFlow::Continue(())
     }
 
-    /// For a native walk that has ended short of the root: takes the engine's frames up to the next native
-    /// frame whose registers it knows.
+    /// Emits the engine's frames after the native walk has stopped short of the root. Returns the next native frame
+    /// whose registers the engine knows.
     pub fn cross_generated_code(&mut self) -> Option<Caller> {
         self.generated?;
-        self.held_count = 0;
+        self.pending_count = 0;
         if let Some(native) = self.native.take() {
             self.frames.push(&Frame::Machine(native));
             self.frames.push(&Frame::UNKNOWN);
@@ -109,14 +110,14 @@ impl<'a, 'n> Merge<'a, 'n> {
     }
 
     pub fn finish(mut self) {
-        self.release_held(None);
+        self.flush_pending(None);
         if let Some(native) = self.native.take() {
             self.frames.push(&Frame::Machine(native));
         }
         self.take_all_below(u64::MAX);
     }
 
-    /// Ends the last native frame at `stack_pointer`.
+    /// Emits the last native frame, which ends at `stack_pointer`.
     fn reach(&mut self, stack_pointer: u64) {
         // A signal handler's stack may lie anywhere, and holds none of the engine's frames.
         let is_elsewhere = !self.thread_stack.contains(&stack_pointer)
@@ -149,12 +150,12 @@ impl<'a, 'n> Merge<'a, 'n> {
         self.generated = self.engine.next_generated(self.names);
     }
 
-    fn release_held(&mut self, caller: Option<u64>) {
-        let held = self.held.get(..core::mem::take(&mut self.held_count)).unwrap_or_default();
-        let caller = caller.filter(|_| !held.is_empty());
+    fn flush_pending(&mut self, caller: Option<u64>) {
+        let pending = self.pending.get(..core::mem::take(&mut self.pending_count)).unwrap_or_default();
+        let caller = caller.filter(|_| !pending.is_empty());
         match caller.and_then(|caller| self.engine.stub_called_by(caller, self.names)) {
             Some(stub) => self.frames.push(&Frame::Named(stub)),
-            None => held.iter().for_each(|frame| self.frames.push(frame)),
+            None => pending.iter().for_each(|frame| self.frames.push(frame)),
         }
     }
 }

@@ -1,5 +1,7 @@
-//! The signal handler and all that it reaches. Nothing here allocates, locks or panics, and no
-//! thread-local variable is used: the first access to one can allocate.
+//! The signal handler and all that it reaches.
+//!
+//! Everything here must be async-signal-safe: it may not allocate, lock or panic. It may not use a thread-local
+//! variable either, since the first access to one can allocate.
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
@@ -18,6 +20,7 @@ mod names;
 mod pacer;
 mod prefetch;
 mod replaced;
+mod resources;
 mod roster;
 mod sample;
 mod session;
@@ -39,8 +42,9 @@ pub use self::memory::LiveMemory;
 pub use self::modules::modules_changed;
 pub use self::names::Names;
 pub(crate) use self::pacer::Pacer;
+pub(crate) use self::resources::{Resources, Threads};
 pub(crate) use self::roster::Roster;
-pub(crate) use self::session::{SESSION, Session, Threads};
+pub(crate) use self::session::Session;
 pub use self::session::{send, send_as};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
@@ -52,7 +56,7 @@ use crate::arch;
 pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;
 const _: () = assert!(SIGNAL == libc::SIGURG && size_of::<WaitRequest>() == size_of::<siginfo_t>());
 
-/// The value that tells our timers from the target's.
+/// The signal value that distinguishes the sampler's timers from the target's.
 pub(crate) const TIMER_VALUE: usize = 0x736b_696e_6b21;
 
 /// `si_code` for a descriptor's signal, which is what a perf event sends.
@@ -69,19 +73,23 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     arch::allow_unaligned_access();
     // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
-    let thread = SESSION.get().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
+    let thread = Session::latest().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
     let Some(cause) = cause_of(info) else {
-        thread.inspect(|thread| thread.has_raised.set(false));
+        if let Some(thread) = thread {
+            thread.has_raised.set(false);
+        }
         return TARGET_HANDLER.call(info, context);
     };
-    system::keeping_errno(|| {
-        let Some(session) = SESSION.get() else { return };
-        let thread = match &session.threads {
-            Threads::Listed(roster) => roster.thread_to_sample(session),
+    skink_os::keeping_errno(|| {
+        let Some(session) = Session::latest() else { return };
+        // This is read before the thread's state, so that `sample::take` notices a session that has begun since.
+        let epoch = session.epoch();
+        let thread = match &session.resources.threads {
+            Threads::Listed(roster) => roster.thread_to_sample(),
             Threads::Registered(_) => session.current_thread(),
         };
         let Some(thread) = thread else { return };
-        if !matches!(cause, Cause::Wait(_)) && thread.follow(session) {
+        if !matches!(cause, Cause::Wait(_)) && thread.follow_session(session) {
             return;
         }
         let due = match cause {
@@ -90,10 +98,10 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
                 let after_system_call = arch::system_call_return(context).is_some();
                 thread.pace(|pacer| pacer.on_tick(system::ticked_times(), after_system_call))
             }
-            Cause::Wait(request) => return wait::answer(session, thread, &request, context),
+            Cause::Wait(request) => return wait::answer(session, epoch, thread, &request, context),
         };
         if let Some(due) = due {
-            sample::take(session, thread, context, due, 0);
+            sample::take(session, epoch, thread, context, due, 0);
         }
     });
     if thread.is_some_and(|thread| thread.has_raised.get()) {
@@ -101,7 +109,7 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
     }
 }
 
-/// Nothing, for a signal that is not ours.
+/// Returns `None` if the signal is the target's own.
 fn cause_of(info: &siginfo_t) -> Option<Cause> {
     match info.si_code {
         POLL_IN => Some(Cause::Perf),

@@ -1,4 +1,4 @@
-//! The names of an engine's frames. Each is sent to the recorder on first sight, and after that its id
+//! Interns the names of an engine's frames. Each is sent to the recorder when it is first seen, and after that its id
 //! is enough.
 
 use core::hash::Hasher;
@@ -13,7 +13,7 @@ use super::send;
 const CACHED_NAMES: usize = 4096;
 const CACHED_LINES: usize = 512;
 
-/// A longer name is cut.
+/// A longer name is truncated.
 const MAX_NAME_BYTES: usize = 4096;
 
 #[derive(Zeroable)]
@@ -22,45 +22,46 @@ pub struct NameCache {
     lines: [(u64, u32); CACHED_LINES],
 }
 
-/// The cache, for the length of one walk.
+/// A view of the cache for one walk.
 pub struct Names<'a> {
     cache: &'a mut NameCache,
-    /// A forked process has to send its names again.
-    instance: u32,
+    /// Seeds the ids, so that a new session or a forked process sends its names again.
+    epoch: u32,
     pub(super) announcement_lost: bool,
 }
 
 impl<'a> Names<'a> {
-    pub(super) fn new(cache: &'a mut NameCache, instance: u32) -> Self {
-        Names { cache, instance, announcement_lost: false }
+    pub(super) fn new(cache: &'a mut NameCache, epoch: u32) -> Self {
+        Names { cache, epoch, announcement_lost: false }
     }
 
     /// Returns the id of the name whose text is `parts`, joined. `record` makes the engine's record for an id, and the
     /// text is sent as its trailer.
     pub fn id<R: Record>(&mut self, parts: &[&[u8]], record: impl Fn(CodeId) -> R) -> CodeId {
-        let mut hasher = FxHasher::with_seed(self.instance as usize);
+        let mut hasher = FxHasher::with_seed(self.epoch as usize);
         hasher.write(bytemuck::bytes_of(&record(CodeId::default())));
         parts.iter().for_each(|part| hasher.write(part));
         let id = CodeId(hasher.finish());
         if let Some(slot) =
             self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != id)
         {
-            match announce(record(id), parts) {
-                true => *slot = id,
-                false => self.announcement_lost = true,
+            if announce(record(id), parts) {
+                *slot = id;
+            } else {
+                self.announcement_lost = true;
             }
         }
         id
     }
 
-    /// Remembers the line of a place in a function's code, which an engine may be slow to work out.
-    pub fn line(&mut self, function: CodeId, place: [u64; 2], work_out: impl FnOnce() -> u32) -> u32 {
+    /// Caches the line of a position in a function's code, which an engine may be slow to compute.
+    pub fn line(&mut self, function: CodeId, position: [u64; 2], compute: impl FnOnce() -> u32) -> u32 {
         let mut hasher = FxHasher::with_seed(function.0 as usize);
-        place.into_iter().for_each(|word| hasher.write_u64(word));
+        position.into_iter().for_each(|word| hasher.write_u64(word));
         let key = hasher.finish();
         let Some(slot) = self.cache.lines.get_mut(key as usize % CACHED_LINES) else { return 0 };
         if slot.0 != key {
-            *slot = (key, work_out());
+            *slot = (key, compute());
         }
         slot.1
     }

@@ -15,25 +15,35 @@ use crate::arch;
 /// machine most of the elapsed time may be another thread's, and must not lower the rate.
 const SLOW_WALK_NS: u32 = 200_000;
 
-pub fn take(session: &Session, thread: &ThreadState, context: &ucontext_t, due: Due, wait_id: u32) {
-    // Also the state for good once the recorder has been killed.
+/// Takes no sample unless the session is still in `epoch`, which it was in when the handler began.
+pub fn take(
+    session: &Session,
+    epoch: u32,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    due: Due,
+    wait_id: u32,
+) {
+    // The ring stays full for good if the recorder has been killed.
     if !session.channel.has_room_for_samples() {
         return session.channel.count_dropped_sample();
     }
     let time_ns = system::now_ns();
     let start_cpu_ns = (thread.last_handler_ns.get() > SLOW_WALK_NS).then(system::cpu_ns);
-    if session.has_protection_keys {
-        // SAFETY: just checked.
+    if session.resources.has_protection_keys {
+        // SAFETY: the processor has protection keys.
         unsafe { arch::open_protection_keys() };
     }
-    let ran = session.workspaces.run(|workspace| {
-        // Whoever closes the channel then waits for the workspaces.
+    let ran = session.resources.workspaces.run(|workspace| {
+        // Pairs with the fence in `Session::end`, which then waits for this workspace.
         fence(Ordering::SeqCst);
-        if !session.is_sampling() {
+        if !session.is_sampling() || session.epoch() != epoch {
             return;
         }
         thread.count_sample();
-        LIBRARY.get().inspect(|library| (library.on_sample)(thread.tid.get(), time_ns));
+        if let Some(library) = LIBRARY.get() {
+            (library.on_sample)(thread.tid.get(), time_ns);
+        }
         let Some(end) = walk::collect_frames(session, thread, context, workspace) else {
             return session.channel.count_dropped_sample();
         };

@@ -58,8 +58,8 @@ fn collect_walked(
     let Workspace { modules, frames, rules, .. } = workspace;
     let mut pushed = PushedFrames::above(arch::stack_pointer(context));
     let mut modules = LiveModules::new(modules, session, registered);
-    // What was pushed inside a frame comes before it, and only its caller shows where it ends.
-    let mut held = None;
+    // A frame is emitted after those that were pushed inside it, and only its caller shows where it ends.
+    let mut pending = None;
 
     let registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
@@ -71,7 +71,7 @@ fn collect_walked(
         modules.consult(adapter, registers.address, &mut memory);
     }
     let end = walk_machine_frames(&registers, &mut memory, rules, &mut modules, |view| {
-        if let Some(callee) = &held {
+        if let Some(callee) = &pending {
             pushed.take_below(view.stack_pointer, frames);
             frames.push(callee);
         }
@@ -79,10 +79,11 @@ fn collect_walked(
             FrameKind::HasCfi => None,
             _ => registered.identify(view).or_else(|| adapter?.identify(view)),
         };
-        held = Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
+        pending =
+            Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
         ControlFlow::Continue(())
     });
-    if let Some(last) = &held {
+    if let Some(last) = &pending {
         frames.push(last);
     }
     if let Some(adapter) = adapter {
@@ -98,7 +99,7 @@ pub fn walk_outside_handler(
     context: &ucontext_t,
     visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
 ) {
-    session.workspaces.run(|Workspace { modules, rules, .. }| {
+    session.resources.workspaces.run(|Workspace { modules, rules, .. }| {
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
@@ -144,7 +145,7 @@ fn collect_merged(
         let mut registers = arch::registers(context);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
         let (mut modules, mut names) =
-            (LiveModules::new(modules, session, registered), Names::new(names, session.instance().0));
+            (LiveModules::new(modules, session, registered), Names::new(names, session.epoch()));
         frames.clear();
         let labels = PushedFrames::above(arch::stack_pointer(context));
         let mut merge = Merge::new(stack, labels, &mut names, frames, thread.stack.clone());

@@ -1,15 +1,15 @@
-//! The `Addon` of `js/types.d.ts`, through Node-API.
+//! Implements the `Addon` of `js/types.d.ts` through Node-API.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use skink_instrument::javascript::Goal;
+use skink_os::{Scope, functions};
 
 use super::fast_call;
-use crate::engine::{self, Engine, Mailbox, rewrite};
+use crate::engine::{self, Engine, rewrite};
 use crate::session;
-use crate::symbols::functions;
 
 type Env = *mut c_void;
 type Value = *mut c_void;
@@ -17,7 +17,7 @@ type Info = *mut c_void;
 type Callback = unsafe extern "C" fn(Env, Info) -> Value;
 
 functions! {
-    /// Each gives a status, which is 0 for success.
+    /// Each function returns a status, which is 0 for success.
     Api {
         arguments: fn(Env, Info, *mut usize, *mut Value, *mut Value, *mut c_void) -> c_int = c"napi_get_cb_info";
         read_text: fn(Env, Value, *mut u8, usize, *mut usize) -> c_int = c"napi_get_value_string_utf8";
@@ -38,20 +38,20 @@ struct Node {
     env: Env,
 }
 
-/// The value that `make` stores, if it succeeds.
+/// Returns the value that `make` stores, or `None` if it fails.
 fn made(make: impl FnOnce(&mut Value) -> c_int) -> Option<Value> {
     let mut value = null_mut();
     (make(&mut value) == 0).then_some(value)
 }
 
 impl Node {
-    /// Runs a callback. Without a result, that gives `undefined`.
+    /// Runs a callback, which returns `undefined` to JavaScript if `work` returns `None`.
     ///
     /// # Safety
     /// Node.js must have called with `env`, and every value that is used must belong to that call.
     unsafe fn serve(env: Env, work: impl FnOnce(Node) -> Option<Value>) -> Value {
         static API: OnceLock<Option<Api>> = OnceLock::new();
-        let api = API.get_or_init(|| Api::find(libc::RTLD_DEFAULT)).as_ref();
+        let api = API.get_or_init(|| Api::find(Scope::GLOBAL)).as_ref();
         api.and_then(|api| work(Node { api, env })).unwrap_or_default()
     }
 
@@ -94,8 +94,9 @@ impl Node {
         let mut start = null_mut();
         // SAFETY: a new buffer has the length that was asked for.
         unsafe {
-            made(|value| (self.api.new_buffer)(self.env, bytes.len(), &mut start, value))
-                .inspect(|_| start.copy_from(bytes.as_ptr(), bytes.len()))
+            let buffer = made(|value| (self.api.new_buffer)(self.env, bytes.len(), &mut start, value))?;
+            start.copy_from(bytes.as_ptr(), bytes.len());
+            Some(buffer)
         }
     }
 
@@ -113,8 +114,10 @@ impl Node {
     }
 
     fn set(self, object: Value, name: &CStr, value: Option<Value>) {
-        // SAFETY: the name is a C string.
-        value.inspect(|&value| _ = unsafe { (self.api.set)(self.env, object, name.as_ptr(), value) });
+        if let Some(value) = value {
+            // SAFETY: the name is a C string.
+            unsafe { (self.api.set)(self.env, object, name.as_ptr(), value) };
+        }
     }
 }
 
@@ -124,9 +127,9 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Value) -> Value 
         let session = session::get()?;
         session.process()?.awaits_loader.set(0);
         let slots = engine::edge_slots(session);
-        // Without slots, the probes would take it that calls are timed.
+        // Without slots, the probes would assume that calls are timed.
         (slots.is_some() || session.is_timed()).then_some(())?;
-        node.set(exports, c"mailbox", node.lend(Mailbox::memory()));
+        node.set(exports, c"mailbox", node.lend(engine::mailbox_memory()));
         node.set(exports, c"slots", slots.and_then(|slots| node.lend(slots)));
         // SAFETY: Node.js has called, so there is a context and a scope for handles.
         node.set(exports, c"ask", unsafe { fast_call::function() }.or_else(|| node.function(ask)));

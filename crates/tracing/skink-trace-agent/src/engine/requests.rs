@@ -1,26 +1,13 @@
-//! A probe's native side. JavaScript leaves its request in memory, since arguments would cost as much as the call.
+//! Answers the requests of JavaScript's probes. JavaScript leaves each request in the thread's mailbox, since passing
+//! arguments would cost as much as the call itself.
 
-use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::Ordering::Relaxed;
 
 use skink_trace_memory::Word;
 
 use super::Engine;
 use crate::session::{self, Session};
 use crate::{key, thread};
-
-/// `js/probes.js` has the same layout, and the same numbers for requests.
-#[repr(C)]
-pub struct Mailbox {
-    request: AtomicU32,
-    argument: AtomicU32,
-    answer: AtomicU32,
-    /// The id of the running function, where calls are only counted.
-    current: AtomicU32,
-    /// A float: how long a suspended call has run.
-    spent: AtomicU64,
-    /// Of one probe. JavaScript does not look at it.
-    cost: AtomicU64,
-}
 
 const ENTER: u32 = 0;
 const LEAVE: u32 = 1;
@@ -31,37 +18,13 @@ const BEGIN_CALIBRATION: u32 = 5;
 const END_LAP: u32 = 6;
 const END_CALIBRATION: u32 = 7;
 
-/// The `current` when no function runs. It is no function's id, and is true.
-const NOBODY: u32 = 1;
-
-impl Mailbox {
-    pub const fn new() -> Self {
-        Mailbox {
-            request: AtomicU32::new(0),
-            argument: AtomicU32::new(0),
-            answer: AtomicU32::new(0),
-            current: AtomicU32::new(NOBODY),
-            spent: AtomicU64::new(0),
-            cost: AtomicU64::new(0),
-        }
-    }
-
-    /// The calling thread's, which outlives its engine.
-    pub fn memory() -> *mut [u8] {
-        std::ptr::slice_from_raw_parts_mut(
-            (&raw const thread::local().mailbox).cast_mut().cast(),
-            size_of::<Self>(),
-        )
-    }
-}
-
-/// A token is a depth plus one, so that it is true.
+/// Answers the request in the mailbox. A token is a depth plus one, so that JavaScript treats it as truthy.
 #[inline(always)]
 pub fn answer(engine: Engine) {
     let is_done = thread::known_local().is_some_and(|local| {
         let mailbox = &local.mailbox;
         let (argument, cost) = (mailbox.argument.load(Relaxed), mailbox.cost.load(Relaxed));
-        local.quickly(|writer| match mailbox.request.load(Relaxed) {
+        local.try_fast_path(|writer| match mailbox.request.load(Relaxed) {
             ENTER => {
                 mailbox.answer.store(writer.depth() as u32 + 1, Relaxed);
                 writer.enter_quickly(key::of_id(argument), cost)
@@ -93,7 +56,11 @@ fn answer_slowly(engine: Engine) {
                 mailbox.spent.store((spent as f64).to_bits(), Relaxed);
             }
         }
-        _ => _ = session::get().inspect(|session| answer_rare(session, engine, request, argument)),
+        _ => {
+            if let Some(session) = session::get() {
+                answer_rare(session, engine, request, argument);
+            }
+        }
     }
 }
 
@@ -120,7 +87,8 @@ fn answer_rare(session: &Session, engine: Engine, request: u32, argument: u32) {
     }
 }
 
-/// Where this thread's JavaScript counts its calls: a power of two of slots. Nothing, if calls are timed.
+/// Returns the hash table in which this thread's JavaScript counts its calls, with a power of two of slots. Returns
+/// `None` if calls are timed.
 pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
     const SLOT_WORDS: usize = 2;
     let wanted = if session.arena.is_half_full() { 1 << 8 } else { 1 << 16 };
@@ -135,16 +103,17 @@ pub fn edge_slots(session: &Session) -> Option<*mut [u8]> {
     Some(std::ptr::slice_from_raw_parts_mut(words.as_ptr().cast_mut().cast(), size_of_val(words)))
 }
 
-/// Which calls are under way. An exception leaves a module's top level without a probe, and this puts that right.
-pub struct Position {
+/// A record of which calls are under way. An exception leaves a module's top level without running a probe, and
+/// restoring this closes the calls that it left open.
+pub struct OpenCalls {
     depth: Option<usize>,
     current: u32,
 }
 
-impl Position {
+impl OpenCalls {
     pub fn now() -> Self {
         let local = thread::local();
-        Position {
+        OpenCalls {
             depth: local.with_writer(false, |writer| writer.depth()),
             current: local.mailbox.current.load(Relaxed),
         }
@@ -155,4 +124,10 @@ impl Position {
         local.mailbox.current.store(self.current, Relaxed);
         local.leave(|_| self.depth, false, 0);
     }
+}
+
+/// Returns the calling thread's mailbox, which outlives the thread's engine.
+pub fn mailbox_memory() -> *mut [u8] {
+    let mailbox = &thread::local().mailbox;
+    std::ptr::slice_from_raw_parts_mut(std::ptr::from_ref(mailbox).cast_mut().cast(), size_of_val(mailbox))
 }
