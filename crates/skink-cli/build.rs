@@ -8,9 +8,6 @@ use std::{env, fs};
 
 use sha2::{Digest, Sha256};
 
-/// It leaves the tracer out of builds for other architectures. CI has no time for three more.
-const WITHOUT_TRACER: &str = "SKINK_CROSS_WITHOUT_TRACER";
-
 fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("Cargo sets {name} for build scripts"))
 }
@@ -19,10 +16,8 @@ fn main() {
     let package = PathBuf::from(variable("CARGO_MANIFEST_DIR"));
     let workspace = package.ancestors().nth(2).expect("this package is two folders below the workspace");
     let mut inputs = BTreeSet::from(["Cargo.toml", "Cargo.lock"].map(|name| workspace.join(name)));
-    println!("cargo::rerun-if-env-changed={WITHOUT_TRACER}");
-    let has_tracer = env::var_os(WITHOUT_TRACER).is_none() || variable("TARGET") == variable("HOST");
     embed("agent", &build("agent", workspace, &mut inputs), &[]);
-    let tracer = if has_tracer { build("trace-agent", workspace, &mut inputs) } else { Vec::new() };
+    let tracer = build("trace-agent", workspace, &mut inputs);
     embed("tracer", &tracer, include_bytes!("../tracing/skink-trace-agent/js/node.js"));
 
     // The tests check this list against Cargo's dependency graph.

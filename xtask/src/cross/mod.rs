@@ -105,7 +105,7 @@ fn foreign_build(toolchain: &Toolchain, engines: Option<&Path>) -> Result<(Build
         (target_setting(architecture, "LINKER"), gcc.clone().into()),
         (target_setting(architecture, "RUNNER"), runner.clone().into()),
         ("CARGO_ENCODED_RUSTFLAGS".to_owned(), flags.into()),
-        ("CARGO_PROFILE_TRACER_OPT_LEVEL".to_owned(), "0".into()),
+        ("CARGO_PROFILE_TRACE_AGENT_OPT_LEVEL".to_owned(), "0".into()),
         ("TARGET_CC".to_owned(), gcc.into()),
         ("TARGET_AR".to_owned(), toolchain.programs().join("ar").into()),
     ];

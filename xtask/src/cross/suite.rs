@@ -80,9 +80,6 @@ const LEFT_OUT: &[(&str, &[&str], &str)] = &[
     ("trace::probes::the_example_jit", &["loongarch64"], "Cranelift has no back end"),
 ];
 
-/// As in the build script of `skink-cli`.
-const WITHOUT_TRACER: &str = "SKINK_CROSS_WITHOUT_TRACER";
-
 const WITHOUT_JIT: &str = "Debian builds SpiderMonkey without its JIT";
 
 pub struct Suite<'a> {
@@ -115,10 +112,6 @@ impl Suite<'_> {
             .iter()
             .filter(move |(_, places, _)| places.iter().any(is_here))
             .map(|&(test, _, reason)| (test, reason))
-            .chain(
-                std::env::var_os(WITHOUT_TRACER)
-                    .map(|_| ("trace::probes::c_has", "the tracer was not built")),
-            )
     }
 
     /// The arguments for the tests that are built for this machine, and run the other's programs.

@@ -51,7 +51,7 @@ impl<'a> Recorder<'a> {
     /// Drains the ring and does any periodic work. Returns how long to wait before the next call.
     pub fn poll(&mut self) -> Duration {
         let is_busy =
-            self.intake.backlog() > BUSY_BACKLOG_WORDS || os::now_ns() < self.start_ns() + START_UP_NS;
+            self.intake.backlog() > BUSY_BACKLOG_WORDS || os::now_ns() < self.origin_ns() + START_UP_NS;
         self.intake.allocate_ahead();
         self.drain(os::now_ns());
         self.assembler.poll(os::now_ns(), self.intake.channel.unwind_rules);
@@ -76,7 +76,7 @@ impl<'a> Recorder<'a> {
     }
 
     /// When the recording began, on the monotonic clock.
-    pub fn start_ns(&self) -> u64 {
+    pub fn origin_ns(&self) -> u64 {
         self.assembler.window.origin_ns
     }
 

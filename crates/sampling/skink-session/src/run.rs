@@ -53,7 +53,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     let target = Target::start(command(launch, &agent, memory.address()), signals)
         .map_err(|cause| Error::Start { program: program.clone(), cause })?;
     os::keep_heap_small();
-    observer.on_started(target.pid(), recorder.start_ns());
+    observer.on_started(target.pid(), recorder.origin_ns());
 
     let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
     let exit = thread::scope(|scope| {

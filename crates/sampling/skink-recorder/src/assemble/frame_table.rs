@@ -56,8 +56,8 @@ pub struct FrameTable {
     pub expansions: Vec<Expansion>,
     /// A frame is added to the profile only when a stack needs it, because its category may depend on its caller.
     frames: Vec<Frame>,
-    /// For each frame: its own category, and the category and id with which it was last added to the profile.
-    added: Vec<(Category, Option<(Category, Id<Frame>)>)>,
+    /// For each frame, the category and id with which it was last added to the profile.
+    added: Vec<Option<(Category, Id<Frame>)>>,
     pub code_frames: CodeFrames,
 }
 
@@ -129,7 +129,7 @@ impl FrameTable {
             frames[index].optimization = joined.record_at(location, profile);
         }
         joined.finish(profile);
-        let added = frames.iter().map(|frame| (frame.category, None)).collect();
+        let added = vec![None; frames.len()];
         FrameTable { expansions, frames, added, code_frames }
     }
 
@@ -144,12 +144,10 @@ impl FrameTable {
         callers: Option<Category>,
         profile: &mut Profile,
     ) -> (Category, Id<Frame>) {
-        let (own, added) = &mut self.added[index as usize];
-        let category = native::category_under(callers, *own);
+        let (frame, added) = (&self.frames[index as usize], &mut self.added[index as usize]);
+        let category = native::category_under(callers, frame.category);
         added.take_if(|(known, _)| *known != category);
-        *added.get_or_insert_with(|| {
-            (category, profile.frames.add(Frame { category, ..self.frames[index as usize] }))
-        })
+        *added.get_or_insert_with(|| (category, profile.frames.add(Frame { category, ..*frame })))
     }
 }
 

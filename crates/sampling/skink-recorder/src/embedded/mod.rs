@@ -44,7 +44,7 @@ impl Decoder for Library {
     fn warnings(&self, _: &Profile) -> Vec<String> {
         let messages = (self.not_understood > 0).then(|| counted(self.not_understood, "message"));
         Vec::from_iter(messages.map(|messages| {
-            format!("Skink could not read {messages} of the program's Skink library, which may be newer.")
+            format!("Skink could not read {messages} from the program's Skink library, so some frames or markers are missing.")
         }))
     }
 }
