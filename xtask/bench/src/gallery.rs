@@ -9,14 +9,14 @@ use xtask::{tools, workspace};
 use super::Bench;
 use super::rounds::PLAIN;
 
-const CURED: &str = "cured";
+const FIXED: &str = "fixed";
 
 pub fn run(bench: &Bench) -> Result<()> {
     let folders = fs::read_dir(workspace().join("examples/slow"))?.map(|entry| Ok(entry?.path()));
     let mut folders: Vec<PathBuf> = folders.collect::<Result<_>>()?;
     folders.sort();
     for major in [20, 24] {
-        println!("\nNode.js {major}, the cured program's time as a part of the slow one's:");
+        println!("\nNode.js {major}, the fixed program's time as a part of the slow one's:");
         for folder in &folders {
             let contender = |name, file| {
                 let mut command = bench.command(&tools::node(major));
@@ -24,11 +24,11 @@ pub fn run(bench: &Bench) -> Result<()> {
                 (name, command)
             };
             let rounds =
-                bench.measure_rounds(vec![contender(PLAIN, "slow.js"), contender(CURED, "cured.js")])?;
+                bench.measure_rounds(vec![contender(PLAIN, "slow.js"), contender(FIXED, "fixed.js")])?;
             let name = folder.file_name().unwrap_or_default().display().to_string();
-            match rounds.latency(CURED) {
+            match rounds.latency(FIXED) {
                 Some(latency) => println!("  {name:<20} {latency:.2}, for the longest wait"),
-                None => println!("  {name:<20} {:.2}", rounds.time(CURED)),
+                None => println!("  {name:<20} {:.2}", rounds.time(FIXED)),
             }
         }
     }

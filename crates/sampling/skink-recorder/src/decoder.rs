@@ -1,8 +1,8 @@
 //! The engine boundary inside the recorder.
 //!
 //! A decoder turns what one kind of engine reports into engine-neutral [`Code`], decisions and markers. It sees every
-//! message of the recording, and takes those that are meant for it. The rest of the recorder names no engine: a new one
-//! needs an implementation of [`Decoder`], and a line in [`all`].
+//! message of the recording, and takes those that are meant for it. A new engine needs an implementation of [`Decoder`],
+//! and a line in [`all`]. Outside the decoders, only `AGENT_WORK_PREFIXES` names an engine.
 
 use std::rc::Rc;
 

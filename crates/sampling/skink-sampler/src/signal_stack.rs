@@ -62,11 +62,11 @@ impl SignalStack {
     }
 
     /// Runs the target's call of `sigaltstack`, and hides this stack from the result if it replaces the target's.
-    pub fn exchange(&self, sets_one: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
+    pub fn exchange(&self, sets_stack: bool, real: impl FnOnce() -> Option<stack_t>) -> Option<stack_t> {
         mask::without_samples(|| {
             let old = real()?;
             let old = self.replaced.get().map_or(old, |theirs| stack_t { ss_flags: old.ss_flags, ..theirs });
-            if sets_one {
+            if sets_stack {
                 skink_os::keeping_errno(|| self.on_changed());
             }
             Some(old)

@@ -169,13 +169,15 @@ pub(crate) unsafe extern "C" fn on_exit(thread: *mut c_void) {
     }
 }
 
-/// Replaces `sigaltstack` for the target. `real` makes the call, and returns the old stack or `None` if it fails.
+/// Handles the target's call of `sigaltstack`. If the target's stack is too small for a sample, the sampler's is
+/// installed instead, and the result hides that. `sets_stack` is whether the call passes a new stack. `real` makes
+/// the call. Both it and this function return the old stack, or `None` if the call fails.
 pub fn exchange_signal_stack(
-    sets_one: bool,
+    sets_stack: bool,
     real: impl FnOnce() -> Option<libc::stack_t>,
 ) -> Option<libc::stack_t> {
     match Session::latest().filter(|_| process::is_sampled()).and_then(Thread::current) {
-        Some(thread) => thread.signal_stack.exchange(sets_one, real),
+        Some(thread) => thread.signal_stack.exchange(sets_stack, real),
         None => real(),
     }
 }

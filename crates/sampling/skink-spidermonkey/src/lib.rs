@@ -23,10 +23,11 @@ records! {
         pub first_column: u32,
     }
 
-    /// The program started a profiler of its own at a moment when the engine's stack could not be shared.
+    /// The program tried to install its own profiling stack while the adapter's held frames, so the adapter ignored it.
     0x62 High OwnProfilerKeptOut {}
 
-    /// The program turned the engine's profiling mode off, at a moment when it could not be kept on.
+    /// The program removed its own profiling stack while that still held frames. The adapter could not switch to its
+    /// own stack then, so it turned the engine's profiling mode off.
     0x63 High ProfilingTurnedOff {}
 }
 

@@ -1,4 +1,4 @@
-//! Each slow program of `examples/slow` gets its planted cause as the first finding, and its cure does not.
+//! Each slow program of `examples/slow` gets its planted cause as the first finding, and its fix does not.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -27,7 +27,7 @@ const CASES: [(&str, &str, &str, bool); 12] = [
 fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
     let sandbox = Sandbox::new();
     for (folder, kind, function, _) in CASES.into_iter().filter(|&(.., on_gjs)| is_v8 || on_gjs) {
-        let [slow, cured] = ["slow", "cured"].map(|name| example(&format!("slow/{folder}/{name}.js")));
+        let [slow, fixed] = ["slow", "fixed"].map(|name| example(&format!("slow/{folder}/{name}.js")));
         let explained = |file| {
             let printed = succeed(&mut sandbox.recorder("", &command(file))).stdout;
             (printed, sandbox.explain_json(&[]))
@@ -45,10 +45,10 @@ fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
             assert_eq!(first["source"], source.lines().nth(line - 1).unwrap());
         }
 
-        let (cured_result, report) = explained(&cured);
+        let (fixed_result, report) = explained(&fixed);
         let left = report.rows("findings").iter().find(|finding| finding["kind"] == kind);
-        assert_eq!(left, None, "{folder}, cured");
-        assert!(slow_result == cured_result || kind == "blocked-loop", "{folder}'s cure changes its result");
+        assert_eq!(left, None, "{folder}, fixed");
+        assert!(slow_result == fixed_result || kind == "blocked-loop", "{folder}'s fix changes its result");
     }
 }
 

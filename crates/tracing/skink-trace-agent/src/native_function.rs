@@ -1,4 +1,4 @@
-//! Defines a native function by its file and its address there, from which the recorder later finds its name.
+//! Defines a native function by its file and its address there, from which the trace reader later finds its name.
 
 use std::ffi::CStr;
 

@@ -110,7 +110,9 @@ pub struct Likeness {
 }
 
 impl Likeness {
-    /// The question's threshold must be half of the change from good to bad.
+    /// Compares `tested` with `good` and with `bad`, to decide which it resembles. The question's threshold must be
+    /// half of the change from good to bad, so that a regression in either comparison shows on which side of the
+    /// midpoint `tested` lies.
     pub fn of_rounds([good, tested, bad]: [&[f64]; 3], question: Question) -> Self {
         let steps =
             [(good, tested), (tested, bad)].map(|(base, new)| Comparison::of_rounds(base, new, question));
