@@ -1,7 +1,7 @@
 /* Skink: a sampling profiler to link into a JIT or any other program. Build with `pkg-config --cflags --libs skink`.
  *
- * Any function may be called from any thread, but none from a signal handler. Text is UTF-8, ends in a NUL, and is
- * copied. Lines and columns count from 1, and are 0 where they are not known. The manual is docs/embedding.md. */
+ * Any function may be called from any thread, but none is async-signal-safe. Strings are NUL-terminated UTF-8, and
+ * Skink copies them. Lines and columns count from 1, and are 0 if unknown. The manual is docs/embedding.md. */
 #ifndef SKINK_H
 #define SKINK_H
 
@@ -12,67 +12,68 @@
 extern "C" {
 #endif
 
-/* One of the values below. A call that fails does nothing, and sets whatever it was to make to NULL. */
+/* A status is one of the values below. A call that fails has no effect, except that it sets `*made` to NULL. */
 typedef int skink_status;
 enum {
     SKINK_OK = 0,
-    SKINK_INVALID = 1, /* A null pointer, bad UTF-8, or an impossible option or description. */
+    SKINK_INVALID = 1, /* An argument is NULL, invalid UTF-8, or an invalid option or code description. */
     SKINK_ALREADY_STARTED = 2,
     SKINK_NOT_STARTED = 3,
     SKINK_OVERLAP = 4, /* The range overlaps code that is still registered. */
     SKINK_CANNOT_WRITE = 5,
     SKINK_UNAVAILABLE = 6, /* This process cannot be sampled. */
-    SKINK_INTERNAL = 7     /* A fault in Skink. */
+    SKINK_INTERNAL = 7     /* Skink has hit a bug of its own. */
 };
 
-/* Why this thread's last failed call failed. It is valid until the next one. */
+/* Returns the error message of this thread's last failed call. The string is valid until its next failed call. */
 const char *skink_last_error(void);
 
 /* ---- Control ---- */
 
 enum { SKINK_WALL = 1, SKINK_NO_SOURCE = 2 };
 
-/* 0 leaves an option at its default. */
+/* A field that is 0 selects that option's default. */
 typedef struct {
     size_t size;         /* sizeof(skink_options) */
-    uint32_t rate_hz;    /* Samples for each second of CPU time: 1000, up to 10000. */
+    uint32_t rate_hz;    /* Samples per second of CPU time. The default is 1000, and the maximum is 10000. */
     uint32_t flags;
-    uint64_t keep_ms;    /* How much of the past to keep: all, or at least 10. */
-    uint64_t keep_bytes; /* The same in bytes: 64 MiB, or at least 64 KiB. */
+    uint64_t keep_ms;    /* How much recent time to retain. The default is no limit, and the minimum is 10. */
+    uint64_t keep_bytes; /* How many bytes to retain. The default is 64 MiB, and the minimum is 64 KiB. */
 } skink_options;
 
-/* Samples every thread, and discards the last recording. `options` may be NULL. */
+/* Starts sampling every thread, and discards the last recording. `options` may be NULL. Under a `skink record` with
+ * another interface version than this library's, it returns SKINK_UNAVAILABLE, and the error names both versions. */
 skink_status skink_start(const skink_options *options);
 skink_status skink_pause(void);
 skink_status skink_resume(void);
 skink_status skink_stop(void);
-/* Writes the current recording, or the last. It is gzipped unless the path ends in .json. */
+/* Writes the current recording, or else the last one. The file is gzipped unless the path ends in .json. */
 skink_status skink_save(const char *path);
 
 enum { SKINK_STOPPED = 0, SKINK_RUNNING = 1, SKINK_PAUSED = 2 };
 int skink_state(void);
-/* Whether samples and markers are being taken, on this program's word or that of `skink record`. */
+/* Returns non-zero if samples and markers are being taken, whether this program or `skink record` started that. */
 int skink_is_sampling(void);
 
-/* Has this thread sampled from now on, and not only once Skink has found it. It also unblocks SIGURG for the thread,
- * and gives it an alternate signal stack if it has none. Most threads need no such call. */
+/* Starts sampling the calling thread now, without waiting for Skink to discover it. It also unblocks SIGURG for the
+ * thread, and gives it an alternate signal stack if it has none. Most threads need no such call. */
 void skink_register_thread(void);
 
 /* ---- Annotations ----
  *
- * A category is "GC", "Compilation", "JIT", "Native", "Other", or one of your own. NULL is "Native" for a label,
- * which leaves the category as it was, and "Other" for a marker. While nothing is recorded, the inline functions
- * do nothing, and check nothing. */
+ * A category is "GC", "Compilation", "JIT", "Native", "Other", or one of your own. For a label, NULL means "Native",
+ * which leaves the enclosing category in effect. For a marker, NULL means "Other". While nothing is recorded, the
+ * inline functions do nothing, and do not validate their arguments. */
 
-/* Not for direct use. */
+/* These are internal to this header. Do not use them directly. */
 extern const unsigned char *const skink_active;
 #define SKINK_IS_ACTIVE() __builtin_expect(__atomic_load_n(skink_active, __ATOMIC_RELAXED), 0)
 #define SKINK_NO_DEPTH SIZE_MAX
 #define SKINK_IN_CALLER static inline __attribute__((always_inline))
 #define SKINK_STACK_ADDRESS() ((uintptr_t)__builtin_dwarf_cfa() - 1)
 
-/* A label's frame, or an interpreter's. It lies in the native function that enters it, which must not return before it
- * is left. */
+/* A scope holds a label's frame or an interpreter frame. The frame appears inside the native function that enters
+ * it, and that function must not return before skink_leave ends the frame. */
 typedef struct {
     size_t depth, reserved;
 } skink_scope;
@@ -90,12 +91,13 @@ SKINK_IN_CALLER skink_status skink_label_enter(skink_scope *scope, const skink_l
     return SKINK_OK;
 }
 
-/* Ends the frame, and any that were entered after it. */
+/* Ends the scope's frame, and any frames that were entered after it. */
 static inline void skink_leave(const skink_scope *scope) {
     if (scope && scope->depth != SKINK_NO_DEPTH) skink_leave_(scope);
 }
 
-/* Enters no frame. Call it before setjmp, and skink_leave after longjmp to end the frames that were skipped. */
+/* Saves the current depth without entering a frame. Call it before setjmp, and then call skink_leave after longjmp to
+ * end the frames that the jump skipped. */
 skink_status skink_scope_here(skink_scope *scope);
 skink_status skink_set_line(const skink_scope *scope, uint32_t line);
 
@@ -116,35 +118,36 @@ uint64_t skink_interval_start_(void);
 skink_status skink_interval_end_(uint64_t start, const char *name, const char *category, const skink_field *fields,
                                  size_t count);
 
-/* An instant on this thread, with up to 32 fields. */
+/* Records an instant marker on the calling thread, with up to 32 fields. */
 static inline skink_status skink_mark(const char *name, const char *category, const skink_field *fields, size_t count) {
     return SKINK_IS_ACTIVE() ? skink_mark_(name, category, fields, count) : SKINK_OK;
 }
 
 static inline uint64_t skink_interval_start(void) { return SKINK_IS_ACTIVE() ? skink_interval_start_() : 0; }
 
-/* A marker from `start`, which skink_interval_start returned, until now. */
+/* Records an interval marker that ends now. `start` is the value that skink_interval_start returned. */
 static inline skink_status skink_interval_end(uint64_t start, const char *name, const char *category,
                                               const skink_field *fields, size_t count) {
     return start ? skink_interval_end_(start, name, category, fields, count) : SKINK_OK;
 }
 
-/* A quantity to plot over time. It starts at 0, and is read at each sample. */
+/* A counter is a value to plot over time. It starts at 0, and Skink reads it at each sample. */
 typedef struct skink_counter skink_counter;
 skink_status skink_counter_new(const char *name, skink_counter **made);
 void skink_counter_free(skink_counter *counter);
 skink_status skink_counter_set(const skink_counter *counter, int64_t value);
 skink_status skink_counter_add(const skink_counter *counter, int64_t change);
-/* For generated code to write to, until the counter is freed. NULL for NULL. */
+/* Returns the address of the value, which generated code may write to until the counter is freed. Returns NULL if
+ * `counter` is NULL. */
 int64_t *skink_counter_address(const skink_counter *counter);
 
 skink_status skink_set_thread_name(const char *name);
 
 /* ---- For JITs ----
  *
- * All of this works whether or not anything is recorded, so sampling can start at any moment. */
+ * These functions work whether or not anything is recorded, so sampling can start at any moment. */
 
-/* A function of the guest language. Code that has been registered does not need it any more. */
+/* Identifies a function of the guest language. It may be freed once the code that refers to it is registered. */
 typedef struct skink_function skink_function;
 skink_status skink_function_new(const char *name, const char *file, uint32_t line, uint32_t column,
                                 skink_function **made);
@@ -152,21 +155,21 @@ void skink_function_free(skink_function *function);
 
 skink_status skink_interpret_(skink_scope *scope, const skink_function *function, uintptr_t stack_address);
 
-/* An interpreter's frame, until skink_leave. */
+/* Enters an interpreter frame for the function. skink_leave ends that frame. */
 SKINK_IN_CALLER skink_status skink_interpret(skink_scope *scope, const skink_function *function) {
     return skink_interpret_(scope, function, SKINK_STACK_ADDRESS());
 }
 
-/* The JIT has given up on optimizing it. */
+/* Reports that the JIT has disabled optimization of the function. */
 skink_status skink_not_optimized(const skink_function *function, const char *reason);
 
-/* For `call`: here the code stands for no guest function. */
+/* As a site's `call`, this marks code that belongs to no guest function. */
 #define SKINK_NO_FUNCTION UINT32_MAX
 
-/* A place in the source. */
+/* A site is a source location, in the code's own function or in an inlined callee. */
 typedef struct {
     uint32_t line, column;
-    uint32_t call; /* 0 in the code's own function, and N in the callee of its Nth inlined call. */
+    uint32_t call; /* 0 selects the code's own function, and N the callee of its Nth inlined call. */
 } skink_site;
 
 typedef struct {
@@ -174,16 +177,17 @@ typedef struct {
     skink_site site;
 } skink_inlined_call;
 
-/* It holds from its offset until the next. A caller's frame is looked up inside its call instruction. */
+/* A position maps the code from its offset up to the next position's offset to a site. For a caller's frame, Skink
+ * looks up an address inside the call instruction. */
 typedef struct {
     uint32_t offset;
     skink_site site;
 } skink_position;
 
-/* What one of an operation's values has been. */
+/* Lists the types that the JIT has observed for one of an operation's values. */
 typedef struct {
-    const char *value;        /* Which one, such as "left operand". */
-    const char *machine_type; /* May be NULL. */
+    const char *value;        /* Names the value, such as "left operand". */
+    const char *machine_type; /* The compiled representation, or NULL. */
     const char *const *seen;
     size_t seen_count;
 } skink_types;
@@ -192,7 +196,8 @@ typedef struct {
     const char *strategy, *outcome;
 } skink_attempt;
 
-/* What the compiler saw and tried. Samples get it if their position has exactly this site. */
+/* An optimization record holds the types that the compiler observed and the strategies that it tried. It applies to
+ * the samples whose position has exactly this site. */
 typedef struct {
     skink_site site;
     const skink_types *types;
@@ -203,7 +208,8 @@ typedef struct {
 
 enum { SKINK_FROM_STACK_POINTER = 0, SKINK_FROM_FRAME_POINTER = 1 };
 
-/* How to get to the caller, from its offset until the next. The last two are multiples of 8, from -1024 to 1016.
+/* A step is an unwind rule. It applies from its offset up to the next step's offset. `return_address_at` and
+ * `frame_pointer_at` are multiples of 8, from -1024 to 1016.
  *
  *   caller's stack pointer = base + bytes
  *   return address         = *(caller's stack pointer + return_address_at), or for 0, in the link register
@@ -214,18 +220,20 @@ typedef struct {
     int32_t bytes, return_address_at, frame_pointer_at;
 } skink_step;
 
-/* The frame's size during one call, for code without a frame pointer. Its return address is its last word. */
+/* Gives the frame's size at one return address, for code without a frame pointer. The frame's own return address must
+ * be its last word. */
 typedef struct {
     uint32_t return_offset, bytes;
 } skink_frame_size;
 
 enum { SKINK_OPTIMIZED = 1 };
 
-/* Lists with offsets are in ascending order. Code without steps or frame sizes must keep the usual frame record. */
+/* Lists with offsets must be in ascending order. Skink unwinds code without steps or frame sizes by a frame-pointer
+ * walk, so that code must keep the architecture's usual frame record. */
 typedef struct {
     size_t size;                    /* sizeof(skink_code_info) */
     const skink_function *function; /* NULL for a stub, such as a trampoline, which has no sites. */
-    const char *name;               /* The tier's, or the stub's. */
+    const char *name;               /* The name of the tier, or of the stub. */
     uint32_t flags;
     const skink_inlined_call *inlined;
     size_t inlined_count;
@@ -240,32 +248,33 @@ typedef struct {
 } skink_code_info;
 
 typedef struct skink_code skink_code;
-/* Call once the code is in place, and before it runs. */
+/* Registers a piece of code. Call it once the code is in place, and before it runs. */
 skink_status skink_code_register(const skink_code_info *info, const void *start, size_t length, skink_code **made);
-/* Call once no frame runs it, and before its memory is used again. */
+/* Unregisters the code and frees `code`. Call it once no frame runs the code, and before its memory is reused. */
 void skink_code_discard(skink_code *code);
-/* Call once it has been copied, and before it runs there. No other call on this code may be under way. */
+/* Reports that the code has moved. Call it once the code has been copied, and before it runs at the new address. No
+ * other call may use `code` at the same time. */
 skink_status skink_code_move(skink_code *code, const void *start);
-/* A speculation has failed in one frame, and the code is kept. */
+/* Reports that a speculation has failed in one frame, and that the code remains valid. */
 skink_status skink_code_bailout(const skink_code *code, skink_site site, const char *reason);
-/* It will not be entered again. Frames that are still in it keep their names. */
+/* Reports that the code will not be entered again. Frames that are still in it keep their names. */
 skink_status skink_code_invalidate(const skink_code *code, skink_site site, const char *reason);
 
-/* Writes all code, from now on and what is registered already, to jit-PID.dump in `folder`, for perf. */
+/* Writes all registered code, and any that is registered later, to jit-PID.dump in `folder`, for perf. */
 skink_status skink_write_jitdump(const char *folder);
 
 /* ---- Probes ----
  *
- * A site says that a function is entered or left. It feeds every listener, `skink trace` and the USDT probes, and while
- * none of them listens it costs one predictable branch. Define SKINK_NO_PROBES to compile the sites out. The manual is
- * docs/probes.md. */
+ * A probe site reports a function's entry or exit to every listener, to `skink trace` and to the USDT probes. While
+ * none of them listens, it costs one predictable branch. Define SKINK_NO_PROBES to compile the sites out. The manual
+ * is docs/probes.md. */
 
 typedef struct skink_probe skink_probe;
-/* One for each function, whichever tier runs it and wherever it is inlined. */
+/* Creates a probe. Use one for each function, in every tier and wherever the function is inlined. */
 skink_status skink_probe_new(const char *name, const char *script, uint32_t line, skink_probe **made);
 void skink_probe_free(skink_probe *probe);
 
-/* For generated code, which should call these two only while the word at the gate is not 0. */
+/* Generated code should call the two functions below only while `*skink_probe_gate` is non-zero. */
 extern const uint32_t *const skink_probe_gate;
 void skink_probe_enter_(const skink_probe *probe);
 void skink_probe_leave_(const skink_probe *probe);
@@ -285,27 +294,29 @@ static inline void skink_probe_leave(const skink_probe *probe) {
     if (SKINK_MAY_LISTEN()) skink_probe_leave_(probe);
 }
 
-/* Whether anyone listens now. While nobody does, a JIT can leave its sites out. */
+/* Returns non-zero if any listener or tracer is active. While it returns 0, a JIT can leave its probe sites out. */
 static inline int skink_probes_enabled(void) { return SKINK_MAY_LISTEN() && skink_probes_enabled_(); }
 
-/* It is valid during the callback. Later releases may add fields at its end. */
+/* An event is valid only during the callback. Later releases may add fields at its end. */
 typedef struct {
     const char *name;
     const char *script;
-    uint64_t thread; /* From 1. No other thread of the process has had it. */
+    uint64_t thread; /* A thread number that counts from 1, and is never reused within the process. */
     uint32_t line;
-    uint8_t is_entry;      /* 1 as the function is entered, and 0 as it is left. */
-    uint8_t is_suspension; /* 1 if it is only resumed, or leaves in order to wait. */
+    uint8_t is_entry;      /* 1 if the function is entered, and 0 if it is left. */
+    uint8_t is_suspension; /* 1 if the entry is a resumption, or the exit is a suspension. */
 } skink_probe_event;
 
-/* The callback runs on the thread of each event, and does not hear of what listeners call. `id` may be NULL. */
+/* Adds a listener. The callback runs on the thread of each event, and gets no events for calls that a listener makes.
+ * `id` may be NULL. */
 skink_status skink_listener_add(const char *name, void (*callback)(const skink_probe_event *event, void *data),
                                 void *data, uint64_t *id);
-/* Unless a listener calls it, it waits for callbacks that are under way. Then their data can be freed. */
+/* Removes a listener, and waits for running callbacks to return, so that `data` can then be freed. It does not wait
+ * if a listener calls it. */
 skink_status skink_listener_remove(uint64_t id);
 skink_status skink_listeners_list(void (*visit)(uint64_t id, const char *name, void *data), void *data);
 
-/* Not in libskink: a library for `skink trace --listener` defines it, and need not link to anything. */
+/* A library for `skink trace --listener` defines this function, and need not link to libskink, which lacks it. */
 void skink_listener(const skink_probe_event *event);
 
 #ifdef __cplusplus
