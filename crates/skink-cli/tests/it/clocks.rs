@@ -46,13 +46,23 @@ fn system_time_goes_to_the_function_that_made_the_call() {
     }
 }
 
+/// The rate of the kernel's tick, which limits a CPU timer. The coarse clock advances once in each tick.
+fn tick_rate() -> f64 {
+    let mut resolution = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+    // SAFETY: the pointer is to a local.
+    assert_eq!(unsafe { libc::clock_getres(libc::CLOCK_MONOTONIC_COARSE, &mut resolution) }, 0);
+    1e9 / resolution.tv_nsec as f64
+}
+
 #[test]
 fn the_rate_is_the_one_asked_for() {
     let sandbox = Sandbox::new();
     let program = sandbox.gcc("burn", "");
-    for (options, rate) in [("", 1000.0), ("--rate 100", 100.0), ("--rate 4000", 4000.0)] {
+    let (clock, highest_rate) = if has_perf_events() { ("perf", f64::MAX) } else { ("timer", tick_rate()) };
+    for (options, asked) in [("", 1000.0), ("--rate 100", 100.0), ("--rate 4000", 4000.0)] {
+        let rate = highest_rate.min(asked);
         let run = sandbox.record(options, words![program, "1000"]);
-        assert_eq!(run.report.0["sampling"]["clock"], "perf", "this test needs perf_event_open");
+        assert_eq!(run.report.0["sampling"]["clock"], clock);
         assert_near(run.report.sampling("achieved_rate_hz"), rate, 0.2 * rate);
         assert_time(&run, run.report.total_ms("work"), 1000.0, 60.0);
     }

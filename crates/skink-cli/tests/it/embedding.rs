@@ -151,6 +151,9 @@ fn an_addons_label_lies_between_javascript_and_native_frames() {
 
 #[test]
 fn perf_names_the_code_from_the_jitdump() {
+    if is_left_out_without_perf() {
+        return;
+    }
     let sandbox = Sandbox::new();
     let jit = jit(&sandbox);
     let perf = |arguments: &str| {

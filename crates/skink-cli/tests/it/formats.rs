@@ -7,7 +7,9 @@ use serde_json::Value;
 use xtask::tools;
 
 use crate::firefox::ProfilerCli;
-use crate::support::{Sandbox, assert_contains, assert_near, example, number, succeed, text};
+use crate::support::{
+    Sandbox, assert_contains, assert_near, example, is_left_out_without_perf, number, succeed, text,
+};
 
 fn recorded() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -138,6 +140,9 @@ fn nodes_own_cpuprofile_is_read() {
 
 #[test]
 fn what_perf_script_prints_is_read() {
+    if is_left_out_without_perf() {
+        return;
+    }
     let sandbox = Sandbox::new();
     let perf = |arguments: &str| text(&succeed(sandbox.command("perf").args(arguments.split(' '))).stdout);
     sandbox.gcc("burn", "-fno-omit-frame-pointer");

@@ -341,3 +341,23 @@ pub fn as_root() -> Vec<OsString> {
     // SAFETY: no arguments.
     if unsafe { libc::geteuid() } == 0 { Vec::new() } else { words!["sudo", "--preserve-env"].to_vec() }
 }
+
+/// Whether this machine lets a process sample itself with a perf event. Most containers do not. The `perf` command
+/// answers, so that a fault in Skink cannot change what its tests expect.
+pub fn has_perf_events() -> bool {
+    let sandbox = Sandbox::new();
+    let arguments = "record -q -N -e cpu-clock:u -m 1 -o probe.data true".split(' ');
+    sandbox.command("perf").args(arguments).output().unwrap().status.success()
+}
+
+/// For a test in which `perf` records. Where it cannot, this says so past the test harness, which would hide the
+/// output of a test that passes.
+pub fn is_left_out_without_perf() -> bool {
+    let is_left_out = !has_perf_events();
+    if is_left_out {
+        let test = std::thread::current();
+        let notice = format!("Left out: {}, since perf_event_open is refused\n", test.name().unwrap());
+        std::io::stderr().write_all(notice.as_bytes()).unwrap();
+    }
+    is_left_out
+}
