@@ -65,7 +65,8 @@ impl Selection {
         );
         let mut profile = read(&self.file)?;
         measure::choose(&mut profile, self.measure.as_deref())?;
-        let has_times = profile.measure.is_thread_time() || profile.run.imported_from.is_none();
+        let has_times =
+            profile.measure.is_thread_time() || profile.samples().any(|sample| sample.time_us > 0);
         ensure!(
             has_times || time_us == (0..u64::MAX),
             "this profile of {} has no timeline. Leave out the time range",
@@ -98,7 +99,8 @@ impl Selection {
             ),
         ] {
             let has_any = |profile: &Profile| {
-                !profile.threads.is_empty() || profile.trace.iter().any(|trace| !trace.threads.is_empty())
+                profile.threads.iter().any(|thread| !thread.samples.is_empty() || !thread.markers.is_empty())
+                    || profile.trace.iter().any(|trace| !trace.threads.is_empty())
             };
             let (had_any, trace) =
                 (has_any(&profile), profile.trace.as_ref().map(|trace| (trace.is_timed, trace.log_end_ns())));

@@ -79,7 +79,14 @@ fn test(suite: &Suite, only_builds: bool) -> Result<()> {
     let from_outside = run(harness.args(suite.choice_from_outside()));
     let own = suite.with_engines.then(|| {
         let mut test = build.cargo("test");
-        test.args(suite.packages()).args(["--no-fail-fast", "--lib", "--test=library", "--test=listeners"]);
+        test.args(suite.packages()).args([
+            "--no-fail-fast",
+            "--lib",
+            "--test=library",
+            "--test=listeners",
+            "--test=listed",
+            "--test=registered",
+        ]);
         run(test.args(suite.example_jit_tests()).arg("--").args(suite.choice_of_own()))
     });
     suite.print_what_is_left_out();

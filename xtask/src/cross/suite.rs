@@ -48,6 +48,7 @@ const WITH_ENGINES: &[&str] = &[
 const OWN: &[&str] = &[
     "code::",
     "control::",
+    "each_session",
     "jitdump::",
     "labels_lie",
     "tests::",
@@ -95,8 +96,17 @@ impl Suite<'_> {
     }
 
     pub fn packages(&self) -> impl Iterator<Item = &str> {
-        let always =
-            ["-pskink-cli", "-pskink-c", "-pskink", "-pskink-sampler", "-pskink-probe", "-pskink-recorder"];
+        let always = [
+            "-pskink-cli",
+            "-pskink-c",
+            "-pskink",
+            "-pskink-sampler",
+            "-pskink-probe",
+            "-pskink-recorder",
+            "-pskink-os",
+            "-pskink-files",
+            "-pskink-sources",
+        ];
         always.into_iter().chain(self.has_example_jit().then_some("-pexample-jit"))
     }
 

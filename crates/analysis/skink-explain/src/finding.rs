@@ -37,7 +37,7 @@ impl Kind {
 pub struct Finding {
     pub kind: Kind,
     pub title: String,
-    pub place: SourceLocation,
+    pub location: SourceLocation,
     /// The sampled time that it affects. A fix saves only a part of that.
     pub time_us: u64,
     /// How often it happened, where that is known.
@@ -51,5 +51,5 @@ pub struct Finding {
 #[derive(Clone, Debug)]
 pub struct Related {
     pub text: String,
-    pub place: Option<SourceLocation>,
+    pub location: Option<SourceLocation>,
 }

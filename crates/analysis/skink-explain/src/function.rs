@@ -60,7 +60,7 @@ pub fn find_function<'a>(profile: &'a Profile, times: &'a [FunctionWeight], name
 pub struct Event {
     pub time_us: u64,
     pub text: String,
-    pub place: Option<SourceLocation>,
+    pub location: Option<SourceLocation>,
 }
 
 #[derive(Default)]
@@ -133,14 +133,14 @@ pub fn story(profile: &Profile, function: Id<Function>) -> FunctionStory {
 /// Returns every function's lines that have records or deopts, without their times.
 pub fn decided_lines(profile: &Profile) -> FxHashMap<(Id<Function>, u32), LineStory> {
     let (mut lines, decisions) = (FxHashMap::<_, LineStory>::default(), &profile.decisions);
-    let key = |place: &SourceLocation| Some((place.function, place.line?));
+    let key = |location: &SourceLocation| Some((location.function, location.line?));
     for (index, record) in decisions.optimizations.iter().enumerate() {
-        if let Some(key) = key(&record.places[0]) {
+        if let Some(key) = key(&record.locations[0]) {
             lines.entry(key).or_default().records.push(index);
         }
     }
     for (index, deopt) in decisions.deopts.iter().enumerate() {
-        if let Some(key) = key(&deopt.places[0]) {
+        if let Some(key) = key(&deopt.locations[0]) {
             lines.entry(key).or_default().deopts.push(index);
         }
     }
@@ -167,10 +167,10 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
                 format!("compiled for {tier}, {bytes} bytes, with {} inlined", callees.join(", "))
             }
         };
-        Some(Event { time_us: *time_us, text, place: call.map(|call| call.at) })
+        Some(Event { time_us: *time_us, text, location: call.map(|call| call.at) })
     };
     let deoptimized = |deopt: &Deopt| {
-        deopt.places.iter().find(|place| place.function == function)?;
+        deopt.locations.iter().find(|location| location.function == function)?;
         let tier = deopt.compilation.map_or("optimized", |index| &decisions.compilations[index].tier);
         let whose = if deopt.host() == function {
             format!("its {tier} code")
@@ -184,7 +184,7 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
         } else {
             format!("left {whose}{times} ({})", own_words(deopt))
         };
-        Some(Event { time_us: deopt.first_us, text, place: Some(deopt.places[0]) })
+        Some(Event { time_us: deopt.first_us, text, location: Some(deopt.locations[0]) })
     };
     let disabled = decisions
         .disabled_optimizations
@@ -201,7 +201,7 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
             Some(_) => format!("optimization was disabled ({})", disabled.reason),
             None => format!("optimization was disabled for a function of this name ({})", disabled.reason),
         },
-        place: None,
+        location: None,
     });
 
     // An engine that does not report its compilations still shows its tiers in samples.
@@ -221,7 +221,7 @@ pub fn history(profile: &Profile, function: Id<Function>) -> Vec<Event> {
     let seen = first_seen.into_iter().map(|(tier, time_us)| Event {
         time_us,
         text: format!("first sampled in {tier}"),
-        place: None,
+        location: None,
     });
 
     let compilations = decisions.compilations.iter().filter_map(compiled);

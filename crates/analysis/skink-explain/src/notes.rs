@@ -17,7 +17,7 @@ pub fn notes(profile: &Profile) -> Vec<&'static str> {
         ),
         (
             has("V8") && !profile.decisions.has_inline_caches,
-            "Inline caches were not followed. With `skink record --ics`, a megamorphic access comes with its shapes and its exact place.",
+            "Inline caches were not followed. With `skink record --ics`, a megamorphic access comes with its shapes and its exact location.",
         ),
         (
             has("SpiderMonkey"),

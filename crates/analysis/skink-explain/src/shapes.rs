@@ -14,7 +14,7 @@ pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
             .enumerate()
             .filter(|&(other, relative)| other != index && relative.constructor == shape.constructor);
         let shared = relatives.map(|(_, relative)| shared_steps(shape, relative)).max();
-        let (how, place) = match shared.and_then(|shared| shape.steps.get(shared)) {
+        let (how, location) = match shared.and_then(|shared| shape.steps.get(shared)) {
             Some(ShapeStep { change, at: at @ Some(_) }) => (
                 format!(
                     " differs by {}",
@@ -25,7 +25,7 @@ pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
             _ if shape.made_at.is_some() => (", made".to_owned(), shape.made_at),
             _ => (String::new(), None),
         };
-        Related { text: format!("{}{how}", outline(shape, shared.unwrap_or(0))), place }
+        Related { text: format!("{}{how}", outline(shape, shared.unwrap_or(0))), location }
     };
     shapes.iter().enumerate().map(describe).collect()
 }

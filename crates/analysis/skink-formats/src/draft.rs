@@ -63,7 +63,7 @@ impl DraftSample {
 }
 
 impl DraftThread {
-    /// Adds a sample for a format without timestamps. It is_start_of_file where the last one ended.
+    /// Adds a sample for a format without timestamps. It starts where the last one ended.
     pub fn append(&mut self, weight: f64, stack: Id<Stack>) {
         self.samples.push(DraftSample::new(end_of(&self.samples), weight, stack));
     }

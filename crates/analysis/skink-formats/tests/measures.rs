@@ -149,6 +149,8 @@ fn the_shown_measure_is_the_default_type_or_thread_time_or_the_last() {
         (file(&["samples/count"]).period("cpu/milliseconds", 10), Measure::CpuTime, 20_000_000, 0),
         (file(&["samples/count"]), other("samples", Unit::Count), 2000, 0),
         (file(&["contentions/count", "delay/nanoseconds"]), other("delay", Unit::Microseconds), 4, 1),
+        (file(&["cpu-time/nanoseconds", "alloc-space/bytes"]), Measure::CpuTime, 2, 1),
+        (file(&["delay/nanoseconds", "space/bytes"]), other("delay", Unit::Microseconds), 2, 1),
         (file(&["alloc_space/count"]), other("alloc_space", Unit::Count), 2000, 0),
     ] {
         let imported = file.read().unwrap();

@@ -68,7 +68,8 @@ pub struct InlinedCall {
 #[serde(rename_all = "camelCase")]
 pub struct Deopt {
     /// Where it happened, followed by each call that this location was inlined through. There is at least one.
-    pub places: Vec<SourceLocation>,
+    #[serde(rename = "places")]
+    pub locations: Vec<SourceLocation>,
     /// An index into the compilations, if the engine says which it was.
     pub compilation: Option<usize>,
     /// The kind and the reason are in the engine's own words.
@@ -96,7 +97,8 @@ pub struct DisabledOptimization {
 #[serde(rename_all = "camelCase")]
 pub struct Optimization {
     /// The location, followed by each call that it was inlined through. There is at least one.
-    pub places: Vec<SourceLocation>,
+    #[serde(rename = "places")]
+    pub locations: Vec<SourceLocation>,
     /// An index into the compilations, or `None` for what applies to every tier, such as an inline cache.
     pub compilation: Option<usize>,
     pub types: Vec<Types>,
@@ -152,12 +154,12 @@ impl DisabledOptimization {
 impl Deopt {
     /// Returns the function whose optimized code was deoptimized.
     pub fn host(&self) -> Id<Function> {
-        self.places[self.places.len() - 1].function
+        self.locations[self.locations.len() - 1].function
     }
 }
 
 impl Decisions {
-    pub fn places_mut(&mut self) -> impl Iterator<Item = &mut SourceLocation> {
+    pub fn locations_mut(&mut self) -> impl Iterator<Item = &mut SourceLocation> {
         self.parts_mut().filter_map(Result::ok)
     }
 
@@ -176,21 +178,21 @@ impl Decisions {
         let of_shapes = (self.shapes.iter_mut())
             .flat_map(|shape| shape.steps.iter_mut().map(|step| &mut step.at).chain([&mut shape.made_at]))
             .flatten();
-        let places = (self.deopts.iter_mut().flat_map(|deopt| &mut deopt.places))
-            .chain(self.optimizations.iter_mut().flat_map(|optimization| &mut optimization.places))
+        let locations = (self.deopts.iter_mut().flat_map(|deopt| &mut deopt.locations))
+            .chain(self.optimizations.iter_mut().flat_map(|optimization| &mut optimization.locations))
             .chain(of_shapes);
-        compiled.chain(places.map(Ok))
+        compiled.chain(locations.map(Ok))
     }
 
     /// Whether each index is in range, no list of locations is empty, and no count can overflow a sum.
     pub(crate) fn is_consistent(&self) -> bool {
-        let is_valid = |places: &[SourceLocation], compilation: Option<usize>| {
-            !places.is_empty() && compilation.is_none_or(|index| index < self.compilations.len())
+        let is_valid = |locations: &[SourceLocation], compilation: Option<usize>| {
+            !locations.is_empty() && compilation.is_none_or(|index| index < self.compilations.len())
         };
         let has_shapes = |types: &Types| types.shapes.iter().all(|&index| index < self.shapes.len());
-        self.deopts.iter().all(|deopt| is_valid(&deopt.places, deopt.compilation) && deopt.count < 1 << 40)
+        self.deopts.iter().all(|deopt| is_valid(&deopt.locations, deopt.compilation) && deopt.count < 1 << 40)
             && (self.optimizations.iter()).all(|record| {
-                is_valid(&record.places, record.compilation) && record.types.iter().all(has_shapes)
+                is_valid(&record.locations, record.compilation) && record.types.iter().all(has_shapes)
             })
     }
 }

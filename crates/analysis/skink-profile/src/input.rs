@@ -94,7 +94,10 @@ impl<'a> Input<'a> {
 
     /// Decodes the content as UTF-8, or as its byte order mark says. Invalid Unicode is an error, as JSON requires.
     pub fn text(self) -> Result<String> {
-        let bytes = self.bytes()?;
+        let bytes = match into_plain_utf8(self.bytes()?) {
+            Ok(text) => return Ok(text),
+            Err(bytes) => bytes,
+        };
         let (text, encoding, is_malformed) = UTF_8.decode(&bytes);
         if !is_malformed {
             Ok(text.into_owned())
@@ -109,7 +112,7 @@ impl<'a> Input<'a> {
 
     /// Like [`Self::text`], but replaces invalid bytes, because other tools print names in any encoding.
     pub fn lossy_text(self) -> Result<String> {
-        Ok(UTF_8.decode(&self.bytes()?).0.into_owned())
+        Ok(into_plain_utf8(self.bytes()?).unwrap_or_else(|bytes| UTF_8.decode(&bytes).0.into_owned()))
     }
 
     fn read_more(&mut self, max_bytes: u64) -> Result<u64> {
@@ -136,4 +139,12 @@ impl ReadError {
             ReadError::Damaged(error.to_string())
         }
     }
+}
+
+/// Reuses the buffer of a file that needs no decoding, since it may hold gigabytes. Any other is given back.
+fn into_plain_utf8(bytes: Vec<u8>) -> std::result::Result<String, Vec<u8>> {
+    if Encoding::for_bom(&bytes).is_some() {
+        return Err(bytes);
+    }
+    String::from_utf8(bytes).map_err(|error| error.into_bytes())
 }

@@ -10,6 +10,7 @@
 
 pub mod analysis;
 mod category;
+mod code;
 pub mod decisions;
 pub mod firefox;
 pub mod input;
@@ -27,9 +28,10 @@ mod timeline;
 pub mod trace;
 
 pub use category::{Categories, Category};
+pub use code::{Frame, Function, FunctionKind, Inlining, Library, Stack, Tier, TierRank};
 pub use marker::{FieldValue, Fields, Marker, MarkerKind};
 pub use measure::{Measure, Unit};
-pub use model::{Frame, Function, FunctionKind, Inlining, Library, Profile, Stack, Thread, Tier, TierRank};
+pub use model::{Profile, Thread};
 pub use prefix_tree::{Node, PrefixTree};
 pub use run::{Clock, Counts, Run};
 pub use sample::{Context, Sample, ThreadState, Wait};

@@ -6,7 +6,7 @@ use std::fmt;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use crate::{Category, Function, Id, Profile};
+use crate::{Category, Function, Id, Table};
 
 /// An event on a thread, such as a garbage collection. `F` is the type by which it refers to a function.
 #[derive(Clone, Debug, PartialEq)]
@@ -102,8 +102,8 @@ impl<F> Marker<F> {
 
 impl Marker {
     /// Returns the text that is shown after the marker's name.
-    pub fn detail<'a>(&'a self, profile: &'a Profile) -> Cow<'a, str> {
-        self.detail_with(|&function| &profile.functions[function].name)
+    pub fn detail<'a>(&'a self, functions: &'a Table<Function>) -> Cow<'a, str> {
+        self.detail_with(|&function| &functions[function].name)
     }
 }
 

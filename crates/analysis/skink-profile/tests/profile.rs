@@ -26,11 +26,15 @@ fn random_profile(seed: u64) -> Profile {
             })
         })
         .collect();
-    let place =
+    let location =
         decisions::SourceLocation { function: functions[random.usize(..6)], line: Some(1), column: None };
     let attempts = vec![decisions::Attempt { strategy: "s".into(), outcome: "o".into() }];
-    profile.decisions.optimizations =
-        vec![decisions::Optimization { places: vec![place], compilation: None, types: vec![], attempts }];
+    profile.decisions.optimizations = vec![decisions::Optimization {
+        locations: vec![location],
+        compilation: None,
+        types: vec![],
+        attempts,
+    }];
     profile.event_loops = vec![EventLoop { turns: 3, ..Default::default() }];
     profile.sources.entry("é.js".into()).or_default().insert(1, SourceLine(2, "text".into()));
     profile.categories.add("Layout");
@@ -279,9 +283,10 @@ fn removing_frames_keeps_each_samples_time_and_category() {
             };
             let expected: Vec<_> =
                 original.frames_of(before.stack).filter(stays).map(|frame| frame.function).collect();
-            match expected.is_empty() {
-                true => assert!(profile.functions[profile.leaf(after.stack).function].name.starts_with('[')),
-                false => assert!(profile.frames_of(after.stack).map(|frame| frame.function).eq(expected)),
+            if expected.is_empty() {
+                assert!(profile.functions[profile.leaf(after.stack).function].name.starts_with('['));
+            } else {
+                assert!(profile.frames_of(after.stack).map(|frame| frame.function).eq(expected));
             }
         }
     }

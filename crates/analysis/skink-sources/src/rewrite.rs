@@ -41,10 +41,10 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
         })
     };
     let locations = Vec::from_iter(
-        profile.decisions.places_mut().map(|location| map_location(*location, &mut profile.functions)),
+        profile.decisions.locations_mut().map(|location| map_location(*location, &mut profile.functions)),
     );
     profile.functions_outside_frames_mut().for_each(|function| *function = moves.function(*function));
-    profile.decisions.places_mut().zip(locations).for_each(|(old, new)| *old = new);
+    profile.decisions.locations_mut().zip(locations).for_each(|(old, new)| *old = new);
     replace_frames(profile, |frame, functions| {
         let SourceLocation { function, line, .. } = map_location(
             SourceLocation { function: frame.function, line: frame.line, column: frame.column },
@@ -59,8 +59,10 @@ pub fn rewrite(profile: &mut Profile, placement: &mut Placement) {
 /// Drops the running lines and the decisions' positions in these files.
 pub fn drop_positions(profile: &mut Profile, files: &FxHashSet<&str>) {
     let is_in_files = |function: &Function| function.file.as_deref().is_some_and(|file| files.contains(file));
-    for location in
-        profile.decisions.places_mut().filter(|location| is_in_files(&profile.functions[location.function]))
+    for location in profile
+        .decisions
+        .locations_mut()
+        .filter(|location| is_in_files(&profile.functions[location.function]))
     {
         (location.line, location.column) = (None, None);
     }

@@ -147,8 +147,8 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
         .shapes
         .iter()
         .flat_map(|shape| shape.steps.iter().map(|step| step.at).chain([shape.made_at]));
-    let locations = (decisions.optimizations.iter().map(|record| record.places[0]))
-        .chain(decisions.deopts.iter().map(|deopt| deopt.places[0]))
+    let locations = (decisions.optimizations.iter().map(|record| record.locations[0]))
+        .chain(decisions.deopts.iter().map(|deopt| deopt.locations[0]))
         .chain(of_shapes.flatten());
     locations.for_each(|location| want(location, false, false));
 

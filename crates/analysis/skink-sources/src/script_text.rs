@@ -2,9 +2,12 @@
 
 use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::hash::BuildHasher;
 use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::SystemTime;
+
+use rustc_hash::FxBuildHasher;
 
 use crate::locate::{has_scheme, is_missing, normalized, webpack_path};
 use crate::text::line_starts;
@@ -46,6 +49,15 @@ pub(super) enum Tool {
 }
 
 impl ScriptText {
+    /// Returns a hash of what makes two texts the same script. A relative name, or one of webpack's, means a different
+    /// file in each project.
+    pub fn content_hash(&self) -> u64 {
+        let is_same_everywhere =
+            self.name.is_empty() || self.name.starts_with('/') || self.name.starts_with("node:");
+        let project = (!is_same_everywhere).then_some((&self.origin, &self.folder));
+        FxBuildHasher.hash_one((&self.name, project, self.line_offset, self.column_offset, &self.text))
+    }
+
     /// Returns `None` if the script's name is not that of a file.
     pub(crate) fn file(&self) -> Option<PathBuf> {
         let name = Some(&*self.name).filter(|name| !name.is_empty() && !has_scheme(name))?;

@@ -3,7 +3,8 @@
 use serde::Serialize;
 use skink_profile::text::printable;
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Marker, Profile, Sources, Thread, Unit, function_length,
+    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Profile, Sources, Thread, Unit,
+    function_length,
 };
 
 use crate::packed::Packed;
@@ -149,11 +150,13 @@ fn thread(profile: &Profile, thread: &Thread) -> ThreadRow {
 fn marker(marker: &Marker, profile: &Profile) -> Option<MarkerRow> {
     let kind = match (marker.category, &*marker.name) {
         (Category::GarbageCollection, _) => "gc",
+        _ if matches!(marker.kind, MarkerKind::Deopt { .. }) => "deopt",
+        // Version 1 files and imports have no typed markers.
         (_, "Deopt" | "Bailout" | "Invalidate") => "deopt",
         (Category::Compilation, _) => return None,
         _ => "other",
     };
-    let detail = marker.detail(profile);
+    let detail = marker.detail(&profile.functions);
     let text = if detail.is_empty() { marker.name.clone() } else { format!("{}: {detail}", marker.name) };
     Some(MarkerRow {
         kind,

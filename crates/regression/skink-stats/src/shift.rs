@@ -26,6 +26,8 @@ pub struct Shift {
     /// If `before` and `after` have equal lengths, their modes correspond, and a share may be zero.
     pub before: Vec<Mode>,
     pub after: Vec<Mode>,
+    /// For each pair of corresponding modes, whether it moved by more than noise.
+    pub has_moved: Vec<bool>,
     /// Each side's mean of its modes' values, weighted by their shares. Shares that differ only by chance are pooled.
     pub typical: [f64; 2],
     pub percent: f64,
@@ -43,7 +45,8 @@ impl Shift {
         };
         let sides = matched_clusters(&levels, scale);
         let [from, to] = &sides;
-        let moves = from.iter().zip(to).filter(|(from, to)| moved(from, to)).count();
+        let has_moved = Vec::from_iter(from.iter().zip(to).map(|(from, to)| moved(from, to)));
+        let moves = has_moved.iter().filter(|&&has_moved| has_moved).count();
         let kind = match (moves, has_other_shares(&sides, &levels)) {
             _ if from.len() != to.len() && have_other_means(&levels) => ShiftKind::Reshaped,
             _ if from.len() != to.len() => ShiftKind::None,
@@ -63,7 +66,14 @@ impl Shift {
         });
         let [start, end] = typical.map(|value| scale.level(value));
         let modes = |side: usize| sides[side].iter().map(|it| it.mode(levels[side].len(), scale)).collect();
-        Shift { kind, before: modes(0), after: modes(1), typical, percent: scale.percent(start, end - start) }
+        Shift {
+            kind,
+            before: modes(0),
+            after: modes(1),
+            has_moved,
+            typical,
+            percent: scale.percent(start, end - start),
+        }
     }
 }
 

@@ -26,7 +26,7 @@ pub enum Message<'a> {
     },
     Code(Code<'a>),
     /// No later sample or message has this id.
-    Forget {
+    Evict {
         id: u64,
     },
     Deopt {
@@ -233,7 +233,7 @@ mod tests {
             (Message::Function { id: 9, function }, b"\x01\x09\x01f\x01a\x01\x02"),
             (Message::Stub { id: 9, name: "n" }, b"\x02\x09\x01n"),
             (Message::Code(code), code_bytes),
-            (Message::Forget { id: 9 }, b"\x04\x09"),
+            (Message::Evict { id: 9 }, b"\x04\x09"),
             (
                 Message::Deopt { code: 9, site, is_invalidated: false, reason: "r" },
                 b"\x05\x09\x01\0\x03\x04\0\x01r",

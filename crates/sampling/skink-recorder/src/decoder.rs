@@ -2,7 +2,7 @@
 //!
 //! A decoder turns what one kind of engine reports into engine-neutral [`Code`], decisions and markers. It sees every
 //! message of the recording, and takes those that are meant for it. A new engine needs an implementation of [`Decoder`],
-//! and a line in [`all`]. Outside the decoders, only `AGENT_WORK_PREFIXES` names an engine.
+//! and a line in [`all`].
 
 use std::rc::Rc;
 

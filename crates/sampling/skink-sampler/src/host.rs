@@ -4,7 +4,7 @@
 use core::sync::atomic::Ordering;
 
 use skink_abi::{Attached, Host, Library, Urgency};
-use skink_wire::record::{Embedded, Envelope, OverrideChange, SamplingOverride};
+use skink_wire::record::{Embedded, Envelope, LibraryMismatch, OverrideChange, SamplingOverride};
 use skink_wire::ring::Priority;
 
 use crate::handler::{self, LIBRARY, Session};
@@ -15,6 +15,7 @@ static HOST: Host = Host { epoch, send, set_override, is_sampling };
 /// Connects a library to this sampler. `library` is not read unless `version` is this sampler's own.
 pub fn attach(version: u32, library: &'static Library) -> Result<&'static Host, Attached> {
     if version != skink_abi::VERSION {
+        handler::send(&LibraryMismatch { version }, &[]);
         return Err(Attached::VersionMismatch);
     }
     LIBRARY.set(library).map(|()| &HOST).or(Err(Attached::Taken))

@@ -59,7 +59,7 @@ pub enum Error {
     #[error("cannot profile {program}: {obstacle}. It was not run")]
     Refused { program: String, obstacle: Obstacle },
     #[error("nothing was recorded from {program}, which exited with status {exit_status}: {reason}")]
-    NotEntered { program: String, exit_status: i32, reason: String },
+    NothingRecorded { program: String, exit_status: i32, reason: String },
     #[error("no folder can hold Skink's agent library ({0}). Set XDG_CACHE_HOME to one that can")]
     NoCache(String),
     #[error("cannot {action}: {cause}")]

@@ -68,7 +68,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     if !recorder.has_seen_a_process() {
         let reason =
             obstacle.map_or("the agent did not start in it".to_owned(), |obstacle| obstacle.to_string());
-        return Err(Error::NotEntered { program, exit_status: exit.status, reason });
+        return Err(Error::NothingRecorded { program, exit_status: exit.status, reason });
     }
     let mut profile =
         recorder.profile(Outcome { exit_status: exit.status, cpu_us: Some(exit.cpu_us), ..outcome(launch) });

@@ -234,6 +234,11 @@ records! {
 
     /// A message from a program that links Skink's library. Trailer: the message, as `skink-abi` encodes it.
     21 Spare Embedded {}
+
+    /// The process's Skink library has another interface version than the agent, and was not let in.
+    22 High LibraryMismatch {
+        pub version: u32,
+    }
 }
 
 impl SamplingOverride {

@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let all = || sides.iter().flatten();
     let has_waits = |profile: &Profile| profile.measure == Measure::ElapsedTime;
     let with_waits = all().all(has_waits);
-    if !with_waits && all().any(has_waits) {
+    if !with_waits && all().any(|profile| has_waits(profile) && profile.trace.is_none()) {
         notes.push("Waits are left out, since not every profile was recorded with --wall.".to_owned());
     }
     if all().any(|profile| profile.trace.is_some()) && all().any(|profile| profile.trace.is_none()) {

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 use skink_explain::{Lookup, find_function, findings, story};
+use skink_profile::Measure;
 use skink_profile::analysis::function_weights;
 
 use crate::render::{self, Layout};
@@ -22,7 +23,7 @@ pub struct Arguments {
     /// Tell this function's story: its name, or FILE:LINE where it is defined
     function: Option<String>,
 
-    /// What to explain, in a profile with several measures: cpu or elapsed [default: the profile's own]
+    /// What to explain, in a profile with several measures: cpu or elapsed [default: cpu if the profile has it separately]
     #[arg(long, value_name = "MEASURE")]
     measure: Option<String>,
 
@@ -41,7 +42,11 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         (file, name) => (file.as_ref().map_or(Path::new(DEFAULT_PROFILE), Path::new), name),
     };
     let mut profile = selection::read(file)?;
-    measure::choose(&mut profile, arguments.measure.as_deref())?;
+    // An import with CPU time of its own need not say which of its elapsed time was spent waiting.
+    let has_cpu_time =
+        profile.threads.iter().any(|thread| thread.other_samples.contains_key(&Measure::CpuTime));
+    let default = has_cpu_time.then(|| measure::key(&Measure::CpuTime));
+    measure::choose(&mut profile, arguments.measure.as_deref().or(default))?;
     let (findings, limit) =
         (findings(&profile), if arguments.limit == 0 { usize::MAX } else { arguments.limit });
     let (mut out, layout) = (BufWriter::new(io::stdout().lock()), Layout::for_stream(io::stdout()));

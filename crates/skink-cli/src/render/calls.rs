@@ -101,17 +101,17 @@ pub fn call_ranking(
     let calls_width = lines.iter().map(|line| line.0.len()).max().unwrap_or(0);
     let mut name_width =
         lines.iter().map(|line| line.2.width()).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
-    for (calls, times, name, place) in lines {
+    for (calls, times, name, location) in lines {
         let numbers =
             format!("{calls:>calls_width$}  {}  ", times[..if trace.is_timed { 4 } else { 3 }].join(" "));
-        let (name, place) = match layout.width.map(|width| width.saturating_sub(numbers.width() + 2)) {
+        let (name, location) = match layout.width.map(|width| width.saturating_sub(numbers.width() + 2)) {
             Some(room) => {
                 name_width = name_width.min(room * 11 / 20);
-                (keep_start(&name, name_width), keep_end(&place, room - name_width))
+                (keep_start(&name, name_width), keep_end(&location, room - name_width))
             }
-            None => (name, place),
+            None => (name, location),
         };
-        writeln!(out, "{}", format!("{numbers}{}  {place}", pad(&name, name_width)).trim_end())?;
+        writeln!(out, "{}", format!("{numbers}{}  {location}", pad(&name, name_width)).trim_end())?;
     }
     if hidden > 0 {
         writeln!(out, "  ... and {hidden} more (`skink report --limit 0` shows all)")?;

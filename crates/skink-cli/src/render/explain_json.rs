@@ -29,7 +29,7 @@ pub fn stories_json(
 ) -> io::Result<()> {
     let specific = findings
         .iter()
-        .filter(|finding| stories.iter().any(|(weight, _)| weight.function == finding.place.function));
+        .filter(|finding| stories.iter().any(|(weight, _)| weight.function == finding.location.function));
     write(
         out,
         profile,
@@ -60,13 +60,13 @@ fn list<T>(items: impl IntoIterator<Item = T>, item: impl FnMut(T) -> Value) -> 
     items.into_iter().map(item).collect()
 }
 
-fn place(profile: &Profile, place: SourceLocation) -> Value {
-    let function = &profile.functions[place.function];
-    json!({ "function": function.name, "file": function.file, "line": place.line, "column": place.column })
+fn location(profile: &Profile, location: SourceLocation) -> Value {
+    let function = &profile.functions[location.function];
+    json!({ "function": function.name, "file": function.file, "line": location.line, "column": location.column })
 }
 
 fn definition(profile: &Profile, function: Id<Function>) -> Value {
-    place(profile, profile.definition(function))
+    location(profile, profile.definition(function))
 }
 
 fn finding(profile: &Profile, finding: &Finding) -> Value {
@@ -75,13 +75,13 @@ fn finding(profile: &Profile, finding: &Finding) -> Value {
         "title": finding.title,
         "time_ms": ms(finding.time_us),
         "count": finding.count,
-        "source": line_at(profile, finding.place).map(|line| &line.1),
+        "source": line_at(profile, finding.location).map(|line| &line.1),
         "explanation": finding.explanation,
         "engine_reason": finding.engine_reason,
-        "related": list(&finding.related, |related| json!({ "text": related.text, "place": related.place.map(|at| place(profile, at)) })),
+        "related": list(&finding.related, |related| json!({ "text": related.text, "place": related.location.map(|at| location(profile, at)) })),
         "cure": finding.fix,
     });
-    joined(place(profile, finding.place), fields)
+    joined(location(profile, finding.location), fields)
 }
 
 fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
@@ -94,28 +94,28 @@ fn event_loop(profile: &Profile, found: &EventLoop) -> Value {
         "longest_turns": list(long_turns(profile, found), |turn| json!({
             "start_ms": ms(turn.start_us),
             "duration_ms": ms(turn.duration_us),
-            "stack": list(turn.stack, |at| place(profile, at)),
+            "stack": list(turn.stack, |at| location(profile, at)),
         })),
     })
 }
 
 /// Describes a source location, with the calls that it was inlined through and the compilation that it is in.
-fn place_in_code(profile: &Profile, places: &[SourceLocation], compilation: Option<usize>) -> Value {
+fn location_in_code(profile: &Profile, locations: &[SourceLocation], compilation: Option<usize>) -> Value {
     let tier = compilation.map(|index| &profile.decisions.compilations[index].tier);
-    let inlined_at = list(&places[1..], |&at| place(profile, at));
+    let inlined_at = list(&locations[1..], |&at| location(profile, at));
     joined(
-        place(profile, places[0]),
+        location(profile, locations[0]),
         json!({ "inlined_at": inlined_at, "compilation": compilation, "tier": tier }),
     )
 }
 
 fn deopt(profile: &Profile, deopt: &Deopt) -> Value {
     let fields = json!({ "kind": deopt.kind, "reason": deopt.reason, "count": deopt.count, "first_ms": ms(deopt.first_us) });
-    joined(place_in_code(profile, &deopt.places, deopt.compilation), fields)
+    joined(location_in_code(profile, &deopt.locations, deopt.compilation), fields)
 }
 
 fn shape(profile: &Profile, shape: &Shape) -> Value {
-    let at = |at: Option<SourceLocation>| at.map(|at| place(profile, at));
+    let at = |at: Option<SourceLocation>| at.map(|at| location(profile, at));
     let steps = list(&shape.steps, |step| json!({ "change": step.change, "at": at(step.at) }));
     json!({ "constructor": shape.constructor, "made_at": at(shape.made_at), "steps": steps })
 }
@@ -128,7 +128,7 @@ fn record(profile: &Profile, record: &Optimization) -> Value {
     let attempts =
         list(&record.attempts, |attempt| json!({ "strategy": attempt.strategy, "outcome": attempt.outcome }));
     joined(
-        place_in_code(profile, &record.places, record.compilation),
+        location_in_code(profile, &record.locations, record.compilation),
         json!({ "types": types, "attempts": attempts }),
     )
 }
@@ -156,7 +156,7 @@ fn story(profile: &Profile, weight: &FunctionWeight, story: &FunctionStory) -> V
         "inlined_into": shares(&story.inlined_into),
         "not_inlined_into": shares(&story.called_from),
         "history": list(&story.history, |event| {
-            json!({ "time_ms": ms(event.time_us), "text": event.text, "place": event.place.map(|at| place(profile, at)) })
+            json!({ "time_ms": ms(event.time_us), "text": event.text, "place": event.location.map(|at| location(profile, at)) })
         }),
         "lines": lines,
     });

@@ -67,10 +67,10 @@ pub fn finding(
     layout: &Layout,
 ) -> io::Result<()> {
     writeln!(out, "{} [{}; {}]", printable(&finding.title), finding.kind.name(), stake(profile, finding))?;
-    let number = finding.place.line.map(|line| line.to_string()).unwrap_or_default();
+    let number = finding.location.line.map(|line| line.to_string()).unwrap_or_default();
     let gutter = " ".repeat(number.len().max(2) + 1);
-    writeln!(out, "{gutter}--> {}", layout.place(profile, finding.place))?;
-    if let Some(excerpt) = Excerpt::at(profile, finding.place, layout.text_width() - gutter.len() - 3) {
+    writeln!(out, "{gutter}--> {}", layout.location(profile, finding.location))?;
+    if let Some(excerpt) = Excerpt::at(profile, finding.location, layout.text_width() - gutter.len() - 3) {
         writeln!(
             out,
             "{number:>width$} | {}\n{gutter} | {}",
@@ -85,14 +85,15 @@ pub fn finding(
     finding
         .related
         .iter()
-        .try_for_each(|each| remark("", &related(profile, each, finding.place.function, layout)))?;
+        .try_for_each(|each| remark("", &related(profile, each, finding.location.function, layout)))?;
     remark("fix: ", finding.fix)?;
     writeln!(out)
 }
 
 pub fn related(profile: &Profile, related: &Related, subject: Id<Function>, layout: &Layout) -> String {
-    let place = related.place.map(|place| format!(" at {}", layout.place_near(profile, place, subject)));
-    format!("{}{}", related.text, place.unwrap_or_default())
+    let location =
+        related.location.map(|location| format!(" at {}", layout.location_near(profile, location, subject)));
+    format!("{}{}", related.text, location.unwrap_or_default())
 }
 
 fn event_loop(out: &mut impl Write, profile: &Profile, found: &EventLoop, layout: &Layout) -> io::Result<()> {
@@ -103,8 +104,8 @@ fn event_loop(out: &mut impl Write, profile: &Profile, found: &EventLoop, layout
     let shown =
         EventLoop { long_turns: found.long_turns.iter().copied().take(SHOWN_TURNS).collect(), ..*found };
     for turn in long_turns(profile, &shown) {
-        let call = |&place: &SourceLocation| {
-            format!("{} ({})", profile.functions[place.function].name, layout.place(profile, place))
+        let call = |&location: &SourceLocation| {
+            format!("{} ({})", profile.functions[location.function].name, layout.location(profile, location))
         };
         let calls: Vec<_> =
             turn.stack.iter().skip(turn.stack.len().saturating_sub(SHOWN_CALLS)).map(call).collect();

@@ -51,7 +51,9 @@ impl Heading {
         };
         let (mut totals, method) = match &profile.trace {
             Some(trace) => (traced_totals(run, trace), Some(tracing_method(run, trace))),
-            None if profile.measure.is_thread_time() => (sampled_time(profile), sampling_method(run)),
+            None if profile.measure.is_thread_time() => {
+                (sampled_time(profile), sampling_method(run).or_else(|| other_measures(profile)))
+            }
             None => (amount_of(profile.total_weight(), &profile.measure), other_measures(profile)),
         };
         if run.exit_status != 0 {
@@ -107,7 +109,10 @@ fn sampling_method(run: &Run) -> Option<String> {
 
 fn other_measures(profile: &Profile) -> Option<String> {
     let measures = profile.measures();
-    let others = Vec::from_iter(measures.iter().skip(1).map(measure::key));
+    // CPU time that is only the running part of the elapsed time is not worth a line.
+    let is_stored =
+        |measure: &&Measure| profile.threads.iter().any(|thread| thread.other_samples.contains_key(measure));
+    let others = Vec::from_iter(measures.iter().filter(is_stored).map(measure::key));
     (!others.is_empty()).then(|| format!("Also measured: {}. Choose one with --measure.", others.join(", ")))
 }
 

@@ -27,6 +27,7 @@ struct Report<'a> {
     earlier_ms: f64,
     paused_ms: f64,
     measure: &'a str,
+    measures: Vec<String>,
     unit: &'static str,
     /// It is null unless the measure is thread time, and so is `sampling`.
     cpu_ms: Option<f64>,
@@ -181,6 +182,7 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         earlier_ms: ms(run.earlier_us),
         paused_ms: ms(run.paused_us()),
         measure: measure::key(&profile.measure),
+        measures: profile.measures().iter().map(|measure| measure::key(measure).to_owned()).collect(),
         unit: measure::unit_key(unit),
         cpu_ms: is_time.then(|| ms(run.cpu_us)),
         total: Amount::new("total_", profile.total_weight(), unit),

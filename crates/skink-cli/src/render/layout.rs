@@ -41,25 +41,30 @@ impl Layout {
     }
 
     /// Returns `file:line:column`, as far as that is known. The function's name stands in for a missing file.
-    pub fn place(&self, profile: &Profile, place: SourceLocation) -> String {
-        Self::numbered(profile, place, |file| self.relative(file))
+    pub fn location(&self, profile: &Profile, location: SourceLocation) -> String {
+        Self::numbered(profile, location, |file| self.relative(file))
     }
 
-    /// Like [`Self::place`], but leaves out the folders of `subject`'s file, which a heading has already named.
-    pub fn place_near(&self, profile: &Profile, place: SourceLocation, subject: Id<Function>) -> String {
-        if profile.functions[place.function].file == profile.functions[subject].file {
-            Self::numbered(profile, place, |file| file.rsplit_once('/').map_or(file, |(_, name)| name))
+    /// Like [`Self::location`], but leaves out the folders of `subject`'s file, which a heading has already named.
+    pub fn location_near(
+        &self,
+        profile: &Profile,
+        location: SourceLocation,
+        subject: Id<Function>,
+    ) -> String {
+        if profile.functions[location.function].file == profile.functions[subject].file {
+            Self::numbered(profile, location, |file| file.rsplit_once('/').map_or(file, |(_, name)| name))
         } else {
-            self.place(profile, place)
+            self.location(profile, location)
         }
     }
 
-    fn numbered(profile: &Profile, place: SourceLocation, shorten: impl Fn(&str) -> &str) -> String {
-        let function = &profile.functions[place.function];
+    fn numbered(profile: &Profile, location: SourceLocation, shorten: impl Fn(&str) -> &str) -> String {
+        let function = &profile.functions[location.function];
         let file =
             function.file.as_deref().map_or(format!("<{}>", function.name), |file| shorten(file).to_owned());
         let numbers =
-            [place.line, place.column].into_iter().map_while(|number| Some(format!(":{}", number?)));
+            [location.line, location.column].into_iter().map_while(|number| Some(format!(":{}", number?)));
         printable(&numbers.fold(file, |text, number| text + &number)).into_owned()
     }
 

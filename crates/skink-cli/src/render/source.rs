@@ -13,8 +13,8 @@ pub struct Excerpt {
     pub caret: String,
 }
 
-pub fn line_at(profile: &Profile, place: SourceLocation) -> Option<&SourceLine> {
-    profile.sources.get(profile.functions[place.function].file.as_ref()?)?.get(&place.line?)
+pub fn line_at(profile: &Profile, location: SourceLocation) -> Option<&SourceLine> {
+    profile.sources.get(profile.functions[location.function].file.as_ref()?)?.get(&location.line?)
 }
 
 pub fn shown(text: &str) -> String {
@@ -23,10 +23,10 @@ pub fn shown(text: &str) -> String {
 
 impl Excerpt {
     /// The caret marks the word at the location's column, or the whole line if there is no column.
-    pub fn at(profile: &Profile, place: SourceLocation, width: usize) -> Option<Self> {
-        let SourceLine(skipped, text) = line_at(profile, place)?;
+    pub fn at(profile: &Profile, location: SourceLocation, width: usize) -> Option<Self> {
+        let SourceLine(skipped, text) = line_at(profile, location)?;
         let units: Vec<_> = text.encode_utf16().collect();
-        let column = place.column.and_then(|column| column.checked_sub(skipped.saturating_add(1)));
+        let column = location.column.and_then(|column| column.checked_sub(skipped.saturating_add(1)));
         let (before, rest) =
             column.and_then(|column| units.split_at_checked(column as usize)).unwrap_or((&[], &units));
         let [before, rest] = [before, rest].map(|part| shown(&String::from_utf16_lossy(part)));

@@ -57,7 +57,7 @@ pub fn story(
     writeln!(out)?;
     findings
         .iter()
-        .filter(|each| each.place.function == time.function)
+        .filter(|each| each.location.function == time.function)
         .try_for_each(|each| finding(out, profile, each, layout))
 }
 
@@ -78,14 +78,14 @@ fn history(
             _ => {}
         }
         if !left_out.contains(&index) {
-            let place = event
-                .place
-                .filter(|place| place.line.is_some())
-                .map(|place| format!(", at {}", layout.place_near(profile, place, function)));
+            let location = event
+                .location
+                .filter(|location| location.line.is_some())
+                .map(|location| format!(", at {}", layout.location_near(profile, location, function)));
             layout.paragraph(
                 out,
                 &format!("{:>9}  ", duration(event.time_us)),
-                &(event.text.clone() + &place.unwrap_or_default()),
+                &(event.text.clone() + &location.unwrap_or_default()),
             )?;
         }
     }
@@ -157,7 +157,7 @@ pub fn remarks(profile: &Profile, function: Id<Function>, line: &LineStory, layo
     for record in records().filter(|record| record.compilation.is_none() && !is_plain(record)).filter(is_best)
     {
         let types = record.types.first();
-        let subject = match (types.and_then(|types| types.property.as_ref()), record.places[0].column) {
+        let subject = match (types.and_then(|types| types.property.as_ref()), record.locations[0].column) {
             (Some(property), _) => format!(".{property}: "),
             (None, column) => column.map(|column| format!("column {column}: ")).unwrap_or_default(),
         };
@@ -216,6 +216,6 @@ fn declared_remark(profile: &Profile, record: &Optimization) -> Option<String> {
         .filter(|attempt| attempt.outcome != "inlined" && attempt.strategy != speculation);
     let parts: Vec<_> =
         types.chain(declared.map(|attempt| format!("{}: {}", attempt.strategy, attempt.outcome))).collect();
-    let column = record.places[0].column.map(|column| format!("column {column}: "));
+    let column = record.locations[0].column.map(|column| format!("column {column}: "));
     (!parts.is_empty()).then(|| column.unwrap_or_default() + &parts.join("; "))
 }

@@ -67,7 +67,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
             "finding: {} [{}] {}",
             printable(&finding.title),
             stake(profile, finding),
-            layout.place(profile, finding.place)
+            layout.location(profile, finding.location)
         );
         writeln!(out, "{}", layout.fit(&line))?;
     }

@@ -24,12 +24,12 @@ struct Row {
     total: String,
     name: String,
     tier: String,
-    place: String,
+    location: String,
 }
 
 impl Section {
     pub fn new(title: &str, profile: &Profile, weights: &[FunctionWeight], layout: &Layout) -> Self {
-        let [self_amount, total, name, tier_title, place_title] =
+        let [self_amount, total, name, tier_title, location_title] =
             ["Self", "Total", title, "Tier", "Where"].map(str::to_owned);
         let (total_weight, callers) = (profile.total_weight(), main_guest_callers(profile));
         let row = |weight: &FunctionWeight| Row {
@@ -41,14 +41,14 @@ impl Section {
             },
             name: printable(&profile.functions[weight.function].name).into_owned(),
             tier: tier(profile, weight),
-            place: place(profile, weight, callers[weight.function.index()], layout),
+            location: location(profile, weight, callers[weight.function.index()], layout),
         };
         let titles = (!weights.is_empty()).then_some(Row {
             self_amount,
             total,
             name,
             tier: tier_title,
-            place: place_title,
+            location: location_title,
         });
         Section(titles.into_iter().chain(weights.iter().map(row)).collect())
     }
@@ -65,16 +65,16 @@ pub fn functions(out: &mut impl Write, sections: &[Section], layout: &Layout) ->
         layout.width.map(|width| width.saturating_sub(self_width + total_width + tier_width + GAPS_WIDTH));
     if let Some(room) = room {
         name_width =
-            widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.place)).max(room * 11 / 20));
+            widest(|row| &row.name).min(room.saturating_sub(widest(|row| &row.location)).max(room * 11 / 20));
     }
-    for Row { self_amount, total, name, tier, place } in rows() {
-        let shorten = if place.starts_with(CALLER_PREFIX) { keep_start } else { keep_end };
-        let (name, place) = match room {
-            Some(room) => (keep_start(name, name_width), shorten(place, room - name_width)),
-            None => (name.clone(), place.clone()),
+    for Row { self_amount, total, name, tier, location } in rows() {
+        let shorten = if location.starts_with(CALLER_PREFIX) { keep_start } else { keep_end };
+        let (name, location) = match room {
+            Some(room) => (keep_start(name, name_width), shorten(location, room - name_width)),
+            None => (name.clone(), location.clone()),
         };
         let line = format!(
-            "{self_amount:>self_width$}  {total:>total_width$}  {}  {}  {place}",
+            "{self_amount:>self_width$}  {total:>total_width$}  {}  {}  {location}",
             pad(&name, name_width),
             pad(tier, tier_width)
         );
@@ -100,7 +100,7 @@ fn tier(profile: &Profile, weight: &FunctionWeight) -> String {
 const CALLER_PREFIX: &str = "for ";
 
 /// A builtin's own location is of little use, so this names the guest function that it mostly works for.
-fn place(
+fn location(
     profile: &Profile,
     weight: &FunctionWeight,
     caller: Option<(Id<Function>, u64)>,

@@ -59,7 +59,8 @@ fn a_paused_recording_samples_between_start_and_stop_and_knows_the_code_from_bef
             service.ctl(service.pid, "dump").trim(),
             sandbox.path("profile.json.gz").to_str().unwrap()
         );
-        assert_near(sandbox.report("").total_ms("during"), 520.0, 120.0);
+        let stacks = sandbox.stacks("--measure cpu");
+        assert_near(stacks.ms_through(&["during"]) + stacks.ms_through(&["[not sampled]"]), 600.0, 60.0);
         service.ctl(service.running.child.id(), "stop");
         service.work("after", 200);
         service.ctl(service.pid, "dump -o paused.json");
@@ -137,7 +138,7 @@ fn periods_follow_each_other_and_lose_nothing() {
     let mut names =
         Vec::from_iter(fs::read_dir(sandbox.path("")).unwrap().map(|entry| entry.unwrap().file_name()));
     names.sort();
-    let (mut earlier_us, mut total_ms) = (0, 0.0);
+    let (mut earlier_us, mut total_ms, mut unsampled_ms) = (0, 0.0, 0.0);
     for name in names.iter().map(|name| name.to_str().unwrap()) {
         assert!(name.starts_with("app-20") && name.ends_with("Z.json.gz"), "{name}");
         let run = read(&sandbox.path(name)).run;
@@ -146,10 +147,15 @@ fn periods_follow_each_other_and_lose_nothing() {
             "{run:?}"
         );
         earlier_us = run.earlier_us + run.duration_us;
-        total_ms += sandbox.stacks(name).ms_through(&["spanning", "work"]);
+        let stacks = sandbox.stacks(name);
+        total_ms += stacks.ms_through(&["spanning", "work"]);
+        unsampled_ms += stacks.ms_through(&["[not sampled]"]);
     }
     assert!(names.len() >= 3);
-    assert_near(total_ms, 2400.0, 200.0);
+    assert!(
+        total_ms <= 2550.0 && total_ms + unsampled_ms >= 2450.0,
+        "{total_ms} ms, and {unsampled_ms} unsampled"
+    );
 }
 
 #[test]

@@ -48,14 +48,15 @@ fn deopts_equal_those_that_v8_traces() {
         assert_eq!(found, expected, "{node:?}");
 
         let inlined = deopts().find(|deopt| name(deopt.host()) == "area").unwrap();
-        let places: Vec<_> = inlined.places.iter().map(|place| (name(place.function), place.line)).collect();
-        assert_eq!(places, [("width".to_owned(), Some(11)), ("area".to_owned(), Some(14))], "{node:?}");
+        let locations: Vec<_> =
+            inlined.locations.iter().map(|location| (name(location.function), location.line)).collect();
+        assert_eq!(locations, [("width".to_owned(), Some(11)), ("area".to_owned(), Some(14))], "{node:?}");
 
         let markers: BTreeSet<_> = profile
             .threads
             .iter()
             .flat_map(|thread| &thread.markers)
-            .map(|marker| format!("{}: {}", marker.name, marker.detail(&profile)))
+            .map(|marker| format!("{}: {}", marker.name, marker.detail(&profile.functions)))
             .collect();
         for marker in ["Deopt: area: wrong map (deopt-eager)", "Optimized: add in TurboFan"] {
             assert!(markers.contains(marker), "{node:?}: {marker:?} is not in {markers:?}");
@@ -105,7 +106,7 @@ fn each_site_and_compilation_has_its_own_record() {
                     .iter()
                     .any(|attempt| attempt.strategy == "inline weigh" && attempt.outcome == "inlined")
             })
-            .map(|record| (record.compilation.unwrap(), record.places[0].line.unwrap()))
+            .map(|record| (record.compilation.unwrap(), record.locations[0].line.unwrap()))
             .collect();
         assert_eq!(sites.iter().map(|&(_, line)| line).collect::<Vec<_>>(), [7, 8, 7, 8], "{node:?}");
         assert_contains(&sandbox.explain(&["run"]), "optimization was disabled");

@@ -18,10 +18,11 @@ fn link(sandbox: &Sandbox, source: &Path, is_static: bool, flags: &str) -> PathB
                 .stdout,
         )
     };
-    let found = match is_static {
-        true => ask("--static --cflags --libs skink")
-            .replace("-lskink", "-l:libskink.a -Wl,--gc-sections,--strip-debug"),
-        false => format!("{} -Wl,-rpath,{}", ask("--cflags --libs skink"), libraries.display()),
+    let found = if is_static {
+        ask("--static --cflags --libs skink")
+            .replace("-lskink", "-l:libskink.a -Wl,--gc-sections,--strip-debug")
+    } else {
+        format!("{} -Wl,-rpath,{}", ask("--cflags --libs skink"), libraries.display())
     };
     let mut command = sandbox.command("gcc");
     command.args(["-O2", "-g", "-Wall", "-Werror", "-o", "program"]).arg(source);
@@ -199,4 +200,15 @@ fn a_plugin_may_start_and_save_as_it_loads_and_unloads_and_is_not_taken_for_anot
     succeed(sandbox.command(&host).arg("plugins"));
     assert_sampled(sandbox.report("").total_ms("one"), 270.0, 70.0);
     assert_sampled(sandbox.report("").total_ms("two"), 130.0, 40.0);
+}
+
+#[test]
+fn a_library_of_another_interface_version_is_named_in_a_warning() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", &[sandbox.build("gcc", "library/other_version.c", "other", "-ldl")]);
+    assert_eq!(run.stdout, "not attached\n");
+    assert_contains(
+        run.report.rows("warnings")[0].as_str().unwrap(),
+        "interface version 99, but this `skink record` has version 1.",
+    );
 }

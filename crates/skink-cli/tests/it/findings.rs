@@ -75,8 +75,9 @@ impl Fixed {
     }
 
     fn deoptimized(&mut self, name: &str, reason: &str, count: u64) -> &mut Self {
-        let (places, kind, reason) = (vec![self.at(name, 4)], "deopt-eager".to_owned(), reason.to_owned());
-        let deopt = Deopt { places, compilation: None, kind, reason, tid: 0, count, first_us: 0, last_us: 0 };
+        let (locations, kind, reason) = (vec![self.at(name, 4)], "deopt-eager".to_owned(), reason.to_owned());
+        let deopt =
+            Deopt { locations, compilation: None, kind, reason, tid: 0, count, first_us: 0, last_us: 0 };
         self.0.decisions.deopts.push(deopt);
         self
     }
@@ -151,8 +152,13 @@ fn a_hot_function_is_never_optimized_only_if_no_optimizer_compiled_it() {
 fn a_megamorphic_access_has_the_time_of_its_look_ups_and_not_of_its_callees() {
     let mut fixed = Fixed::new();
     let attempts = vec![Attempt { strategy: strategy::MEGAMORPHIC.to_owned(), outcome: "in use".to_owned() }];
-    let places = vec![fixed.at("revenue", 99)];
-    fixed.0.decisions.optimizations.push(Optimization { places, compilation: None, types: vec![], attempts });
+    let locations = vec![fixed.at("revenue", 99)];
+    fixed.0.decisions.optimizations.push(Optimization {
+        locations,
+        compilation: None,
+        types: vec![],
+        attempts,
+    });
     fixed.run("revenue:99@TurboFan > Builtins_LoadIC_Megamorphic", 70).run("revenue:99@TurboFan", 10);
     fixed.run("revenue:99@TurboFan > Builtins_ArrayPrototypePush", 300);
     assert_eq!(fixed.fill().findings(), ["megamorphic revenue:99 80"]);

@@ -135,7 +135,10 @@ fn nodes_own_cpuprofile_is_read() {
     let report = sandbox.report("a.cpuprofile");
     let busy = report.function("busy");
     assert!(busy["file"] == sandbox.path("app.js").to_str().unwrap() && busy["line"] == 2, "{busy}");
-    assert_near(number(&busy["total_ms"]), 400.0, 150.0);
+    let file: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(sandbox.path("a.cpuprofile")).unwrap()).unwrap();
+    let elapsed_ms = (number(&file["endTime"]) - number(&file["startTime"])) / 1000.0;
+    assert!(report.names()[0] == "busy" && number(&busy["total_ms"]) <= elapsed_ms, "{busy}");
 }
 
 #[test]

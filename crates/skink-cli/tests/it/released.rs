@@ -46,7 +46,9 @@ fn version_1_profiles_report_the_same_figures_as_they_are_and_saved_again() {
         assert!(!released["functions"].as_array().unwrap().is_empty());
 
         std::fs::copy(folder.join(format!("{name}.json.gz")), sandbox.path("profile.json.gz")).unwrap();
-        assert_keeps(&released, &sandbox.report("").0, name);
+        let report = sandbox.report("").0;
+        assert_keeps(&released, &report, name);
+        assert_eq!(report["measure"], if ["wall-ics", "trace"].contains(&name) { "elapsed" } else { "cpu" });
         skink_profile::firefox::write(&sandbox.profile(), File::create(sandbox.path("again.json")).unwrap())
             .unwrap();
         assert_keeps(&released, &sandbox.report("again.json").0, name);
@@ -61,5 +63,23 @@ fn released_histories_open_whole() {
             serde_json::from_reader(File::open(folder.join(format!("{name}.alerts.json"))).unwrap()).unwrap();
         let output = succeed(sandbox.skink(&["alerts", "--json"]).arg(folder.join(name)));
         assert_keeps(&released, &serde_json::from_slice(&output.stdout).unwrap(), name);
+
+        let content = std::fs::read_to_string(folder.join(name)).unwrap();
+        let stored = |line: &str| match serde_json::from_str::<Value>(line) {
+            Ok(row) => (row["revision"].as_str().unwrap().to_owned(), number(&row["value"])),
+            Err(_) => (
+                line.split(',').next().unwrap().to_owned(),
+                line.rsplit(',').nth(2).unwrap().parse().unwrap(),
+            ),
+        };
+        let expected =
+            Vec::from_iter(content.lines().filter(|line| !line.starts_with("revision")).map(stored));
+        let history = skink_series::read(&folder.join(name), &Default::default()).unwrap();
+        let points = &history.series[0].points;
+        assert_eq!(
+            Vec::from_iter(points.iter().map(|point| (point.revision.clone().unwrap(), point.value))),
+            expected
+        );
+        assert!(points.iter().all(|point| point.time.is_some()));
     }
 }

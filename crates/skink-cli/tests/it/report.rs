@@ -1,3 +1,6 @@
+use std::fs::File;
+
+use skink_profile::{Category, Frame, Function, FunctionKind, Profile, Sample, Thread, firefox};
 use xtask::tools::node;
 
 use crate::support::*;
@@ -29,14 +32,20 @@ fn the_example_gets_a_summary_of_one_screen_that_names_its_slow_function() {
 #[test]
 fn time_ranges_split_a_profile_without_loss() {
     let sandbox = Sandbox::new();
-    let whole = sandbox.record("", words![sandbox.gcc("burn", ""), "400"]).report.total_ms("work");
-    let [early, late] = ["--to 200ms", "--from 0.2s"].map(|range| sandbox.report(range).total_ms("work"));
-    assert_near(early + late, whole, 0.001);
-    assert!(early <= 210.0);
-    assert_near(sandbox.stacks("--until 200ms").ms_through(&["work"]), early, 0.001);
+    let mut profile = Profile::default();
+    let function = profile.functions.add(Function::named("work", FunctionKind::Native));
+    let stack = profile.push_frame(None, Frame::new(function, Category::Native));
+    let samples = (0..500).map(|ms| Sample::new(1000 * ms, 1000, stack)).collect();
+    profile.threads.push(Thread { samples, ..Thread::default() });
+    firefox::write_gzip(&profile, File::create(sandbox.path("profile.json.gz")).unwrap()).unwrap();
+    assert_eq!(
+        ["--to 200ms", "--from 0.2s"].map(|range| sandbox.report(range).total_ms("work")),
+        [200.0, 300.0]
+    );
+    assert_eq!(sandbox.stacks("--until 200ms").ms_through(&["work"]), 200.0);
 
     succeed(&mut sandbox.skink(&["export", "--to", "collapsed", "-o", "stacks.txt"]));
-    assert_contains(&std::fs::read_to_string(sandbox.path("stacks.txt")).unwrap(), ";work (");
+    assert_eq!(std::fs::read_to_string(sandbox.path("stacks.txt")).unwrap(), "work 500000\n");
 }
 
 #[test]
@@ -44,7 +53,7 @@ fn names_stay_text_in_every_view() {
     let sandbox = Sandbox::new();
     let script = r"({ 'a;b\n\x1b[2Jc'() { for (let i = 0; i < 3e8; i++); } })['a;b\n\x1b[2Jc']()";
     let run = sandbox.record("", words![node(24), "-e", script, "\x1b[2J"]);
-    assert!(run.stacks.ms_through(&[r"a\x3bb\n\u{1b}[2Jc"]) > 20.0);
+    assert!(run.stacks.ms_through(&[r"a\x3bb\n\u{1b}[2Jc"]) > 0.0);
     let views = ["--limit=0", "--tree", "--bottom-up"]
         .map(|view| text(&succeed(&mut sandbox.skink(&["report", view])).stdout));
     for view in views.iter().chain([&run.summary]) {

@@ -90,7 +90,7 @@ fn a_minified_bundle_has_its_names_in_samples_markers_and_traces() {
             .threads
             .iter()
             .flat_map(|thread| &thread.markers)
-            .any(|marker| marker.detail(&profile).starts_with("checksum in "))
+            .any(|marker| marker.detail(&profile.functions).starts_with("checksum in "))
     );
 
     for options in [&["trace"][..], &["trace", "--counts"]] {

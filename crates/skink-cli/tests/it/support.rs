@@ -15,9 +15,10 @@ pub const READER: &str = env!("CARGO_BIN_EXE_skink");
 
 /// The one for the architecture under test.
 pub fn skink() -> PathBuf {
-    match xtask::platform::is_emulated() {
-        true => xtask::build::output_folder(Architecture::tested()).join("skink"),
-        false => READER.into(),
+    if xtask::platform::is_emulated() {
+        xtask::build::output_folder(Architecture::tested()).join("skink")
+    } else {
+        READER.into()
     }
 }
 

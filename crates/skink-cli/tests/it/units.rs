@@ -4,7 +4,7 @@ use std::fs::{self, File};
 
 use serde_json::{Value, json};
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Measure, Profile, Sample, Thread, Unit, firefox,
+    Category, Context, Frame, Function, FunctionKind, Measure, Profile, Sample, Thread, Unit, firefox,
 };
 
 use crate::support::{Sandbox, assert_contains, succeed, text};
@@ -30,10 +30,12 @@ fn save(sandbox: &Sandbox, name: &str, profile: &Profile) {
 }
 
 /// It has 512 MiB of live memory, and allocated four times as much.
-fn with_heap_profile() -> Sandbox {
+pub fn with_heap_profile() -> Sandbox {
     let (sandbox, mut heap) = (Sandbox::new(), profile(Measure::LiveBytes, [384 * MIB, 128 * MIB]));
     let allocated = heap.samples().map(|&sample| Sample { weight: 4 * sample.weight, ..sample }).collect();
     heap.threads[0].other_samples.insert(Measure::AllocatedBytes, allocated);
+    let route = heap.contexts.add(Context([("route".to_owned(), "GET /".to_owned())].into()));
+    heap.threads[0].samples[0].context = Some(route);
     save(&sandbox, "profile.json.gz", &heap);
     sandbox
 }
@@ -182,4 +184,34 @@ fn times_on_the_command_line_may_have_fractions_and_several_units() {
         let expected = format!("skink: the time range is empty: it must end after {shown}\n");
         assert_eq!(error(&sandbox, &format!("report --from {time} --to 0")), expected);
     }
+}
+
+#[test]
+fn the_firefox_profiler_opens_bytes_with_contexts() {
+    assert_eq!(crate::firefox::self_ms(&with_heap_profile(), "load"), (384 * MIB) as f64);
+}
+
+#[test]
+fn a_function_that_only_another_measure_has_is_no_match() {
+    let (sandbox, mut heap) = (Sandbox::new(), profile(Measure::LiveBytes, [MIB, MIB]));
+    let freed = heap.threads[0].samples.split_off(1);
+    heap.threads[0].other_samples.insert(Measure::AllocatedBytes, freed);
+    save(&sandbox, "profile.json.gz", &heap);
+    assert_eq!(
+        error(&sandbox, "report --function parse"),
+        "skink: no sample has a function that matches --function\n"
+    );
+}
+
+#[test]
+fn an_imports_own_cpu_time_is_used_instead_of_its_elapsed_time() {
+    let (sandbox, mut both) = (Sandbox::new(), profile(Measure::ElapsedTime, [9000, 1000]));
+    let cpu = profile(Measure::CpuTime, [500, 500]);
+    both.threads[0].other_samples.insert(Measure::CpuTime, cpu.threads[0].samples.clone());
+    save(&sandbox, "profile.json.gz", &both);
+    save(&sandbox, "cpu.json.gz", &cpu);
+    assert_contains(&printed(&sandbox, "report"), "Also measured: cpu.");
+    assert_eq!(parsed(&sandbox, "report --json")["measures"], json!(["elapsed", "cpu"]));
+    assert_eq!(parsed(&sandbox, "explain --json")["cpu_ms"], 1.0);
+    assert_eq!(parsed(&sandbox, "diff profile.json.gz cpu.json.gz --json")["total"]["change_ms"], 0.0);
 }

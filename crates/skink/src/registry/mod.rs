@@ -94,7 +94,7 @@ impl Description {
 pub fn retire(id: u64, sent_in: &AtomicU64) {
     if let Some(recording) =
         link::recording().filter(|recording| recording.epoch == sent_in.load(Ordering::Acquire))
-        && let Some(message) = (Message::Forget { id }).encode([].into_iter(), &mut [0; 16])
+        && let Some(message) = (Message::Evict { id }).encode([].into_iter(), &mut [0; 16])
     {
         recording.send(Urgency::Needed, 0, now_ns(), message);
     }

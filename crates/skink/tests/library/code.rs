@@ -132,7 +132,7 @@ fn positions_give_inlined_frames_lines_and_records_and_they_follow_a_move() {
     let deopts = decisions
         .deopts
         .iter()
-        .map(|deopt| (&*deopt.kind, deopt.count, deopt.places.len(), deopt.places[0].column));
+        .map(|deopt| (&*deopt.kind, deopt.count, deopt.locations.len(), deopt.locations[0].column));
     assert!(deopts.eq([("Bailout", 3, 3, Some(5)), ("Invalidate", 1, 1, Some(1))]));
 }
 

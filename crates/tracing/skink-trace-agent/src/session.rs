@@ -129,7 +129,7 @@ impl Session {
                 process.arguments.set(self.arguments);
                 process.start.set(self.clock.now());
             })?;
-            self.process.store(self.arena.place_of(process).0, Ordering::Relaxed);
+            self.process.store(self.arena.offset_of(process).0, Ordering::Relaxed);
             Some(process)
         })
     }
@@ -154,7 +154,7 @@ impl Session {
             function.file.set(file);
             function.position.set(position);
         });
-        function.map_or(Ref::NONE, |function| self.arena.place_of(function))
+        function.map_or(Ref::NONE, |function| self.arena.offset_of(function))
     }
 
     pub fn note(&self, topic: Topic, text: &str) {

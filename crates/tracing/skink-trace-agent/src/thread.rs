@@ -153,7 +153,7 @@ impl Local {
         };
         let (_, inherited) = self.exchange(State::Unstarted, None)?;
         let writer = self.in_state(State::Busy, || {
-            let process = session.arena.place_of(session.process()?);
+            let process = session.arena.offset_of(session.process()?);
             let thread = session.arena.push(&session.header.threads, |thread| {
                 thread.process.set(process);
                 // SAFETY: no arguments.

@@ -49,7 +49,7 @@ impl Arena {
 
     /// Returns a record's offset.
     #[inline(always)]
-    pub fn place_of<T: Record>(self, record: &T) -> Ref<T> {
+    pub fn offset_of<T: Record>(self, record: &T) -> Ref<T> {
         Ref::at((std::ptr::from_ref(record).addr().wrapping_sub(self.0.as_ptr().addr()) / 8) as u32)
     }
 
@@ -83,7 +83,7 @@ impl Arena {
         fill(record);
         _ = list.0.try_update(Ordering::Release, Ordering::Relaxed, |first| {
             record.next().set(Bits::from_bits(first));
-            Some(self.place_of(record).to_bits())
+            Some(self.offset_of(record).to_bits())
         });
         Some(record)
     }
@@ -93,7 +93,7 @@ impl Arena {
         let mut seen = std::collections::HashSet::new();
         let first = self.get(Bits::from_bits(list.0.load(Ordering::Acquire)));
         let all = std::iter::successors(first, |record: &&T| self.get(record.next().get()));
-        let mut records: Vec<_> = all.take_while(|record| seen.insert(self.place_of(*record).0)).collect();
+        let mut records: Vec<_> = all.take_while(|record| seen.insert(self.offset_of(*record).0)).collect();
         records.reverse();
         records
     }

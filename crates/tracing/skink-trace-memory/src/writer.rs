@@ -72,7 +72,7 @@ impl Writer {
         is_logging: bool,
     ) -> Option<Self> {
         let root = arena.push(&thread.paths, |_| {})?;
-        thread.current.set(arena.place_of(root));
+        thread.current.set(arena.offset_of(root));
         thread.last.set(clock.map_or(0, Clock::now) as i64);
         Some(Writer {
             arena,
@@ -229,7 +229,7 @@ impl Writer {
     #[inline(always)]
     fn move_to(&mut self, path: &'static Path, depth: usize) {
         (self.current, self.depth) = (path, depth);
-        self.thread.current.set(self.arena.place_of(path));
+        self.thread.current.set(self.arena.offset_of(path));
     }
 
     /// Returns the depth to pass to [`leave_to`](Self::leave_to) to end the call that was entered last.
@@ -270,7 +270,7 @@ impl Writer {
     fn find_path(&mut self, key: u64, define: fn(u64) -> Ref<Function>) -> Option<&'static Path> {
         let (arena, caller) = (self.arena, self.current);
         let is_in_tree = self.depth == 0 || (caller.parent.get().0 != 0 && self.depth < MAX_PATH_DEPTH);
-        let in_tree = is_in_tree.then(|| self.index.get(arena.place_of(caller).0, key));
+        let in_tree = is_in_tree.then(|| self.index.get(arena.offset_of(caller).0, key));
         let can_grow = is_in_tree && (self.depth == 0 || arena.header().paths_left.get() > 0);
         let offset = match in_tree {
             Some(offset @ 1..) => offset,
@@ -280,7 +280,7 @@ impl Writer {
         let path = arena
             .get(Ref::at(offset))
             .or_else(|| self.off_the_clock(|this| this.add_path(key, define, can_grow)))?;
-        caller.last_callee.set(arena.place_of(path));
+        caller.last_callee.set(arena.offset_of(path));
         Some(path)
     }
 
@@ -296,12 +296,12 @@ impl Writer {
             0 => {
                 let function = define(key);
                 let tally =
-                    arena.place_of(arena.push(&self.thread.tallies, |new| new.function.set(function))?);
+                    arena.offset_of(arena.push(&self.thread.tallies, |new| new.function.set(function))?);
                 self.index.insert(TALLIES, key, tally.0).map(|()| tally)?
             }
             offset => Ref::at(offset),
         };
-        let parent = if is_in_tree { arena.place_of(caller) } else { Ref::NONE };
+        let parent = if is_in_tree { arena.offset_of(caller) } else { Ref::NONE };
         let path = arena.push(&self.thread.paths, |path| {
             path.key.set(key);
             path.tally.set(tally);
@@ -312,7 +312,7 @@ impl Writer {
         self.index.insert(
             if is_in_tree { parent.0 } else { caller.tally.get().0 },
             key,
-            arena.place_of(path).0,
+            arena.offset_of(path).0,
         )?;
         Some(path)
     }
@@ -334,7 +334,7 @@ impl Writer {
         entry.start.set(now);
         entry.own.set(own);
         entry.what.set(
-            (2 * self.depth as u64 + u64::from(is_resumed)) << 32 | u64::from(self.arena.place_of(path).0),
+            (2 * self.depth as u64 + u64::from(is_resumed)) << 32 | u64::from(self.arena.offset_of(path).0),
         );
         Some(entry)
     }
@@ -367,7 +367,7 @@ impl Writer {
                 edge.caller.set(caller);
                 edge.callee.set(callee);
             })?;
-            self.index.insert(EDGES, key, arena.place_of(edge).0).map(|()| edge)
+            self.index.insert(EDGES, key, arena.offset_of(edge).0).map(|()| edge)
         });
         match edge {
             Some(edge) => edge.calls.add(1),

@@ -46,7 +46,7 @@ impl Functions {
         let defined = arena
             .list(&arena.header().functions)
             .into_iter()
-            .map(|record| (arena.place_of(record).0, record));
+            .map(|record| (arena.offset_of(record).0, record));
         for (offset, record) in defined.filter(|(offset, _)| used.contains(offset)) {
             let is = |language: &Language| *language as u32 == record.language.get();
             match [Language::Declared, Language::JavaScript, Language::WebAssembly].into_iter().find(is) {

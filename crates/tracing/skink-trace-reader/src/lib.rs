@@ -106,6 +106,7 @@ impl Session {
             }
         }
         if self.is_timed {
+            profile.measure = skink_profile::Measure::ElapsedTime;
             let costs = [
                 ("native", &header.native_cost, functions.has_native),
                 ("Node.js", &header.node_cost, functions.has_script),

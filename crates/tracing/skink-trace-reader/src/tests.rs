@@ -27,10 +27,10 @@ fn run(seed: u64, paths: u64, log_limit: u64) -> (Session, Edges) {
             function.language.set(Language::JavaScript as u32);
             function.name.set(arena.add_text(index.to_string().as_bytes()));
         });
-        u64::from(arena.place_of(function.unwrap()).0)
+        u64::from(arena.offset_of(function.unwrap()).0)
     };
     let keys: Vec<_> = (0..FUNCTIONS).map(define).collect();
-    let process = arena.place_of(arena.push(&header.processes, |_| {}).unwrap());
+    let process = arena.offset_of(arena.push(&header.processes, |_| {}).unwrap());
     let thread = arena.push(&header.threads, |thread| thread.process.set(process)).unwrap();
     let mut writer = Writer::new(arena, thread, Some(session.clock), true).unwrap();
 

@@ -120,7 +120,7 @@ impl Reader<'_> {
 
         let mut sums = Sums::default();
         for path in arena.list(&thread.paths).into_iter().skip(1) {
-            let is_current = self.is_timed && arena.place_of(path).0 == thread.current.get().0;
+            let is_current = self.is_timed && arena.offset_of(path).0 == thread.current.get().0;
             let unfinished = if is_current { own_end.wrapping_sub(thread.last.get()) } else { 0 };
             self.add_path(path, path.own.get().wrapping_add(unfinished), &mut sums, functions, profile);
         }
@@ -204,7 +204,7 @@ impl Reader<'_> {
             let (_, sum) = &mut sums.paths[home as usize];
             *sum = sum.saturating_add(own);
         }
-        sums.homes.insert(self.arena.place_of(path).0, (home.or(parent), home.is_some()));
+        sums.homes.insert(self.arena.offset_of(path).0, (home.or(parent), home.is_some()));
     }
 
     /// After the probes' average cost is subtracted, one path's time may be negative. Clamping each path to zero

@@ -156,9 +156,10 @@ impl Matching<'_> {
                 if expected.is_empty() {
                     expected.push(by_order.unwrap_or(line));
                 }
-                let place = (expected[0], self.sides[0][one].0.column);
-                let middle = others
-                    .partition_point(|&other| (self.line(1, other), self.sides[1][other].0.column) < place);
+                let location = (expected[0], self.sides[0][one].0.column);
+                let middle = others.partition_point(|&other| {
+                    (self.line(1, other), self.sides[1][other].0.column) < location
+                });
                 let near = &others[middle.saturating_sub(NEIGHBOURS)..others.len().min(middle + NEIGHBOURS)];
                 candidates.extend(
                     near.iter()

@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
-use skink_profile::analysis::{ranked, self_weights};
+use skink_profile::analysis::{Filter, ranked, self_weights};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack};
 
@@ -79,7 +79,7 @@ impl Totals {
         totals.add_samples(&profile);
         for deopt in profile.decisions.deopts.iter().filter(|deopt| !engines::is_harmless(&profile, deopt)) {
             let (meaning, _) = engines::meaning_of(&profile, deopt);
-            let deopts = &mut totals.function(&profile, deopt.places[0].function).deopts;
+            let deopts = &mut totals.function(&profile, deopt.locations[0].function).deopts;
             deopts.entry(engines::own_words(deopt)).or_insert((meaning, 0)).1 += deopt.count;
         }
         for (function, row) in ranking(&profile) {
@@ -165,13 +165,13 @@ pub(super) fn drop_needless_waits(profile: &mut Profile, with_waits: bool) {
     if !profile.measure.is_thread_time() {
         return;
     }
+    if !with_waits && profile.measure == Measure::ElapsedTime {
+        Filter { measure: Some(Measure::CpuTime), ..Filter::default() }.apply(profile);
+    }
     let busiest = profile.busiest_thread().map(|index| profile.threads[index].pid);
     for thread in &mut profile.threads {
         let keeps_waits = with_waits && Some(thread.tid) == busiest;
         thread.samples.retain(|sample| keeps_waits || sample.is_running());
-    }
-    if !with_waits && profile.measure == Measure::ElapsedTime {
-        profile.measure = Measure::CpuTime;
     }
 }
 

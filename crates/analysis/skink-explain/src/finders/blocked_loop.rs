@@ -30,19 +30,19 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
         turn.stack.last().is_some_and(|last| last.line != work.profile.definition(last.function).line)
     };
     let example = turns.iter().max_by_key(|turn| (has_line(turn), turn.duration_us))?;
-    let (&place, callers) = example.stack.split_last()?;
+    let (&location, callers) = example.stack.split_last()?;
     let named = callers.iter().map(|caller| work.name(caller.function)).filter(|name| !name.starts_with('('));
     let chain: Vec<_> = named.rev().take(3).collect();
     let through =
         if chain.is_empty() { String::new() } else { format!(", called from {},", chain.join(" < ")) };
-    let caller = |&place: &skink_profile::decisions::SourceLocation| Related {
-        text: format!("called by {}", work.name(place.function)),
-        place: Some(place),
+    let caller = |&location: &skink_profile::decisions::SourceLocation| Related {
+        text: format!("called by {}", work.name(location.function)),
+        location: Some(location),
     };
     Some(Finding {
         kind: Kind::BlockedLoop,
-        title: format!("{}{through} blocks the event loop", work.name(place.function)),
-        place,
+        title: format!("{}{through} blocks the event loop", work.name(location.function)),
+        location,
         time_us,
         count: Some(turns.len() as u64),
         explanation: format!(

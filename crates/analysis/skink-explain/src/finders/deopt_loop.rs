@@ -22,7 +22,7 @@ const INVALIDATORS: [&str; 2] = ["DependentCode::", "Deoptimizer::DeoptimizeMark
 pub fn find(work: &Work) -> Vec<Finding> {
     let deopts = work.profile.decisions.deopts.iter().filter(|deopt| !is_harmless(work.profile, deopt));
     // A function that is inlined in several others fails in each of them.
-    let by_function = grouped(deopts.map(|deopt| (deopt.places[0].function, deopt)));
+    let by_function = grouped(deopts.map(|deopt| (deopt.locations[0].function, deopt)));
     let is_loop = |deopts: &[&Deopt]| {
         let weight = |deopt: &Deopt| {
             if keeps_the_code(deopt) { deopt.count } else { deopt.count * BAILOUTS_FOR_A_DEOPT }
@@ -49,9 +49,11 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
     }
 
     let ways =
-        ranked(deopts.iter().map(|deopt| ((deopt.places[0], &deopt.kind, &deopt.reason), deopt.count)));
-    let example = |&((place, kind, reason), _): &(_, u64)| {
-        deopts.iter().find(|deopt| (deopt.places[0], &deopt.kind, &deopt.reason) == (place, kind, reason))
+        ranked(deopts.iter().map(|deopt| ((deopt.locations[0], &deopt.kind, &deopt.reason), deopt.count)));
+    let example = |&((location, kind, reason), _): &(_, u64)| {
+        deopts
+            .iter()
+            .find(|deopt| (deopt.locations[0], &deopt.kind, &deopt.reason) == (location, kind, reason))
     };
     let (usual, count) =
         (example(ways.iter().find(|((.., reason), _)| !reason.is_empty()).or(ways.first())?)?, total(&ways));
@@ -59,18 +61,18 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
     let others = ways.iter().filter_map(|way| Some((example(way).filter(|&other| other != usual)?, way.1)));
     let others = others.map(|(other, count)| Related {
         text: format!("also {} ({})", counted(count, "time"), own_words(other)),
-        place: other.places[0].line.map(|_| other.places[0]),
+        location: other.locations[0].line.map(|_| other.locations[0]),
     });
-    let inlined = usual.places.iter().skip(1).map(|&place| Related {
-        text: format!("inlined into {}", work.name(place.function)),
-        place: Some(place),
+    let inlined = usual.locations.iter().skip(1).map(|&location| Related {
+        text: format!("inlined into {}", work.name(location.function)),
+        location: Some(location),
     });
     let culprit = invalidator(work).filter(|_| usual.kind == "dependency-change");
     Some(Finding {
         kind: Kind::DeoptLoop,
         title: format!("{} keeps being deoptimized", work.name(function)),
-        place: if usual.places[0].line.is_some() {
-            usual.places[0]
+        location: if usual.locations[0].line.is_some() {
+            usual.locations[0]
         } else {
             work.profile.definition(function)
         },
@@ -111,13 +113,13 @@ fn invalidator(work: &Work) -> Option<Related> {
     let invalidating = work.by_users().filter(|(spent, _)| work.natives(spent).any(is_invalidating));
     let &((function, line), _) =
         ranked(invalidating.map(|(spent, frame)| ((frame.function, frame.line), spent.us))).first()?;
-    let place = skink_profile::decisions::SourceLocation {
+    let location = skink_profile::decisions::SourceLocation {
         function,
         line: line.or(work.profile.definition(function).line),
         column: None,
     };
     Some(Related {
         text: format!("{} was seen making such a change", work.name(function)),
-        place: Some(place),
+        location: Some(location),
     })
 }

@@ -47,12 +47,12 @@ fn finding(work: &Work) -> Option<Finding> {
     let others =
         others.iter().filter(|(_, frames)| share(total(frames)) >= 0.05).map(|(function, frames)| Related {
             text: format!("{} set off {:.0}%", work.name(*function), 100.0 * share(total(frames))),
-            place: Some(work.hottest_line(*function, frames)),
+            location: Some(work.hottest_line(*function, frames)),
         });
     Some(Finding {
         kind: Kind::GcPressure,
         title: format!("{} keeps the garbage collector busy", work.name(*function)),
-        place: work.hottest_line(*function, frames),
+        location: work.hottest_line(*function, frames),
         time_us,
         count: Some(count as u64),
         explanation: format!(

@@ -38,10 +38,10 @@ fn finding(
     let is_logged = |record: &Optimization| !record.types.is_empty();
     let has_logged = records.iter().any(|(record, _)| is_logged(record));
     let placed = records.iter().filter(|(record, _)| is_logged(record) || !has_logged);
-    let mut sites = ranked(placed.map(|&(record, us)| (record.places[0], us)));
-    let &(place, hottest_us) = sites.first()?;
+    let mut sites = ranked(placed.map(|&(record, us)| (record.locations[0], us)));
+    let &(location, hottest_us) = sites.first()?;
     sites.retain(|&(_, us)| us >= hottest_us / 10);
-    let types = records.iter().find(|(record, _)| record.places[0] == place)?.0.types.first();
+    let types = records.iter().find(|(record, _)| record.locations[0] == location)?.0.types.first();
     let shapes: Vec<_> = types
         .iter()
         .flat_map(|types| &types.shapes)
@@ -64,7 +64,7 @@ fn finding(
                     "{access} has met many classes that are all called {name}: each time that a class is declared, its objects get a new shape. V8 has stopped caching the access."
                 ),
                 "Declare the class once, outside the function or loop that declares it now.",
-                vec![Related { text: format!("each {name} is made"), place: shape.made_at }],
+                vec![Related { text: format!("each {name} is made"), location: shape.made_at }],
             )
         }
         None => (
@@ -80,12 +80,12 @@ fn finding(
         } else {
             format!("the same at {} more accesses, the hottest", rest.len() + 1)
         };
-        related.push(Related { text, place: Some(*next) });
+        related.push(Related { text, location: Some(*next) });
     }
     Some(Finding {
         kind: Kind::Megamorphic,
         title: format!("{} has a megamorphic property access", work.name(function)),
-        place: if place.line.is_some() { place } else { work.profile.definition(function) },
+        location: if location.line.is_some() { location } else { work.profile.definition(function) },
         time_us: total(records),
         count: None,
         explanation,

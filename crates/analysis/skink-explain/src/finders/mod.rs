@@ -11,14 +11,14 @@ mod slow_paths;
 use crate::finding::Finding;
 use crate::work::Work;
 
-/// Related places beyond this many are left out.
+/// Related locations beyond this many are left out.
 const MAX_RELATED: usize = 5;
 
 pub fn all(work: &Work) -> Vec<Finding> {
     let mut findings = deopt_loop::find(work);
     // A function that keeps being deoptimized is in a lower tier for that reason.
     let is_explained =
-        |finding: &Finding| findings.iter().any(|other| other.place.function == finding.place.function);
+        |finding: &Finding| findings.iter().any(|other| other.location.function == finding.location.function);
     let unoptimized: Vec<_> =
         never_optimized::find(work).into_iter().filter(|finding| !is_explained(finding)).collect();
     findings.extend(unoptimized);

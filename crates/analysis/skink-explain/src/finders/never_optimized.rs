@@ -80,7 +80,7 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
     Finding {
         kind: Kind::NeverOptimized,
         title: format!("{name} is hot but was never optimized"),
-        place: work.profile.definition(function),
+        location: work.profile.definition(function),
         time_us,
         count: None,
         explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),

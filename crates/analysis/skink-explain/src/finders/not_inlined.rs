@@ -60,7 +60,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
 
 fn many_targets(
     work: &Work,
-    place: SourceLocation,
+    location: SourceLocation,
     overhead_us: u64,
     callees: &[(Id<Function>, u64)],
 ) -> Option<Finding> {
@@ -73,12 +73,12 @@ fn many_targets(
     }
     let callee = |&(function, _): &(_, u64)| Related {
         text: format!("calls {}", work.name(function)),
-        place: Some(work.profile.definition(function)),
+        location: Some(work.profile.definition(function)),
     };
     Some(Finding {
         kind: Kind::NotInlined,
-        title: format!("{} calls small functions that cannot be inlined", work.name(place.function)),
-        place,
+        title: format!("{} calls small functions that cannot be inlined", work.name(location.function)),
+        location,
         time_us,
         count: None,
         explanation: format!(
@@ -94,13 +94,13 @@ fn many_targets(
 
 /// Time on a function's first line counts as the cost of entering it. So does time with no line, which is its prologue.
 fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u64)]) -> Option<Finding> {
-    let (place, time_us) = (work.profile.definition(function), total(calls));
+    let (location, time_us) = (work.profile.definition(function), total(calls));
     let entering_us: u64 = calls
         .iter()
-        .filter(|((_, callee), _)| callee.line.is_none() || callee.line == place.line)
+        .filter(|((_, callee), _)| callee.line.is_none() || callee.line == location.line)
         .map(|(_, us)| us)
         .sum();
-    let has_body = calls.iter().any(|((_, callee), _)| callee.line > place.line);
+    let has_body = calls.iter().any(|((_, callee), _)| callee.line > location.line);
     // Leaving costs about as much as entering, but its time cannot be told from that of the lines that return.
     let overhead_us = 2 * entering_us;
     if !work.is_notable(time_us, NOTABLE_PERCENT) || !has_body || overhead_us < time_us / OVERHEAD_DIVISOR {
@@ -110,12 +110,12 @@ fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u6
     let callers = ranked(calls.iter().map(|&((caller, _), us)| ((caller.function, caller.line), us)));
     let caller = |&((function, line), _): &(_, u64)| Related {
         text: format!("called by {}", work.name(function)),
-        place: Some(SourceLocation { function, line, column: None }),
+        location: Some(SourceLocation { function, line, column: None }),
     };
     Some(Finding {
         kind: Kind::NotInlined,
         title: format!("{} is too large to be inlined", work.name(function)),
-        place,
+        location,
         time_us,
         count: None,
         explanation: format!(

@@ -77,7 +77,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
         Finding {
             kind,
             title: format!("{} {title}", work.name(function)),
-            place: work.hottest_line(function, &frames),
+            location: work.hottest_line(function, &frames),
             time_us: total(&frames),
             count: None,
             explanation: explanation.to_owned(),

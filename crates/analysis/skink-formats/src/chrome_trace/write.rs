@@ -49,7 +49,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         for (marker, id) in thread.markers.iter().zip(&mut marker_ids) {
             let mut args = json!(std::collections::BTreeMap::from_iter(marker.fields()));
             (args["detail"], args["category"]) =
-                (json!(marker.detail(profile)), json!(profile.categories.name(marker.category)));
+                (json!(marker.detail(&profile.functions)), json!(profile.categories.name(marker.category)));
             // Intervals are asynchronous events, since they need not nest with the slices.
             let phases = marker
                 .end_us

@@ -21,7 +21,7 @@ pub fn read(text: &str) -> Result<Profile> {
     let mut lines = Vec::new();
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         match split_weight(line) {
-            // A JavaScript private method's name also is_start_of_file with `#`, but has no space after it.
+            // A JavaScript private method's name also starts with `#`, but has no space after it.
             _ if line.starts_with("# ") => {}
             Some(split) => lines.push(split),
             None if line.starts_with('#') => {}

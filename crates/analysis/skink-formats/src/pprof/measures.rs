@@ -18,6 +18,16 @@ const UNITS: [(&str, Unit, f64); 7] = [
     ("megabytes", Unit::Bytes, 1024.0 * 1024.0),
 ];
 
+/// Other profilers' names for the sample types that Go calls `cpu` and `wall`.
+const TIME_ALIASES: [(&str, &str); 6] = [
+    ("cpu-time", "cpu"),
+    ("cpu_time", "cpu"),
+    ("wall-time", "wall"),
+    ("wall_time", "wall"),
+    ("wallclock", "wall"),
+    ("time", "wall"),
+];
+
 /// One of the values that each sample has.
 pub struct Column {
     pub index: usize,
@@ -47,9 +57,10 @@ fn measure_of(file: &File, value_type: &ValueType) -> Result<(Measure, f64)> {
     let (name, unit) = (file.text(value_type.name)?, file.text(value_type.unit)?);
     let (unit, scale) =
         UNITS.iter().find(|known| known.0 == unit).map_or((Unit::Count, 1.0), |known| (known.1, known.2));
+    let usual_name = TIME_ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |(_, usual)| usual);
     let known = [Measure::CpuTime, Measure::ElapsedTime, Measure::AllocatedBytes, Measure::LiveBytes]
         .into_iter()
-        .find(|known| sample_type(known).0 == name && known.unit() == unit);
+        .find(|known| sample_type(known).0 == usual_name && known.unit() == unit);
     Ok((known.unwrap_or_else(|| Measure::Other { name: name.into_owned(), unit }), scale))
 }
 
@@ -91,6 +102,7 @@ pub fn columns(file: &File) -> Result<Vec<Column>> {
     };
     let shown = (columns.iter().position(is_default))
         .or_else(|| columns.iter().rposition(|column| column.measure.is_thread_time()))
+        .or_else(|| columns.iter().rposition(|column| column.measure.unit() == Unit::Microseconds))
         .or(columns.len().checked_sub(1))
         .context("it is pprof without sample types")?;
     let mut distinct = vec![columns.remove(shown)];

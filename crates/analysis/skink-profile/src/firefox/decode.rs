@@ -20,7 +20,8 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     let stacks = stacks(&file.shared.stack_table, &frames, &mut profile)?;
     let contexts =
         Vec::from_iter(file.skink.contexts.iter().map(|context| profile.contexts.add(context.clone())));
-    let of_version_1 = if file.skink.run.wall { Measure::ElapsedTime } else { Measure::CpuTime };
+    let is_elapsed = file.skink.run.wall || file.skink.trace.as_ref().is_some_and(|trace| trace.is_timed);
+    let of_version_1 = if is_elapsed { Measure::ElapsedTime } else { Measure::CpuTime };
     profile.measure = file.skink.measure.clone().unwrap_or(of_version_1);
     let ids = Ids { functions: &functions, categories: &categories, stacks: &stacks, contexts: &contexts };
     let threads = file.threads.iter().map(|row| thread(&file, row, &profile.measure, &ids));

@@ -68,7 +68,7 @@ pub fn encode_markers<'a>(
         end_time: column(markers, |marker| marker.end_us.map(milliseconds)),
         data: column(markers, |marker| schema::MarkerData {
             schema: schemas.name_for(marker),
-            detail: strings.add(marker.detail(profile)).index(),
+            detail: strings.add(marker.detail(&profile.functions)).index(),
             skink: match &marker.kind {
                 MarkerKind::Plain { .. } => None,
                 MarkerKind::Optimized { function, tier } => {

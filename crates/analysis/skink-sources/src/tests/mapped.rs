@@ -45,6 +45,8 @@ fn a_cached_map_serves_later_profiles_without_its_file() {
     run(&mut project, "/top/a.js", GENERATED, "a.map");
     assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
     project.edit("a.map", "");
+    // The script is dropped, and later arrives again.
+    run(&mut project, "/top/a.js", GENERATED, "a.map");
     cache.tidy();
     assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
     assert_ne!(project.rows()[0], BUSY);

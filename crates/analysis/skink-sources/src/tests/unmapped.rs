@@ -95,7 +95,7 @@ fn a_transformed_script_has_no_line_anywhere_and_its_namesakes_stay_apart() {
         project.profile.functions.iter().map(|(id, it)| (id, it.file.clone())).next().unwrap();
     let decisions = &mut project.profile.decisions;
     decisions.deopts.push(Deopt {
-        places: vec![SourceLocation { function, line: Some(2), column: Some(8) }],
+        locations: vec![SourceLocation { function, line: Some(2), column: Some(8) }],
         compilation: None,
         kind: String::new(),
         reason: String::new(),
@@ -121,7 +121,10 @@ fn a_transformed_script_has_no_line_anywhere_and_its_namesakes_stay_apart() {
         project.rows_of(&profile),
         ["(anonymous) /top/a.js", "(anonymous) #2 /top/a.js", "busy /top/a.js", &warning]
     );
-    assert_eq!(profile.decisions.deopts[0].places, [SourceLocation { function, line: None, column: None }]);
+    assert_eq!(
+        profile.decisions.deopts[0].locations,
+        [SourceLocation { function, line: None, column: None }]
+    );
     assert_eq!(
         Vec::from_iter(profile.decisions.disabled_optimizations.iter().map(|disabled| disabled.line)),
         [None, None]

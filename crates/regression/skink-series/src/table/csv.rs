@@ -5,8 +5,8 @@ use std::cmp::Reverse;
 use anyhow::{Result, bail, ensure};
 use skink_stats::summary::median;
 
+use super::cells::{Row, Table};
 use super::roles::is_known_heading;
-use super::{Row, Table};
 use crate::number::Written;
 use crate::time::Time;
 

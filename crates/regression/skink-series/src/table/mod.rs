@@ -3,6 +3,7 @@
 //! `csv` finds the table in delimited text, and `roles` decides what each column holds. This module then parses the
 //! cells and sorts the rows by time.
 
+mod cells;
 mod csv;
 mod formula;
 mod roles;
@@ -12,6 +13,7 @@ use std::collections::HashMap;
 use anyhow::{Context, Result, bail, ensure};
 use skink_stats::Better;
 
+pub use self::cells::{Row, Table};
 pub use self::formula::escape_formula;
 use self::formula::unescape_formula;
 pub use self::roles::Roles;
@@ -20,62 +22,7 @@ use crate::order::{Collector, natural};
 use crate::time::{DateOrder, Time};
 use crate::{History, Options, Point, Traits};
 
-const MAX_CELLS: usize = 30_000_000;
-/// The spellings of a missing result.
-const MISSING: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "\\n"];
-
-pub struct Table {
-    pub headings: Vec<String>,
-    rows: Vec<Row>,
-    /// `None` if the table came from JSON.
-    pub delimiter: Option<u8>,
-    notes: Vec<String>,
-}
-
-pub struct Row {
-    /// The number of the row's line or JSON item, counting from 1.
-    pub number: usize,
-    /// A row may have fewer cells than the table has headings.
-    pub cells: Vec<String>,
-}
-
-impl Row {
-    /// Returns an empty string if the cell is absent or marks a missing result.
-    fn cell(&self, column: usize) -> &str {
-        let text = self.cells.get(column).map_or("", |text| text.trim());
-        if MISSING.iter().any(|word| text.eq_ignore_ascii_case(word)) { "" } else { text }
-    }
-}
-
 impl Table {
-    pub fn from_json(headings: Vec<String>, rows: Vec<Row>) -> Result<Self> {
-        Self::check_size(headings.len() * rows.len())?;
-        Ok(Table { headings, rows, delimiter: None, notes: Vec::new() })
-    }
-
-    pub fn check_size(cells: usize) -> Result<()> {
-        ensure!(
-            cells <= MAX_CELLS,
-            "it has more than {} million cells, which is the limit",
-            MAX_CELLS / 1_000_000
-        );
-        Ok(())
-    }
-
-    /// Returns a column's non-empty cells.
-    fn filled(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
-        self.rows.iter().map(move |row| row.cell(column)).filter(|text| !text.is_empty())
-    }
-
-    fn describe_cell(&self, row: &Row, column: usize) -> String {
-        let place = format!("{} {}", if self.delimiter.is_some() { "line" } else { "item" }, row.number);
-        if self.headings[column].is_empty() {
-            place
-        } else {
-            format!("{place}, under {}", self.headings[column])
-        }
-    }
-
     pub fn decimal(&self, roles: &Roles, options: &Options) -> Result<Decimal> {
         if let Some(decimal) = options.decimal {
             return Ok(decimal);

@@ -3,7 +3,7 @@
 
 use anyhow::{Context, Result};
 
-use super::Table;
+use super::cells::Table;
 use crate::Options;
 use crate::number::Written;
 use crate::order::are_hashes;

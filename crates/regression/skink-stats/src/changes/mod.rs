@@ -49,7 +49,7 @@ pub fn changes(values: &[f64], is_replicate: impl Fn(usize) -> bool, threshold_p
     let scale = Scale::of(values);
     let points = Points::new(&scale.levels(values), is_replicate);
     let mut ends = vec![0];
-    for (segment, is_upper) in search::segmentes(&points, scale) {
+    for (segment, is_upper) in search::segments(&points, scale) {
         let may_cut = &points.may_cut[segment.clone()];
         ends.extend(mix::cuts(&is_upper, may_cut).into_iter().map(|cut| segment.start + cut));
         ends.push(segment.end);

@@ -15,7 +15,7 @@ const MAX_OUTLIERS: f64 = 0.1;
 /// Two levels count as modes only if a run switches between them with at least this probability.
 const MIN_SWITCHING: f64 = 0.045;
 
-/// What all segmentes of one history have in common.
+/// What all segments of one history have in common.
 pub struct Background {
     /// A prior estimate of the standard deviation within a mode, which regularizes that of a short segment.
     noise: f64,

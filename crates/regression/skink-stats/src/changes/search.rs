@@ -25,7 +25,7 @@ struct Search<'a> {
 }
 
 /// Returns each segment, and for one with two modes, which of its points belong to the second.
-pub fn segmentes(points: &Points, scale: Scale) -> Vec<(Range<usize>, Vec<bool>)> {
+pub fn segments(points: &Points, scale: Scale) -> Vec<(Range<usize>, Vec<bool>)> {
     let levels = &points.levels;
     let background = Background::of(levels, scale);
     let cut_penalty = (levels.len() as f64).ln() + 2.0;

@@ -4,15 +4,15 @@
 //! mean detects a slow mode that became more frequent. The median detects modes that moved, however far apart they
 //! are and whatever outliers there are.
 
+mod interval;
 mod paired;
 mod unpaired;
 
+pub use self::interval::{ERROR_RATE, Interval};
 use crate::Better;
 use crate::scale::Scale;
 use crate::summary::mean;
 
-/// The probability that either interval ever excludes the true change.
-pub const ERROR_RATE: f64 = 0.05;
 /// The least number of values on each side. With fewer, no interval is informative.
 pub const LEAST_VALUES: usize = 3;
 /// A live comparison does not stop before this many rounds.
@@ -30,14 +30,6 @@ pub enum Verdict {
     Improvement,
     NoChange,
     Inconclusive,
-}
-
-/// A confidence interval for a change in the metric. Its bounds may be infinite.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Interval {
-    pub low: f64,
-    pub estimate: f64,
-    pub high: f64,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -120,18 +112,6 @@ impl Likeness {
         let sizes = steps.map(|step| question.better.worsening(step.interval().estimate));
         let is_bad = if from_good == to_bad { sizes[0] > sizes[1] } else { from_good };
         Likeness { is_bad, is_clear: from_good || to_bad, percent: steps[0].interval().estimate }
-    }
-}
-
-impl Interval {
-    fn around(estimate: f64, margin: f64) -> Self {
-        Interval { low: estimate - margin, estimate, high: estimate + margin }
-    }
-
-    /// Maps the interval through a monotonic function.
-    fn map(self, function: impl Fn(f64) -> f64) -> Self {
-        let (one, other) = (function(self.low), function(self.high));
-        Interval { low: one.min(other), estimate: function(self.estimate), high: one.max(other) }
     }
 }
 

@@ -3,7 +3,7 @@
 //! Each interval is the set of values against which a mixture of likelihood ratios has not reached 1/α. By Ville's
 //! inequality, the true value's ratio ever reaches it with probability at most α, so the rounds may stop at any time.
 
-use super::{ERROR_RATE, Interval};
+use super::interval::{ERROR_RATE, Interval};
 use crate::summary::{effective_count, mean, quantile, sorted, variance};
 
 const ALPHA: f64 = ERROR_RATE / 2.0;

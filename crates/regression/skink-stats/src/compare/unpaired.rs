@@ -1,7 +1,7 @@
 //! Confidence intervals for the difference between two unpaired samples. Autocorrelation reduces their effective
 //! sizes.
 
-use super::Interval;
+use super::interval::Interval;
 use crate::summary::{effective_count, margin_of_difference, mean, sorted, variance};
 
 /// The two-sided normal critical value for half of the error rate.

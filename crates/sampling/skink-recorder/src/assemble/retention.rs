@@ -34,7 +34,7 @@ impl Assembler {
     /// batches.
     pub(super) fn retain_within_limits(&mut self, now_ns: u64) {
         let (end_ns, keep) = (self.window_end_ns(now_ns), self.options.keep);
-        let is_idle = end_ns < now_ns && self.retention.checked_until_ns == end_ns;
+        let is_idle = self.is_idle(now_ns);
         self.retention.checked_until_ns = end_ns;
         if now_ns >= self.retention.tidied_ns + TIDY_INTERVAL_NS {
             self.retention.tidied_ns = now_ns;
@@ -55,12 +55,21 @@ impl Assembler {
     /// Applies the limits without slack, just before a profile is built.
     pub(super) fn retain_exactly(&mut self, now_ns: u64) {
         self.limit_time(now_ns, u64::MAX);
-        self.limit_bytes(now_ns);
+        if !self.is_idle(now_ns) {
+            self.limit_bytes(now_ns);
+        }
     }
 
     /// Evicts everything. Records that arrive afterwards are retained, however old their timestamps are.
     pub(super) fn evict_all(&mut self, now_ns: u64) {
         self.evict(u64::MAX, now_ns, now_ns);
+    }
+
+    /// Whether the recording is paused and has had no sample since the last poll. What grows then must not evict
+    /// samples.
+    fn is_idle(&self, now_ns: u64) -> bool {
+        let end_ns = self.window_end_ns(now_ns);
+        end_ns < now_ns && self.retention.checked_until_ns == end_ns
     }
 
     /// The window's end stands still during a pause, so what was recorded before it is retained until sampling

@@ -111,7 +111,7 @@ impl Assembler {
     fn resolve(&self, run: Run) -> (Profile, bool) {
         let Samples { stacks, symbolizer, .. } = &self.samples;
         let Engines { decoders, texts, decisions, categories } = &self.engines;
-        texts.look_for_maps();
+        texts.look_for_maps(self.source_maps.as_ref());
         let origin_us = run.earlier_us;
         let mut profile = Profile {
             measure: if run.wall { Measure::ElapsedTime } else { Measure::CpuTime },

@@ -4,11 +4,10 @@
 //! a profile is built.
 
 use std::cell::{Cell, OnceCell};
-use std::hash::{BuildHasher, Hash};
 use std::rc::{Rc, Weak};
 
-use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
-use skink_sources::{ScriptText, Scripts, count_units};
+use rustc_hash::{FxHashMap, FxHashSet};
+use skink_sources::{MapCache, ScriptText, Scripts, count_units};
 
 use super::LineAndColumn;
 
@@ -64,7 +63,7 @@ pub struct ScriptTexts {
 
 impl ScriptTexts {
     pub fn add(&mut self, ran: ScriptText) -> Rc<IndexedText> {
-        let hash = FxBuildHasher.hash_one(identity(&ran));
+        let hash = ran.content_hash();
         if let Some(known) =
             self.by_hash.get(&hash).and_then(Weak::upgrade).filter(|it| it.ran.text == ran.text)
         {
@@ -96,9 +95,10 @@ impl ScriptTexts {
 
     /// Turns columns off for scripts whose source map is missing, since columns multiply a profile's frames. Call
     /// this before a profile is built.
-    pub fn look_for_maps(&self) {
+    pub fn look_for_maps(&self, cache: Option<&MapCache>) {
         for text in self.live().filter(|text| text.ran.needs_columns()) {
-            text.needs_columns.set(!text.ran.lacks_its_map());
+            text.needs_columns
+                .set(!text.ran.lacks_its_map() || cache.is_some_and(|cache| cache.contains(&text.ran)));
         }
     }
 
@@ -113,15 +113,6 @@ impl ScriptTexts {
         self.by_hash.retain(|_, text| text.strong_count() > 0);
         self.by_name.retain(|_, text| text.strong_count() > 0);
     }
-}
-
-/// Returns what makes two texts the same script. A relative name, or one of webpack's, means a different file in each
-/// project.
-fn identity(ran: &ScriptText) -> impl Hash {
-    let is_same_everywhere =
-        ran.name.is_empty() || ran.name.starts_with('/') || ran.name.starts_with("node:");
-    let project = (!is_same_everywhere).then_some((&ran.origin, &ran.folder));
-    (&ran.name, project, ran.line_offset, ran.column_offset, &ran.text)
 }
 
 /// Returns the start of each line and the length of the text, in UTF-16 units.

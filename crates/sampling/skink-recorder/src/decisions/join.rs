@@ -183,7 +183,7 @@ impl<'a> Joined<'a> {
         for ((key, tid), Occurrences { count, first_us, last_us }) in across_eras {
             let [first_us, last_us] =
                 [first_us, last_us].map(|time_us| time_us.saturating_sub(self.origin_us));
-            let (places, compilation, kind, reason) = match key.clone() {
+            let (locations, compilation, kind, reason) = match key.clone() {
                 DeoptKey::Compiled { compilation: Some(number), position, kind, reason }
                     if let Some(Compiled { code, .. }) = self.collector.compilations.get(&number) =>
                 {
@@ -223,7 +223,7 @@ impl<'a> Joined<'a> {
                 }
             };
             self.decisions.deopts.push(Deopt {
-                places,
+                locations,
                 compilation,
                 kind,
                 reason,
@@ -252,7 +252,7 @@ impl<'a> Joined<'a> {
         let considered = code.iter().flat_map(|code| code.considered()).filter(|at| at.position == position);
         let declared: Vec<_> =
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
-        let places = match code {
+        let locations = match code {
             _ if cache.is_none() && own.is_empty() && declared.is_empty() => return None,
             Some(code) => source_locations(code, position, &mut self.ids, profile).collect(),
             None => {
@@ -274,7 +274,7 @@ impl<'a> Joined<'a> {
         let types = types.chain(declared).collect();
         let attempts = cache.iter().flat_map(InlineCache::attempts).chain(own).collect();
         let compilation = compilation.and_then(|number| self.compilations.get(&number).copied());
-        Some(self.records.insert_full(Optimization { places, compilation, types, attempts }).0 as u32)
+        Some(self.records.insert_full(Optimization { locations, compilation, types, attempts }).0 as u32)
     }
 
     fn declared(&mut self, types: &'a SeenTypes) -> Types {

@@ -26,14 +26,18 @@ const INTERPRETER: Tier = Tier::interpreter("Interpreter");
 #[derive(Default)]
 pub struct Library {
     files: FxHashMap<InstanceId, Files>,
-    /// The number of messages that were damaged or came from a later release.
+    /// The number of messages that were damaged.
     not_understood: u64,
+    /// The interface version of a library that the agent did not let in.
+    other_version: Option<u32>,
 }
 
 impl Decoder for Library {
     fn on_message(&mut self, message: &record::Message, context: &mut Context) {
-        if let Some(Body::Embedded(_)) = message.body {
-            self.decode(message.trailer, context);
+        match message.body {
+            Some(Body::Embedded(_)) => self.decode(message.trailer, context),
+            Some(Body::LibraryMismatch(mismatch)) => self.other_version = Some(mismatch.version),
+            _ => {}
         }
     }
 
@@ -42,10 +46,21 @@ impl Decoder for Library {
     }
 
     fn warnings(&self, _: &Profile) -> Vec<String> {
-        let messages = (self.not_understood > 0).then(|| counted(self.not_understood, "message"));
-        Vec::from_iter(messages.map(|messages| {
-            format!("Skink could not read {messages} from the program's Skink library, so some frames or markers are missing.")
-        }))
+        let mut warnings = Vec::new();
+        if let Some(version) = self.other_version {
+            warnings.push(format!(
+                "The program's labels, markers and JIT code are missing: its Skink library has interface version \
+                 {version}, but this `skink record` has version {}. Use the command and the library of one release.",
+                skink_abi::VERSION
+            ));
+        }
+        if self.not_understood > 0 {
+            warnings.push(format!(
+                "Skink could not read {} from the program's Skink library, so some frames or markers are missing.",
+                counted(self.not_understood, "message")
+            ));
+        }
+        warnings
     }
 }
 
@@ -70,7 +85,7 @@ impl Library {
             }
             Message::Stub { id, name } => define(id, code::stub(name), context),
             Message::Code(code) => self.not_understood += u64::from(on_code(&code, files, context).is_none()),
-            Message::Forget { id } => {
+            Message::Evict { id } => {
                 if context.process.descriptions.remove(&CodeId(id)).is_none() {
                     context.events.push(Event::CounterDropped(id));
                 }

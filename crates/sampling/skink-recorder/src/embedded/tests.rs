@@ -22,7 +22,7 @@ fn whatever_a_program_sends_decodes_and_joins_without_a_panic() {
                 || Site { inside: random.bool().then(|| random.u32(..3)), line: random.u32(..3), column: 1 };
             let ([first, second, third, fourth], id) = ([(); 4].map(|()| site()), random.u64(..4));
             let message = match random.u8(..4) {
-                0 => Message::Forget { id },
+                0 => Message::Evict { id },
                 1 => Message::Deopt { code: id, site: first, is_invalidated: random.bool(), reason: "r" },
                 _ => Message::Code(message::Code {
                     id,

@@ -11,7 +11,7 @@ use super::words::{capitalized, signed_percent};
 use crate::render::layout::{Layout, keep_end};
 
 const MOST_DEOPTS: usize = 5;
-const WIDEST_PLACE: usize = 60;
+const WIDEST_LOCATION: usize = 60;
 
 /// The printable cells for the change, the noise, before, after, the name, remarks and the location.
 pub type Row = [String; 7];
@@ -131,11 +131,11 @@ fn cause_in_words(difference: &Difference, category: &str, layout: &Layout) -> S
     let culprit = difference.culprit(category).map(|function| {
         let (definition, relation) =
             (function.definition(), if category == "GC" { "set off by" } else { "in" });
-        let place = Some(place(definition, layout)).filter(|place| !place.is_empty());
+        let location = Some(location(definition, layout)).filter(|location| !location.is_empty());
         format!(
             ", {relation} {}{}",
             definition.name,
-            place.map_or(String::new(), |place| format!(" ({place})"))
+            location.map_or(String::new(), |location| format!(" ({location})"))
         )
     });
     format!("{}{}.", in_words(category), culprit.unwrap_or_default())
@@ -150,7 +150,7 @@ fn tables(difference: &Difference, limit: usize, layout: &Layout) -> [Vec<Row>; 
         let [growth, noise, before, after] =
             [change.growth().abs(), change.noise, change.before, change.after]
                 .map(|weight| amount(weight as u64, difference.measure.unit()));
-        let [name, note, place] = rest.map(|text| printable(&text).into_owned());
+        let [name, note, location] = rest.map(|text| printable(&text).into_owned());
         [
             format!("{}{growth}", if change.growth() < 0.0 { '-' } else { '+' }),
             format!("±{noise}"),
@@ -158,7 +158,7 @@ fn tables(difference: &Difference, limit: usize, layout: &Layout) -> [Vec<Row>; 
             after,
             name,
             note,
-            place,
+            location,
         ]
     };
     let largest = difference.total_weight.before.max(difference.total_weight.after);
@@ -180,7 +180,7 @@ fn tables(difference: &Difference, limit: usize, layout: &Layout) -> [Vec<Row>; 
         let definition = function.definition();
         functions.push(row(
             &function.weight,
-            [definition.name.clone(), remarks(function), place(definition, layout)],
+            [definition.name.clone(), remarks(function), location(definition, layout)],
         ));
     }
     [rows, functions]
@@ -194,9 +194,9 @@ fn events(difference: &Difference, layout: &Layout) -> Vec<Paragraph> {
         events.push(Paragraph::plain(format!("Garbage collections: {before:.0} before, {after:.0} after.")));
     }
     for deopt in deopts.iter().take(MOST_DEOPTS) {
-        let (name, place) = (&deopt.function.name, place(&deopt.function, layout));
+        let (name, location) = (&deopt.function.name, location(&deopt.function, layout));
         let times = counted(deopt.count.after.round() as u64, "time");
-        let text = format!("{name} ({place}), {times}: {} ({}).", deopt.meaning, deopt.reason);
+        let text = format!("{name} ({location}), {times}: {} ({}).", deopt.meaning, deopt.reason);
         events.push(Paragraph { label: "New deopt: ", text });
     }
     if deopts.len() > MOST_DEOPTS {
@@ -223,12 +223,12 @@ fn remarks(function: &FunctionChange) -> String {
     remarks.join(", ")
 }
 
-fn place(definition: &Definition, layout: &Layout) -> String {
+fn location(definition: &Definition, layout: &Layout) -> String {
     let file =
         layout.relative(definition.file.as_deref().or(definition.library.as_deref()).unwrap_or_default());
-    let place = definition
+    let location = definition
         .line
         .filter(|_| definition.file.is_some())
         .map_or(file.to_owned(), |line| format!("{file}:{line}"));
-    keep_end(&place, layout.width.map_or(usize::MAX, |_| WIDEST_PLACE))
+    keep_end(&location, layout.width.map_or(usize::MAX, |_| WIDEST_LOCATION))
 }

@@ -83,8 +83,22 @@ impl Meaning<'_> {
             ShiftKind::None => None,
             ShiftKind::Moved => Some(format!("{all} modes moved: {}", moves())),
             ShiftKind::SomeModesMoved => {
-                let some = if count == 2 { "one mode" } else { "some modes" };
-                Some(format!("only {some} moved by more than noise: {}", moves()))
+                let sentences = [true, false].into_iter().flat_map(|has_moved| {
+                    pairs().filter(move |(index, _)| shift.has_moved[*index] == has_moved).map(
+                        move |(index, (from, to))| {
+                            let (name, [from, to]) = (
+                                self.mode_name(index, count),
+                                [from, to].map(|mode| self.quantity(mode.value)),
+                            );
+                            if has_moved {
+                                format!("the {name} mode moved from {from} to {to}")
+                            } else {
+                                format!("the {name} mode's move, {from} to {to}, is within noise")
+                            }
+                        },
+                    )
+                });
+                Some(Vec::from_iter(sentences).join("; "))
             }
             ShiftKind::Mix => mix(),
             ShiftKind::MovedAndMix => Some(format!("modes moved ({}), and {}", moves(), mix()?)),

@@ -87,11 +87,11 @@ fn distributions(html: &mut Html, sides: &[(&str, &str, &Measured, &[Mode])], me
         r#"<svg class="distributions" role="img" aria-label="Distributions" viewBox="0 0 {WIDTH} {}">"#,
         bottom + 24.0
     ));
-    for place in (0..=TICKS).map(|tick| tick as f64 / TICKS as f64) {
-        html.markup(&format!(r#"<path class="axis" d="M{:.0} {bottom}v6"/>"#, x(place)));
-        let value = least - room + place * (most - least + 2.0 * room);
+    for share in (0..=TICKS).map(|tick| tick as f64 / TICKS as f64) {
+        html.markup(&format!(r#"<path class="axis" d="M{:.0} {bottom}v6"/>"#, x(share)));
+        let value = least - room + share * (most - least + 2.0 * room);
         html.element(
-            &format!(r#"text x="{:.0}" y="{}" text-anchor="middle""#, x(place), bottom + 20.0),
+            &format!(r#"text x="{:.0}" y="{}" text-anchor="middle""#, x(share), bottom + 20.0),
             &meaning.quantity(value),
         );
     }

@@ -45,20 +45,20 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
         "histories": histories(profile, &findings),
         "trace": profile.trace.as_ref().map(|trace| calls(profile, trace)),
         // With --wall, most of the time belongs to helper threads that sleep.
-        "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime),
+        "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime && profile.trace.is_none()),
     });
     let tables = Tables::of(profile, &|function| layout.location(profile, function));
     html.write(out, "viewer", &title, Some(&Script { entry: "viewer", tables, extras }))
 }
 
 fn finding(profile: &Profile, finding: &Finding, layout: &Layout) -> Value {
-    let others = finding.related.iter().map(|each| related(profile, each, finding.place.function, layout));
+    let others = finding.related.iter().map(|each| related(profile, each, finding.location.function, layout));
     let reason = finding.engine_reason.iter().map(|reason| format!("The engine says: {reason}"));
     json!({
-        "func": finding.place.function,
-        "line": finding.place.line,
+        "func": finding.location.function,
+        "line": finding.location.line,
         "title": printable(&finding.title),
-        "place": layout.place(profile, finding.place),
+        "place": layout.location(profile, finding.location),
         "stake": stake(profile, finding),
         "explanation": printable(&finding.explanation),
         "related": Value::from_iter(reason.chain(others).map(|text| printable(&text).into_owned())),
@@ -85,8 +85,10 @@ fn histories(profile: &Profile, findings: &[Finding]) -> BTreeMap<usize, Value> 
         |&function: &Id<Function>| profile.decisions.compilations.iter().any(|it| it.function == function);
     let times =
         if profile.decisions.compilations.is_empty() { Vec::new() } else { function_weights(profile) };
-    let functions =
-        findings.iter().map(|finding| finding.place.function).chain(times.iter().map(|time| time.function));
+    let functions = findings
+        .iter()
+        .map(|finding| finding.location.function)
+        .chain(times.iter().map(|time| time.function));
     let events = |function: Id<Function>| {
         let events = history(profile, function);
         let shown = events

@@ -75,12 +75,11 @@ fn tsc_has_whole_stacks_known_frames_and_all_its_time() {
             ["_start", "clone3", "__clone3", "clone"].contains(&frames[0].as_str())
                 || frames[0].starts_with("libc.so")
         });
-        assert!(
-            rooted_ms >= 0.97 * number(&report.0["total_ms"]),
-            "{node:?}: {rooted_ms} ms\n{}",
-            run.summary
-        );
-        assert_near(100.0 * rooted_ms / number(&report.0["cpu_ms"]), 100.0, 5.0);
+        // How much goes unsampled depends on the machine: a virtual one counts its stalls as the thread's CPU time.
+        let (total_ms, unsampled_ms) =
+            (number(&report.0["total_ms"]), run.stacks.ms_through(&["[not sampled]"]));
+        assert!(rooted_ms >= 0.99 * (total_ms - unsampled_ms), "{node:?}: {rooted_ms} ms\n{}", run.summary);
+        assert_near(100.0 * total_ms / number(&report.0["cpu_ms"]), 100.0, 3.0);
         assert!(
             ["JavaScript", "GC", "Compilation"].iter().all(|name| report.category_ms(name) > 30.0),
             "{}",

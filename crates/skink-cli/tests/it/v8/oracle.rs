@@ -39,8 +39,8 @@ fn inline_stacks(profile: &Profile) -> BTreeSet<String> {
 fn eager_deopts(profile: &Profile) -> BTreeMap<String, u64> {
     let mut counts = BTreeMap::new();
     for deopt in profile.decisions.deopts.iter().filter(|deopt| deopt.kind == "deopt-eager") {
-        let places = deopt.places.iter().filter_map(|at| Some(format!("{}:{}", at.line?, at.column?)));
-        let key = format!("{} at {}", deopt.reason, Vec::from_iter(places).join(" "));
+        let locations = deopt.locations.iter().filter_map(|at| Some(format!("{}:{}", at.line?, at.column?)));
+        let key = format!("{} at {}", deopt.reason, Vec::from_iter(locations).join(" "));
         *counts.entry(key).or_default() += deopt.count;
     }
     counts

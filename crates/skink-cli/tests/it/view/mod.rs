@@ -54,6 +54,8 @@ fn a_trace_shows_its_calls_and_a_difference_what_grew() {
         "main (a.js:3);grew (a.js:7) 500000\nmain (a.js:3);same (a.js:11) 100000\nidle 1000\n",
     );
     skink(&sandbox, "diff before after --html diff.html");
+    let heap = crate::units::with_heap_profile();
+    skink(&heap, &format!("view --html {}", sandbox.path("heap.html").display()));
     drive(&sandbox, "others.mjs", &[]);
 }
 

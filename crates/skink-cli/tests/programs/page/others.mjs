@@ -11,6 +11,10 @@ await withBrowser(async (open) => {
   await trace.getByRole('tab', { name: 'Top-down' }).click();
   assert.match(await textOf(trace, '.tree tbody tr:has(mark)'), /\t1\t.*loop/);
 
+  const heap = await open('heap.html');
+  await heap.getByRole('tab', { name: 'Top-down' }).click();
+  assert.match(await textOf(heap, '.tree tbody tr'), /512 MiB.*main/s);
+
   // Though every line has shifted, main is one box, with what grew and what did not below it.
   const diff = await open('diff.html');
   const [main, alsoMain, grew, same] = await Promise.all(

@@ -185,6 +185,8 @@ fn stacks(profile: &Profile) -> Vec<String> {
 
 fn markers(profile: &Profile) -> Vec<String> {
     let all = profile.threads.iter().flat_map(|thread| &thread.markers);
-    all.map(|marker| format!("{} at {}: {}", marker.name, marker.start_us / 1000, marker.detail(profile)))
-        .collect()
+    all.map(|marker| {
+        format!("{} at {}: {}", marker.name, marker.start_us / 1000, marker.detail(&profile.functions))
+    })
+    .collect()
 }

@@ -63,6 +63,22 @@ fn a_limit_of_size_leaves_the_newest_samples_without_a_gap() {
 }
 
 #[test]
+fn what_grows_during_a_pause_evicts_no_sample() {
+    let mut replay =
+        Replay::new(Options { keep: Keep { time: None, bytes: Some(Keep::LEAST_BYTES) }, ..OPTIONS });
+    replay.run("a", 1000);
+    replay.set_paused(true);
+    replay.idle(10);
+    // Threads that have ended count towards the limit.
+    for tid in 100..400 {
+        let from = Envelope { tid, ..replay.from };
+        replay.intake.channel.send(from, &record::ThreadStart { cpu_ns: 0, clock: 0 }, &[]).unwrap();
+        replay.intake.channel.send(from, &record::ThreadEnd { cpu_ns: 0 }, &[]).unwrap();
+    }
+    assert_eq!(stacks(&replay.profile()), ["a = 1000"]);
+}
+
+#[test]
 fn periods_share_the_samples_out_with_none_lost_or_repeated() {
     let mut replay = Replay::new(OPTIONS);
     replay.run("a", 30);
@@ -86,7 +102,7 @@ fn old_code_stays_while_it_is_described_or_sampled_and_no_longer() {
     (1..=3).for_each(|id| replay.compile(id));
     replay.run("a", 500);
     replay.sample(&[compiled(2, 0)]);
-    [2, 3].into_iter().for_each(|id| replay.tell(&Message::Forget { id }));
+    [2, 3].into_iter().for_each(|id| replay.tell(&Message::Evict { id }));
     replay.run("a", 50);
     assert_eq!(replay.profile().decisions.compilations.len(), 2);
     replay.run("a", 100);

@@ -36,7 +36,7 @@ fn an_offset_in_compiled_code_becomes_its_inline_stack() {
 fn a_frame_whose_description_is_gone_is_unknown_and_earlier_samples_keep_their_names() {
     let mut replay = Replay::new(OPTIONS);
     replay.run("ab", 2);
-    replay.tell(&Message::Forget { id: 'b'.into() });
+    replay.tell(&Message::Evict { id: 'b'.into() });
     replay.run("ab", 1);
     let profile = replay.profile();
     assert_eq!(stacks(&profile), ["a > [unknown] = 1", "a > b = 2"]);
