@@ -3,6 +3,7 @@
 use core::ffi::{c_char, c_int};
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::ffi::CString;
+use std::sync::OnceLock;
 
 use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
 use skink_sampler::Transport;
@@ -56,8 +57,9 @@ fn join() -> Option<()> {
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
     let transport = Transport::shared(RECORDING.get_or_init(|| recording).memory_path()?).ok()?;
-    // The agent's session lasts as long as the process.
-    skink_sampler::registered::begin(Box::leak(Box::new(transport))).ok()?;
+    // The agent's session lasts as long as the process. A leaked box would fail a target that has LeakSanitizer.
+    static TRANSPORT: OnceLock<Transport> = OnceLock::new();
+    skink_sampler::registered::begin(TRANSPORT.get_or_init(|| transport)).ok()?;
     perf_map::report_old_map();
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };
