@@ -93,7 +93,7 @@ pub fn call_ranking(
             grouped(sums.calls),
             times.map(|ns| cell(ns.and_then(known))),
             name,
-            layout.location(profile, function),
+            layout.definition(profile, function),
         )
     };
     let heading = ("Calls".to_owned(), titles, "Function".to_owned(), "Where".to_owned());
@@ -121,7 +121,7 @@ pub fn call_ranking(
 
 fn name_and_location(profile: &Profile, function: Id<Function>, layout: &Layout) -> String {
     let function = &profile.functions[function];
-    format!("{}  {}", printable(&function.name), layout.location(profile, function)).trim_end().to_owned()
+    format!("{}  {}", printable(&function.name), layout.definition(profile, function)).trim_end().to_owned()
 }
 
 /// Writes a function's callers and callees.

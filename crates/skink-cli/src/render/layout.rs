@@ -36,7 +36,7 @@ impl Layout {
     }
 
     /// Returns `file:line`, or else the library. The result is empty if neither is known.
-    pub fn location(&self, profile: &Profile, function: &Function) -> String {
+    pub fn definition(&self, profile: &Profile, function: &Function) -> String {
         printable(self.relative(&profile.location(function).unwrap_or_default())).into_owned()
     }
 

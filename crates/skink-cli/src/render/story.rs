@@ -28,7 +28,7 @@ pub fn story(
     layout: &Layout,
 ) -> io::Result<()> {
     let function = &profile.functions[time.function];
-    writeln!(out, "{}  {}", printable(&function.name), layout.location(profile, function))?;
+    writeln!(out, "{}  {}", printable(&function.name), layout.definition(profile, function))?;
     let self_us = story.unplaced_us + story.lines.values().map(|line| line.self_weight).sum::<u64>();
     let share = percent(time.total_weight, profile.total_weight());
     writeln!(

@@ -112,8 +112,8 @@ fn location(
     }) {
         Some((caller, _)) => {
             let caller = &profile.functions[caller];
-            format!("{CALLER_PREFIX}{} {}", printable(&caller.name), layout.location(profile, caller))
+            format!("{CALLER_PREFIX}{} {}", printable(&caller.name), layout.definition(profile, caller))
         }
-        None => layout.location(profile, function),
+        None => layout.definition(profile, function),
     }
 }

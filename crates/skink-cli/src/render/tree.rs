@@ -31,7 +31,7 @@ pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout:
             indentation(node.depth),
             printable(&function.name),
             if node.inlined { " [inlined]" } else { "" },
-            layout.location(profile, function),
+            layout.definition(profile, function),
         );
         writeln!(out, "{}", layout.fit(line.trim_end()))?;
     }

@@ -28,7 +28,7 @@ pub fn diff(
     html.markup(r#"<div id="app"></div>"#);
     details(&mut html, &report);
     let both = overlay(sides);
-    let tables = Tables::of(&both, &|function| layout.location(&both, function));
+    let tables = Tables::of(&both, &|function| layout.definition(&both, function));
     html.write(
         out,
         "report",

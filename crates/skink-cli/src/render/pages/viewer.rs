@@ -47,7 +47,7 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
         // With --wall, most of the time belongs to helper threads that sleep.
         "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime && profile.trace.is_none()),
     });
-    let tables = Tables::of(profile, &|function| layout.location(profile, function));
+    let tables = Tables::of(profile, &|function| layout.definition(profile, function));
     html.write(out, "viewer", &title, Some(&Script { entry: "viewer", tables, extras }))
 }
 
