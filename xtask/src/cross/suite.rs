@@ -16,6 +16,7 @@ const ALWAYS: &[&str] = &[
     "embedding::a_jit_in_c",
     "other_jits::a_jitdumps_lines",
     "symbols::a_stripped_program",
+    "trace::native::callers_are_right",
     "trace::probes::c_has_the_same",
     "trace::probes::usdt_notes",
     "transparency::c11_threads",

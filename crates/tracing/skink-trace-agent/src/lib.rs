@@ -10,6 +10,7 @@
 mod engine;
 mod gjs;
 mod host;
+mod jumps;
 mod key;
 mod listeners;
 mod machine_code;

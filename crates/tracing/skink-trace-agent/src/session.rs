@@ -11,7 +11,7 @@ use skink_trace_memory::clock::Clock;
 use skink_trace_memory::records::{Function, Header, Language, Process, Text, Topic};
 use skink_trace_memory::{Arena, MEMORY_NAME, Ref, Selection};
 
-use crate::{listeners, machine_code, thread};
+use crate::{jumps, listeners, machine_code, thread};
 
 pub struct Session {
     pub arena: Arena,
@@ -45,6 +45,7 @@ pub fn start() -> Option<&'static Session> {
 fn set_up() -> Option<()> {
     skink_probe::host::never_join();
     machine_code::find_other_hooks();
+    jumps::find_originals();
     let session = join().map(|session| SESSION.get_or_init(|| session))?;
     session.process();
     // SAFETY: the function lives as long as the process.

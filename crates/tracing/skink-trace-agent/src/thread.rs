@@ -9,6 +9,7 @@ use std::sync::atomic::{Ordering, compiler_fence};
 use skink_trace_memory::records::Thread;
 use skink_trace_memory::{Callee, Word, Writer};
 
+use crate::jumps::Landings;
 use crate::mailbox::Mailbox;
 use crate::session::{self, Session};
 use crate::{key, listeners, shortcut};
@@ -22,13 +23,18 @@ enum State {
     Busy,
     /// The thread is in a listener or in Skink's own work, whose calls are ignored.
     Untraced,
+    /// The thread has called `vfork`. Until that returns, calls are the child's, and are counted as lost.
+    Lent,
     /// There is no trace to join.
     Outside,
 }
 
 pub struct Local {
     pub mailbox: Mailbox,
+    pub landings: Landings,
     state: Cell<State>,
+    /// The id of the process that last called `vfork` on this thread.
+    lender: Cell<u32>,
     /// Only code that has moved the state away from `Ready` may access this. [`finish`] drops it, since registering a
     /// destructor would allocate.
     writer: UnsafeCell<ManuallyDrop<Option<Writer>>>,
@@ -47,7 +53,9 @@ thread_local! {
     static LOCAL: Local = const {
         Local {
             mailbox: Mailbox::new(),
+            landings: Landings::new(),
             state: Cell::new(State::Unstarted),
+            lender: Cell::new(0),
             writer: UnsafeCell::new(ManuallyDrop::new(None)),
             calibration: ManuallyDrop::new(Cell::new(None)),
             is_calibrating: Cell::new(false),
@@ -140,11 +148,32 @@ impl Local {
         if self.state.get() == State::Unstarted {
             skink_os::keeping_errno(|| self.begin());
         }
-        let is_lost = is_call && matches!(self.state.get(), State::Busy | State::Unstarted);
+        self.take_back_from_child();
+        let is_lost = is_call && matches!(self.state.get(), State::Busy | State::Unstarted | State::Lent);
         if let Some(session) = session::get() {
             session.header.lost_calls.add_shared(is_lost.into());
         }
         self.state.get() == State::Ready
+    }
+
+    /// Whether the thread has been traced before, and can be now.
+    pub fn has_writer(&self) -> bool {
+        self.take_back_from_child();
+        self.state.get() == State::Ready
+    }
+
+    /// Call this just before `vfork`. The child shares the thread's memory, and must not add to its calls.
+    pub fn lend_to_child(&self) {
+        if self.has_writer() {
+            self.lender.set(std::process::id());
+            self.state.set(State::Lent);
+        }
+    }
+
+    fn take_back_from_child(&self) {
+        if self.state.get() == State::Lent && self.lender.get() == std::process::id() {
+            self.state.set(State::Ready);
+        }
     }
 
     fn begin(&self) -> Option<()> {
@@ -267,7 +296,7 @@ fn note_name(session: &Session, thread: &Thread) {
 /// Runs Skink's own work. Its time counts for no function, and its calls are not traced.
 pub fn untraced<T>(work: impl FnOnce() -> T) -> T {
     let local = local();
-    let is_ready = local.state.get() == State::Ready;
+    let is_ready = local.has_writer();
     local.in_state(State::Untraced, || {
         // SAFETY: the writer was not in use, and the state keeps any other use out.
         match is_ready.then(|| unsafe { &mut **local.writer.get() }.as_mut()).flatten() {
@@ -283,7 +312,7 @@ pub fn is_untraced() -> bool {
 
 pub fn after_fork() {
     let local = local();
-    if local.state.get() == State::Ready {
+    if matches!(local.state.get(), State::Ready | State::Lent) {
         local.state.set(State::Unstarted);
     }
 }
@@ -291,7 +320,7 @@ pub fn after_fork() {
 /// Closes the thread's open calls as it or its process ends. Destructors that run later are traced as another thread.
 pub fn finish() {
     let local = local();
-    let Some(session) = session::get().filter(|_| local.state.get() == State::Ready) else { return };
+    let Some(session) = session::get().filter(|_| local.has_writer()) else { return };
     local.leave(|_| Some(0), false, 0);
     if let Some((_, Some(writer))) = local.exchange(State::Unstarted, None) {
         note_name(session, writer.thread());

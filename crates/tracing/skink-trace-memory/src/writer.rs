@@ -99,6 +99,11 @@ impl Writer {
         self.depth
     }
 
+    /// Returns the key of the call under way at this depth, counted from 0.
+    pub fn key_at(&self, depth: usize) -> Option<u64> {
+        self.frames.get(..self.depth)?.get(depth).map(|frame| frame.key)
+    }
+
     /// Returns the keys of the calls under way, outermost first.
     pub fn keys(&self) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
         self.frames.iter().take(self.depth).map(|frame| frame.key)

@@ -157,3 +157,19 @@ fn a_programs_own_hooks_still_run() {
     let traced = sandbox.trace_unnoticed("", &["./main"]);
     assert_eq!((traced.stdout.as_str(), traced.report.calls("main")), ("in\nout\n", 1));
 }
+
+#[test]
+fn callers_are_right_after_longjmp_and_vfork() {
+    for flags in ["-O0", "-O2 -D_FORTIFY_SOURCE=2"] {
+        let sandbox = Sandbox::new();
+        let flags = format!("{flags} -finstrument-functions -finstrument-functions-exclude-file-list=/usr/");
+        let run = sandbox.trace("", &[sandbox.build("gcc", "trace/jumps.c", "jumps", &flags)]);
+        assert_eq!(run.report.callers("work"), [("main", 301)]);
+        assert_eq!(run.report.callers("recover"), [("attempt", 300)]);
+        assert_eq!(run.report.callers("attempt"), [("main", 300)]);
+        // qemu runs `vfork` as `fork`.
+        if !xtask::platform::is_emulated() {
+            assert_contains(&run.summary, "1 call could not be traced");
+        }
+    }
+}
