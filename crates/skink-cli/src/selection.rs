@@ -1,12 +1,16 @@
 //! The arguments with which a command picks a profile, and a part of it.
 
-use std::fs::File;
+use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use anyhow::{Context, Result, bail, ensure};
-use skink_profile::Profile;
+use skink_files::Journal;
 use skink_profile::analysis::Filter;
+use skink_profile::{Profile, Run, secrets};
 
+use crate::output::say;
 use crate::render::duration;
 use crate::values::parse_time;
 use crate::{DEFAULT_PROFILE, measure, progress};
@@ -125,9 +129,40 @@ impl Selection {
     }
 }
 
+/// Reads the profile that was last recorded to this path. If that recording was killed, it is read from its journal.
 pub fn read(file: &Path) -> Result<Profile> {
-    let read = || skink_formats::read(&mut progress::Reader::of(File::open(file)?)?);
-    read().with_context(|| format!("cannot read {}", file.display()))
+    let read = |path: &Path, opened: io::Result<File>| {
+        let read = || skink_formats::read(&mut progress::Reader::of(opened?)?);
+        read().with_context(|| format!("cannot read {}", path.display()))
+    };
+    let journal = Journal::beside(&file.canonicalize().unwrap_or_else(|_| file.to_owned()));
+    let saved = fs::metadata(file).and_then(|status| status.modified()).ok();
+    // A damaged journal must not hide a profile that was saved.
+    let recovered = journal
+        .abandoned()
+        .map(|opened| read(journal.path(), Ok(opened)))
+        .filter(|it| it.is_ok() || saved.is_none());
+    let began = |run: &Run| {
+        SystemTime::UNIX_EPOCH
+            + Duration::from_millis(run.started_unix_ms.saturating_sub(run.earlier_us / 1000))
+    };
+    let name = journal.path().file_name().unwrap_or_default().display();
+    let mut profile = match recovered.transpose()? {
+        Some(profile) if saved.is_none_or(|saved| saved < began(&profile.run)) => {
+            say(format_args!(
+                "reading {name}, since the last recording was killed before it saved its profile"
+            ));
+            profile
+        }
+        recovered => {
+            if recovered.is_some() {
+                say(format_args!("{name} has a recording that was killed. To read that instead, name it"));
+            }
+            read(file, File::open(file))?
+        }
+    };
+    secrets::redact_profile(&mut profile);
+    Ok(profile)
 }
 
 /// Lists the first distinct names.

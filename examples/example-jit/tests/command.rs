@@ -62,7 +62,7 @@ fn the_demonstrations_deopt_loop_is_explained() {
     let profile = run("", &["--no-compiler-thread"]).profile.unwrap();
     let findings = skink_explain::findings(&profile);
     let is_the_loop = |finding: &skink_explain::Finding| {
-        finding.kind == Kind::DeoptLoop && profile.functions[finding.place.function].name == "with_tax"
+        finding.kind == Kind::DeoptLoop && profile.functions[finding.location.function].name == "with_tax"
     };
     assert!(findings.iter().any(is_the_loop), "{findings:#?}");
 }

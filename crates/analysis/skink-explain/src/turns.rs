@@ -2,18 +2,24 @@
 
 use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
-use skink_profile::{EventLoop, Frame, FunctionKind, Profile};
+use skink_profile::{EventLoop, Frame, FunctionKind, Profile, ThreadState};
 
 use crate::engines::is_users;
 use crate::work::total;
 
+/// A turn of this length delays other work noticeably.
+pub const BLOCKING_US: u64 = 20_000;
+
 pub struct Turn {
     pub start_us: u64,
+    /// The elapsed time.
     pub duration_us: u64,
+    /// The weight of its samples: CPU time, or with `--wall` also the time in which the thread was blocked.
+    pub sampled_us: u64,
     /// The calls that had most of its time, outermost first: the user's functions, or else the runtime's.
     /// Each has the line that was running, or else its first.
     pub stack: Vec<SourceLocation>,
-    /// Whether most of the turn has no samples, which means that the thread was blocked or had no CPU.
+    /// Whether the turn was long only because the thread was blocked or had no CPU, which its samples do not show.
     pub was_waiting: bool,
 }
 
@@ -26,6 +32,7 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
             let before = |time_us| thread.samples.partition_point(|sample| sample.time_us < time_us);
             thread.samples.get(before(start_us)..before(end_us.saturating_add(1))).unwrap_or_default()
         });
+        let samples = samples.filter(|sample| sample.state != ThreadState::Runnable);
         let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight)));
         let paths = |is_wanted: &dyn Fn(&Frame) -> bool| {
             let path =
@@ -36,7 +43,9 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
             .filter(|stack| !stack.is_empty())
             .unwrap_or_else(|| paths(&|frame| profile.functions[frame.function].kind == FunctionKind::Guest));
         let duration_us = end_us.saturating_sub(start_us);
-        Turn { start_us, duration_us, stack, was_waiting: total(&stacks) < duration_us / 4 }
+        let sampled_us = total(&stacks);
+        let was_waiting = sampled_us < duration_us / 4 && sampled_us < BLOCKING_US;
+        Turn { start_us, duration_us, sampled_us, stack, was_waiting }
     };
     event_loop.long_turns.iter().map(turn).collect()
 }

@@ -42,6 +42,8 @@ pub fn read(file: &mut dyn Read) -> Result<Profile> {
     let start = input.start_text();
     if input.start().starts_with(b"PERFILE2") {
         bail!("it is a perf.data. Save what `perf script` prints of it, and read that");
+    } else if input.start().starts_with(skink_profile::journal::MAGIC) {
+        Ok(skink_profile::journal::read(&input.bytes()?)?)
     } else if pprof::is_start_of_file(input.start()) {
         pprof::read(&input.bytes()?)
     } else if is_json(&start) {

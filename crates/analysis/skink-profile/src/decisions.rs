@@ -5,6 +5,8 @@
 
 use std::collections::BTreeMap;
 
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 use crate::{Function, Id, TierRank};
@@ -182,6 +184,45 @@ impl Decisions {
             .chain(self.optimizations.iter_mut().flat_map(|optimization| &mut optimization.locations))
             .chain(of_shapes);
         compiled.chain(locations.map(Ok))
+    }
+
+    /// Adds the decisions of a later part of the same recording, whose functions must be this profile's already. Returns
+    /// the new index of each of its optimizations.
+    pub(crate) fn append(&mut self, mut later: Decisions) -> Vec<u32> {
+        let identity = |it: &Compilation| (it.function, it.time_us, it.tier.clone());
+        let mut known = FxHashMap::from_iter(self.compilations.iter().map(identity).zip(0..));
+        let compilations = Vec::from_iter(later.compilations.into_iter().map(|compilation| {
+            *known.entry(identity(&compilation)).or_insert_with(|| {
+                self.compilations.push(compilation);
+                self.compilations.len() - 1
+            })
+        }));
+        let renumber = |index: &mut Option<usize>| *index = index.map(|index| compilations[index]);
+        later.deopts.iter_mut().for_each(|deopt| renumber(&mut deopt.compilation));
+        self.deopts = later.deopts;
+        for disabled in later.disabled_optimizations {
+            if !self.disabled_optimizations.contains(&disabled) {
+                self.disabled_optimizations.push(disabled);
+            }
+        }
+        // Shapes have no identity, so those of each part stay apart.
+        let first_shape = self.shapes.len();
+        self.shapes.extend(later.shapes);
+        let mut records = IndexSet::<_>::from_iter(std::mem::take(&mut self.optimizations));
+        let indexes = Vec::from_iter(later.optimizations.into_iter().map(|mut record| {
+            renumber(&mut record.compilation);
+            record
+                .types
+                .iter_mut()
+                .flat_map(|types| &mut types.shapes)
+                .for_each(|shape| *shape += first_shape);
+            records.insert_full(record).0 as u32
+        }));
+        self.optimizations = records.into_iter().collect();
+        self.has_inline_caches |= later.has_inline_caches;
+        self.declared_tiers.extend(later.declared_tiers);
+        self.tier_ranks.extend(later.tier_ranks);
+        indexes
     }
 
     /// Whether each index is in range, no list of locations is empty, and no count can overflow a sum.

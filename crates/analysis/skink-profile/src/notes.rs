@@ -17,3 +17,8 @@ pub const OR_INLINED: &str = ", or inlined ";
 /// The names of the markers for an engine's compiler.
 pub const OPTIMIZED: &str = "Optimized";
 pub const DEOPT: &str = "Deopt";
+
+/// The leaf of a sample whose thread was ready to run.
+pub const NO_CPU: &str = "[waiting for a CPU]";
+/// Time that the kernel counted as a thread's CPU time, while the hypervisor was not running the machine.
+pub const STALLED: &str = "[virtual machine stalled]";

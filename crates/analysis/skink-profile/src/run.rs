@@ -5,6 +5,9 @@
 
 use serde::{Deserialize, Serialize};
 
+/// Nothing is said about a shorter wait.
+const NOTABLE_DURATION_US: u64 = 300_000;
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Run {
@@ -32,6 +35,13 @@ pub struct Run {
     /// The start and end of each interval in which sampling was paused, in microseconds.
     #[serde(default)]
     pub pauses: Vec<[u64; 2]>,
+    /// How long threads were ready to run but had no CPU, summed over them. It is scaled up from the threads that lived
+    /// long enough to be measured.
+    #[serde(default)]
+    pub runnable_us: u64,
+    /// How long the cgroup's limit on CPU time kept its threads from running, summed over its CPUs.
+    #[serde(default)]
+    pub throttled_us: u64,
     /// The format of the file, if another tool wrote it. The clock and the command are then unknown.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub imported_from: Option<String>,
@@ -75,10 +85,38 @@ pub struct Counts {
 }
 
 impl Run {
+    /// Whether the program was blocked for most of the time, as opposed to running or being ready to.
     pub fn mostly_waited(&self) -> bool {
-        const NOTABLE_DURATION_US: u64 = 300_000;
-        let sampled_us = self.duration_us.saturating_sub(self.paused_us());
-        self.imported_from.is_none() && sampled_us > NOTABLE_DURATION_US && self.cpu_us < sampled_us / 2
+        let ready_us = self.cpu_us.saturating_add(self.runnable_us.max(self.throttled_us));
+        self.imported_from.is_none()
+            && self.unpaused_us() > NOTABLE_DURATION_US
+            && ready_us < self.unpaused_us() / 2
+    }
+
+    /// Says why the program was slower than its CPU time suggests, if it went without a CPU for long.
+    pub fn lack_of_cpu(&self) -> Option<String> {
+        // A program with more threads than the machine has CPUs always has some that are waiting for one.
+        let is_notable = |us: u64| {
+            us > NOTABLE_DURATION_US && us > self.cpu_us / 2 && self.cpu_us < self.unpaused_us() / 4 * 3
+        };
+        let seconds = |us: u64| format!("{:.1} s", us as f64 / 1e6);
+        if self.throttled_us > NOTABLE_DURATION_US && self.throttled_us > self.cpu_us / 10 {
+            let throttled = seconds(self.throttled_us);
+            Some(format!(
+                "The CPU limit of the program's cgroup throttled it for {throttled}. A higher limit would make it faster."
+            ))
+        } else if is_notable(self.runnable_us) {
+            let runnable = seconds(self.runnable_us);
+            Some(format!(
+                "The program's threads were ready to run but had no CPU for about {runnable}, because other work was using the CPUs."
+            ))
+        } else {
+            None
+        }
+    }
+
+    fn unpaused_us(&self) -> u64 {
+        self.duration_us.saturating_sub(self.paused_us())
     }
 
     pub fn paused_us(&self) -> u64 {

@@ -1,9 +1,9 @@
 //! The symbols and debug information of one library.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io::{self, Seek, Write};
-use std::os::unix::fs::FileExt;
-use std::path::Path;
+use std::os::unix::fs::{FileExt, MetadataExt};
+use std::path::{Path, PathBuf};
 use std::rc::Rc;
 use std::time::Instant;
 
@@ -33,15 +33,25 @@ pub fn open(library: &Library, pid: u32, start: u64) -> io::Result<File> {
     if is_vdso(library) {
         return copy_of_vdso();
     }
-    // The target may have changed its directory since it loaded the file, or have another root.
-    let mapped_path = || {
-        let mappings = skink_files::mappings(Path::new(&format!("/proc/{pid}"))).ok()?;
-        mappings.into_iter().find(|mapping| mapping.addresses.start == start)?.file
+    let (folder, path) = (PathBuf::from(format!("/proc/{pid}")), Path::new(&library.path));
+    let mapped_path =
+        || skink_files::mappings(&folder).ok()?.into_iter().find(|it| it.addresses.start == start)?.file;
+    let in_its_root =
+        |path: &Path| open_regular(&folder.join("root").join(path.strip_prefix("/").unwrap_or(path)));
+    let differs = |name: &str| {
+        let [theirs, ours] = [&folder, Path::new("/proc/self")]
+            .map(|folder| fs::metadata(folder.join(name)).ok().map(|it| (it.dev(), it.ino())));
+        theirs.is_some() && theirs != ours
     };
-    open_regular(Path::new(&library.path)).or_else(|error| {
-        let path = mapped_path().ok_or(error)?;
-        open_regular(Path::new(&format!("/proc/{pid}/root{}", path.display())))
-    })
+    // The kernel gives a mapped file's path without links. It begins at this process's root if the file lies below that.
+    if differs("ns/mnt") {
+        mapped_path().and_then(|mapped| in_its_root(&mapped).ok()).map_or_else(|| in_its_root(path), Ok)
+    } else if differs("root") {
+        mapped_path().map_or_else(|| in_its_root(path), |mapped| open_regular(&mapped))
+    } else {
+        // The target may have changed its directory since it loaded the file by a relative path.
+        open_regular(path).or_else(|error| open_regular(&mapped_path().ok_or(error)?))
+    }
 }
 
 fn copy_of_vdso() -> io::Result<File> {

@@ -8,7 +8,7 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
-use skink_profile::text::shell_words;
+use skink_profile::secrets::{command_line, redact_text};
 use wait4::Wait4;
 
 use crate::worktree::{Worktree, leave_repository};
@@ -22,7 +22,7 @@ const QUOTED_CHARACTERS: usize = 200;
 
 #[derive(Clone, Debug)]
 pub struct Program {
-    /// The command as the user typed it.
+    /// The command as the user typed it, without its secrets.
     pub text: String,
     pub(crate) words: Vec<OsString>,
     /// The worktree in which it runs. `None` means the current folder.
@@ -48,13 +48,13 @@ pub struct Failure {
 impl Program {
     pub fn in_shell(line: &OsStr) -> Self {
         let words = vec!["sh".into(), "-c".into(), "--".into(), line.to_owned()];
-        Program { text: line.to_string_lossy().into_owned(), words, worktree: None }
+        Program { text: redact_text(&line.to_string_lossy()), words, worktree: None }
     }
 
     /// `words` must not be empty.
     pub fn of_words(words: &[OsString]) -> Self {
         Program {
-            text: shell_words(words.iter().map(|word| word.to_string_lossy())),
+            text: command_line(words.iter().map(|word| word.to_string_lossy())),
             words: words.to_vec(),
             worktree: None,
         }

@@ -22,7 +22,7 @@ macro_rules! originals {
 }
 
 originals! {
-    dlclose epoll_pwait epoll_wait execve execveat execvpe fdopen fexecve fopen fopen64 fstat fstat64 getenv listen poll popen posix_spawn
+    dlclose epoll_pwait epoll_wait execve execvpe fdopen fexecve fopen fopen64 fstat fstat64 getenv listen poll popen posix_spawn
     posix_spawnp ppoll pthread_create pthread_sigmask raise readlink sigaction sigaltstack signal sigprocmask system thrd_create
     __fxstat __fxstat64 __sysv_signal
 }

@@ -52,7 +52,7 @@ fn join() -> Option<()> {
         .filter(|entry| skink_preload::is_agent(entry))
         .collect();
     let recording = Recording {
-        agent: CString::new(*ours.first()?).ok()?,
+        agent: CString::new(skink_preload::without_prefix(ours.first()?)).ok()?,
         preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };

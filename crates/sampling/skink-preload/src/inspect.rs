@@ -29,12 +29,14 @@ pub enum Obstacle {
     OtherArchitecture,
     /// The process that starts the program cannot open the agent or the recording.
     OutOfReach,
+    /// The agent's file is gone, and the recorder could not install it again.
+    AgentDeleted,
 }
 
 impl Obstacle {
     pub fn from_wire(value: u32) -> Option<Self> {
         use Obstacle::*;
-        let all = [Static, Privileged, OtherLibc, OtherArchitecture, OutOfReach];
+        let all = [Static, Privileged, OtherLibc, OtherArchitecture, OutOfReach, AgentDeleted];
         all.into_iter().find(|&obstacle| obstacle as u32 == value)
     }
 
@@ -53,6 +55,7 @@ impl fmt::Display for Obstacle {
             Obstacle::OtherLibc => "it uses a C library other than glibc, such as musl",
             Obstacle::OtherArchitecture => "it is built for another architecture",
             Obstacle::OutOfReach => "it runs as another user or in a sandbox",
+            Obstacle::AgentDeleted => "Skink's agent was deleted from its cache, and could not be put back",
         })
     }
 }

@@ -28,6 +28,22 @@ pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
 /// agent is.
 pub const TRACER_FILE_PREFIX: &str = "libskink-agent-tracer-";
 
+/// What comes before the absolute path of each of Skink's libraries in `LD_PRELOAD`.
+///
+/// A program that starts others without libc, as Go programs do, passes the variable on to any program. musl's loader
+/// would fail on the agent, but skips a file that it cannot find. Only glibc's loader expands `$ORIGIN`, to the
+/// program's folder, from where the rest of this prefix climbs to the root.
+pub const GLIBC_ONLY_PREFIX: &str = "$ORIGIN\
+    /../../../../../../../../../../../../../../../../../../../../../../../..\
+    /../../../../../../../../../../../../../../../../../../../../../../../..";
+
+/// Returns the plain path of one of Skink's libraries, given its entry in `LD_PRELOAD` or the loader's name for it.
+pub fn without_prefix(entry: &[u8]) -> &[u8] {
+    const PARENT: &[u8] = b"/../";
+    let last = entry.windows(PARENT.len()).rposition(|part| part == PARENT);
+    last.map_or(entry, |start| &entry[start + PARENT.len() - 1..])
+}
+
 /// The entries of an `LD_PRELOAD` value.
 pub fn preloaded(value: &[u8]) -> impl Iterator<Item = &[u8]> {
     value.split(|byte| b": ".contains(byte)).filter(|entry| !entry.is_empty())

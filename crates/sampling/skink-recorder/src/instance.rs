@@ -21,6 +21,7 @@ pub struct ProcessInstance {
     pub command: String,
     pub descriptions: Descriptions,
     pub sampling_override: Option<SamplingOverride>,
+    pub uses_spare_signal: bool,
     start: Option<ProcessStart>,
     start_ns: u64,
     folder: OnceCell<Option<PathBuf>>,
@@ -54,9 +55,12 @@ impl ProcessInstance {
 
     pub fn add_module(&mut self, module: Module, path: String, symbolizer: &mut Symbolizer) {
         let build_id = hexadecimal(module.build_id.get(..module.build_id_bytes as usize).unwrap_or_default());
-        let file = Library { path, build_id };
+        let is_agent = skink_preload::is_agent(path.as_bytes());
+        let plain = is_agent
+            .then(|| String::from_utf8_lossy(skink_preload::without_prefix(path.as_bytes())).into_owned());
+        let file = Library { path: plain.unwrap_or(path), build_id };
         let bias = if is_vdso(&file) { module.start } else { module.bias };
-        let library = symbolizer.add(file.clone(), self.pid, module.start);
+        let library = symbolizer.add(file.clone(), self.visible_pid().unwrap_or(0), module.start);
         self.modules.retain(|&start, loaded| loaded.end <= module.start || start >= module.end);
         self.modules.insert(module.start, Loaded { end: module.end, bias, library, file });
     }
@@ -73,7 +77,7 @@ impl ProcessInstance {
     /// Returns the loaded file that contains `address`, and a function that opens it.
     pub fn file_at(&self, address: u64) -> Option<(&Library, impl FnOnce() -> io::Result<File>)> {
         let (&start, Loaded { file, .. }) = self.module_at(address)?;
-        Some((file, move || skink_symbols::open(file, self.pid, start)))
+        Some((file, move || skink_symbols::open(file, self.visible_pid().unwrap_or(0), start)))
     }
 
     /// Checks whether the process is gone. A process that is killed sends no end record.

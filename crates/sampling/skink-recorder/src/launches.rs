@@ -13,6 +13,8 @@ type Launch = (String, Option<Obstacle>);
 
 #[derive(Default)]
 pub struct Launches {
+    /// Whether a launch is waiting for the agent's deleted file to be put back.
+    pub awaits_agent: bool,
     /// By process id: each launch whose agent has not reported yet, and when it was announced.
     awaited: FxHashMap<u32, (Launch, u64)>,
     /// The processes whose agent reported before their launch was announced, as can happen with `posix_spawn`.

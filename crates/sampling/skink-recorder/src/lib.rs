@@ -11,6 +11,7 @@
 #![cfg(target_os = "linux")]
 
 mod assemble;
+mod cgroup;
 mod code;
 pub mod control;
 mod decisions;
@@ -21,12 +22,14 @@ mod intake;
 mod jit;
 mod kernel;
 mod launches;
+mod memory;
 mod options;
 #[allow(unsafe_code)]
 pub mod os;
 mod proc;
 mod processes;
 mod recorder;
+mod scheduling;
 mod spidermonkey;
 mod v8;
 mod watcher;
@@ -39,3 +42,4 @@ pub use self::assemble::AGENT_WORK_PREFIXES;
 pub use self::intake::Intake;
 pub use self::options::{Keep, MAX_RATE_HZ, Options, Outcome};
 pub use self::recorder::{Recorder, Snapshot};
+pub use assemble::Checkpoint;

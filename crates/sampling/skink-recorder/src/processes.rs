@@ -4,7 +4,7 @@
 //! when another instance takes its process id, or when its process is found to be gone.
 
 use rustc_hash::FxHashMap;
-use skink_profile::text::shell_words;
+use skink_profile::secrets::command_line;
 use skink_wire::record::{Envelope, InstanceId, ProcessStart, SamplingOverride};
 
 use crate::instance::ProcessInstance;
@@ -37,7 +37,7 @@ impl Processes {
         }
         let words = arguments.strip_suffix(b"\0").unwrap_or(arguments).split(|&byte| byte == 0);
         let instance =
-            ProcessInstance::new(start, from.time_ns, shell_words(words.map(String::from_utf8_lossy)));
+            ProcessInstance::new(start, from.time_ns, command_line(words.map(String::from_utf8_lossy)));
         self.instances.insert(from.instance, (instance, Life::default()));
     }
 

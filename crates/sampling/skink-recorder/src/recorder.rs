@@ -6,10 +6,11 @@ use skink_profile::Profile;
 use skink_wire::ring::Reader;
 use skink_wire::{Channel, PerfUse, Settings};
 
-use crate::assemble::Assembler;
+use crate::assemble::{Assembler, Checkpoint};
 use crate::intake::Intake;
+use crate::scheduling::Scheduling;
 use crate::watcher::Watcher;
-use crate::{Options, Outcome, os};
+use crate::{Options, Outcome, memory, os};
 
 /// Each drain starts with cold caches and may push a target off its CPU, so they are rare unless the
 /// ring is filling fast. The interval is a number of sampling periods, within these bounds.
@@ -26,6 +27,7 @@ pub struct Recorder<'a> {
     assembler: Assembler,
     /// This is `None` without [`Options::wall`].
     watcher: Option<Watcher>,
+    scheduling: Scheduling,
     /// `None` until the recording has been closed.
     end_ns: Option<u64>,
 }
@@ -41,11 +43,12 @@ impl<'a> Recorder<'a> {
     pub fn open(channel: Channel<'a>, options: Options) -> Self {
         let period_ns = options.period_ns();
         let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
-        let assembler = Assembler::new(os::now_ns(), SystemTime::now(), options);
+        let assembler = Assembler::new(os::now_ns(), SystemTime::now(), options, memory::budget);
         let intake =
             Intake::open(channel, Settings { period_ns, perf, inline_caches: options.inline_caches });
         channel.set_paused(options.starts_paused);
-        Recorder { intake, assembler, watcher: options.wall.then(|| Watcher::new(period_ns)), end_ns: None }
+        let watcher = options.wall.then(|| Watcher::new(period_ns));
+        Recorder { intake, assembler, watcher, scheduling: Scheduling::new(options.wall), end_ns: None }
     }
 
     /// Drains the ring and does any periodic work. Returns how long to wait before the next call.
@@ -55,6 +58,9 @@ impl<'a> Recorder<'a> {
         self.intake.allocate_ahead();
         self.drain(os::now_ns());
         self.assembler.poll(os::now_ns(), self.intake.channel.unwind_rules);
+        if let Some((threads, throttled_ns)) = self.scheduling.poll(&self.assembler.processes, os::now_ns()) {
+            self.assembler.on_scheduled(&threads, throttled_ns, os::now_ns());
+        }
         let [shortest, longest] = DRAIN_INTERVALS;
         let usual = Duration::from_nanos(PERIODS_FOR_A_DRAIN * self.assembler.options.period_ns());
         let pause = if is_busy { BUSY_DRAIN_INTERVAL } else { usual.clamp(shortest, longest) };
@@ -69,6 +75,11 @@ impl<'a> Recorder<'a> {
         self.drain(now_ns);
         self.intake.channel.set_paused(is_paused);
         self.assembler.window.set_paused(is_paused, now_ns);
+    }
+
+    /// Returns whether a target has asked, since the last call, for the agent's deleted file to be put back.
+    pub fn take_request_for_agent(&mut self) -> bool {
+        std::mem::take(&mut self.assembler.launches.awaits_agent)
     }
 
     pub fn is_paused(&self) -> bool {
@@ -132,6 +143,7 @@ impl<'a> Recorder<'a> {
     fn deliver(&mut self, now_ns: u64) {
         self.intake.drain(now_ns, |message| {
             self.assembler.on_message(message);
+            self.scheduling.on_message(message);
             if let Some(watcher) = &mut self.watcher {
                 watcher.on_message(message, &self.assembler.processes);
             }
@@ -143,6 +155,12 @@ impl Snapshot<'_> {
     /// Builds the profile of all that is retained. The recording can continue.
     pub fn profile(self, outcome: Outcome) -> Profile {
         self.assembler.profile(self.end_ns, outcome, self.warnings)
+    }
+
+    /// Builds the next checkpoint of a journal, or returns `None` if there is nothing new. Without `can_append`, it is
+    /// the first of a new journal.
+    pub fn checkpoint(self, outcome: Outcome, can_append: bool) -> Option<Checkpoint> {
+        self.assembler.checkpoint(self.end_ns, outcome, can_append)
     }
 
     /// Builds the profile and then evicts all that it covers, so that the next profile begins where this one ends.

@@ -2,6 +2,7 @@
 //! whether it is paused.
 
 use std::collections::VecDeque;
+use std::ops::Range;
 use std::time::SystemTime;
 
 /// Counts of the records that did not fit in the ring, or were left unfinished.
@@ -10,6 +11,27 @@ pub struct Losses {
     pub samples: u64,
     pub events: u64,
     pub markers: u64,
+}
+
+/// The scheduler's times, summed over the threads that were measured.
+#[derive(Clone, Copy, Default)]
+pub struct Contention {
+    pub running_ns: u64,
+    pub runnable_ns: u64,
+    pub throttled_ns: u64,
+}
+
+/// Contention is added up in steps of this length, which is the granularity of its eviction.
+const CONTENTION_STEP_NS: u64 = 500_000_000;
+
+impl Contention {
+    fn plus(self, other: Self) -> Self {
+        Contention {
+            running_ns: self.running_ns.saturating_add(other.running_ns),
+            runnable_ns: self.runnable_ns.saturating_add(other.runnable_ns),
+            throttled_ns: self.throttled_ns.saturating_add(other.throttled_ns),
+        }
+    }
 }
 
 pub struct Window {
@@ -23,12 +45,21 @@ pub struct Window {
     pauses: VecDeque<[u64; 2]>,
     /// The totals at each time that they grew. The first entry is the baseline at the start of the window.
     losses: VecDeque<(u64, Losses)>,
+    /// When each step began, and the contention in it.
+    contention: VecDeque<(u64, Contention)>,
 }
 
 impl Window {
     pub fn new(origin_ns: u64, started: SystemTime) -> Self {
         let losses = [(origin_ns, Losses::default())].into();
-        Window { origin_ns, started, start_ns: origin_ns, pauses: VecDeque::new(), losses }
+        Window {
+            origin_ns,
+            started,
+            start_ns: origin_ns,
+            pauses: VecDeque::new(),
+            losses,
+            contention: VecDeque::new(),
+        }
     }
 
     pub fn since_origin_us(&self, time_ns: u64) -> u64 {
@@ -51,9 +82,9 @@ impl Window {
         }
     }
 
-    /// Returns the pauses in microseconds since the start of the window.
-    pub fn pauses_until(&self, end_ns: u64) -> Vec<[u64; 2]> {
-        let since_start = |time_ns: u64| time_ns.min(end_ns).saturating_sub(self.start_ns) / 1000;
+    /// Returns the pauses within a span, in microseconds since its start.
+    pub fn pauses_in(&self, span_ns: Range<u64>) -> Vec<[u64; 2]> {
+        let since_start = |time_ns: u64| time_ns.min(span_ns.end).saturating_sub(span_ns.start) / 1000;
         self.pauses.iter().map(|pause| pause.map(since_start)).filter(|[start, end]| start < end).collect()
     }
 
@@ -73,7 +104,19 @@ impl Window {
         }
     }
 
+    pub fn add_contention(&mut self, more: Contention, now_ns: u64) {
+        match self.contention.back_mut() {
+            Some((start_ns, sum)) if now_ns < *start_ns + CONTENTION_STEP_NS => *sum = sum.plus(more),
+            _ => self.contention.push_back((now_ns, more)),
+        }
+    }
+
+    pub fn contention(&self) -> Contention {
+        self.contention.iter().fold(Contention::default(), |sum, &(_, step)| sum.plus(step))
+    }
+
     pub fn move_start(&mut self, start_ns: u64) {
+        while self.contention.pop_front_if(|(time_ns, _)| *time_ns < start_ns).is_some() {}
         self.start_ns = self.start_ns.max(start_ns);
         self.pauses.retain(|&[_, end_ns]| end_ns > start_ns);
         while self.losses.get(1).is_some_and(|&(time_ns, _)| time_ns <= start_ns) {
@@ -95,8 +138,8 @@ mod tests {
             window.set_paused(is_paused, time_us * 1000);
             window.note_losses(Losses { samples, ..Default::default() }, time_us * 1000);
         }
-        assert_eq!((window.pauses_until(9000), window.losses().samples), (vec![[1, 2], [4, 6], [8, 9]], 10));
+        assert_eq!((window.pauses_in(0..9000), window.losses().samples), (vec![[1, 2], [4, 6], [8, 9]], 10));
         window.move_start(5000);
-        assert_eq!((window.pauses_until(9000), window.losses().samples), (vec![[0, 1], [3, 4]], 3));
+        assert_eq!((window.pauses_in(5000..9000), window.losses().samples), (vec![[0, 1], [3, 4]], 3));
     }
 }

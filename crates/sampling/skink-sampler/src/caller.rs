@@ -4,7 +4,7 @@ use core::ffi::c_int;
 use std::panic::{self, AssertUnwindSafe};
 
 use crate::handler::system::{self, SignalSet};
-use crate::handler::{SIGNAL, on_stack};
+use crate::handler::{on_stack, signal};
 use crate::mask::without_samples;
 
 /// Runs `work` with all signals blocked. A thread that it starts inherits that mask, and so gets none of the program's
@@ -23,7 +23,7 @@ pub fn with_signals_blocked<T>(work: impl FnOnce() -> T) -> T {
 }
 
 pub fn unblock_samples() {
-    SignalSet::of(SIGNAL).apply(libc::SIG_UNBLOCK);
+    SignalSet::of(signal::current()).apply(libc::SIG_UNBLOCK);
 }
 
 /// Runs `work` with thread cancellation disabled. System calls are cancellation points, and `pthread_cancel` cannot
@@ -51,6 +51,7 @@ pub fn on_large_stack<T>(work: impl FnOnce() -> T) -> T {
     let run = || result = Some(panic::catch_unwind(AssertUnwindSafe(work)));
     // SAFETY: the stack is a new mapping, which is freed once it has been left. No panic leaves the closure.
     without_samples(|| unsafe {
+        libc::mprotect(stack.as_ptr(), crate::handler::clock::page_bytes(), libc::PROT_NONE);
         on_stack(stack.as_ptr().cast::<u8>().add(BYTES), run);
         libc::munmap(stack.as_ptr(), BYTES);
     });

@@ -3,23 +3,21 @@
 //! The kernel keeps the sampler's handlers. The target's own actions are stored here, reported back to it as if they
 //! were installed, and called for the signals that are not the sampler's. The agent must route the target's calls of
 //! `sigaction`, `sigprocmask` and `raise` through this module.
+//!
+//! A sample's signal could swallow one that the target sends to a thread. So as soon as the target handles the usual
+//! signal, or blocks it by name, the sampler moves to the spare one.
 
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use core::{mem, ptr};
 
+use skink_wire::record::{Incident, Notice};
+use skink_wire::{SPARE_SIGNAL, USUAL_SIGNAL};
+
+use crate::handler::signal::{self, BLANKET, EITHER, USES_SPARE, is_needless_block, target_handler};
 use crate::handler::system::{self, SignalSet};
-use crate::handler::{
-    self, FAULT_HANDLERS, SIGNAL, Session, TARGET_HANDLER, TargetHandler, ThreadState, guard,
-};
+use crate::handler::{self, FAULT_HANDLERS, Session, TargetHandler, ThreadState, guard};
 use crate::{mask, process};
-
-const OURS: SignalSet = SignalSet::of(SIGNAL);
-
-/// No program blocks all of these by name, so a set that contains them is taken to mean "every signal".
-const BLANKET: SignalSet = SignalSet(
-    SignalSet::of(libc::SIGXCPU).0 | SignalSet::of(libc::SIGSTKFLT).0 | SignalSet::of(libc::SIGWINCH).0,
-);
 
 unsafe extern "C" {
     /// glibc's other name for `sigaction`, which the agent does not interpose.
@@ -40,13 +38,45 @@ static SHIELDED: AtomicU64 = AtomicU64::new(0);
 /// loop.
 pub(crate) fn install_unless_displaced() -> bool {
     static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
-    let found = real_action(SIGNAL).sa_sigaction;
-    let is_free = [libc::SIG_DFL, libc::SIG_IGN].contains(&found);
-    if !WAS_INSTALLED.swap(true, Ordering::Relaxed) || is_free {
-        set_target_action(&real_action(SIGNAL));
-        return true;
+    let found = real_action(signal::current());
+    let is_free = [libc::SIG_DFL, libc::SIG_IGN].contains(&found.sa_sigaction);
+    if WAS_INSTALLED.swap(true, Ordering::Relaxed) && !is_free {
+        return found.sa_sigaction == handler::on_signal as *const () as usize;
     }
-    found == handler::on_signal as *const () as usize
+    set_target_action(signal::current(), &found);
+    if !is_free {
+        move_to_spare_signal();
+    }
+    true
+}
+
+pub(crate) fn signal_name() -> &'static str {
+    if signal::current() == USUAL_SIGNAL { "SIGURG" } else { "SIGWINCH" }
+}
+
+/// Makes the clocks send the spare signal. The calling thread's change now, and each other thread's at its next sample.
+fn move_to_spare_signal() {
+    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let Some(session) = Session::latest() else { return };
+    skink_os::keeping_errno(|| {
+        if !HAS_BEGUN.swap(true, Ordering::Relaxed) {
+            set_target_action(SPARE_SIGNAL, &real_action(SPARE_SIGNAL));
+            USES_SPARE.store(true, Ordering::Release);
+            announce_signal(session);
+            let mask = EITHER.apply(libc::SIG_BLOCK);
+            signal::move_exception(mask).apply(libc::SIG_SETMASK);
+        }
+        if let Some(thread) = session.current_thread() {
+            mask::without_samples(|| thread.follow_signal(session));
+        }
+    });
+}
+
+/// Tells the recorder which signal to ask for stacks with, unless that is the usual one.
+pub(crate) fn announce_signal(session: &Session) {
+    if signal::current() == SPARE_SIGNAL {
+        session.send_at(system::now_ns(), &Notice { incident: Incident::UsesSpareSignal as u32 }, &[]);
+    }
 }
 
 /// Installs the sampler's handlers for faults, and stores the previous actions as the target's.
@@ -54,6 +84,10 @@ pub(crate) fn guard_against_faults() {
     if !GUARDS_AGAINST_FAULTS.swap(true, Ordering::Relaxed) {
         FAULT_HANDLERS.iter().for_each(|handler| set_fault_action(handler, &real_action(handler.signal)));
     }
+}
+
+fn ours() -> SignalSet {
+    SignalSet::of(signal::current())
 }
 
 fn real_action(signal: c_int) -> libc::sigaction {
@@ -78,10 +112,11 @@ fn set_fault_action(handler: &TargetHandler, action: &libc::sigaction) {
     unsafe { __sigaction(handler.signal, &action_to_apply(handler.signal, action), ptr::null_mut()) };
 }
 
-fn set_target_action(action: &libc::sigaction) {
-    TARGET_HANDLER.store(action);
+fn set_target_action(signal: c_int, action: &libc::sigaction) {
+    let handler = target_handler(signal);
+    handler.store(action);
     // The clocks never interrupt a system call, so `SA_RESTART` can follow the target's choice for its own signals.
-    let restart = if TARGET_HANDLER.is_set() { action.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
+    let restart = if handler.is_set() { action.sa_flags & libc::SA_RESTART } else { libc::SA_RESTART };
     // SAFETY: zeros are a valid action, and the handler has the signature that SA_SIGINFO asks for.
     unsafe {
         let mut ours: libc::sigaction = mem::zeroed();
@@ -89,7 +124,7 @@ fn set_target_action(action: &libc::sigaction) {
         ours.sa_flags = libc::SA_SIGINFO | libc::SA_ONSTACK | restart;
         // A walk must run to its end, so the mask has every signal, including glibc's for cancelling a thread.
         SignalSet(u64::MAX).store_in(&mut ours.sa_mask);
-        __sigaction(SIGNAL, &ours, ptr::null_mut());
+        __sigaction(signal, &ours, ptr::null_mut());
     }
 }
 
@@ -97,11 +132,19 @@ fn set_target_action(action: &libc::sigaction) {
 /// signal in this process, in which case the caller must use [`exchange_other_action`].
 pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
     let faults = if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) { &FAULT_HANDLERS[..] } else { &[] };
-    let handler = faults.iter().chain([&TARGET_HANDLER]).find(|handler| handler.signal == signal)?;
+    let handler = faults
+        .iter()
+        .chain([USUAL_SIGNAL, signal::current()].map(target_handler))
+        .find(|handler| handler.signal == signal)?;
     process::is_sampled().then(|| {
         let old = handler.load();
         match new {
-            Some(new) if signal == SIGNAL => set_target_action(new),
+            Some(new) if EITHER.contains(SignalSet::of(signal)) => {
+                set_target_action(signal, new);
+                if signal == USUAL_SIGNAL && handler.is_set() {
+                    move_to_spare_signal();
+                }
+            }
             Some(new) => set_fault_action(handler, new),
             None => {}
         }
@@ -125,13 +168,13 @@ pub(crate) fn shield_handlers() {
 fn needs_shield(action: &libc::sigaction) -> bool {
     HAS_TIGHT_STACK.load(Ordering::Relaxed)
         && action.sa_flags & (libc::SA_ONSTACK | libc::SA_NODEFER) == libc::SA_ONSTACK
-        && !SignalSet::from_libc(&action.sa_mask).contains(OURS)
+        && !SignalSet::from_libc(&action.sa_mask).contains(ours())
 }
 
 fn action_to_apply(signal: c_int, action: &libc::sigaction) -> libc::sigaction {
     let mut action = *action;
     if needs_shield(&action) {
-        SignalSet(SignalSet::from_libc(&action.sa_mask).0 | OURS.0).store_in(&mut action.sa_mask);
+        SignalSet(SignalSet::from_libc(&action.sa_mask).0 | ours().0).store_in(&mut action.sa_mask);
         SHIELDED.fetch_or(SignalSet::of(signal).0, Ordering::Relaxed);
     } else {
         SHIELDED.fetch_and(!SignalSet::of(signal).0, Ordering::Relaxed);
@@ -152,34 +195,36 @@ pub fn exchange_other_action(
     let was_shielded = SignalSet(SHIELDED.load(Ordering::Relaxed)).contains(SignalSet::of(signal));
     let mut old = real(new.map(|new| action_to_apply(signal, new)).as_ref())?;
     if was_shielded {
-        SignalSet(SignalSet::from_libc(&old.sa_mask).0 & !OURS.0).store_in(&mut old.sa_mask);
+        SignalSet(SignalSet::from_libc(&old.sa_mask).0 & !ours().0).store_in(&mut old.sa_mask);
     }
     Some(old)
 }
 
 /// Replaces `raise` for the target. Returns `false` if the caller must make the real call.
 pub fn raise(signal: c_int) -> bool {
-    let is_shared = signal == SIGNAL && TARGET_HANDLER.is_set() && process::is_sampled();
+    let is_shared = signal == signal::current() && target_handler(signal).is_set() && process::is_sampled();
     let thread = Session::latest().filter(|_| is_shared).and_then(Session::current_thread);
     let raise = |thread: &ThreadState| {
         mask::without_samples(|| {
             thread.has_raised.set(true);
-            system::raise(SIGNAL);
+            system::raise(signal);
         })
     };
     thread.map(raise).is_some()
-}
-
-fn is_needless_block(set: SignalSet) -> bool {
-    set.contains(BLANKET) && !TARGET_HANDLER.is_set()
 }
 
 /// Returns the set to block in place of `set`. A request to block every signal leaves the sampler's signal unblocked,
 /// which the target cannot notice while it has no handler for it. A set that names the signal is obeyed.
 pub fn mask_to_apply(mut set: libc::sigset_t) -> libc::sigset_t {
     let signals = SignalSet::from_libc(&set);
+    if signals.0 & EITHER.0 == SignalSet::of(USUAL_SIGNAL).0
+        && !signals.contains(BLANKET)
+        && process::is_sampled()
+    {
+        move_to_spare_signal();
+    }
     if is_needless_block(signals) {
-        SignalSet(signals.0 & !OURS.0).store_in(&mut set);
+        SignalSet(signals.0 & !ours().0).store_in(&mut set);
     }
     set
 }
@@ -188,13 +233,13 @@ pub fn mask_to_apply(mut set: libc::sigset_t) -> libc::sigset_t {
 pub fn mask_to_report(set: &mut libc::sigset_t) {
     let signals = SignalSet::from_libc(set);
     if is_needless_block(signals) {
-        SignalSet(signals.0 | OURS.0).store_in(set);
+        SignalSet(signals.0 | ours().0).store_in(set);
     }
 }
 
 /// Unblocks the sampler's signal on a thread that has started with every signal blocked.
 pub(crate) fn lift_inherited_block() {
     if is_needless_block(SignalSet(0).apply(libc::SIG_BLOCK)) {
-        OURS.apply(libc::SIG_UNBLOCK);
+        ours().apply(libc::SIG_UNBLOCK);
     }
 }

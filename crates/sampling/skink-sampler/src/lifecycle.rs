@@ -61,7 +61,10 @@ pub fn begin(resources: &'static Resources, transport: &Transport) -> io::Result
     session.publish();
     if !disposition::install_unless_displaced() {
         end(session);
-        return Err(io::Error::other("the program has replaced Skink's handler for SIGURG"));
+        return Err(io::Error::other(format!(
+            "the program has replaced Skink's handler for {}",
+            disposition::signal_name()
+        )));
     }
     Ok(session)
 }
@@ -86,6 +89,7 @@ pub fn start_instance(session: &Session) {
     session.ancestors.iter().fold(forked_from.0, |instance, slot| slot.swap(instance, Ordering::Relaxed));
     let start = ProcessStart { pid, forked_from, pid_namespace: pid_namespace() };
     session.send_at(system::now_ns(), &start, ARGUMENTS.get().map_or(&[], Vec::as_slice));
+    disposition::announce_signal(session);
 }
 
 /// Ends the parent's session in the child of a `fork`, where no other thread exists.

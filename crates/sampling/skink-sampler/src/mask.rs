@@ -1,11 +1,11 @@
 //! Blocks signals on the calling thread while it changes state that the handler reads.
 
-use crate::handler::SIGNAL;
+use crate::handler::signal;
 use crate::handler::system::SignalSet;
 
 /// Runs `work` with the sampler's signal blocked, for changes that the handler must not see half made.
 pub fn without_samples<T>(work: impl FnOnce() -> T) -> T {
-    let mask = SignalSet::of(SIGNAL).apply(libc::SIG_BLOCK);
+    let mask = signal::EITHER.apply(libc::SIG_BLOCK);
     let result = work();
     mask.apply(libc::SIG_SETMASK);
     result

@@ -31,6 +31,24 @@ pub unsafe fn offer(start: *mut c_void, bytes: usize) {
     }
 }
 
+/// Like [`offer`], but first makes the lowest whole page of the memory a guard. The result is withdrawn by the same
+/// `start`.
+///
+/// # Safety
+/// As for [`offer`]. The memory must also be part of a mapping of the caller's, and be several pages long.
+pub unsafe fn offer_with_guard(start: *mut c_void, bytes: usize) {
+    let page_bytes = crate::handler::clock::page_bytes();
+    // SAFETY: the caller vouches for the memory.
+    unsafe {
+        libc::mprotect(
+            start.map_addr(|address| address.next_multiple_of(page_bytes)),
+            page_bytes,
+            libc::PROT_NONE,
+        );
+        offer(start, bytes);
+    }
+}
+
 /// Takes back a stack that was offered. Returns `false` if the thread is running on it.
 pub fn withdraw(start: *mut c_void) -> bool {
     current().ss_sp != start || system::disable_signal_stack()

@@ -8,8 +8,7 @@ use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
-use crate::handler::system;
-use crate::handler::{Pacer, Session, ThreadState, send, walk_outside_handler};
+use crate::handler::{Pacer, Session, ThreadState, send, system, walk_outside_handler};
 pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
@@ -71,8 +70,11 @@ pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
 
 /// Visits the calling thread's frames as a sample would, innermost first. Call it inside [`without_signals`]. A fault
 /// ends the walk.
+///
+/// # Safety
+/// `visit` must be fit for [`guarded`](crate::guarded).
 #[inline(never)]
-pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
+pub unsafe fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
     unsafe extern "C" {
         fn getcontext(context: *mut libc::ucontext_t) -> core::ffi::c_int;
     }
@@ -85,7 +87,8 @@ pub fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
     let mut context = unsafe { mem::zeroed() };
     // SAFETY: as above.
     if unsafe { getcontext(&mut context) } == 0 {
-        walk_outside_handler(session, thread, &context, visit);
+        // SAFETY: the caller vouches for `visit`.
+        unsafe { walk_outside_handler(session, thread, &context, visit) };
     }
 }
 

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 
 use crate::{Error, install};
 
-pub struct Agent<'a> {
-    pub library: &'a [u8],
-    pub content_hash: &'a str,
+pub struct Agent {
+    pub library: &'static [u8],
+    pub content_hash: &'static str,
 }
 
-impl Agent<'_> {
+impl Agent {
     pub(crate) fn install(&self) -> Result<PathBuf, Error> {
         install(&format!("{}{}.so", skink_preload::AGENT_FILE_PREFIX, self.content_hash), self.library)
     }

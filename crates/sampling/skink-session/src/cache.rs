@@ -6,14 +6,29 @@ use std::io::{self, Read, Write};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::{DirBuilderExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, PoisonError};
 
 use crate::{Error, os};
 
 const STICKY: u32 = 0o1000;
 
+/// The folder, name and content of each file that this process has installed.
+static INSTALLED: Mutex<Vec<(PathBuf, String, &'static [u8])>> = Mutex::new(Vec::new());
+
 /// Installs a file in the first usable cache folder, and returns its path.
-pub fn install(name: &str, content: &[u8]) -> Result<PathBuf, Error> {
-    in_cache(|folder| install_in(folder, name, content))
+pub fn install(name: &str, content: &'static [u8]) -> Result<PathBuf, Error> {
+    let path = in_cache(|folder| install_in(folder, name, content))?;
+    let mut installed = INSTALLED.lock().unwrap_or_else(PoisonError::into_inner);
+    installed.push((path.with_file_name(""), name.to_owned(), content));
+    Ok(path)
+}
+
+/// Installs the same files again, after something has deleted them. The agent comes last, since targets wait for it.
+pub fn restore() {
+    for (folder, name, content) in INSTALLED.lock().unwrap_or_else(PoisonError::into_inner).iter() {
+        // If this fails, each program that runs without the agent is named in a warning.
+        _ = install_in(folder, name, content);
+    }
 }
 
 /// Returns a cache folder that no other user can change.

@@ -23,7 +23,8 @@ impl Listener {
     /// Accepts requests on a separate thread, so that no client can stall the recording.
     pub fn serve(self) -> Receiver<(Request, UnixStream)> {
         let (requests, received) = mpsc::channel();
-        thread::spawn(move || {
+        // Without the thread, the socket is closed, and `skink ctl` says that it cannot connect.
+        _ = thread::Builder::new().spawn(move || {
             // Accepting fails while there is no descriptor to spare.
             let wait = |_: &io::Error| thread::sleep(Duration::from_millis(100));
             for stream in self.0.incoming().filter_map(|stream| stream.inspect_err(wait).ok()) {

@@ -3,8 +3,8 @@
 //! One loop drains the ring, forwards signals and serves control requests. Native symbols are looked up on a second
 //! thread while the target runs, so little is left to do when it exits.
 //!
-//! [`record`] takes over the process's signals and reaps all its children. Call it before any other thread is
-//! started.
+//! [`record`] takes over the process's signals, stops the process whenever the command stops, and reaps all its
+//! children. Call it before any other thread is started.
 
 #![cfg(target_os = "linux")]
 
@@ -22,8 +22,9 @@ use std::time::Duration;
 
 pub use agent::Agent;
 pub use cache::{cache, install};
-pub use run::record;
-use skink_files::OutputFile;
+pub use os::end_by_signal;
+pub use run::{Finished, record};
+use skink_files::{Journal, OutputFile};
 pub use skink_preload::Obstacle;
 use skink_profile::Profile;
 use skink_recorder::Options;
@@ -34,6 +35,8 @@ pub struct Launch {
     pub options: Options,
     /// The file to which `skink ctl` saves the profile.
     pub output: OutputFile,
+    /// Where checkpoints go while the command runs. The caller removes it once the profile is saved.
+    pub journal: Option<Journal>,
     /// The length of each period, if the recording is cut into periods.
     pub period: Option<Duration>,
     /// The trace agent, which `skink trace` preloads after the agent.
@@ -50,6 +53,9 @@ pub trait Observer: Sync {
 
     /// Receives the profile of each period but the last. It is called on a separate thread, and may be slow.
     fn on_period(&self, profile: Profile);
+
+    /// Adds the calls so far to a checkpoint of a trace. It is called on the same thread as `on_period`.
+    fn add_calls(&self, _checkpoint: &mut Profile) {}
 }
 
 #[derive(Debug, thiserror::Error)]

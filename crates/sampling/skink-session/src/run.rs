@@ -6,20 +6,26 @@ use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::process::Command;
 use std::sync::mpsc::{self, Receiver, SyncSender, TryRecvError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 use std::{env, io, thread};
 
 use skink_preload::{Obstacle, PRELOAD_VARIABLE, PathBuffer, SESSION_VARIABLE};
 use skink_profile::Profile;
 use skink_recorder::control::{Request, answer};
-use skink_recorder::{Outcome, Recorder, Snapshot};
+use skink_recorder::{Checkpoint, Outcome, Recorder, Snapshot};
 
 use crate::control::Listener;
-use crate::os::{self, BlockedSignals, Exit, SharedMemory, Target};
-use crate::{Agent, Error, Launch, Observer};
+use crate::os::{self, Exit, SharedMemory, Target};
+use crate::{Agent, Error, Launch, Observer, cache};
 
 /// How often the heap's free pages go back to the kernel.
 const RELEASE_INTERVAL: Duration = Duration::from_secs(5);
+
+/// With the time to save it, a checkpoint is never more than 10 seconds old.
+const CHECKPOINT_INTERVAL: Duration = Duration::from_secs(8);
+/// Each checkpoint of a trace holds all of it. So the next comes no sooner than this many times the last one's cost.
+const TRACE_INTERVAL_PER_COST: u32 = 100;
 
 /// How many finished profiles may wait to be saved. Beyond that the main loop blocks, which bounds the memory.
 const MAX_QUEUED_JOBS: usize = 2;
@@ -29,10 +35,15 @@ const QUEUEING_INTERVAL: Duration = Duration::from_millis(5);
 /// A task that saves a profile. Jobs run in order on a separate thread.
 type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 
-/// Runs the command to its end, and returns the profile of all that is still retained.
-///
-/// The signals that are forwarded to the command stay blocked when this returns.
-pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Profile, Error> {
+pub struct Finished {
+    /// All that is still retained.
+    pub profile: Profile,
+    /// The signal that ended the command. Pass it to [`end_by_signal`](crate::end_by_signal) once the profile is saved.
+    pub signal: Option<i32>,
+}
+
+/// Runs the command to its end. All signals stay blocked when this returns.
+pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
     let program = launch.program.to_string_lossy().into_owned();
     let obstacle = obstacle_to(&launch.program);
     match obstacle {
@@ -48,7 +59,7 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     let listener = Listener::bind(&memory.name);
     let listener =
         listener.inspect_err(|error| observer.on_warning(&format!("`skink ctl` will not work: {error}.")));
-    let signals = BlockedSignals::new();
+    let signals = os::block_all();
     let mut recorder = Recorder::open(memory.channel(), launch.options);
     let target = Target::start(command(launch, &agent, memory.address()), signals)
         .map_err(|cause| Error::Start { program: program.clone(), cause })?;
@@ -56,11 +67,21 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     observer.on_started(target.pid(), recorder.origin_ns());
 
     let requests = listener.map_or_else(|_| mpsc::channel().1, Listener::serve);
+    let checkpoint_interval = &Mutex::new(CHECKPOINT_INTERVAL);
     let exit = thread::scope(|scope| {
         let (jobs, queue) = mpsc::sync_channel::<Job>(MAX_QUEUED_JOBS);
-        scope.spawn(|| queue.into_iter().for_each(|job| job()));
-        let exit = Running { launch, observer, target: &target, recorder: &mut recorder, jobs, exit: None }
-            .until_exit(requests);
+        let saver = thread::Builder::new().spawn_scoped(scope, || queue.into_iter().for_each(|job| job()));
+        let jobs = saver.is_ok().then_some(jobs);
+        let exit = Running {
+            launch,
+            observer,
+            target: &target,
+            checkpoint_interval,
+            recorder: &mut recorder,
+            jobs,
+            exit: None,
+        }
+        .until_exit(requests);
         os::favor_speed();
         recorder.close_at(exit.time_ns);
         exit
@@ -80,15 +101,17 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
     // about to end.
     std::mem::forget(recorder);
     std::mem::forget(memory);
-    Ok(profile)
+    Ok(Finished { profile, signal: exit.signal })
 }
 
 struct Running<'a, 'r, 'm> {
     launch: &'a Launch,
     observer: &'a dyn Observer,
     target: &'a Target,
+    checkpoint_interval: &'a Mutex<Duration>,
     recorder: &'r mut Recorder<'m>,
-    jobs: SyncSender<Job<'a>>,
+    /// `None` if no thread could be started for the jobs. They then run on the main thread.
+    jobs: Option<SyncSender<Job<'a>>>,
     /// Once this is set, the target has been reaped, and its process id must not be used.
     exit: Option<Exit>,
 }
@@ -96,17 +119,24 @@ struct Running<'a, 'r, 'm> {
 impl<'a> Running<'a, '_, '_> {
     fn until_exit(mut self, requests: Receiver<(Request, UnixStream)>) -> Exit {
         let (period, mut period_start) = (self.launch.period.unwrap_or(Duration::MAX), Instant::now());
-        let mut released = Instant::now();
+        let (mut released, mut checkpointed) = (Instant::now(), Instant::now());
         loop {
             let pause = self.recorder.poll();
+            if self.recorder.take_request_for_agent() {
+                cache::restore();
+            }
             requests.try_iter().for_each(|(request, client)| self.serve(request, client));
             if period_start.elapsed() >= period && self.exit.is_none() {
-                period_start = Instant::now();
+                (period_start, checkpointed) = (Instant::now(), Instant::now());
                 let (outcome, observer) = (outcome(self.launch), self.observer);
                 self.build_and_save(|snapshot| {
                     let profile = snapshot.take_period(outcome);
                     Box::new(|| observer.on_period(profile))
                 });
+            }
+            if checkpointed.elapsed() >= *self.checkpoint_interval() && self.exit.is_none() {
+                checkpointed = Instant::now();
+                self.checkpoint();
             }
             if released.elapsed() >= RELEASE_INTERVAL {
                 released = Instant::now();
@@ -117,6 +147,35 @@ impl<'a> Running<'a, '_, '_> {
                 return exit;
             }
         }
+    }
+
+    fn checkpoint_interval(&self) -> MutexGuard<'_, Duration> {
+        self.checkpoint_interval.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    fn checkpoint(&mut self) {
+        let Running { launch, observer, checkpoint_interval, .. } = *self;
+        let Some(journal) = &launch.journal else { return };
+        let (is_trace, began) = (launch.tracer.is_some(), Instant::now());
+        self.build_and_save(|snapshot| {
+            let checkpoint = snapshot.checkpoint(outcome(launch), !is_trace && journal.can_append());
+            Box::new(move || {
+                let Some(Checkpoint { mut profile, is_first }) = checkpoint else { return };
+                observer.add_calls(&mut profile);
+                let result = if is_first { journal.begin(&profile) } else { journal.append(&profile) };
+                let mut interval = checkpoint_interval.lock().unwrap_or_else(PoisonError::into_inner);
+                if let Err(error) = result {
+                    // A full disk is better left to the target.
+                    *interval = Duration::MAX;
+                    let path = journal.path().display();
+                    observer.on_warning(&format!(
+                        "cannot write {path}: {error}. If Skink is killed, the rest of the recording is lost."
+                    ));
+                } else if is_trace {
+                    *interval = CHECKPOINT_INTERVAL.max(TRACE_INTERVAL_PER_COST * began.elapsed());
+                }
+            })
+        });
     }
 
     fn serve(&mut self, request: Request, client: UnixStream) {
@@ -159,7 +218,11 @@ impl<'a> Running<'a, '_, '_> {
                     *exit = target.wait(QUEUEING_INTERVAL);
                 }
             });
-            _ = jobs.send(build(snapshot));
+            let job = build(snapshot);
+            match jobs {
+                Some(jobs) => _ = jobs.send(job),
+                None => job(),
+            }
         });
     }
 }
@@ -185,8 +248,11 @@ fn command(launch: &Launch, agent: &Path, session: &str) -> Command {
     let inherited = env::var_os(preload_name).unwrap_or_default();
     let others =
         skink_preload::preloaded(inherited.as_bytes()).filter(|entry| !skink_preload::is_agent(entry));
-    let ours = [agent].into_iter().chain(launch.tracer.as_deref()).map(|path| path.as_os_str().as_bytes());
-    let preload = others.chain(ours).collect::<Vec<_>>().join(&b':');
+    let ours = [agent]
+        .into_iter()
+        .chain(launch.tracer.as_deref())
+        .map(|path| [skink_preload::GLIBC_ONLY_PREFIX.as_bytes(), path.as_os_str().as_bytes()].concat());
+    let preload = others.map(<[u8]>::to_vec).chain(ours).collect::<Vec<_>>().join(&b':');
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).env(preload_name, OsString::from_vec(preload)).env(session_name, session);
     command

@@ -23,4 +23,4 @@ use core::sync::atomic::AtomicU64;
 pub use channel::{Channel, PerfUse, Settings};
 pub use frame::{CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
 pub use rules::UnwindRules;
-pub use wait::{SeenWait, WaitRequest};
+pub use wait::{SPARE_SIGNAL, SeenWait, USUAL_SIGNAL, WaitRequest};

@@ -173,6 +173,8 @@ records! {
         pub activity: u32,
         /// Whether the walk ended at the thread's first frame.
         pub reached_root: u32,
+        /// How much of the CPU time since the previous sample passed without the kernel's ticks, in one leap.
+        pub stalled_ns: u64,
     }
 
     /// The process `pid` is about to run another program, or has just been spawned. Trailer: its path.
@@ -306,5 +308,9 @@ numbered! {
         PerfMapTurnedOn,
         /// The process listens on a socket.
         Listens,
+        /// The agent's file is gone, and the process is waiting for the recorder to put it back.
+        AgentDeleted,
+        /// The process uses `SIGURG` itself, so the sampler has moved to [`SPARE_SIGNAL`](crate::SPARE_SIGNAL).
+        UsesSpareSignal,
     }
 }

@@ -2,11 +2,22 @@
 
 use bytemuck::{Pod, Zeroable};
 
+/// `SIGURG`, the sampler's signal. It does not queue, and it is ignored by default, so one that stays pending while
+/// blocked or across `exec` does no harm.
+pub const USUAL_SIGNAL: i32 = 23;
+
+/// `SIGWINCH`, the sampler's signal in a process that uses `SIGURG` itself. It too is ignored by default.
+///
+/// The kernel drops a signal that is sent to a thread which has the same one pending. Programs send `SIGURG` to their
+/// threads, as Go does. `SIGWINCH` goes to whole processes, and those signals are kept apart from a thread's.
+pub const SPARE_SIGNAL: i32 = 28;
+
 /// Asks a thread that is blocked in a system call for its stack. It is laid out as a `siginfo_t`, of
 /// which the kernel delivers the first 48 bytes.
 #[derive(Clone, Copy, Debug, Pod, Zeroable)]
 #[repr(C)]
 pub struct WaitRequest {
+    /// The kernel fills this in.
     signal: i32,
     magic: u32,
     code: i32,
@@ -40,17 +51,13 @@ fn digest(arguments: [u64; 5]) -> u32 {
 }
 
 impl WaitRequest {
-    /// `SIGURG`, the sampler's signal. It does not queue, and it is ignored by default, so one that
-    /// stays pending while blocked or across `exec` does no harm.
-    pub const SIGNAL: i32 = 23;
-
     const MAGIC: u32 = u32::from_be_bytes(*b"sknk");
     const SI_QUEUE: i32 = -1;
 
     pub fn new(id: u32, seen: &SeenWait) -> Self {
         let [first_argument, others @ ..] = seen.arguments;
         WaitRequest {
-            signal: Self::SIGNAL,
+            signal: 0,
             magic: Self::MAGIC,
             code: Self::SI_QUEUE,
             digest: digest(others),

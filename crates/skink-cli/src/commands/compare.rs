@@ -203,7 +203,10 @@ struct History {
 impl History {
     fn open(path: &Path, arguments: &Arguments) -> Result<Self> {
         let new = arguments.new.as_ref().unwrap_or(&arguments.base);
-        let name = arguments.name.clone().unwrap_or_else(|| new.to_string_lossy().into_owned());
+        let name = arguments
+            .name
+            .clone()
+            .unwrap_or_else(|| skink_profile::secrets::redact_text(&new.to_string_lossy()));
         let revision = arguments
             .revision
             .clone()

@@ -9,10 +9,10 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use std::{mem, panic, thread};
 
-use skink_files::OutputFile;
+use skink_files::{Journal, OutputFile};
 use skink_profile::{Profile, firefox};
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
-use skink_session::{Agent, Error, Launch, Observer};
+use skink_session::{Agent, Error, Finished, Launch, Observer};
 
 use crate::DEFAULT_PROFILE;
 use crate::output::say;
@@ -106,13 +106,14 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         program: arguments.command.remove(0),
         arguments: std::mem::take(&mut arguments.command),
         options,
+        journal: journal_for(&output, arguments.rotate.is_some()),
         output,
         period: arguments.rotate,
         tracer: None,
     };
-    let profile = match skink_session::record(&launch, &AGENT, &arguments) {
+    let (profile, signal) = match skink_session::record(&launch, &AGENT, &arguments) {
         // The profile is leaked, since freeing it would only delay the exit.
-        Ok(profile) => &*Box::leak(Box::new(profile)),
+        Ok(Finished { profile, signal }) => (&*Box::leak(Box::new(profile)), signal),
         Err(error) => return fail(&error).into(),
     };
 
@@ -125,12 +126,19 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         let summarizing = (!arguments.quiet).then(|| thread::Builder::new().spawn_scoped(scope, summarize));
         (save(), summarizing.and_then(Result::ok).map(|thread| thread.join()))
     });
-    match (saved, summary) {
-        ((_, None), _) if arguments.quiet => ExitCode::from(profile.run.exit_status as u8),
-        (_, Some(Err(payload))) => panic::resume_unwind(payload),
-        (saved, Some(Ok(summary))) => print_summary(summary, profile.run.exit_status, saved),
-        (saved, None) => print_summary(summarize(), profile.run.exit_status, saved),
-    }
+    let summary = match summary {
+        Some(joined) => Some(joined.unwrap_or_else(|payload| panic::resume_unwind(payload))),
+        None => (!arguments.quiet || saved.1.is_some()).then(summarize),
+    };
+    conclude(&launch, summary, saved, (profile.run.exit_status, signal))
+}
+
+/// Returns `None` for a device or a pipe. With periods, the name has the time of the start, so that the next recording
+/// leaves the journal of a killed one alone, as it does its periods.
+pub fn journal_for(output: &OutputFile, has_periods: bool) -> Option<Journal> {
+    let path =
+        if has_periods { with_time(output.path(), SystemTime::now()) } else { output.path().to_owned() };
+    (!output.is_stream()).then(|| Journal::beside(&path))
 }
 
 /// Returns `None`, after saying why, if the profile could not be saved at this path.
@@ -147,23 +155,33 @@ pub fn check(path: &Path) -> Option<OutputFile> {
 /// The path at which the profile was saved, and a message if saving failed. A rescued profile has both.
 type Saved = (Option<PathBuf>, Option<String>);
 
-/// Prints the summary and returns the exit status. `saved` is the result of [`save`].
-pub fn conclude(profile: Profile, saved: Saved) -> ExitCode {
-    let exit_status = profile.run.exit_status;
-    print_summary(summarize(Cow::Owned(profile)), exit_status, saved)
-}
-
-fn summarize(profile: Cow<Profile>) -> Summary {
+pub fn summarize(profile: Cow<Profile>) -> Summary {
     Summary::new(profile, &Layout::for_stream(io::stderr()))
 }
 
-fn print_summary(summary: Summary, exit_status: i32, (saved_as, failure): Saved) -> ExitCode {
-    _ = io::stderr().write_all(&summary.text(saved_as.as_deref()));
-    // The process is about to exit, so freeing the summary's profile would only delay that.
-    mem::forget(summary);
-    let Some(failure) = failure else { return ExitCode::from(exit_status as u8) };
-    say(failure);
-    OWN_FAILURE.into()
+/// Prints the summary, and ends as the command did: with its exit status, or by its signal.
+pub fn conclude(
+    launch: &Launch,
+    summary: Option<Summary>,
+    (saved_as, failure): Saved,
+    (status, signal): (i32, Option<i32>),
+) -> ExitCode {
+    if let Some(journal) = launch.journal.as_ref().filter(|_| saved_as.is_some()) {
+        journal.remove();
+    }
+    if let Some(summary) = summary {
+        _ = io::stderr().write_all(&summary.text(saved_as.as_deref()));
+        // The process is about to exit, so freeing the summary's profile would only delay that.
+        mem::forget(summary);
+    }
+    if let Some(failure) = failure {
+        say(failure);
+        return OWN_FAILURE.into();
+    }
+    if let Some(signal) = signal {
+        skink_session::end_by_signal(signal);
+    }
+    ExitCode::from(status as u8)
 }
 
 impl Observer for Arguments {
@@ -188,16 +206,19 @@ impl Observer for Arguments {
     }
 }
 
-/// Saves one period of `--rotate`. The path `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
+/// Saves one period of `--rotate`.
 fn save_period(profile: &Profile, path: &Path) -> Saved {
-    let start = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
-    let stamp = humantime::format_rfc3339_seconds(start).to_string().replace(['-', ':'], "");
+    let path = with_time(path, SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms));
+    save(profile, path.clone(), OutputFile::check(&path))
+}
+
+/// The path `app.json.gz` becomes `app-20240229T235959Z.json.gz`.
+fn with_time(path: &Path, time: SystemTime) -> PathBuf {
+    let stamp = humantime::format_rfc3339_seconds(time).to_string().replace(['-', ':'], "");
     let name = path.file_name().unwrap_or_default().as_bytes();
     let endings: [&[u8]; 3] = [b".json.gz", b".json", b".gz"];
     let stem = endings.iter().find_map(|ending| name.strip_suffix(*ending)).unwrap_or(name);
-    let path =
-        path.with_file_name(OsString::from_vec([stem, b"-", stamp.as_bytes(), &name[stem.len()..]].concat()));
-    save(profile, path.clone(), OutputFile::check(&path))
+    path.with_file_name(OsString::from_vec([stem, b"-", stamp.as_bytes(), &name[stem.len()..]].concat()))
 }
 
 pub fn save(profile: &Profile, path: PathBuf, output: io::Result<OutputFile>) -> Saved {

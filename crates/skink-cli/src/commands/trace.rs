@@ -1,5 +1,6 @@
 //! `skink trace`: runs a command with a probe at each function's entry and exit.
 
+use std::borrow::Cow;
 use std::ffi::OsString;
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -9,7 +10,7 @@ use skink_files::OutputFile;
 use skink_preload::TRACER_FILE_PREFIX;
 use skink_profile::Profile;
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
-use skink_session::{Error, Launch, Observer};
+use skink_session::{Error, Finished, Launch, Observer};
 use skink_trace_reader::{Selection, Session};
 
 use super::record::{self, AGENT, OWN_FAILURE};
@@ -63,35 +64,44 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// Keeps the moment from which the profile's times count.
-#[derive(Default)]
-struct StartTime(OnceLock<u64>);
+struct Tracing {
+    session: Session,
+    /// The moment from which the profile's times count.
+    origin_ns: OnceLock<u64>,
+    keeps_source: bool,
+}
 
-impl Observer for StartTime {
+impl Observer for Tracing {
     fn on_warning(&self, warning: &str) {
         say(format_args!("warning: {warning}"));
     }
 
     fn on_started(&self, _: u32, origin_ns: u64) {
-        self.0.get_or_init(|| origin_ns);
+        self.origin_ns.get_or_init(|| origin_ns);
     }
 
     fn on_period(&self, _: Profile) {}
+
+    fn add_calls(&self, checkpoint: &mut Profile) {
+        self.session.add_calls(checkpoint, self.origin_ns.get().copied().unwrap_or_default());
+        skink_sources::map_traced(checkpoint, self.keeps_source);
+    }
 }
 
 pub fn run(arguments: Arguments) -> ExitCode {
     let path = arguments.output.clone();
     let Some(output) = record::check(&path) else { return OWN_FAILURE.into() };
     match trace(arguments, output) {
-        Ok((profile, output)) => {
-            let saved = record::save(&profile, path, Ok(output));
-            record::conclude(profile, saved)
+        Ok((Finished { profile, signal }, launch)) => {
+            let (saved, status) =
+                (record::save(&profile, path, Ok(launch.output.clone())), profile.run.exit_status);
+            record::conclude(&launch, Some(record::summarize(Cow::Owned(profile))), saved, (status, signal))
         }
         Err(error) => record::fail(&error).into(),
     }
 }
 
-fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, OutputFile), Error> {
+fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Launch), Error> {
     let install = |extension, content| {
         skink_session::install(
             &format!("{TRACER_FILE_PREFIX}{}.{extension}", env!("SKINK_TRACER_HASH")),
@@ -123,15 +133,16 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Profile, Outpu
             starts_paused: !arguments.counts && arguments.rate.is_none(),
             is_in_target: false,
         },
+        journal: record::journal_for(&output, false),
         output,
         period: None,
         tracer: Some(tracer),
     };
-    let origin = StartTime::default();
-    let mut profile = skink_session::record(&launch, &AGENT, &origin)?;
-    session.finish(&mut profile, origin.0.into_inner().unwrap_or_default());
-    skink_sources::map_traced(&mut profile, launch.options.source);
-    Ok((profile, launch.output))
+    let tracing = Tracing { session, origin_ns: OnceLock::new(), keeps_source: launch.options.source };
+    let mut finished = skink_session::record(&launch, &AGENT, &tracing)?;
+    tracing.session.finish(&mut finished.profile, tracing.origin_ns.into_inner().unwrap_or_default());
+    skink_sources::map_traced(&mut finished.profile, launch.options.source);
+    Ok((finished, launch))
 }
 
 fn parse_pattern(text: &str) -> Result<String, String> {

@@ -10,7 +10,7 @@ use skink_profile::{Function, Id, Profile};
 use skink_view::grouped;
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, duration, keep_end, keep_start, pad};
+use super::layout::{Layout, duration, keep_end, keep_start, pad, short_name};
 use super::tree::indentation;
 
 const TIME_WIDTH: usize = 8;
@@ -88,7 +88,7 @@ pub fn call_ranking(
             Some(sums.worst_ns as f64),
         ];
         let function = &profile.functions[sums.function];
-        let name = printable(&function.name).into_owned();
+        let name = short_name(&function.name);
         (
             grouped(sums.calls),
             times.map(|ns| cell(ns.and_then(known))),
@@ -121,7 +121,7 @@ pub fn call_ranking(
 
 fn name_and_location(profile: &Profile, function: Id<Function>, layout: &Layout) -> String {
     let function = &profile.functions[function];
-    format!("{}  {}", printable(&function.name), layout.definition(profile, function)).trim_end().to_owned()
+    format!("{}  {}", short_name(&function.name), layout.definition(profile, function)).trim_end().to_owned()
 }
 
 /// Writes a function's callers and callees.

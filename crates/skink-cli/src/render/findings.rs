@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use skink_explain::{Finding, Related, long_turns};
+use skink_explain::{Finding, Kind, Related, long_turns};
 use skink_profile::decisions::SourceLocation;
-use skink_profile::text::{counted, printable};
-use skink_profile::{EventLoop, Function, Id, Profile};
+use skink_profile::text::counted;
+use skink_profile::{EventLoop, Function, Id, Measure, Profile};
 
 use super::heading::heading;
-use super::layout::{Layout, duration, percent, warnings};
+use super::layout::{Layout, duration, percent, short_name, warnings};
 use super::source::Excerpt;
 
 /// An event loop with fewer turns belongs to a script that only waits a few times, and is not shown.
@@ -49,14 +49,17 @@ pub fn findings(
 
 pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Result<()> {
     skink_explain::notes(profile).into_iter().try_for_each(|note| layout.paragraph(out, "note: ", note))?;
+    profile.run.lack_of_cpu().iter().try_for_each(|cause| layout.paragraph(out, "note: ", cause))?;
     warnings(out, &profile.run.warnings)
 }
 
-/// Formats a finding's time, with its share of the CPU time unless that exceeds 100%.
+/// Formats a finding's time and says which time it is. CPU time comes with its share of the whole.
 pub fn stake(profile: &Profile, finding: &Finding) -> String {
-    match percent(finding.time_us, profile.cpu_us()) {
-        share @ ..=100.0 => format!("{}, {share:.0}%", duration(finding.time_us)),
-        _ => duration(finding.time_us),
+    let time = duration(finding.time_us);
+    if finding.kind == Kind::BlockedLoop && profile.measure == Measure::ElapsedTime {
+        format!("{time} elapsed")
+    } else {
+        format!("{time} of CPU time, {:.0}%", percent(finding.time_us, profile.cpu_us()).min(100.0))
     }
 }
 
@@ -66,7 +69,7 @@ pub fn finding(
     finding: &Finding,
     layout: &Layout,
 ) -> io::Result<()> {
-    writeln!(out, "{} [{}; {}]", printable(&finding.title), finding.kind.name(), stake(profile, finding))?;
+    writeln!(out, "{} [{}; {}]", short_name(&finding.title), finding.kind.name(), stake(profile, finding))?;
     let number = finding.location.line.map(|line| line.to_string()).unwrap_or_default();
     let gutter = " ".repeat(number.len().max(2) + 1);
     writeln!(out, "{gutter}--> {}", layout.location(profile, finding.location))?;
@@ -110,7 +113,7 @@ fn event_loop(out: &mut impl Write, profile: &Profile, found: &EventLoop, layout
         let calls: Vec<_> =
             turn.stack.iter().skip(turn.stack.len().saturating_sub(SHOWN_CALLS)).map(call).collect();
         let text = match (turn.was_waiting, calls.is_empty()) {
-            (true, _) => "mostly waiting; record with --wall to see where".to_owned(),
+            (true, _) => "mostly not running; record with --wall to see where".to_owned(),
             (false, true) => "in no one function".to_owned(),
             (false, false) => calls.join(" > "),
         };

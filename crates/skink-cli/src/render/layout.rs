@@ -13,9 +13,11 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 const NARROWEST: usize = 80;
 const WIDEST_TEXT: usize = 120;
+/// Names and paths come from the program, and can be megabytes long. Text for people cuts them to this width.
+const WIDEST_NAME: usize = 300;
 
 pub struct Layout {
-    /// The terminal's width. Text for a file or a pipe is not cut.
+    /// The terminal's width. Text for a file or a pipe is cut only where it is absurdly long.
     pub width: Option<usize>,
     /// The working directory. Paths below it are shown relative to it.
     folder: Option<PathBuf>,
@@ -37,7 +39,7 @@ impl Layout {
 
     /// Returns `file:line`, or else the library. The result is empty if neither is known.
     pub fn definition(&self, profile: &Profile, function: &Function) -> String {
-        printable(self.relative(&profile.location(function).unwrap_or_default())).into_owned()
+        keep_end(&printable(self.relative(&profile.location(function).unwrap_or_default())), WIDEST_NAME)
     }
 
     /// Returns `file:line:column`, as far as that is known. The function's name stands in for a missing file.
@@ -65,7 +67,7 @@ impl Layout {
             function.file.as_deref().map_or(format!("<{}>", function.name), |file| shorten(file).to_owned());
         let numbers =
             [location.line, location.column].into_iter().map_while(|number| Some(format!(":{}", number?)));
-        printable(&numbers.fold(file, |text, number| text + &number)).into_owned()
+        keep_end(&printable(&numbers.fold(file, |text, number| text + &number)), WIDEST_NAME)
     }
 
     pub fn relative<'a>(&self, path: &'a str) -> &'a str {
@@ -83,19 +85,25 @@ impl Layout {
     /// Wraps `text` and makes it printable. The first line follows `label`, and the others are indented to match.
     pub fn paragraph(&self, out: &mut impl Write, label: &str, text: &str) -> io::Result<()> {
         let mut line = label.to_owned();
-        for (index, word) in printable(text).split(' ').enumerate() {
+        for (index, word) in printable(text).split(' ').map(|word| keep_start(word, WIDEST_NAME)).enumerate()
+        {
             if index > 0 && line.width() + word.width() > self.text_width() {
                 writeln!(out, "{}", std::mem::replace(&mut line, " ".repeat(label.width())).trim_end())?;
             }
-            line.extend([word, " "]);
+            line.extend([&word, " "]);
         }
         writeln!(out, "{}", line.trim_end())
     }
 
     /// Cuts a line to the terminal's width.
     pub fn fit(&self, line: &str) -> String {
-        keep_start(line, self.width.unwrap_or(usize::MAX))
+        keep_start(line, self.width.unwrap_or(3 * WIDEST_NAME))
     }
+}
+
+/// Makes a function's name printable, and cuts it if it is absurdly long.
+pub fn short_name(name: &str) -> String {
+    keep_start(&printable(name), WIDEST_NAME)
 }
 
 /// Returns as many characters as fit in one column less than `width`, which leaves room for an ellipsis.

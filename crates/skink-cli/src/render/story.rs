@@ -6,11 +6,11 @@ use std::io::{self, Write};
 use skink_explain::{Finding, FunctionStory, LineStory, describe_shapes};
 use skink_profile::analysis::{FunctionWeight, ranked};
 use skink_profile::decisions::{Optimization, SourceLocation};
-use skink_profile::text::{counted, printable};
+use skink_profile::text::counted;
 use skink_profile::{Function, Id, Profile};
 
 use super::findings::{finding, related};
-use super::layout::{Layout, duration, percent};
+use super::layout::{Layout, duration, percent, short_name};
 use super::source::{line_at, shown};
 
 /// A long history shows only its first and last events.
@@ -28,7 +28,7 @@ pub fn story(
     layout: &Layout,
 ) -> io::Result<()> {
     let function = &profile.functions[time.function];
-    writeln!(out, "{}  {}", printable(&function.name), layout.definition(profile, function))?;
+    writeln!(out, "{}  {}", short_name(&function.name), layout.definition(profile, function))?;
     let self_us = story.unplaced_us + story.lines.values().map(|line| line.self_weight).sum::<u64>();
     let share = percent(time.total_weight, profile.total_weight());
     writeln!(

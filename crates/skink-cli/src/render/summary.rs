@@ -177,5 +177,8 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings:
     if !run.wall && profile.trace.is_none() && run.mostly_waited() {
         writeln!(out, "The program mostly waited. To see where, record it with --wall.")?;
     }
+    if let Some(cause) = run.lack_of_cpu() {
+        writeln!(out, "{cause}")?;
+    }
     writeln!(out, "Next: {}", printable(&shell_words(command)))
 }

@@ -7,7 +7,7 @@ use skink_profile::text::printable;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 use unicode_width::UnicodeWidthStr;
 
-use super::layout::{Layout, amount_and_share, keep_end, keep_start, pad, percent};
+use super::layout::{Layout, amount_and_share, keep_end, keep_start, pad, percent, short_name};
 
 /// The total width of the gaps between the five columns.
 const GAPS_WIDTH: usize = 4 * 2;
@@ -39,7 +39,7 @@ impl Section {
             } else {
                 amount_and_share(weight.total_weight, total_weight, profile.measure.unit())
             },
-            name: printable(&profile.functions[weight.function].name).into_owned(),
+            name: short_name(&profile.functions[weight.function].name),
             tier: tier(profile, weight),
             location: location(profile, weight, callers[weight.function.index()], layout),
         };
@@ -112,7 +112,7 @@ fn location(
     }) {
         Some((caller, _)) => {
             let caller = &profile.functions[caller];
-            format!("{CALLER_PREFIX}{} {}", printable(&caller.name), layout.definition(profile, caller))
+            format!("{CALLER_PREFIX}{} {}", short_name(&caller.name), layout.definition(profile, caller))
         }
         None => layout.definition(profile, function),
     }

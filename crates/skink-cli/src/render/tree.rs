@@ -4,9 +4,8 @@ use std::io::{self, Write};
 
 use skink_profile::Profile;
 use skink_profile::analysis::TreeNode;
-use skink_profile::text::printable;
 
-use super::layout::{Layout, amount_and_share};
+use super::layout::{Layout, amount_and_share, short_name};
 
 /// Beyond this depth, indentation starts again at the left, and the depth is written out.
 const MAX_INDENT: usize = 40;
@@ -29,7 +28,7 @@ pub fn tree(out: &mut impl Write, profile: &Profile, nodes: &[TreeNode], layout:
             "{:>width$}  {self_amount:>width$}  {}{}{}  {}",
             cell(node.total_weight),
             indentation(node.depth),
-            printable(&function.name),
+            short_name(&function.name),
             if node.inlined { " [inlined]" } else { "" },
             layout.definition(profile, function),
         );

@@ -190,7 +190,7 @@ fn long_turns_block_only_a_service() {
     fixed.0.event_loops.push(EventLoop { end_us: 1_000_000, turns: 9, long_turns, ..EventLoop::default() });
     assert_eq!(fixed.findings(), NONE);
     fixed.0.event_loops[0].is_service = true;
-    assert_eq!(fixed.findings(), ["blocked-loop login:5 119"]);
+    assert_eq!(fixed.findings(), ["blocked-loop login:5 120"]);
 }
 
 #[test]

@@ -1,5 +1,7 @@
 //! However the target or the recorder ends, the other one is unharmed.
 
+use std::os::unix::process::ExitStatusExt;
+
 use xtask::tools::node;
 
 use crate::support::*;
@@ -21,7 +23,8 @@ fn a_killed_or_crashed_target_loses_nothing() {
         let sandbox = Sandbox::new();
         let (mut run, target) = start(&sandbox, "wait");
         signal(target, number);
-        assert_eq!(run.exit_code(), Some(128 + number));
+        assert_eq!(run.status().signal(), Some(number));
+        assert_eq!(sandbox.profile().run.exit_status, 128 + number);
         assert_holds_the_work(&sandbox);
     }
 }
@@ -31,7 +34,7 @@ fn a_segmentation_fault_loses_nothing() {
     let sandbox = Sandbox::new();
     let program = sandbox.gcc("deep", "-DLEVELS=1 -DFRAME_BYTES=1 -DCRASH");
     let output = sandbox.recorder("", &[program]).output().unwrap();
-    assert_eq!(output.status.code(), Some(128 + libc::SIGSEGV));
+    assert_eq!(output.status.signal(), Some(libc::SIGSEGV));
     sandbox.recorded(output).stacks.assert_always(&["main", "bottom"], 600.0);
 }
 

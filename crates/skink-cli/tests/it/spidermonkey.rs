@@ -1,6 +1,7 @@
 //! Against the system's gjs, or with `cargo xtask test-mozjs`, against newer ones.
 
 use std::ffi::OsString;
+use std::os::unix::process::ExitStatusExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -296,9 +297,9 @@ fn a_fault_in_the_walk_harms_nobody_and_the_targets_own_faults_stay_its_own() {
     run.stacks.assert_always(&["main", "under_label", "burn_natively"], 150.0);
     assert!(run.report.total_ms("atTheEnd") > 200.0);
 
-    let status = |mode| sandbox.recorder("", &embedder(mode)).output().unwrap().status.code();
-    assert_eq!(status("mislabelled(); crash();"), Some(128 + libc::SIGSEGV));
-    assert_eq!(status("own-handler"), Some(7));
+    let status = |mode| sandbox.recorder("", &embedder(mode)).output().unwrap().status;
+    assert_eq!(status("mislabelled(); crash();").signal(), Some(libc::SIGSEGV));
+    assert_eq!(status("own-handler").code(), Some(7));
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::fs::{DirBuilder, Permissions};
 use std::io::{BufRead, BufReader, Write};
 use std::os::unix::fs::{DirBuilderExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{Child, ChildStdout, Command, Output, Stdio};
+use std::process::{Child, ChildStdout, Command, ExitStatus, Output, Stdio};
 
 use serde_json::Value;
 use xtask::platform::Architecture;
@@ -316,12 +316,16 @@ impl Running {
         self.child.stdin.as_mut().unwrap().write_all(input.as_bytes()).unwrap();
     }
 
-    /// Unlike `Child::wait`, this leaves standard input open.
     pub fn exit_code(&mut self) -> Option<i32> {
+        self.status().code()
+    }
+
+    /// Unlike `Child::wait`, this leaves standard input open.
+    pub fn status(&mut self) -> ExitStatus {
         let stdin = self.child.stdin.take();
-        let code = self.child.wait().unwrap().code();
+        let status = self.child.wait().unwrap();
         self.child.stdin = stdin;
-        code
+        status
     }
 }
 

@@ -64,7 +64,7 @@ fn nothing_is_left_behind_but_the_profile_and_the_cached_agent() {
 fn a_damaged_agent_is_replaced_and_a_shared_cache_is_not_used() {
     use std::os::unix::fs::PermissionsExt;
     let sandbox = Sandbox::new();
-    let agent_in_use = || sandbox.record("", &["sh", "-c", "printf %s \"$LD_PRELOAD\""]).stdout;
+    let agent_in_use = || sandbox.record("", &["sh", "-c", "printf %s \"${LD_PRELOAD##*..}\""]).stdout;
     let agent = agent_in_use();
     let content = fs::read(&agent).unwrap();
     fs::remove_file(&agent).unwrap();
@@ -73,7 +73,7 @@ fn a_damaged_agent_is_replaced_and_a_shared_cache_is_not_used() {
     assert!(fs::read(&agent).unwrap() == content);
 
     fs::set_permissions(sandbox.root().join("cache/skink"), fs::Permissions::from_mode(0o777)).unwrap();
-    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"$LD_PRELOAD\""]);
+    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"${LD_PRELOAD##*..}\""]);
     let elsewhere = text(&succeed(command.env("HOME", sandbox.root())).stdout);
     assert!(Path::new(&elsewhere).starts_with(sandbox.root().join(".cache/skink")), "{elsewhere}");
 }
@@ -110,11 +110,15 @@ fn the_samplers_signal_may_be_blocked_handled_and_left_pending_across_exec() {
     for (clock, tolerance_ms) in [("auto", 60.0), ("timer", 120.0)] {
         let run = sandbox.record(&format!("--clock {clock}"), &[&program]);
         assert_eq!(run.stdout, plain);
-        for function in ["all_blocked", "with_own_handler", "after_reset", "after_exec"] {
+        for function in ["all_blocked", "with_own_handler", "after_reset", "urg_blocked", "after_exec"] {
             assert_sampled(run.report.total_ms(function), 300.0, tolerance_ms);
         }
         assert!(run.stacks.ms_through(&["unblock"]) < 80.0, "{}", run.summary);
-        assert!(run.report.total_ms("[not sampled]") > 220.0, "{}", run.summary);
+        assert!(
+            run.report.total_ms("[not sampled]") > 220.0 && !run.report.names().contains(&"both_blocked"),
+            "{}",
+            run.summary
+        );
     }
 }
 

@@ -11,6 +11,7 @@ SEPARATE void all_blocked(void) { BURN(300); }
 SEPARATE void with_own_handler(void) { BURN(300); }
 SEPARATE void after_reset(void) { BURN(300); }
 SEPARATE void urg_blocked(void) { BURN(300); }
+SEPARATE void both_blocked(void) { BURN(300); }
 SEPARATE void unblock(sigset_t *set) { sigprocmask(SIG_UNBLOCK, set, 0); sink++; }
 SEPARATE void after_exec(void) { BURN(300); }
 
@@ -20,6 +21,7 @@ int main(int count_of_arguments, char **arguments) {
     sigemptyset(&urg);
     sigaddset(&urg, SIGURG);
     if (count_of_arguments > 1) {
+        sigaddset(&urg, SIGWINCH);
         unblock(&urg);
         after_exec();
         return puts("after exec") < 0;
@@ -42,6 +44,11 @@ int main(int count_of_arguments, char **arguments) {
 
     sigprocmask(SIG_BLOCK, &urg, 0);
     urg_blocked();
+    unblock(&urg);
+
+    sigaddset(&urg, SIGWINCH);
+    sigprocmask(SIG_BLOCK, &urg, 0);
+    both_blocked();
     unblock(&urg);
 
     sigprocmask(SIG_BLOCK, &urg, 0);

@@ -97,7 +97,9 @@ impl ThreadState {
     /// Gives the thread a signal stack, unless it has one.
     pub fn offer_signal_stack(&self) {
         // SAFETY: the memory is used for nothing else, and `destroy` takes it back before freeing it.
-        unsafe { signal_stack::offer(self.signal_stack.get().cast(), size_of_val(&self.signal_stack)) };
+        unsafe {
+            signal_stack::offer_with_guard(self.signal_stack.get().cast(), size_of_val(&self.signal_stack))
+        };
     }
 
     pub fn set_name(&self, name: Option<Description>) {

@@ -5,9 +5,11 @@
 #![forbid(unsafe_code)]
 
 mod input;
+mod journal;
 mod mappings;
 mod output;
 
 pub use input::{Owners, open_regular, read_script};
+pub use journal::Journal;
 pub use mappings::{Mapping, mappings};
 pub use output::{Compression, OutputFile};

@@ -74,6 +74,10 @@ impl OutputFile {
         &self.path
     }
 
+    pub fn is_stream(&self) -> bool {
+        self.is_stream
+    }
+
     /// Saves the profile, compressed unless the file's name ends in `.json`.
     pub fn save(&self, profile: &Profile) -> io::Result<()> {
         self.write(|out| self.compression.write(profile, out))
@@ -97,22 +101,15 @@ impl OutputFile {
         }
         let temporary = self.temporary()?;
         fill(temporary.as_file())?;
-        if let Some(permissions) = self.replaced_permissions() {
-            temporary.as_file().set_permissions(permissions)?;
-        }
         temporary.persist(&self.path)?;
         Ok(())
     }
 
-    fn replaced_permissions(&self) -> Option<Permissions> {
-        Some(fs::metadata(&self.path).ok().filter(|_| !is_planted(&self.path))?.permissions())
-    }
-
-    /// Creates the temporary file. Its permissions are never wider than those of the file that it will become.
+    /// Creates the temporary file. Only its owner can read it, since a profile holds command lines and source.
     fn temporary(&self) -> io::Result<NamedTempFile> {
         let created = tempfile::Builder::new()
             .prefix(".skink-")
-            .permissions(self.replaced_permissions().unwrap_or(Permissions::from_mode(0o666)))
+            .permissions(Permissions::from_mode(0o600))
             .tempfile_in(self.path.with_file_name(""));
         // The error leaves out the temporary file's name, which would only confuse the user.
         created.map_err(|error| match error.kind() {

@@ -78,8 +78,13 @@ impl Session {
 
     /// Adds the calls to `profile`, whose recording began at `origin_ns` on the monotonic clock and has just ended.
     pub fn finish(self, profile: &mut Profile, origin_ns: u64) {
+        self.arena.header().is_closed.set(1);
+        self.add_calls(profile, origin_ns);
+    }
+
+    /// Like [`finish`](Self::finish), for a trace that goes on. A call that is under way counts up to the profile's end.
+    pub fn add_calls(&self, profile: &mut Profile, origin_ns: u64) {
         let (arena, header) = (self.arena, self.arena.header());
-        header.is_closed.set(1);
         let scale = Timescale::new(self.start, Moment::now(self.clock), origin_ns, profile.run.duration_us);
         let mut warnings = IndexSet::new();
         let (threads, processes) = (arena.list(&header.threads), arena.list(&header.processes));
@@ -139,7 +144,7 @@ impl Session {
         let own = [
             (trace.lost_calls > 0).then(|| {
                 let calls = counted(trace.lost_calls, "call");
-                format!("{calls} could not be traced: in a signal handler that interrupted a probe, or for want of memory.")
+                format!("{calls} could not be traced: in a signal handler that interrupted a probe, in the child of `vfork`, or for want of memory.")
             }),
             (header.is_full.get() != 0).then(|| {
                 format!("The trace filled its {} MiB of memory. Functions met after that are missing.", Arena::BYTES >> 20)

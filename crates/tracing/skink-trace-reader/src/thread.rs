@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
-use skink_profile::text::shell_words;
+use skink_profile::secrets::command_line;
 use skink_profile::trace::{CallPath, Edge, FunctionCalls, LoggedCall, TracedThread};
 use skink_profile::{Function, Id, Profile};
 use skink_trace_memory::records::{LOG_ENTRY_WORDS, LogEntry, Path, Process, Thread};
@@ -156,7 +156,7 @@ impl Reader<'_> {
         let calls = TracedThread {
             pid: process.map_or(0, |process| process.pid.get()),
             tid: thread.tid.get(),
-            process: shell_words(process.iter().flat_map(|process| arena.items(process.arguments.get()))),
+            process: command_line(process.iter().flat_map(|process| arena.items(process.arguments.get()))),
             name: arena.text(thread.name.get()),
             functions: rows.into_values().collect(),
             edges: edges.map(|((caller, callee), calls)| Edge { caller, callee, calls }).collect(),

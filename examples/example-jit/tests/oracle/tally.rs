@@ -40,7 +40,9 @@ impl Tally {
         let tid = unsafe { libc::gettid() } as u32;
         let samples =
             profile.threads.iter().filter(|thread| thread.tid == tid).flat_map(|thread| &thread.samples);
-        for sample in samples.filter(|sample| name(profile, profile.leaf(sample.stack)) != NOT_SAMPLED) {
+        for sample in samples
+            .filter(|sample| profile.frames_of(sample.stack).all(|frame| name(profile, frame) != NOT_SAMPLED))
+        {
             let known = &points[..points.partition_point(|(time_us, _)| *time_us <= sample.time_us)];
             let truth = oracle.truth(known.last().expect("the counter is read at each sample").1);
             if !self.agrees(profile, sample, &truth) {

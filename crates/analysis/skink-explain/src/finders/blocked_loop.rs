@@ -3,10 +3,9 @@
 use skink_profile::text::counted;
 
 use crate::finding::{Finding, Kind, Related};
-use crate::turns::{Turn, long_turns};
+use crate::turns::{BLOCKING_US, Turn, long_turns};
 use crate::work::{Work, grouped};
 
-const BLOCKING_US: u64 = 20_000;
 /// One handler's blocking turns must add up to this.
 const NOTABLE_US: u64 = 100_000;
 
@@ -23,7 +22,8 @@ pub fn find(work: &Work) -> Vec<Finding> {
 }
 
 fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
-    let time_us = Some(turns.iter().map(|turn| turn.duration_us).sum()).filter(|&us| us >= NOTABLE_US)?;
+    let elapsed_us: u64 =
+        Some(turns.iter().map(|turn| turn.duration_us).sum()).filter(|&us| us >= NOTABLE_US)?;
     let longest = turns.iter().max_by_key(|turn| turn.duration_us)?;
     // Some tiers give no running line.
     let has_line = |turn: &Turn| {
@@ -43,10 +43,11 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
         kind: Kind::BlockedLoop,
         title: format!("{}{through} blocks the event loop", work.name(location.function)),
         location,
-        time_us,
+        time_us: turns.iter().map(|turn| turn.sampled_us).sum(),
         count: Some(turns.len() as u64),
         explanation: format!(
-            "It held the loop in {}, the longest of {} ms. Every other request and timer had to wait that long.",
+            "It held the loop for {} ms of elapsed time in {}, the longest of {} ms. Every other request and timer had to wait that long.",
+            elapsed_us / 1000,
             counted(turns.len(), "turn"),
             longest.duration_us / 1000
         ),

@@ -13,6 +13,7 @@ use std::io::{self, BufWriter, Read, Write};
 use flate2::Compression;
 use flate2::write::GzEncoder;
 
+pub(crate) use self::samples::check_total_weights;
 use crate::Profile;
 use crate::input::{Input, ReadError};
 
@@ -31,6 +32,10 @@ pub fn write(profile: &Profile, mut out: impl Write) -> io::Result<()> {
 
 pub fn write_gzip(profile: &Profile, mut out: impl Write) -> io::Result<()> {
     gzip(&mut out, Compression::new(2), &|out| write_json(profile, out))
+}
+
+pub(crate) fn write_gzip_quickly(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
+    gzip(out, Compression::new(1), &|out| write_json(profile, out))
 }
 
 /// Like [`write_gzip`], but for a user who is waiting. A second thread serializes the profile while this one compresses

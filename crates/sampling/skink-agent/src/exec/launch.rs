@@ -81,8 +81,7 @@ impl Launch {
         let Some((recording, path)) = recording_for(environment).zip(self.path(&mut buffer)) else {
             return start(None, environment.as_ptr());
         };
-        let obstacle =
-            if is_in_reach(recording) { skink_preload::inspect(path) } else { Some(Obstacle::OutOfReach) };
+        let obstacle = recording.obstacle().or_else(|| skink_preload::inspect(path));
         let start = |environment| start(Some(&Notice { path, obstacle }), environment);
         match (obstacle.is_some_and(Obstacle::forbids_preload), environment.has_agent()) {
             (true, true) => environment.with_agent(None, start),
@@ -119,12 +118,6 @@ fn recording_for(environment: Environment) -> Option<&'static Recording> {
     RECORDING.get().filter(|recording| named.is_none_or(|named| named == recording.session.to_bytes()))
 }
 
-fn is_in_reach(recording: &Recording) -> bool {
-    // SAFETY: the path is a C string.
-    let is_readable = unsafe { libc::access(recording.agent.as_ptr(), libc::R_OK) } == 0;
-    is_readable && skink_sampler::process::is_recording() && recording.memory_path().is_some()
-}
-
 /// Runs a command of `system` or `popen`. They take no environment, so if the process's own has lost
 /// the agent's variables, the command is wrapped in a shell that sets them.
 pub fn shell<T>(command: Option<&CStr>, run: impl FnOnce(*const c_char) -> T) -> T {
@@ -134,8 +127,9 @@ pub fn shell<T>(command: Option<&CStr>, run: impl FnOnce(*const c_char) -> T) ->
 
 fn wrap(command: &CStr) -> Option<CString> {
     let environment = Environment::current();
-    let recording =
-        recording_for(environment).filter(|recording| !environment.has_agent() && is_in_reach(recording))?;
+    // The obstacle comes first, since looking for it also has a deleted agent put back.
+    let recording = recording_for(environment)
+        .filter(|recording| recording.obstacle().is_none() && !environment.has_agent())?;
     let mut script = Vec::new();
     environment.with_agent(Some(recording), |with_agent| {
         // SAFETY: `with_agent` passes a valid environment, which is not used after this closure.

@@ -46,7 +46,12 @@ unsafe extern "C" fn execveat(
     environment: Strings,
     flags: c_int,
 ) -> c_int {
-    let real = next!(execveat: fn(c_int, *const c_char, Strings, Strings, c_int) -> c_int);
+    // glibc has this function from 2.34 on. Before that, a program that looks it up by name finds only the agent's.
+    let real =
+        |folder: c_int, path: *const c_char, arguments: Strings, environment: Strings, flags: c_int| {
+            // SAFETY: the caller's arguments.
+            unsafe { libc::syscall(libc::SYS_execveat, folder, path, arguments, environment, flags) as c_int }
+        };
     // SAFETY: as in `execve`.
     unsafe {
         Launch::new(Program::At(folder, path), environment)

@@ -7,6 +7,9 @@ use core::sync::atomic::{AtomicU8, Ordering, compiler_fence};
 use super::context::Context;
 use super::jit_frames::{Entry, JitFrames};
 
+/// How many frames the list has room for at first.
+const FIRST_ROOM: usize = 128;
+
 const NO: u8 = 0;
 const UNAVAILABLE: u8 = 1;
 const FRAMES: u8 = 2;
@@ -38,13 +41,31 @@ impl Snapshot {
         }
         self.state.store(UNAVAILABLE, Ordering::Relaxed);
         compiler_fence(Ordering::SeqCst);
-        // SAFETY: in this state the handler leaves the list alone. Profiling is on, and no JavaScript runs.
-        let is_whole = skink_sampler::guarded(|| unsafe {
-            let (kept, mut frames) = (&mut *self.frames.get(), JitFrames::new(context));
+        // SAFETY: in this state the handler leaves the list alone.
+        let kept = unsafe { &mut *self.frames.get() };
+        let mut room = FIRST_ROOM;
+        // Guarded work must not allocate, so a stack that does not fit is listed again with more room.
+        let is_whole = loop {
             kept.clear();
-            frames.start(None);
-            kept.extend(&mut frames);
-        });
+            if kept.try_reserve(room).is_err() {
+                break false;
+            }
+            room = kept.capacity();
+            let list = || {
+                // SAFETY: profiling is on, and no JavaScript runs.
+                unsafe {
+                    let mut frames = JitFrames::new(context);
+                    frames.start(None);
+                    frames.by_ref().take(room).for_each(|entry| kept.push(entry));
+                }
+            };
+            // SAFETY: the list never grows beyond its capacity, and is valid after each entry.
+            let has_finished = unsafe { skink_sampler::guarded(list) };
+            if !has_finished || kept.len() < room {
+                break has_finished;
+            }
+            room *= 4;
+        };
         self.state.store(if is_whole { FRAMES } else { UNAVAILABLE }, Ordering::Release);
     }
 

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use core::ffi::c_int;
 use core::ops::ControlFlow;
 
-use skink_sampler::{now_ns, process, send};
+use skink_sampler::{LiveMemory, now_ns, process, send};
 use skink_wire::record::{Marker, Topic};
 
 use super::api::{Api, Isolate};
@@ -35,12 +35,15 @@ extern "C" fn on_start(isolate: Isolate, kind: c_int, _: c_int) {
     let Some(attached) = Attached::of(isolate) else { return };
     attached.with_describer(|describer| {
         if process::is_taking_samples() {
-            attached.walk(|frame, memory| {
+            let save = |frame: &_, memory: &mut LiveMemory| {
                 describer.save_frame(frame, memory);
                 ControlFlow::Continue(())
-            });
+            };
+            // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+            unsafe { attached.walk(save) };
         }
-        read_heap(|memory| describer.before_collection(kind == MARK_SWEEP_COMPACT, memory));
+        // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+        unsafe { read_heap(|memory| describer.before_collection(kind == MARK_SWEEP_COMPACT, memory)) };
         describer.begin_collection(kind == MARK_SWEEP_COMPACT);
     });
     START_NS.set(now_ns());
@@ -57,7 +60,8 @@ extern "C" fn on_end(isolate: Isolate, kind: c_int, _: c_int) {
     attached.with_describer(|describer| {
         if kind == MARK_SWEEP_COMPACT {
             attached.wasm.evict_modules();
-            read_heap(|memory| describer.check_what_survived(memory));
+            // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+            unsafe { read_heap(|memory| describer.check_what_survived(memory)) };
         }
         describer.end_collection(kind == MARK_SWEEP_COMPACT);
     });

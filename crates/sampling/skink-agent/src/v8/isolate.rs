@@ -71,7 +71,8 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
     // SAFETY: the isolate is entered, so it is alive.
     let addresses = unsafe { v8.api.addresses(isolate) };
     handle_faults();
-    let survey = match read_heap(|memory| Survey::new(addresses, &v8.layout, memory)) {
+    // SAFETY: the survey only reads.
+    let survey = match unsafe { read_heap(|memory| Survey::new(addresses, &v8.layout, memory)) } {
         Some(Ok(survey)) => survey,
         Some(Err(cause)) => return report_mismatch(cause),
         None => return,
@@ -111,9 +112,13 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
 
 /// Reads the heap outside the signal handler. Returns `None` if the thread is not sampled, or if a page was unmapped
 /// during the read, which is then abandoned without dropping anything.
-pub fn read_heap<T>(read: impl FnOnce(&mut LiveMemory) -> T) -> Option<T> {
+///
+/// # Safety
+/// `read` must be fit for [`guarded`].
+pub unsafe fn read_heap<T>(read: impl FnOnce(&mut LiveMemory) -> T) -> Option<T> {
     let mut result = None;
-    guarded(|| result = Some(read(&mut LiveMemory::checked())));
+    // SAFETY: the caller vouches for the work.
+    unsafe { guarded(|| result = Some(read(&mut LiveMemory::checked()))) };
     result
 }
 
@@ -152,7 +157,10 @@ fn send_text(priority: Priority) {
         && attached.has_text_to_send.load(Ordering::Relaxed)
         && attached.v8.api.current() == Some(attached.isolate)
     {
-        attached.with_describer(|describer| read_heap(|memory| describer.on_safe_point(memory, priority)));
+        // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+        attached.with_describer(|describer| unsafe {
+            read_heap(|memory| describer.on_safe_point(memory, priority))
+        });
     }
 }
 
@@ -182,11 +190,16 @@ impl Attached {
     }
 
     /// Visits the calling thread's frames of generated code, innermost first. Call it inside `with_describer`.
-    pub fn walk(&self, mut visit: impl FnMut(&StackFrame, &mut LiveMemory) -> ControlFlow<()>) {
-        walk_own_stack(|view| match view.kind {
+    ///
+    /// # Safety
+    /// `visit` must be fit for [`guarded`].
+    pub unsafe fn walk(&self, mut visit: impl FnMut(&StackFrame, &mut LiveMemory) -> ControlFlow<()>) {
+        let visit = |view: &mut FrameView| match view.kind {
             FrameKind::HasCfi => ControlFlow::Continue(()),
             _ => visit(&self.stack_frame(view), view.memory),
-        });
+        };
+        // SAFETY: the caller vouches for the work.
+        unsafe { walk_own_stack(visit) };
     }
 
     fn prepare(&self, describer: &mut Describer<'static, Ring>) {
@@ -196,7 +209,8 @@ impl Attached {
             if self.announced_in.take() != 0 {
                 describer.start_again();
             }
-            if read_heap(|memory| describer.announce_isolate(memory)) == Some(true) {
+            // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+            if unsafe { read_heap(|memory| describer.announce_isolate(memory)) } == Some(true) {
                 self.announced_in.set(epoch);
             }
         }

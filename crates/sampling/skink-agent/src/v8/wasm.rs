@@ -119,14 +119,16 @@ fn report(event: &JitEvent, stack_pointer: u64) {
     let mut record = records::WasmCode { start: event.start, bytes: event.bytes, module: 0 };
     if let Some(attached) = Attached::of(event.isolate) {
         let (state, instructions) = (&attached.wasm, event.start..event.start + event.bytes);
-        read_heap(|memory| {
+        let read = |memory: &mut LiveMemory| {
             let version = attached.v8.layout.version;
             let code = WasmCode::find(instructions, stack_pointer, version, &state.hints, memory)?;
             let bytes = code.module_bytes(&state.hints, memory);
             record.module = bytes.and_then(|bytes| state.hash(bytes, memory)).unwrap_or(0);
             code.inlined(memory)?.for_each(|index| trailer.extend(index.to_le_bytes()));
             Some(())
-        });
+        };
+        // SAFETY: it allocates and borrows the cached hashes only between reads, and starts no watchdog.
+        unsafe { read_heap(read) };
     }
     report_any_loss();
     if !send(&record, &trailer) {

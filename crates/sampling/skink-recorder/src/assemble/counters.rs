@@ -1,7 +1,7 @@
 //! Stores the values of the counters that programs report through the library.
 
 use indexmap::IndexMap;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::Counter;
 use skink_wire::record::InstanceId;
 
@@ -12,6 +12,8 @@ pub struct Counters {
     /// The counters that their programs have dropped.
     dropped: FxHashSet<(InstanceId, u64)>,
     points: usize,
+    /// The time of each counter's last point that is in the journal.
+    in_journal: FxHashMap<(InstanceId, u64), u64>,
 }
 
 impl Counters {
@@ -32,12 +34,21 @@ impl Counters {
     }
 
     pub fn since(&self, origin_us: u64) -> Vec<Counter> {
-        let shifted = |counter: &Counter| {
-            let points =
-                counter.points.iter().map(|&(time_us, value)| (time_us.saturating_sub(origin_us), value));
-            Counter { name: counter.name.clone(), pid: counter.pid, points: points.collect() }
+        self.all.values().map(|counter| shifted(counter, &counter.points, origin_us)).collect()
+    }
+
+    /// Returns the points that the journal does not have yet, or all for a new journal.
+    pub fn take_for_journal(&mut self, origin_us: u64, is_new: bool) -> Vec<Counter> {
+        let last_us = |(&key, counter): (&_, &Counter)| Some((key, counter.points.last()?.0));
+        let earlier = std::mem::replace(&mut self.in_journal, self.all.iter().filter_map(last_us).collect());
+        let new_part = |(key, counter): (_, &Counter)| {
+            let last_us = earlier.get(key).filter(|_| !is_new);
+            let old = counter
+                .points
+                .partition_point(|(time_us, _)| last_us.is_some_and(|last_us| time_us <= last_us));
+            (old < counter.points.len()).then(|| shifted(counter, &counter.points[old..], origin_us))
         };
-        self.all.values().map(shifted).collect()
+        self.all.iter().filter_map(new_part).collect()
     }
 
     /// Evicts the points before `time_us`, except the last one, which still gives the current value. A counter with
@@ -58,4 +69,9 @@ impl Counters {
             self.dropped.insert(key);
         }
     }
+}
+
+fn shifted(counter: &Counter, points: &[(u64, i64)], origin_us: u64) -> Counter {
+    let points = points.iter().map(|&(time_us, value)| (time_us.saturating_sub(origin_us), value));
+    Counter { name: counter.name.clone(), pid: counter.pid, points: points.collect() }
 }

@@ -11,10 +11,10 @@ use super::thread::RawSample;
 pub const LONG_TURN_NS: u64 = 10_000_000;
 const MAX_LONG_TURNS: usize = 200;
 
-/// The spacing of checkpoints, and so the granularity of eviction.
-const CHECKPOINT_NS: u64 = 100_000_000;
+/// The spacing of the history's entries, and so the granularity of eviction.
+const HISTORY_STEP_NS: u64 = 100_000_000;
 
-#[derive(Clone, Default)]
+#[derive(Default)]
 pub struct LoopTally {
     start_ns: u64,
     last_ns: u64,
@@ -22,7 +22,7 @@ pub struct LoopTally {
     turns: u64,
     long_turns: Vec<[u64; 2]>,
     /// Each entry is a time, and the number of turns and the busy time up to it.
-    checkpoints: Vec<[u64; 3]>,
+    history: Vec<[u64; 3]>,
 }
 
 impl LoopTally {
@@ -45,21 +45,26 @@ impl LoopTally {
         if is_sampled {
             tally.add_turn(time_ns - turns.last_ns.min(age_ns), time_ns);
         }
-        let checkpoint = [time_ns, tally.turns, tally.busy_ns];
-        match &mut tally.checkpoints[..] {
+        let entry = [time_ns, tally.turns, tally.busy_ns];
+        match &mut tally.history[..] {
             [.., [before_ns, ..], last]
-                if !is_sampled || time_ns.saturating_sub(*before_ns) < CHECKPOINT_NS =>
+                if !is_sampled || time_ns.saturating_sub(*before_ns) < HISTORY_STEP_NS =>
             {
-                *last = checkpoint
+                *last = entry
             }
-            _ => tally.checkpoints.push(checkpoint),
+            _ => tally.history.push(entry),
         }
     }
 
+    /// Returns a copy that can only be [finished](Self::finish).
+    pub fn without_history(&self) -> Self {
+        LoopTally { long_turns: self.long_turns.clone(), history: Vec::new(), ..*self }
+    }
+
     pub fn evict_before(&mut self, time_ns: u64) {
-        let old = self.checkpoints.partition_point(|&[at_ns, ..]| at_ns <= time_ns);
-        let [_, turns, busy_ns] = self.checkpoints.drain(..old).next_back().unwrap_or_default();
-        for [_, later_turns, later_ns] in &mut self.checkpoints {
+        let old = self.history.partition_point(|&[at_ns, ..]| at_ns <= time_ns);
+        let [_, turns, busy_ns] = self.history.drain(..old).next_back().unwrap_or_default();
+        for [_, later_turns, later_ns] in &mut self.history {
             (*later_turns, *later_ns) = (later_turns.saturating_sub(turns), later_ns.saturating_sub(busy_ns));
         }
         (self.turns, self.busy_ns) = (self.turns.saturating_sub(turns), self.busy_ns.saturating_sub(busy_ns));

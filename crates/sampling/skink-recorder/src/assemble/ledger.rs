@@ -44,6 +44,14 @@ impl Ledger {
         Shares { sample_ns, unsampled_ns }
     }
 
+    /// Takes up to `wanted_ns` of the time that has passed by `cpu_ns` out of the account, and returns how much.
+    pub fn set_aside(&mut self, cpu_ns: u64, wanted_ns: u64) -> u64 {
+        let Some(clock_ns) = self.clock_ns.as_mut().filter(|_| !self.is_closed) else { return 0 };
+        let taken_ns = wanted_ns.min(cpu_ns.saturating_sub(*clock_ns)).min(MAX_LEAP_NS);
+        *clock_ns += taken_ns;
+        taken_ns
+    }
+
     /// Returns the unclaimed time when the thread ends or pauses. Claims get nothing until [`start`](Self::start) is
     /// called again.
     pub fn close(&mut self, cpu_ns: u64) -> u64 {

@@ -4,6 +4,7 @@
 //! and times give the same profile. `snapshot` builds a profile from what is retained, and `retention` evicts old
 //! data.
 
+mod checkpoint;
 mod code_frames;
 mod counters;
 mod engines;
@@ -21,6 +22,7 @@ mod stacks;
 mod tally;
 #[cfg(test)]
 mod tests;
+mod thinning;
 mod thread;
 mod threads;
 mod warnings;
@@ -34,6 +36,8 @@ use skink_wire::record::{
     self, Activity, Body, Clock, Envelope, Incident, InstanceId, Message, SamplingOverride,
 };
 
+pub use self::checkpoint::Checkpoint;
+use self::checkpoint::Journaled;
 use self::counters::Counters;
 use self::engines::Engines;
 use self::event_loop::LONG_TURN_NS;
@@ -48,14 +52,15 @@ use crate::Options;
 use crate::decoder::{Event, RawMarker};
 use crate::launches::Launches;
 use crate::processes::Processes;
+use crate::scheduling::Scheduled;
 use crate::watcher::Waited;
-use crate::window::{Losses, Window};
+use crate::window::{Contention, Losses, Window};
 
 pub struct Assembler {
     pub options: Options,
     pub window: Window,
     pub processes: Processes,
-    launches: Launches,
+    pub launches: Launches,
     threads: Threads,
     samples: Samples,
     engines: Engines,
@@ -63,14 +68,16 @@ pub struct Assembler {
     counters: Counters,
     tally: Tally,
     retention: Retention,
-    /// Only a recording that is cut into periods has one. In any other the next profile may be hours away, and a
+    journaled: Option<Journaled>,
+    /// Only a recording with periods or checkpoints has one. In any other the next profile may be hours away, and a
     /// bundle's map can take more memory than all the samples.
     source_maps: Option<MapCache>,
 }
 
 impl Assembler {
-    /// `origin_ns` and `started` are the same moment, on the monotonic clock and on the wall clock.
-    pub fn new(origin_ns: u64, started: SystemTime, options: Options) -> Self {
+    /// `origin_ns` and `started` are the same moment, on the monotonic clock and on the wall clock. `memory_budget` is
+    /// called once, if the recording grows large.
+    pub fn new(origin_ns: u64, started: SystemTime, options: Options, memory_budget: fn() -> usize) -> Self {
         let mut window = Window::new(origin_ns, started);
         window.set_paused(options.starts_paused, origin_ns);
         Assembler {
@@ -84,7 +91,8 @@ impl Assembler {
             marker_limits: MarkerLimits::default(),
             counters: Counters::default(),
             tally: Tally::new(options.is_in_target),
-            retention: Retention::new(origin_ns),
+            retention: Retention::new(origin_ns, memory_budget),
+            journaled: None,
             source_maps: None,
         }
     }
@@ -109,6 +117,19 @@ impl Assembler {
     pub fn on_waited(&mut self, waited: &Waited) {
         if let Some(thread) = self.threads.find_mut(waited.instance, waited.tid) {
             thread.on_waited(waited, &mut self.samples.stacks);
+        }
+    }
+
+    pub fn on_scheduled(&mut self, threads: &[Scheduled], throttled_ns: u64, now_ns: u64) {
+        if threads.is_empty() && throttled_ns == 0 || self.window.is_paused() {
+            return;
+        }
+        self.window.add_contention(Contention { throttled_ns, ..Contention::default() }, now_ns);
+        for &Scheduled { instance, tid, running_ns, runnable_ns } in threads {
+            self.window.add_contention(Contention { running_ns, runnable_ns, throttled_ns: 0 }, now_ns);
+            if let Some(thread) = self.threads.find_mut(instance, tid).filter(|_| self.options.wall) {
+                thread.on_runnable(now_ns, runnable_ns);
+            }
         }
     }
 
@@ -168,8 +189,11 @@ impl Assembler {
             Body::Notice(notice) => {
                 let Some(incident) = Incident::from_wire(notice.incident) else { return };
                 self.tally.count_incident(incident);
-                if incident == Incident::Listens {
-                    threads.sender(from, processes).on_listens(from.time_ns);
+                match incident {
+                    Incident::Listens => threads.sender(from, processes).on_listens(from.time_ns),
+                    Incident::AgentDeleted => self.launches.awaits_agent = true,
+                    Incident::UsesSpareSignal => processes.get_or_add(from.instance).uses_spare_signal = true,
+                    Incident::EngineWalkFailed | Incident::PerfMapTurnedOn => {}
                 }
             }
             Body::Marker(marker) => self.add_engines_marker(

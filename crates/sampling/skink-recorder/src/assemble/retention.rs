@@ -1,12 +1,17 @@
 //! Keeps a recording within its time and size limits, by evicting its oldest samples and all that only they needed.
 //!
+//! Apart from those limits, which the user sets, samples are thinned once they outgrow the recorder's memory.
+//!
 //! Code is live while a running process has a description of it, or a retained sample has a frame in it. Eviction
 //! renumbers the raw stacks, so every stored stack id must be reachable through `Thread::stacks_mut`.
+
+use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
 
 use super::Assembler;
 use super::markers::MarkerLimits;
+use super::thinning::thin;
 use super::thread::{RawSample, Thread};
 use crate::code::Code;
 
@@ -15,17 +20,51 @@ const EVICTED_PART: u64 = 8;
 const TIDY_INTERVAL_NS: u64 = 1_000_000_000;
 const THREAD_BYTES: usize = 512;
 
+/// Building and saving a profile takes up to this many times the memory that the stacks and the samples have.
+const PEAK_PER_STACK_BYTE: usize = 12;
+const PEAK_PER_SAMPLE_BYTE: usize = 6;
+/// No budget is lower than this, so a smaller recording never has to find out its own.
+const LEAST_BUDGET: usize = 8 << 20;
+/// If samples of this weight still take too much, the threads are too many, and the oldest are evicted.
+const MOST_THINNED_NS: u64 = 4_000_000_000;
+
 pub struct Retention {
     /// Where the window ended when the limits were last checked.
     checked_until_ns: u64,
     tidied_ns: u64,
     /// The size of the script texts that only retained samples need, as of the last `tidy_texts`.
     text_bytes: usize,
+    memory_budget: LazyCell<usize>,
+    /// The least weight that samples have been merged to, or 0 if they have not been thinned.
+    thinned_to_ns: u64,
+    has_evicted_for_memory: bool,
 }
 
 impl Retention {
-    pub fn new(origin_ns: u64) -> Self {
-        Retention { checked_until_ns: origin_ns, tidied_ns: origin_ns, text_bytes: 0 }
+    pub fn new(origin_ns: u64, memory_budget: fn() -> usize) -> Self {
+        Retention {
+            checked_until_ns: origin_ns,
+            tidied_ns: origin_ns,
+            text_bytes: 0,
+            memory_budget: LazyCell::new(memory_budget),
+            thinned_to_ns: 0,
+            has_evicted_for_memory: false,
+        }
+    }
+
+    fn budget(&self) -> usize {
+        LEAST_BUDGET.max(*self.memory_budget)
+    }
+
+    pub fn warning(&self) -> Option<String> {
+        (self.thinned_to_ns > 0).then(|| {
+            let loss = if self.has_evicted_for_memory { "The oldest were dropped too." } else { "Totals stay right, but are less precise." };
+            format!(
+                "To stay within {} MiB of memory, Skink merged samples, down to one for each {:.0} ms. {loss}",
+                self.budget() >> 20,
+                self.thinned_to_ns as f64 / 1e6
+            )
+        })
     }
 }
 
@@ -49,6 +88,7 @@ impl Assembler {
         self.limit_time(now_ns, EVICTED_PART);
         if !is_idle {
             self.limit_bytes(now_ns);
+            self.limit_memory(now_ns);
         }
     }
 
@@ -63,6 +103,8 @@ impl Assembler {
     /// Evicts everything. Records that arrive afterwards are retained, however old their timestamps are.
     pub(super) fn evict_all(&mut self, now_ns: u64) {
         self.evict(u64::MAX, now_ns, now_ns);
+        (self.retention.thinned_to_ns, self.retention.has_evicted_for_memory, self.journaled) =
+            (0, false, None);
     }
 
     /// Whether the recording is paused and has had no sample since the last poll. What grows then must not evict
@@ -101,11 +143,46 @@ impl Assembler {
         }
     }
 
-    fn evictable_bytes(&self) -> usize {
+    /// Thins the samples if they are over the budget. That visits them all, so it frees a good part of the budget.
+    fn limit_memory(&mut self, now_ns: u64) {
+        if self.peak_bytes() <= LEAST_BUDGET || self.peak_bytes() <= self.retention.budget() {
+            return;
+        }
+        let (goal, period_ns) = (self.retention.budget() / 3 * 2, self.options.period_ns());
+        let mut weight_ns = self.retention.thinned_to_ns.max(2 * period_ns);
+        loop {
+            for thread in self.threads.iter_mut() {
+                thread.sort_samples();
+                // Weights vary a little, so half a period short is enough.
+                thin(&mut thread.samples, weight_ns - period_ns / 2);
+            }
+            self.retention.thinned_to_ns = weight_ns;
+            let start_ns = self.window.start_ns;
+            let is_at_end = weight_ns >= MOST_THINNED_NS;
+            let start_ns = if is_at_end { start_ns.midpoint(now_ns.max(start_ns)) } else { start_ns };
+            self.retention.has_evicted_for_memory |= is_at_end;
+            self.evict(if is_at_end { start_ns } else { 0 }, start_ns, now_ns);
+            if is_at_end || self.peak_bytes() <= goal {
+                return;
+            }
+            weight_ns *= 2;
+        }
+    }
+
+    /// Estimates the memory that the samples and their stacks take while a profile of them is saved.
+    fn peak_bytes(&self) -> usize {
+        PEAK_PER_STACK_BYTE * self.samples.stacks.stacks.bytes() + PEAK_PER_SAMPLE_BYTE * self.sample_bytes()
+    }
+
+    fn sample_bytes(&self) -> usize {
         let of_thread = |thread: &Thread| {
             thread.samples.len() * size_of::<RawSample>() + if thread.has_ended() { THREAD_BYTES } else { 0 }
         };
-        self.threads.iter().map(of_thread).sum::<usize>()
+        self.threads.iter().map(of_thread).sum()
+    }
+
+    fn evictable_bytes(&self) -> usize {
+        self.sample_bytes()
             + self.samples.stacks.bytes()
             + self.retention.text_bytes
             + self.marker_limits.retained_bytes

@@ -94,6 +94,7 @@ impl Samples {
             state: ThreadState::Running,
             is_in_kernel,
             is_walk: true,
+            is_in_journal: false,
         });
     }
 }

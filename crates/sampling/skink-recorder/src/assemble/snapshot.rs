@@ -2,26 +2,40 @@
 
 use std::collections::BTreeMap;
 use std::env;
+use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
-use skink_profile::notes::UNSAMPLED;
+use skink_profile::notes::{NO_CPU, UNSAMPLED};
+use skink_profile::secrets::redact_words;
 use skink_profile::text::{counted, shell_words};
 use skink_profile::{
-    Category, Counts, EventLoop, Function, FunctionKind, Id, Measure, PrefixTree, Profile, Run, Sample,
-    Stack, Thread,
+    Category, Counter, Counts, EventLoop, Function, FunctionKind, Id, Measure, PrefixTree, Profile, Run,
+    Sample, Stack, Thread, ThreadState,
 };
 use skink_sources::MapCache;
 
 use super::engines::Engines;
 use super::frame_table::{Flaws, FrameTable};
 use super::resolve::Resolver;
-use super::samples::Samples;
-use super::thread::RawSample;
+use super::stacks::Stacks;
+use super::thread::{RawSample, Thread as RawThread};
 use super::{Assembler, warnings};
 use crate::Outcome;
 use crate::code::FunctionIds;
 use crate::code::replay::Replay;
+use crate::window::Contention;
+
+/// The measured time without a CPU is scaled up by at most this for the threads that were not measured.
+const MOST_RUNNABLE_SCALE: f64 = 20.0;
+
+/// What goes into a profile: all that is retained, or the new part of it.
+pub(super) struct Content<'a> {
+    /// Their samples must be in time order.
+    pub threads: Vec<&'a RawThread>,
+    pub stacks: &'a Stacks,
+    pub counters: Vec<Counter>,
+}
 
 impl Assembler {
     /// Builds a profile that ends at `end_ns`. The caller's `warnings` are listed after the assembler's.
@@ -38,23 +52,41 @@ impl Assembler {
         profile
     }
 
-    fn build(&mut self, end_ns: u64, outcome: Outcome, warnings: Vec<String>) -> Profile {
+    fn build(&mut self, end_ns: u64, outcome: Outcome, mut warnings: Vec<String>) -> Profile {
         self.retain_exactly(end_ns);
         self.settle_samples(u64::MAX);
         for thread in self.threads.iter_mut() {
             thread.flush_wait(&mut self.samples.stacks);
-            thread.samples.sort_by_key(|sample| sample.time_ns);
+            thread.sort_samples();
         }
-        let symbol_warnings = self.samples.symbolizer.wait();
+        warnings.splice(..0, self.samples.symbolizer.wait());
         let owners_cpu_us = outcome.cpu_us;
-        let (mut profile, has_nameless_code) = self.resolve(self.run(end_ns, outcome, warnings));
-
+        let run = self.run(self.window.start_ns..end_ns, outcome, warnings);
         // The owner's CPU time covers the whole recording, and includes pauses unless the recorder runs in its
         // target. So it is used only if the profile covers the same time.
         let is_whole = self.window.start_ns == self.window.origin_ns
-            && (profile.run.pauses.is_empty() || self.options.is_in_target)
+            && (run.pauses.is_empty() || self.options.is_in_target)
             && !self.processes.has_had_own_pause;
-        profile.run.cpu_us = owners_cpu_us.filter(|_| is_whole).unwrap_or_else(|| profile.cpu_us());
+        let counters = self.counters.since(run.earlier_us);
+        let resolved = self.resolve(
+            run,
+            Content { threads: self.threads.iter().collect(), stacks: &self.samples.stacks, counters },
+        );
+        self.complete(resolved, owners_cpu_us.filter(|_| is_whole))
+    }
+
+    /// Applies source maps to the result of [`resolve`](Self::resolve), and adds its totals and warnings.
+    pub(super) fn complete(
+        &mut self,
+        (mut profile, has_nameless_code): (Profile, bool),
+        cpu_us: Option<u64>,
+    ) -> Profile {
+        profile.run.cpu_us = cpu_us.unwrap_or_else(|| profile.cpu_us());
+        let Contention { running_ns, runnable_ns, throttled_ns } = self.window.contention();
+        let scale =
+            (1000.0 * profile.run.cpu_us as f64 / running_ns.max(1) as f64).clamp(1.0, MOST_RUNNABLE_SCALE);
+        (profile.run.runnable_us, profile.run.throttled_us) =
+            ((scale * runnable_ns as f64 / 1000.0) as u64, throttled_ns / 1000);
         if self.options.is_in_target {
             add_missed_threads(&mut profile);
         }
@@ -71,25 +103,26 @@ impl Assembler {
         skink_sources::apply(&mut profile, &self.engines.texts.all(), cache, options);
         let own = warnings::about(&profile, &self.tally, &self.engines.decoders)
             .into_iter()
-            .chain(self.marker_limits.warning());
+            .chain(self.marker_limits.warning())
+            .chain(self.retention.warning());
         let others = self.engines.decisions.warnings().into_iter().chain(self.launches.warnings());
-        profile.run.warnings.splice(..0, own.chain(others).chain(symbol_warnings));
+        profile.run.warnings.splice(..0, own.chain(others));
         profile
     }
 
     /// Returns the run's metadata, apart from what depends on its samples.
-    fn run(&self, end_ns: u64, outcome: Outcome, mut warnings: Vec<String>) -> Run {
-        let (earlier_us, losses) = (self.window.since_origin_us(self.window.start_ns), self.window.losses());
+    pub(super) fn run(&self, span_ns: Range<u64>, outcome: Outcome, mut warnings: Vec<String>) -> Run {
+        let (earlier_us, losses) = (self.window.since_origin_us(span_ns.start), self.window.losses());
         if losses.markers > 0 {
             warnings.push(format!("Skink fell behind and dropped {}.", counted(losses.markers, "marker")));
         }
         let started = self.window.started + Duration::from_micros(earlier_us);
         Run {
-            command: outcome.command,
+            command: redact_words(&outcome.command),
             exit_status: outcome.exit_status,
             started_unix_ms: started.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis()
                 as u64,
-            duration_us: end_ns.saturating_sub(self.window.start_ns) / 1000,
+            duration_us: span_ns.end.saturating_sub(span_ns.start) / 1000,
             architecture: env::consts::ARCH.to_owned(),
             engines: self.engines.decoders.iter().flat_map(|decoder| decoder.engines()).collect(),
             rate_hz: self.options.rate_hz,
@@ -101,15 +134,19 @@ impl Assembler {
             },
             warnings,
             earlier_us,
-            pauses: self.window.pauses_until(end_ns),
+            pauses: self.window.pauses_in(span_ns),
             ..Default::default()
         }
     }
 
     /// Builds a profile whose locations refer to the scripts as they ran, before source maps are applied. Also
     /// returns whether any address could not be named.
-    fn resolve(&self, run: Run) -> (Profile, bool) {
-        let Samples { stacks, symbolizer, .. } = &self.samples;
+    pub(super) fn resolve(
+        &self,
+        run: Run,
+        Content { threads, stacks, counters }: Content,
+    ) -> (Profile, bool) {
+        let symbolizer = &self.samples.symbolizer;
         let Engines { decoders, texts, decisions, categories } = &self.engines;
         texts.look_for_maps(self.source_maps.as_ref());
         let origin_us = run.earlier_us;
@@ -118,24 +155,23 @@ impl Assembler {
             run,
             categories: categories.clone(),
             stacks: PrefixTree::with_capacity(stacks.stacks.len() / 4 * 5),
-            counters: self.counters.since(origin_us),
+            counters,
             ..Default::default()
         };
         let table = FrameTable::new(&mut profile, stacks, symbolizer, decoders, decisions, origin_us);
         let mut resolver = Resolver::new(profile, stacks, table);
-        let stacks = self.resolve_samples(&mut resolver);
+        let stacks = self.resolve_samples(&threads, &mut resolver);
         let Resolver { mut profile, table, has_nameless_code, .. } = resolver;
         let mut code_frames = table.code_frames;
         profile.decisions.tier_ranks = code_frames.ranks;
-        self.add_threads(stacks, &mut code_frames.ids, &mut profile);
+        self.add_threads(&threads, stacks, &mut code_frames.ids, &mut profile);
         (profile, has_nameless_code)
     }
 
     /// Returns the stack of each sample, by thread. A process instance's samples are resolved in time order, because
     /// its code changes over time.
-    fn resolve_samples(&self, resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
+    fn resolve_samples(&self, threads: &[&RawThread], resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
         let mut instances = BTreeMap::<_, Vec<usize>>::new();
-        let threads = Vec::from_iter(self.threads.iter());
         for (index, thread) in threads.iter().enumerate() {
             instances.entry(thread.instance.0).or_default().push(index);
         }
@@ -169,10 +205,16 @@ impl Assembler {
         stacks
     }
 
-    fn add_threads(&self, stacks: Vec<Vec<Id<Stack>>>, ids: &mut FunctionIds, profile: &mut Profile) {
+    fn add_threads(
+        &self,
+        threads: &[&RawThread],
+        stacks: Vec<Vec<Id<Stack>>>,
+        ids: &mut FunctionIds,
+        profile: &mut Profile,
+    ) {
         let origin_ns = self.window.origin_ns + 1000 * profile.run.earlier_us;
         let end_ns = origin_ns + 1000 * profile.run.duration_us;
-        for (thread, stacks) in self.threads.iter().zip(stacks) {
+        for (thread, stacks) in threads.iter().zip(stacks) {
             let event_loop = thread
                 .event_loop(origin_ns, end_ns)
                 .and_then(|found| guest_event_loop(found, &stacks, profile));
@@ -233,10 +275,14 @@ fn guest_event_loop(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &P
     has_guest.then_some(event_loop)
 }
 
-/// Returns the stack with its leaf's category set to `Waiting` or `System`, if the sample's state calls for that.
+/// Returns the stack with its leaf's category set to `Waiting` or `System`, if the sample's state calls for that. A
+/// thread without a CPU gets a leaf that says so.
 fn with_state_category(sample: &RawSample, stack: Id<Stack>, profile: &mut Profile) -> Id<Stack> {
     let (parent, mut leaf) = (profile.stacks[stack].parent, *profile.leaf(stack));
-    if !sample.is_running() {
+    if sample.state == ThreadState::Runnable {
+        let note = profile.note(NO_CPU, Category::Waiting);
+        return profile.push_frame(Some(stack), note);
+    } else if !sample.is_running() {
         leaf.category = Category::Waiting;
     } else if sample.is_in_kernel && leaf.category == Category::Native {
         leaf.category = Category::System;

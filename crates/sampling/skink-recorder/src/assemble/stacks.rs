@@ -2,7 +2,7 @@
 //!
 //! Their frames stay [`RawFrame`]s until a profile is built, and each keeps its code's description alive.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::{Id, Node, PrefixTree, Table};
 use skink_symbols::Symbolizer;
 
@@ -78,7 +78,7 @@ impl Stacks {
         self.push(None, RawFrame::Note(name))
     }
 
-    fn push(&mut self, parent: Option<Id<RawStack>>, frame: RawFrame) -> Id<RawStack> {
+    pub fn push(&mut self, parent: Option<Id<RawStack>>, frame: RawFrame) -> Id<RawStack> {
         let frame = self.add_frame(frame);
         self.stacks.add(RawStack { parent, frame })
     }
@@ -101,6 +101,30 @@ impl Stacks {
 
     pub fn bytes(&self) -> usize {
         self.stacks.bytes() + self.frames.len() * FRAME_BYTES + self.code_bytes
+    }
+
+    /// Returns a copy with only the stacks in `used`, and updates those ids. It visits no other stack.
+    pub fn subset<'a>(&self, used: impl Iterator<Item = &'a mut Id<RawStack>>) -> Stacks {
+        let (mut subset, mut pending) = (Stacks::default(), Vec::new());
+        let (mut stacks, mut frames) = (FxHashMap::default(), FxHashMap::default());
+        for stack in used {
+            let ancestors = std::iter::successors(Some(*stack), |&stack| self.stacks[stack].parent);
+            pending.extend(ancestors.take_while(|stack| !stacks.contains_key(stack)));
+            let outermost = pending.last().map_or(Some(*stack), |&stack| self.stacks[stack].parent);
+            let mut parent = outermost.map(|known| stacks[&known]);
+            while let Some(old) = pending.pop() {
+                let frame = self.stacks[old].frame;
+                let frame = *frames.entry(frame).or_insert_with(|| {
+                    subset.active_functions.push(self.active_functions[frame.index()].clone());
+                    subset.frames.add(self.frames[frame].clone())
+                });
+                let new = subset.stacks.add(RawStack { parent, frame });
+                stacks.insert(old, new);
+                parent = Some(new);
+            }
+            *stack = stacks[stack];
+        }
+        subset
     }
 
     /// Drops all stacks but those in `used`, and updates those ids. Every [`Trail`] is invalid afterwards.

@@ -24,6 +24,8 @@ pub struct Tally {
     threads_on_perf: u64,
     handler_times: Histogram,
     depths: Histogram,
+    /// The samples since the last checkpoint, and the frames in them.
+    recent_depths: [u64; 2],
 }
 
 impl Tally {
@@ -54,6 +56,13 @@ impl Tally {
             );
         }
         self.depths.add(depth);
+        self.recent_depths = [self.recent_depths[0] + 1, self.recent_depths[1] + depth as u64];
+    }
+
+    /// Returns the mean depth of the stacks since the last call.
+    pub fn take_mean_depth(&mut self) -> u64 {
+        let [samples, frames] = std::mem::take(&mut self.recent_depths);
+        frames / samples.max(1)
     }
 
     pub fn fill_in(&self, run: &mut Run) {

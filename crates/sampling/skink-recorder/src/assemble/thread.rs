@@ -1,11 +1,12 @@
 //! One thread's samples, markers and time accounting.
 
-use skink_profile::notes::UNSAMPLED;
+use skink_profile::notes::{STALLED, UNSAMPLED};
 use skink_profile::{EventLoop, Id, Marker, Sample, Stack, ThreadState};
 use skink_wire::record::{self, InstanceId};
 
 use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
+use super::locate::RawFrame;
 use super::stacks::{RawStack, Stacks, Trail};
 use crate::decoder::RawMarker;
 use crate::watcher::Waited;
@@ -15,6 +16,7 @@ const WAITING_WITHOUT_STACK: &str = "[waiting, no stack]";
 /// A long wait is split into samples of about this length.
 const WAIT_SAMPLE_NS: u64 = 50_000_000;
 
+#[derive(Clone, Copy)]
 pub struct RawSample {
     pub time_ns: u64,
     pub weight_ns: u64,
@@ -24,6 +26,7 @@ pub struct RawSample {
     pub is_in_kernel: bool,
     /// Whether a stack was walked for this sample. One walk may serve all the samples of a long wait.
     pub is_walk: bool,
+    pub is_in_journal: bool,
 }
 
 impl RawSample {
@@ -50,6 +53,10 @@ pub struct Thread {
     pub trail: Trail,
     pub samples: Vec<RawSample>,
     pub markers: Vec<RawMarker>,
+    /// How many of the first markers are in the journal.
+    markers_in_journal: usize,
+    /// How many of the first samples are known to be in the journal.
+    samples_in_journal: usize,
     event_loop: Option<LoopTally>,
     /// Whether the thread has called `listen`.
     listens: bool,
@@ -100,13 +107,15 @@ impl Thread {
 
     pub fn pause(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
         let left_ns = self.ledger.close(cpu_ns);
-        self.add_unsampled(time_ns, left_ns, stacks);
+        self.add_unsampled(None, time_ns, left_ns, stacks);
     }
 
     /// Returns the CPU time that a sample stands for, and records any unsampled time before it.
     pub fn weigh(&mut self, time_ns: u64, sample: &record::Sample, stacks: &mut Stacks) -> u64 {
+        let stalled_ns = self.ledger.set_aside(sample.cpu_ns, sample.stalled_ns);
+        self.add_unsampled(Some(STALLED), time_ns, stalled_ns, stacks);
         let shares = self.ledger.claim(sample.cpu_ns, sample.limit_ns);
-        self.add_unsampled(time_ns, shares.unsampled_ns, stacks);
+        self.add_unsampled(None, time_ns, shares.unsampled_ns, stacks);
         self.weighed_ns = self.weighed_ns.saturating_add(shares.sample_ns);
         shares.sample_ns
     }
@@ -121,7 +130,7 @@ impl Thread {
             .filter(is_system)
             .fold(0u64, |sum, sample| sum.saturating_add(sample.weight_ns));
         if !ledger::is_system_time(left_ns, system_ns) {
-            return self.add_unsampled(time_ns, left_ns, stacks);
+            return self.add_unsampled(None, time_ns, left_ns, stacks);
         }
         for sample in self.samples.iter_mut().filter(is_system) {
             sample.weight_ns +=
@@ -129,16 +138,26 @@ impl Thread {
         }
     }
 
-    fn add_unsampled(&mut self, time_ns: u64, weight_ns: u64, stacks: &mut Stacks) {
+    /// Adds a sample for CPU time that has no stack.
+    fn add_unsampled(
+        &mut self,
+        cause: Option<&'static str>,
+        time_ns: u64,
+        weight_ns: u64,
+        stacks: &mut Stacks,
+    ) {
         if weight_ns > 0 {
+            let root = stacks.note(UNSAMPLED);
+            let stack = cause.map_or(root, |cause| stacks.push(Some(root), RawFrame::Note(cause)));
             self.weighed_ns = self.weighed_ns.saturating_add(weight_ns);
             self.samples.push(RawSample {
                 time_ns,
                 weight_ns,
-                stack: stacks.note(UNSAMPLED),
+                stack,
                 state: ThreadState::Running,
                 is_in_kernel: false,
                 is_walk: false,
+                is_in_journal: false,
             });
         }
     }
@@ -160,6 +179,58 @@ impl Thread {
         }
     }
 
+    /// Adds a sample for time in which the thread had no CPU. It gets the stack that was last seen running.
+    pub fn on_runnable(&mut self, now_ns: u64, runnable_ns: u64) {
+        const MOST_STEPS_BACK: usize = 16;
+        let weight_ns = runnable_ns.min(now_ns.saturating_sub(self.start_ns).saturating_sub(self.weighed_ns));
+        let last = self
+            .samples
+            .iter()
+            .rev()
+            .take(MOST_STEPS_BACK)
+            .find(|sample| sample.is_walk && sample.is_running());
+        if let Some(&last) = last.filter(|_| weight_ns > 0) {
+            self.weighed_ns += weight_ns;
+            self.samples.push(RawSample {
+                time_ns: now_ns.saturating_sub(weight_ns),
+                weight_ns,
+                state: ThreadState::Runnable,
+                is_in_kernel: false,
+                is_walk: false,
+                is_in_journal: false,
+                ..last
+            });
+        }
+    }
+
+    /// Puts the samples in time order.
+    pub fn sort_samples(&mut self) {
+        self.samples.sort_by_key(|sample| sample.time_ns);
+        self.samples_in_journal = 0;
+    }
+
+    /// Returns a copy with the samples and markers that the journal does not have yet, or with all for a new journal.
+    pub fn take_for_journal(&mut self, is_new: bool) -> Thread {
+        let counts = [self.samples.len(), self.markers.len()];
+        let [old_samples, old_markers] =
+            if is_new { [0; 2] } else { [self.samples_in_journal, self.markers_in_journal] };
+        [self.samples_in_journal, self.markers_in_journal] = counts;
+        let is_wanted = |sample: &mut RawSample| {
+            (!std::mem::replace(&mut sample.is_in_journal, true) || is_new).then_some(*sample)
+        };
+        let mut part = Thread {
+            samples: self.samples[old_samples..].iter_mut().filter_map(is_wanted).collect(),
+            markers: self.markers[old_markers..].to_vec(),
+            name: self.name.clone(),
+            end_ns: self.end_ns,
+            event_loop: self.event_loop.as_ref().map(LoopTally::without_history),
+            listens: self.listens,
+            ..Thread::new(self.instance, self.pid, self.tid, self.process.clone(), self.start_ns)
+        };
+        part.sort_samples();
+        part
+    }
+
     pub fn on_wait_stack(&mut self, wait_id: u32, stack: Id<RawStack>) {
         (self.wait_stack, self.is_wait_stack_new) = (Some((wait_id, stack)), true);
     }
@@ -178,6 +249,7 @@ impl Thread {
             state: ThreadState::Blocked(wait.kind),
             is_in_kernel: false,
             is_walk,
+            is_in_journal: false,
         });
     }
 
@@ -196,7 +268,11 @@ impl Thread {
     /// Evicts what is older than `before_ns`. `before_us` is the same moment, relative to the start of the recording.
     pub fn evict(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
         self.samples.retain(|sample| sample.time_ns >= before_ns);
-        self.markers.retain(|marker| marker.end_us.unwrap_or(marker.start_us) >= before_us);
+        let is_retained = |marker: &RawMarker| marker.end_us.unwrap_or(marker.start_us) >= before_us;
+        self.markers_in_journal =
+            self.markers[..self.markers_in_journal].iter().filter(|it| is_retained(it)).count();
+        self.markers.retain(is_retained);
+        self.samples_in_journal = 0;
         self.samples.shrink_to(2 * self.samples.len());
         self.markers.shrink_to(2 * self.markers.len());
         self.wait.take_if(|wait| wait.time_ns < before_ns);
@@ -213,7 +289,7 @@ impl Thread {
     /// The samples must be in time order. A thread that has not ended is taken to last until `end_ns`.
     pub fn event_loop(&self, origin_ns: u64, end_ns: u64) -> Option<EventLoop> {
         let end_ns = if self.has_ended() { self.end_ns } else { end_ns };
-        let found = self.event_loop.clone()?.finish(&self.samples, end_ns, origin_ns);
+        let found = self.event_loop.as_ref()?.without_history().finish(&self.samples, end_ns, origin_ns);
         Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 

@@ -1,7 +1,8 @@
 //! Warns about flaws in a profile that could mislead its reader. Minor flaws are only counted.
 
-use skink_profile::Profile;
+use skink_profile::notes::STALLED;
 use skink_profile::text::counted;
+use skink_profile::{Profile, Sample};
 use skink_wire::record::Incident;
 
 use super::tally::Tally;
@@ -62,11 +63,19 @@ pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) ->
 
     let missing_us = run.cpu_us.saturating_sub(counts.sampled_cpu_us);
     if missing_us > NOTABLE_CPU_US && missing_us as f64 > NOTABLE_CPU_SHARE * run.cpu_us as f64 {
-        let cause = if tally.is_in_target {
+        let is_stall =
+            |sample: &&Sample| profile.functions[profile.leaf(sample.stack).function].name == STALLED;
+        let stalled_us: u64 = profile.samples().filter(is_stall).map(|sample| sample.weight).sum();
+        let dropped_us = counts.dropped_samples as f64 * 1e6 / run.achieved_rate_hz().max(1.0);
+        let cause = if stalled_us > missing_us / 2 {
+            "the virtual machine stood still, and its kernel counted that as CPU time"
+        } else if dropped_us > missing_us as f64 / 2.0 {
+            "its samples were dropped"
+        } else if tally.is_in_target {
             "its threads were short-lived or blocked SIGURG. Have them call `register_thread` as they start"
         } else {
             "it went into starting and ending processes, into programs or threads without the agent, or passed \
-             with SIGURG blocked"
+             with the sampler's signal blocked"
         };
         warnings.push(format!(
             "{:.0}% of the CPU time has no stack: {cause}.",

@@ -111,6 +111,7 @@ impl SourceFunction {
 }
 
 /// A function that is running at some offset in machine code or bytecode.
+#[derive(Clone)]
 pub struct ActiveFunction {
     /// `None` stands for an inlined function that is not known.
     pub function: Option<Rc<SourceFunction>>,

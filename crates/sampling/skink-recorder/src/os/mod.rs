@@ -32,9 +32,9 @@ pub fn peer_of(stream: &UnixStream) -> io::Result<(u32, u32)> {
     if status == 0 { Ok((peer.pid as u32, peer.uid)) } else { Err(io::Error::last_os_error()) }
 }
 
-pub fn send_wait_request(pid: u32, tid: u32, request: &WaitRequest) -> bool {
+pub fn send_wait_request(pid: u32, tid: u32, signal: i32, request: &WaitRequest) -> bool {
     // SAFETY: a request has the size and layout of a `siginfo_t`.
-    unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, WaitRequest::SIGNAL, request) == 0 }
+    unsafe { libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, tid, signal, request) == 0 }
 }
 
 /// Decides whether targets may call `perf_event_open`. A seccomp filter may kill the caller, as systemd's do by
@@ -64,4 +64,14 @@ fn child_survives_perf() -> bool {
         let mut status = 0;
         child > 0 && libc::waitpid(child, &mut status, libc::__WCLONE) == child && status == 0
     }
+}
+
+/// Returns the soft limits on this process's data and on its address space, in bytes.
+pub fn memory_limits() -> [u64; 2] {
+    [libc::RLIMIT_DATA, libc::RLIMIT_AS].map(|resource| {
+        let mut limit = libc::rlimit { rlim_cur: u64::MAX, rlim_max: u64::MAX };
+        // SAFETY: the call only fills in the limit.
+        unsafe { libc::getrlimit(resource, &mut limit) };
+        limit.rlim_cur
+    })
 }

@@ -15,6 +15,7 @@ use std::time::Duration;
 use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
 use skink_wire::record::{Body, InstanceId, Message};
+use skink_wire::{SPARE_SIGNAL, USUAL_SIGNAL};
 
 use self::kind::kind_of;
 use self::request::request_for;
@@ -123,11 +124,14 @@ impl Watcher {
             if duration_ns < self.interval_ns.max(if is_idle { IDLE_INTERVAL_NS } else { 0 }) {
                 return true;
             }
-            let Some(status) = thread.read(tid, "status").as_deref().and_then(Status::parse) else {
+            let uses_spare = processes.get(thread.instance).is_some_and(|process| process.uses_spare_signal);
+            let signal = if uses_spare { SPARE_SIGNAL } else { USUAL_SIGNAL };
+            let Some(status) = thread.read(tid, "status").and_then(|text| Status::parse(&text, signal))
+            else {
                 return false;
             };
             thread.seen_ns = now_ns;
-            if let Some((wait_id, kind)) = thread.current_wait(tid, &status, &mut self.last_wait_id) {
+            if let Some((wait_id, kind)) = thread.current_wait(tid, signal, &status, &mut self.last_wait_id) {
                 waits.push(Waited {
                     instance: thread.instance,
                     tid,
@@ -168,6 +172,7 @@ impl Watched {
     fn current_wait(
         &mut self,
         tid: u32,
+        signal: i32,
         status: &Status,
         last_wait_id: &mut u32,
     ) -> Option<(u32, skink_profile::Wait)> {
@@ -197,7 +202,7 @@ impl Watched {
         *last_wait_id = last_wait_id.wrapping_add(1).max(1);
         let id = *last_wait_id;
         let request = request_for(id, &call, status).filter(|_| status.can_take_request && !*IS_EMULATED);
-        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, tid, &request));
+        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, tid, signal, &request));
         let (since_ns, switches) = (self.seen_ns, status.switches);
         let kind =
             kind_of(&call, |descriptor| fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)).ok());

@@ -1,7 +1,5 @@
 //! Parses a thread's `status` file in `/proc`.
 
-use skink_wire::WaitRequest;
-
 use crate::proc::status_field;
 
 pub struct Status {
@@ -14,10 +12,9 @@ pub struct Status {
 }
 
 impl Status {
-    pub fn parse(text: &str) -> Option<Self> {
+    pub fn parse(text: &str, signal: i32) -> Option<Self> {
         let field = |name| status_field(text, name);
-        let has_signal =
-            |name| Some(u64::from_str_radix(field(name)?, 16).ok()? >> (WaitRequest::SIGNAL - 1) & 1 == 1);
+        let has_signal = |name| Some(u64::from_str_radix(field(name)?, 16).ok()? >> (signal - 1) & 1 == 1);
         let (queued, most) = field("SigQ")?.split_once('/')?;
         Some(Status {
             state: field("State")?.chars().next()?,

@@ -7,7 +7,7 @@ use core::{mem, ptr};
 use skink_wire::record::Clock;
 use skink_wire::{PerfUse, Settings};
 
-use super::{SIGNAL, TIMER_VALUE, system};
+use super::{TIMER_VALUE, signal, system};
 
 /// This is short enough that the timer expires at every kernel tick.
 const TIMER_INTERVAL_NS: i64 = 50_000;
@@ -44,13 +44,15 @@ pub struct Clocks {
     ticks: Timer,
     perf: Option<PerfClock>,
     is_idle: bool,
+    pub signal: c_int,
 }
 
 impl Clocks {
     /// Starts the clocks of any thread of this process. Returns `None` if the kernel refuses the CPU timer.
     pub fn start(tid: u32, settings: Settings) -> Option<Self> {
-        let ticks = Timer::start(system::cpu_clock_of(tid), tid, SIGNAL, TIMER_INTERVAL_NS)?;
-        Some(Clocks { ticks, perf: PerfClock::start(tid, settings), is_idle: false })
+        let signal = signal::current();
+        let ticks = Timer::start(system::cpu_clock_of(tid), tid, signal, TIMER_INTERVAL_NS)?;
+        Some(Clocks { ticks, perf: PerfClock::start(tid, signal, settings), is_idle: false, signal })
     }
 
     pub fn idle(&mut self) {
@@ -59,7 +61,7 @@ impl Clocks {
     }
 
     pub fn wake(&mut self, tid: u32, settings: Settings) {
-        (self.perf, self.is_idle) = (PerfClock::start(tid, settings), false);
+        (self.perf, self.is_idle) = (PerfClock::start(tid, self.signal, settings), false);
         self.ticks.set_interval(TIMER_INTERVAL_NS);
     }
 
@@ -85,7 +87,7 @@ struct PerfClock {
 unsafe impl Send for PerfClock {}
 
 impl PerfClock {
-    fn start(tid: u32, Settings { period_ns, perf, .. }: Settings) -> Option<Self> {
+    fn start(tid: u32, signal: c_int, Settings { period_ns, perf, .. }: Settings) -> Option<Self> {
         let is_allowed = match perf {
             PerfUse::Never => false,
             // SAFETY: no pointers.
@@ -109,7 +111,7 @@ impl PerfClock {
         let page = unsafe {
             let owner = [F_OWNER_TID, tid as c_int];
             let signals = libc::syscall(libc::SYS_fcntl, event.get()?, F_SETOWN_EX, &owner) == 0
-                && libc::syscall(libc::SYS_fcntl, event.get()?, F_SETSIG, SIGNAL) == 0
+                && libc::syscall(libc::SYS_fcntl, event.get()?, F_SETSIG, signal) == 0
                 && libc::syscall(libc::SYS_fcntl, event.get()?, libc::F_SETFL, libc::O_ASYNC) == 0;
             let event = event.get().filter(|_| signals)?;
             libc::mmap(ptr::null_mut(), page_bytes(), libc::PROT_READ, libc::MAP_SHARED, event, 0)

@@ -19,9 +19,13 @@ use crate::arch;
 /// This is far longer than any other thread holds a lock that a walk needs.
 const TIMEOUT_NS: i64 = 20_000_000;
 
-/// Runs `work`. Returns `false` if it was abandoned, or never began because the thread is not sampled. Nothing that it
-/// owns is dropped then.
-pub fn guarded(work: impl FnOnce()) -> bool {
+/// Runs `work`. Returns `false` if it was abandoned, or never began because the thread is not sampled.
+///
+/// # Safety
+/// The work may be abandoned at any read of foreign memory, and no destructor runs then. So at each such read it must
+/// hold no lock, and what it borrows must be valid. After [`expect_lock`] it may also be abandoned in any system call,
+/// so work that calls that must not allocate.
+pub unsafe fn guarded(work: impl FnOnce()) -> bool {
     let Some(thread) = current_thread() else { return false };
     let (outer_landing, outer_watchdog) = (thread.landing.get(), thread.watchdog.take());
     let mut work = Some(work);

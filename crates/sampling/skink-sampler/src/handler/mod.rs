@@ -24,6 +24,7 @@ mod resources;
 mod roster;
 mod sample;
 mod session;
+pub(crate) mod signal;
 pub(crate) mod system;
 mod target_handler;
 mod thread_state;
@@ -46,15 +47,14 @@ pub(crate) use self::resources::{Resources, Threads};
 pub(crate) use self::roster::Roster;
 pub(crate) use self::session::Session;
 pub use self::session::{send, send_as};
-pub(crate) use self::target_handler::{FAULT_HANDLERS, TARGET_HANDLER, TargetHandler};
+pub(crate) use self::target_handler::{FAULT_HANDLERS, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub use self::wait::with_first_argument;
 pub(crate) use self::walk::walk_outside_handler;
 pub(crate) use self::workspace::{Workspaces, on_stack};
 use crate::arch;
 
-pub(crate) const SIGNAL: c_int = WaitRequest::SIGNAL;
-const _: () = assert!(SIGNAL == libc::SIGURG && size_of::<WaitRequest>() == size_of::<siginfo_t>());
+const _: () = assert!(size_of::<WaitRequest>() == size_of::<siginfo_t>());
 
 /// The signal value that distinguishes the sampler's timers from the target's.
 pub(crate) const TIMER_VALUE: usize = 0x736b_696e_6b21;
@@ -69,16 +69,18 @@ enum Cause {
 }
 
 #[inline(never)]
-pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut c_void) {
+pub(crate) extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context: *mut c_void) {
     arch::allow_unaligned_access();
     // SAFETY: the kernel passes both, valid until this returns and for this handler alone.
     let (info, context) = unsafe { (&mut *info, &mut *context.cast::<ucontext_t>()) };
-    let thread = Session::latest().filter(|_| TARGET_HANDLER.is_set()).and_then(Session::current_thread);
+    let thread = Session::latest()
+        .filter(|_| signal::target_handler(number).is_set())
+        .and_then(Session::current_thread);
     let Some(cause) = cause_of(info) else {
         if let Some(thread) = thread {
             thread.has_raised.set(false);
         }
-        return TARGET_HANDLER.call(info, context);
+        return signal::deliver_to_target(info, context);
     };
     skink_os::keeping_errno(|| {
         let Some(session) = Session::latest() else { return };
@@ -89,6 +91,11 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
             Threads::Registered(_) => session.current_thread(),
         };
         let Some(thread) = thread else { return };
+        if number != signal::current() {
+            let mask = signal::move_exception(system::SignalSet::from_libc(&context.uc_sigmask));
+            mask.store_in(&mut context.uc_sigmask);
+            thread.follow_signal(session);
+        }
         if !matches!(cause, Cause::Wait(_)) && thread.follow_session(session) {
             return;
         }
@@ -105,7 +112,7 @@ pub(crate) extern "C" fn on_signal(_: c_int, info: *mut siginfo_t, context: *mut
         }
     });
     if thread.is_some_and(|thread| thread.has_raised.get()) {
-        system::raise(SIGNAL);
+        system::raise(number);
     }
 }
 

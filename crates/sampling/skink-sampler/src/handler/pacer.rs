@@ -13,6 +13,9 @@ use skink_wire::record::Activity;
 /// The longest kernel tick. More user time than this between ticks means that the signal was blocked.
 const LONGEST_TICK_NS: u64 = 10_000_000;
 
+/// A shorter stall cannot be told from the rounding of ticks.
+const SHORTEST_STALL_NS: u64 = 2 * LONGEST_TICK_NS;
+
 /// Ticks only estimate time. The recorder weighs a sample by the exact CPU clock, up to this multiple of the estimate.
 const TICK_SLACK: u64 = 2;
 
@@ -48,6 +51,8 @@ pub struct Pacer {
     last: TickedTimes,
     /// Time that has passed and that no sample accounts for yet.
     owed: TickedTimes,
+    /// The thread's CPU clock at its last sample, and the sum of its ticked times then.
+    at_last_sample: Option<[u64; 2]>,
 }
 
 impl Pacer {
@@ -78,6 +83,25 @@ impl Pacer {
         } else {
             self.collect(Activity::User, TICK_SLACK)
         }
+    }
+
+    /// Returns for how long the machine stood still since the thread's last sample. Call it for each sample.
+    ///
+    /// While a hypervisor holds a virtual CPU, the thread's CPU clock runs on, but there are no ticks to charge to it.
+    /// A blocked signal and a long system call also leave a gap between samples, but have their ticks. Without a perf
+    /// event a thread can run between ticks for long, which looks the same as a stall.
+    pub fn stalled_ns(&mut self, cpu_ns: u64, due: Due, now: impl FnOnce() -> TickedTimes) -> u64 {
+        let sum = |times: TickedTimes| times.user_ns.saturating_add(times.system_ns);
+        let earlier = self.at_last_sample.replace([cpu_ns, sum(self.last)]).filter(|_| self.has_perf);
+        let Some([earlier_cpu_ns, earlier_ticked_ns]) = earlier else { return 0 };
+        let passed_ns = cpu_ns.saturating_sub(earlier_cpu_ns);
+        if passed_ns.saturating_sub(due.limit_ns) < SHORTEST_STALL_NS {
+            return 0;
+        }
+        let ticked_ns = sum(now()).saturating_sub(earlier_ticked_ns).max(due.limit_ns);
+        Some(passed_ns.saturating_sub(ticked_ns))
+            .filter(|&ns| ns >= SHORTEST_STALL_NS && ns > ticked_ns)
+            .unwrap_or(0)
     }
 
     pub fn on_walk(&mut self, frames: u64, walk_ns: u64) {
@@ -160,6 +184,15 @@ mod tests {
         let mut pacer = Pacer::new(MS / 10, true, at(0, 0));
         (0..2).for_each(|_| pacer.on_walk(20, MS / 10));
         assert_eq!((0..10).filter_map(|_| pacer.on_perf()).count(), 5);
+    }
+
+    #[test]
+    fn a_leap_of_the_clock_is_a_stall_only_if_no_ticks_came_with_it() {
+        let (mut pacer, due) =
+            (Pacer::new(MS, true, at(0, 0)), Due { activity: Activity::User, limit_ns: MS });
+        assert_eq!(pacer.stalled_ns(MS, due, || at(0, 0)), 0);
+        assert_eq!(pacer.stalled_ns(81 * MS, due, || at(4, 0)), 76 * MS);
+        assert_eq!(pacer.stalled_ns(161 * MS, due, || at(84, 0)), 0);
     }
 
     #[test]

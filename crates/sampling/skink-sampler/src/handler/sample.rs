@@ -47,8 +47,10 @@ pub fn take(
         let Some(end) = walk::collect_frames(session, thread, context, workspace) else {
             return session.channel.count_dropped_sample();
         };
+        let cpu_ns = system::cpu_ns();
         let sample = Sample {
-            cpu_ns: system::cpu_ns(),
+            cpu_ns,
+            stalled_ns: thread.pace(|pacer| pacer.stalled_ns(cpu_ns, due, system::ticked_times)),
             limit_ns: due.limit_ns,
             handler_ns: thread.last_handler_ns.get(),
             wait_id,

@@ -5,10 +5,7 @@ use core::sync::atomic::{AtomicI32, AtomicU64, AtomicUsize, Ordering};
 
 use libc::{siginfo_t, ucontext_t};
 
-use super::SIGNAL;
 use super::system::SignalSet;
-
-pub static TARGET_HANDLER: TargetHandler = TargetHandler::new(SIGNAL);
 
 /// These are in use once the sampler guards an engine.
 pub static FAULT_HANDLERS: [TargetHandler; 3] =
@@ -25,7 +22,7 @@ pub struct TargetHandler {
 }
 
 impl TargetHandler {
-    const fn new(signal: c_int) -> Self {
+    pub const fn new(signal: c_int) -> Self {
         let function = AtomicUsize::new(libc::SIG_DFL);
         TargetHandler { signal, function, flags: AtomicI32::new(0), mask: AtomicU64::new(0) }
     }

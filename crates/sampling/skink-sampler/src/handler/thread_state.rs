@@ -8,7 +8,7 @@ use skink_wire::record::{Clock, ThreadName, ThreadPause, ThreadResume};
 use super::adapter::Adapter;
 use super::clock::{Clocks, Timer};
 use super::wait::AnnouncedCall;
-use super::{Pacer, Session, send, system};
+use super::{Pacer, Session, send, signal, system};
 
 /// Only the thread itself accesses its state, and outside the handler only with the signal blocked.
 pub struct ThreadState {
@@ -88,6 +88,21 @@ impl ThreadState {
         }
         self.clocks.set(Some(clocks));
         was_idle || !is_sampling
+    }
+
+    /// Replaces the thread's own clocks if they send another signal than the current one.
+    pub fn follow_signal(&self, session: &Session) {
+        let Some(old) = self.clocks.take() else { return };
+        if old.signal == signal::current() {
+            return self.clocks.set(Some(old));
+        }
+        let (was_idle, settings) = (old.is_idle(), session.channel.settings());
+        drop(old);
+        let mut clocks = Clocks::start(self.tid.get(), settings);
+        clocks.iter_mut().filter(|_| was_idle).for_each(Clocks::idle);
+        let has_perf = clocks.as_ref().is_some_and(|clocks| clocks.kind() == Clock::Perf);
+        self.pacer.set(Pacer::new(settings.period_ns, has_perf, system::ticked_times()));
+        self.clocks.set(clocks);
     }
 
     pub fn pace<T>(&self, update: impl FnOnce(&mut Pacer) -> T) -> T {

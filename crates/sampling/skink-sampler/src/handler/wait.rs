@@ -8,7 +8,7 @@ use skink_wire::record::Activity;
 
 use super::pacer::Due;
 use super::system::SignalSet;
-use super::{SIGNAL, Session, ThreadState, sample};
+use super::{Session, ThreadState, sample, signal};
 use crate::arch;
 
 pub fn answer(
@@ -39,8 +39,9 @@ pub fn answer(
 
     // The kernel restarts some calls by itself. The others would fail with EINTR, which is right only
     // if one of the target's own signals is about to be delivered.
-    let others =
-        SignalSet::pending().0 & !SignalSet::from_libc(&context.uc_sigmask).0 & !SignalSet::of(SIGNAL).0;
+    let others = SignalSet::pending().0
+        & !SignalSet::from_libc(&context.uc_sigmask).0
+        & !SignalSet::of(signal::current()).0;
     if let Some(resumption) = resumption.flatten().filter(|_| others == 0) {
         arch::resume(context, resumption);
     }

@@ -30,14 +30,15 @@ pub fn collect_frames(
     if let Some(adapter) = thread.adapter.get() {
         let mut outcome = None;
         guard::admit_faults();
-        let has_finished = guard::guarded(|| {
+        let walk = || {
             outcome = if adapter.lists_frames() {
                 collect_merged(adapter, session, thread, context, &registered, workspace)
             } else {
                 Some(collect_walked(Some(adapter), session, thread, context, &registered, workspace))
             };
-        });
-        if !has_finished {
+        };
+        // SAFETY: a walk is async-signal-safe and owns nothing, and the next one clears what it leaves in the workspace.
+        if !unsafe { guard::guarded(walk) } {
             send(&Notice { incident: Incident::EngineWalkFailed as u32 }, &[]);
         }
         if let Some(outcome) = outcome {
@@ -93,7 +94,10 @@ fn collect_walked(
 }
 
 /// Visits the frames from `context` outwards, on a workspace's stack. Signals other than faults must be blocked.
-pub fn walk_outside_handler(
+///
+/// # Safety
+/// `visit` must be fit for [`guard::guarded`].
+pub unsafe fn walk_outside_handler(
     session: &Session,
     thread: &ThreadState,
     context: &ucontext_t,
@@ -103,9 +107,10 @@ pub fn walk_outside_handler(
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-        guard::guarded(|| {
-            _ = walk_machine_frames(&arch::registers(context), &mut memory, rules, &mut modules, visit)
-        });
+        let walk =
+            || _ = walk_machine_frames(&arch::registers(context), &mut memory, rules, &mut modules, visit);
+        // SAFETY: the walk owns nothing, and the caller vouches for `visit`.
+        unsafe { guard::guarded(walk) };
     });
 }
 

@@ -29,15 +29,15 @@ pub struct Workspace {
     pub rules: [CachedRule; CACHED_RULES],
 }
 
-#[repr(C)]
-struct Slot {
-    stack: [u8; STACK_BYTES],
-    workspace: Workspace,
-}
+/// A slot is a guard, a stack and a workspace, in that order. The guard is as large as the largest page.
+const GUARD_BYTES: usize = 64 << 10;
+const SLOT_BYTES: usize = (GUARD_BYTES + STACK_BYTES + size_of::<Workspace>()).next_multiple_of(GUARD_BYTES);
 
 pub struct Workspaces {
-    slots: NonNull<Slot>,
+    slots: NonNull<u8>,
     busy: AtomicU64,
+    /// The slots whose guard has been protected. That is done on first use, since each adds two mappings.
+    has_guard: AtomicU64,
 }
 
 // SAFETY: a slot is only reached by the one thread that holds its bit in `busy`.
@@ -47,11 +47,11 @@ unsafe impl Send for Workspaces {}
 
 impl Workspaces {
     pub fn new() -> Option<Self> {
-        let bytes = COUNT * size_of::<Slot>();
+        let bytes = COUNT * SLOT_BYTES;
         let slots = system::map_private(bytes)?;
         // SAFETY: the range is the new mapping, and no content changes. Huge pages would fill it all.
         unsafe { libc::madvise(slots.as_ptr(), bytes, libc::MADV_NOHUGEPAGE) };
-        Some(Workspaces { slots: slots.cast(), busy: AtomicU64::new(0) })
+        Some(Workspaces { slots: slots.cast(), busy: AtomicU64::new(0), has_guard: AtomicU64::new(0) })
     }
 
     /// Frees every workspace in the child of a `fork`, where the threads that held them are gone. What they left half
@@ -74,9 +74,14 @@ impl Workspaces {
         // SAFETY: the index is below COUNT, its bit gives this thread the slot, and zeroed memory is a
         // valid workspace. The stack ends, aligned, where the workspace begins.
         unsafe {
-            let slot = self.slots.add(index as usize).as_ptr();
-            let workspace = &mut (*slot).workspace;
-            on_stack(slot.cast::<u8>().add(STACK_BYTES), || work(workspace));
+            let slot = self.slots.add(index as usize * SLOT_BYTES).as_ptr();
+            if self.has_guard.load(Ordering::Relaxed) & 1 << index == 0 {
+                libc::syscall(libc::SYS_mprotect, slot, GUARD_BYTES, libc::PROT_NONE);
+                self.has_guard.fetch_or(1 << index, Ordering::Relaxed);
+            }
+            let top = slot.add(GUARD_BYTES + STACK_BYTES);
+            let workspace = &mut *top.cast::<Workspace>();
+            on_stack(top, || work(workspace));
         }
         self.busy.fetch_and(!(1 << index), Ordering::Release);
         true
@@ -91,4 +96,25 @@ pub unsafe fn on_stack(top: *mut u8, work: impl FnOnce()) {
     let mut work = Some(work);
     // SAFETY: the caller vouches for the stack.
     unsafe { arch::call_on_stack((&raw mut work).cast(), guard::entry_for(&work), top) };
+}
+
+#[cfg(test)]
+#[allow(clippy::unwrap_used)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn each_stack_in_use_lies_above_a_guard() {
+        let workspaces = Workspaces::new().unwrap();
+        let check = |workspace: &mut Workspace| {
+            let bottom = (core::ptr::from_mut(workspace).addr() - STACK_BYTES) as u64;
+            [system::is_readable(bottom), system::is_readable(bottom - 8)]
+        };
+        let mut found = Vec::new();
+        workspaces.run(|outer| {
+            found.push(check(outer));
+            workspaces.run(|inner| found.push(check(inner)));
+        });
+        assert_eq!(found, [[true, false]; 2]);
+    }
 }

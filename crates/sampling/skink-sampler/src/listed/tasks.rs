@@ -3,7 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::{fs, io};
 
-use crate::handler::SIGNAL;
+use crate::handler::signal;
 use crate::handler::system::{self, SignalSet};
 
 const FOLDER: &str = "/proc/self/task";
@@ -31,7 +31,7 @@ pub fn name_if_interruptible(tid: u32) -> Option<Vec<u8>> {
     let status = fs::read(format!("{FOLDER}/{tid}/status")).ok()?;
     let field = |name: &[u8]| status.split(|&byte| byte == b'\n').find_map(|line| line.strip_prefix(name));
     let blocked = SignalSet(u64::from_str_radix(str::from_utf8(field(b"SigBlk:\t")?).ok()?, 16).ok()?);
-    field(b"Name:\t").filter(|_| !blocked.contains(SignalSet::of(SIGNAL))).map(<[u8]>::to_vec)
+    field(b"Name:\t").filter(|_| !blocked.contains(SignalSet::of(signal::current()))).map(<[u8]>::to_vec)
 }
 
 /// A main thread that has ended stays listed until the process ends, but its `exe` link is gone.

@@ -1,138 +1,137 @@
-//! Starts the command, forwards signals to it, and waits for it.
+//! Starts the command and stands in for it towards Skink's parent: each signal reaches it once, and Skink stops and
+//! continues when it does.
 
 use std::ffi::c_int;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
-use std::{io, mem, ptr};
+use std::{io, mem};
 
-const FORWARDED: [c_int; 6] =
-    [libc::SIGHUP, libc::SIGINT, libc::SIGQUIT, libc::SIGTERM, libc::SIGUSR1, libc::SIGUSR2];
-
-/// Rust ignores SIGPIPE before `main` and gives children the default, whatever was inherited.
-static INHERITED_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
-
-#[used]
-#[unsafe(link_section = ".init_array")]
-static BEFORE_MAIN: extern "C" fn() = {
-    extern "C" fn note_sigpipe() {
-        // SAFETY: Rust's runtime is about to do the same.
-        let inherited = unsafe { libc::signal(libc::SIGPIPE, libc::SIG_IGN) };
-        INHERITED_IGNORED_SIGPIPE.store(inherited == libc::SIG_IGN, Ordering::Relaxed);
-    }
-    note_sigpipe
-};
-
-/// Installs an empty SIGXFSZ handler, so that exceeding `ulimit -f` is an error and does not kill the process. Unlike
-/// an ignored signal, a handler is not inherited across `exec`.
-#[used]
-#[unsafe(link_section = ".init_array")]
-static SURVIVE_FILE_LIMIT: extern "C" fn() = {
-    extern "C" fn do_nothing(_: c_int) {}
-    extern "C" fn install() {
-        // SAFETY: the handler does nothing.
-        unsafe {
-            if libc::signal(libc::SIGXFSZ, do_nothing as *const () as usize) == libc::SIG_IGN {
-                libc::signal(libc::SIGXFSZ, libc::SIG_IGN);
-            }
-        }
-    }
-    install
-};
+use super::signals::{self, InheritedSignals};
+use super::witness::Witness;
+use super::{stop_signal_of, terminal};
 
 pub struct Target {
     pid: libc::pid_t,
-    awaited: libc::sigset_t,
+    /// `None` if the limit on processes left no room for it.
+    witness: Option<Witness>,
 }
 
 pub struct Exit {
     /// The exit code, or 128 + N for signal N.
     pub status: i32,
+    /// The signal that ended the target.
+    pub signal: Option<i32>,
     pub cpu_us: u64,
     /// When it was noticed, on the monotonic clock.
     pub time_ns: u64,
 }
 
-/// The signals that are forwarded or waited for. They stay blocked for good, so that none ends this process before
-/// the profile is saved.
-pub struct BlockedSignals {
-    awaited: libc::sigset_t,
-    inherited_mask: libc::sigset_t,
-    inherited_sigchld: libc::sighandler_t,
-}
-
-impl BlockedSignals {
-    /// Call this before any thread is started, since a thread that did not block the signals would receive them.
-    pub fn new() -> Self {
-        // SAFETY: the sets are filled before they are read.
-        unsafe {
-            let (mut awaited, mut inherited_mask) = (mem::zeroed(), mem::zeroed());
-            libc::sigemptyset(&mut awaited);
-            for signal in FORWARDED.into_iter().chain([libc::SIGCHLD]) {
-                libc::sigaddset(&mut awaited, signal);
-            }
-            libc::pthread_sigmask(libc::SIG_BLOCK, &awaited, &mut inherited_mask);
-            // While SIGCHLD is ignored, the kernel throws exit statuses away.
-            BlockedSignals {
-                awaited,
-                inherited_mask,
-                inherited_sigchld: libc::signal(libc::SIGCHLD, libc::SIG_DFL),
-            }
-        }
-    }
+/// Where the target stands in relation to Skink's process group.
+#[derive(PartialEq)]
+enum Group {
+    Shared,
+    /// The target leads a group of its own, and Skink's stands for that: without Skink, they would be the same.
+    StandIn,
+    /// The target has left the group, as it would have without Skink.
+    Left,
 }
 
 impl Target {
-    pub fn start(mut command: Command, signals: BlockedSignals) -> io::Result<Self> {
-        let BlockedSignals { awaited, inherited_mask, inherited_sigchld } = signals;
-        // SAFETY: between `fork` and `exec` the child makes only async-signal-safe calls.
-        unsafe {
-            command.pre_exec(move || {
-                if INHERITED_IGNORED_SIGPIPE.load(Ordering::Relaxed) {
-                    libc::signal(libc::SIGPIPE, libc::SIG_IGN);
-                }
-                libc::signal(libc::SIGCHLD, inherited_sigchld);
-                libc::pthread_sigmask(libc::SIG_SETMASK, &inherited_mask, ptr::null_mut());
-                Ok(())
-            })
+    pub fn start(mut command: Command, inherited: InheritedSignals) -> io::Result<Self> {
+        let restore = move || {
+            inherited.restore();
+            Ok(())
         };
-        Ok(Target { pid: command.spawn()?.id() as libc::pid_t, awaited })
+        // SAFETY: between `fork` and `exec` the child makes only async-signal-safe calls.
+        let pid = unsafe { command.pre_exec(restore) }.spawn()?.id() as libc::pid_t;
+        // The witness starts second, so that it cannot have a signal that the target has missed.
+        Ok(Target { pid, witness: Witness::start(pid).ok() })
     }
 
     pub fn pid(&self) -> u32 {
         self.pid as u32
     }
 
-    /// Sleeps until `timeout` has passed or a signal arrives, which it forwards. Returns `None` if the target has not
-    /// exited.
+    /// Sleeps until `timeout` has passed or a signal arrives, which it forwards. It also waits for as long as the
+    /// target is stopped. Returns `None` if the target has not exited.
     pub fn wait(&self, timeout: Duration) -> Option<Exit> {
-        let timeout =
-            libc::timespec { tv_sec: timeout.as_secs() as _, tv_nsec: timeout.subsec_nanos().into() };
-        // SAFETY: zeros are a valid `siginfo_t`, and the other pointers are to what the call expects.
-        let (signal, info) = unsafe {
-            let mut info: libc::siginfo_t = mem::zeroed();
-            (libc::sigtimedwait(&self.awaited, &mut info, &timeout), info)
-        };
-        match signal {
-            libc::SIGCHLD => return self.reap(),
-            // SAFETY: the child has not been reaped, so the id is still its own.
-            1.. if !self.must_not_forward(&info) => _ = unsafe { libc::kill(self.pid, signal) },
-            _ => {}
+        let info = signals::take(None, timeout);
+        let group = self.group();
+        if group == Group::StandIn && stop_signal_of(self.pid).is_none() {
+            terminal::hand_over(self.pid);
         }
-        None
+        let info = info?;
+        if info.si_signo != libc::SIGCHLD {
+            self.forward(&info, group);
+            return None;
+        }
+        let exit = self.reap();
+        if exit.is_some() && group == Group::StandIn {
+            terminal::take_back(self.pid);
+        } else if exit.is_none() {
+            self.follow_stop();
+        }
+        exit
     }
 
-    /// Whether a signal must not be forwarded. A terminal signals its whole foreground group, except that a hang-up
-    /// goes to the session leader. A signal from the target itself is meant for its parent or its group.
-    fn must_not_forward(&self, info: &libc::siginfo_t) -> bool {
-        // SAFETY: no pointers, and a signal from `kill` has a sender.
-        let (same_group, leads_session, is_sender) = unsafe {
-            let is_sender = info.si_code == libc::SI_USER && info.si_pid() == self.pid;
-            (libc::getpgid(self.pid) == libc::getpgrp(), libc::getsid(0) == libc::getpid(), is_sender)
+    fn group(&self) -> Group {
+        // SAFETY: no pointers.
+        let (theirs, ours, own_pid) = unsafe { (libc::getpgid(self.pid), libc::getpgrp(), libc::getpid()) };
+        if theirs == ours {
+            Group::Shared
+        } else if theirs == self.pid && ours == own_pid {
+            Group::StandIn
+        } else {
+            Group::Left
+        }
+    }
+
+    fn forward(&self, info: &libc::siginfo_t, group: Group) {
+        let signal = info.si_signo;
+        let sender = match info.si_code {
+            // SAFETY: these signals have a sender.
+            libc::SI_USER | libc::SI_QUEUE | libc::SI_TKILL => Some(unsafe { info.si_pid() }),
+            // The kernel's SIGXCPU is about this process's own CPU time.
+            libc::SI_KERNEL if signal != libc::SIGXCPU => None,
+            _ => return,
         };
-        let is_hang_up = info.si_signo == libc::SIGHUP && leads_session;
-        is_sender || (info.si_code == libc::SI_KERNEL && same_group && !is_hang_up)
+        // The kernel names this process as the sender of SIGPIPE and SIGXFSZ.
+        let own_pid = std::process::id() as libc::pid_t;
+        if sender.is_some_and(|pid| pid == own_pid || Some(pid) == self.witness.as_ref().map(Witness::pid)) {
+            return;
+        }
+        // Without a witness, only the terminal's signals are known to go to the group. A hang-up goes to the session's
+        // leader alone.
+        let is_from_terminal = || sender.is_none() && ![libc::SIGHUP, libc::SIGALRM].contains(&signal);
+        let is_for_group =
+            self.witness.as_ref().map_or_else(is_from_terminal, |witness| witness.has_got(signal));
+        let is_still_stopped = signal == libc::SIGCONT && stop_signal_of(self.pid).is_some();
+        // SAFETY: the child has not been reaped, so the id is still its own. A queued signal has a value.
+        unsafe {
+            match (is_for_group, group) {
+                // The target meant it for its parent or its group.
+                _ if sender == Some(self.pid) => 0,
+                (true, Group::StandIn) => libc::killpg(self.pid, signal),
+                (true, _) if !is_still_stopped => 0,
+                _ if info.si_code == libc::SI_QUEUE => libc::sigqueue(self.pid, signal, info.si_value()),
+                _ => libc::kill(self.pid, signal),
+            }
+        };
+    }
+
+    /// If the target is stopped, stops this process by the same signal, so that a shell gets its prompt back.
+    fn follow_stop(&self) {
+        // A pending SIGCONT is about to be forwarded, and stopping would discard it.
+        let Some(signal) = stop_signal_of(self.pid).filter(|_| !signals::is_pending(libc::SIGCONT)) else {
+            return;
+        };
+        match &self.witness {
+            Some(witness) => witness.watch_target_during(|| signals::take_default_action(signal)),
+            // Whoever sends SIGSTOP to the target alone will not know to continue Skink.
+            None if signal == libc::SIGSTOP => {}
+            None => signals::take_default_action(signal),
+        }
     }
 
     /// Reaps every child that has ended: as a container's PID 1, this process inherits orphans.
@@ -141,7 +140,7 @@ impl Target {
         loop {
             // SAFETY: zeros are a valid `rusage`, and the call only fills in both.
             let (pid, status, usage) = unsafe {
-                let (mut status, mut usage) = (0, mem::zeroed::<libc::rusage>());
+                let (mut status, mut usage): (c_int, libc::rusage) = (0, mem::zeroed());
                 (libc::wait4(-1, &mut status, libc::WNOHANG, &mut usage), status, usage)
             };
             if pid <= 0 {
@@ -149,12 +148,10 @@ impl Target {
             }
             if pid == self.pid {
                 let microseconds = |time: libc::timeval| time.tv_sec as u64 * 1_000_000 + time.tv_usec as u64;
+                let signal = libc::WIFSIGNALED(status).then(|| libc::WTERMSIG(status));
                 exit = Some(Exit {
-                    status: if libc::WIFSIGNALED(status) {
-                        128 + libc::WTERMSIG(status)
-                    } else {
-                        libc::WEXITSTATUS(status)
-                    },
+                    status: signal.map_or(libc::WEXITSTATUS(status), |signal| 128 + signal),
+                    signal,
                     cpu_us: microseconds(usage.ru_utime) + microseconds(usage.ru_stime),
                     time_ns: skink_recorder::os::now_ns(),
                 });

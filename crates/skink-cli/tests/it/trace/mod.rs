@@ -4,11 +4,13 @@ mod awkward;
 mod generated;
 mod javascript;
 mod native;
+mod node_options;
 mod peers;
 mod probes;
 mod reports;
 
 use std::ffi::{OsStr, OsString};
+use std::os::unix::process::ExitStatusExt;
 use std::process::{Command, Output};
 
 use serde_json::Value;
@@ -55,7 +57,7 @@ impl Sandbox {
         Traced {
             stdout: text(&stdout),
             summary: text(&stderr),
-            status: status.code(),
+            status: status.code().or(status.signal().map(|signal| 128 + signal)),
             report: self.report(""),
         }
     }

@@ -47,7 +47,8 @@ extern "C" fn on_deopt(return_address: u64, index: usize) -> u64 {
     if let Some(attached) = Attached::current() {
         attached.with_describer(|describer| {
             if process::is_taking_samples() {
-                read_heap(|memory| describer.on_deopt(return_address, index > 0, memory));
+                // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+                unsafe { read_heap(|memory| describer.on_deopt(return_address, index > 0, memory)) };
             } else {
                 describer.on_unreported_deopt();
             }

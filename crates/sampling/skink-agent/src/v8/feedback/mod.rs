@@ -11,7 +11,8 @@ use core::ffi::CStr;
 use core::ops::ControlFlow;
 use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
-use skink_sampler::{process, send_as};
+use skink_sampler::{LiveMemory, process, send_as};
+use skink_v8::StackFrame;
 use skink_v8::records::{Feedback, FeedbackCut};
 use skink_wire::CodeOffset;
 use skink_wire::ring::Priority;
@@ -84,10 +85,12 @@ fn send_line(attached: Option<&Attached>, log: u32, line: &[u8]) -> bool {
 fn innermost_frame(attached: &Attached) -> Option<CodeOffset> {
     let mut found = None;
     attached.with_describer(|describer| {
-        attached.walk(|frame, memory| {
+        let identify = |frame: &StackFrame, memory: &mut LiveMemory| {
             found = describer.identify(frame, memory).filter(|_| !frame.is_guess);
             if found.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        });
+        };
+        // SAFETY: the describer neither locks nor allocates, and its tables are valid at every read.
+        unsafe { attached.walk(identify) };
     });
     found
 }

@@ -1,5 +1,6 @@
 //! Replays fixed records at fixed times through the ring and the assembler, and checks the profiles exactly.
 
+mod journal;
 mod retention;
 mod samples;
 mod timeline;
@@ -20,6 +21,7 @@ use super::Assembler;
 use crate::{Intake, Keep, Options, Outcome};
 
 const MS: u64 = 1_000_000;
+const MEMORY_BUDGET: usize = 8 << 20;
 const PID: u32 = 7;
 
 const OPTIONS: Options = Options {
@@ -65,7 +67,7 @@ impl Replay {
         let settings = Settings { period_ns: MS, perf: PerfUse::Never, inline_caches: false };
         let mut replay = Replay {
             intake: Intake::open(Channel::new(memory).unwrap(), settings),
-            assembler: Assembler::new(0, SystemTime::UNIX_EPOCH, options),
+            assembler: Assembler::new(0, SystemTime::UNIX_EPOCH, options, || MEMORY_BUDGET),
             from: Envelope { time_ns: 0, instance: InstanceId::NONE, tid: PID },
             cpu_ns: 0,
         };

@@ -157,3 +157,47 @@ fn the_queue_is_bounded() {
     }
     assert_eq!(queued_mib, 65);
 }
+
+#[test]
+fn a_stall_of_the_machine_is_named_and_blamed_on_no_function() {
+    let mut replay = Replay::new(OPTIONS);
+    replay.run("a", 2);
+    let (cpu_ns, activity) = (replay.cpu_ns + 301 * MS, Activity::User as u32);
+    let sample = record::Sample {
+        cpu_ns,
+        limit_ns: MS,
+        activity,
+        reached_root: 1,
+        stalled_ns: 300 * MS,
+        ..Zeroable::zeroed()
+    };
+    replay.send_stack(sample, &[named('b', 0)]);
+    let profile = replay.profile();
+    assert_eq!(stacks(&profile), ["[not sampled] > [virtual machine stalled] = 300", "a = 2", "b = 1"]);
+    assert!(profile.run.warnings.iter().any(|it| it.contains("the virtual machine stood still")));
+}
+
+#[test]
+fn time_without_a_cpu_is_its_own_state_and_is_not_called_waiting() {
+    for (wall, expected) in [(false, &["a = 100"][..]), (true, &["a = 100", "a > [waiting for a CPU] = 900"])]
+    {
+        let mut replay = Replay::new(Options { wall, ..OPTIONS });
+        replay.run("a", 100);
+        replay.idle(900);
+        let (instance, now_ns) = (replay.from.instance, replay.from.time_ns);
+        let thread =
+            crate::scheduling::Scheduled { instance, tid: PID, running_ns: 100 * MS, runnable_ns: 900 * MS };
+        replay.assembler.on_scheduled(&[thread], 0, now_ns);
+        let profile = replay.profile();
+        assert_eq!(stacks(&profile), expected);
+        assert_eq!(
+            profile.samples().any(|sample| sample.state == skink_profile::ThreadState::Runnable),
+            wall
+        );
+        assert!(!profile.run.mostly_waited());
+        assert!(profile.run.lack_of_cpu().unwrap().contains("had no CPU for about 0.9 s"));
+
+        replay.assembler.on_scheduled(&[], 800 * MS, now_ns);
+        assert!(replay.profile().run.lack_of_cpu().unwrap().contains("cgroup throttled it for 0.8 s"));
+    }
+}

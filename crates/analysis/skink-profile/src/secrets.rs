@@ -1,0 +1,246 @@
+//! Removes secrets from command lines, since people share profiles and pages.
+//!
+//! A secret is recognized by its context, such as the name of its option, or by the prefix that its issuer gives it.
+//! Where the context is in doubt, too much is removed rather than too little.
+
+use crate::Profile;
+use crate::text::shell_words;
+
+/// It needs no quotes in a shell.
+const REDACTED: &str = "REDACTED";
+
+/// A name is secret if one of these is its last word, as in `--api-key` and `dbPass`.
+const LAST_WORDS: [&str; 8] = ["auth", "dsn", "key", "pass", "pat", "pw", "sig", "signature"];
+/// A name is also secret if it ends in one of these, as in `PGPASSWORD`.
+const ENDINGS: [&str; 14] = [
+    "apikey",
+    "accesskey",
+    "authorization",
+    "bearer",
+    "cookie",
+    "credential",
+    "credentials",
+    "passphrase",
+    "passwd",
+    "password",
+    "privatekey",
+    "secret",
+    "token",
+    "_pwd",
+];
+/// What the tokens of AWS, GitHub, GitLab, npm, Slack and Stripe begin with, and JSON Web Tokens.
+const TOKEN_PREFIXES: [&str; 11] =
+    ["AKIA", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "npm_", "xoxb-", "xoxp-", "sk_live_", "eyJ"];
+const SHORTEST_TOKEN: usize = 20;
+
+/// Returns a command's words without their secrets.
+pub fn redact_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
+    let (mut redacted, mut previous) = (Vec::<String>::new(), String::new());
+    for word in words {
+        let word = word.as_ref();
+        let program = redacted.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
+        let assigned = word.split_once('=').filter(|(name, value)| {
+            // After `-c`, the word is a whole script, in which a space ends the value.
+            name.chars().all(is_in_name) && is_secret(name) && !value.is_empty() && previous != "-c"
+        });
+        redacted.push(if takes_secret(&previous, program) && !word.starts_with('-') {
+            REDACTED.to_owned()
+        } else if let Some((name, _)) = assigned {
+            format!("{name}={REDACTED}")
+        } else if let Some((user, _)) =
+            word.split_once(':').filter(|_| ["-u", "--user"].contains(&&*previous))
+        {
+            format!("{user}:{REDACTED}")
+        } else if word.len() > 2
+            && word.starts_with("-p")
+            && ["mysql", "mariadb"].iter().any(|it| program.starts_with(it))
+        {
+            format!("-p{REDACTED}")
+        } else {
+            redact_text(word)
+        });
+        word.clone_into(&mut previous);
+    }
+    redacted
+}
+
+/// Joins a command's words as a shell would take them, without their secrets.
+pub fn command_line(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
+    shell_words(redact_words(words))
+}
+
+/// Returns a shell command, or any other text, without its secrets.
+pub fn redact_text(text: &str) -> String {
+    let (mut redacted, mut rest) = (String::new(), text);
+    while let Some(start) = rest.find(is_in_name) {
+        redacted += &rest[..start];
+        let (name, after) = split_at_first(&rest[start..], |character| !is_in_name(character));
+        if is_token(name) {
+            redacted += REDACTED;
+            rest = after;
+            continue;
+        }
+        let quote = redacted.chars().next_back().filter(is_quote);
+        redacted += name;
+        rest = after;
+        if let Some((kept, secret)) = credentials_in_url(after).or_else(|| value_of(name, quote, after)) {
+            redacted += kept;
+            redacted += REDACTED;
+            rest = &after[kept.len() + secret.len()..];
+        }
+    }
+    redacted + rest
+}
+
+/// Redacts the command lines of a profile that another tool or an older release saved.
+pub fn redact_profile(profile: &mut Profile) {
+    profile.run.command = redact_words(&profile.run.command);
+    let traced =
+        profile.trace.iter_mut().flat_map(|trace| &mut trace.threads).map(|thread| &mut thread.process);
+    for process in profile.threads.iter_mut().map(|thread| &mut thread.process).chain(traced) {
+        *process = redact_text(process);
+    }
+}
+
+/// `after` follows a URL's scheme. Returns what comes before the credentials there, and the credentials.
+fn credentials_in_url(after: &str) -> Option<(&str, &str)> {
+    let (url, _) = split_at_first(after.strip_prefix("://")?, |it| it.is_whitespace() || is_quote(&it));
+    // People do not always escape a slash in a password. Without a password, an `@` after a slash is in the path.
+    let (first, _) = split_at_first(url, |it| "/?#".contains(it));
+    let has_password =
+        first.split_once(':').is_some_and(|(_, port)| !port.chars().all(|it| it.is_ascii_digit()));
+    let (credentials, _) = first.rsplit_once('@').or_else(|| url.split_once('@').filter(|_| has_password))?;
+    let user_bytes = credentials.find(':').map_or(0, |colon| colon + 1);
+    (credentials != "git").then(|| (&after[.."://".len() + user_bytes], &credentials[user_bytes..]))
+}
+
+/// If `name` is secret, returns what separates it from its value, and the value. `quote` is what the name follows.
+fn value_of<'a>(name: &str, quote: Option<char>, after: &'a str) -> Option<(&'a str, &'a str)> {
+    if !is_secret(name) {
+        return None;
+    }
+    // A key in JSON has a closing quote.
+    let (quote, unquoted) = match quote.and_then(|quote| after.strip_prefix(quote)) {
+        Some(unquoted) => (None, unquoted),
+        None => (quote, after),
+    };
+    let is_header = unquoted.starts_with(": ") && unquoted.len() == after.len();
+    let value = match unquoted.chars().next()? {
+        '=' => &unquoted[1..],
+        ':' => unquoted[1..].trim_start(),
+        ' ' if takes_secret(name, "") || name == "Bearer" => {
+            Some(unquoted.trim_start()).filter(|it| !it.starts_with('-'))?
+        }
+        _ => return None,
+    };
+    let own_quote = value.chars().next().filter(is_quote);
+    let value = if own_quote.is_some() { &value[1..] } else { value };
+    let ends = |character: char| match own_quote.or(quote) {
+        _ if value.starts_with(REDACTED) => !character.is_ascii_uppercase(),
+        Some(quote) => character == quote,
+        None if is_header => character == '\n',
+        None => character.is_whitespace() || is_quote(&character) || "&;|".contains(character),
+    };
+    let (secret, _) = split_at_first(value, ends);
+    (!secret.is_empty()).then(|| (&after[..after.len() - value.len()], secret))
+}
+
+/// Whether the word after this option is a secret.
+fn takes_secret(option: &str, program: &str) -> bool {
+    let is_option = option.starts_with('-') && !option.starts_with("--no-") && option.chars().all(is_in_name);
+    (is_option && is_secret(option)) || [("sshpass", "-p"), ("redis-cli", "-a")].contains(&(program, option))
+}
+
+fn is_secret(name: &str) -> bool {
+    let word_starts = name.as_bytes().array_windows().rposition(|[one, next]| {
+        !one.is_ascii_alphanumeric() || (one.is_ascii_lowercase() && next.is_ascii_uppercase())
+    });
+    let lower = name.to_ascii_lowercase();
+    let last_word = lower.get(word_starts.map_or(0, |index| index + 1)..).unwrap_or_default();
+    LAST_WORDS.contains(&last_word) || ENDINGS.iter().any(|ending| lower.replace('-', "").ends_with(ending))
+}
+
+fn is_token(name: &str) -> bool {
+    let is_mixed =
+        name.contains(|it: char| it.is_ascii_digit()) && name.contains(|it: char| it.is_ascii_uppercase());
+    name.len() >= SHORTEST_TOKEN && is_mixed && TOKEN_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+fn is_in_name(character: char) -> bool {
+    character.is_ascii_alphanumeric() || "_-.".contains(character)
+}
+
+fn is_quote(character: &char) -> bool {
+    "'\"".contains(*character)
+}
+
+fn split_at_first(text: &str, ends: impl Fn(char) -> bool) -> (&str, &str) {
+    text.split_at(text.find(ends).unwrap_or(text.len()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// The words are separated by `|`, and `§` stands for a secret.
+    const SECRETS: [&str; 20] = [
+        "node|app.js|--token=§",
+        "node|app.js|--api-key|§|--port|80",
+        "node|app.js|--dbPass=§",
+        "env|PGPASSWORD=§|NODE_ENV=production|psql",
+        "env|AWS_SECRET_ACCESS_KEY=§|aws",
+        "java|-Dspring.datasource.password=§",
+        "npm|--//registry.example/:_authToken=§",
+        "psql|postgres://app:§@db:5432/shop",
+        "node|--url=https://§@example.com/a@b",
+        "curl|https://example.com/?page=2&access_token=§&sort=up",
+        "curl|-H|Authorization: §|-H|Accept: text/html",
+        "curl|-u|ada:§",
+        r#"curl|-d|{"user":"ada","password":"§"}"#,
+        "sh|-c|TOKEN=§ npm start",
+        "sh|-c|deploy --password '§' && echo done",
+        "sh|-c|curl -H 'X-Api-Key: §' localhost",
+        "sh|-c|a --secret=\"§\"; b",
+        "/usr/bin/mysql|-p§|shop",
+        "sshpass|-p|§|ssh|host",
+        "redis-cli|-a|§|ping",
+    ];
+
+    #[test]
+    fn secrets_are_removed_and_the_rest_stays() {
+        for case in SECRETS {
+            let redacted = redact_words(case.replace('§', "hunter2é").split('|'));
+            assert_eq!(redacted.join("|"), case.replace('§', REDACTED));
+            assert_eq!(redact_words(&redacted), redacted);
+            assert_eq!(redact_text(&shell_words(&redacted)), shell_words(&redacted));
+        }
+        assert_eq!(redact_words(["--password=two words;&"]), ["--password=REDACTED"]);
+        assert_eq!(redact_text("a '--password=two words' b"), "a '--password=REDACTED' b");
+        assert_eq!(redact_text("redis://:a/b@cache"), "redis://:REDACTED@cache");
+        assert_eq!(redact_text(&format!("gh ghp_{} a", "Ab1".repeat(12))), "gh REDACTED a");
+    }
+
+    #[test]
+    fn ordinary_commands_are_unchanged() {
+        for command in [
+            "jest --passWithNoTests src/auth.test.ts --max-tokens=100 --no-auth app.js",
+            "node --token-file /run/token --keyboard=us PWD=/srv monkey=1 --author ada",
+            "git clone ssh://git@example.com/a.git http://localhost:4873/@scope/name",
+            "npm_package_version_of_this_one=1 --password --verbose --token=",
+        ] {
+            assert_eq!(redact_words(command.split(' ')).join(" "), command);
+            assert_eq!(redact_text(command), command);
+        }
+    }
+
+    #[test]
+    fn any_text_can_be_redacted() {
+        let pieces = ["token", "--key", "=", ":", "://", "@", "'", "\"", " ", "é", "/", "Bearer", REDACTED];
+        for seed in 0..2000 {
+            let mut random = fastrand::Rng::with_seed(seed);
+            let text = String::from_iter((0..10).map(|_| pieces[random.usize(..pieces.len())]));
+            assert!(redact_text(&format!("--token=hunter2 {text}")).starts_with("--token=REDACTED "));
+            assert_eq!(redact_words([&text, &text]).len(), 2);
+        }
+    }
+}
