@@ -133,8 +133,10 @@ fn value_of<'a>(name: &str, quote: Option<char>, after: &'a str) -> Option<(&'a 
         }
         _ => return None,
     };
-    let own_quote = value.chars().next().filter(is_quote);
-    let value = if own_quote.is_some() { &value[1..] } else { value };
+    // The first is a quote within a quoted word.
+    let opening =
+        [r"'\''", "'", "\""].into_iter().find(|opening| value.starts_with(opening)).unwrap_or_default();
+    let (own_quote, value) = (opening.chars().next(), &value[opening.len()..]);
     let ends = |character: char| match own_quote.or(quote) {
         _ if value.starts_with(REDACTED) => !character.is_ascii_uppercase(),
         Some(quote) => character == quote,

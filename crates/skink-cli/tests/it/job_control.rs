@@ -51,7 +51,7 @@ fn ctrl_z_gives_the_prompt_back_and_fg_goes_on() {
         let script = format!(
             "require('readline').createInterface({{ input: process.stdin, output: process.stdout, terminal: {terminal} }})
                 .on('SIGCONT', function () {{ this.resume(); setImmediate(console.log, 'resumed') }})
-                .on('line', (line) => process.exit(Number(line)));
+                .on('line', function (line) {{ this.close(); console.log('leaving'); process.exit(Number(line)) }});
             if (!{terminal}) process.on('SIGCONT', () => console.log('resumed'));
             console.log('waiting');"
         );
@@ -64,9 +64,10 @@ fn ctrl_z_gives_the_prompt_back_and_fg_goes_on() {
         for _ in 0..2 {
             shell.type_until("\x1a", "Stopped");
             assert_eq!(shell.type_until("echo stopped' by' $?\n", "stopped by "), "148");
-            shell.type_until("fg; echo ended' with' $?\n", "resumed");
+            shell.type_until("fg\n", "resumed");
         }
-        assert_eq!(shell.type_until("7\r", "ended with "), "7");
+        shell.type_until("7\r", "leaving");
+        assert_eq!(shell.type_until("echo ended' with' $?\n", "ended with "), "7");
         assert_eq!(sandbox.profile().run.exit_status, 7);
     }
 }

@@ -74,7 +74,18 @@ fn deep_and_varied_stacks_are_saved_under_a_limit_on_memory() {
         const all = [function left(n) { return n ? next()(n - 1) + 1 : leaf(); }, function right(n) { return n ? next()(n - 1) + 2 : leaf(); }];
         while (process.cpuUsage().user < 4e6) next()(2000);";
     let mut command = sandbox.command("prlimit");
-    command.args(words!["--data=400000000", skink(), "record", "-q", "--", node(24), "-e", script]);
+    command.args(words![
+        "--data=200000000:",
+        skink(),
+        "record",
+        "-q",
+        "--",
+        "prlimit",
+        "--data=unlimited",
+        node(24),
+        "-e",
+        script
+    ]);
     succeed(&mut command);
     let profile = sandbox.profile();
     assert!(profile.cpu_us() > 3_500_000, "{:?}", profile.run);

@@ -11,7 +11,8 @@ const MOST_SPAN_PER_WEIGHT: u64 = 256;
 
 /// `samples` must be in time order, and stay so.
 pub fn thin(samples: &mut Vec<RawSample>, least_weight_ns: u64) {
-    let mut random = fastrand::Rng::with_seed(samples.first().map_or(0, |sample| sample.time_ns));
+    let mut random =
+        fastrand::Rng::with_seed(samples.last().map_or(0, |sample| sample.time_ns) ^ least_weight_ns);
     let kind = |sample: &RawSample| (sample.state, sample.is_in_kernel, sample.is_walk, sample.is_in_journal);
     // The indexes of the kept samples that are still too light, at most one of each kind.
     let (mut light, mut kept) = (Vec::<usize>::new(), 0);

@@ -67,21 +67,38 @@ fn the_journal_of_a_flight_recorder_does_not_grow() {
 }
 
 #[test]
-fn varied_deep_stacks_are_thinned_to_the_budget_and_keep_their_shares() {
+fn varied_deep_stacks_are_thinned_to_the_budget_and_keep_their_total() {
     let (mut replay, mut random) = (Replay::new(OPTIONS), fastrand::Rng::with_seed(1));
-    for index in 0..4000 {
-        let root = if index % 4 == 0 { 'a' } else { 'b' };
-        replay.run(&String::from_iter([root].into_iter().chain((0..200).map(|_| random.char('c'..='e')))), 1);
+    for _ in 0..4000 {
+        replay.run(&String::from_iter((0..200).map(|_| random.char('a'..='e'))), 1);
         assert!(12 * replay.assembler.samples.stacks.stacks.bytes() <= MEMORY_BUDGET);
     }
     let profile = replay.profile();
-    let is_in_a = |sample: &&skink_profile::Sample| {
-        profile.functions[profile.frames_of(sample.stack).last().unwrap().function].name == "a"
-    };
-    let in_a: u64 = profile.samples().filter(is_in_a).map(|sample| sample.weight).sum();
     assert_eq!(profile.total_weight(), 4_000_000);
-    assert!((750_000..1_250_000).contains(&in_a), "{in_a}");
     assert!(
         profile.run.warnings.iter().any(|it| it.starts_with("To stay within 8 MiB of memory, Skink merged"))
     );
+}
+
+#[test]
+fn thinning_keeps_the_share_of_a_stack_that_comes_in_a_fixed_cycle() {
+    let mut stacks = super::super::stacks::Stacks::default();
+    let [rare, usual] = ["rare", "usual"].map(|name| stacks.note(name));
+    let sample = |index: u64| super::super::thread::RawSample {
+        time_ns: index * MS,
+        weight_ns: if index.is_multiple_of(4) { MS / 2 } else { MS },
+        stack: if index.is_multiple_of(4) { rare } else { usual },
+        state: Default::default(),
+        is_in_kernel: false,
+        is_walk: true,
+        is_in_journal: false,
+    };
+    let mut samples = Vec::from_iter((0..700_000).map(sample));
+    [2, 4, 7].into_iter().for_each(|ms| super::super::thinning::thin(&mut samples, ms * MS));
+    let [rare_ms, usual_ms] = [rare, usual].map(|stack| {
+        samples.iter().filter(|it| it.stack == stack).map(|it| it.weight_ns).sum::<u64>() as f64 / 1e6
+    });
+    assert!(samples.len() < 90_000 && samples.is_sorted_by_key(|sample| sample.time_ns));
+    assert_eq!(rare_ms + usual_ms, 612_500.0);
+    assert!((rare_ms / 87_500.0 - 1.0).abs() < 0.03, "{rare_ms}");
 }
