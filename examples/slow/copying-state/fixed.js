@@ -2,7 +2,8 @@
 const particles = Array.from({ length: 100000 }, (_, i) => ({ at: { x: i, y: 0 }, speed: i % 7 }));
 
 function tick() {
-  for (const { at, speed } of particles) {
+  for (let i = 0; i < particles.length; i++) {
+    const { at, speed } = particles[i];
     at.x += speed;
     at.y += 1;
   }

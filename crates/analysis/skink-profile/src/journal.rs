@@ -20,16 +20,16 @@ pub fn encode(checkpoint: &Profile) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
-/// Joins the checkpoints into one profile. The last is left out if it was not written to its end.
+/// Joins the checkpoints into one profile. It stops at one that is cut short or damaged, as the last may be.
 pub fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     let (mut rest, mut whole) = (bytes.strip_prefix(MAGIC).ok_or(ReadError::Foreign)?, None);
     while let Some((length, after)) = rest.split_first_chunk()
         && let Some((content, after)) = after.split_at_checked(u64::from_le_bytes(*length) as usize)
     {
-        let checkpoint = firefox::read(content)?;
-        match &mut whole {
-            Some(whole) => append(whole, checkpoint),
-            None => whole = Some(checkpoint),
+        match (&mut whole, firefox::read(content)) {
+            (Some(whole), Ok(checkpoint)) => append(whole, checkpoint),
+            (Some(_), Err(_)) => break,
+            (None, checkpoint) => whole = Some(checkpoint?),
         }
         rest = after;
     }

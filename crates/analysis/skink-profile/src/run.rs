@@ -39,7 +39,7 @@ pub struct Run {
     /// long enough to be measured.
     #[serde(default)]
     pub runnable_us: u64,
-    /// How long the cgroup's limit on CPU time kept its threads from running, summed over its CPUs.
+    /// How much of that the cgroup's limit on CPU time can account for.
     #[serde(default)]
     pub throttled_us: u64,
     /// The format of the file, if another tool wrote it. The clock and the command are then unknown.
@@ -87,7 +87,7 @@ pub struct Counts {
 impl Run {
     /// Whether the program was blocked for most of the time, as opposed to running or being ready to.
     pub fn mostly_waited(&self) -> bool {
-        let ready_us = self.cpu_us.saturating_add(self.runnable_us.max(self.throttled_us));
+        let ready_us = self.cpu_us.saturating_add(self.runnable_us);
         self.imported_from.is_none()
             && self.unpaused_us() > NOTABLE_DURATION_US
             && ready_us < self.unpaused_us() / 2

@@ -11,23 +11,32 @@ const REDACTED: &str = "REDACTED";
 
 /// A name is secret if one of these is its last word, as in `--api-key` and `dbPass`.
 const LAST_WORDS: [&str; 8] = ["auth", "dsn", "key", "pass", "pat", "pw", "sig", "signature"];
-/// A name is also secret if it ends in one of these, as in `PGPASSWORD`.
-const ENDINGS: [&str; 14] = [
+/// A name is also secret if it ends in one of these, as in `NPM_AUTHTOKEN`.
+const ENDINGS: [&str; 10] = [
     "apikey",
     "accesskey",
     "authorization",
     "bearer",
     "cookie",
-    "credential",
-    "credentials",
-    "passphrase",
-    "passwd",
-    "password",
+    "dbpass",
     "privatekey",
-    "secret",
     "token",
     "_pwd",
+    "-pwd",
 ];
+/// A name is also secret if it contains one of these, as in `SECRET_KEY_BASE`, unless its last word is in `PLACES`.
+const PARTS: [&str; 5] = ["credential", "passphrase", "passwd", "password", "secret"];
+const PLACES: [&str; 4] = ["dir", "file", "path", "stdin"];
+/// Programs that take a password with a short option, and whether the password is in the same word.
+const SHORT_OPTIONS: [(&str, &str, bool); 5] = [
+    ("mysql", "-p", true),
+    ("mysqldump", "-p", true),
+    ("mariadb", "-p", true),
+    ("sshpass", "-p", false),
+    ("redis-cli", "-a", false),
+];
+/// Credentials are looked for in this much of a URL.
+const MAX_CREDENTIAL_BYTES: usize = 1024;
 /// What the tokens of AWS, GitHub, GitLab, npm, Slack and Stripe begin with, and JSON Web Tokens.
 const TOKEN_PREFIXES: [&str; 11] =
     ["AKIA", "ghp_", "gho_", "ghs_", "github_pat_", "glpat-", "npm_", "xoxb-", "xoxp-", "sk_live_", "eyJ"];
@@ -35,33 +44,58 @@ const SHORTEST_TOKEN: usize = 20;
 
 /// Returns a command's words without their secrets.
 pub fn redact_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> Vec<String> {
-    let (mut redacted, mut previous) = (Vec::<String>::new(), String::new());
+    let (mut redacted, mut previous) = (Vec::new(), String::new());
     for word in words {
         let word = word.as_ref();
-        let program = redacted.first().and_then(|path| path.rsplit('/').next()).unwrap_or_default();
-        let assigned = word.split_once('=').filter(|(name, value)| {
-            // After `-c`, the word is a whole script, in which a space ends the value.
-            name.chars().all(is_in_name) && is_secret(name) && !value.is_empty() && previous != "-c"
-        });
-        redacted.push(if takes_secret(&previous, program) && !word.starts_with('-') {
-            REDACTED.to_owned()
-        } else if let Some((name, _)) = assigned {
-            format!("{name}={REDACTED}")
-        } else if let Some((user, _)) =
-            word.split_once(':').filter(|_| ["-u", "--user"].contains(&&*previous))
-        {
-            format!("{user}:{REDACTED}")
-        } else if word.len() > 2
-            && word.starts_with("-p")
-            && ["mysql", "mariadb"].iter().any(|it| program.starts_with(it))
-        {
-            format!("-p{REDACTED}")
-        } else {
-            redact_text(word)
+        let is_script = previous.starts_with('-') && !previous.starts_with("--") && previous.ends_with('c');
+        let assigned = word
+            .split_once('=')
+            .filter(|(name, value)| name.chars().all(is_in_name) && is_secret(name) && !value.is_empty());
+        redacted.push(match assigned {
+            _ if takes_secret(&previous) && !word.starts_with('-') => REDACTED.to_owned(),
+            // In a script, a space ends the value.
+            Some((name, _)) if !is_script => format!("{name}={REDACTED}"),
+            _ => redact_text(word),
         });
         word.clone_into(&mut previous);
     }
+    redact_short_options(&mut redacted);
     redacted
+}
+
+/// Redacts the passwords of options that have no telling name, such as curl's `-u` and MySQL's `-p`.
+fn redact_short_options(words: &mut [String]) {
+    let (mut known, mut previous) = (None, String::new());
+    for word in words {
+        let user = ["--user=", "-u"]
+            .iter()
+            .find_map(|option| word.strip_prefix(option))
+            .or(["-u", "--user"].contains(&&*previous).then_some(word));
+        // Docker's user is two numbers.
+        let password = user
+            .and_then(|user| user.split_once(':'))
+            .filter(|(_, after)| !after.chars().all(|it| it.is_ascii_digit()));
+        let secret = match known {
+            Some((_, option, true)) => word.strip_prefix(option),
+            Some((_, option, false)) if previous == option => Some(&**word),
+            _ => None,
+        };
+        let secret = secret
+            .or(password.map(|(_, password)| password))
+            .map(|secret| secret.trim_end_matches(['\'', '"', ';']));
+        let span = secret
+            .filter(|secret| !secret.is_empty())
+            .and_then(|secret| Some((word.rfind(secret)?, secret.len())));
+        let program = word.rsplit('/').next().unwrap_or_default().trim_start_matches(['\'', '"']);
+        known = SHORT_OPTIONS
+            .into_iter()
+            .find(|(name, ..)| *name == program)
+            .or(known.filter(|_| span.is_none()));
+        word.clone_into(&mut previous);
+        if let Some((start, length)) = span {
+            word.replace_range(start..start + length, REDACTED);
+        }
+    }
 }
 
 /// Joins a command's words as a shell would take them, without their secrets.
@@ -89,7 +123,9 @@ pub fn redact_text(text: &str) -> String {
             rest = &after[kept.len() + secret.len()..];
         }
     }
-    redacted + rest
+    let mut words = Vec::from_iter((redacted + rest).split(' ').map(str::to_owned));
+    redact_short_options(&mut words);
+    words.join(" ")
 }
 
 /// Redacts the command lines of a profile that another tool or an older release saved.
@@ -104,7 +140,10 @@ pub fn redact_profile(profile: &mut Profile) {
 
 /// `after` follows a URL's scheme. Returns what comes before the credentials there, and the credentials.
 fn credentials_in_url(after: &str) -> Option<(&str, &str)> {
-    let (url, _) = split_at_first(after.strip_prefix("://")?, |it| it.is_whitespace() || is_quote(&it));
+    let url = after.strip_prefix("://")?;
+    let (url, _) = split_at_first(&url[..url.floor_char_boundary(MAX_CREDENTIAL_BYTES)], |it| {
+        it.is_whitespace() || is_quote(&it)
+    });
     // People do not always escape a slash in a password. Without a password, an `@` after a slash is in the path.
     let (first, _) = split_at_first(url, |it| "/?#".contains(it));
     let has_password =
@@ -120,22 +159,27 @@ fn value_of<'a>(name: &str, quote: Option<char>, after: &'a str) -> Option<(&'a 
         return None;
     }
     // A key in JSON has a closing quote.
-    let (quote, unquoted) = match quote.and_then(|quote| after.strip_prefix(quote)) {
-        Some(unquoted) => (None, unquoted),
-        None => (quote, after),
+    let (quote, unquoted) = match quote.and_then(|quote| after.trim_start_matches('\\').strip_prefix(quote)) {
+        Some(unquoted) if unquoted.trim_start().starts_with(':') => (None, unquoted.trim_start()),
+        _ => (quote, after),
     };
-    let is_header = unquoted.starts_with(": ") && unquoted.len() == after.len();
+    let is_json = unquoted.len() < after.len();
+    let is_header = unquoted.starts_with(": ") && !is_json;
     let value = match unquoted.chars().next()? {
         '=' => &unquoted[1..],
-        ':' => unquoted[1..].trim_start(),
-        ' ' if takes_secret(name, "") || name == "Bearer" => {
+        ':' if is_json || is_header || name.contains('-') || name == "Authorization" => {
+            unquoted[1..].trim_start()
+        }
+        ' ' if takes_secret(name) || name == "Bearer" => {
             Some(unquoted.trim_start()).filter(|it| !it.starts_with('-'))?
         }
         _ => return None,
     };
-    // The first is a quote within a quoted word.
-    let opening =
-        [r"'\''", "'", "\""].into_iter().find(|opening| value.starts_with(opening)).unwrap_or_default();
+    // The first two are quotes within a quoted word.
+    let opening = [r"'\''", "\\\"", "'", "\""]
+        .into_iter()
+        .find(|opening| value.starts_with(opening))
+        .unwrap_or_default();
     let (own_quote, value) = (opening.chars().next(), &value[opening.len()..]);
     let ends = |character: char| match own_quote.or(quote) {
         _ if value.starts_with(REDACTED) => !character.is_ascii_uppercase(),
@@ -148,18 +192,23 @@ fn value_of<'a>(name: &str, quote: Option<char>, after: &'a str) -> Option<(&'a 
 }
 
 /// Whether the word after this option is a secret.
-fn takes_secret(option: &str, program: &str) -> bool {
-    let is_option = option.starts_with('-') && !option.starts_with("--no-") && option.chars().all(is_in_name);
-    (is_option && is_secret(option)) || [("sshpass", "-p"), ("redis-cli", "-a")].contains(&(program, option))
+fn takes_secret(option: &str) -> bool {
+    option.starts_with('-')
+        && !option.starts_with("--no-")
+        && option.chars().all(is_in_name)
+        && is_secret(option)
 }
 
 fn is_secret(name: &str) -> bool {
+    let name = name.trim_end_matches(|it: char| it.is_ascii_digit() || it == '_');
     let word_starts = name.as_bytes().array_windows().rposition(|[one, next]| {
         !one.is_ascii_alphanumeric() || (one.is_ascii_lowercase() && next.is_ascii_uppercase())
     });
     let lower = name.to_ascii_lowercase();
     let last_word = lower.get(word_starts.map_or(0, |index| index + 1)..).unwrap_or_default();
-    LAST_WORDS.contains(&last_word) || ENDINGS.iter().any(|ending| lower.replace('-', "").ends_with(ending))
+    LAST_WORDS.contains(&last_word)
+        || ENDINGS.iter().any(|ending| lower.ends_with(ending))
+        || (PARTS.iter().any(|part| lower.contains(part)) && !PLACES.contains(&last_word))
 }
 
 fn is_token(name: &str) -> bool {
@@ -185,7 +234,15 @@ mod tests {
     use super::*;
 
     /// The words are separated by `|`, and `§` stands for a secret.
-    const SECRETS: [&str; 20] = [
+    const SECRETS: [&str; 28] = [
+        "env|SECRET_KEY_BASE=§|DB_PASSWORD_PROD=§|TOKEN2=§|DBPASS=§|rails",
+        "node|--db-pwd=§",
+        "curl|--user=ada:§|-uada:§",
+        "sh|-c|curl -u ada:§ localhost",
+        "env|A=1|mysql|-p§",
+        "sh|-c|sshpass -p § ssh -p 22 host",
+        "bash|-lc|TOKEN=§ npm start",
+        r#"curl|-d|{"password" : "§"}"#,
         "node|app.js|--token=§",
         "node|app.js|--api-key|§|--port|80",
         "node|app.js|--dbPass=§",
@@ -228,6 +285,7 @@ mod tests {
             "jest --passWithNoTests src/auth.test.ts --max-tokens=100 --no-auth app.js",
             "node --token-file /run/token --keyboard=us PWD=/srv monkey=1 --author ada",
             "git clone ssh://git@example.com/a.git http://localhost:4873/@scope/name",
+            "docker run -u 1000:1000 gunicorn auth:app artisan key:generate --password-file /run/a",
             "npm_package_version_of_this_one=1 --password --verbose --token=",
         ] {
             assert_eq!(redact_words(command.split(' ')).join(" "), command);

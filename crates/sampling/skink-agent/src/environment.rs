@@ -4,7 +4,9 @@
 use core::ffi::{CStr, c_char};
 use core::{ptr, slice};
 
-use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE, is_agent, preloaded};
+use skink_preload::{
+    GLIBC_ONLY_PREFIX, PRELOAD_VARIABLE, SESSION_VARIABLE, is_agent, preloaded, without_prefix,
+};
 
 use crate::recording::Recording;
 
@@ -106,6 +108,61 @@ impl Environment {
             }
             run(list.as_ptr())
         })
+    }
+
+    /// Returns the pieces of the `LD_PRELOAD` entry, with its NUL, in which Skink's libraries have this prefix.
+    fn preload_entry<'a>(self, prefix: &'a str) -> impl Iterator<Item = &'a [u8]> {
+        let pieces = self.preloads().enumerate().flat_map(move |(index, entry)| {
+            let separator: &[u8] = if index == 0 { b"=" } else { b":" };
+            if is_agent(entry) {
+                [separator, prefix.as_bytes(), without_prefix(entry)]
+            } else {
+                [separator, b"", entry]
+            }
+        });
+        [PRELOAD_VARIABLE.to_bytes()].into_iter().chain(pieces).chain([&b"\0"[..]])
+    }
+
+    /// Calls `run` with a copy of the environment in which only glibc can find the agent.
+    pub fn for_glibc_only<T>(self, run: impl FnOnce(Strings) -> T) -> T {
+        let pointers = self.entries().count() + 1;
+        let bytes = || self.preload_entry(GLIBC_ONLY_PREFIX).flatten();
+        with_scratch(pointers + bytes().count().div_ceil(8), |scratch| {
+            let Some((list, text)) = scratch.split_at_mut_checked(pointers) else { return run(self.0) };
+            // SAFETY: any word is valid as bytes, and the length is the same memory's.
+            let text =
+                unsafe { slice::from_raw_parts_mut(text.as_mut_ptr().cast::<u8>(), size_of_val(text)) };
+            text.iter_mut().zip(bytes()).for_each(|(to, from)| *to = *from);
+            for (slot, entry) in list.iter_mut().zip(self.entries()) {
+                *slot = if value_of(entry, PRELOAD_VARIABLE).is_some() {
+                    text.as_ptr().cast()
+                } else {
+                    entry.as_ptr()
+                };
+            }
+            run(list.as_ptr())
+        })
+    }
+
+    /// Gives the agent this prefix, which may be empty, in this process's `LD_PRELOAD`.
+    ///
+    /// # Safety
+    /// No other thread may be using the environment.
+    pub unsafe fn set_prefix(prefix: &str) {
+        let environment = Self::current();
+        let is_right = |entry: &[u8]| {
+            !is_agent(entry) || entry.strip_suffix(without_prefix(entry)) == Some(prefix.as_bytes())
+        };
+        if environment.preloads().all(is_right) {
+            return;
+        }
+        let text = Vec::from_iter(environment.preload_entry(prefix).flatten().copied()).leak();
+        for (index, _) in
+            environment.entries().enumerate().filter(|(_, entry)| value_of(entry, PRELOAD_VARIABLE).is_some())
+        {
+            // SAFETY: the index is below the array's length, and the caller rules out other users.
+            unsafe { environ.add(index).write(text.as_ptr().cast()) };
+        }
     }
 
     /// Removes what [`with_agent`](Self::with_agent) added to this process's environment.

@@ -27,8 +27,12 @@ unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
             // SAFETY: glibc passes the program's arguments to a constructor.
             v8::find(&unsafe { c_strings(arguments) }.collect::<Vec<_>>());
         }
+        let is_go = next::symbol(c"_cgo_topofstack").is_some();
         // SAFETY: no other thread uses the environment while constructors run.
-        unsafe { Environment::hide_additions() };
+        unsafe {
+            Environment::hide_additions();
+            Environment::set_prefix(if is_go { skink_preload::GLIBC_ONLY_PREFIX } else { "" });
+        }
     });
 }
 
@@ -50,9 +54,10 @@ fn join() -> Option<()> {
     let environment = Environment::current();
     let ours: Vec<_> = skink_preload::preloaded(environment.get(PRELOAD_VARIABLE)?)
         .filter(|entry| skink_preload::is_agent(entry))
+        .map(skink_preload::without_prefix)
         .collect();
     let recording = Recording {
-        agent: CString::new(skink_preload::without_prefix(ours.first()?)).ok()?,
+        agent: CString::new(*ours.first()?).ok()?,
         preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };

@@ -28,9 +28,10 @@ pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
 /// agent is.
 pub const TRACER_FILE_PREFIX: &str = "libskink-agent-tracer-";
 
-/// What comes before the absolute path of each of Skink's libraries in `LD_PRELOAD`.
+/// What comes before the absolute path of each of Skink's libraries in `LD_PRELOAD`, for static programs and Go's.
+/// Other programs get plain paths, since some, such as `make`, would expand the dollar sign.
 ///
-/// A program that starts others without libc, as Go programs do, passes the variable on to any program. musl's loader
+/// These start programs without the agent's help, and so pass the variable on to any program. musl's loader
 /// would fail on the agent, but skips a file that it cannot find. Only glibc's loader expands `$ORIGIN`, to the
 /// program's folder, from where the rest of this prefix climbs to the root.
 pub const GLIBC_ONLY_PREFIX: &str = "$ORIGIN\

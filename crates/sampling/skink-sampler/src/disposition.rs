@@ -5,7 +5,8 @@
 //! `sigaction`, `sigprocmask` and `raise` through this module.
 //!
 //! A sample's signal could swallow one that the target sends to a thread. So as soon as the target handles the usual
-//! signal, or blocks it by name, the sampler moves to the spare one.
+//! signal, or blocks it by name, the sampler moves to the spare one. It does not, or moves back, if the target blocks the
+//! spare signal by name, since a sample would then reach its `sigwait` or `signalfd`.
 
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -23,6 +24,11 @@ unsafe extern "C" {
     /// glibc's other name for `sigaction`, which the agent does not interpose.
     fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
 }
+
+/// Whether the sampler's handler is installed for the spare signal.
+static HANDLES_SPARE: AtomicBool = AtomicBool::new(false);
+/// Whether the target has ever blocked the spare signal by name.
+static BLOCKS_SPARE: AtomicBool = AtomicBool::new(false);
 
 static GUARDS_AGAINST_FAULTS: AtomicBool = AtomicBool::new(false);
 
@@ -54,28 +60,44 @@ pub(crate) fn signal_name() -> &'static str {
     if signal::current() == USUAL_SIGNAL { "SIGURG" } else { "SIGWINCH" }
 }
 
-/// Makes the clocks send the spare signal. The calling thread's change now, and each other thread's at its next sample.
+/// Moves to the spare signal, unless the target blocks that.
 fn move_to_spare_signal() {
-    static HAS_BEGUN: AtomicBool = AtomicBool::new(false);
+    let mask = SignalSet(0).apply(libc::SIG_BLOCK);
+    if mask.contains(SignalSet::of(SPARE_SIGNAL)) && !mask.contains(BLANKET) {
+        BLOCKS_SPARE.store(true, Ordering::Relaxed);
+    }
+    let may_move = !BLOCKS_SPARE.load(Ordering::Relaxed);
+    if may_move && !HANDLES_SPARE.swap(true, Ordering::Relaxed) {
+        set_target_action(SPARE_SIGNAL, &real_action(SPARE_SIGNAL));
+    }
+    choose_signal(may_move);
+}
+
+/// The calling thread's clocks change now, and each other thread's at its next sample.
+fn choose_signal(uses_spare: bool) {
     let Some(session) = Session::latest() else { return };
     skink_os::keeping_errno(|| {
-        if !HAS_BEGUN.swap(true, Ordering::Relaxed) {
-            set_target_action(SPARE_SIGNAL, &real_action(SPARE_SIGNAL));
-            USES_SPARE.store(true, Ordering::Release);
+        let mut mask = EITHER.apply(libc::SIG_BLOCK);
+        if USES_SPARE.swap(uses_spare, Ordering::AcqRel) != uses_spare {
             announce_signal(session);
-            let mask = EITHER.apply(libc::SIG_BLOCK);
-            signal::move_exception(mask).apply(libc::SIG_SETMASK);
+            mask = signal::move_exception(mask);
         }
         if let Some(thread) = session.current_thread() {
-            mask::without_samples(|| thread.follow_signal(session));
+            thread.follow_signal(session);
         }
+        mask.apply(libc::SIG_SETMASK);
     });
 }
 
-/// Tells the recorder which signal to ask for stacks with, unless that is the usual one.
+/// Tells the recorder which signal to ask for stacks with, unless that has always been the usual one.
 pub(crate) fn announce_signal(session: &Session) {
-    if signal::current() == SPARE_SIGNAL {
-        session.send_at(system::now_ns(), &Notice { incident: Incident::UsesSpareSignal as u32 }, &[]);
+    if HANDLES_SPARE.load(Ordering::Relaxed) {
+        let incident = if signal::current() == SPARE_SIGNAL {
+            Incident::UsesSpareSignal
+        } else {
+            Incident::UsesUsualSignal
+        };
+        session.send_at(system::now_ns(), &Notice { incident: incident as u32 }, &[]);
     }
 }
 
@@ -131,10 +153,11 @@ fn set_target_action(signal: c_int, action: &libc::sigaction) {
 /// Replaces `sigaction` for the target, and returns the old action. Returns `None` if the sampler does not handle this
 /// signal in this process, in which case the caller must use [`exchange_other_action`].
 pub fn exchange_action(signal: c_int, new: Option<&libc::sigaction>) -> Option<libc::sigaction> {
+    let other = if HANDLES_SPARE.load(Ordering::Relaxed) { SPARE_SIGNAL } else { USUAL_SIGNAL };
     let faults = if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) { &FAULT_HANDLERS[..] } else { &[] };
     let handler = faults
         .iter()
-        .chain([USUAL_SIGNAL, signal::current()].map(target_handler))
+        .chain([USUAL_SIGNAL, other].map(target_handler))
         .find(|handler| handler.signal == signal)?;
     process::is_sampled().then(|| {
         let old = handler.load();
@@ -217,11 +240,13 @@ pub fn raise(signal: c_int) -> bool {
 /// which the target cannot notice while it has no handler for it. A set that names the signal is obeyed.
 pub fn mask_to_apply(mut set: libc::sigset_t) -> libc::sigset_t {
     let signals = SignalSet::from_libc(&set);
-    if signals.0 & EITHER.0 == SignalSet::of(USUAL_SIGNAL).0
-        && !signals.contains(BLANKET)
-        && process::is_sampled()
-    {
-        move_to_spare_signal();
+    if signals.0 & EITHER.0 != 0 && !signals.contains(BLANKET) && process::is_sampled() {
+        if signals.contains(SignalSet::of(SPARE_SIGNAL)) {
+            BLOCKS_SPARE.store(true, Ordering::Relaxed);
+            choose_signal(false);
+        } else {
+            move_to_spare_signal();
+        }
     }
     if is_needless_block(signals) {
         SignalSet(signals.0 & !ours().0).store_in(&mut set);

@@ -61,8 +61,9 @@ pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result
         listener.inspect_err(|error| observer.on_warning(&format!("`skink ctl` will not work: {error}.")));
     let signals = os::block_all();
     let mut recorder = Recorder::open(memory.channel(), launch.options);
-    let target = Target::start(command(launch, &agent, memory.address()), signals)
-        .map_err(|cause| Error::Start { program: program.clone(), cause })?;
+    let target =
+        Target::start(command(launch, &agent, memory.address(), obstacle == Some(Obstacle::Static)), signals)
+            .map_err(|cause| Error::Start { program: program.clone(), cause })?;
     os::keep_heap_small();
     observer.on_started(target.pid(), recorder.origin_ns());
 
@@ -155,7 +156,9 @@ impl<'a> Running<'a, '_, '_> {
 
     fn checkpoint(&mut self) {
         let Running { launch, observer, checkpoint_interval, .. } = *self;
-        let Some(journal) = &launch.journal else { return };
+        let Some(journal) = launch.journal.as_ref().filter(|_| self.recorder.has_seen_a_process()) else {
+            return;
+        };
         let (is_trace, began) = (launch.tracer.is_some(), Instant::now());
         self.build_and_save(|snapshot| {
             let checkpoint = snapshot.checkpoint(outcome(launch), !is_trace && journal.can_append());
@@ -242,7 +245,8 @@ fn obstacle_to(program: &OsStr) -> Option<Obstacle> {
     )?)
 }
 
-fn command(launch: &Launch, agent: &Path, session: &str) -> Command {
+fn command(launch: &Launch, agent: &Path, session: &str, is_static: bool) -> Command {
+    let prefix = if is_static { skink_preload::GLIBC_ONLY_PREFIX } else { "" };
     let [preload_name, session_name] =
         [PRELOAD_VARIABLE, SESSION_VARIABLE].map(|name| OsStr::from_bytes(name.to_bytes()));
     let inherited = env::var_os(preload_name).unwrap_or_default();
@@ -251,7 +255,7 @@ fn command(launch: &Launch, agent: &Path, session: &str) -> Command {
     let ours = [agent]
         .into_iter()
         .chain(launch.tracer.as_deref())
-        .map(|path| [skink_preload::GLIBC_ONLY_PREFIX.as_bytes(), path.as_os_str().as_bytes()].concat());
+        .map(|path| [prefix.as_bytes(), path.as_os_str().as_bytes()].concat());
     let preload = others.map(<[u8]>::to_vec).chain(ours).collect::<Vec<_>>().join(&b':');
     let mut command = Command::new(&launch.program);
     command.args(&launch.arguments).env(preload_name, OsString::from_vec(preload)).env(session_name, session);

@@ -172,9 +172,9 @@ records! {
         /// An [`Activity`].
         pub activity: u32,
         /// Whether the walk ended at the thread's first frame.
-        pub reached_root: u32,
+        pub reached_root: u16,
         /// How much of the CPU time since the previous sample passed without the kernel's ticks, in one leap.
-        pub stalled_ns: u64,
+        pub stalled_ms: u16,
     }
 
     /// The process `pid` is about to run another program, or has just been spawned. Trailer: its path.
@@ -312,5 +312,7 @@ numbered! {
         AgentDeleted,
         /// The process uses `SIGURG` itself, so the sampler has moved to [`SPARE_SIGNAL`](crate::SPARE_SIGNAL).
         UsesSpareSignal,
+        /// The sampler has moved back.
+        UsesUsualSignal,
     }
 }

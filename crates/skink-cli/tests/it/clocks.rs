@@ -126,7 +126,7 @@ fn wall_samples_waits_without_failing_them_or_waking_them_again() {
     assert!(wakes <= 4, "woken {wakes} times");
     assert_near(run.stacks.ms_through(&["main", "long_sleep"]), 1000.0, 100.0);
     assert!(run.stacks.ms_through(&["main", "short_waits"]) > 300.0, "{}", run.summary);
-    assert_near(run.report.total_ms("work"), 370.0, 100.0);
+    assert_near(sandbox.report("--measure cpu").total_ms("work"), 370.0, 100.0);
     assert!(run.report.total_ms("[waiting, no stack]") > 100.0);
     let main_thread = number(&run.report.rows("threads")[0]["total_ms"]);
     assert!(main_thread <= number(&run.report.0["duration_ms"]));

@@ -122,8 +122,13 @@ fn shapes_have_their_constructors_and_the_lines_that_made_them_differ() {
         let lines = story.rows("functions")[0]["lines"].as_array().unwrap();
         let records = lines.iter().find(|line| line["line"] == 13).unwrap()["records"].as_array().unwrap();
         let record = records.iter().find(|record| record["types"][0]["property"] == "price").unwrap();
-        let strategies: Vec<_> =
-            record["attempts"].as_array().unwrap().iter().map(|attempt| &attempt["strategy"]).collect();
+        // Whether a compiler has speculated on the first shapes depends on how soon its thread got a CPU.
+        let strategies = record["attempts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|attempt| attempt["strategy"].as_str().unwrap());
+        let strategies = Vec::from_iter(strategies.filter(|strategy| !strategy.starts_with("speculate")));
         assert_eq!(
             strategies,
             ["monomorphic inline cache", "polymorphic inline cache", "megamorphic lookup"]

@@ -186,7 +186,7 @@ fn the_collectors_time_is_shared_among_the_functions_that_set_it_off() {
 fn long_turns_block_only_a_service() {
     let mut fixed = Fixed::new();
     fixed.run("route:2@TurboFan > login:5@TurboFan", 120).fill();
-    let long_turns = vec![[0, 70_000], [70_000, 119_000]];
+    let long_turns = vec![[0, 69_999], [70_000, 119_000]];
     fixed.0.event_loops.push(EventLoop { end_us: 1_000_000, turns: 9, long_turns, ..EventLoop::default() });
     assert_eq!(fixed.findings(), NONE);
     fixed.0.event_loops[0].is_service = true;

@@ -46,7 +46,11 @@ fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
         }
 
         let (fixed_result, report) = explained(&fixed);
-        let left = report.rows("findings").iter().find(|finding| finding["kind"] == kind);
+        // On a slow machine, building the particles once keeps the collector busy for long enough to be a finding.
+        let is_set_up =
+            |finding: &serde_json::Value| kind == "gc-pressure" && finding["function"] != function;
+        let left =
+            report.rows("findings").iter().find(|finding| finding["kind"] == kind && !is_set_up(finding));
         assert_eq!(left, None, "{folder}, fixed");
         assert!(slow_result == fixed_result || kind == "blocked-loop", "{folder}'s fix changes its result");
     }

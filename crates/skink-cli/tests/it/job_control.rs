@@ -79,6 +79,10 @@ fn a_target_that_makes_its_own_group_can_read_the_terminal() {
     let target = "timeout 100 sh -c 'echo wait''ing; read line; echo got'' $line'";
     shell.type_until(&format!("{} record -q -- {target}\n", skink().display()), "waiting");
     assert_eq!(shell.type_until("word\n", "got w"), "ord");
+    // This one is stopped by its read before Skink can know of its group.
+    let target = "perl -e 'setpgrp; $| = 1; print qq(wait), qq(ing\\n); print qq(got ), scalar <STDIN>'";
+    shell.type_until(&format!("{} record -q -- {target}\n", skink().display()), "waiting");
+    assert_eq!(shell.type_until("word\n", "got w"), "ord");
 }
 
 #[test]
@@ -102,6 +106,24 @@ fn each_signal_arrives_once_whether_it_goes_to_skink_or_to_its_group() {
     }
     signal(skink, libc::SIGQUIT);
     assert_eq!(run.exit_code(), Some(0));
+}
+
+#[test]
+fn a_stream_of_one_signal_does_not_hold_up_another() {
+    let sandbox = Sandbox::new();
+    let mut run = Running::start(
+        sandbox.recorder("", &["sh", "-c", "trap '' USR1; echo ready $$; read line"]).process_group(0),
+    );
+    run.ready();
+    for round in 0.. {
+        signal(run.child.id(), if round == 20 { libc::SIGTERM } else { libc::SIGUSR1 });
+        std::thread::sleep(std::time::Duration::from_millis(2));
+        if run.child.try_wait().unwrap().is_some() {
+            break;
+        }
+        assert!(round < 30_000);
+    }
+    assert_eq!(sandbox.profile().run.exit_status, 128 + libc::SIGTERM);
 }
 
 #[test]

@@ -17,7 +17,11 @@ fn no_urgent_signal_of_the_targets_is_lost() {
         assert_eq!(run.stdout, "2000\n");
         assert!(run.report.total_ms("spin") > least(50.0), "{}", run.summary);
     }
-    assert_eq!(sandbox.record("", words![program, "blocked"]).stdout, "pending\n");
+    for order in ["before", "after"] {
+        let run = sandbox.record("", words![program, order]);
+        assert_eq!(run.stdout, "0\n");
+        assert!(run.report.total_ms("spin") > least(50.0), "{}", run.summary);
+    }
 }
 
 #[test]
@@ -30,6 +34,24 @@ fn a_static_parent_can_start_both_a_musl_child_and_a_profiled_one() {
     let run = sandbox.record("", &["sh", "-c", script]);
     assert_eq!(run.stdout, "both ran\n");
     assert!(run.report.total_ms("work") > 100.0);
+    let seen = sandbox.record("", &["./exec_arguments", "/usr/bin/printenv", "LD_PRELOAD"]).stdout;
+    assert!(seen.starts_with('/'), "{seen}");
+}
+
+#[test]
+fn a_go_program_with_cgo_is_preempted_and_can_start_a_musl_child() {
+    let sandbox = Sandbox::new();
+    sandbox.build("musl-gcc", "burn.c", "musl", "");
+    let cache = xtask::workspace().join("target/tmp/go-cache");
+    succeed(
+        sandbox
+            .command("go")
+            .args(words!["build", "-o", "preempted", program("preempted.go")])
+            .env("GOCACHE", cache)
+            .env("CGO_ENABLED", "1"),
+    );
+    let run = sandbox.record("--rate 10000", &["timeout", "120", "./preempted", "./musl"]);
+    assert_eq!(run.stdout, "collected; child: <nil>\n");
 }
 
 #[test]

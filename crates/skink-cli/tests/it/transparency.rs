@@ -64,7 +64,7 @@ fn nothing_is_left_behind_but_the_profile_and_the_cached_agent() {
 fn a_damaged_agent_is_replaced_and_a_shared_cache_is_not_used() {
     use std::os::unix::fs::PermissionsExt;
     let sandbox = Sandbox::new();
-    let agent_in_use = || sandbox.record("", &["sh", "-c", "printf %s \"${LD_PRELOAD##*..}\""]).stdout;
+    let agent_in_use = || sandbox.record("", &["sh", "-c", "printf %s \"$LD_PRELOAD\""]).stdout;
     let agent = agent_in_use();
     let content = fs::read(&agent).unwrap();
     fs::remove_file(&agent).unwrap();
@@ -73,7 +73,7 @@ fn a_damaged_agent_is_replaced_and_a_shared_cache_is_not_used() {
     assert!(fs::read(&agent).unwrap() == content);
 
     fs::set_permissions(sandbox.root().join("cache/skink"), fs::Permissions::from_mode(0o777)).unwrap();
-    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"${LD_PRELOAD##*..}\""]);
+    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"$LD_PRELOAD\""]);
     let elsewhere = text(&succeed(command.env("HOME", sandbox.root())).stdout);
     assert!(Path::new(&elsewhere).starts_with(sandbox.root().join(".cache/skink")), "{elsewhere}");
 }

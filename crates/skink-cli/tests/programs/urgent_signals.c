@@ -1,5 +1,6 @@
 // Like Go's runtime, sends SIGURG to a busy thread and sends no other until that one has been handled. It prints how
-// many arrived. With an argument, it instead blocks every signal and has SIGURG sent to it while it is busy.
+// many arrived. With an argument, it instead blocks SIGWINCH before or after it handles SIGURG, and prints
+// whether one became pending.
 #define _GNU_SOURCE
 #include "burn.h"
 #include <pthread.h>
@@ -23,11 +24,15 @@ SEPARATE void *spin(void *unused) {
 
 int main(int count, char **arguments) {
     if (count > 1) {
-        sigset_t all;
-        sigfillset(&all);
-        sigprocmask(SIG_BLOCK, &all, 0);
-        kill(getpid(), SIGURG);
-        return printf("%s\n", sigtimedwait(&all, 0, &(struct timespec){0}) == SIGURG ? "pending" : "lost") < 0;
+        sigset_t resize;
+        sigemptyset(&resize);
+        sigaddset(&resize, SIGWINCH);
+        if (*arguments[1] == 'a') signal(SIGURG, on_urgent);
+        sigprocmask(SIG_BLOCK, &resize, 0);
+        signal(SIGURG, on_urgent);
+        is_done = 1;
+        spin(0);
+        return printf("%d\n", sigtimedwait(&resize, 0, &(struct timespec){0}) == SIGWINCH) < 0;
     }
     sem_init(&handled, 0, 0);
     signal(SIGURG, on_urgent);

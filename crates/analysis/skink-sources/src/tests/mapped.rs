@@ -46,8 +46,9 @@ fn a_cached_map_serves_later_profiles_without_its_file() {
     assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
     project.edit("a.map", "");
     // The script is dropped, and later arrives again.
-    run(&mut project, "/top/a.js", GENERATED, "a.map");
+    project.scripts.clear();
     cache.tidy();
+    project.script("/top/a.js", GENERATED).map_url = Some("a.map".to_owned());
     assert_eq!(project.rows_of(&project.applied_with(true, &mut cache)), [BUSY]);
     assert_ne!(project.rows()[0], BUSY);
 }

@@ -87,6 +87,7 @@ impl Launch {
             (true, true) => environment.with_agent(None, start),
             // The variables are added only if the agent will load, since nothing else would hide them from the program.
             (false, false) if obstacle.is_none() => environment.with_agent(Some(recording), start),
+            (false, true) if obstacle == Some(Obstacle::Static) => environment.for_glibc_only(start),
             _ => start(environment.as_ptr()),
         }
     }

@@ -192,7 +192,10 @@ impl Assembler {
                 match incident {
                     Incident::Listens => threads.sender(from, processes).on_listens(from.time_ns),
                     Incident::AgentDeleted => self.launches.awaits_agent = true,
-                    Incident::UsesSpareSignal => processes.get_or_add(from.instance).uses_spare_signal = true,
+                    Incident::UsesSpareSignal | Incident::UsesUsualSignal => {
+                        processes.get_or_add(from.instance).uses_spare_signal =
+                            incident == Incident::UsesSpareSignal
+                    }
                     Incident::EngineWalkFailed | Incident::PerfMapTurnedOn => {}
                 }
             }

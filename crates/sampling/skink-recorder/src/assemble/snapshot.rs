@@ -87,6 +87,8 @@ impl Assembler {
             (1000.0 * profile.run.cpu_us as f64 / running_ns.max(1) as f64).clamp(1.0, MOST_RUNNABLE_SCALE);
         (profile.run.runnable_us, profile.run.throttled_us) =
             ((scale * runnable_ns as f64 / 1000.0) as u64, throttled_ns / 1000);
+        // The cgroup may also have been throttled while only other programs wanted to run.
+        profile.run.throttled_us = profile.run.throttled_us.min(profile.run.runnable_us);
         if self.options.is_in_target {
             add_missed_threads(&mut profile);
         }

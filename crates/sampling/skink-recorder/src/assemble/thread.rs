@@ -112,7 +112,7 @@ impl Thread {
 
     /// Returns the CPU time that a sample stands for, and records any unsampled time before it.
     pub fn weigh(&mut self, time_ns: u64, sample: &record::Sample, stacks: &mut Stacks) -> u64 {
-        let stalled_ns = self.ledger.set_aside(sample.cpu_ns, sample.stalled_ns);
+        let stalled_ns = self.ledger.set_aside(sample.cpu_ns, u64::from(sample.stalled_ms) * 1_000_000);
         self.add_unsampled(Some(STALLED), time_ns, stalled_ns, stacks);
         let shares = self.ledger.claim(sample.cpu_ns, sample.limit_ns);
         self.add_unsampled(None, time_ns, shares.unsampled_ns, stacks);

@@ -80,7 +80,7 @@ pub(crate) extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context:
         if let Some(thread) = thread {
             thread.has_raised.set(false);
         }
-        return signal::deliver_to_target(info, context);
+        return signal::target_handler(number).call(info, context);
     };
     skink_os::keeping_errno(|| {
         let Some(session) = Session::latest() else { return };

@@ -48,9 +48,10 @@ pub fn take(
             return session.channel.count_dropped_sample();
         };
         let cpu_ns = system::cpu_ns();
+        let stalled_ns = thread.pace(|pacer| pacer.stalled_ns(cpu_ns, due, system::ticked_times));
         let sample = Sample {
             cpu_ns,
-            stalled_ns: thread.pace(|pacer| pacer.stalled_ns(cpu_ns, due, system::ticked_times)),
+            stalled_ms: (stalled_ns / 1_000_000).try_into().unwrap_or(u16::MAX),
             limit_ns: due.limit_ns,
             handler_ns: thread.last_handler_ns.get(),
             wait_id,

@@ -3,10 +3,9 @@
 use core::ffi::c_int;
 use core::sync::atomic::{AtomicBool, Ordering};
 
-use libc::{siginfo_t, ucontext_t};
 use skink_wire::{SPARE_SIGNAL, USUAL_SIGNAL};
 
-use super::system::{self, SignalSet};
+use super::system::SignalSet;
 use super::target_handler::TargetHandler;
 
 const _: () = assert!(USUAL_SIGNAL == libc::SIGURG && SPARE_SIGNAL == libc::SIGWINCH);
@@ -18,7 +17,7 @@ pub const BLANKET: SignalSet = SignalSet(
     SignalSet::of(libc::SIGXCPU).0 | SignalSet::of(libc::SIGSTKFLT).0 | SignalSet::of(libc::SIGPWR).0,
 );
 
-/// This is set once the sampler's handler for the spare signal is installed, and never cleared.
+/// This is only set once the sampler's handler for the spare signal is installed.
 pub static USES_SPARE: AtomicBool = AtomicBool::new(false);
 
 static TARGET_HANDLERS: [TargetHandler; 2] =
@@ -39,25 +38,12 @@ pub fn is_needless_block(set: SignalSet) -> bool {
     set.contains(BLANKET) && !target_handler(current()).is_set()
 }
 
-/// Moves the exception to a mask that blocks every signal from the usual signal to the spare one.
+/// In a mask that blocks every signal but the one that the sampler has stopped using, makes the current one the exception.
 pub fn move_exception(mask: SignalSet) -> SignalSet {
-    if !mask.contains(BLANKET) || mask.contains(SignalSet::of(USUAL_SIGNAL)) {
+    let ours = SignalSet::of(current());
+    let former = SignalSet(EITHER.0 & !ours.0);
+    if !mask.contains(BLANKET) || mask.contains(former) {
         return mask;
     }
-    let unblocked = if is_needless_block(mask) { SignalSet::of(SPARE_SIGNAL).0 } else { 0 };
-    SignalSet((mask.0 | SignalSet::of(USUAL_SIGNAL).0) & !unblocked)
-}
-
-/// Passes on one of the target's own signals.
-///
-/// If the thread believes that it blocks the signal, that is blocked after all and sent again. It then stays pending
-/// for `sigwait` or a `signalfd`, and the thread is not sampled until it next sets its mask.
-pub fn deliver_to_target(info: &mut siginfo_t, context: &mut ucontext_t) {
-    let (handler, mask) = (target_handler(info.si_signo), SignalSet::from_libc(&context.uc_sigmask));
-    if handler.is_set() {
-        handler.call(info, context);
-    } else if mask.contains(BLANKET) {
-        SignalSet(mask.0 | SignalSet::of(info.si_signo).0).store_in(&mut context.uc_sigmask);
-        skink_os::keeping_errno(|| system::send_again(info));
-    }
+    SignalSet((mask.0 | former.0) & !if is_needless_block(mask) { ours.0 } else { 0 })
 }

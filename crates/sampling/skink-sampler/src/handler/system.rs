@@ -63,19 +63,6 @@ pub fn raise(signal: c_int) {
     unsafe { libc::syscall(libc::SYS_tgkill, process_id(), thread_id(), signal) };
 }
 
-/// Sends a signal that was just received to its thread or its process once more.
-pub fn send_again(info: &libc::siginfo_t) {
-    let (pid, signal) = (process_id(), info.si_signo);
-    // SAFETY: the pointer is to a signal's description. Only the main thread may pass on another sender's.
-    unsafe {
-        if info.si_code == libc::SI_TKILL {
-            libc::syscall(libc::SYS_rt_tgsigqueueinfo, pid, thread_id(), signal, info);
-        } else if libc::syscall(libc::SYS_rt_sigqueueinfo, pid, signal, info) != 0 {
-            libc::syscall(libc::SYS_kill, pid, signal);
-        }
-    }
-}
-
 /// Sets the signal stack, and returns the old one. Returns `None` if the thread is running on the old one.
 ///
 /// # Safety

@@ -94,11 +94,12 @@ pub(super) fn take(signal: Option<c_int>, timeout: Duration) -> Option<libc::sig
     }
 }
 
-pub(super) fn is_pending(signal: c_int) -> bool {
-    // SAFETY: the set is filled before it is read.
+pub(super) fn pending() -> impl Iterator<Item = c_int> {
+    // SAFETY: zeros are the empty set, and the calls only fill it in and read it.
     unsafe {
         let mut pending = mem::zeroed();
-        libc::sigpending(&mut pending) == 0 && libc::sigismember(&pending, signal) == 1
+        libc::sigpending(&mut pending);
+        (1..=libc::SIGRTMAX()).filter(move |&signal| libc::sigismember(&pending, signal) == 1)
     }
 }
 

@@ -28,7 +28,7 @@ pub struct Exit {
 }
 
 /// Where the target stands in relation to Skink's process group.
-#[derive(PartialEq)]
+#[derive(Clone, Copy, PartialEq)]
 enum Group {
     Shared,
     /// The target leads a group of its own, and Skink's stands for that: without Skink, they would be the same.
@@ -56,14 +56,23 @@ impl Target {
     /// Sleeps until `timeout` has passed or a signal arrives, which it forwards. It also waits for as long as the
     /// target is stopped. Returns `None` if the target has not exited.
     pub fn wait(&self, timeout: Duration) -> Option<Exit> {
-        let info = signals::take(None, timeout);
+        let first = signals::take(None, timeout);
+        // One of each pending signal is taken, so that a stream of one cannot hold up the others.
+        let others = first
+            .iter()
+            .flat_map(|_| signals::pending())
+            .filter_map(|signal| signals::take(Some(signal), Duration::ZERO));
+        let (children, signals): (Vec<_>, Vec<_>) =
+            first.into_iter().chain(others).partition(|info| info.si_signo == libc::SIGCHLD);
         let group = self.group();
-        if group == Group::StandIn && stop_signal_of(self.pid).is_none() {
+        let is_continued = signals.iter().any(|info| info.si_signo == libc::SIGCONT);
+        let wants_terminal =
+            || matches!(stop_signal_of(self.pid), None | Some(libc::SIGTTIN | libc::SIGTTOU));
+        if group == Group::StandIn && (is_continued || wants_terminal()) {
             terminal::hand_over(self.pid);
         }
-        let info = info?;
-        if info.si_signo != libc::SIGCHLD {
-            self.forward(&info, group);
+        signals.iter().for_each(|info| self.forward(info, group));
+        if children.is_empty() {
             return None;
         }
         let exit = self.reap();
@@ -123,7 +132,9 @@ impl Target {
     /// If the target is stopped, stops this process by the same signal, so that a shell gets its prompt back.
     fn follow_stop(&self) {
         // A pending SIGCONT is about to be forwarded, and stopping would discard it.
-        let Some(signal) = stop_signal_of(self.pid).filter(|_| !signals::is_pending(libc::SIGCONT)) else {
+        let Some(signal) =
+            stop_signal_of(self.pid).filter(|_| !signals::pending().any(|signal| signal == libc::SIGCONT))
+        else {
             return;
         };
         match &self.witness {

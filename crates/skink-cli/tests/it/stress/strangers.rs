@@ -88,7 +88,7 @@ fn a_planted_perf_map_is_not_read() {
 fn a_cache_below_a_folder_that_a_group_can_change_is_not_used() {
     let sandbox = Sandbox::new();
     succeed(sandbox.command("chmod").args(["775", "../cache"]));
-    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"${LD_PRELOAD##*..}\""]);
+    let mut command = sandbox.recorder("", &["sh", "-c", "printf %s \"$LD_PRELOAD\""]);
     let agent = text(&succeed(command.env("HOME", sandbox.root())).stdout);
     assert!(std::path::Path::new(&agent).starts_with(sandbox.root().join(".cache")), "{agent}");
 }

@@ -179,7 +179,11 @@ fn a_call_with_many_targets_keeps_its_caller() {
         let called_by = |caller: &str| {
             stacks.ms_where(|frames| matches!(frames, [.., by, leaf] if by == caller && leaf.starts_with("Builtins_CallFunction")))
         };
-        assert!(called_by("outer") > 2.0 && called_by("top") < 0.05 * called_by("outer"), "Node {major}");
+        let [outer_ms, top_ms] = ["outer", "top"].map(called_by);
+        assert!(
+            outer_ms > 2.0 && top_ms < 0.05 * outer_ms,
+            "Node {major}: {outer_ms} ms under outer, {top_ms} under top"
+        );
     }
 }
 

@@ -51,6 +51,9 @@ fn a_journal_that_is_cut_anywhere_has_its_whole_checkpoints() {
         let found = journal::read(&bytes[..length]).ok().map(|profile| stacks(&profile));
         assert_eq!(found, (length >= first).then(|| vec!["a = 3".to_owned()]), "{length}");
     }
+    // A loss of power can leave zeros.
+    bytes[first + 20..].fill(0);
+    assert_eq!(stacks(&journal::read(&bytes).unwrap()), ["a = 3"]);
 }
 
 #[test]

@@ -168,7 +168,7 @@ fn a_stall_of_the_machine_is_named_and_blamed_on_no_function() {
         limit_ns: MS,
         activity,
         reached_root: 1,
-        stalled_ns: 300 * MS,
+        stalled_ms: 300,
         ..Zeroable::zeroed()
     };
     replay.send_stack(sample, &[named('b', 0)]);
