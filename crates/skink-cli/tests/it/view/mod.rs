@@ -27,8 +27,10 @@ fn skink(sandbox: &Sandbox, line: &str) -> String {
 #[test]
 fn typescripts_compiler_can_be_searched_zoomed_narrowed_and_read() {
     let sandbox = Sandbox::new();
-    // The compiler is too well tuned to be sure of a finding, so a slow module is loaded first.
-    let slow = words![tools::node(24), "--require", example("slow/many-shapes/slow.js")];
+    // The compiler is too well tuned to be sure of a finding, so a slow module is loaded first. It runs for longer
+    // than the example, so that it keeps a notable share however much the compiler suffers from a busy machine.
+    let source = fs::read_to_string(example("slow/many-shapes/slow.js")).unwrap().replace("40000", "160000");
+    let slow = words![tools::node(24), "--require", sandbox.write("slow.js", source)];
     succeed(sandbox.recorder("--quiet", slow).args(tools::tsc_arguments()));
     skink(&sandbox, "view --html page.html");
     sandbox.write("all.json", skink(&sandbox, "report --json --js-only"));
