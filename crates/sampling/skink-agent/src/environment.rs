@@ -111,7 +111,7 @@ impl Environment {
     }
 
     /// Returns the pieces of the `LD_PRELOAD` entry, with its NUL, in which Skink's libraries have this prefix.
-    fn preload_entry<'a>(self, prefix: &'a str) -> impl Iterator<Item = &'a [u8]> {
+    fn preload_entry(self, prefix: &str) -> impl Iterator<Item = &[u8]> {
         let pieces = self.preloads().enumerate().flat_map(move |(index, entry)| {
             let separator: &[u8] = if index == 0 { b"=" } else { b":" };
             if is_agent(entry) {
