@@ -286,6 +286,19 @@ fn a_leaf_may_return_through_the_link_register<A: Arch>() {
     );
 }
 
+#[test]
+fn a_trampoline_without_a_frame_keeps_its_caller_at_every_instruction() {
+    // sub rsp, 8; call rcx; add rsp, 8; ret
+    let jit = vec![0x48, 0x83, 0xec, 8, 0xff, 0xd1, 0x48, 0x83, 0xc4, 8, 0xc3];
+    let tables = assemble::<X86_64>(vec![root::<X86_64>()]);
+    let target = Target { stack: vec![0, inside(0), 0], jit };
+    for (offset, stack_pointer) in [(0, STACK + 8), (4, STACK), (6, STACK), (10, STACK + 8)] {
+        let start = registers(JIT + offset, &[(R::RSP, stack_pointer), (R::RBP, 7)]);
+        let found = addresses(frames::<X86_64>(&tables, &target, start));
+        assert_eq!(found, (vec![JIT + offset, inside(0)], End::Root));
+    }
+}
+
 macro_rules! on_each {
     ($test:ident: $($arch:ident),*) => {
         mod $test {

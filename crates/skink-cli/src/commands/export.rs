@@ -43,6 +43,8 @@ enum Format {
     Cpuprofile,
     /// Trace events, for Perfetto
     ChromeTrace,
+    /// Skink's own gzipped format, which the Firefox Profiler opens
+    Firefox,
     /// A flame graph
     Svg,
 }
@@ -51,7 +53,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let file = &arguments.selection.file;
     let destination = Destination::check(arguments.output.as_ref(), &[file])?;
     let is_shown = destination.is_none() && io::stdout().is_terminal();
-    ensure!(!is_shown || arguments.to != Format::Pprof, "pprof is not text: give it a file with -o");
+    let is_binary = matches!(arguments.to, Format::Pprof | Format::Firefox);
+    ensure!(!is_shown || !is_binary, "this format is not text: give it a file with -o");
     let profile = arguments.selection.load(arguments.until)?;
     let write = |out: &mut dyn Write| {
         match arguments.to {
@@ -59,6 +62,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Format::Pprof => pprof::write(&profile, out),
             Format::Cpuprofile => cpuprofile::write(&profile, out),
             Format::ChromeTrace => chrome_trace::write(&profile, out),
+            Format::Firefox => skink_profile::firefox::write_gzip(&profile, &mut *out),
             Format::Svg => skink_view::flame_svg(out, &profile, &render::title(&profile, file)),
         }?;
         out.flush()

@@ -104,7 +104,7 @@ fn profiler_cli_reads_a_cpuprofile_a_trace_and_collapsed_stacks_with_equal_total
 fn every_command_reads_an_export_as_it_reads_the_profile() {
     let sandbox = recorded();
     let ours = self_weights(&sandbox, "");
-    for format in ["collapsed", "pprof", "cpuprofile", "chrome-trace"] {
+    for format in ["collapsed", "pprof", "cpuprofile", "firefox", "chrome-trace"] {
         export(&sandbox, format, "exported");
         assert_eq!(self_weights(&sandbox, "exported"), ours, "{format}");
     }

@@ -77,14 +77,14 @@ fn a_terminal_gets_progress_and_no_colour_if_it_asks_for_none() {
     sandbox.write("large", format!("{} 1\n", "f".repeat(1000)).repeat(5000));
     assert_contains(&in_terminal(&sandbox, "$SKINK report large"), "] Reading");
     assert_eq!(text(&succeed(&mut sandbox.skink(&["report", "large"])).stderr), "");
-    assert_contains(&in_terminal(&sandbox, "$SKINK export large --to pprof"), "pprof is not text");
+    assert_contains(&in_terminal(&sandbox, "$SKINK export large --to pprof"), "this format is not text");
 }
 
 #[test]
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::new();
     sandbox.write("stacks", "a;b 1\n");
-    let exports = ["collapsed", "pprof", "cpuprofile", "chrome-trace", "svg"]
+    let exports = ["collapsed", "pprof", "cpuprofile", "chrome-trace", "firefox", "svg"]
         .map(|format| format!("export stacks --to {format}"));
     for line in
         exports.iter().map(String::as_str).chain(["man", "completions zsh", "--help", "diff stacks stacks"])

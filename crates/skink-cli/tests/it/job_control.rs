@@ -169,6 +169,8 @@ fn after_the_whole_group_is_killed_the_journal_has_the_recording() {
         let report = sandbox.report("");
         assert!(report.total_ms("beforeTheEnd") > 200.0);
         assert_contains(report.rows("warnings")[0].as_str().unwrap(), "did not end normally");
+        succeed(&mut sandbox.skink(&["export", "--to", "firefox", "-o", "../rescued.json.gz"]));
+        assert_eq!(sandbox.report("../rescued.json.gz").0["functions"], report.0["functions"]);
         sandbox.record("", &["true"]);
         assert_eq!(fs::read_dir(sandbox.path("")).unwrap().count(), 1);
     }

@@ -40,6 +40,41 @@ impl LoadedFile<'_> {
         })
     }
 
+    /// Returns whether the loader has bound one of this file's imports to `address`.
+    pub fn imports(&self, address: u64) -> bool {
+        const DT_PLTRELSZ: u64 = 2;
+        const DT_RELA: u64 = 7;
+        const DT_RELASZ: u64 = 8;
+        const DT_JMPREL: u64 = 23;
+        let Some((dynamic, _)) = self.segments(libc::PT_DYNAMIC).next() else { return false };
+        let tag = |tag| self.read::<2>(dynamic.clone()).find(|entry| entry[0] == tag).map(|entry| entry[1]);
+        let tables =
+            [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter().filter_map(|(start, size)| {
+                // On some architectures, the loader has added the bias already.
+                let start =
+                    tag(start).map(|at| if self.contains(at) { at } else { at.wrapping_add(self.bias) })?;
+                Some(start..start.checked_add(tag(size)?)?)
+            });
+        // A relocation is an offset, a word with a symbol's index in its high half, and an addend.
+        let imports = tables.flat_map(|table| self.read::<3>(table)).filter(|entry| entry[1] >> 32 != 0);
+        let slots = imports.map(|entry| entry[0].wrapping_add(self.bias));
+        slots.flat_map(|slot| self.read::<1>(slot..slot.wrapping_add(8))).any(|[bound]| bound == address)
+    }
+
+    /// Reads `addresses` as entries of `N` words. It gives none unless they lie in a readable segment.
+    fn read<const N: usize>(&self, addresses: Range<u64>) -> impl Iterator<Item = [u64; N]> {
+        let is_readable = self.segments(libc::PT_LOAD).any(|(loaded, segment)| {
+            segment.p_flags & libc::PF_R != 0
+                && loaded.start <= addresses.start
+                && addresses.end <= loaded.end
+        });
+        let count =
+            if is_readable { addresses.end.saturating_sub(addresses.start) as usize / (8 * N) } else { 0 };
+        let first: *const [u64; N] = ptr::with_exposed_provenance(addresses.start as usize);
+        // SAFETY: the entry lies in a readable segment, and the file stays loaded while it is borrowed.
+        (0..count).map(move |index| unsafe { first.add(index).read_unaligned() })
+    }
+
     fn segments(&self, kind: u32) -> impl Iterator<Item = (Range<u64>, &libc::Elf64_Phdr)> {
         self.segments.iter().filter(move |segment| segment.p_type == kind).map(|segment| {
             let start = self.bias.wrapping_add(segment.p_vaddr);

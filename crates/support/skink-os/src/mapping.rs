@@ -21,6 +21,11 @@ impl SharedMapping {
         if file.seek(SeekFrom::End(0))? != bytes as u64 {
             return Err(io::Error::other("the shared memory has the wrong size"));
         }
+        Self::of_start(file, bytes)
+    }
+
+    /// Maps the first `bytes` of `file`. If the file is shorter, an access raises `SIGBUS`.
+    pub fn of_start(file: &File, bytes: usize) -> io::Result<Self> {
         let (access, flags) = (libc::PROT_READ | libc::PROT_WRITE, libc::MAP_SHARED | libc::MAP_NORESERVE);
         // SAFETY: a new mapping at an address that the kernel picks overlaps no existing memory.
         let start = unsafe { libc::mmap(ptr::null_mut(), bytes, access, flags, file.as_raw_fd(), 0) };

@@ -273,9 +273,13 @@ function addLoader({ env, execArgv }) {
   const inherited = withoutLoader(environment.NODE_OPTIONS).own;
   let own = inherited;
   if (variables) own = Object.hasOwn(variables, 'NODE_OPTIONS') ? `${variables.NODE_OPTIONS}` : undefined;
-  // The permission model would refuse to load this file.
+  // The permission model would refuse to load this file, and the probes are an addon.
   const words = [own, ...(hasArguments ? execArgv : [])].join(' ');
-  if (/(^|[\s"])--(experimental[-_])?permission($|[\s"=])/.test(words)) return undefined;
+  const obstacle = /(?<=^|[\s"])--((experimental[-_])?permission|no[-_]addons)(?=$|[\s"=])/.exec(words);
+  if (obstacle) {
+    addon.warn(`A worker cannot be traced with ${obstacle[0]}. Run it without that option.`);
+    return undefined;
+  }
 
   // The loader must run before the program's own preloads, and those in `NODE_OPTIONS` run first.
   if (hasArguments && !/(^|[\s"])(-r|--require)\b/.test(own ?? '')) {

@@ -13,6 +13,8 @@ interface Host {
 interface Addon extends Host {
   /** Gives nothing if the file is not to be traced. */
   rewrite(source: string, path: string, format: unknown): string | undefined;
+  /** Adds a warning to the trace. */
+  warn(text: string): void;
   probesSource?: string;
   wasmSource: string;
 }

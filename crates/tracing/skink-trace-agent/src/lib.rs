@@ -41,6 +41,7 @@ extern "C" fn on_load() {
 
 extern "C" fn on_exit() {
     if let Some(session) = session::get() {
+        machine_code::warn_of_bypasses(session);
         thread::finish();
         session.end_process();
     }

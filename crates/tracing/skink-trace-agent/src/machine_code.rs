@@ -6,8 +6,9 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use skink_os::{Scope, find_loaded_file, functions};
+use skink_trace_memory::records::Topic;
 
-use crate::session::Session;
+use crate::session::{self, Session};
 use crate::{key, thread};
 
 /// The cost of one probe, in ticks.
@@ -15,6 +16,8 @@ static COST: AtomicU64 = AtomicU64::new(0);
 static UNLOADS: AtomicU64 = AtomicU64::new(0);
 /// The hooks in one of the program's own libraries, which this library's would otherwise hide.
 static OTHER_HOOKS: OnceLock<Hooks> = OnceLock::new();
+/// The address of glibc's own entry hook.
+static DEFAULT_HOOK: OnceLock<u64> = OnceLock::new();
 
 functions! {
     Hooks {
@@ -73,9 +76,29 @@ unsafe fn share(
 
 pub fn find_other_hooks() {
     // glibc's default hooks do nothing, so they are not worth calling.
-    let is_own = |hooks: &Hooks| file_of(hooks.enter as _) != file_of(libc::prctl as _);
-    if let Some(hooks) = Hooks::find(Scope::NEXT).filter(is_own) {
+    let Some(hooks) = Hooks::find(Scope::NEXT) else { return };
+    if file_of(hooks.enter as _) == file_of(libc::prctl as _) {
+        _ = DEFAULT_HOOK.set(hooks.enter as usize as u64);
+    } else {
         _ = OTHER_HOOKS.set(hooks);
+    }
+}
+
+/// Warns of each library whose calls went to glibc's hooks, which do nothing. That happens with `RTLD_DEEPBIND`, where
+/// a library's own dependencies come before every preloaded one.
+pub fn warn_of_bypasses(session: &Session) {
+    let Some(&default_hook) = DEFAULT_HOOK.get() else { return };
+    let mut libraries = Vec::new();
+    find_loaded_file(|file| {
+        // The program comes first in every search, so its many relocations need no look.
+        if !file.path.is_empty() && file.imports(default_hook) {
+            libraries.push(file.path.to_string_lossy().into_owned());
+        }
+        None::<()>
+    });
+    for path in libraries {
+        let warning = format!("The calls in {path} are missing, since it was loaded with RTLD_DEEPBIND.");
+        session.note(Topic::Warning, &warning);
     }
 }
 
@@ -99,6 +122,10 @@ unsafe extern "C" fn dlclose(handle: *mut c_void) -> c_int {
     functions!(Loader { close: fn(*mut c_void) -> c_int = c"dlclose"; });
     static LOADER: OnceLock<Option<Loader>> = OnceLock::new();
     let Some(loader) = LOADER.get_or_init(|| Loader::find(Scope::NEXT)) else { return -1 };
+    if let Some(session) = session::get() {
+        // The library may be gone at the exit.
+        warn_of_bypasses(session);
+    }
     // SAFETY: the caller's argument.
     let result = unsafe { (loader.close)(handle) };
     if let Some(unloads) = find_loaded_file(|file| Some(file.unloads)) {

@@ -4,7 +4,7 @@ use std::ffi::{CStr, OsStr, c_char};
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 use std::sync::{Once, OnceLock};
 
 use skink_trace_memory::clock::Clock;
@@ -26,6 +26,8 @@ pub struct Session {
 }
 
 static SESSION: OnceLock<Session> = OnceLock::new();
+/// Counts the calls that came before [`is_libc_up`].
+pub static EARLY_CALLS: AtomicU64 = AtomicU64::new(0);
 
 pub fn get() -> Option<&'static Session> {
     SESSION.get()
@@ -48,6 +50,7 @@ fn set_up() -> Option<()> {
     jumps::find_originals();
     let session = join().map(|session| SESSION.get_or_init(|| session))?;
     session.process();
+    session.header.lost_calls.add_shared(EARLY_CALLS.load(Ordering::Relaxed));
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(after_fork)) };
     std::panic::set_hook(Box::new(|_| {}));
@@ -94,7 +97,11 @@ fn open_memory() -> Option<File> {
 }
 
 fn join() -> Option<Session> {
-    let arena = Arena::map(&open_memory()?).ok()?;
+    let memory = open_memory()?;
+    let Ok(arena) = Arena::map(&memory) else {
+        Arena::report_unmapped(&memory);
+        return None;
+    };
     let header = arena.header();
     let [includes, excludes] = [&header.includes, &header.excludes].map(|list| arena.items(list.get()));
     let selection = Selection::new(&arena.text(header.folder.get()), &includes, &excludes).ok()?;

@@ -90,6 +90,8 @@ pub fn enter(key: u64, cost: u64) {
 fn enter_slowly(key: u64, cost: u64) {
     if session::is_libc_up() {
         local().enter(key, None, cost);
+    } else {
+        session::EARLY_CALLS.fetch_add(1, Ordering::Relaxed);
     }
 }
 

@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::mem::offset_of;
 use std::sync::atomic::{AtomicU64, Ordering};
 
 use skink_os::SharedMapping;
@@ -22,6 +23,13 @@ impl Arena {
         let mapping = SharedMapping::new(file, Self::BYTES)?;
         mapping.exclude_from_core_dumps();
         mapping.leak().try_into().map(Arena).map_err(io::Error::other)
+    }
+
+    /// Counts this program in the header of an arena that it could not map whole.
+    pub fn report_unmapped(file: &File) {
+        if let Ok(header) = SharedMapping::of_start(file, size_of::<Header>()) {
+            header.words()[offset_of!(Header, unmapped_programs) / 8].fetch_add(1, Ordering::Relaxed);
+        }
     }
 
     /// Creates an empty arena, and the memory file through which other processes can map it.

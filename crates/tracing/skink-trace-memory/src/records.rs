@@ -55,6 +55,8 @@ records! {
         paths_left: u64,
         log_entries_left: u64,
         lost_calls: u64,
+        /// How many programs had too little address space to map the arena.
+        unmapped_programs: u64,
         /// The cost of one probe in each kind of code. The first thread that needs a cost calibrates it.
         native_cost: u64,
         node_cost: u64,

@@ -141,10 +141,11 @@ impl Session {
             warnings.insert(format!("There were {} like those.", counted(more, "more warning")));
         }
         let has_failed_node = processes.iter().any(|process| process.awaits_loader.get() != 0);
+        let unmapped = header.unmapped_programs.get();
         let own = [
             (trace.lost_calls > 0).then(|| {
                 let calls = counted(trace.lost_calls, "call");
-                format!("{calls} could not be traced: in a signal handler that interrupted a probe, in the child of `vfork`, or for want of memory.")
+                format!("{calls} could not be traced: in a signal handler that interrupted a probe, in the child of `vfork`, before libc had started, or for lack of memory.")
             }),
             (header.is_full.get() != 0).then(|| {
                 format!("The trace filled its {} MiB of memory. Functions met after that are missing.", Arena::BYTES >> 20)
@@ -156,7 +157,11 @@ impl Session {
                     functions::OUTSIDE_TREE
                 )
             }),
-            processes.is_empty().then(|| "No process could load the probes. They need 1 GiB of address space.".to_owned()),
+            (unmapped > 0).then(|| {
+                let programs = counted(unmapped, "program");
+                format!("{programs} ran untraced, since the trace needs 1 GiB of address space. Raise `ulimit -v`.")
+            }),
+            (processes.is_empty() && unmapped == 0).then(|| "No process loaded the probes.".to_owned()),
             (has_failed_node && trace.threads.is_empty())
                 .then(|| "Node.js did not load the probes: it ran no script, or has addons turned off.".to_owned()),
         ];

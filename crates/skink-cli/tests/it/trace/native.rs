@@ -173,3 +173,18 @@ fn callers_are_right_after_longjmp_and_vfork() {
         }
     }
 }
+
+#[test]
+fn calls_that_never_reach_the_trace_are_reported() {
+    let sandbox = Sandbox::new();
+    sandbox.build("gcc", "trace/plugin.c", "deep.so", &format!("{INSTRUMENT} -shared -fPIC -DNAME=deep"));
+    let unseen = sandbox.build("gcc", "trace/unseen.c", "unseen", INSTRUMENT);
+    for ending in ["close", "keep"] {
+        let run = sandbox.trace_unnoticed("", words![unseen, ending]);
+        assert_eq!(run.report.0["trace"]["lost_calls"], 2);
+        assert_contains(&run.summary, "The calls in ./deep.so are missing");
+    }
+
+    let run = sandbox.trace_unnoticed("", &["sh", "-c", "ulimit -v 600000; ./unseen keep; ./unseen keep"]);
+    assert_contains(&run.summary, "2 programs ran untraced, since the trace needs 1 GiB of address space");
+}

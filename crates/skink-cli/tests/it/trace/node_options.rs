@@ -64,6 +64,11 @@ fn options_that_rule_out_the_loader_hold_and_give_a_warning() {
     for (script, expected, warning) in [
         ("\"$0\" --env-file=strict.env -p 'typeof process.permission'", "object\n", "with --permission."),
         (
+            "\"$0\" -e 'new worker_threads.Worker(`console.log(1)`, { eval: true, execArgv: [`--no-addons`] })'",
+            "1\n",
+            "A worker cannot be traced with --no-addons.",
+        ),
+        (
             "cat first.env | \"$0\" --env-file=/dev/stdin app.js",
             "first|--require=./first.js\n",
             "only be read once",

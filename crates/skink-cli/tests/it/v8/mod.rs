@@ -135,7 +135,7 @@ fn each_tier_is_named_and_has_lines() {
         let script = sandbox.write(
             "my script.mjs",
             "\u{feff}// é😀\r\nfunction hot(n) {\r\n  let x = 0;\r\n  while (n--) x = (x + n) % 7 % 5 % 3;\r\n  return x;\r\n}\r\n\
-             while (process.cpuUsage().user < 6e5) hot(1e4);\r\n",
+             for (const end = process.cpuUsage().user + 6e5; process.cpuUsage().user < end; ) hot(1e4);\r\n",
         );
         let command: Vec<_> = [node(major)]
             .into_iter()
@@ -171,7 +171,7 @@ fn nodes_own_functions_from_its_snapshot_have_names() {
 fn a_call_with_many_targets_keeps_its_caller() {
     let script = "const all = Array.from({ length: 16 }, (_, i) => new Function('x', `return x + ${i}`));
         function outer() { for (let i = 0; i < 2e4; i++) all[i & 15](i) }
-        function top() { while (process.cpuUsage().user < 4e5) outer() } top()";
+        function top() { for (const end = process.cpuUsage().user + 4e5; process.cpuUsage().user < end; ) outer() } top()";
     for major in [20, 24, 26] {
         let stacks = Sandbox::new()
             .record("--rate 5000", words![node(major), "--no-turbo-inlining", "-e", script])

@@ -6,6 +6,7 @@ use std::sync::OnceLock;
 
 use skink_instrument::javascript::Goal;
 use skink_os::{Scope, functions};
+use skink_trace_memory::records::Topic;
 
 use super::fast_call;
 use crate::engine::{self, Engine, rewrite};
@@ -135,6 +136,7 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Value) -> Value 
         node.set(exports, c"ask", unsafe { fast_call::function() }.or_else(|| node.function(ask)));
         node.set(exports, c"rewrite", node.function(rewrite_javascript));
         node.set(exports, c"rewriteWasm", node.function(rewrite_wasm));
+        node.set(exports, c"warn", node.function(warn));
         node.set(exports, c"wasmSource", node.text(engine::WASM_SOURCE));
         node.set(
             exports,
@@ -150,6 +152,16 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Value) -> Value 
 extern "C" fn ask(_: Env, _: Info) -> Value {
     engine::answer(Engine::Node);
     null_mut()
+}
+
+unsafe extern "C" fn warn(env: Env, info: Info) -> Value {
+    let work = |node: Node| {
+        let [text] = node.arguments(info);
+        session::get()?.note(Topic::Warning, &node.text_of(text)?);
+        None
+    };
+    // SAFETY: the arguments are Node's.
+    unsafe { Node::serve(env, work) }
 }
 
 unsafe extern "C" fn rewrite_javascript(env: Env, info: Info) -> Value {

@@ -6,7 +6,7 @@
 //!
 //! | Instruction            | The frame is                                                       |
 //! |------------------------|--------------------------------------------------------------------|
-//! | `call`                 | built: code that keeps frame pointers builds one before it calls   |
+//! | `call`                 | built, unless a trampoline's `add rsp, N; ret` follows             |
 //! | `leave`, `mov rsp,rbp` | built, and about to go                                             |
 //! | `mov rbp,rsp`          | absent, and the return address is at `[rsp+8]`                     |
 //! | `ret`                  | absent, and the return address is at `[rsp]`                       |
@@ -33,6 +33,7 @@ pub fn inspect(registers: &Registers, memory: &mut impl Memory) -> Option<FrameS
             Flow::Next => {}
             Flow::Branch(distance) => path.branch(path.next.wrapping_add_signed(distance.into())),
             Flow::Jump(distance) => path.jump(path.next.wrapping_add_signed(distance.into()))?,
+            Flow::Call if ends_trampoline(path.next, memory) => {}
             Flow::Call | Flow::FrameIsBuilt => return Some(FrameState::Built),
             Flow::TableAddress => path.expect_switch(),
             Flow::ReturnAddressAt { certain: false, .. } if path.take_switch_default() => {}
@@ -92,6 +93,15 @@ pub fn look_for_call(registers: &Registers, memory: &mut impl Memory) -> Option<
         }
     }
     None
+}
+
+/// Returns whether the instructions at `address` are `add rsp, N; ret`. Only code without a frame ends like that after a call.
+fn ends_trampoline(address: u64, memory: &mut impl Memory) -> bool {
+    let mut path = Path::from(address);
+    let adds_to_stack_pointer = fetch(&mut path, memory).is_some_and(|next| {
+        next.opcode() == Opcode::ADD && matches!(location(&next, 0), Location::Register(RSP))
+    });
+    adds_to_stack_pointer && fetch(&mut path, memory).is_some_and(|next| next.opcode() == Opcode::RETURN)
 }
 
 fn fetch(path: &mut Path, memory: &mut impl Memory) -> Option<Instruction> {
