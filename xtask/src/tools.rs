@@ -61,7 +61,8 @@ const LOADER_PACKAGES: [&str; 9] = [
 const SHARED_NODE_PACKAGE: &str = "nodejs=24";
 
 /// The first version's environment also has Wasmtime.
-pub const PYTHON_VERSIONS: [&str; 3] = ["3.12", "3.13", "3.14"];
+pub const PYTHON_VERSIONS: [&str; 4] = ["3.12", "3.11", "3.13", "3.14"];
+pub const UNSUPPORTED_PYTHON: &str = "3.10";
 const WASMTIME_PACKAGE: &str = "wasmtime==51.0.0";
 const SAMPLY_PACKAGE: &str = "samply=0.13.1";
 const OTAVA_PACKAGE: &str = "apache-otava==0.8.0";
@@ -164,7 +165,7 @@ pub fn install() -> Result<()> {
     let packages: Vec<&str> = nodes.iter().map(String::as_str).chain(NPM_PACKAGES).collect();
     once("npm", &packages, |folder| install_npm(folder, &packages))?;
     once("conda", &[SHARED_NODE_PACKAGE], |folder| install_conda(folder, &[SHARED_NODE_PACKAGE]))?;
-    for version in PYTHON_VERSIONS {
+    for version in PYTHON_VERSIONS.into_iter().chain([UNSUPPORTED_PYTHON]) {
         let (package, has_wasmtime) = (format!("python={version}"), version == PYTHON_VERSIONS[0]);
         let packages = [&package, "pip", WASMTIME_PACKAGE];
         once(&format!("python-{version}"), &packages[..if has_wasmtime { 3 } else { 1 }], |folder| {
@@ -189,6 +190,12 @@ pub fn install_otava() -> Result<()> {
 /// Only the benchmark needs samply.
 pub fn install_samply() -> Result<()> {
     once("samply", &[SAMPLY_PACKAGE], |folder| install_conda(folder, &[SAMPLY_PACKAGE]))
+}
+
+/// Only the benchmark needs py-spy. This returns its path.
+pub fn install_py_spy() -> Result<PathBuf> {
+    once("py-spy", &["py-spy"], |folder| install_conda(folder, &["py-spy"]))?;
+    Ok(installed("py-spy/env/bin/py-spy"))
 }
 
 /// Lets a Cargo command use `-Zbuild-std`.

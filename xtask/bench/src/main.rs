@@ -10,6 +10,7 @@ mod library;
 mod memory;
 mod native;
 mod node;
+mod python;
 mod rounds;
 mod service;
 mod spidermonkey;
@@ -31,7 +32,7 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 19] = [
+const PARTS: [(&str, Part); 20] = [
     ("tsc", node::tsc),
     ("paused", node::paused),
     ("octane", node::octane),
@@ -44,6 +45,7 @@ const PARTS: [(&str, Part); 19] = [
     ("library", library::run),
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
+    ("python", python::run),
     ("native", native::run),
     ("unwinder", unwinder),
     ("example-jit", example_jit::run),

@@ -15,7 +15,7 @@ const USUAL_RANKS: [(TierRank, &[&str]); 3] = [
 ];
 
 /// Files that belong to the runtime, which its user cannot change.
-const RUNTIME_FILES: [&str; 2] = ["node:", "resource:///org/gnome/gjs/"];
+const RUNTIME_FILES: [&str; 3] = ["node:", "<frozen ", "resource:///org/gnome/gjs/"];
 
 /// Returns `None` for what is not a tier of guest code, such as a builtin's.
 fn rank_of(profile: &Profile, tier: &str) -> Option<TierRank> {
@@ -144,4 +144,9 @@ pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static s
 /// Returns `KIND: REASON`, as the engine gave them.
 pub fn own_words(deopt: &Deopt) -> String {
     if deopt.reason.is_empty() { deopt.kind.clone() } else { format!("{}: {}", deopt.kind, deopt.reason) }
+}
+
+/// Returns whether the frame runs Python, to which advice on JavaScript's collector does not apply.
+pub fn is_python(profile: &Profile, frame: &Frame) -> bool {
+    frame.category == Category::Jit && profile.run.engines.iter().any(|engine| engine.starts_with("CPython"))
 }

@@ -29,7 +29,8 @@ pub fn notes(profile: &Profile) -> Vec<&'static str> {
         ),
         (
             run.imported_from.is_none()
-                && run.engines.is_empty()
+                && !has("V8")
+                && !has("SpiderMonkey")
                 && profile.decisions.declared_tiers.is_empty(),
             "Only V8, SpiderMonkey and JITs that use Skink's library report what they decide, and this program ran none.",
         ),

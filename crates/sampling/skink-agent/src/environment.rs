@@ -66,7 +66,7 @@ impl Environment {
     }
 
     /// Returns every value of a variable. Each is followed in memory by its NUL.
-    pub fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
+    fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
         self.entries().filter_map(|entry| value_of(entry, name))
     }
 

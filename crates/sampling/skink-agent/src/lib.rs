@@ -5,14 +5,13 @@
 
 #![allow(unsafe_code, reason = "every module here is a C boundary")]
 
-mod cookie;
+mod cpython;
 mod environment;
 mod event_loop;
 mod exec;
 mod library;
 mod next;
 mod perf_map;
-mod python;
 mod recording;
 mod signals;
 mod spidermonkey;

@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_void};
 use libc::{pthread_attr_t, pthread_t};
 
 use crate::next::next;
-use crate::{python, start};
+use crate::start;
 
 /// A C11 thread returns an `int`, in the same register.
 type Routine = unsafe extern "C" fn(*mut c_void) -> *mut c_void;
@@ -19,9 +19,6 @@ unsafe extern "C" fn pthread_create(
 ) -> c_int {
     let real =
         next!(pthread_create: fn(*mut pthread_t, *const pthread_attr_t, Routine, *mut c_void) -> c_int);
-    // SAFETY: the caller's attributes, which outlive this call.
-    let larger = unsafe { python::with_room_to_recurse(attributes) };
-    let attributes = larger.as_ref().map_or(attributes, core::ptr::from_ref);
     // SAFETY: the caller's arguments.
     create(routine, argument, |work| unsafe { real(thread, attributes, run, work) })
 }

@@ -14,6 +14,7 @@ mod assemble;
 mod cgroup;
 mod code;
 pub mod control;
+mod cpython;
 mod decisions;
 mod decoder;
 mod embedded;

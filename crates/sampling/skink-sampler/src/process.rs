@@ -2,6 +2,7 @@
 
 use core::sync::atomic::Ordering;
 
+use crate::handler::adapter::{Adapter, PROCESS_ADAPTER};
 use crate::handler::{Session, system};
 
 /// Returns whether the sampler has been set up in this very process. A child of `vfork` shares the memory of such a
@@ -38,4 +39,11 @@ pub fn wants_inline_caches() -> bool {
 /// Returns whether the ring has room for records that the profile could do without.
 pub fn has_spare_room() -> bool {
     Session::latest().is_some_and(|session| session.channel.has_room_for_samples())
+}
+
+/// Gives an adapter to every thread that has none of its own, for the rest of the process's life. This suits an engine
+/// that any thread may enter. Only the first call has an effect.
+pub fn set_adapter(adapter: &'static (dyn Adapter + Sync)) {
+    crate::thread::handle_faults();
+    _ = PROCESS_ADAPTER.set(adapter);
 }

@@ -217,9 +217,6 @@ records! {
         pub last_ns: u64,
     }
 
-    /// What a runtime meant to add to its perf map. Trailer: the text.
-    17 High PerfMapLines {}
-
     /// The thread has stopped sampling, and its time from here on is no part of the profile.
     18 High ThreadPause {
         pub cpu_ns: u64,
@@ -304,8 +301,6 @@ numbered! {
     enum Incident {
         /// The engine faulted or hung as it listed a sample's frames.
         EngineWalkFailed,
-        /// The agent turned on a runtime's perf map.
-        PerfMapTurnedOn,
         /// The process listens on a socket.
         Listens,
         /// The agent's file is gone, and the process is waiting for the recorder to put it back.

@@ -43,6 +43,7 @@ const BUSY_PYTHON: &str = "import time\ndef busy():\n  while time.process_time()
 fn engines() -> [(&'static str, [&'static str; 2], String); 3] {
     let [oldest, .., newest] = skink_v8::Version::SUPPORTED.map(|version| version.node);
     let [earlier @ .., last] = skink_spidermonkey::layout::VERSIONS.map(|version| version.major.to_string());
+    let (first_python, last_python) = skink_cpython::SUPPORTED.into_inner();
     let libmozjs = format!("{} or {last}", earlier.join(", "));
     [
         (
@@ -55,7 +56,11 @@ fn engines() -> [(&'static str, [&'static str; 2], String); 3] {
             ["-c", BUSY_SCRIPT],
             format!("Skink follows programs that use libmozjs {libmozjs}, such as gjs."),
         ),
-        ("python3", ["-c", BUSY_PYTHON], "Python names its functions from version 3.12 on.".to_owned()),
+        (
+            "python3",
+            ["-c", BUSY_PYTHON],
+            format!("Skink follows CPython 3.{first_python} to 3.{last_python}."),
+        ),
     ]
 }
 

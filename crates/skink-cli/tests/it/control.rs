@@ -121,8 +121,10 @@ fn a_flight_recorder_holds_the_recent_past() {
 #[test]
 fn a_flight_recorder_keeps_the_names_of_a_jit_that_writes_a_map() {
     let sandbox = Sandbox::new();
-    let script = "import time\ndef spin():\n  while time.process_time() < 1.5: sum(range(1000))\nspin()";
-    let report = sandbox.record("--keep 300ms", words![xtask::tools::python("3.13"), "-c", script]).report;
+    let script =
+        "function spin() { while (process.cpuUsage().user < 15e5) for (let i = 0; i < 1e6; i++); } spin()";
+    let report = sandbox.record("--keep 300ms", words![node(18), "--perf-basic-prof", "-e", script]).report;
+    std::fs::remove_file(format!("/tmp/perf-{}.map", report.rows("threads")[0]["pid"])).unwrap();
     assert!(
         number(&report.0["earlier_ms"]) > 1000.0
             && report.total_ms("spin") > 0.5 * number(&report.0["total_ms"])

@@ -20,6 +20,7 @@ mod lifecycle;
 mod loaders;
 mod other_jits;
 mod preloaded;
+mod python;
 mod regressions;
 mod released;
 mod report;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use xtask::tools::{self, node, python};
+use xtask::tools::{node, python};
 
 use crate::support::*;
 
@@ -31,58 +31,6 @@ fn toy(sandbox: &Sandbox, format: &str, scenario: &str) -> (Recorded, Leftover) 
     let file = Leftover(sandbox.path(run.stdout.trim()));
     assert!(file.0.exists(), "the program's own file is left alone");
     (run, file)
-}
-
-#[test]
-fn python_shows_its_functions_unasked_and_leaves_no_map() {
-    for version in tools::PYTHON_VERSIONS {
-        let run = Sandbox::new().record("", words![python(version), program("jits/calls.py")]);
-        run.stacks.assert_always(&["Py_RunMain", "<module>", "Worker.outer", "inner"], 400.0);
-        assert_eq!(run.report.function("inner")["file"], program("jits/calls.py").to_str().unwrap());
-        assert_eq!(run.stdout, format!("{} False\n", first_pid(&run)));
-        assert!(!Leftover::map(first_pid(&run)).0.exists());
-        assert!(
-            !run.summary.contains("warning") && run.summary.contains("Guest + native calls"),
-            "{}",
-            run.summary
-        );
-    }
-}
-
-#[test]
-fn a_forked_python_has_its_parents_names_and_its_own() {
-    let run = Sandbox::new().record("", words![python("3.12"), program("jits/calls.py"), "fork"]);
-    run.stacks.assert_always(&["<module>", "in_child", "Worker.outer", "inner"], 400.0);
-    assert!(run.stdout.lines().all(|line| !Leftover::map(line.split(' ').next().unwrap()).0.exists()));
-}
-
-#[test]
-fn python_that_closes_its_descriptors_or_recurses_on_a_small_stack_is_unharmed() {
-    let sandbox = Sandbox::new();
-    let script = "import os, threading\nos.closerange(3, 256)\nfile = open('data', 'w')\n\
-                  def down(n): return n and down(n - 1)\nthreading.stack_size(256 << 10)\n\
-                  threading.Thread(target=lambda: print(down(900), file=file, flush=True)).start()";
-    let run = sandbox.record("", words![python("3.12"), "-c", script, "-X", "perf"]);
-    assert_eq!(std::fs::read_to_string(sandbox.path("data")).unwrap(), "0\n");
-    assert!(!Leftover::map(first_pid(&run)).0.exists());
-}
-
-#[test]
-fn what_the_user_tells_python_holds() {
-    let sandbox = Sandbox::new();
-    let with = |setting: &str, option: &str| {
-        let mut target =
-            words!["env", setting, python("3.13"), "-X", option, program("jits/calls.py")].to_vec();
-        target.retain(|word| !word.is_empty());
-        let run = sandbox.record("", &target);
-        (run.report.names().contains(&"inner"), Leftover::map(first_pid(&run)).0.exists(), first_pid(&run))
-    };
-    assert!(matches!(with("PYTHONPERFSUPPORT=0", "utf8"), (false, false, _)));
-    assert!(matches!(with("PYTHONPERFSUPPORT=1", "utf8"), (true, true, _)));
-    assert!(matches!(with("", "perf"), (true, true, _)));
-    assert!(matches!(with("PYTHON_JIT=1", "utf8"), (false, false, _)));
-    let (is_named, _, pid) = with("", "perf_jit");
-    assert!(Leftover(format!("/tmp/jit-{pid}.dump").into()).0.exists() && is_named);
 }
 
 #[test]

@@ -137,6 +137,7 @@ impl RawFrames {
             });
         let mut frames: Vec<_> = frames.collect();
         move_into_interpreter(&mut frames);
+        replace_interpreters(&mut frames);
         RawFrames { frames, reached_root }
     }
 
@@ -174,6 +175,18 @@ fn move_into_interpreter(frames: &mut [RawFrame]) {
         }
         index += count + 1;
     }
+}
+
+/// Removes the native frame that runs [`Role::Interpreted`] functions. If nameless code has called that frame, it is a
+/// trampoline that stands for the same function in a perf map, and goes too.
+fn replace_interpreters(frames: &mut Vec<RawFrame>) {
+    let (mut follows_function, mut follows_interpreter) = (false, false);
+    frames.retain(|frame| {
+        let is_trampoline = follows_interpreter && matches!(frame, RawFrame::UnknownCode(_));
+        follows_interpreter = follows_function && matches!(frame, RawFrame::Native(_));
+        follows_function = matches!(frame, RawFrame::Named { code, .. } if code.role == Role::Interpreted);
+        !follows_interpreter && !is_trampoline
+    });
 }
 
 /// Whether `callee` may have built no frame, so that a guess at its caller is plausible. A guest function always

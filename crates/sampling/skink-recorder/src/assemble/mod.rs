@@ -196,7 +196,7 @@ impl Assembler {
                         processes.get_or_add(from.instance).uses_spare_signal =
                             incident == Incident::UsesSpareSignal
                     }
-                    Incident::EngineWalkFailed | Incident::PerfMapTurnedOn => {}
+                    Incident::EngineWalkFailed => {}
                 }
             }
             Body::Marker(marker) => self.add_engines_marker(
@@ -205,11 +205,7 @@ impl Assembler {
             ),
             Body::LoopTurns(turns) => self.on_turns(from, turns),
             // `on_sample` handles samples, and only the decoders read the other kinds.
-            Body::Sample(_)
-            | Body::Embedded(_)
-            | Body::LibraryMismatch(_)
-            | Body::PerfMapLines(_)
-            | Body::OldPerfMap(_) => {}
+            Body::Sample(_) | Body::Embedded(_) | Body::LibraryMismatch(_) | Body::OldPerfMap(_) => {}
         }
     }
 

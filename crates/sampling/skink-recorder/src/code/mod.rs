@@ -36,6 +36,8 @@ pub enum Role {
     Compiled,
     /// A guest function's bytecode. Only an interpreter's frame can point to it.
     Bytecode,
+    /// A guest function that its adapter places inside the native frame of the interpreter, which it replaces.
+    Interpreted,
     /// The engine's own code.
     Stub,
     /// A stub whose frame stands for the bytecode that it runs.

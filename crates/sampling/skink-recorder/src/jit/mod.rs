@@ -19,7 +19,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::Profile;
 use skink_wire::UnwindRules;
-use skink_wire::record::{Body, Incident, InstanceId, Message};
+use skink_wire::record::{Body, InstanceId, Message};
 
 use self::process::Process;
 #[cfg(doc)]
@@ -28,15 +28,11 @@ use crate::code::replay::Replay;
 use crate::decoder::{Context, Decoder};
 use crate::processes::Processes;
 
-/// Python's exit status after an uncaught exception.
-const UNCAUGHT_EXCEPTION: i32 = 1;
-
 #[derive(Default)]
 pub struct Jits {
     processes: FxHashMap<InstanceId, Process>,
     /// The instances with frames in unknown code, whose files are being searched for or read.
     followed: Vec<InstanceId>,
-    has_turned_on_a_map: bool,
 }
 
 impl Decoder for Jits {
@@ -47,11 +43,6 @@ impl Decoder for Jits {
             }
             (Some(Body::OldPerfMap(old)), Some(process)) => {
                 process.old_map = Some((old.bytes, trailer.to_vec()))
-            }
-            (Some(Body::PerfMapLines(_)), Some(process)) => process.sent_map.extend(trailer),
-            (Some(Body::Notice(notice)), _) => {
-                self.has_turned_on_a_map |=
-                    Incident::from_wire(notice.incident) == Some(Incident::PerfMapTurnedOn)
             }
             _ => {}
         }
@@ -86,14 +77,9 @@ impl Decoder for Jits {
     }
 
     fn warnings(&self, profile: &Profile) -> Vec<String> {
-        let recursion = (self.has_turned_on_a_map && profile.run.exit_status == UNCAUGHT_EXCEPTION).then(|| {
-            "If that was a RecursionError: naming its functions makes Python recurse less deep. PYTHONPERFSUPPORT=0 \
-             turns that off."
-                .to_owned()
-        });
         let of_files =
             BTreeSet::from_iter(self.processes.values().flat_map(|process| process.warnings.iter().cloned()));
-        recursion.into_iter().chain(switches::missing_switch(profile)).chain(of_files).collect()
+        switches::missing_switch(profile).into_iter().chain(of_files).collect()
     }
 
     fn advice_on_unknown_code(&self, profile: &Profile) -> Option<String> {

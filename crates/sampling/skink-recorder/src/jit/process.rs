@@ -22,9 +22,6 @@ pub struct Process {
     pub start_ns: u64,
     /// The length and the last bytes of a perf map that existed before the process started.
     pub old_map: Option<(u64, Vec<u8>)>,
-    /// Perf map bytes that came through the ring, and have not been parsed into `sent` yet.
-    pub sent_map: Vec<u8>,
-    sent: PerfMap,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
     /// The histories of the files that have been closed.
@@ -50,18 +47,7 @@ struct Files {
 impl Process {
     pub fn new(start: ProcessStart, start_ns: u64) -> Self {
         let (old_map, is_followed, has_new_nameless_code, histories, warnings, files) = Default::default();
-        Process {
-            start,
-            start_ns,
-            old_map,
-            sent_map: Vec::new(),
-            sent: PerfMap::default(),
-            is_followed,
-            has_new_nameless_code,
-            histories,
-            warnings,
-            files,
-        }
+        Process { start, start_ns, old_map, is_followed, has_new_nameless_code, histories, warnings, files }
     }
 
     /// Reads some of the new data. Returns `false` once the process is gone and its files have been read to their
@@ -106,7 +92,7 @@ impl Process {
                 .map(|(_, dump)| &dump.history)
                 .chain(files.map.iter().map(|(_, map)| &map.history))
         });
-        open.chain(&self.histories).chain([&self.sent.history])
+        open.chain(&self.histories)
     }
 
     pub fn evict_before(&mut self, time_ns: u64) {
@@ -118,8 +104,6 @@ impl Process {
 
     /// Returns whether more data is already waiting.
     fn read(&mut self, now_ns: u64, searches: bool, publisher: Option<Publisher>) -> bool {
-        let consumed = self.sent.feed(&self.sent_map, 0).consumed;
-        self.sent_map.drain(..consumed);
         let files = self.files.get_or_insert_default();
         if searches {
             files.owners.other = proc::user(&self.start).or(files.owners.other);

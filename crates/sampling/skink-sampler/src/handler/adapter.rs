@@ -6,12 +6,16 @@
 //! when a sample first needs it, in records that only its decoder in the recorder reads.
 
 use core::ops::Range;
+use std::sync::OnceLock;
 
 use skink_unwind::{CodeAddress, JitRule, Registers};
 use skink_wire::{CodeOffset, FrameKind};
 
 use super::engine::{Interrupted, Walk};
 use super::memory::LiveMemory;
+
+/// The adapter of every thread that has none of its own.
+pub(crate) static PROCESS_ADAPTER: OnceLock<&'static (dyn Adapter + Sync)> = OnceLock::new();
 
 /// The sampler calls every method in the signal handler, on the adapter's own thread, so each must be
 /// async-signal-safe. A fault [abandons](super::guard::guarded) the call, and the sample is then taken without the

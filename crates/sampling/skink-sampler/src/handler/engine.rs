@@ -59,10 +59,14 @@ pub enum CalledBy {
 pub trait EngineStack {
     fn next_pushed(&mut self, names: &mut Names) -> Option<Pushed>;
 
-    fn next_generated(&mut self, names: &mut Names) -> Option<Generated>;
+    fn next_generated(&mut self, _names: &mut Names) -> Option<Generated> {
+        None
+    }
 
     /// Names generated code that is in neither list, and that the native code at `caller` has called.
-    fn stub_called_by(&mut self, caller: u64, names: &mut Names) -> Option<NamedFrame>;
+    fn stub_called_by(&mut self, _caller: u64, _names: &mut Names) -> Option<NamedFrame> {
+        None
+    }
 }
 
 pub type Walk<'a> = &'a mut dyn FnMut(&mut dyn EngineStack);

@@ -7,7 +7,7 @@ use skink_unwind::{End, Method, Registers};
 use skink_wire::record::{Incident, Notice};
 use skink_wire::{Frame, FrameKind, MachineFrame};
 
-use super::adapter::{Adapter, FrameView};
+use super::adapter::{Adapter, FrameView, PROCESS_ADAPTER};
 use super::engine::{EngineStack, Interrupted};
 use super::library::{PushedFrames, RegisteredCode};
 use super::memory::LiveMemory;
@@ -27,7 +27,7 @@ pub fn collect_frames(
     workspace: &mut Workspace,
 ) -> Option<End> {
     let registered = RegisteredCode::new();
-    if let Some(adapter) = thread.adapter.get() {
+    if let Some(adapter) = thread.adapter.get().or_else(|| Some(*PROCESS_ADAPTER.get()?)) {
         let mut outcome = None;
         guard::admit_faults();
         let walk = || {

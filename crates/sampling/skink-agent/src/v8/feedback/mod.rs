@@ -4,6 +4,7 @@
 //! innermost JavaScript frame of that moment, and the rest of the log is dropped.
 
 mod arguments;
+mod cookie;
 mod log_file;
 mod stream;
 

@@ -5,7 +5,7 @@ use core::ffi::{c_int, c_void};
 
 use libc::FILE;
 
-use crate::cookie::{self, Close, Write};
+use super::cookie::{self, Close, Write};
 use crate::next::{next, original};
 
 /// `_fileno` in glibc's `struct _IO_FILE`, which is part of its ABI.

@@ -151,7 +151,7 @@ fn the_queue_is_bounded() {
     let mut replay = Replay::new(OPTIONS);
     let (mebibyte_in_parts, mut queued_mib) = (vec![0; 1 << 18], 0);
     while replay.intake.backlog() == 0 || queued_mib == 0 {
-        (0..4).for_each(|_| replay.send(&record::PerfMapLines {}, &mebibyte_in_parts));
+        (0..4).for_each(|_| replay.send(&record::OldPerfMap { bytes: 0 }, &mebibyte_in_parts));
         replay.intake.queue_messages();
         queued_mib += 1;
     }

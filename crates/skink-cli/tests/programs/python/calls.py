@@ -28,4 +28,4 @@ elif sys.argv[1:] == ["fork"]:
     os._exit(0)
 else:
     Worker().outer()
-print(os.getpid(), "PYTHONPERFSUPPORT" in os.environ)
+print(os.getpid())

@@ -1,0 +1,27 @@
+use anyhow::Result;
+use xtask::{tools, workspace};
+
+use super::Bench;
+use super::rounds::{CONTROL, PLAIN};
+
+pub fn run(bench: &Bench) -> Result<()> {
+    let (python, script) = (tools::python("3.13"), workspace().join("xtask/programs/calls.py"));
+    let mut handler = bench.command(&python);
+    handler.env("LD_PRELOAD", bench.build_library("empty_handler")?);
+    let mut spy = bench.command(&tools::install_py_spy()?);
+    spy.args(["record", "--rate=1000", "--format=raw", "--output=spy.txt", "--"]).arg(&python);
+    let mut contenders = vec![
+        (PLAIN, bench.command(&python)),
+        (CONTROL, bench.command(&python)),
+        ("empty handler", handler),
+        ("skink", bench.record(&[], &python)),
+        ("py-spy", spy),
+    ];
+    for (_, command) in &mut contenders {
+        command.arg(&script);
+    }
+    let rounds = bench.compete("Python 3.13, a program that does little but call", contenders)?;
+    println!("  skink above empty handler: {:.1} points", rounds.points_above("skink", "empty handler"));
+    rounds.print_recording("skink");
+    Ok(())
+}
