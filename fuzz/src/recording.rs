@@ -8,7 +8,7 @@ use skink_profile::FunctionKind;
 use skink_recorder::os::now_ns;
 use skink_recorder::{Keep, Options, Outcome, Recorder};
 use skink_v8::records as v8;
-use skink_wire::record::{Envelope, InstanceId, PerfMapLines, ProcessStart, Record, Sample};
+use skink_wire::record::{Envelope, InstanceId, JIT_FOLDER_PREFIX, JitFolder, ProcessStart, Record, Sample};
 use skink_wire::ring::Priority;
 use skink_wire::{Channel, CodeId, CodeOffset, Frame, FrameKind, MachineFrame};
 
@@ -135,9 +135,13 @@ pub fn v8_tables(input: &[u8]) -> bool {
 }
 
 pub fn perf_map(input: &[u8]) -> bool {
+    let folder = tempfile::tempdir().expect("there is a temporary folder");
+    let own_folder = folder.path().join(JIT_FOLDER_PREFIX);
+    std::fs::create_dir(&own_folder).expect("it is writable");
+    std::fs::write(own_folder.join(format!("perf-{}.map", u32::MAX)), input).expect("it has room");
     record(|channel| {
         start(channel, u32::MAX, 0);
-        send(channel, &PerfMapLines {}, input);
+        send(channel, &JitFolder {}, own_folder.as_os_str().as_encoded_bytes());
         sample(channel, hexadecimals(input));
     })
 }

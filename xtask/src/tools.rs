@@ -13,7 +13,7 @@ use crate::platform::{self, Architecture};
 use crate::{run, workspace};
 
 /// Each command, and the Debian package that has it.
-const SYSTEM_COMMANDS: [(&str, &str); 14] = [
+const SYSTEM_COMMANDS: [(&str, &str); 13] = [
     ("gcc", "gcc"),
     ("g++", "g++"),
     ("objcopy", "binutils"),
@@ -27,7 +27,6 @@ const SYSTEM_COMMANDS: [(&str, &str); 14] = [
     ("gjs", "gjs"),
     ("gdb", "gdb"),
     ("git", "git"),
-    ("javac", "default-jdk-headless"),
 ];
 
 const LIBRARIES: [(&str, &str); 2] = [("libffi.so", "libffi-dev"), ("libjemalloc.so.2", "libjemalloc2")];
@@ -63,6 +62,9 @@ const SHARED_NODE_PACKAGE: &str = "nodejs=24";
 /// The first version's environment also has Wasmtime.
 pub const PYTHON_VERSIONS: [&str; 4] = ["3.12", "3.11", "3.13", "3.14"];
 pub const UNSUPPORTED_PYTHON: &str = "3.10";
+pub const JAVA_VERSIONS: [&str; 3] = ["21", "17", "25"];
+pub const UNSUPPORTED_JAVA: &str = "11";
+const RUNTIME_PACKAGES: [&str; 2] = ["@deno/linux-x64-glibc@2.9.6", "@oven/bun-linux-x64@1.5.0"];
 const WASMTIME_PACKAGE: &str = "wasmtime==51.0.0";
 const SAMPLY_PACKAGE: &str = "samply=0.13.1";
 const OTAVA_PACKAGE: &str = "apache-otava==0.8.0";
@@ -102,6 +104,18 @@ pub fn shared_node() -> PathBuf {
 
 pub fn python(version: &str) -> PathBuf {
     installed(&format!("python-{version}/env/bin/python"))
+}
+
+pub fn java_home(version: &str) -> PathBuf {
+    installed(&format!("java-{version}/env/lib/jvm"))
+}
+
+pub fn deno() -> PathBuf {
+    installed("runtimes/node_modules/@deno/linux-x64-glibc/deno")
+}
+
+pub fn bun() -> PathBuf {
+    installed("runtimes/node_modules/@oven/bun-linux-x64/bin/bun")
 }
 
 pub fn python_with_otava() -> PathBuf {
@@ -165,6 +179,12 @@ pub fn install() -> Result<()> {
     let packages: Vec<&str> = nodes.iter().map(String::as_str).chain(NPM_PACKAGES).collect();
     once("npm", &packages, |folder| install_npm(folder, &packages))?;
     once("conda", &[SHARED_NODE_PACKAGE], |folder| install_conda(folder, &[SHARED_NODE_PACKAGE]))?;
+    once("runtimes", &RUNTIME_PACKAGES, |folder| install_npm(folder, &RUNTIME_PACKAGES))?;
+    for version in JAVA_VERSIONS.into_iter().chain([UNSUPPORTED_JAVA]) {
+        // A JDK's dependencies are for graphics, sound and printing.
+        let packages = ["--no-deps", &format!("openjdk={version}")];
+        once(&format!("java-{version}"), &packages, |folder| install_conda(folder, &packages))?;
+    }
     for version in PYTHON_VERSIONS.into_iter().chain([UNSUPPORTED_PYTHON]) {
         let (package, has_wasmtime) = (format!("python={version}"), version == PYTHON_VERSIONS[0]);
         let packages = [&package, "pip", WASMTIME_PACKAGE];
@@ -232,7 +252,7 @@ fn install_pip(python: &Path, package: &str) -> Result<()> {
 pub(crate) fn install_conda(folder: &Path, packages: &[&str]) -> Result<()> {
     ensure!(
         is_on_path("micromamba"),
-        "micromamba is needed, for Python and a shared libnode: please install it"
+        "micromamba is needed, for Python, Java and a shared libnode: please install it"
     );
     let mut command = Command::new("micromamba");
     command.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);

@@ -6,6 +6,7 @@ mod compare;
 mod example_jit;
 mod fastify;
 mod gallery;
+mod java;
 mod library;
 mod memory;
 mod native;
@@ -46,6 +47,7 @@ const PARTS: [(&str, Part); 20] = [
     ("gallery", gallery::run),
     ("spidermonkey", spidermonkey::run),
     ("python", python::run),
+    ("java", java::run),
     ("native", native::run),
     ("unwinder", unwinder),
     ("example-jit", example_jit::run),

@@ -66,7 +66,7 @@ impl Environment {
     }
 
     /// Returns every value of a variable. Each is followed in memory by its NUL.
-    fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
+    pub fn values<'a>(self, name: &CStr) -> impl Iterator<Item = &'a [u8]> {
         self.entries().filter_map(|entry| value_of(entry, name))
     }
 
@@ -184,6 +184,37 @@ impl Environment {
         for (index, entry) in (0..environment.entries().count()).zip(rewritten) {
             // SAFETY: the index is below the array's length, and the caller rules out other users.
             unsafe { environ.add(index).write(entry) };
+        }
+    }
+}
+
+/// Two entries of this process's environment, whose places others have taken for a moment. The array has no room to grow.
+pub struct Displaced([(usize, &'static CStr, &'static CStr); 2]);
+
+impl Displaced {
+    /// Puts the entries that `make` returns in the places of two others, which are the agent's own where it can.
+    ///
+    /// # Safety
+    /// No other thread may change the environment until [`restore`](Self::restore).
+    pub unsafe fn by(make: impl FnOnce() -> Option<[&'static CStr; 2]>) -> Option<Self> {
+        let mut places = Vec::from_iter(Environment::current().entries().enumerate());
+        places.retain(|(_, entry)| !entry.to_bytes().starts_with(b"BUN_"));
+        places.sort_by_key(|(_, entry)| !is_ours(entry));
+        let (&[first, second], new) = (places.first_chunk()?, make()?);
+        let displaced = [(first.0, first.1, new[0]), (second.0, second.1, new[1])];
+        for (index, _, entry) in displaced {
+            // SAFETY: the index is below the array's length, and the caller rules out other writers.
+            unsafe { environ.add(index).write(entry.as_ptr()) };
+        }
+        Some(Displaced(displaced))
+    }
+
+    pub fn restore(self) {
+        for (index, old, new) in self.0 {
+            if Environment::current().entries().nth(index).is_some_and(|entry| ptr::eq(entry, new)) {
+                // SAFETY: the index is below the array's length, and the caller of `by` has ruled out other writers.
+                unsafe { environ.add(index).write(old.as_ptr()) };
+            }
         }
     }
 }

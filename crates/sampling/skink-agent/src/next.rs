@@ -22,8 +22,8 @@ macro_rules! originals {
 }
 
 originals! {
-    dlclose epoll_pwait epoll_wait execve execvpe fexecve fopen fopen64 fstat fstat64 listen poll popen posix_spawn posix_spawnp
-    ppoll pthread_condattr_setclock pthread_create pthread_sigmask raise readlink sigaction sigaltstack signal sigprocmask
+    dlclose epoll_pwait epoll_wait execve execvpe fexecve fopen fopen64 fstat fstat64 getenv listen poll popen posix_spawn posix_spawnp
+    ppoll pthread_condattr_init pthread_create pthread_sigmask raise readlink sigaction sigaltstack signal sigprocmask
     system thrd_create __fxstat __fxstat64 __sysv_signal
 }
 

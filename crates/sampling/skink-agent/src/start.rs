@@ -10,7 +10,7 @@ use skink_sampler::Transport;
 
 use crate::environment::{Environment, c_strings};
 use crate::recording::{RECORDING, Recording};
-use crate::{cpython, next, perf_map, v8};
+use crate::{next, perf_map, process_engines, v8};
 
 #[used]
 #[unsafe(link_section = ".init_array")]
@@ -26,7 +26,7 @@ unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
         if skink_sampler::process::is_sampled() {
             // SAFETY: glibc passes the program's arguments to a constructor.
             v8::find(&unsafe { c_strings(arguments) }.collect::<Vec<_>>());
-            cpython::find();
+            process_engines::find();
         }
         let is_go = next::symbol(c"_cgo_topofstack").is_some();
         // SAFETY: no other thread uses the environment while constructors run.

@@ -52,7 +52,7 @@ impl Decoder for CPython {
         let (oldest, newest) = SUPPORTED.into_inner();
         let unsupported = self.found.iter().filter(|(_, is_supported)| !**is_supported);
         Vec::from_iter(unsupported.map(|(name, _)| {
-            format!("Skink cannot read the Python frames of this {name}. It reads ordinary builds of 3.{oldest} to 3.{newest}.")
+            format!("Skink cannot read the Python frames of this {name}. It reads ordinary builds of 3.{oldest} to 3.{newest}, unless the process has started a JVM first.")
         }))
     }
 }

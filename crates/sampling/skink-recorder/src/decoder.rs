@@ -16,7 +16,7 @@ use crate::code::{Code, ScriptTexts, SourceFunction};
 use crate::decisions::Collector;
 use crate::instance::ProcessInstance;
 use crate::processes::Processes;
-use crate::{cpython, embedded, jit, spidermonkey, v8};
+use crate::{cpython, embedded, hotspot, jit, spidermonkey, v8};
 
 /// Returns every decoder. If several can answer a query, the first one's answer is used.
 pub fn all() -> Vec<Box<dyn Decoder>> {
@@ -24,6 +24,7 @@ pub fn all() -> Vec<Box<dyn Decoder>> {
         Box::<v8::V8>::default(),
         Box::<spidermonkey::SpiderMonkey>::default(),
         Box::<cpython::CPython>::default(),
+        Box::<hotspot::HotSpot>::default(),
         Box::<embedded::Library>::default(),
         Box::<jit::Jits>::default(),
     ]

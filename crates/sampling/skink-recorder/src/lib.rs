@@ -18,6 +18,7 @@ mod cpython;
 mod decisions;
 mod decoder;
 mod embedded;
+mod hotspot;
 mod instance;
 mod intake;
 mod jit;

@@ -42,7 +42,9 @@ mod transport;
 
 pub use handler::guard::{expect_lock, guarded, with_saved_registers};
 pub use handler::system::{find_real_clock, now_ns, thread_id};
-pub use handler::{LiveMemory, Names, adapter, engine, modules_changed, send, send_as, with_first_argument};
+pub use handler::{
+    Described, LiveMemory, Names, adapter, engine, modules_changed, send, send_as, with_first_argument,
+};
 pub use transport::Transport;
 
 pub const ELF_MACHINE: u16 = <arch::Host as skink_unwind::arch::Arch>::MACHINE;

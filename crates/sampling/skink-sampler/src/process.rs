@@ -42,8 +42,8 @@ pub fn has_spare_room() -> bool {
 }
 
 /// Gives an adapter to every thread that has none of its own, for the rest of the process's life. This suits an engine
-/// that any thread may enter. Only the first call has an effect.
-pub fn set_adapter(adapter: &'static (dyn Adapter + Sync)) {
+/// that any thread may enter. Returns `false` if the process already has such an adapter.
+pub fn set_adapter(adapter: &'static (dyn Adapter + Sync)) -> bool {
     crate::thread::handle_faults();
-    _ = PROCESS_ADAPTER.set(adapter);
+    PROCESS_ADAPTER.set(adapter).is_ok()
 }

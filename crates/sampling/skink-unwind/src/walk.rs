@@ -126,9 +126,10 @@ pub fn walk<A: Arch, M: Memory>(
     }
 }
 
+/// On x86_64, a program's entry point pushes two words before it calls.
 fn is_entry_point(stack_pointer: u64, modules: &impl Modules) -> bool {
-    const ALIGNMENT: u64 = 16;
-    modules.first_stack_pointer().is_some_and(|first| first.wrapping_sub(stack_pointer) < ALIGNMENT)
+    const MOST_PUSHED: u64 = 16;
+    modules.first_stack_pointer().is_some_and(|first| first.wrapping_sub(stack_pointer) <= MOST_PUSHED)
 }
 
 fn caller_by_next_call<A: Arch>(

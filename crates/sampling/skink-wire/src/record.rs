@@ -123,6 +123,9 @@ fn take<T: Pod>(words: &[u64]) -> Option<(T, &[u64])> {
     Some((bytemuck::try_pod_read_unaligned(bytes).ok()?, rest))
 }
 
+/// How the name of a [`JitFolder`] begins.
+pub const JIT_FOLDER_PREFIX: &str = "skink-jit-";
+
 records! {
     /// Trailer: the arguments, each ended by a NUL.
     1 High ProcessStart {
@@ -209,6 +212,9 @@ records! {
     15 High OldPerfMap {
         pub bytes: u64,
     }
+
+    /// The agent has turned on a runtime's perf map or jitdump. Trailer: the folder that it has made for that file.
+    17 High JitFolder {}
 
     /// The thread's event loop has taken these turns since its last such record, and is about to wait.
     16 High LoopTurns {

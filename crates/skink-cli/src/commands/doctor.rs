@@ -38,29 +38,49 @@ const BUSY_SCRIPT: &str =
     "function busy() { for (const end = Date.now() + 200; Date.now() < end; ); } busy();";
 const BUSY_PYTHON: &str = "import time\ndef busy():\n  while time.process_time() < 0.2: pass\nbusy()";
 
+const BUSY_JAVA: &str = "class Busy {
+  static void busy() { for (long end = System.nanoTime() + 200_000_000; System.nanoTime() < end; ); }
+  public static void main(String[] arguments) { busy(); }
+}";
+/// Java runs source only from a file. Each recording's folder has this one.
+const JAVA_FILE: &str = "Busy.java";
+
 /// Returns each runtime's name, the arguments that make it spin in a function called `busy`, and advice on which
 /// versions Skink supports.
-fn engines() -> [(&'static str, [&'static str; 2], String); 3] {
+fn engines() -> [(&'static str, &'static [&'static str], String); 6] {
     let [oldest, .., newest] = skink_v8::Version::SUPPORTED.map(|version| version.node);
     let [earlier @ .., last] = skink_spidermonkey::layout::VERSIONS.map(|version| version.major.to_string());
     let (first_python, last_python) = skink_cpython::SUPPORTED.into_inner();
+    let (first_java, last_java) = skink_hotspot::SUPPORTED.into_inner();
     let libmozjs = format!("{} or {last}", earlier.join(", "));
+    let by_file = |runtime: &str, file: &str| {
+        format!(
+            "Skink turns on {runtime}'s {file}, which needs a writable temporary folder with 256 MiB free."
+        )
+    };
     [
         (
             "node",
-            ["-e", BUSY_SCRIPT],
+            &["-e", BUSY_SCRIPT],
             format!("Skink follows Node.js {oldest} to {newest}, linked against glibc."),
         ),
         (
             "gjs",
-            ["-c", BUSY_SCRIPT],
+            &["-c", BUSY_SCRIPT],
             format!("Skink follows programs that use libmozjs {libmozjs}, such as gjs."),
         ),
         (
             "python3",
-            ["-c", BUSY_PYTHON],
+            &["-c", BUSY_PYTHON],
             format!("Skink follows CPython 3.{first_python} to 3.{last_python}."),
         ),
+        (
+            "java",
+            &[JAVA_FILE],
+            format!("Skink follows HotSpot {first_java} to {last_java}. This check needs a JDK."),
+        ),
+        ("deno", &["eval", BUSY_SCRIPT], by_file("Deno", "perf map")),
+        ("bun", &["-e", BUSY_SCRIPT], by_file("Bun", "jitdump")),
     ]
 }
 
@@ -86,11 +106,14 @@ fn check(name: &'static str, found: impl Into<String>, advice: Option<&str>) -> 
     Check { name, ok: advice.is_none(), found: found.into(), advice: advice.map(str::to_owned) }
 }
 
-fn recording(program: &Path, arguments: [&str; 2]) -> Result<Profile> {
+fn recording(program: &Path, arguments: &[&str]) -> Result<Profile> {
     let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
     let path = folder.path().join("profile.json");
+    fs::write(folder.path().join(JAVA_FILE), BUSY_JAVA).context("cannot write to a temporary folder")?;
     let mut command = Command::new(env::current_exe()?);
     command
+        .current_dir(folder.path())
+        .env("DENO_NO_UPDATE_CHECK", "1")
         .args(["record", "--quiet", "--no-source", "--output"])
         .arg(&path)
         .arg("--")
@@ -110,7 +133,7 @@ fn machine() -> Vec<Check> {
         fs::read_to_string(format!("/proc/sys/kernel/{name}")).unwrap_or_default().trim().to_owned()
     };
     let system = format!("Linux {} on {}", setting("osrelease"), env::consts::ARCH);
-    let profile = match recording(Path::new("sh"), ["-c", BUSY_SHELL]) {
+    let profile = match recording(Path::new("sh"), &["-c", BUSY_SHELL]) {
         Ok(profile) => profile,
         Err(error) => return vec![check("recording", system, Some(&format!("It failed: {error:#}")))],
     };
@@ -143,20 +166,21 @@ fn machine() -> Vec<Check> {
     vec![check("recording", system, None), clock, symbols]
 }
 
-fn engine(name: &'static str, busy: [&str; 2], advice: &str) -> Check {
+fn engine(name: &'static str, busy: &[&str], advice: &str) -> Check {
     let folders = env::var_os("PATH").unwrap_or_default();
-    let path: Option<PathBuf> =
-        env::split_paths(&folders).map(|folder| folder.join(name)).find(|path| path.is_file());
+    let path: Option<PathBuf> = env::split_paths(&folders)
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+        .and_then(|path| std::path::absolute(path).ok());
     let Some(path) = path else { return check(name, "not on the PATH", Some(advice)) };
     let profile = match recording(&path, busy) {
         Ok(profile) => profile,
         Err(error) => return check(name, format!("{}: {error:#}", path.display()), Some(advice)),
     };
     let engines = String::from_iter(profile.run.engines.iter().map(|engine| format!(", {engine}")));
-    let is_named = profile
-        .functions
-        .values()
-        .any(|function| function.kind == FunctionKind::Guest && function.name == "busy");
+    let is_named = profile.functions.values().any(|function| {
+        function.kind == FunctionKind::Guest && ["busy", "Busy.busy()"].contains(&&*function.name)
+    });
     let result = if is_named { "its functions are named" } else { "only native frames" };
     check(name, format!("{}{engines}: {result}", path.display()), (!is_named).then_some(advice))
 }

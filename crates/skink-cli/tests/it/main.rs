@@ -15,6 +15,7 @@ mod firefox;
 mod formats;
 mod gallery;
 mod help;
+mod java;
 mod job_control;
 mod lifecycle;
 mod loaders;

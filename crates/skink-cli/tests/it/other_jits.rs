@@ -1,8 +1,8 @@
 //! Runtimes that describe their code in a jitdump or a perf map.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use xtask::tools::{node, python};
+use xtask::tools::{bun, deno, node, python};
 
 use crate::support::*;
 
@@ -19,6 +19,13 @@ impl Drop for Leftover {
     fn drop(&mut self) {
         _ = std::fs::remove_file(&self.0);
     }
+}
+
+fn file_names(folder: &Path) -> Vec<String> {
+    std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+        .collect()
 }
 
 fn first_pid(run: &Recorded) -> u64 {
@@ -47,25 +54,50 @@ fn wasmtime_shows_its_functions_or_is_told_how() {
 }
 
 #[test]
-fn the_jvm_shows_its_methods_once_it_is_run_as_the_summary_says() {
+fn deno_and_bun_need_no_flag_and_leave_no_file() {
+    for (runtime, tiers) in
+        [(words![deno(), "run", "--allow-all"].to_vec(), "TurboFan"), (words![bun()].to_vec(), "FTL")]
+    {
+        let sandbox = Sandbox::new();
+        let mut recorder =
+            sandbox.recorder("", &[&runtime[..], &[program("jits/runtime.mjs").into()]].concat());
+        recorder.envs([("DENO_NO_UPDATE_CHECK", "1"), ("DO_NOT_TRACK", "1")]);
+        let run = sandbox.recorded(succeed(&mut recorder));
+        assert_eq!(run.stdout, "[null]\n", "the program sees no switch");
+        // Each name has one row. The optimizer may inline `leaf`, which neither kind of file records.
+        assert!(run.report.self_ms("leaf") + run.report.self_ms("outer") > 250.0, "{}", run.summary);
+        let rows = [run.report.function("leaf"), run.report.function("outer")];
+        assert!(rows.iter().any(|row| row["tiers"].to_string().contains(tiers)), "{rows:?}");
+        assert!(!run.summary.contains("warning"), "{}", run.summary);
+        assert_eq!(file_names(&sandbox.path("")), ["profile.json.gz"]);
+        assert!(!file_names(&sandbox.root().join("tmp")).iter().any(|name| name.starts_with("skink-jit")));
+    }
+}
+
+#[test]
+fn denos_interpreted_functions_have_their_own_time_and_the_users_flags_hold() {
     let sandbox = Sandbox::new();
-    succeed(sandbox.command("javac").args(["-d", "."]).arg(program("jits/Calls.java")));
-    let java = |flags: &str| {
-        let run = sandbox
-            .record("", &format!("java {flags} -XX:-Inline Calls").split_whitespace().collect::<Vec<_>>());
-        drop(Leftover::map(run.stdout.trim()));
-        run
-    };
-    let summary = java("").summary;
-    let flags = summary.split_once("Run Java with ").unwrap().1.split_once(".\n").unwrap().0;
-    let run = java(flags);
+    let mut recorder =
+        sandbox.recorder("", words![deno(), "run", "--allow-all", program("jits/runtime.mjs")]);
+    recorder
+        .envs([("DENO_NO_UPDATE_CHECK", "1"), ("DENO_V8_FLAGS", "--no-sparkplug,--no-maglev,--no-turbofan")]);
+    let run = sandbox.recorded(succeed(&mut recorder));
+    assert_eq!(run.stdout, "[\"DENO_V8_FLAGS\",\"--no-sparkplug,--no-maglev,--no-turbofan\"]\n");
     assert!(
-        run.stacks.ms_through(&["JavaMain", "Calls.outer(int)", "Calls.inner(int)"]) > 500.0,
+        run.stacks.ms_through(&["outer", "leaf"]) > 0.9 * run.report.total_ms("outer"),
         "{}",
         run.summary
     );
-    assert!(!run.summary.contains("warning"), "{}", run.summary);
-    assert_contains(&java(&flags.replace("-XX:+PreserveFramePointer", "")).summary, "callers may be missing");
+    assert_eq!(run.report.function("leaf")["line"], 2);
+}
+
+#[test]
+fn a_jitdump_that_the_user_asks_bun_for_is_read_and_stays() {
+    let sandbox = Sandbox::new();
+    let mut recorder = sandbox.recorder("", words![bun(), program("jits/runtime.mjs")]);
+    recorder.envs([("BUN_JSC_useJITDump", "1"), ("BUN_JSC_jitDumpDirectory", "."), ("DO_NOT_TRACK", "1")]);
+    assert!(sandbox.recorded(succeed(&mut recorder)).report.total_ms("leaf") > 0.0);
+    assert!(file_names(&sandbox.path("")).iter().any(|name| name.ends_with(".dump")));
 }
 
 #[test]

@@ -2,42 +2,15 @@
 
 #![warn(clippy::indexing_slicing, clippy::unwrap_used, clippy::expect_used, clippy::panic)]
 
-use core::{ptr, slice};
-
 use skink_cpython::{Frames, Function, Layout, lines};
+use skink_sampler::Names;
 use skink_sampler::engine::{EngineStack, Pushed};
-use skink_sampler::{LiveMemory, Names};
-use skink_unwind::Memory;
 use skink_wire::NamedFrame;
 
-/// Nothing is mapped below this address, so a field of a null pointer lies there.
-const FIRST_PAGE_END: u64 = 4096;
+use crate::heap::Heap;
 
 /// A line table of this size is decoded about as fast as its line is found in the cache.
 const SHORT_TABLE_BYTES: usize = 32;
-
-pub struct Heap(LiveMemory);
-
-impl Heap {
-    /// # Safety
-    /// `object_bytes` may fault, so it must only be called in guarded work.
-    pub unsafe fn new() -> Self {
-        Heap(LiveMemory::checked())
-    }
-}
-
-impl skink_cpython::Memory for Heap {
-    fn word(&mut self, address: u64) -> Option<u64> {
-        self.0.word(address)
-    }
-
-    fn object_bytes(&self, address: u64, length: usize) -> Option<&[u8]> {
-        let is_possible = address >= FIRST_PAGE_END && address.checked_add(length as u64).is_some();
-        // SAFETY: the work is guarded, so a fault only abandons it. The bytes are only copied and compared.
-        is_possible
-            .then(|| unsafe { slice::from_raw_parts(ptr::with_exposed_provenance(address as usize), length) })
-    }
-}
 
 pub struct Stack<'a>(Frames<'a, Heap>);
 

@@ -4,7 +4,7 @@ use core::cell::{Cell, UnsafeCell};
 use core::ptr;
 use core::sync::atomic::Ordering;
 
-use skink_sampler::adapter::Adapter;
+use skink_sampler::adapter::{Adapter, Approach};
 use skink_sampler::engine::{Interrupted, Walk};
 use skink_sampler::thread::{set_adapter, without_samples};
 
@@ -96,8 +96,8 @@ impl Context {
 }
 
 impl Adapter for Context {
-    fn lists_frames(&self) -> bool {
-        true
+    fn approach(&self) -> Approach {
+        Approach::Lists
     }
 
     unsafe fn list_frames(&self, interrupted: Interrupted, walk: Walk) {

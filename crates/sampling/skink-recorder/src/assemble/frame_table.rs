@@ -103,7 +103,7 @@ impl FrameTable {
                     frames.push(Frame { line: *line, ..code_frames.own(code, profile) })
                 }
                 // This address is named later, since the code at it depends on the time of the sample.
-                RawFrame::UnknownCode(_) => {}
+                RawFrame::UnknownCode(..) => {}
                 RawFrame::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
                 RawFrame::Cut => frames.push(profile.note(CUT, Category::Other)),
                 RawFrame::Incomplete => frames.push(profile.note(INCOMPLETE, Category::Other)),
@@ -114,7 +114,7 @@ impl FrameTable {
                 is_cut: matches!(raw_frame, RawFrame::Cut),
                 ..Flaws::of(frames[start..].iter(), profile)
             };
-            let varies = matches!(raw_frame, RawFrame::Named { .. } | RawFrame::UnknownCode(_));
+            let varies = matches!(raw_frame, RawFrame::Named { .. } | RawFrame::UnknownCode(..));
             let expansion = Expansion { frames: start as u32..frames.len() as u32, flaws, varies };
             if let Some(key) = native_key {
                 natives.insert(key, expansion.clone());

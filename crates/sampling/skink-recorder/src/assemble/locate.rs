@@ -14,6 +14,9 @@ use crate::code::{Code, Role};
 use crate::decoder::Decoder;
 use crate::instance::ProcessInstance;
 
+/// A JIT keeps its code and its stubs closer together than this. The limit keeps most garbage out of the table of frames.
+const CODE_RANGE_BYTES: u64 = 1 << 30;
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum RawFrame {
     Native(NativeAddress),
@@ -26,7 +29,8 @@ pub enum RawFrame {
         is_inlined: bool,
     },
     Unknown,
-    UnknownCode(u64),
+    /// An address that only a JIT's file can name, and its caller's in case it proves to be a stub without a frame.
+    UnknownCode(u64, Option<u64>),
     Cut,
     /// Stands for the outer frames that the stack walk did not reach.
     Incomplete,
@@ -110,10 +114,15 @@ impl RawFrames {
                                 *slots = None;
                                 Some(caller)
                             }
+                            (Some((RawFrame::UnknownCode(callee, guess), _)), None) => {
+                                *guess = Some(machine.address)
+                                    .filter(|caller| caller.abs_diff(*callee) < CODE_RANGE_BYTES);
+                                continue;
+                            }
                             _ => continue,
                         },
                     };
-                    found.unwrap_or((RawFrame::UnknownCode(machine.address), None))
+                    found.unwrap_or((RawFrame::UnknownCode(machine.address, None), None))
                 }
             };
             frames.push(frame);
@@ -147,12 +156,12 @@ impl RawFrames {
 
     /// Whether a frame is in unknown code, which its engine may yet report or a JIT's file may name.
     pub fn has_unknown_code(&self) -> bool {
-        self.frames.iter().any(|raw_frame| matches!(raw_frame, RawFrame::UnknownCode(_)))
+        self.frames.iter().any(|raw_frame| matches!(raw_frame, RawFrame::UnknownCode(..)))
     }
 
     pub fn fill_in_late_code(&mut self, lookup: &Lookup) {
         for raw_frame in &mut self.frames {
-            if let RawFrame::UnknownCode(address) = *raw_frame
+            if let RawFrame::UnknownCode(address, _) = *raw_frame
                 && let Some(found) = lookup.by_address(address)
                 && code_of(&found).is_some_and(|code| code.may_be_late)
             {
@@ -182,7 +191,7 @@ fn move_into_interpreter(frames: &mut [RawFrame]) {
 fn replace_interpreters(frames: &mut Vec<RawFrame>) {
     let (mut follows_function, mut follows_interpreter) = (false, false);
     frames.retain(|frame| {
-        let is_trampoline = follows_interpreter && matches!(frame, RawFrame::UnknownCode(_));
+        let is_trampoline = follows_interpreter && matches!(frame, RawFrame::UnknownCode(..));
         follows_interpreter = follows_function && matches!(frame, RawFrame::Native(_));
         follows_function = matches!(frame, RawFrame::Named { code, .. } if code.role == Role::Interpreted);
         !follows_interpreter && !is_trampoline

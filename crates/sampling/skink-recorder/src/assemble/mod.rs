@@ -205,7 +205,11 @@ impl Assembler {
             ),
             Body::LoopTurns(turns) => self.on_turns(from, turns),
             // `on_sample` handles samples, and only the decoders read the other kinds.
-            Body::Sample(_) | Body::Embedded(_) | Body::LibraryMismatch(_) | Body::OldPerfMap(_) => {}
+            Body::Sample(_)
+            | Body::Embedded(_)
+            | Body::LibraryMismatch(_)
+            | Body::OldPerfMap(_)
+            | Body::JitFolder(_) => {}
         }
     }
 

@@ -10,6 +10,7 @@ use super::frame_table::{Expansion, Flaws, FrameTable};
 use super::locate::RawFrame;
 use super::native;
 use super::stacks::{RawStack, Stacks};
+use crate::code::Role;
 use crate::code::replay::Replay;
 
 /// The generation of a stack without unknown code, which resolves alike in every process and at every time.
@@ -93,8 +94,15 @@ impl<'a> Resolver<'a> {
                 leaf =
                     Some(self.push_frame(leaf, Frame { inlining: Inlining::at(depth.into(), host), ..own }));
             }
-            Some(&RawFrame::UnknownCode(address)) => {
-                let frames = self.replayed_frames(address, replay);
+            Some(&RawFrame::UnknownCode(address, guess)) => {
+                let role = replay.find(address).map(|(code, _)| code.role);
+                let is_stub = matches!(role, Some(Role::Stub | Role::BytecodeHandler));
+                let is_function =
+                    |&caller: &u64| replay.find(caller).is_some_and(|(code, _)| code.role == Role::Compiled);
+                let addresses =
+                    guess.filter(|caller| is_stub && is_function(caller)).into_iter().chain([address]);
+                let frames =
+                    Vec::from_iter(addresses.flat_map(|address| self.replayed_frames(address, replay)));
                 (valid_in, flaws) = (self.generation, Flaws::of(frames.iter(), &self.profile));
                 frames.into_iter().for_each(|frame| leaf = Some(self.push_frame(leaf, frame)));
             }

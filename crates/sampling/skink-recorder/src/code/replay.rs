@@ -75,6 +75,16 @@ impl History {
         replaces
     }
 
+    /// Logs code that was present when the data now being read was written, and may have replaced unlisted code before.
+    pub fn load_from_now(&mut self, range: Range<u64>, code: Rc<Code>) {
+        self.loads += 1;
+        if !range.is_empty() && self.loads <= MAX_LOADS {
+            let change = Change { time_ns: self.batch.end, range, code: Some(code) };
+            change.apply_to(&mut self.latest);
+            self.changes.push(change);
+        }
+    }
+
     /// Evicts the changes that later ones had overwritten by `time_ns`.
     pub fn evict_before(&mut self, time_ns: u64) {
         let mut replay = Replay::default();

@@ -11,6 +11,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
 
 use super::growing_file::{Format, Progress};
+use super::javascript_core::Namesakes;
 use super::names::{self, LineEntry};
 use super::unwinding::{self, Publisher, Row};
 use crate::code::Code;
@@ -41,6 +42,7 @@ pub struct JitDump {
     eh_frame: Option<Vec<u8>>,
     /// Unwind rules by the address of their code, kept in case the code moves.
     rows: FxHashMap<u64, Rc<[Row]>>,
+    namesakes: Namesakes,
     has_published: bool,
     has_no_room_for_rules: bool,
     bad_records: u64,
@@ -113,7 +115,8 @@ impl JitDump {
                 let [_ids, _vma, address, size, _index] = words(&mut bytes)?;
                 let name = bytes.read_null_terminated_slice()?.to_string_lossy();
                 let lines = self.lines.remove(&address);
-                let code = names::code(&name, lines.as_deref().map(|lines| (lines, size)));
+                let code =
+                    names::code(self.namesakes.shortest(&name), lines.as_deref().map(|lines| (lines, size)));
                 let rows = eh_frame.map(|eh_frame| unwinding::rows(&eh_frame, size).into());
                 self.load(range(address, size)?, Rc::new(code), rows, time_ns, publisher);
             }

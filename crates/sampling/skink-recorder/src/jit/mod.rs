@@ -5,8 +5,10 @@
 
 mod discovery;
 mod growing_file;
+mod javascript_core;
 mod jitdump;
 mod names;
+mod own_folder;
 mod perf_map;
 mod process;
 mod switches;
@@ -21,6 +23,7 @@ use skink_profile::Profile;
 use skink_wire::UnwindRules;
 use skink_wire::record::{Body, InstanceId, Message};
 
+use self::own_folder::OwnFolder;
 use self::process::Process;
 #[cfg(doc)]
 use crate::code::replay::History;
@@ -35,14 +38,24 @@ pub struct Jits {
     followed: Vec<InstanceId>,
 }
 
+impl Jits {
+    fn has_read_a_file(&self) -> bool {
+        self.processes.values().any(|process| process.histories().next().is_some())
+    }
+}
+
 impl Decoder for Jits {
     fn on_message(&mut self, &Message { from, body, trailer, .. }: &Message, _: &mut Context) {
         match (body, self.processes.get_mut(&from.instance)) {
             (Some(Body::ProcessStart(start)), _) => {
-                _ = self.processes.insert(from.instance, Process::new(start, from.time_ns))
+                _ = self.processes.insert(from.instance, Process::new(start, from.time_ns, trailer))
             }
             (Some(Body::OldPerfMap(old)), Some(process)) => {
                 process.old_map = Some((old.bytes, trailer.to_vec()))
+            }
+            (Some(Body::JitFolder(_)), Some(process)) => {
+                process.own_folder = OwnFolder::new(trailer, process.start);
+                self.on_unknown_code(from.instance);
             }
             _ => {}
         }
@@ -79,11 +92,15 @@ impl Decoder for Jits {
     fn warnings(&self, profile: &Profile) -> Vec<String> {
         let of_files =
             BTreeSet::from_iter(self.processes.values().flat_map(|process| process.warnings.iter().cloned()));
-        switches::missing_switch(profile).into_iter().chain(of_files).collect()
+        switches::missing_switch(profile)
+            .filter(|_| self.has_read_a_file())
+            .into_iter()
+            .chain(of_files)
+            .collect()
     }
 
     fn advice_on_unknown_code(&self, profile: &Profile) -> Option<String> {
-        Some(switches::advice(profile))
+        Some(switches::advice(profile, self.has_read_a_file()))
     }
 
     /// The ancestors of a retained process are retained too.

@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use skink_profile::{Category, Function, FunctionKind};
 
+use super::javascript_core;
 use crate::code::{Code, LazyPositions, Position, Positions, Role, SourceFunction, Tier};
 use crate::v8;
 
@@ -19,9 +20,13 @@ pub struct LineEntry {
 
 /// `lines` is the code's line table and its size in bytes.
 pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
+    if let Some(stub) = v8::perf_stub(name).or_else(|| javascript_core::stub(name)) {
+        return stub;
+    }
     let guest = |name: &str| Function::named(name, FunctionKind::Guest);
     let javascript = v8::perf_name(name);
     let is_v8 = javascript.is_some();
+    let javascript = javascript.or_else(|| javascript_core::function(name));
     let (mut function, category, tier) = javascript.unwrap_or_else(|| {
         let (function, tier) = match (python(name), dotnet(name)) {
             (Some((name, file)), _) => (Function { file: Some(file.to_owned()), ..guest(name) }, ""),
@@ -78,7 +83,7 @@ fn dotnet(name: &str) -> Option<(&str, &'static str)> {
 }
 
 /// Parses `TYPE CLASS.METHOD(TYPES)`, and returns it without the result type.
-fn java(name: &str) -> Option<&str> {
+pub fn java(name: &str) -> Option<&str> {
     let (result, method) = name.split_once(' ')?;
     let path = method.strip_suffix(')')?.split_once('(')?.0;
     let is_part = |text: &str| !text.contains([' ', ':', '(']);

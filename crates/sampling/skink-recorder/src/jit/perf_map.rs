@@ -14,12 +14,18 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 #[derive(Default)]
 pub struct PerfMap {
     pub history: History,
+    keeps_java_code: bool,
     bad_lines: u64,
     /// Whether the parser is skipping the rest of a line that was too long.
     is_skipping: bool,
 }
 
 impl PerfMap {
+    /// `keeps_java_code` says that if a JVM writes the map, it has never freed any code.
+    pub fn new(keeps_java_code: bool) -> Self {
+        PerfMap { keeps_java_code, ..PerfMap::default() }
+    }
+
     pub fn feed(&mut self, bytes: &[u8], offset: u64) -> Progress {
         let mut consumed =
             if offset == 0 && bytes.starts_with(BYTE_ORDER_MARK) { BYTE_ORDER_MARK.len() } else { 0 };
@@ -40,7 +46,14 @@ impl PerfMap {
         let text = String::from_utf8_lossy(line.trim_ascii());
         match parse(&text).filter(|_| line.len() <= MAX_LINE_BYTES) {
             Some((start, end, name)) => {
-                _ = self.history.load(start..end, Rc::new(names::code(name, None)), None)
+                // A JVM lists only the methods that it has at one moment, and not what was in their memory before.
+                let is_snapshot = !self.keeps_java_code && names::java(name).is_some();
+                let code = Rc::new(names::code(name, None));
+                if is_snapshot {
+                    self.history.load_from_now(start..end, code);
+                } else {
+                    self.history.load(start..end, code, None);
+                }
             }
             None => self.bad_lines += u64::from(!text.is_empty()),
         }

@@ -4,11 +4,12 @@ use skink_files::Owners;
 use skink_wire::UnwindRules;
 use skink_wire::record::{InstanceId, ProcessStart};
 
-use super::discovery;
 use super::growing_file::GrowingFile;
 use super::jitdump::JitDump;
+use super::own_folder::OwnFolder;
 use super::perf_map::PerfMap;
 use super::unwinding::Publisher;
+use super::{discovery, switches};
 use crate::code::replay::History;
 use crate::proc;
 
@@ -22,6 +23,9 @@ pub struct Process {
     pub start_ns: u64,
     /// The length and the last bytes of a perf map that existed before the process started.
     pub old_map: Option<(u64, Vec<u8>)>,
+    pub own_folder: Option<OwnFolder>,
+    /// Whether the command line keeps a JVM from freeing code.
+    keeps_java_code: bool,
     pub is_followed: bool,
     pub has_new_nameless_code: bool,
     /// The histories of the files that have been closed.
@@ -45,9 +49,19 @@ struct Files {
 }
 
 impl Process {
-    pub fn new(start: ProcessStart, start_ns: u64) -> Self {
-        let (old_map, is_followed, has_new_nameless_code, histories, warnings, files) = Default::default();
-        Process { start, start_ns, old_map, is_followed, has_new_nameless_code, histories, warnings, files }
+    pub fn new(start: ProcessStart, start_ns: u64, arguments: &[u8]) -> Self {
+        Process {
+            start,
+            start_ns,
+            old_map: None,
+            own_folder: None,
+            keeps_java_code: memchr::memmem::find(arguments, switches::JVM_KEEPS_CODE.as_bytes()).is_some(),
+            is_followed: false,
+            has_new_nameless_code: false,
+            histories: Vec::new(),
+            warnings: Vec::new(),
+            files: None,
+        }
     }
 
     /// Reads some of the new data. Returns `false` once the process is gone and its files have been read to their
@@ -74,6 +88,7 @@ impl Process {
 
     pub fn close(&mut self, now_ns: u64) {
         while self.read(now_ns, true, None) {}
+        self.own_folder = None;
         let Some(files) = self.files.take() else { return };
         let dump = files.dump.map(|(file, dump)| file.finish(dump));
         let map = files.map.map(|(file, map)| file.finish(map));
@@ -108,13 +123,19 @@ impl Process {
         if searches {
             files.owners.other = proc::user(&self.start).or(files.owners.other);
         }
+        let own_file =
+            |extension| GrowingFile::open(self.own_folder.as_ref()?.file(extension)?, files.owners);
         if searches && files.dump.is_none() {
-            let file = discovery::find_dump(&self.start, self.start_ns, files.owners);
+            let file =
+                own_file("dump").or_else(|| discovery::find_dump(&self.start, self.start_ns, files.owners));
             files.dump = file.map(|file| (file, JitDump::new(self.start_ns)));
         }
         if files.map.is_none() {
-            let file = GrowingFile::open(discovery::map_path(self.start.pid), files.owners);
-            files.map = file.map(|file| (file.after(self.old_map.clone()), PerfMap::default()));
+            let in_tmp = || GrowingFile::open(discovery::map_path(self.start.pid), files.owners);
+            let file = own_file("map").or_else(|| Some(in_tmp()?.after(self.old_map.clone())));
+            let keeps_java_code =
+                || self.keeps_java_code || switches::is_in_environment(switches::JVM_KEEPS_CODE);
+            files.map = file.map(|file| (file, PerfMap::new(keeps_java_code())));
         }
         let written = files.looked_ns..now_ns;
         let more_of_dump = files.dump.as_mut().is_some_and(|(file, dump)| {

@@ -182,6 +182,11 @@ fn each_runtimes_names_are_understood() {
         ("int32 [p] P::F(int32)[OptimizedTier1]", "P::F(int32)||0|OptimizedTier1"),
         ("JS:*f /a b.js:3:4", "f|/a b.js|3|TurboFan"),
         ("LazyCompile:~f /a.js:3", "f|/a.js|3|Ignition"),
+        ("JS:o+f file:///a.ts:3:4", "f|/a.ts|0|Maglev"),
+        ("Builtin:LoadIC", "Builtins_LoadIC||0|Builtin"),
+        ("JSC-FTL: f", "f||0|FTL"),
+        ("JSC-DFG: #AbCdEf", "(anonymous)#AbCdEf||0|DFG"),
+        ("JSC-Thunk: bound", "Thunk: bound||0|Builtin"),
         ("void ns::f(double)", "void ns::f(double)||0|"),
     ] {
         let code = names::code(text, None);
@@ -205,5 +210,30 @@ fn a_line_table_counts_from_the_code_or_from_an_elf_header_before_it() {
             [7, 8, 16].map(|offset| code.frames_at(offset)[0].1.script_offset),
             [Some(3), Some(4), None]
         );
+    }
+}
+
+#[test]
+fn javascript_cores_functions_keep_a_hash_only_to_tell_them_apart() {
+    let mut namesakes = super::javascript_core::Namesakes::default();
+    let names = ["JSC-Baseline: f#AAA", "JSC-DFG: f#BBB", "JSC-FTL: f#AAA", "JSC-YarrJIT: /#a/"];
+    assert_eq!(
+        names.map(|name| namesakes.shortest(name)),
+        ["JSC-Baseline: f", "JSC-DFG: f#BBB", "JSC-FTL: f", "JSC-YarrJIT: /#a/"]
+    );
+}
+
+#[test]
+fn a_jvms_map_names_earlier_samples_only_if_it_never_freed_code() {
+    for (keeps_code, expected) in [(false, [None, Some("a.B.f()")]), (true, [Some("a.B.f()"); 2])] {
+        let mut map = PerfMap::new(keeps_code);
+        map.history.begin_batch(100..200);
+        map.feed(b"1000 10 void a.B.f()\n", 0);
+        let mut replay = Replay::default();
+        replay.add(&map.history, u64::MAX);
+        for (time_ns, expected) in [150, 200].into_iter().zip(expected) {
+            replay.advance_to(time_ns);
+            assert_eq!(replay.find(0x1008).map(|(code, _)| code.function.function.name.as_str()), expected);
+        }
     }
 }

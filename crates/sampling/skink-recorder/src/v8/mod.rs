@@ -28,7 +28,7 @@ use skink_wire::record::{self, InstanceId, Message};
 use self::binary::Binary;
 #[cfg(test)]
 pub use self::kinds::builtin;
-pub use self::perf_names::perf_name;
+pub use self::perf_names::{perf_name, perf_stub};
 use self::process::Process;
 use crate::code::Code;
 use crate::decoder::{Context, Decoder, unread_engine_warning};

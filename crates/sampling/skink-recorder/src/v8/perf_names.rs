@@ -4,18 +4,34 @@ use skink_os::script_path;
 use skink_profile::notes::{ANONYMOUS, TOP_LEVEL};
 use skink_profile::{Category, Function, FunctionKind};
 
-use super::kinds::{IGNITION, MAGLEV, SPARKPLUG, TURBOFAN};
-use crate::code::Tier;
+use super::kinds::{self, IGNITION, MAGLEV, SPARKPLUG, TURBOFAN};
+use crate::code::{Code, Role, Tier};
 
 const TAGS: [&str; 5] = ["JS", "LazyCompile", "Function", "Script", "Eval"];
 
 /// The usual beginnings of a script's name. They help to split the text, since both the script's and the function's
 /// name can contain spaces.
-const SCRIPT_BEGINNINGS: [&str; 3] = [" /", " file://", " node:"];
+const SCRIPT_BEGINNINGS: [&str; 6] = [" /", " file://", " node:", " ext:", " https://", " http://"];
 
-/// Returns `None` if the name is not one of V8's.
+const COMPILED_EXTENSIONS: [&str; 5] = [".ts", ".mts", ".cts", ".tsx", ".jsx"];
+
+/// Returns `None` if the name is not that of one of V8's builtins, bytecode handlers or regular expressions.
+pub fn perf_stub(text: &str) -> Option<Code> {
+    match text.split_once(':')? {
+        ("Builtin", name) => Some(kinds::stub(&format!("Builtins_{name}"))),
+        ("BytecodeHandler", name) => {
+            Some(Code { role: Role::BytecodeHandler, ..kinds::stub(&format!("Builtins_{name}Handler")) })
+        }
+        (tag, source) if tag.starts_with("RegExp") => Some(kinds::regular_expression(source)),
+        _ => None,
+    }
+}
+
+/// Returns `None` if the name is not that of one of V8's functions.
 pub fn perf_name(text: &str) -> Option<(Function, Category, Tier)> {
-    let (mark, rest) = text.split_once(':').filter(|(tag, _)| TAGS.contains(tag))?.1.split_at_checked(1)?;
+    let marked = text.split_once(':').filter(|(tag, _)| TAGS.contains(tag))?.1;
+    // Code that is entered from a loop has an `o` before its mark.
+    let (mark, rest) = marked.strip_prefix('o').unwrap_or(marked).split_at_checked(1)?;
     let tier = match mark {
         "~" => IGNITION,
         "^" => SPARKPLUG,
@@ -43,7 +59,10 @@ pub fn perf_name(text: &str) -> Option<(Function, Category, Tier)> {
         name => name,
     };
     let file = Some(script_path(script)).filter(|file| !file.is_empty());
-    let function = Function { file, line: Some(line), column, ..Function::named(name, FunctionKind::Guest) };
+    // V8 counts lines in the text that it ran, which a compiler made from such a file.
+    let is_compiled = COMPILED_EXTENSIONS.iter().any(|extension| script.ends_with(extension));
+    let (line, column) = if is_compiled { (None, None) } else { (Some(line), column) };
+    let function = Function { file, line, column, ..Function::named(name, FunctionKind::Guest) };
     Some((function, Category::JavaScript, tier))
 }
 

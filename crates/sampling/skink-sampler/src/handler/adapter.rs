@@ -1,26 +1,40 @@
 //! The engine boundary inside the target.
 //!
-//! An adapter tells the sampler what an engine's frames are running, in one of two ways. It can identify the frames that
-//! the sampler's own walk finds, or it can lend the lists of frames that its engine keeps, which are then merged with
-//! that walk. Either way a frame travels as a [`CodeId`](skink_wire::CodeId). The adapter describes the code behind an id
-//! when a sample first needs it, in records that only its decoder in the recorder reads.
+//! An adapter tells the sampler what an engine's frames are running, by one of three [`Approach`]es. In each, a frame
+//! travels as a [`CodeId`](skink_wire::CodeId). The adapter describes the code behind an id when a sample first needs it,
+//! in records that only its decoder in the recorder reads.
 
 use core::ops::Range;
 use std::sync::OnceLock;
 
 use skink_unwind::{CodeAddress, JitRule, Registers};
-use skink_wire::{CodeOffset, FrameKind};
+use skink_wire::{CodeOffset, FrameKind, NamedFrame};
 
-use super::engine::{Interrupted, Walk};
+use super::engine::{Caller, Interrupted, Walk};
 use super::memory::LiveMemory;
+use super::names::Names;
 
 /// The adapter of every thread that has none of its own.
 pub(crate) static PROCESS_ADAPTER: OnceLock<&'static (dyn Adapter + Sync)> = OnceLock::new();
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Approach {
+    /// The sampler's walk finds every frame, and the adapter says what each is running, in [`Adapter::identify`].
+    Identifies,
+    /// The engine keeps lists of its frames, which [`Adapter::list_frames`] lends to be merged with the sampler's walk.
+    Lists,
+    /// The engine's code keeps no frame pointers, so the sampler's walk hands over to [`Adapter::unwind`] there.
+    Unwinds,
+}
 
 /// The sampler calls every method in the signal handler, on the adapter's own thread, so each must be
 /// async-signal-safe. A fault [abandons](super::guard::guarded) the call, and the sample is then taken without the
 /// adapter.
 pub trait Adapter {
+    fn approach(&self) -> Approach {
+        Approach::Identifies
+    }
+
     /// Called once for each sample, before [`identify`](Self::identify).
     fn begin_sample(&self) {}
 
@@ -48,9 +62,16 @@ pub trait Adapter {
     /// Called after the last frame, and before the sample is sent.
     fn end_sample(&self, _memory: &mut LiveMemory) {}
 
-    /// Whether the adapter implements [`list_frames`](Self::list_frames).
-    fn lists_frames(&self) -> bool {
-        false
+    /// Emits the frames from the one that `registers` describe, which is in [`generated_code`](Self::generated_code), up
+    /// to native code. `None` stands for a frame without a name. Returns the native caller, if it is found.
+    fn unwind(
+        &self,
+        _registers: &Registers,
+        _memory: &mut LiveMemory,
+        _names: &mut Names,
+        _emit: &mut dyn FnMut(Option<NamedFrame>),
+    ) -> Option<Caller> {
+        None
     }
 
     /// Lends the engine's stack to `walk`, unless the engine cannot list its frames at this moment.

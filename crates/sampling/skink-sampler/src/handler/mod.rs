@@ -41,7 +41,7 @@ pub(crate) use self::library::LIBRARY;
 pub(crate) use self::loader::{FindObject, Loader};
 pub use self::memory::LiveMemory;
 pub use self::modules::modules_changed;
-pub use self::names::Names;
+pub use self::names::{Described, Names};
 pub(crate) use self::pacer::Pacer;
 pub(crate) use self::resources::{Resources, Threads};
 pub(crate) use self::roster::Roster;

@@ -11,15 +11,24 @@ use skink_wire::record::Record;
 use super::send;
 
 const CACHED_NAMES: usize = 4096;
-const CACHED_LINES: usize = 512;
+const CACHED_POSITIONS: usize = 4096;
 
 /// A longer name is truncated.
 const MAX_NAME_BYTES: usize = 4096;
 
+/// What an adapter has found at a position in an engine's code.
+#[derive(Clone, Copy, Zeroable)]
+pub struct Described {
+    pub id: CodeId,
+    pub line: u32,
+    /// The adapter's own reference to the next position, such as that of an inlined function's caller.
+    pub link: u32,
+}
+
 #[derive(Zeroable)]
 pub struct NameCache {
     announced: [CodeId; CACHED_NAMES],
-    lines: [(u64, u32); CACHED_LINES],
+    positions: [(u64, Described); CACHED_POSITIONS],
 }
 
 /// A view of the cache for one walk.
@@ -56,14 +65,27 @@ impl<'a> Names<'a> {
 
     /// Caches the line of a position in a function's code, which an engine may be slow to compute.
     pub fn line(&mut self, function: CodeId, position: [u64; 2], compute: impl FnOnce() -> u32) -> u32 {
-        let mut hasher = FxHasher::with_seed(function.0 as usize);
-        position.into_iter().for_each(|word| hasher.write_u64(word));
-        let key = hasher.finish();
-        let Some(slot) = self.cache.lines.get_mut(key as usize % CACHED_LINES) else { return 0 };
-        if slot.0 != key {
-            *slot = (key, compute());
+        let describe = |_: &mut Self| Some(Described { id: function, line: compute(), link: 0 });
+        self.cached([function.0, position[0], position[1]], describe).map_or(0, |described| described.line)
+    }
+
+    /// Caches what `describe` finds at a position. Equal keys must mean the same position for as long as the process lives.
+    pub fn cached(
+        &mut self,
+        key: [u64; 3],
+        describe: impl FnOnce(&mut Self) -> Option<Described>,
+    ) -> Option<Described> {
+        let mut hasher = FxHasher::with_seed(self.epoch as usize);
+        key.into_iter().for_each(|word| hasher.write_u64(word));
+        let (key, index) = (hasher.finish(), hasher.finish() as usize % CACHED_POSITIONS);
+        if let Some(&(_, described)) = self.cache.positions.get(index).filter(|(known, _)| *known == key) {
+            return Some(described);
         }
-        slot.1
+        let described = describe(self)?;
+        if !self.announcement_lost {
+            *self.cache.positions.get_mut(index)? = (key, described);
+        }
+        Some(described)
     }
 }
 

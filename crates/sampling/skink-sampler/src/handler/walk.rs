@@ -5,9 +5,9 @@ use core::ops::ControlFlow;
 use libc::ucontext_t;
 use skink_unwind::{End, Method, Registers};
 use skink_wire::record::{Incident, Notice};
-use skink_wire::{Frame, FrameKind, MachineFrame};
+use skink_wire::{Frame, FrameKind, MachineFrame, NamedFrame};
 
-use super::adapter::{Adapter, FrameView, PROCESS_ADAPTER};
+use super::adapter::{Adapter, Approach, FrameView, PROCESS_ADAPTER};
 use super::engine::{EngineStack, Interrupted};
 use super::library::{PushedFrames, RegisteredCode};
 use super::memory::LiveMemory;
@@ -31,7 +31,7 @@ pub fn collect_frames(
         let mut outcome = None;
         guard::admit_faults();
         let walk = || {
-            outcome = if adapter.lists_frames() {
+            outcome = if adapter.approach() == Approach::Lists {
                 collect_merged(adapter, session, thread, context, &registered, workspace)
             } else {
                 Some(collect_walked(Some(adapter), session, thread, context, &registered, workspace))
@@ -56,41 +56,66 @@ fn collect_walked(
     registered: &RegisteredCode,
     workspace: &mut Workspace,
 ) -> Option<End> {
-    let Workspace { modules, frames, rules, .. } = workspace;
+    let Workspace { modules, names, frames, rules } = workspace;
     let mut pushed = PushedFrames::above(arch::stack_pointer(context));
-    let mut modules = LiveModules::new(modules, session, registered);
-    // A frame is emitted after those that were pushed inside it, and only its caller shows where it ends.
-    let mut pending = None;
-
-    let registers = arch::registers(context);
+    let (mut modules, mut names) =
+        (LiveModules::new(modules, session, registered), Names::new(names, session.epoch()));
+    let mut registers = arch::registers(context);
     let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
+    let unwinder = adapter.filter(|adapter| adapter.approach() == Approach::Unwinds);
+    let unwinders_code = unwinder.map_or(0..0, Adapter::generated_code);
 
     frames.clear();
     if let Some(adapter) = adapter {
-        prefetch_entries(&registers, rules, adapter, &mut memory);
+        if unwinder.is_none() {
+            prefetch_entries(&registers, rules, adapter, &mut memory);
+        }
         adapter.begin_sample();
         modules.consult(adapter, registers.address, &mut memory);
     }
-    let end = walk_machine_frames(&registers, &mut memory, rules, &mut modules, |view| {
-        if let Some(callee) = &pending {
-            pushed.take_below(view.stack_pointer, frames);
-            frames.push(callee);
-        }
-        let code = match view.kind {
-            FrameKind::HasCfi => None,
-            _ => registered.identify(view).or_else(|| adapter?.identify(view)),
+    let mut least_stack_pointer = 0;
+    let end = loop {
+        // A frame is emitted after those that were pushed inside it, and only its caller shows where it ends.
+        let mut pending = None;
+        let visit = |view: &mut FrameView| {
+            let is_unwinders = unwinders_code.contains(&view.address.resume());
+            if is_unwinders && view.kind == FrameKind::Guessed {
+                return ControlFlow::Continue(());
+            }
+            if let Some(callee) = pending.take() {
+                pushed.take_below(view.stack_pointer, frames);
+                frames.push(&callee);
+            }
+            if is_unwinders {
+                return ControlFlow::Break(());
+            }
+            let code = match view.kind {
+                FrameKind::HasCfi => None,
+                _ => registered.identify(view).or_else(|| adapter?.identify(view)),
+            };
+            pending =
+                Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
+            ControlFlow::Continue(())
         };
-        pending =
-            Some(Frame::Machine(MachineFrame { kind: view.kind, address: view.address.lookup(), code }));
-        ControlFlow::Continue(())
-    });
-    if let Some(last) = &pending {
-        frames.push(last);
-    }
+        let end = walk_machine_frames(&mut registers, &mut memory, rules, &mut modules, visit);
+        if let Some(last) = &pending {
+            frames.push(last);
+        }
+        let Some(unwinder) = unwinder.filter(|_| end == End::Stopped) else { break end };
+        let mut emit = |frame: Option<NamedFrame>| frames.push(&frame.map_or(Frame::UNKNOWN, Frame::Named));
+        match unwinder.unwind(&registers, &mut memory, &mut names, &mut emit) {
+            // Each native caller must lie higher than the last, which ends the loop.
+            Some(caller) if caller.stack_pointer > least_stack_pointer => {
+                least_stack_pointer = caller.stack_pointer;
+                registers.return_to::<arch::Host>(caller);
+            }
+            _ => break End::Lost,
+        }
+    };
     if let Some(adapter) = adapter {
         adapter.end_sample(&mut memory);
     }
-    (!modules.announcement_lost).then_some(end)
+    (!modules.announcement_lost && !names.announcement_lost).then_some(end)
 }
 
 /// Visits the frames from `context` outwards, on a workspace's stack. Signals other than faults must be blocked.
@@ -107,21 +132,24 @@ pub unsafe fn walk_outside_handler(
         let registered = RegisteredCode::new();
         let mut modules = LiveModules::new(modules, session, &registered);
         let mut memory = LiveMemory::new(&thread.stack, arch::stack_pointer(context));
-        let walk =
-            || _ = walk_machine_frames(&arch::registers(context), &mut memory, rules, &mut modules, visit);
+        let walk = || {
+            _ = walk_machine_frames(&mut arch::registers(context), &mut memory, rules, &mut modules, visit)
+        };
         // SAFETY: the walk owns nothing, and the caller vouches for `visit`.
         unsafe { guard::guarded(walk) };
     });
 }
 
+/// The registers are left as the last frame's.
 fn walk_machine_frames(
-    registers: &Registers,
+    registers: &mut Registers,
     memory: &mut LiveMemory,
     rules: &mut [skink_unwind::CachedRule],
     modules: &mut LiveModules,
     mut visit: impl FnMut(&mut FrameView) -> ControlFlow<()>,
 ) -> End {
-    let mut running = Some(registers);
+    let first = *registers;
+    let mut running = Some(&first);
     let visit = |frame: skink_unwind::Frame, memory: &mut LiveMemory| {
         let (kind, frame_pointer) = match frame.method {
             Method::Cfi => (FrameKind::HasCfi, None),
@@ -133,7 +161,7 @@ fn walk_machine_frames(
         let skink_unwind::Frame { address, stack_pointer, .. } = frame;
         visit(&mut FrameView { kind, address, frame_pointer, stack_pointer, registers, memory })
     };
-    skink_unwind::walk::<arch::Host, _>(&mut { *registers }, rules, modules, memory, visit)
+    skink_unwind::walk::<arch::Host, _>(registers, rules, modules, memory, visit)
 }
 
 /// Returns `None` if the engine has no lists to give. Otherwise the result is as for [`collect_frames`].

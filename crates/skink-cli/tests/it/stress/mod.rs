@@ -23,7 +23,7 @@ fn recording(target: &[OsString]) -> Vec<OsString> {
     [words![skink(), "record", "--rate", "10000", "--"], target].concat()
 }
 
-fn scale() -> u32 {
+pub fn scale() -> u32 {
     std::env::var(STRESS_SCALE_VARIABLE).map_or(1, |scale| scale.parse().unwrap())
 }
 

@@ -1,0 +1,119 @@
+//! The decoder for the HotSpot JVM. It turns the adapter's methods and stubs into code, and categorizes the JVM's native
+//! symbols.
+
+mod names;
+
+use std::collections::BTreeMap;
+
+use skink_hotspot::{Body, MethodNames, SUPPORTED, Support};
+use skink_profile::{Category, Function, FunctionKind, Profile};
+use skink_wire::record::Message;
+
+use crate::code::{Code, Described, Role, SourceFunction, Tier};
+use crate::decoder::{Context, Decoder};
+
+/// The beginnings of the names of the collector's threads and of the operations that it runs at a safepoint.
+const COLLECTOR: [&str; 12] = [
+    "GangWorker::",
+    "WorkerThread::run",
+    "ConcurrentGCThread::run",
+    "VM_G1",
+    "VM_GenCollect",
+    "VM_ParallelGC",
+    "VM_ParallelCollect",
+    "VM_Serial",
+    "VM_Shenandoah",
+    "VM_X",
+    "VM_Z",
+    "VM_CollectForMetadataAllocation",
+];
+const COMPILER: [&str; 2] =
+    ["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler_on_method"];
+
+#[derive(Default)]
+pub struct HotSpot {
+    /// Each version that was seen, by its name.
+    found: BTreeMap<String, Support>,
+}
+
+impl Decoder for HotSpot {
+    fn on_message(&mut self, message: &Message, context: &mut Context) {
+        let descriptions = &mut context.process.descriptions;
+        match Body::decode(message.raw) {
+            Some((Body::Found(found), release)) => {
+                let release = String::from_utf8_lossy(release);
+                let name = format!("HotSpot {}", release.split(['+', '-']).next().unwrap_or_default());
+                let known = self.found.entry(name).or_insert(Support::Full);
+                *known = Support::from_code(found.support).max(*known);
+            }
+            Some((Body::Function(method), texts)) => {
+                descriptions.entry(method.id).or_insert_with(|| Described::plain(method_code(method, texts)));
+            }
+            Some((Body::Stub(stub), name)) => {
+                descriptions.entry(stub.id).or_insert_with(|| Described::plain(stub_code(name)));
+            }
+            None => {}
+        }
+    }
+
+    fn category_of(&self, native_function: &str) -> Option<Category> {
+        let is_in = |names: &[&str]| {
+            !self.found.is_empty() && names.iter().any(|name| native_function.starts_with(name))
+        };
+        if is_in(&COLLECTOR) {
+            return Some(Category::GarbageCollection);
+        }
+        is_in(&COMPILER).then_some(Category::Compilation)
+    }
+
+    fn engines(&self) -> Vec<String> {
+        self.found.keys().cloned().collect()
+    }
+
+    fn warnings(&self, _: &Profile) -> Vec<String> {
+        let (oldest, newest) = SUPPORTED.into_inner();
+        Vec::from_iter(self.found.iter().filter_map(|(name, support)| {
+            let reason = match support {
+                Support::Full => return None,
+                Support::UnknownVersion => format!("It reads ordinary builds of Java {oldest} to {newest}"),
+                Support::UnknownProcessor => "It reads them only on x86_64".to_owned(),
+                Support::SharedProcess => {
+                    "The process had started Python first, and only that is followed".to_owned()
+                }
+            };
+            Some(format!("Skink cannot read the Java frames of this {name}. {reason}."))
+        }))
+    }
+
+    /// A perf map adds nothing to the adapter, and an old JVM refuses the flags that ask for one.
+    fn advice_on_unknown_code(&self, _: &Profile) -> Option<String> {
+        self.found.values().any(|&support| support <= Support::UnknownVersion).then(String::new)
+    }
+}
+
+fn method_code(record: skink_hotspot::Function, mut texts: &[u8]) -> Code {
+    let mut take = |length: u16| texts.split_off(..texts.len().min(length.into())).unwrap_or_default();
+    let [class, name, file] = [record.class_bytes, record.name_bytes, record.file_bytes].map(&mut take);
+    let method = MethodNames { class, name, file, descriptor: texts };
+    let function = Function {
+        file: names::file(&method),
+        line: (record.first_line > 0).then_some(record.first_line.into()),
+        ..Function::named(&names::qualified(&method), FunctionKind::Guest)
+    };
+    let tier = match record.level {
+        _ if record.is_native != 0 => Tier::unranked("Native method"),
+        0 => Tier::interpreter("Interpreter"),
+        1..=3 => Tier::baseline("C1"),
+        _ => Tier::optimized("C2"),
+    };
+    Code { category: Category::Jit, ..Code::new(SourceFunction::with_lines(function), Role::Compiled, tier) }
+}
+
+fn stub_code(name: &[u8]) -> Code {
+    let function =
+        Function::named(&format!("JVM stub: {}", String::from_utf8_lossy(name)), FunctionKind::Native);
+    Code {
+        category: Category::Jit,
+        ..Code::new(SourceFunction::with_lines(function), Role::Stub, Tier::unranked(""))
+    }
+}
