@@ -14,8 +14,8 @@ use crate::{cpython, hotspot};
 struct Engine {
     /// How the name of its library begins.
     library: &'static [u8],
-    /// A symbol that only it defines.
-    symbol: &'static CStr,
+    /// A function that only it defines.
+    function: &'static CStr,
     /// Returns `None` if the scope does not have the engine.
     attach: fn(Scope) -> Option<()>,
     /// The id of the process that may still load the engine, or 0.
@@ -25,13 +25,13 @@ struct Engine {
 static ENGINES: [Engine; 2] = [
     Engine {
         library: b"libpython",
-        symbol: c"Py_GetVersion",
+        function: c"Py_GetVersion",
         attach: cpython::attach,
         watched_process: AtomicU32::new(0),
     },
     Engine {
         library: b"libjvm",
-        symbol: c"gHotSpotVMStructs",
+        function: c"JNI_CreateJavaVM",
         attach: hotspot::attach,
         watched_process: AtomicU32::new(0),
     },
@@ -55,7 +55,7 @@ unsafe extern "C" fn pthread_condattr_init(attributes: *mut c_void) -> c_int {
             && has_library(engine.library)
             && engine.watched_process.swap(0, Ordering::Relaxed) != 0
         {
-            skink_os::keeping_errno(|| (engine.attach)(Library::defining(engine.symbol, |_| false)?.scope));
+            skink_os::keeping_errno(|| (engine.attach)(Library::defining(engine.function, |_| false)?.scope));
         }
     }
     let real = next!(pthread_condattr_init: fn(*mut c_void) -> c_int);

@@ -27,6 +27,10 @@ pub enum BlobKind {
     Interpreter,
     /// Code that moves arguments between the interpreter's and the compilers' conventions, and then jumps.
     Adapter,
+    /// Code that shuffles a method handle's arguments for the interpreter, and then jumps.
+    Handles,
+    /// Code that the JVM's C++ calls, and that has no frame.
+    Helper,
     /// Code that chooses the target of a call, and jumps there without a frame.
     Dispatch,
     /// Code through which a native function pointer calls Java.
@@ -102,7 +106,9 @@ fn kind_of(name: &[u8]) -> BlobKind {
     match name {
         b"nmethod" | b"native nmethod" => BlobKind::Method,
         b"Interpreter" => BlobKind::Interpreter,
-        b"I2C/C2I adapters" | b"MethodHandles adapters" => BlobKind::Adapter,
+        b"I2C/C2I adapters" => BlobKind::Adapter,
+        b"MethodHandles adapters" => BlobKind::Handles,
+        b"flush_icache_stub" => BlobKind::Helper,
         b"vtable chunks" | b"InlineCacheBuffer" => BlobKind::Dispatch,
         b"SafepointBlob" => BlobKind::Safepoint,
         _ if name.starts_with(b"upcall_stub") || name.starts_with(b"UpcallStub") => BlobKind::Upcall,

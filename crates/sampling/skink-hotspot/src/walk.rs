@@ -9,7 +9,7 @@ use skink_unwind::arch::Caller;
 use skink_unwind::{CodeAddress, Memory, Registers};
 
 use crate::code_cache::{Blob, BlobKind, CodeCache};
-use crate::x86_64::{self as arch, CONTEXT_BYTES, Call, FrameState, slot};
+use crate::x86_64::{self as arch, AdapterPhase, CONTEXT_BYTES, Call, FrameState, slot};
 use crate::{CompiledMethod, Heap, Layout, Method};
 
 /// A stub that saves every vector register has a frame of under this size.
@@ -87,6 +87,9 @@ impl<'a, H: Heap, M: Memory> Walker<'a, H, M> {
                 (_, Callee::Java) => None,
                 _ => {
                     visit(Frame::Stub { name: blob.name });
+                    if blob.kind == BlobKind::Helper {
+                        return self.returning_from(at.stack_pointer, at.frame_pointer);
+                    }
                     if at.return_address.abs_diff(self.call_stub_return) < CALL_STUB_BYTES {
                         return self.frame_record(at.frame_pointer);
                     }
@@ -139,7 +142,9 @@ impl<'a, H: Heap, M: Memory> Walker<'a, H, M> {
         let offset = address.checked_sub(code.code_start).filter(|_| state == FrameState::Complete);
         visit(Frame::Compiled { code, offset: offset.map(|offset| offset as u32) });
 
-        let end = at.stack_pointer + blob.frame_bytes;
+        let pushed =
+            if matches!(callee, Callee::Java) { 0 } else { self.pushed_bytes(at.return_address, blob) };
+        let end = at.stack_pointer + pushed + blob.frame_bytes;
         let caller = match state {
             FrameState::Absent => self.returning_from(at.stack_pointer, at.frame_pointer),
             FrameState::Record => self.frame_record(at.stack_pointer),
@@ -242,7 +247,23 @@ impl<'a, H: Heap, M: Memory> Walker<'a, H, M> {
     fn caller_of_stub(&mut self, blob: &Blob, at: Caller, callee: Callee) -> Option<Caller> {
         let Caller { stack_pointer: top, frame_pointer, .. } = at;
         match (blob.kind, callee) {
-            (BlobKind::Adapter, Callee::Nothing(registers)) => self.caller_in_transit(at, registers),
+            (BlobKind::Handles, Callee::Nothing(registers)) => self.caller_in_transit(at, registers),
+            (BlobKind::Adapter, Callee::Nothing(registers)) => {
+                let start = self.layout.blob.code.in_blob(blob.address, self.heap)?;
+                let before = self.heap.bytes(start, at.return_address.checked_sub(start)? as usize)?;
+                match arch::adapter_phase(before) {
+                    AdapterPhase::Moving => self.caller_in_transit(at, registers),
+                    AdapterPhase::Patching => {
+                        let slot = registers.get(arch::R13, self.checked)?;
+                        self.confirm(at, slot, frame_pointer)
+                    }
+                    AdapterPhase::Entered => {
+                        let popped = Caller { return_address: registers.get(arch::RAX, self.checked)?, ..at };
+                        self.confirm(at, top, frame_pointer)
+                            .or_else(|| self.is_plausible(popped).then_some(popped))
+                    }
+                }
+            }
             (BlobKind::Dispatch, _) => self.confirm(at, top, frame_pointer),
             (BlobKind::Safepoint, Callee::Other) => {
                 self.frame_record((top + blob.frame_bytes).checked_sub(16)?)
@@ -298,12 +319,17 @@ impl<'a, H: Heap, M: Memory> Walker<'a, H, M> {
             BlobKind::Method => {
                 let code = CompiledMethod::of(&blob, self.layout, self.heap);
                 let is_deoptimized = code.is_some_and(|code| address >= code.stubs_start);
-                let next = self.checked.word((stack_pointer + blob.frame_bytes).wrapping_sub(8));
+                let end = stack_pointer + self.pushed_bytes(address, &blob) + blob.frame_bytes;
+                let next = self.checked.word(end.wrapping_sub(8));
                 (follows_call || is_deoptimized)
                     && next.is_some_and(|next| self.cache.blob_at(next).is_some())
             }
             _ => follows_call,
         }
+    }
+
+    fn pushed_bytes(&self, address: u64, blob: &Blob) -> u64 {
+        self.code_around(address, blob).map_or(0, |(_, after)| arch::popped_bytes(after))
     }
 
     fn call_before(&self, address: u64, blob: &Blob) -> Option<Call> {

@@ -118,3 +118,36 @@ pub fn state_in_body(before: &[u8], after: &[u8]) -> FrameState {
 pub fn is_in_call_stub(before: &[u8], after: &[u8]) -> bool {
     matches!((before, after), (_, [0x48, 0xbb, ..]) | ([.., 0x48, 0xbb, _, _, _, _, _, _, _, _], [0xe9, ..]))
 }
+
+/// Returns how many bytes the instructions at the start of `after` pop. C1 pushes the arguments of some stubs on top of
+/// its frame, and pops them after the call.
+pub fn popped_bytes(after: &[u8]) -> u64 {
+    match after {
+        [0x58..=0x5f, rest @ ..] | [0x41, 0x58..=0x5f, rest @ ..] => 8 + popped_bytes(rest),
+        _ => 0,
+    }
+}
+
+/// How far an adapter between compiled code and the interpreter has got.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AdapterPhase {
+    /// r13 still has whatever the caller left there.
+    Entered,
+    /// It is saving registers, to have its caller's call patched. r13 points to the return address.
+    Patching,
+    /// It is making room for the arguments. r13 has the caller's stack pointer.
+    Moving,
+}
+
+/// `before` is the adapter's code up to the next instruction. The last instruction that sets r13 or rsp decides.
+pub fn adapter_phase(before: &[u8]) -> AdapterPhase {
+    let phase = |code: &[u8]| match code {
+        // pop rax; mov r13, rsp. Or lea r13, [rsp + 8].
+        [.., 0x58, 0x4c, 0x8b, 0xec] | [.., 0x4c, 0x8d, 0x6c, 0x24, 0x08] => Some(AdapterPhase::Moving),
+        [.., 0x4c, 0x8b, 0xec] => Some(AdapterPhase::Patching),
+        // mov rsp, r13. Or the jump that ends the adapter for the other direction.
+        [.., 0x49, 0x8b, 0xe5] | [.., 0x41, 0xff, 0xe3] => Some(AdapterPhase::Entered),
+        _ => None,
+    };
+    (0..=before.len()).rev().find_map(|length| phase(before.get(..length)?)).unwrap_or(AdapterPhase::Entered)
+}

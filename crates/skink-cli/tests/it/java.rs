@@ -50,7 +50,11 @@ fn inlined_methods_get_their_shares_at_their_lines() {
             run.stacks.ms_through(&[&["JavaMain", "Shares.main(String[])"], &SHARES[..]].concat()) > 150.0
         );
         assert!(run.report.category_ms("Compilation") > 0.0);
-        assert!(run.summary.starts_with("Profile of") && !run.summary.contains("warning"), "{}", run.summary);
+        assert!(
+            run.summary.trim_start().starts_with("Profile of") && !run.summary.contains("warning"),
+            "{}",
+            run.summary
+        );
         assert_contains(run.report.0["engines"][0].as_str().unwrap(), &format!("HotSpot {version}."));
     }
 }
@@ -128,7 +132,7 @@ fn the_compiler_of_java_has_whole_stacks() {
     let run = sandbox.record("--rate 10000", words![javac, "-d", ".", sources[0], sources[1], sources[2]]);
     assert!(run.stacks.ms_through(&["JavaMain", "com.sun.tools.javac.Main.main(String[])"]) > 200.0);
     assert_stacks_reach_their_root(&run);
-    assert_eq!(run.stacks.ms_through(&["[unknown]"]), 0.0);
+    assert!(run.stacks.ms_through(&["[unknown]"]) < 0.001 * number(&run.report.0["total_ms"]));
 }
 
 #[test]

@@ -23,10 +23,13 @@ pub fn map_path(pid: u32) -> PathBuf {
 pub fn find_dump(start: &ProcessStart, start_ns: u64, owners: Owners) -> Option<GrowingFile> {
     let stem = format!("jit-{}", start.pid);
     let is_dump = |path: &Path| {
-        let rest = path.file_name().and_then(|name| name.to_str()?.strip_prefix(&stem));
-        rest.is_some_and(|rest| {
-            rest.starts_with(['.', '-']) && rest.trim_end_matches(" (deleted)").ends_with(".dump")
-        })
+        let name = path.file_name().and_then(|name| name.to_str()).unwrap_or_default();
+        let ids = name
+            .trim_end_matches(" (deleted)")
+            .strip_prefix("jit-")
+            .and_then(|name| name.strip_suffix(".dump"));
+        // JavaScriptCore puts a thread's id first.
+        ids.is_some_and(|ids| ids.split(['-', '.']).take(2).any(|id| id == start.pid.to_string()))
     };
     let open = || {
         let links = fs::read_dir(proc::folder(start)?.join("fd")).ok()?.flatten().map(|entry| entry.path());
