@@ -147,6 +147,18 @@ fn skink_stops_and_continues_with_a_target_that_is_signalled_alone() {
 }
 
 #[test]
+fn a_target_that_stops_again_at_once_is_continued_only_once() {
+    let sandbox = Sandbox::new();
+    let target = ["sh", "-c", "for round in $(seq 20); do kill -TSTP $$; done"];
+    let mut run = Running::start(sandbox.recorder("", &target).process_group(0));
+    for round in 0..20 {
+        assert!(libc::WIFSTOPPED(next_change(run.child.id(), libc::WUNTRACED)), "round {round}");
+        signal_group(run.child.id(), libc::SIGCONT);
+    }
+    assert_eq!(run.exit_code(), Some(0));
+}
+
+#[test]
 fn after_the_whole_group_is_killed_the_journal_has_the_recording() {
     let sandboxes = [Sandbox::new(), Sandbox::new()];
     let start = |(sandbox, command): (&Sandbox, &str)| {

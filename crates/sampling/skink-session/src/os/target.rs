@@ -71,8 +71,11 @@ impl Target {
         if group == Group::StandIn && (is_continued || wants_terminal()) {
             terminal::hand_over(self.pid);
         }
-        signals.iter().for_each(|info| self.forward(info, group));
-        if children.is_empty() {
+        for (index, info) in signals.iter().enumerate() {
+            self.forward(info, group, &signals[index + 1..]);
+        }
+        // A target that was continued may have stopped again already.
+        if children.is_empty() && !is_continued {
             return None;
         }
         let exit = self.reap();
@@ -96,7 +99,8 @@ impl Target {
         }
     }
 
-    fn forward(&self, info: &libc::siginfo_t, group: Group) {
+    /// `later` has the signals that were taken after this one.
+    fn forward(&self, info: &libc::siginfo_t, group: Group, later: &[libc::siginfo_t]) {
         let signal = info.si_signo;
         let sender = match info.si_code {
             // SAFETY: these signals have a sender.
@@ -115,7 +119,14 @@ impl Target {
         let is_from_terminal = || sender.is_none() && ![libc::SIGHUP, libc::SIGALRM].contains(&signal);
         let is_for_group =
             self.witness.as_ref().map_or_else(is_from_terminal, |witness| witness.has_got(signal));
-        let is_still_stopped = signal == libc::SIGCONT && stop_signal_of(self.pid).is_some();
+        // The signal that cancels this one has also taken it from the witness, whose answer then means nothing.
+        if later.iter().map(|info| info.si_signo).chain(signals::pending()).any(|next| cancels(next, signal))
+        {
+            return;
+        }
+        // A target in the same group has been continued, so if it is stopped, it has stopped again.
+        let is_still_stopped =
+            signal == libc::SIGCONT && group == Group::Left && stop_signal_of(self.pid).is_some();
         // SAFETY: the child has not been reaped, so the id is still its own. A queued signal has a value.
         unsafe {
             match (is_for_group, group) {
@@ -169,4 +180,10 @@ impl Target {
             }
         }
     }
+}
+
+/// Returns whether the kernel discards a pending `earlier` signal when it sends `later`.
+fn cancels(later: c_int, earlier: c_int) -> bool {
+    let stops = |signal| [libc::SIGTSTP, libc::SIGTTIN, libc::SIGTTOU].contains(&signal);
+    (later == libc::SIGCONT && stops(earlier)) || (stops(later) && earlier == libc::SIGCONT)
 }
