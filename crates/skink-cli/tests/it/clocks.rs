@@ -36,10 +36,8 @@ fn system_time_goes_to_the_function_that_made_the_call() {
             assert_time(&run, found_ms, percent / 100.0 * total_ms, points / 100.0 * total_ms)
         };
         // From glibc 2.41, `read` leaves no frame of its own.
-        let is_reading = |frames: &[String]| {
-            let mut callees = frames.iter().skip_while(|name| *name != "in_system_calls").skip(1);
-            callees.next().is_some_and(|name| !name.contains("cpu_ms"))
-        };
+        let is_reading =
+            |frames: &[String]| frames.iter().skip_while(|name| *name != "in_system_calls").nth(1).is_some();
         assert_percent(run.stacks.ms_where(is_reading), measured, 6.0);
         assert_percent(run.report.total_ms("in_user_code"), 100.0 - measured, 6.0);
         assert_percent(run.report.category_ms("System"), measured, 8.0);

@@ -175,10 +175,13 @@ fn a_large_file_has_its_lines_although_the_program_ends_before_its_text_is_copie
 #[test]
 fn scripts_whose_text_is_lost_keep_their_functions_apart_and_get_a_warning() {
     let script = format!(
-        "const run = (end) => eval(`(() => {{ {SPIN} }})(); (() => {{ {SPIN} }})(); // ${{'x'.repeat(6e7)}}${{end}}`);
+        "const run = (end) => eval(`(() => {{ {SPIN} }})(); (() => {{ {SPIN} }})(); // ${{'x'.repeat(1e7)}}${{end}}`);
          run(1); run(2);"
     );
-    let run = Sandbox::new().record("--rate 500", words![node(24), "-e", script]);
+    // Neither text fits the ring, which a stopped recorder does not empty.
+    let with_recorder_stopped = "kill -STOP $PPID; \"$@\"; kill -CONT $PPID";
+    let run = Sandbox::new()
+        .record("--rate 500", words!["sh", "-c", with_recorder_stopped, "sh", node(24), "-e", script]);
     let hot = run.report.rows("functions").iter().filter(|row| number(&row["total_ms"]) > 50.0);
     let lost = Vec::from_iter(hot.filter(|row| row["name"] == "(anonymous)" && row["line"].is_null()));
     let files = BTreeSet::from_iter(lost.iter().map(|row| row["file"].as_str().unwrap()));
