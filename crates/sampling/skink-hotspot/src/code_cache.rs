@@ -29,7 +29,7 @@ pub enum BlobKind {
     Adapter,
     /// Code that shuffles a method handle's arguments for the interpreter, and then jumps.
     Handles,
-    /// Code that the JVM's C++ calls, and that has no frame.
+    /// Code that native code calls, and that has no frame.
     Helper,
     /// Code that chooses the target of a call, and jumps there without a frame.
     Dispatch,
@@ -108,10 +108,10 @@ fn kind_of(name: &[u8]) -> BlobKind {
         b"Interpreter" => BlobKind::Interpreter,
         b"I2C/C2I adapters" => BlobKind::Adapter,
         b"MethodHandles adapters" => BlobKind::Handles,
-        b"flush_icache_stub" => BlobKind::Helper,
         b"vtable chunks" | b"InlineCacheBuffer" => BlobKind::Dispatch,
         b"SafepointBlob" => BlobKind::Safepoint,
         _ if name.starts_with(b"upcall_stub") || name.starts_with(b"UpcallStub") => BlobKind::Upcall,
+        _ if name.starts_with(b"flush_icache") || name.starts_with(b"jni_fast_") => BlobKind::Helper,
         _ => BlobKind::Other,
     }
 }
