@@ -51,6 +51,10 @@ pub struct Selection {
     /// Give the time of inlined functions to the function that they were inlined into
     #[arg(long, help_heading = "Filters")]
     fold_inlined: bool,
+
+    /// Leave out the functions that only await the code below them
+    #[arg(long, help_heading = "Filters")]
+    no_async: bool,
 }
 
 impl Selection {
@@ -84,6 +88,7 @@ impl Selection {
             examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.process, thread.pid)));
         let length = duration(profile.run.duration_us);
         let all = Filter::default;
+        Filter { without_async: self.no_async, ..all() }.apply(&mut profile);
         for (filter, complaint) in [
             (
                 Filter { process: self.process.clone(), ..all() },

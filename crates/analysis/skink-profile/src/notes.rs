@@ -18,6 +18,9 @@ pub const OR_INLINED: &str = ", or inlined ";
 pub const OPTIMIZED: &str = "Optimized";
 pub const DEOPT: &str = "Deopt";
 
+/// Stands between a function that is not on the stack and the code whose result it awaits.
+pub const ASYNC: &str = "[async]";
+
 /// The leaf of a sample whose thread was ready to run.
 pub const NO_CPU: &str = "[waiting for a CPU]";
 /// Time that the kernel counted as a thread's CPU time, while the hypervisor was not running the machine.

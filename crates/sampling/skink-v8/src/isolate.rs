@@ -29,6 +29,9 @@ const MIN_BUILTINS: u64 = 1000;
 const CHECKED_SCRIPTS: u64 = 16;
 const CHECKED_FUNCTIONS: u64 = 8;
 
+/// An isolate has about twenty.
+const MAX_UNSET_ROOTS: usize = 64;
+
 const LIST_LENGTH: u64 = 16;
 const LIST_DATA: u64 = 24;
 
@@ -53,6 +56,27 @@ pub struct Survey {
     builtin_count: u64,
     pub(crate) stream_map: Object,
     owner: Owner,
+    pub(crate) unset_roots: UnsetRoots,
+}
+
+/// The roots of the heap that held `undefined` at the time of the survey.
+#[derive(Clone, Debug)]
+pub(crate) struct UnsetRoots {
+    pub undefined: Object,
+    addresses: [u64; MAX_UNSET_ROOTS],
+}
+
+impl UnsetRoots {
+    fn find<M: Memory>(roots: Range<u64>, undefined: Object, heap: &mut Heap<M>) -> Self {
+        let mut addresses = [0; MAX_UNSET_ROOTS];
+        let unset = roots.step_by(8).filter(|&root| heap.field(Object(root), 0) == Some(undefined));
+        addresses.iter_mut().zip(unset).for_each(|(slot, root)| *slot = root);
+        UnsetRoots { undefined, addresses }
+    }
+
+    pub fn addresses(&self) -> impl Iterator<Item = u64> {
+        self.addresses.iter().copied().take_while(|&address| address != 0)
+    }
 }
 
 /// How a chunk's header leads to its isolate's `Heap`: directly, or through the chunk's metadata.
@@ -113,6 +137,11 @@ impl Survey {
         let owner = Owner::find(scripts.1, addresses.isolate, heap.memory)
             .ok_or("a page of the heap has no owner")?;
 
+        // Node.js's own scripts have no source map.
+        let undefined =
+            heap.typed_field(scripts.1, script::MAP_URL, layout.types.oddball).unwrap_or_default();
+        let unset_roots = UnsetRoots::find(deopt_entries..entry_table, undefined, heap);
+
         let survey = Survey {
             addresses,
             called_builtins,
@@ -121,6 +150,7 @@ impl Survey {
             builtin_count,
             stream_map,
             owner,
+            unset_roots,
         };
         let has_kind = |index, kind, heap: &mut Heap<_>| {
             survey.builtin(index, heap).is_some_and(|found| found.1 == kind)

@@ -42,10 +42,24 @@ pub(crate) struct Types {
     pub weak_array_list: u16,
     pub regexp: u16,
     pub regexp_data: u16,
+    pub oddball: u16,
+    pub promises: PromiseTypes,
+}
+
+pub(crate) struct PromiseTypes {
+    pub promise: u16,
+    pub capability: u16,
+    pub reaction: u16,
+    pub reaction_tasks: [u16; 2],
+    /// The objects of a suspended async function and of an async generator.
+    pub generators: [u16; 2],
+    pub request: u16,
 }
 
 /// The offsets of a `SharedFunctionInfo`'s fields.
 pub(crate) struct SharedLayout {
+    /// A builtin has its number here, and a function of the program has an object.
+    pub builtin_id: u64,
     pub name_or_scope_info: u64,
     pub script: u64,
     /// The function's literal id follows it.
@@ -109,6 +123,23 @@ impl Layout {
             weak_array_list: required(c"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE")?,
             regexp: required(c"v8dbg_type_JSRegExp__JS_REG_EXP_TYPE")?,
             regexp_data: optional(c"v8dbg_type_IrRegExpData__IR_REG_EXP_DATA_TYPE"),
+            oddball: optional(c"v8dbg_type_Oddball__ODDBALL_TYPE"),
+            promises: PromiseTypes {
+                promise: optional(c"v8dbg_type_JSPromise__JS_PROMISE_TYPE"),
+                capability: optional(c"v8dbg_type_PromiseCapability__PROMISE_CAPABILITY_TYPE"),
+                reaction: optional(c"v8dbg_type_PromiseReaction__PROMISE_REACTION_TYPE"),
+                reaction_tasks: [
+                    c"v8dbg_type_PromiseFulfillReactionJobTask__PROMISE_FULFILL_REACTION_JOB_TASK_TYPE",
+                    c"v8dbg_type_PromiseRejectReactionJobTask__PROMISE_REJECT_REACTION_JOB_TASK_TYPE",
+                ]
+                .map(optional),
+                generators: [
+                    c"v8dbg_type_JSAsyncFunctionObject__JS_ASYNC_FUNCTION_OBJECT_TYPE",
+                    c"v8dbg_type_JSAsyncGeneratorObject__JS_ASYNC_GENERATOR_OBJECT_TYPE",
+                ]
+                .map(optional),
+                request: optional(c"v8dbg_type_AsyncGeneratorRequest__ASYNC_GENERATOR_REQUEST_TYPE"),
+            },
         };
         let (stream, flags, bytes) = match version.node {
             20 => (32, 48, 56),
@@ -139,7 +170,12 @@ impl Layout {
             types,
             function_shared: offset(c"v8dbg_class_JSFunction__shared__SharedFunctionInfo")?,
             // The symbols for these two change their names with the fields' types.
-            shared: SharedLayout { name_or_scope_info: flags.checked_sub(32)?, script: flags - 16, flags },
+            shared: SharedLayout {
+                builtin_id: flags.checked_sub(40)?,
+                name_or_scope_info: flags - 32,
+                script: flags - 16,
+                flags,
+            },
             code,
             deopt_data: DeoptDataLayout {
                 literals: offset(c"v8dbg_DeoptimizationDataLiteralArrayIndex")?,

@@ -28,6 +28,7 @@ mod function;
 mod heap;
 mod isolate;
 mod layout;
+mod promises;
 pub mod records;
 mod regexp;
 mod strings;

@@ -10,11 +10,14 @@ const HAS_CODE: u8 = 0x80;
 const CUT: u8 = 0x10;
 const NAMED: u8 = 0x11;
 const NAMED_AND_INLINED: u8 = 0x12;
+const AWAITING: u8 = 0x13;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
     Machine(MachineFrame),
     Named(NamedFrame),
+    /// A suspended function that awaits the task which is running. These follow the root, innermost first.
+    Awaiting(CodeOffset),
     /// Frames were left out here.
     Cut,
 }
@@ -81,6 +84,7 @@ impl Frame {
             Frame::Named(NamedFrame { id, line, is_inlined }) => {
                 ([word(if is_inlined { NAMED_AND_INLINED } else { NAMED }, line.into()), id.0, 0], 2)
             }
+            Frame::Awaiting(CodeOffset { id, offset }) => ([word(AWAITING, offset.into()), id.0, 0], 2),
             Frame::Cut => ([word(CUT, 0), 0, 0], 1),
         }
     }
@@ -93,6 +97,7 @@ impl Frame {
             let (tag, value) = ((word >> TAG_SHIFT) as u8, word & VALUE_MASK);
             Some(match tag {
                 CUT => Frame::Cut,
+                AWAITING => Frame::Awaiting(CodeOffset { id: CodeId(words.next()?), offset: value as u32 }),
                 NAMED | NAMED_AND_INLINED => Frame::Named(NamedFrame {
                     id: CodeId(words.next()?),
                     line: value as u32,

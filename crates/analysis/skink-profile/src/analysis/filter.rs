@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::notes::ASYNC;
 use crate::trace::Trace;
-use crate::{Category, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
+use crate::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
 /// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
@@ -21,12 +22,17 @@ pub struct Filter {
     pub guest_only: bool,
     /// Attributes the weight of inlined frames to the function that they were inlined into.
     pub fold_inlined: bool,
+    /// Removes the callers that only await the code below them, which leaves the stacks as they were on the thread.
+    pub without_async: bool,
 }
 
 impl Filter {
     pub fn apply(&self, profile: &mut Profile) {
         if let Some(measure) = &self.measure {
             choose_measure(profile, measure);
+        }
+        if self.without_async {
+            remove_async_callers(profile);
         }
         profile.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
         let matching = self.function.as_deref().map(|name| functions_matching(profile, name));
@@ -110,6 +116,22 @@ impl Filter {
         }
         profile.threads = threads;
     }
+}
+
+fn remove_async_callers(profile: &mut Profile) {
+    let Some(note) = profile.functions.find(&Function::named(ASYNC, FunctionKind::Note)) else { return };
+    // An awaiting function has no tier, so it shares no frame with one that is running.
+    let mut is_removed = vec![false; profile.stacks.len()];
+    for (id, stack) in profile.stacks.iter().filter(|(id, _)| profile.leaf(*id).function == note) {
+        [Some(id), stack.parent].into_iter().flatten().for_each(|id| is_removed[id.index()] = true);
+    }
+    let remains = profile.stacks.rebuild(|id, stack| (!is_removed[id.index()]).then_some(stack));
+    let mut threads = std::mem::take(&mut profile.threads);
+    for sample in threads.iter_mut().flat_map(Thread::all_samples_mut) {
+        let remaining = remains[sample.stack.index()];
+        sample.stack = remaining.unwrap_or_else(|| with_category(profile, None, Category::Other));
+    }
+    profile.threads = threads;
 }
 
 /// Makes the measure the profile's own, and drops the samples of all others.

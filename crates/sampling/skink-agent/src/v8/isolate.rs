@@ -265,6 +265,11 @@ impl Adapter for Attached {
         unsafe { &mut *self.describer.get() }.identify(&self.stack_frame(view), view.memory)
     }
 
+    fn awaiting_callers(&self, memory: &mut LiveMemory, emit: &mut dyn FnMut(CodeOffset)) {
+        // SAFETY: as above.
+        unsafe { &mut *self.describer.get() }.awaiting_callers(memory).for_each(emit);
+    }
+
     fn end_sample(&self, memory: &mut LiveMemory) {
         // SAFETY: as above.
         let describer = unsafe { &mut *self.describer.get() };

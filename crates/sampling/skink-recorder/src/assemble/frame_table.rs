@@ -99,6 +99,12 @@ impl FrameTable {
                         frames.push(frame);
                     }
                 }
+                // A suspended function is in no tier.
+                RawFrame::Awaiting(code, _) => frames.extend(
+                    code_frames
+                        .of_active(code, active, profile)
+                        .map(|(frame, _)| Frame { tier: None, ..frame }),
+                ),
                 RawFrame::Named { code, line, .. } => {
                     frames.push(Frame { line: *line, ..code_frames.own(code, profile) })
                 }

@@ -6,6 +6,7 @@
 
 use std::rc::Rc;
 
+use skink_profile::notes::ASYNC;
 use skink_symbols::NativeAddress;
 use skink_wire::record::InstanceId;
 use skink_wire::{CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
@@ -22,6 +23,8 @@ pub enum RawFrame {
     Native(NativeAddress),
     /// An engine's code, and the offset into it.
     Engine(Rc<Code>, u64),
+    /// An async function's bytecode, and the offset of the `await` at which it is suspended.
+    Awaiting(Rc<Code>, u64),
     /// A frame that the engine identified by name instead of by address.
     Named {
         code: Rc<Code>,
@@ -39,7 +42,11 @@ pub enum RawFrame {
 
 impl RawFrame {
     pub fn code(&self) -> Option<&Code> {
-        if let RawFrame::Engine(code, _) | RawFrame::Named { code, .. } = self { Some(code) } else { None }
+        if let RawFrame::Engine(code, _) | RawFrame::Awaiting(code, _) | RawFrame::Named { code, .. } = self {
+            Some(code)
+        } else {
+            None
+        }
     }
 }
 
@@ -97,9 +104,14 @@ impl RawFrames {
     pub fn new(encoded: &[u8], reached_root: bool, lookup: &Lookup) -> Self {
         // Each frame is paired with the bytecode in its stack slots.
         let mut frames: Vec<(RawFrame, Option<RawFrame>)> = Vec::with_capacity(encoded.len() / 8);
+        let mut awaiting = Vec::new();
         for frame in Frame::decode_all(encoded) {
             let frame = match frame {
                 Frame::UNKNOWN => (RawFrame::Unknown, None),
+                Frame::Awaiting(caller) => {
+                    awaiting.push(lookup.by_id(caller));
+                    continue;
+                }
                 Frame::Cut => (RawFrame::Cut, None),
                 Frame::Named(named) => (lookup.named(named), None),
                 Frame::Machine(machine) => {
@@ -147,6 +159,7 @@ impl RawFrames {
         let mut frames: Vec<_> = frames.collect();
         move_into_interpreter(&mut frames);
         replace_interpreters(&mut frames);
+        add_awaiting_callers(&mut frames, awaiting);
         RawFrames { frames, reached_root }
     }
 
@@ -196,6 +209,20 @@ fn replace_interpreters(frames: &mut Vec<RawFrame>) {
         follows_function = matches!(frame, RawFrame::Named { code, .. } if code.role == Role::Interpreted);
         !follows_interpreter && !is_trampoline
     });
+}
+
+/// Puts the functions that await the running task above its outermost guest frame, each with a note below it.
+fn add_awaiting_callers(frames: &mut Vec<RawFrame>, callers: Vec<RawFrame>) -> Option<()> {
+    callers.first()?;
+    let runner = frames.iter().position(|frame| frame.code().is_some_and(|code| code.runs_tasks))?;
+    let is_guest = |frame: &RawFrame| matches!(role(frame), Some(Role::Compiled | Role::Bytecode));
+    let above = frames[..runner].iter().rposition(is_guest)? + 1;
+    let known = callers.into_iter().map_while(|caller| match caller {
+        RawFrame::Engine(code, offset) => Some([RawFrame::Note(ASYNC), RawFrame::Awaiting(code, offset)]),
+        _ => None,
+    });
+    frames.splice(above..above, known.flatten());
+    Some(())
 }
 
 /// Whether `callee` may have built no frame, so that a guess at its caller is plausible. A guest function always

@@ -88,7 +88,7 @@ impl Stacks {
             if let Some(code) = frame.code().filter(|&code| self.counted_code.insert(code)) {
                 self.code_bytes += code.retained_bytes as usize;
             }
-            let active = if let RawFrame::Engine(code, offset) = &frame {
+            let active = if let RawFrame::Engine(code, offset) | RawFrame::Awaiting(code, offset) = &frame {
                 code.active_at(*offset)
             } else {
                 Box::default()

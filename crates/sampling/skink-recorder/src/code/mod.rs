@@ -58,6 +58,8 @@ pub struct Code {
     pub corrections: OnceCell<Box<[Correction]>>,
     /// From this offset on, a stub may be running on another frame's stack, so a guess at its caller is discarded.
     pub leaves_its_stack_at: Option<u64>,
+    /// Whether this stub runs the tasks that resume async functions.
+    pub runs_tasks: bool,
     /// The state of the caller's inline cache that a call to this stub implies.
     pub callers_cache: Option<Box<InlineCache>>,
     /// Whether the code speculates, and so may be deoptimized.
@@ -104,6 +106,7 @@ impl Code {
             positions: OnceCell::new(),
             corrections: OnceCell::new(),
             leaves_its_stack_at: None,
+            runs_tasks: false,
             callers_cache: None,
             is_optimized: false,
             compilation: Cell::new(None),

@@ -48,6 +48,7 @@ pub fn builtin(name: Option<&str>, index: usize, is_bytecode_handler: bool, byte
         // `CEntry` ends with the path that passes an exception to its handler. That path jumps like a frameless stub,
         // but runs on the handler's stack, whose top may be any stale return address.
         leaves_its_stack_at: name.starts_with("CEntry").then_some(bytes / 3 * 2 + 1),
+        runs_tasks: name == "RunMicrotasks",
         callers_cache: name
             .ends_with("_Megamorphic")
             .then(|| Box::new(InlineCache::megamorphic(name.contains("Keyed")))),

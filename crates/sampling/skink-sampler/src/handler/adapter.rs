@@ -59,6 +59,10 @@ pub trait Adapter {
         None
     }
 
+    /// Emits the suspended functions that await the task which is running, innermost first. It is called after the last
+    /// frame.
+    fn awaiting_callers(&self, _memory: &mut LiveMemory, _emit: &mut dyn FnMut(CodeOffset)) {}
+
     /// Called after the last frame, and before the sample is sent.
     fn end_sample(&self, _memory: &mut LiveMemory) {}
 

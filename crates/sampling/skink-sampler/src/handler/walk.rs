@@ -113,6 +113,7 @@ fn collect_walked(
         }
     };
     if let Some(adapter) = adapter {
+        adapter.awaiting_callers(&mut memory, &mut |caller| frames.push(&Frame::Awaiting(caller)));
         adapter.end_sample(&mut memory);
     }
     (!modules.announcement_lost && !names.announcement_lost).then_some(end)

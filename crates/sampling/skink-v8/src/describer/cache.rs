@@ -15,7 +15,7 @@ const PERIOD_MS: u32 = 1024;
 #[derive(Clone, Copy)]
 pub enum Address {
     Instruction(u64),
-    /// A bytecode array or a `Code`.
+    /// A bytecode array, a `Code` or a `SharedFunctionInfo`.
     Object(Object),
 }
 

@@ -1,5 +1,6 @@
 //! Identifies the frames of one isolate, and describes their code to the recorder on first sight.
 
+mod awaiting;
 mod cache;
 mod describe;
 mod frames;
@@ -14,6 +15,7 @@ use skink_wire::record::Record;
 use skink_wire::ring::Priority;
 use skink_wire::{CodeId, CodeOffset};
 
+use self::awaiting::Awaiting;
 use self::cache::AddressCache;
 pub use self::frames::{Registers, StackFrame};
 use self::handlers::Handlers;
@@ -57,6 +59,7 @@ pub struct Tables {
     /// The JavaScript frames as they were when a collection began, by rising frame pointer.
     saved_frames: [(u64, CodeId, u32); MAX_SAVED_FRAMES],
     saved_count: usize,
+    awaiting: Awaiting,
     inlined_calls: [InlinedCall; describe::MAX_INLINED_CALLS],
     trailer: Trailer,
 }
@@ -231,6 +234,17 @@ impl<'a, S: Sink> Describer<'a, S> {
         Some(code)
     }
 
+    /// Returns the async functions that await the frames of this walk, innermost first. During a collection they are those
+    /// that the last call before it found.
+    pub fn awaiting_callers(&mut self, memory: &mut impl Memory) -> impl Iterator<Item = CodeOffset> {
+        if self.has_met_a_frame {
+            self.reading(memory).find_awaiting_callers();
+        } else if !self.is_collecting {
+            self.tables.awaiting.clear();
+        }
+        self.tables.awaiting.callers()
+    }
+
     /// Does this sample's share of the background work: checking watched code, and sending script text.
     pub fn end_sample(&mut self, memory: &mut impl Memory) {
         if !self.has_met_a_frame {
@@ -274,6 +288,7 @@ impl<'a, S: Sink> Describer<'a, S> {
 
     /// Reads what a collection could destroy. Only a mark-compact collection moves or frees functions, scripts and code.
     pub fn before_collection(&mut self, is_mark_compact: bool, memory: &mut impl Memory) {
+        _ = self.awaiting_callers(memory);
         self.on_safe_point(memory, Priority::Spare);
         if is_mark_compact {
             self.reading(memory).check_all_watched();

@@ -1,5 +1,6 @@
 //! Node.js's frames, read from V8's heap.
 
+mod awaits;
 mod beside;
 mod binaries;
 mod oracle;
