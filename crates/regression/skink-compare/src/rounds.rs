@@ -33,12 +33,17 @@ pub struct Outcome {
 impl Outcome {
     /// Compares unpaired results that were measured elsewhere.
     pub fn of_lists(values: [Vec<f64>; 2], traits: &Traits, question: Question) -> Self {
+        Self::of_table_row(values, traits, question, 1)
+    }
+
+    /// Compares the unpaired results of one benchmark in a table of `rows`, which share the error rate.
+    pub fn of_table_row(values: [Vec<f64>; 2], traits: &Traits, question: Question, rows: usize) -> Self {
         let sides = values.map(|values| Measured { values, traits: traits.clone(), ..Measured::default() });
-        Self::by(Comparison::of_lists, sides, question)
+        Self::by(|base, new, question| Comparison::of_table_row(base, new, question, rows), sides, question)
     }
 
     fn by(
-        compare: fn(&[f64], &[f64], Question) -> Comparison,
+        compare: impl Fn(&[f64], &[f64], Question) -> Comparison,
         sides: [Measured; 2],
         question: Question,
     ) -> Self {

@@ -55,6 +55,14 @@ pub fn effective_count(values: &[f64]) -> f64 {
     (count * (1.0 - correlation) / (1.0 + correlation)).max(2.0)
 }
 
+/// Returns the value that a standard normal variable exceeds with probability `tail`, which is at most 0.5. It is within
+/// 0.0005.
+pub fn normal_critical_value(tail: f64) -> f64 {
+    // This is Hastings's rational approximation.
+    let t = (-2.0 * tail.ln()).sqrt();
+    t - (2.515517 + t * (0.802853 + t * 0.010328)) / (1.0 + t * (1.432788 + t * (0.189269 + t * 0.001308)))
+}
+
 /// Returns the quantile of Student's t that has the tail probability of the normal quantile `z`. It is within 3% from
 /// 3 degrees of freedom on.
 pub fn student(z: f64, freedom: f64) -> f64 {
@@ -81,6 +89,13 @@ mod tests {
         let table = [(1.96, 3.0, 3.182), (1.96, 10.0, 2.228), (2.576, 5.0, 4.032), (3.291, 20.0, 3.850)];
         for (z, freedom, t) in table {
             assert!((student(z, freedom) / t - 1.0).abs() < 0.03, "{} is not {t}", student(z, freedom));
+        }
+    }
+
+    #[test]
+    fn normal_critical_values_agree_with_the_tables() {
+        for (tail, z) in [(0.025, 1.96), (0.0125, 2.2414), (0.0005, 3.2905), (1e-6, 4.7534)] {
+            assert!((normal_critical_value(tail) - z).abs() < 5e-4, "{tail}");
         }
     }
 

@@ -225,6 +225,24 @@ fn stored_results_keep_the_error_rate_too() {
 }
 
 #[test]
+fn the_rows_of_a_table_share_the_error_rate() {
+    const ROWS: usize = 50;
+    let noisy = Benchmark { noise: 0.05, ..ONE };
+    let verdict = |machine: &mut Machine, new, rows| {
+        let (base, new) = (machine.series(&[(noisy, 10)]), machine.series(&[(new, 10)]));
+        Comparison::of_table_row(&base, &new, QUESTION, rows).verdict
+    };
+    let with_false_change = |rows| {
+        let is_change = |verdict| matches!(verdict, Verdict::Regression | Verdict::Improvement);
+        percent_of(100, |machine| (0..ROWS).any(|_| is_change(verdict(machine, noisy, rows))))
+    };
+    assert!(with_false_change(ROWS) <= 5.0 && with_false_change(1) >= 50.0);
+    assert!(
+        percent_of(100, |machine| verdict(machine, noisy.times(1.2), ROWS) == Verdict::Regression) >= 95.0
+    );
+}
+
+#[test]
 fn a_commit_goes_with_the_end_that_it_is_like() {
     let is_judged_bad = |machine: &mut Machine, tested| {
         let mut values = [const { Vec::new() }; 3];

@@ -11,7 +11,7 @@ mod unpaired;
 pub use self::interval::{ERROR_RATE, Interval};
 use crate::Better;
 use crate::scale::Scale;
-use crate::summary::mean;
+use crate::summary::{mean, normal_critical_value};
 
 /// The least number of values on each side. With fewer, no interval is informative.
 pub const LEAST_VALUES: usize = 3;
@@ -64,8 +64,16 @@ impl Comparison {
 
     /// Compares unpaired results, whose number must have been fixed in advance.
     pub fn of_lists(base: &[f64], new: &[f64], question: Question) -> Self {
+        Self::of_table_row(base, new, question, 1)
+    }
+
+    /// Compares the unpaired results of one benchmark in a table of `rows`. The rows share the error rate (a Bonferroni
+    /// correction), so [`ERROR_RATE`] bounds the probability that any interval of the table excludes its true change.
+    pub fn of_table_row(base: &[f64], new: &[f64], question: Question, rows: usize) -> Self {
+        // Each row has two intervals, and each interval two tails.
+        let z = normal_critical_value(ERROR_RATE / (4 * rows.max(1)) as f64);
         Self::by(base, new, question, |base, new| {
-            [unpaired::mean_interval(base, new), unpaired::median_interval(base, new)]
+            [unpaired::mean_interval(base, new, z), unpaired::median_interval(base, new, z)]
         })
     }
 

@@ -4,20 +4,17 @@
 use super::interval::Interval;
 use crate::summary::{effective_count, margin_of_difference, mean, sorted, variance};
 
-/// The two-sided normal critical value for half of the error rate.
-const Z: f64 = 2.241;
-
-/// Returns Welch's interval for the difference of means.
-pub fn mean_interval(base: &[f64], new: &[f64]) -> Interval {
+/// Returns Welch's interval for the difference of means. `z` is the normal critical value.
+pub fn mean_interval(base: &[f64], new: &[f64], z: f64) -> Interval {
     let sides = [base, new].map(|levels| (variance(levels), effective_count(levels)));
-    Interval::around(mean(new) - mean(base), margin_of_difference(sides, Z))
+    Interval::around(mean(new) - mean(base), margin_of_difference(sides, z))
 }
 
 /// Returns the Hodges-Lehmann interval: quantiles of the differences between all pairs of levels from the two
 /// samples.
-pub fn median_interval(base: &[f64], new: &[f64]) -> Interval {
+pub fn median_interval(base: &[f64], new: &[f64], z: f64) -> Interval {
     let (one, other) = (effective_count(base), effective_count(new));
-    let margin = Z * ((one + other + 1.0) / (12.0 * one * other)).sqrt() + 0.5 / (one * other);
+    let margin = z * ((one + other + 1.0) / (12.0 * one * other)).sqrt() + 0.5 / (one * other);
     let (base, new) = (sorted(base.iter().copied()), sorted(new.iter().copied()));
     let estimate = step_quantile(&base, &new, 0.5);
     if margin >= 0.5 {
