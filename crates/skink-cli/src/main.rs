@@ -15,6 +15,7 @@ mod progress;
 mod reading;
 mod render;
 mod selection;
+mod stored;
 mod values;
 
 use std::process::ExitCode;

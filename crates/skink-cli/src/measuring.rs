@@ -24,7 +24,7 @@ pub struct Measuring {
     #[arg(long, value_name = "REGEX", conflicts_with_all = ["metric", "test"])]
     pattern: Option<String>,
 
-    /// Measure this result of several: SUITE or SUITE/SUBTEST of PERFHERDER_DATA, or a column of stored results
+    /// Measure this result of several: SUITE or SUITE/SUBTEST of PERFHERDER_DATA, or a benchmark of stored results
     #[arg(long, value_name = "NAME")]
     pub test: Option<String>,
 
@@ -32,9 +32,9 @@ pub struct Measuring {
     #[arg(long)]
     higher_is_better: bool,
 
-    /// A smaller change does not count
-    #[arg(long, value_name = "PERCENT", default_value_t = DEFAULT_THRESHOLD_PERCENT, value_parser = parse_percent)]
-    threshold: f64,
+    /// A smaller change does not count [default: 2, or 10 for stored samples of one process]
+    #[arg(long, value_name = "PERCENT", value_parser = parse_percent)]
+    pub threshold: Option<f64>,
 
     /// How often each command runs before it is measured
     #[arg(long, value_name = "N", default_value_t = 1)]
@@ -78,7 +78,7 @@ impl Measuring {
         Ok(Lab {
             metric,
             better: self.higher_is_better.then_some(Better::Higher),
-            threshold_percent: self.threshold,
+            threshold_percent: self.threshold.unwrap_or(DEFAULT_THRESHOLD_PERCENT),
             warm_up_rounds: self.warmup,
             budget: Budget { rounds: self.max_runs as usize, time: self.max_time.map(Duration::from_micros) },
             recorder: std::env::current_exe().context("cannot find Skink's own binary")?,

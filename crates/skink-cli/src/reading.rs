@@ -30,6 +30,18 @@ pub struct Reading {
     /// The column that names each row's benchmark
     #[arg(long, value_name = "HEADING")]
     name_column: Option<String>,
+
+    /// A column of results. It may be repeated [default: every column of numbers that has no other role]
+    #[arg(long, value_name = "HEADING")]
+    value_column: Vec<String>,
+
+    /// Keep a series for each value in this column. It may be repeated
+    #[arg(long, value_name = "HEADING")]
+    split_by: Vec<String>,
+
+    /// Read the table without this column. It may be repeated
+    #[arg(long, value_name = "HEADING")]
+    ignore_column: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -57,6 +69,9 @@ impl Reading {
             revision_column: self.revision_column.clone(),
             time_column: self.time_column.clone(),
             name_column: self.name_column.clone(),
+            value_columns: self.value_column.clone(),
+            split_columns: self.split_by.clone(),
+            ignored_columns: self.ignore_column.clone(),
             replicates: false,
         }
     }

@@ -60,14 +60,15 @@ impl Metric {
 
 /// Picks the named result. Without a name, it picks the only suite's value, or else the only result.
 fn from_perfherder(output: &str, name: Option<&str>) -> Result<(f64, Traits)> {
-    let reports = perfherder::in_log(output).context("printed bad data")?;
-    let mut all = Vec::from_iter(reports.iter().flat_map(perfherder::Report::measurements));
+    let mut all = perfherder::in_log(output).context("printed bad data")?;
     ensure!(!all.is_empty(), "printed no result in a line with {}", perfherder::PREFIX);
     let names = Vec::from_iter(all.iter().map(|found| &*found.name)).join(", ");
     let has_suite = all.iter().any(|found| !found.is_subtest);
     all.retain(|found| name.map_or(found.is_subtest != has_suite, |name| found.name == name));
     match all.pop() {
-        Some(last) if all.iter().all(|earlier| earlier.name == last.name) => Ok((last.value, last.traits)),
+        Some(last) if all.iter().all(|earlier| earlier.name == last.name) => {
+            Ok((last.values[0], last.traits))
+        }
         _ => bail!("printed these results, of which --test must name one: {names}"),
     }
 }

@@ -11,7 +11,7 @@ use skink_stats::Better;
 use crate::number::Decimal;
 use crate::table::{Roles, Table, escape_formula};
 use crate::time::Time;
-use crate::{Options, file, json};
+use crate::{Options, file, json, unit};
 
 const HEADINGS: &str = "revision,time,name,value,unit,better\n";
 
@@ -76,6 +76,12 @@ impl Appender {
             _ => Table::from_csv(&text)?,
         };
         let roles = Roles::of(&table, options)?;
+        if let Some(&setting) = roles.settings.first() {
+            bail!(
+                "its column {} tells benchmarks apart, and new results have no value for it. Append to a new file, or give --ignore-column",
+                table.headings[setting]
+            );
+        }
         ensure!(roles.revision.is_some(), "it has no column for the revision. Add one headed `revision`");
         ensure!(
             roles.time.is_some() || !table.is_newest_first(&roles, options),
@@ -126,15 +132,7 @@ impl Appender {
 
 /// Returns the factor that converts between two units. A value without a unit is assumed to have the history's.
 fn conversion(from: &str, to: &str) -> Result<f64> {
-    const TIMES: &[(&str, f64)] =
-        &[("ns", 1.0), ("us", 1e3), ("µs", 1e3), ("ms", 1e6), ("s", 1e9), ("sec", 1e9)];
-    const SIZES: &[(&str, f64)] =
-        &[("bytes", 1.0), ("B", 1.0), ("KiB", 1024.0), ("MiB", 1048576.0), ("kB", 1e3), ("MB", 1e6)];
-    let within = |units: &[(&str, f64)]| {
-        let size = |unit: &str| units.iter().find(|(name, _)| *name == unit).map(|(_, size)| size);
-        Some(size(from)? / size(to)?)
-    };
-    let factor = (from.is_empty() || from == to).then_some(1.0).or(within(TIMES)).or(within(SIZES));
+    let factor = if from.is_empty() { Some(1.0) } else { unit::factor(from, to) };
     factor.with_context(|| format!("the results are in {from}, and its earlier ones in {to}"))
 }
 

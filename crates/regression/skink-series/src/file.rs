@@ -4,21 +4,20 @@ use std::fs::File;
 use std::io::{BufRead, BufReader, Read};
 use std::path::Path;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use flate2::bufread::MultiGzDecoder;
 
-/// The size limit after decompression. It is enough for ten million points.
-const MAX_BYTES: u64 = 256 << 20;
+use crate::limits;
 
 /// Reads a file, gzipped or not, as UTF-8 or as its byte order mark says.
 pub fn read_text(path: &Path) -> Result<String> {
     let (mut file, mut bytes) = (BufReader::new(File::open(path)?), Vec::new());
     if file.fill_buf()?.starts_with(&[0x1f, 0x8b]) {
-        MultiGzDecoder::new(file).take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        MultiGzDecoder::new(file).take(limits::TEXT.most as u64 + 1).read_to_end(&mut bytes)?;
     } else {
-        file.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+        file.take(limits::TEXT.most as u64 + 1).read_to_end(&mut bytes)?;
     }
-    ensure!(bytes.len() as u64 <= MAX_BYTES, "it is larger than {} MiB, which is the limit", MAX_BYTES >> 20);
+    limits::TEXT.check(bytes.len())?;
     Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
 }
 

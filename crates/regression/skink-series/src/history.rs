@@ -17,6 +17,8 @@ pub struct Series {
     pub traits: Traits,
     /// The oldest point comes first, and the replicates of a revision are adjacent.
     pub points: Vec<Point>,
+    /// The timings within the processes that gave the points. They are read only for a comparison.
+    pub samples: Vec<f64>,
 }
 
 /// A benchmark's metadata, as far as the file gives it.

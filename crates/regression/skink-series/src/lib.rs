@@ -10,18 +10,24 @@
 pub mod alerts;
 mod append;
 mod file;
+mod folder;
 mod history;
 mod json;
-mod logs;
+mod limits;
+mod measurement;
 pub mod number;
 mod options;
 mod order;
+pub mod pair;
 pub mod perfherder;
 mod read;
 mod table;
 pub mod time;
+mod tools;
+pub mod unit;
 
 pub use self::append::{Appender, Entry};
 pub use self::history::{History, Point, Series, Traits};
+pub use self::measurement::Measurement;
 pub use self::options::Options;
 pub use self::read::read;

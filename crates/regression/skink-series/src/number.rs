@@ -7,7 +7,7 @@ use anyhow::{Result, bail};
 use skink_stats::summary::median;
 
 /// The limit on a value's magnitude, so that sums of squares cannot overflow.
-const MAX_MAGNITUDE: f64 = 1e100;
+pub(crate) const MAX_MAGNITUDE: f64 = 1e100;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Decimal {

@@ -13,6 +13,11 @@ pub struct Options {
     pub revision_column: Option<String>,
     pub time_column: Option<String>,
     pub name_column: Option<String>,
-    /// Whether to read a `PERFHERDER_DATA` suite's replicates instead of its summary value.
+    /// The headings of the only columns that hold results. If there are none, Skink chooses.
+    pub value_columns: Vec<String>,
+    /// The headings of columns in which each value has its own series.
+    pub split_columns: Vec<String>,
+    pub ignored_columns: Vec<String>,
+    /// Whether to read a tool's samples too, and a `PERFHERDER_DATA` suite's replicates instead of its summary value.
     pub replicates: bool,
 }

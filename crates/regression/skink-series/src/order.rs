@@ -2,27 +2,49 @@
 
 use std::cmp::Ordering;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indexmap::{IndexMap, IndexSet};
 
-use crate::{Point, Series, Traits};
+use crate::number::MAX_MAGNITUDE;
+use crate::{Point, Series, Traits, limits, unit};
 
 #[derive(Default)]
-pub struct Collector(IndexMap<String, Series>);
+pub struct Collector {
+    series: IndexMap<String, Series>,
+    point_count: usize,
+    bytes: usize,
+}
 
 impl Collector {
-    /// Points must be added oldest first. The newest point's traits win.
-    pub fn add(&mut self, name: String, traits: Traits, point: Point) -> Result<()> {
-        let series = self.0.entry(name).or_default();
-        if let (Some(old), Some(new)) = (&series.traits.unit, &traits.unit) {
-            ensure!(old == new, "the unit is {new}, where it was {old} before");
+    /// Points must be added oldest first. Values are converted to the series' first unit. For the other traits, the
+    /// newest point wins.
+    pub fn add(&mut self, name: &str, traits: &Traits, point: Point) -> Result<()> {
+        self.point_count += 1;
+        self.bytes += point.revision.as_ref().map_or(0, String::len);
+        if !self.series.contains_key(name) {
+            self.bytes += name.len() + traits.unit.as_ref().map_or(0, String::len);
+            self.series.insert(name.to_owned(), Series::default());
         }
+        limits::RESULTS.check(self.point_count)?;
+        limits::BENCHMARKS.check(self.series.len())?;
+        limits::TEXT.check(self.bytes)?;
+        let series = &mut self.series[name];
+        let value = converted(point.value, traits, series)?;
         series.traits = Traits {
-            unit: series.traits.unit.take().or(traits.unit),
+            unit: series.traits.unit.take().or_else(|| traits.unit.clone()),
             better: traits.better.or(series.traits.better),
-            ..traits
+            ..*traits
         };
-        series.points.push(point);
+        series.points.push(Point { value, ..point });
+        Ok(())
+    }
+
+    /// Adds the samples behind a point that was just added.
+    pub fn add_samples(&mut self, name: &str, traits: &Traits, samples: &[f64]) -> Result<()> {
+        let Some(series) = self.series.get_mut(name) else { return Ok(()) };
+        for &sample in samples {
+            series.samples.push(converted(sample, traits, series)?);
+        }
         Ok(())
     }
 
@@ -38,11 +60,22 @@ impl Collector {
             placed.sort_by_key(|&(place, _)| place);
             placed.into_iter().map(|(_, point)| point).collect()
         };
-        self.0
+        self.series
             .into_iter()
             .map(|(name, series)| Series { name, points: gathered(series.points), ..series })
             .collect()
     }
+}
+
+fn converted(value: f64, traits: &Traits, series: &Series) -> Result<f64> {
+    let factor = match (&traits.unit, &series.traits.unit) {
+        (Some(new), Some(old)) => unit::factor(new, old).with_context(|| {
+            format!("the unit is {new}, where it was {old} before, and they do not convert. In a table, --split-by unit keeps them apart")
+        })?,
+        _ => 1.0,
+    };
+    ensure!((value * factor).abs() < MAX_MAGNITUDE, "{value:e} is not a result");
+    Ok(value * factor)
 }
 
 /// Compares in natural order, in which `run-9` comes before `run-10`.

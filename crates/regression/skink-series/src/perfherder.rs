@@ -1,18 +1,32 @@
-//! Parses the `PERFHERDER_DATA` lines that Mozilla's benchmarks print.
+//! Parses the `PERFHERDER_DATA` lines that Mozilla's benchmarks print, by the rules of Treeherder's `etl/perf.py`.
+//!
+//! A subtest inherits only its suite's name and extra options. Lower is better unless the test itself says otherwise.
+//! Each application and each framework has its own series.
+
+use std::collections::HashSet;
 
 use anyhow::{Context, Result};
 use serde::Deserialize;
 use skink_stats::Better;
 use skink_stats::summary::mean;
 
-use crate::Traits;
+use crate::measurement::Results;
+use crate::{Measurement, Traits, json};
 
 pub const PREFIX: &str = "PERFHERDER_DATA:";
 
 /// One line's results.
 #[derive(Deserialize)]
-pub struct Report {
+struct Report {
+    framework: Option<Named>,
+    application: Option<Named>,
     suites: Vec<Test>,
+}
+
+#[derive(Deserialize)]
+struct Named {
+    #[serde(default)]
+    name: String,
 }
 
 /// A suite or one of its subtests.
@@ -34,60 +48,80 @@ struct Test {
     subtests: Vec<Test>,
 }
 
-pub struct Measurement {
-    /// `SUITE` or `SUITE/SUBTEST`, and then any extra options.
-    pub name: String,
-    pub is_subtest: bool,
-    pub traits: Traits,
-    pub value: f64,
-    pub replicates: Vec<f64>,
+/// Returns each suite and subtest of a log that has a value, a suite before its subtests. Each has exactly one value,
+/// and is named `SUITE` or `SUITE/SUBTEST`, followed by any extra options.
+pub fn in_log(text: &str) -> Result<Vec<Measurement>> {
+    let mut results = Results::default();
+    read_log(text, &mut results)?;
+    results.qualify_names();
+    Ok(results.measurements)
 }
 
-/// Finds every report in a log. Any text, such as a timestamp, may precede the prefix.
-pub fn in_log(text: &str) -> Result<Vec<Report>> {
+/// Any text, such as a timestamp, may precede the prefix.
+pub(crate) fn read_log(text: &str, results: &mut Results) -> Result<()> {
     let data = text
         .lines()
         .zip(1..)
         .filter_map(|(line, number)| Some((line.split_once(PREFIX)?.1.trim_start(), number)));
-    let parse = |(json, number): (&str, usize)| {
+    for (json, number) in data.filter(|(json, _)| json.starts_with('{')) {
+        json::check_size(json)?;
         let report = Report::deserialize(&mut serde_json::Deserializer::from_str(json));
-        report.with_context(|| format!("the PERFHERDER_DATA in line {number} is not valid"))
-    };
-    data.filter(|(json, _)| json.starts_with('{')).map(parse).collect()
+        report
+            .with_context(|| format!("the PERFHERDER_DATA in line {number} is not valid"))?
+            .add_to(results)?;
+    }
+    Ok(())
+}
+
+pub(crate) fn read_artifact(text: &str, results: &mut Results) -> Result<()> {
+    json::documents::<Report>(text).try_for_each(|report| report?.add_to(results))
 }
 
 impl Report {
-    /// Returns each suite and subtest that has a value, a suite before its subtests.
-    pub fn measurements(&self) -> impl Iterator<Item = Measurement> {
-        self.suites.iter().flat_map(|suite| {
+    fn add_to(&self, results: &mut Results) -> Result<()> {
+        let [application, framework] =
+            [&self.application, &self.framework].map(|it| it.as_ref().map_or("", |it| &it.name));
+        for suite in &self.suites {
             let mut options = Vec::from_iter(suite.extra_options.iter().map(|option| format!(" {option}")));
             options.sort();
-            let subtests =
-                suite.subtests.iter().map(move |test| (format!("{}/{}", suite.name, test.name), test));
-            let tests = [(suite.name.clone(), suite)].into_iter().chain(subtests);
-            tests.filter_map(move |(name, test)| test.measurement(name + &options.concat(), suite))
-        })
+            // Of subtests with the same name, Treeherder keeps the first.
+            let mut seen = HashSet::new();
+            let subtests = suite.subtests.iter().filter(|test| seen.insert(&test.name));
+            for (test, parent) in [(suite, None)].into_iter().chain(subtests.map(|test| (test, Some(suite))))
+            {
+                let Some(mut found) = test.measurement(parent) else { continue };
+                if found.traits.is_muted && test.should_alert.is_none() {
+                    let note = "As in Perfherder, shouldAlert is false by default for the subtests of a suite that has a value.";
+                    results.notes.insert(note.to_owned());
+                }
+                found.name += &options.concat();
+                results.add(
+                    found.with_variant("application", application).with_variant("framework", framework),
+                )?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Test {
-    fn measurement(&self, name: String, suite: &Test) -> Option<Measurement> {
-        let is_lower = self.lower_is_better.or(suite.lower_is_better);
+    fn measurement(&self, suite: Option<&Test>) -> Option<Measurement> {
         let traits = Traits {
-            unit: self.unit.clone().or_else(|| suite.unit.clone()),
-            better: is_lower.map(|is_lower| if is_lower { Better::Lower } else { Better::Higher }),
+            unit: self.unit.clone(),
+            better: Some(if self.lower_is_better == Some(false) { Better::Higher } else { Better::Lower }),
             threshold_percent: self
                 .alert_threshold
                 .filter(|_| self.alert_change_type.as_deref() != Some("absolute")),
-            is_muted: self.should_alert == Some(false),
+            is_muted: !self.should_alert.unwrap_or(suite.is_none_or(|suite| suite.value.is_none())),
         };
         let value = self.value.or_else(|| (!self.replicates.is_empty()).then(|| mean(&self.replicates)))?;
         Some(Measurement {
-            name,
-            is_subtest: !std::ptr::eq(self, suite),
+            name: suite.map_or(self.name.clone(), |suite| format!("{}/{}", suite.name, self.name)),
+            is_subtest: suite.is_some(),
             traits,
-            value,
+            values: vec![value],
             replicates: self.replicates.clone(),
+            ..Measurement::default()
         })
     }
 }

@@ -70,6 +70,11 @@ impl Time {
         }
     }
 
+    /// Interprets Unix time in any usual unit.
+    pub(crate) fn of_number(number: u64) -> Option<Self> {
+        Self::from_number(number as f64)
+    }
+
     pub fn parse_either_way(text: &str) -> Option<Self> {
         Self::parse(text, DateOrder::DayFirst).or_else(|| Self::parse(text, DateOrder::MonthFirst))
     }

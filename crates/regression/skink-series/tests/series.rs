@@ -122,7 +122,12 @@ fn what_cannot_be_read_is_named() {
         (clean.replace("1202.25", "1e999"), "1e999 is not a number"),
         (clean.replace("1202.25", "1202,25"), "line 4 has 4 cells, and there are 3 headings"),
         (clean.replace("1202.25", "\"1202,25\""), "1200.25 has a decimal point, and 1202,25 a decimal comma"),
-        (clean.replace(".25", " ms").replace("1202 ms", "1.2 s"), "the unit is s, where it was ms"),
+        (clean.replace(".25", " ms").replace("1202 ms", "1.2 MB"), "the unit is MB, where it was ms"),
+        ("value,better\n1,faster\n".to_owned(), "line 2, under better: faster is not a direction"),
+        (r#"{"runs": [{"name": "a", "stats": {"p50": 1}}]}"#.to_owned(), "nested data in stats. Skink reads"),
+        (r#"{"a": {"b": [1, 2]}}"#.to_owned(), "vitest bench, tinybench, mitata"),
+        ("[[1, 2], [3, 4]]".to_owned(), "unknown shape"),
+        ("1\n".repeat(2_000_002), "more than 2 million rows"),
         (clean.replace("2024-03-03", "2024-02-30"), "line 4, under date: 2024-02-30T14:30:00Z is not a date"),
         (with_dates(|day| format!("{}/3/2024", day % 12 + 1)), "--dates dmy"),
         ("revision\tload\na\t987\nb\t1.012\n".to_owned(), "--decimal point"),
@@ -155,6 +160,123 @@ fn a_retrigger_joins_its_revision_and_an_empty_cell_is_told() {
     assert_eq!(history.notes, ["Empty results were left out: 1."]);
 }
 
+fn names(all: &[Series]) -> Vec<&str> {
+    all.iter().map(|series| &*series.name).collect()
+}
+
+#[test]
+fn units_are_converted_and_give_the_direction() {
+    let (lower, higher) = (None, Some(Better::Higher));
+    for (text, unit, values, better) in [
+        ("name,value,unit\na,900,us\na,1.5,ms\n", Some("us"), [900.0, 1500.0], lower),
+        ("name,value,unit\na,1000,ops/s\na,2,ops/ms\n", Some("ops/s"), [1000.0, 2000.0], higher),
+        ("name,value,unit\na,1,MiB/s\na,512,KiB/sec\n", Some("MiB/s"), [1.0, 0.5], higher),
+        ("name,score,unit\na,5,ns/op\na,1,µs/op\n", Some("ns/op"), [5.0, 1000.0], lower),
+        ("name,value,unit\na,5,errors/s\na,6,errors/s\n", Some("errors/s"), [5.0, 6.0], lower),
+        (
+            "name,value,unit,better\na,5,MB/s,lower\na,6,MB/s,lower\n",
+            Some("MB/s"),
+            [5.0, 6.0],
+            Some(Better::Lower),
+        ),
+        ("name,value,higher_is_better\na,5,true\na,6,true\n", None, [5.0, 6.0], higher),
+        ("commit,load (ms)\na,1.5 s\nb,900\n", Some("ms"), [1500.0, 900.0], lower),
+        ("commit,load_ms\na,1\nb,2\n", Some("ms"), [1.0, 2.0], lower),
+        ("commit,parse_ops_per_sec\na,1\nb,2\n", Some("ops_per_sec"), [1.0, 2.0], higher),
+        ("commit,Octane score\na,1\nb,2\n", None, [1.0, 2.0], higher),
+        ("commit,load_min\na,1\nb,2\n", None, [1.0, 2.0], lower),
+    ] {
+        let [found] = &series(text)[..] else { panic!("{text}") };
+        let traits = &found.traits;
+        assert_eq!(
+            (traits.unit.as_deref(), found.values(), traits.better),
+            (unit, values.into(), better),
+            "{text}"
+        );
+    }
+}
+
+#[test]
+fn a_scalar_beside_a_list_is_one_result() {
+    let history =
+        read_bytes(r#"[{"name": "a", "build": 7, "mean": 2, "samples": [1, 2, 3]}]"#, &Options::default())
+            .unwrap();
+    assert_eq!(names(&history.series), ["a/mean", "a/samples"]);
+    assert_eq!([0, 1].map(|index| history.series[index].values()), [vec![2.0], vec![1.0, 2.0, 3.0]]);
+    assert!(history.series[1].is_replicate(2) && history.notes.is_empty(), "{history:?}");
+}
+
+#[test]
+fn settings_split_a_series_and_bookkeeping_is_no_result() {
+    let table = |heading: &str, cell: fn(usize) -> String| {
+        format!("commit,{heading},load\n")
+            + &lines(|row| format!("c{},{},{}", row / 2, cell(row), value(row)))
+    };
+    let branches = series(table("branch", |row| ["main", "try"][row / 14].to_owned()));
+    assert_eq!(
+        (names(&branches), branches[1].points.len()),
+        (vec!["load branch=main", "load branch=try"], 6)
+    );
+    assert_eq!(names(&series(table("branch", |_| "main".to_owned()))), ["load"]);
+    assert_eq!(
+        names(&series(table("size", |row| (10 + row % 2).to_string()))),
+        ["load size=10", "load size=11"]
+    );
+    assert_eq!(names(&series(table("size", |row| (500 + row / 8).to_string()))), ["size", "load"]);
+    for heading in ["iterations", "load_stddev", "Std Dev (ms)", "exit_code"] {
+        let text = table(heading, |row| (row % 7).to_string());
+        assert_eq!(names(&series(&text)), ["load"], "{heading}");
+        let options = Options { value_columns: vec![heading.to_owned()], ..Options::default() };
+        assert_eq!(names(&read_bytes(text, &options).unwrap().series), [heading]);
+    }
+}
+
+#[test]
+fn an_unused_column_that_changes_the_results_needs_an_option() {
+    let table = |heading: &str, factor: f64| {
+        let row = |row: usize| {
+            format!("c{row},{},{}", ["x", "y"][row / 10], [1.0, factor][row / 10] * value(row % 10))
+        };
+        format!("commit,{heading},load\n") + &lines(row)
+    };
+    let error = read_bytes(table("host", 1.5), &Options::default()).unwrap_err();
+    assert!(error.contains("--split-by 'host'") && error.contains("--ignore-column 'host'"), "{error}");
+    let host = vec!["host".to_owned()];
+    for (options, expected) in [
+        (Options { split_columns: host.clone(), ..Options::default() }, &["load host=x", "load host=y"][..]),
+        (Options { ignored_columns: host, ..Options::default() }, &["load"]),
+    ] {
+        assert_eq!(names(&read_bytes(table("host", 1.5), &options).unwrap().series), expected);
+    }
+    assert_eq!(names(&series(table("host", 1.0))), ["load"]);
+    assert_eq!(names(&series(table("author", 1.5))), ["load"]);
+}
+
+#[test]
+fn perfherder_data_follows_treeherders_rules() {
+    let report = |application: &str| {
+        let subtests = r#"[{"name": "a", "value": 1}, {"name": "b", "value": 2, "shouldAlert": true}, {"name": "b", "value": 9}]"#;
+        let suites = format!(
+            r#"{{"name": "js", "value": 5, "unit": "score", "lowerIsBetter": false, "subtests": {subtests}}},
+               {{"name": "bare", "shouldAlert": false, "subtests": [{{"name": "c", "value": 3, "unit": "score"}}]}}"#
+        );
+        format!(r#"{{"application": {{"name": "{application}"}}, "suites": [{suites}]}}"#)
+    };
+    let all = series(report("firefox"));
+    let found = Vec::from_iter(all.iter().map(|it| {
+        (&*it.name, it.values(), it.traits.unit.as_deref(), it.traits.better.unwrap(), it.traits.is_muted)
+    }));
+    let expected = [
+        ("js", vec![5.0], Some("score"), Better::Higher, false),
+        ("js/a", vec![1.0], None, Better::Lower, true),
+        ("js/b", vec![2.0], None, Better::Lower, false),
+        ("bare/c", vec![3.0], Some("score"), Better::Lower, false),
+    ];
+    assert_eq!(found, expected);
+    let both = series(report("firefox") + &report("chrome"));
+    assert_eq!([&both[0].name, &both[4].name], ["js application=firefox", "js application=chrome"]);
+}
+
 #[test]
 fn a_folder_of_logs_is_read_in_order() {
     let log = |value: usize, prefix: &str| {
@@ -180,8 +302,8 @@ fn a_folder_of_logs_is_read_in_order() {
     ]);
     let [suite, subtest] = &numbered.series[..] else { panic!("{numbered:?}") };
     assert_eq!((&*suite.name, &*subtest.name, suite.values()), ("js pgo", "js/a pgo", vec![1.0, 2.0, 3.0]));
-    assert_eq!((subtest.traits.better, suite.traits.threshold_percent), (Some(Better::Higher), Some(5.0)));
-    assert!(suite.is_replicate(2) && numbered.notes[0].contains("README"));
+    assert_eq!((suite.traits.better, suite.traits.threshold_percent), (Some(Better::Higher), Some(5.0)));
+    assert!(suite.is_replicate(2) && numbered.notes.iter().any(|note| note.contains("README")));
 
     let stamped = |day: usize| log(day, &format!("[task 2024-03-0{day}T10:00:00.123Z] 10:00:00 INFO - "));
     assert_eq!(

@@ -22,7 +22,7 @@ use crate::{REGRESSION, progress};
   skink alerts history.csv --chart history.svg
   skink alerts history.csv --since \"$(git rev-parse HEAD~1)\" --markdown")]
 pub struct Arguments {
-    /// The history: CSV, JSON, JSON Lines, or a folder of logs with PERFHERDER_DATA
+    /// The history: a table in CSV or JSON, a data.js, or a folder with a benchmark tool's results for each revision
     series: PathBuf,
 
     /// Fail only on regressions that did not yet show at this revision, date or index
@@ -36,6 +36,14 @@ pub struct Arguments {
     /// The numbers are scores or rates: all, or those of the benchmarks with this text in their names
     #[arg(long, value_name = "TEXT", num_args = 0..=1, require_equals = true, default_missing_value = "")]
     higher_is_better: Vec<String>,
+
+    /// The numbers are costs, whatever their unit: all, or those of the benchmarks with this text in their names
+    #[arg(long, value_name = "TEXT", num_args = 0..=1, require_equals = true, default_missing_value = "")]
+    lower_is_better: Vec<String>,
+
+    /// Also search the benchmarks whose alerts the results turn off, as shouldAlert does
+    #[arg(long)]
+    include_muted: bool,
 
     /// Only the benchmarks with this text in their names
     #[arg(long, value_name = "TEXT")]
@@ -82,7 +90,7 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
 fn checked(arguments: &Arguments) -> Result<(Vec<Checked>, Vec<String>)> {
     let options = arguments.reading.options();
     let history = skink_series::read(&arguments.series, &options)?;
-    for text in arguments.only.iter().chain(&arguments.higher_is_better) {
+    for text in arguments.only.iter().chain(&arguments.higher_is_better).chain(&arguments.lower_is_better) {
         let names = || history.series.iter().map(|series| &*series.name);
         ensure!(
             names().any(|name| name.contains(text)),
@@ -96,10 +104,9 @@ fn checked(arguments: &Arguments) -> Result<(Vec<Checked>, Vec<String>)> {
     };
     let mut checked = Vec::new();
     for (mut series, old) in history.series.into_iter().zip(old) {
-        let is_among = |texts: &[String]| texts.iter().any(|text| series.name.contains(text));
-        if arguments.only.is_empty() || is_among(&arguments.only) {
-            series.traits.better =
-                is_among(&arguments.higher_is_better).then_some(Better::Higher).or(series.traits.better);
+        if arguments.only.is_empty() || arguments.only.iter().any(|text| series.name.contains(text)) {
+            series.traits.better = chosen_direction(arguments, &series.name)?.or(series.traits.better);
+            series.traits.is_muted &= !arguments.include_muted;
             checked.push(check(series, arguments.threshold, old));
         }
     }
@@ -112,4 +119,15 @@ fn checked(arguments: &Arguments) -> Result<(Vec<Checked>, Vec<String>)> {
         );
     }
     Ok((checked, history.notes))
+}
+
+/// If both options match a name, the one with the longer text wins.
+fn chosen_direction(arguments: &Arguments, name: &str) -> Result<Option<Better>> {
+    let [higher, lower] = [&arguments.higher_is_better, &arguments.lower_is_better]
+        .map(|texts| texts.iter().filter(|text| name.contains(*text)).map(String::len).max());
+    ensure!(
+        higher.is_none() || higher != lower,
+        "both --higher-is-better and --lower-is-better match {name}"
+    );
+    Ok(higher.or(lower).map(|_| if higher > lower { Better::Higher } else { Better::Lower }))
 }

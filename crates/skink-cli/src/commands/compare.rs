@@ -9,26 +9,33 @@ use std::time::SystemTime;
 
 use anyhow::{Context, Result, bail, ensure};
 use skink_compare::{Lab, Outcome, Program, bisect};
+use skink_profile::text::counted;
+use skink_series::pair::{Pair, SAMPLES_THRESHOLD_PERCENT};
 use skink_series::time::Time;
-use skink_series::{Appender, Entry, Options, Series};
+use skink_series::{Appender, Entry};
+use skink_stats::Better;
 use skink_stats::compare::{LEAST_VALUES, Question, Verdict};
 
 use crate::destination::Destination;
 use crate::measuring::Measuring;
 use crate::output::{print, say};
 use crate::reading::Reading;
-use crate::render::changes::{self, Compared};
+use crate::render::changes::{self, Compared, ComparisonTable, TableRow};
 use crate::render::{Layout, pages};
+use crate::stored::Stored;
 use crate::{REGRESSION, progress};
+
+const MORE_RUNS: &str =
+    "Run the benchmarks several times, and give a folder with the runs' files for each side";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skink compare 'node old/app.js' 'node new/app.js'
   skink compare --pattern 'Score: (\\d+)' --higher-is-better './old' './new'
   skink compare --modes 'node app.js'
-  skink compare before.json after.json")]
+  skink compare before.json after.json --markdown")]
 pub struct Arguments {
-    /// A shell command, or a file of stored results
+    /// A shell command, or a file or folder of stored results
     base: OsString,
 
     /// The command or file after the change. Leave it out if BASE is a file with two results
@@ -41,6 +48,14 @@ pub struct Arguments {
     /// Print JSON
     #[arg(long)]
     json: bool,
+
+    /// Print a table in Markdown, for a pull request
+    #[arg(long, conflicts_with_all = ["json", "modes"])]
+    markdown: bool,
+
+    /// The number is a cost, whatever its unit
+    #[arg(long, conflicts_with = "higher_is_better")]
+    lower_is_better: bool,
 
     /// Also write a page with the distributions and the cause
     #[arg(long, value_name = "OUT")]
@@ -66,7 +81,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<ExitCode> {
-    let (lab, layout) = (arguments.measuring.lab()?, Layout::for_stream(io::stdout()));
+    let (mut lab, layout) = (arguments.measuring.lab()?, Layout::for_stream(io::stdout()));
+    lab.better = lab.better.or(arguments.lower_is_better.then_some(Better::Lower));
     let words = Vec::from_iter([&arguments.base].into_iter().chain(&arguments.new));
     ensure!(words.iter().all(|word| !word.as_encoded_bytes().trim_ascii().is_empty()), "a command is empty");
     let inputs = Vec::from_iter(words.iter().map(Path::new).chain(arguments.append.as_deref()));
@@ -88,11 +104,23 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     }
 
     let history = arguments.append.as_deref().map(|path| History::open(path, arguments)).transpose()?;
+    let (mut benchmark, mut notes) = (lab.metric.name().to_owned(), Vec::new());
     let compared = match (
         &words[..],
         Vec::from_iter(words.iter().map(|word| is_stored(word.as_ref()))).as_slice(),
     ) {
-        (_, [true] | [true, true]) => stored(&words, arguments, &lab),
+        (_, [true] | [true, true]) => {
+            let (files, test) =
+                (Vec::from_iter(words.iter().map(Path::new)), arguments.measuring.test.as_deref());
+            let mut stored = Stored::read(&files, arguments.reading.options(), test, lab.better)?;
+            stored.notes.extend(samples_note(&stored.pairs, arguments));
+            if stored.pairs.len() > 1 {
+                return many_stored(stored, arguments, &lab, &layout);
+            }
+            stored.notes.iter().for_each(say);
+            (benchmark, notes) = (stored.pairs[0].name.clone(), stored.notes);
+            one_stored(stored.names, stored.pairs.remove(0), arguments, &lab)
+        }
         ([base, new], [false, false]) => {
             live([base, new].map(|line| Program::in_shell(line)), arguments, &lab)
         }
@@ -110,17 +138,20 @@ pub fn run(arguments: &Arguments) -> Result<ExitCode> {
     print(|out| {
         if arguments.json {
             changes::comparison_json(out, &compared)
+        } else if arguments.markdown {
+            let row = TableRow::Judged { name: benchmark, outcome: Box::new(compared.outcome.clone()) };
+            changes::table_markdown(out, &ComparisonTable::new(compared.names.clone(), vec![row], notes))
         } else {
             changes::comparison(out, &compared, &layout)
         }
     })?;
     history.map_or(Ok(()), |history| history.append(&compared.outcome))?;
     html.iter().try_for_each(|html| html.write(|out| pages::comparison(out, &compared)))?;
-    Ok(if compared.outcome.comparison.verdict == Verdict::Regression {
-        REGRESSION.into()
-    } else {
-        ExitCode::SUCCESS
-    })
+    Ok(status(compared.outcome.comparison.verdict))
+}
+
+fn status(verdict: Verdict) -> ExitCode {
+    if verdict == Verdict::Regression { REGRESSION.into() } else { ExitCode::SUCCESS }
 }
 
 /// Returns whether the word names stored results rather than a command. The extension counts too, since some file
@@ -147,50 +178,68 @@ fn live(programs: [Program; 2], arguments: &Arguments, lab: &Lab) -> Result<Comp
     })
 }
 
-fn stored(files: &[&OsString], arguments: &Arguments, lab: &Lab) -> Result<Compared> {
-    let (options, mut sides) =
-        (Options { replicates: true, ..arguments.reading.options() }, Vec::<Series>::new());
-    for file in files {
-        let mut history = skink_series::read(file.as_ref(), &options)?;
-        history.notes.iter().for_each(say);
-        let names = Vec::from_iter(history.series.iter().map(|series| &*series.name)).join(", ");
-        history
-            .series
-            .retain(|series| arguments.measuring.test.as_ref().is_none_or(|name| series.name == *name));
-        match (files.len(), history.series.len()) {
-            (1, 2) => {}
-            (1, _) => bail!(
-                "a file that is compared alone must have two results, and {} has: {names}",
-                file.display()
-            ),
-            (_, 1) => history.series[0].name = file.to_string_lossy().into_owned(),
-            _ => bail!("{} has these results, of which --test must name one: {names}", file.display()),
+fn one_stored(names: [String; 2], pair: Pair, arguments: &Arguments, lab: &Lab) -> Result<Compared> {
+    for (name, values) in names.iter().zip(&pair.values) {
+        let count = values.len();
+        ensure!(
+            count >= LEAST_VALUES,
+            "{name} has too few values: {count}, where {LEAST_VALUES} are needed. {MORE_RUNS}"
+        );
+    }
+    Ok(Compared { names, metric: None, outcome: judged(pair, 1, arguments, lab), cause: None })
+}
+
+fn many_stored(stored: Stored, arguments: &Arguments, lab: &Lab, layout: &Layout) -> Result<ExitCode> {
+    let Stored { names, pairs, notes } = stored;
+    ensure!(
+        arguments.html.is_none() && arguments.append.is_none(),
+        "--html and --append are for one benchmark. Choose it with --test, as in --test '{}'",
+        pairs[0].name
+    );
+    let count = pairs.iter().filter(|pair| pair.has_enough_values()).count();
+    let row = |pair: Pair| {
+        if pair.has_enough_values() {
+            TableRow::Judged {
+                name: pair.name.clone(),
+                outcome: Box::new(judged(pair, count, arguments, lab)),
+            }
+        } else {
+            TableRow::Skipped(pair)
         }
-        sides.extend(history.series);
-    }
-    let [base, new] = <[Series; 2]>::try_from(sides).ok().context("there must be two results")?;
-    for side in [&base, &new] {
-        ensure!(
-            side.points.len() >= LEAST_VALUES,
-            "{} has too few values: {}, where {LEAST_VALUES} are needed",
-            side.name,
-            side.points.len()
-        );
-    }
-    if let (Some(one), Some(other)) = (&base.traits.unit, &new.traits.unit) {
-        ensure!(
-            one == other,
-            "{} is in {one}, and {} in {other}. Convert them to one unit",
-            base.name,
-            new.name
-        );
-    }
-    let question = Question {
-        better: lab.better.or(new.traits.better).unwrap_or_default(),
-        threshold_percent: lab.threshold_percent,
     };
-    let outcome = Outcome::of_lists([base.values(), new.values()], &new.traits, question);
-    Ok(Compared { names: [base.name, new.name], metric: None, outcome, cause: None })
+    let table = ComparisonTable::new(names, pairs.into_iter().map(row).collect(), notes);
+    print(|out| match (arguments.json, arguments.markdown) {
+        (true, _) => changes::table_json(out, &table),
+        (_, true) => changes::table_markdown(out, &table),
+        _ => changes::table_text(out, &table, layout),
+    })?;
+    // A gate must not pass when it could never have failed.
+    table.verdict().map(status).with_context(|| {
+        format!(
+            "every benchmark has too few values: a verdict needs {LEAST_VALUES} on each side. {MORE_RUNS}"
+        )
+    })
+}
+
+/// Judges one benchmark of a table with `rows` rows.
+fn judged(pair: Pair, rows: usize, arguments: &Arguments, lab: &Lab) -> Outcome {
+    let default = if pair.are_samples { SAMPLES_THRESHOLD_PERCENT } else { lab.threshold_percent };
+    let question = Question {
+        better: pair.traits.better.unwrap_or_default(),
+        threshold_percent: arguments.measuring.threshold.unwrap_or(default),
+    };
+    Outcome::of_table_row(pair.values, &pair.traits, question, rows)
+}
+
+fn samples_note(pairs: &[Pair], arguments: &Arguments) -> Option<String> {
+    let count = pairs.iter().filter(|pair| pair.are_samples).count();
+    let threshold = arguments.measuring.threshold.unwrap_or(SAMPLES_THRESHOLD_PERCENT);
+    (count > 0).then(|| {
+        format!(
+            "For {}, the values are samples from within a process, which do not show how processes differ. The threshold there is {threshold}%. {MORE_RUNS}.",
+            counted(count, "benchmark")
+        )
+    })
 }
 
 /// The file of `--append`. It is opened before the runs, so that a bad path does not waste them.

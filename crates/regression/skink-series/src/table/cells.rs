@@ -1,8 +1,12 @@
 //! A table of text cells, before its columns have roles.
 
-use anyhow::{Result, ensure};
+use std::collections::HashSet;
+use std::rc::Rc;
 
-const MAX_CELLS: usize = 30_000_000;
+use anyhow::Result;
+
+use crate::limits;
+
 /// The spellings of a missing result.
 const MISSING: [&str; 10] = ["", "-", "–", "—", "na", "n/a", "#n/a", "null", "none", "\\n"];
 
@@ -11,6 +15,8 @@ pub struct Table {
     pub(super) rows: Vec<Row>,
     /// `None` if the table came from JSON.
     pub delimiter: Option<u8>,
+    /// The columns that were lists of replicates in JSON.
+    pub(super) lists: HashSet<usize>,
     pub(super) notes: Vec<String>,
 }
 
@@ -19,9 +25,21 @@ pub struct Row {
     pub number: usize,
     /// A row may have fewer cells than the table has headings.
     pub cells: Vec<String>,
+    /// In a row for a later replicate of a JSON item, the columns that only repeat the item's scalars.
+    pub copies: Option<Rc<[usize]>>,
 }
 
 impl Row {
+    pub fn new(number: usize, cells: Vec<String>) -> Self {
+        Row { number, cells, copies: None }
+    }
+
+    /// Returns `None` for an empty cell, and for a copy, since one number is one result.
+    pub(super) fn result(&self, column: usize) -> Option<&str> {
+        let is_copy = self.copies.as_ref().is_some_and(|copies| copies.contains(&column));
+        Some(self.cell(column)).filter(|text| !text.is_empty() && !is_copy)
+    }
+
     /// Returns an empty string if the cell is absent or marks a missing result.
     pub(super) fn cell(&self, column: usize) -> &str {
         let text = self.cells.get(column).map_or("", |text| text.trim());
@@ -30,23 +48,25 @@ impl Row {
 }
 
 impl Table {
-    pub fn from_json(headings: Vec<String>, rows: Vec<Row>) -> Result<Self> {
-        Self::check_size(headings.len() * rows.len())?;
-        Ok(Table { headings, rows, delimiter: None, notes: Vec::new() })
+    pub fn from_json(headings: Vec<String>, rows: Vec<Row>, lists: HashSet<usize>) -> Result<Self> {
+        Self::check_size(rows.len(), headings.len() * rows.len())?;
+        Ok(Table { headings, rows, delimiter: None, lists, notes: Vec::new() })
     }
 
-    pub fn check_size(cells: usize) -> Result<()> {
-        ensure!(
-            cells <= MAX_CELLS,
-            "it has more than {} million cells, which is the limit",
-            MAX_CELLS / 1_000_000
-        );
-        Ok(())
+    pub fn check_size(rows: usize, cells: usize) -> Result<()> {
+        limits::RESULTS.check(rows)?;
+        limits::CELLS.check(cells)
     }
 
     /// Returns a column's non-empty cells.
     pub(super) fn filled(&self, column: usize) -> impl Iterator<Item = &str> + Clone {
         self.rows.iter().map(move |row| row.cell(column)).filter(|text| !text.is_empty())
+    }
+
+    /// Whether a column has several different values.
+    pub(super) fn varies(&self, column: usize) -> bool {
+        let mut cells = self.filled(column);
+        cells.next().is_some_and(|first| cells.any(|text| text != first))
     }
 
     pub(super) fn describe_cell(&self, row: &Row, column: usize) -> String {

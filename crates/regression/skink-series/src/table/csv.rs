@@ -1,12 +1,14 @@
 //! Finds the table in delimited text: its delimiter, its headings, and the titles and totals around it.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 use skink_stats::summary::median;
 
 use super::cells::{Row, Table};
-use super::roles::is_known_heading;
+use super::headings::is_known_heading;
+use crate::limits;
 use crate::number::Written;
 use crate::time::Time;
 
@@ -34,13 +36,18 @@ const SUMMARIES: [&str; 12] = [
 
 impl Table {
     pub fn from_csv(text: &str) -> Result<Self> {
+        // The CSV reader holds a whole line's cells before they can be counted.
+        for line in text.split(['\r', '\n']).filter(|line| line.len() > limits::RESULTS.most) {
+            let cells = DELIMITERS.map(|delimiter| line.matches(char::from(delimiter)).count());
+            cells.into_iter().try_for_each(|count| limits::RESULTS.check(count))?;
+        }
         let delimiter = delimiter_of(text);
         let mut rows = rows(text, delimiter).collect::<Result<Vec<_>>>()?;
         if let [row] = &rows[..]
             && row.cells.iter().all(|cell| is_number(cell))
         {
-            rows =
-                row.cells.iter().map(|cell| Row { number: row.number, cells: vec![cell.clone()] }).collect();
+            Self::check_size(row.cells.len(), row.cells.len())?;
+            rows = row.cells.iter().map(|cell| Row::new(row.number, vec![cell.clone()])).collect();
         }
         let width = usual_width(&rows);
         let headings = match heading_row(&rows, width) {
@@ -75,8 +82,8 @@ impl Table {
                 char::from(delimiter)
             );
         }
-        Self::check_size(headings.len() * rows.len())?;
-        Ok(Table { headings, rows, delimiter: Some(delimiter), notes })
+        Self::check_size(rows.len(), headings.len() * rows.len())?;
+        Ok(Table { headings, rows, delimiter: Some(delimiter), lists: HashSet::new(), notes })
     }
 }
 
@@ -85,14 +92,14 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
     let mut builder = csv::ReaderBuilder::new();
     let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let (mut cell_count, mut line, mut counted_to) = (0, 1, 0);
-    let rows = reader.into_records().map(move |record| {
+    let rows = reader.into_records().enumerate().map(move |(index, record)| {
         let record = record?;
         // The reader's own count of lines is one short after CR LF and after an empty line.
         let start = record.position().map_or(counted_to, |position| position.byte() as usize);
         let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
         line += text[std::mem::replace(&mut counted_to, start)..start].matches('\n').count();
         cell_count += record.len();
-        Table::check_size(cell_count)?;
+        Table::check_size(index, cell_count)?;
         // The CSV reader keeps the quotes of a cell that starts with a space.
         let cells = record
             .iter()
@@ -105,7 +112,8 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
             "the quote in line {line} is never closed"
         );
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        Ok(Row { number: line, cells })
+        cells.shrink_to_fit();
+        Ok(Row::new(line, cells))
     });
     let is_blank = |row: &Row| row.cells.first().is_none_or(|cell| cell.starts_with("# "));
     rows.filter(move |row| !row.as_ref().is_ok_and(is_blank))

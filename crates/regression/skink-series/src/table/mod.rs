@@ -1,12 +1,14 @@
 //! Turns a table of text cells, from CSV or JSON, into series.
 //!
 //! `csv` finds the table in delimited text, and `roles` decides what each column holds. This module then parses the
-//! cells and sorts the rows by time.
+//! cells and sorts the rows by time, and `unused` checks that no column which matters was left out.
 
 mod cells;
 mod csv;
 mod formula;
+mod headings;
 mod roles;
+mod unused;
 
 use std::collections::HashMap;
 
@@ -20,7 +22,7 @@ pub use self::roles::Roles;
 use crate::number::{Decimal, Written};
 use crate::order::{Collector, natural};
 use crate::time::{DateOrder, Time};
-use crate::{History, Options, Point, Traits};
+use crate::{History, Options, Point, Traits, limits, unit};
 
 impl Table {
     pub fn decimal(&self, roles: &Roles, options: &Options) -> Result<Decimal> {
@@ -29,6 +31,7 @@ impl Table {
         }
         let cells = roles.values.iter().flat_map(|&column| self.filled(column));
         let usual = if self.delimiter == Some(b';') { Decimal::Comma } else { Decimal::Point };
+        limits::RESULTS.check(cells.clone().count())?;
         Decimal::of(Vec::from_iter(cells.filter_map(Written::find)).iter(), usual)
     }
 
@@ -41,28 +44,51 @@ impl Table {
             self.headings.join(", ")
         );
         self.notes.extend(roles.note(&self));
-        let empty: usize =
-            roles.values.iter().map(|&column| self.rows.len() - self.filled(column).count()).sum();
+        let originals = self.rows.iter().filter(|row| row.copies.is_none());
+        let empty =
+            originals.flat_map(|row| roles.values.iter().filter(|&&it| row.cell(it).is_empty())).count();
         if empty > 0 {
             self.notes.push(format!("Empty results were left out: {empty}."));
         }
         let (decimal, mut collector) = (self.decimal(&roles, options)?, Collector::default());
+        let defaults =
+            Vec::from_iter(roles.values.iter().map(|&column| heading_traits(&self.headings[column])));
         for (row, time) in self.in_order(&roles, options)? {
             let text = |column: Option<usize>| Some(row.cell(column?)).filter(|text| !text.is_empty());
             let revision = text(roles.revision).map(|text| unescape_formula(text).to_owned());
-            for &column in roles.values.iter().filter(|&&column| !row.cell(column).is_empty()) {
-                let (value, unit) =
-                    result(row.cell(column), decimal).with_context(|| self.describe_cell(row, column))?;
+            let better = roles.better.map(|column| self.direction(row, column)).transpose()?.flatten();
+            for (&column, default) in roles.values.iter().zip(&defaults) {
+                let Some(cell) = row.result(column) else { continue };
                 let name = self.name(row, column, &roles)?;
-                let unit = text(roles.unit).or(Some(unit).filter(|unit| !unit.is_empty())).map(str::to_owned);
-                let traits =
-                    Traits { unit, better: text(roles.better).and_then(direction), ..Traits::default() };
-                collector
-                    .add(name, traits, Point { value, revision: revision.clone(), time })
-                    .with_context(|| self.describe_cell(row, column))?;
+                let mut add = || {
+                    let (value, own_unit) = result(cell, decimal)?;
+                    let stated = Some(own_unit).filter(|unit| !unit.is_empty()).or(text(roles.unit));
+                    let (factor, mut traits) = in_stated_unit(default, stated);
+                    traits.better = better.or(traits.better);
+                    let point = Point { value: value * factor, revision: revision.clone(), time };
+                    collector.add(&name, &traits, point)
+                };
+                add().with_context(|| self.describe_cell(row, column))?;
             }
         }
+        self.check_unused(&roles, decimal)?;
         Ok(History { series: collector.finish(), notes: self.notes })
+    }
+
+    fn direction(&self, row: &Row, column: usize) -> Result<Option<Better>> {
+        let affirms_higher =
+            !["better", "lowerisbetter"].contains(&&*headings::plain(&self.headings[column]));
+        let is_higher = match &*row.cell(column).to_lowercase() {
+            "" => return Ok(None),
+            "lower" | "less" | "smaller" | "low" | "down" | "min" => false,
+            "higher" | "more" | "bigger" | "larger" | "high" | "up" | "max" => true,
+            "true" | "yes" | "1" => affirms_higher,
+            "false" | "no" | "0" => !affirms_higher,
+            text => {
+                bail!("{}: {text} is not a direction. Write lower or higher", self.describe_cell(row, column))
+            }
+        };
+        Ok(Some(if is_higher { Better::Higher } else { Better::Lower }))
     }
 
     fn name(&self, row: &Row, column: usize, roles: &Roles) -> Result<String> {
@@ -75,7 +101,9 @@ impl Table {
         if parts.is_empty() || roles.values.len() > 1 {
             parts.push(&self.headings[column]);
         }
-        Ok(parts.join("/"))
+        let settings = roles.settings.iter().filter(|&&setting| !row.cell(setting).is_empty());
+        let settings = settings.map(|&setting| format!(" {}={}", self.headings[setting], row.cell(setting)));
+        Ok(parts.join("/") + &String::from_iter(settings))
     }
 
     /// Whether a table without times lists its newest row first.
@@ -147,10 +175,18 @@ fn result(text: &str, decimal: Decimal) -> Result<(f64, &str)> {
     }
 }
 
-fn direction(text: &str) -> Option<Better> {
-    match &*text.to_lowercase() {
-        "lower" | "less" | "smaller" | "true" | "yes" | "1" => Some(Better::Lower),
-        "higher" | "more" | "bigger" | "false" | "no" | "0" => Some(Better::Higher),
-        _ => None,
+fn heading_traits(heading: &str) -> Traits {
+    let unit = unit::in_heading(heading).map(str::to_owned);
+    let better = unit::direction_in_heading(heading).filter(|_| unit.is_none());
+    Traits { unit, better, ..Traits::default() }
+}
+
+/// Returns a cell's traits, and the factor for its value. A unit that its row states overrides its heading, and is
+/// converted to the heading's unit where that is possible.
+fn in_stated_unit(heading: &Traits, stated: Option<&str>) -> (f64, Traits) {
+    let Some(stated) = stated else { return (1.0, heading.clone()) };
+    match heading.unit.as_deref().and_then(|to| unit::factor(stated, to)) {
+        Some(factor) => (factor, heading.clone()),
+        None => (1.0, Traits { unit: Some(stated.to_owned()), ..Traits::default() }),
     }
 }

@@ -1,72 +1,16 @@
 //! Decides what each column of a table holds, from its heading or else from its cells. Each role claims a column in
 //! turn, and the remaining numeric columns are results.
 
+use std::collections::{HashMap, HashSet};
+
 use anyhow::{Context, Result};
 
 use super::cells::Table;
+use super::headings::{self, COUNTERS, DIRECTIONS, NAMES, REVISIONS, TIMES, UNITS, VALUES, plain};
 use crate::Options;
 use crate::number::Written;
 use crate::order::are_hashes;
 use crate::time::Time;
-
-/// These lists hold headings in lower case, with only their letters and digits. Earlier entries are preferred.
-const REVISIONS: &[&str] = &[
-    "revision",
-    "rev",
-    "commit",
-    "commitsha",
-    "commithash",
-    "commitid",
-    "gitsha",
-    "gitcommit",
-    "githash",
-    "sha",
-    "hash",
-    "changeset",
-    "version",
-    "tag",
-    "buildid",
-    "buildnumber",
-    "build",
-    "pushid",
-    "push",
-];
-const TIMES: &[&str] = &[
-    "pushtimestamp",
-    "commitdate",
-    "committime",
-    "committedat",
-    "timestamp",
-    "datetime",
-    "date",
-    "createdat",
-    "created",
-    "when",
-    "day",
-    "ts",
-    "time",
-];
-const NAMES: &[&str] = &[
-    "name",
-    "benchmark",
-    "benchmarkname",
-    "bench",
-    "series",
-    "suite",
-    "test",
-    "testname",
-    "subtest",
-    "case",
-    "scenario",
-    "metric",
-    "platform",
-    "os",
-    "arch",
-];
-const COUNTERS: &[&str] = &["index", "id", "run", "runid", "no", "row", "jobid", "replicate", "iteration"];
-const UNITS: &[&str] = &["unit", "units"];
-const DIRECTIONS: &[&str] = &["better", "lowerisbetter"];
-const VALUES: &[&str] = &["value", "result"];
 
 #[derive(Default)]
 pub struct Roles {
@@ -78,18 +22,12 @@ pub struct Roles {
     pub counter: Option<usize>,
     /// In long form, these columns together name a row's benchmark.
     pub names: Vec<usize>,
+    /// The columns of settings, such as a branch or a parameter, that have several values. Each value has its own series.
+    pub settings: Vec<usize>,
     pub unit: Option<usize>,
     pub better: Option<usize>,
     pub values: Vec<usize>,
-    unused: Vec<usize>,
-}
-
-pub fn is_known_heading(heading: &str) -> bool {
-    [REVISIONS, TIMES, NAMES, UNITS, VALUES].concat().contains(&&*plain(heading))
-}
-
-fn plain(heading: &str) -> String {
-    heading.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+    pub(super) unused: Vec<usize>,
 }
 
 /// The columns that have no role yet.
@@ -111,11 +49,18 @@ impl UnassignedColumns<'_> {
         })
     }
 
-    fn take_chosen(&mut self, heading: &Option<String>) -> Result<Option<usize>> {
-        let Some(heading) = heading else { return Ok(None) };
-        let message =
-            format!("it has no column {heading}. Its columns are: {}", self.table.headings.join(", "));
-        self.take_headed(&[&plain(heading)], |_| true).context(message).map(Some)
+    /// Takes the columns that an option names.
+    fn take_chosen<'h>(&mut self, headings: impl IntoIterator<Item = &'h String>) -> Result<Vec<usize>> {
+        let all = &self.table.headings;
+        let find = |heading: &String| {
+            let exact = all.iter().position(|own| own == heading);
+            exact
+                .or_else(|| all.iter().position(|own| plain(own) == plain(heading)))
+                .with_context(|| format!("it has no column {heading}. Its columns are: {}", all.join(", ")))
+        };
+        let chosen = headings.into_iter().map(find).collect::<Result<Vec<_>>>()?;
+        self.columns.retain(|column| !chosen.contains(column));
+        Ok(chosen)
     }
 }
 
@@ -144,12 +89,15 @@ impl Roles {
             _ => false,
         };
 
+        free.take_chosen(&options.ignored_columns)?;
         let mut roles = Roles {
-            revision: free.take_chosen(&options.revision_column)?,
-            time: free.take_chosen(&options.time_column)?,
-            names: Vec::from_iter(free.take_chosen(&options.name_column)?),
+            revision: free.take_chosen(&options.revision_column)?.pop(),
+            time: free.take_chosen(&options.time_column)?.pop(),
+            names: free.take_chosen(&options.name_column)?,
+            values: free.take_chosen(&options.value_columns)?,
             unit: free.take_headed(UNITS, |_| true),
             better: free.take_headed(DIRECTIONS, |_| true),
+            settings: free.take_chosen(&options.split_columns)?,
             ..Roles::default()
         };
         roles.revision = (roles.revision.or_else(|| free.take_headed(REVISIONS, |column| !measures(column))))
@@ -182,16 +130,40 @@ impl Roles {
         let has_results = |&column: &usize| {
             has_numbers(column) && !is_counter(column) && (is_filled(column) || table.rows.is_empty())
         };
-        (roles.values, roles.unused) = free.columns.iter().partition(|column| has_results(column));
-        // If a table in long form has a `value` column, its other numeric columns are metadata.
-        let value =
-            roles.values.iter().position(|&column| VALUES.contains(&&*plain(&table.headings[column])));
-        if let Some(index) = value.filter(|_| !roles.names.is_empty()) {
-            let value = roles.values.remove(index);
-            roles.unused.extend(std::mem::replace(&mut roles.values, vec![value]));
+        let is_setting = |column: usize| {
+            let heading = &table.headings[column];
+            !is_only_result(column)
+                && !table.lists.contains(&column)
+                && (headings::is_setting(heading)
+                    || headings::is_size(heading) && is_swept(table, column, roles.revision.or(roles.time)))
+        };
+        let (settings, others): (Vec<_>, Vec<_>) =
+            free.columns.iter().partition(|&&column| is_setting(column));
+        roles.settings.extend(settings.into_iter().filter(|&column| table.varies(column)));
+        if roles.values.is_empty() {
+            (roles.values, roles.unused) = others.iter().partition(|column| has_results(column));
+            roles.keep_results(table);
+        } else {
+            roles.unused = others;
         }
         roles.unused.retain(|&column| is_filled(column));
         Ok(roles)
+    }
+
+    /// Moves the numeric columns that only describe the results to `unused`.
+    fn keep_results(&mut self, table: &Table) {
+        let is_result = |&column: &usize| {
+            table.lists.contains(&column) || !headings::is_no_result(&table.headings[column])
+        };
+        if self.values.iter().any(is_result) {
+            self.unused.extend(self.values.extract_if(.., |column| !is_result(column)));
+        }
+        // If a table in long form has a `value` column, its other numeric columns are metadata.
+        let value = self.values.iter().position(|&column| VALUES.contains(&&*plain(&table.headings[column])));
+        if let Some(index) = value.filter(|_| !self.names.is_empty()) {
+            let value = self.values.remove(index);
+            self.unused.extend(std::mem::replace(&mut self.values, vec![value]));
+        }
     }
 
     pub fn note(&self, table: &Table) -> Option<String> {
@@ -209,4 +181,15 @@ fn is_clock(table: &Table, column: usize) -> bool {
     let is_time_of_day =
         |text: &str| text.contains(':') && Time::parse_either_way(&format!("2000-01-01 {text}")).is_some();
     table.filled(column).next().is_some() && table.filled(column).all(is_time_of_day)
+}
+
+/// Whether a column behaves as a parameter: nearly every revision has the same several values.
+fn is_swept(table: &Table, column: usize, revision: Option<usize>) -> bool {
+    let mut by_revision = HashMap::<&str, HashSet<&str>>::new();
+    for row in &table.rows {
+        by_revision.entry(revision.map_or("", |it| row.cell(it))).or_default().insert(row.cell(column));
+    }
+    let count = HashSet::<&str>::from_iter(table.filled(column)).len();
+    let complete = by_revision.values().filter(|values| values.len() >= count).count();
+    count > 1 && 2 * count <= table.rows.len() && 2 * complete > by_revision.len()
 }

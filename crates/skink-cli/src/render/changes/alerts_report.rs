@@ -70,7 +70,7 @@ impl<'a> Row<'a> {
     pub fn cells(&self) -> [String; 6] {
         let (shift, name) = (&self.alert.change.shift, self.series.series.name.clone());
         let direction = if self.alert.is_regression { "regression" } else { "improvement" };
-        let [before, after] = shift.typical.map(|value| meaning(self.series).quantity(value));
+        let [before, after] = super::quantities::before_and_after(shift.typical, meaning(self.series));
         [signed_percent(shift.percent), direction.to_owned(), name, before, after, self.remarks.clone()]
     }
 }
@@ -97,8 +97,9 @@ fn conclusion(checked: &[Checked]) -> String {
     } else {
         format!(" New: {}.", tally(alerts().filter(|alert| alert.is_new)))
     };
+    let directions = super::quantities::directions(checked).map_or(String::new(), |text| format!(" {text}"));
     format!(
-        "{} with {}: {}.{new}",
+        "{} with {}: {}.{new}{directions}",
         counted(searched().count(), "benchmark"),
         counted(points, "point"),
         tally(alerts())

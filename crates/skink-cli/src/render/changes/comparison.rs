@@ -10,6 +10,7 @@ use skink_stats::summary::{quantile, sorted};
 
 use super::comparison_report::{Compared, Conclusion};
 use super::difference;
+use super::quantities::direction;
 use super::words::{BARS, Meaning};
 use crate::render::layout::Layout;
 
@@ -17,10 +18,7 @@ const BINS: usize = 36;
 
 pub fn comparison(out: &mut impl Write, compared: &Compared, layout: &Layout) -> io::Result<()> {
     let Compared { names, metric, outcome, cause } = compared;
-    for (label, name) in ["base", "new "].iter().zip(names) {
-        writeln!(out, "{}", layout.fit(&format!("{label}  {}", printable(name))))?;
-    }
-    writeln!(out)?;
+    sides(out, names, layout)?;
     verdict(out, outcome, *metric, layout)?;
     if outcome.comparison.verdict == Verdict::Inconclusive {
         writeln!(
@@ -46,6 +44,13 @@ pub fn comparison(out: &mut impl Write, compared: &Compared, layout: &Layout) ->
     }
 }
 
+pub(super) fn sides(out: &mut impl Write, names: &[String; 2], layout: &Layout) -> io::Result<()> {
+    for (label, name) in ["base", "new "].iter().zip(names) {
+        writeln!(out, "{}", layout.fit(&format!("{label}  {}", printable(name))))?;
+    }
+    writeln!(out)
+}
+
 pub fn verdict(
     out: &mut impl Write,
     outcome: &Outcome,
@@ -61,7 +66,7 @@ pub fn verdict(
         layout,
     )?;
     let Conclusion { headline, modes } = Conclusion::of(outcome, metric);
-    writeln!(out, "\n{headline}")?;
+    writeln!(out, "\n{headline} {}.", direction(question.better))?;
     modes.iter().try_for_each(|modes| layout.paragraph(out, "", modes))
 }
 

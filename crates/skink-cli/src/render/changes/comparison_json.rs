@@ -32,12 +32,7 @@ pub fn outcome_json(
     let Outcome { sides, question, comparison, shift } = outcome;
     let interval = |it: Interval| json!({ "percent": it.estimate, "low": it.low, "high": it.high });
     json!({
-        "verdict": match comparison.verdict {
-            Verdict::Regression => "regression",
-            Verdict::Improvement => "improvement",
-            Verdict::NoChange => "no-change",
-            Verdict::Inconclusive => "inconclusive",
-        },
+        "verdict": verdict_name(comparison.verdict),
         "change": interval(comparison.interval()),
         "measure": if comparison.measure == Measure::Mean { "mean" } else { "median" },
         "mean": interval(comparison.mean),
@@ -61,6 +56,15 @@ fn side(name: &str, values: &[f64], modes: &[Mode]) -> Value {
 
 pub fn mode_list(modes: &[Mode]) -> Value {
     modes.iter().map(|mode| json!({ "value": mode.value, "share": mode.share })).collect()
+}
+
+pub fn verdict_name(verdict: Verdict) -> &'static str {
+    match verdict {
+        Verdict::Regression => "regression",
+        Verdict::Improvement => "improvement",
+        Verdict::NoChange => "no-change",
+        Verdict::Inconclusive => "inconclusive",
+    }
 }
 
 pub fn better_name(better: Better) -> &'static str {

@@ -8,7 +8,7 @@ use super::alerts_report::AlertsReport;
 
 /// Writes the newest alerts first, and leaves out the revisions that have no new alert by `--since`.
 pub fn alerts_markdown(out: &mut impl Write, report: &AlertsReport) -> io::Result<()> {
-    writeln!(out, "## Performance alerts\n\n{}", report.conclusion)?;
+    writeln!(out, "## Performance alerts\n\n{}", escaped(&report.conclusion))?;
     for group in report.groups.iter().rev().filter(|group| group.rows.iter().any(|row| row.alert.is_new)) {
         writeln!(out, "\n### {}\n", escaped(&group.heading))?;
         writeln!(out, "| Benchmark | Change | | Before | After | Notes |\n|---|--:|---|--:|--:|---|")?;
@@ -25,7 +25,7 @@ pub fn alerts_markdown(out: &mut impl Write, report: &AlertsReport) -> io::Resul
 }
 
 /// GitHub makes links and mentions of text even after escapes are undone, so a word joiner breaks those up.
-fn escaped(text: &str) -> String {
+pub(super) fn escaped(text: &str) -> String {
     let mut escaped = String::new();
     for character in printable(text).chars() {
         match character {

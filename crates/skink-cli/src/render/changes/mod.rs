@@ -12,6 +12,8 @@ mod difference;
 mod difference_json;
 mod difference_report;
 mod markdown;
+mod quantities;
+mod table;
 pub(super) mod words;
 
 pub use alerts::alerts;
@@ -26,3 +28,4 @@ pub use difference::diff;
 pub use difference_json::diff_json;
 pub use difference_report::DifferenceReport;
 pub use markdown::alerts_markdown;
+pub use table::{ComparisonTable, TableRow, table_json, table_markdown, table_text};

@@ -1,0 +1,111 @@
+//! The column headings that Skink knows. The lists hold them in lower case, with only their letters and digits, and
+//! earlier entries are preferred.
+
+pub const REVISIONS: &[&str] = &[
+    "revision",
+    "rev",
+    "commit",
+    "commitsha",
+    "commithash",
+    "commitid",
+    "gitsha",
+    "gitcommit",
+    "githash",
+    "sha",
+    "hash",
+    "changeset",
+    "version",
+    "tag",
+    "buildid",
+    "buildnumber",
+    "build",
+    "pushid",
+    "push",
+];
+pub const TIMES: &[&str] = &[
+    "pushtimestamp",
+    "commitdate",
+    "committime",
+    "committedat",
+    "timestamp",
+    "datetime",
+    "date",
+    "createdat",
+    "created",
+    "when",
+    "day",
+    "ts",
+    "time",
+];
+pub const NAMES: &[&str] = &[
+    "name",
+    "benchmark",
+    "benchmarkname",
+    "bench",
+    "series",
+    "suite",
+    "test",
+    "testname",
+    "subtest",
+    "case",
+    "scenario",
+    "metric",
+    "platform",
+    "os",
+    "arch",
+];
+pub const COUNTERS: &[&str] =
+    &["index", "id", "run", "runid", "no", "row", "jobid", "replicate", "iteration"];
+pub const UNITS: &[&str] = &["unit", "units"];
+pub const DIRECTIONS: &[&str] = &["better", "lowerisbetter", "higherisbetter", "biggerisbetter"];
+pub const VALUES: &[&str] = &["value", "result"];
+
+/// Rows that differ in one of these columns are results of different benchmarks.
+const SETTINGS: &str = "branch gitbranch ref repository repo application app browser engine \
+    framework config configuration variant threads workers concurrency param params parameter parameters";
+/// These may be a benchmark's parameter or its result.
+const SIZES: &str = "size n length count batch batchsize input inputsize items elements";
+/// These numbers describe a measurement, and are no results.
+const BOOKKEEPING: &str = "iterations iters samples samplecount rounds runs repetitions replicates loops \
+    range error df rank lowervalue uppervalue exitcode status pid seed pr prnumber pullrequest attempt \
+    runattempt runnumber year month week cores cpus";
+/// A heading that ends in one of these words holds the spread of a result.
+const SPREADS: &str = "stddev stdev std sd stderr sem variance mad iqr cv margin moe rme";
+/// These describe a commit, and say nothing about how its benchmarks ran.
+const REMARKS: &str = "author authorname authoremail committer email user message commitmessage subject title \
+    description note notes comment comments url link extra";
+
+pub fn is_known_heading(heading: &str) -> bool {
+    [REVISIONS, TIMES, NAMES, UNITS, VALUES].concat().contains(&&*plain(heading))
+}
+
+pub fn plain(heading: &str) -> String {
+    heading.chars().filter(|character| character.is_alphanumeric()).flat_map(char::to_lowercase).collect()
+}
+
+fn is_among(words: &str, heading: &str) -> bool {
+    let heading = plain(heading);
+    words.split(' ').any(|word| word == heading)
+}
+
+/// hyperfine's CSV has a column `parameter_NAME` for each parameter.
+pub fn is_setting(heading: &str) -> bool {
+    is_among(SETTINGS, heading) || ["param_", "parameter_"].iter().any(|prefix| heading.starts_with(prefix))
+}
+
+pub fn is_size(heading: &str) -> bool {
+    is_among(SIZES, heading)
+}
+
+pub fn is_no_result(heading: &str) -> bool {
+    let name = heading.split(['(', '[']).next().unwrap_or(heading).trim();
+    let last_word = name.rsplit([' ', '_', '.', '-']).next().unwrap_or(name);
+    is_among(BOOKKEEPING, name) || is_among(SPREADS, name) || is_among(SPREADS, last_word)
+}
+
+/// Whether a column may differ between the rows of one benchmark, without a reason to keep the rows apart.
+pub fn is_incidental(heading: &str) -> bool {
+    is_among(REMARKS, heading)
+        || is_no_result(heading)
+        || [REVISIONS, TIMES, COUNTERS].concat().contains(&&*plain(heading))
+}
