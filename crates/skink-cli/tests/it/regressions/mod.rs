@@ -4,6 +4,8 @@ mod alerts;
 mod bisect;
 mod compare;
 mod diff;
+mod stored;
+mod workflow;
 
 use std::process::Output;
 
