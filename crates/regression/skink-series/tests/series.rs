@@ -184,6 +184,7 @@ fn units_are_converted_and_give_the_direction() {
         ("commit,load_ms\na,1\nb,2\n", Some("ms"), [1.0, 2.0], lower),
         ("commit,parse_ops_per_sec\na,1\nb,2\n", Some("ops_per_sec"), [1.0, 2.0], higher),
         ("commit,Octane score\na,1\nb,2\n", None, [1.0, 2.0], higher),
+        ("commit,load\n,[ops/s]\na,1\nb,2\n", Some("ops/s"), [1.0, 2.0], higher),
         ("commit,load_min\na,1\nb,2\n", None, [1.0, 2.0], lower),
     ] {
         let [found] = &series(text)[..] else { panic!("{text}") };
@@ -223,6 +224,10 @@ fn settings_split_a_series_and_bookkeeping_is_no_result() {
         ["load size=10", "load size=11"]
     );
     assert_eq!(names(&series(table("size", |row| (500 + row / 8).to_string()))), ["size", "load"]);
+    assert_eq!(names(&series("command,mean,stddev\nls,1,0.1\ncat,2,0.1\n")), ["ls", "cat"]);
+    for heading in ["app", "loops"] {
+        assert_eq!(names(&series(table(heading, |row| value(row).to_string()))), [heading, "load"]);
+    }
     for heading in ["iterations", "load_stddev", "Std Dev (ms)", "exit_code"] {
         let text = table(heading, |row| (row % 7).to_string());
         assert_eq!(names(&series(&text)), ["load"], "{heading}");

@@ -99,6 +99,16 @@ fn each_tools_own_output_is_read() {
 }
 
 #[test]
+fn output_that_a_terminal_received_reads_the_same() {
+    for name in ["criterion.txt", "criterion-bencher.txt", "go.txt"] {
+        let text = fs::read_to_string(fixture(name)).unwrap();
+        let coloured =
+            String::from_iter(text.lines().map(|line| format!("\r\u{1b}[2K\u{1b}[32m{line}\u{1b}[0m\r\n")));
+        assert_eq!(described(&try_text(coloured).unwrap()), described(&try_text(text).unwrap()), "{name}");
+    }
+}
+
+#[test]
 fn a_folder_with_a_file_for_each_revision_is_a_history() {
     for (name, _) in FIXTURES.iter().filter(|(name, _)| name.contains('.')) {
         let folder = tempfile::tempdir().unwrap();

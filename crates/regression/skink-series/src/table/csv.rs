@@ -8,15 +8,16 @@ use skink_stats::summary::median;
 
 use super::cells::{Row, Table};
 use super::headings::is_known_heading;
-use crate::limits;
 use crate::number::Written;
 use crate::time::Time;
+use crate::{limits, unit};
 
 /// The candidate delimiters. Among those that split most lines, the one that yields the most known headings wins, or
 /// else the first. The comma comes late, because it may be a decimal mark.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
 /// The delimiter for a file with one column.
 const NO_DELIMITER: u8 = 0;
+const BRACKETS: [char; 4] = ['(', ')', '[', ']'];
 const SAMPLED_LINES: usize = 200;
 /// The first cells of the summary rows that spreadsheets have below their data.
 const SUMMARIES: [&str; 12] = [
@@ -50,7 +51,7 @@ impl Table {
             rows = row.cells.iter().map(|cell| Row::new(row.number, vec![cell.clone()])).collect();
         }
         let width = usual_width(&rows);
-        let headings = match heading_row(&rows, width) {
+        let mut headings = match heading_row(&rows, width) {
             Some(index) => rows.drain(..=index).next_back().map(|row| row.cells).unwrap_or_default(),
             None if width > 1 && rows.iter().all(|row| row.cells.iter().all(|cell| is_number(cell))) => {
                 bail!(
@@ -61,6 +62,13 @@ impl Table {
             None => (1..=width).map(|number| format!("column {number}")).collect(),
         };
         rows.retain(|row| row.cells != headings);
+        if rows.len() > 1 && is_row_of_units(&rows[0]) {
+            for (heading, unit) in headings.iter_mut().zip(rows.remove(0).cells) {
+                if !unit.is_empty() && unit::in_heading(heading).is_none() {
+                    *heading += &format!(" ({})", unit.trim_matches(BRACKETS));
+                }
+            }
+        }
         let (mut notes, is_summary) = (Vec::new(), |row: &mut Row| {
             SUMMARIES.contains(&row.cell(0).trim_end_matches(':').to_lowercase().as_str())
         });
@@ -142,6 +150,11 @@ fn delimiter_of(text: &str) -> u8 {
     };
     let best = DELIMITERS.into_iter().filter(splits).min_by_key(known_headings);
     best.filter(|it| !is_one_column(it)).unwrap_or(NO_DELIMITER)
+}
+
+fn is_row_of_units(row: &Row) -> bool {
+    let is_unit = |cell: &String| unit::in_heading(&format!("({})", cell.trim_matches(BRACKETS))).is_some();
+    row.cells.iter().filter(|cell| !cell.is_empty()).all(is_unit)
 }
 
 fn usual_width(rows: &[Row]) -> usize {

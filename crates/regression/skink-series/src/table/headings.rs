@@ -49,6 +49,10 @@ pub const NAMES: &[&str] = &[
     "subtest",
     "case",
     "scenario",
+    "workload",
+    "command",
+    "function",
+    "method",
     "metric",
     "platform",
     "os",
@@ -58,17 +62,20 @@ pub const COUNTERS: &[&str] =
     &["index", "id", "run", "runid", "no", "row", "jobid", "replicate", "iteration"];
 pub const UNITS: &[&str] = &["unit", "units"];
 pub const DIRECTIONS: &[&str] = &["better", "lowerisbetter", "higherisbetter", "biggerisbetter"];
-pub const VALUES: &[&str] = &["value", "result"];
+const VALUES: &[&str] = &["value", "result"];
 
-/// Rows that differ in one of these columns are results of different benchmarks.
-const SETTINGS: &str = "branch gitbranch ref repository repo application app browser engine \
-    framework config configuration variant threads workers concurrency param params parameter parameters";
+/// Rows that differ in the text of one of these columns are results of different benchmarks.
+const SETTINGS: &str = "branch gitbranch ref repository repo application app browser engine framework config \
+    configuration variant";
+/// So are rows that differ in one of these, which may also hold numbers.
+const PARAMETERS: &str = "threads workers concurrency param params parameter parameters";
 /// These may be a benchmark's parameter or its result.
 const SIZES: &str = "size n length count batch batchsize input inputsize items elements";
-/// These numbers describe a measurement, and are no results.
-const BOOKKEEPING: &str = "iterations iters samples samplecount rounds runs repetitions replicates loops \
-    range error df rank lowervalue uppervalue exitcode status pid seed pr prnumber pullrequest attempt \
-    runattempt runnumber year month week cores cpus";
+/// Whole numbers in these columns describe a measurement, and are no results.
+const COUNTS: &str = "iterations iters samples samplecount rounds runs repetitions replicates loops rank exitcode \
+    status pid seed pr prnumber pullrequest attempt runattempt runnumber year month week cores cpus";
+/// These say how precise a result is.
+const BOUNDS: &str = "range error df lowervalue uppervalue";
 /// A heading that ends in one of these words holds the spread of a result.
 const SPREADS: &str = "stddev stdev std sd stderr sem variance mad iqr cv margin moe rme";
 /// These describe a commit, and say nothing about how its benchmarks ran.
@@ -88,24 +95,41 @@ fn is_among(words: &str, heading: &str) -> bool {
     words.split(' ').any(|word| word == heading)
 }
 
-/// hyperfine's CSV has a column `parameter_NAME` for each parameter.
 pub fn is_setting(heading: &str) -> bool {
-    is_among(SETTINGS, heading) || ["param_", "parameter_"].iter().any(|prefix| heading.starts_with(prefix))
+    is_among(SETTINGS, heading)
+}
+
+/// hyperfine's CSV has a column `parameter_NAME` for each parameter.
+pub fn is_parameter(heading: &str) -> bool {
+    is_among(PARAMETERS, heading) || ["param_", "parameter_"].iter().any(|prefix| heading.starts_with(prefix))
+}
+
+pub fn is_count(heading: &str) -> bool {
+    is_among(COUNTS, heading)
 }
 
 pub fn is_size(heading: &str) -> bool {
     is_among(SIZES, heading)
 }
 
-pub fn is_no_result(heading: &str) -> bool {
-    let name = heading.split(['(', '[']).next().unwrap_or(heading).trim();
+fn without_unit(heading: &str) -> &str {
+    heading.split(['(', '[']).next().unwrap_or(heading).trim()
+}
+
+pub fn is_value(heading: &str) -> bool {
+    VALUES.contains(&&*plain(without_unit(heading)))
+}
+
+pub fn is_spread(heading: &str) -> bool {
+    let name = without_unit(heading);
     let last_word = name.rsplit([' ', '_', '.', '-']).next().unwrap_or(name);
-    is_among(BOOKKEEPING, name) || is_among(SPREADS, name) || is_among(SPREADS, last_word)
+    is_among(BOUNDS, name) || is_among(SPREADS, name) || is_among(SPREADS, last_word)
 }
 
 /// Whether a column may differ between the rows of one benchmark, without a reason to keep the rows apart.
 pub fn is_incidental(heading: &str) -> bool {
     is_among(REMARKS, heading)
-        || is_no_result(heading)
+        || is_count(heading)
+        || is_spread(heading)
         || [REVISIONS, TIMES, COUNTERS].concat().contains(&&*plain(heading))
 }

@@ -6,7 +6,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Context, Result};
 
 use super::cells::Table;
-use super::headings::{self, COUNTERS, DIRECTIONS, NAMES, REVISIONS, TIMES, UNITS, VALUES, plain};
+use super::headings::{self, COUNTERS, DIRECTIONS, NAMES, REVISIONS, TIMES, UNITS, plain};
 use crate::Options;
 use crate::number::Written;
 use crate::order::are_hashes;
@@ -134,7 +134,8 @@ impl Roles {
             let heading = &table.headings[column];
             !is_only_result(column)
                 && !table.lists.contains(&column)
-                && (headings::is_setting(heading)
+                && (headings::is_setting(heading) && !has_numbers(column)
+                    || headings::is_parameter(heading)
                     || headings::is_size(heading) && is_swept(table, column, roles.revision.or(roles.time)))
         };
         let (settings, others): (Vec<_>, Vec<_>) =
@@ -153,13 +154,15 @@ impl Roles {
     /// Moves the numeric columns that only describe the results to `unused`.
     fn keep_results(&mut self, table: &Table) {
         let is_result = |&column: &usize| {
-            table.lists.contains(&column) || !headings::is_no_result(&table.headings[column])
+            let heading = &table.headings[column];
+            let is_count = headings::is_count(heading) && table.filled(column).all(is_whole);
+            table.lists.contains(&column) || !is_count && !headings::is_spread(heading)
         };
         if self.values.iter().any(is_result) {
             self.unused.extend(self.values.extract_if(.., |column| !is_result(column)));
         }
         // If a table in long form has a `value` column, its other numeric columns are metadata.
-        let value = self.values.iter().position(|&column| VALUES.contains(&&*plain(&table.headings[column])));
+        let value = self.values.iter().position(|&column| headings::is_value(&table.headings[column]));
         if let Some(index) = value.filter(|_| !self.names.is_empty()) {
             let value = self.values.remove(index);
             self.unused.extend(std::mem::replace(&mut self.values, vec![value]));
@@ -170,6 +173,10 @@ impl Roles {
         let unused = Vec::from_iter(self.unused.iter().map(|&column| &*table.headings[column]));
         (!unused.is_empty()).then(|| format!("These columns were not used: {}.", unused.join(", ")))
     }
+}
+
+fn is_whole(text: &str) -> bool {
+    crate::number::parse(text).is_none_or(|number| number.fract() == 0.0)
 }
 
 fn is_monotonic(table: &Table, column: usize) -> bool {

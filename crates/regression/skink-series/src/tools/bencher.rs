@@ -66,6 +66,10 @@ impl Variant {
         for (measure, metrics) in &self.measures {
             let name =
                 with_parameters(&format!("{}/{measure}", muted.unwrap_or(benchmark)), &self.parameters);
+            if metrics.values().all(Option::is_none) {
+                results.leave_out(&format!("A result of {name}"), "it is null");
+                continue;
+            }
             let only = metrics.first().filter(|_| metrics.len() == 1).and_then(|(_, value)| *value);
             let value = CENTRAL_METRICS.iter().find_map(|metric| *metrics.get(*metric)?).or(only);
             let value =

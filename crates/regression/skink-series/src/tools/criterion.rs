@@ -117,7 +117,8 @@ fn estimate_line(line: &str, previous: &str) -> Option<Measurement> {
 
 /// Parses `test NAME ... bench: 1,234 ns/iter (+/- 56)`.
 fn libtest_line(line: &str) -> Option<Measurement> {
-    let (name, result) = line.strip_prefix("test ")?.split_once("... bench:")?;
+    let (name, result) = line.strip_prefix("test")?.rsplit_once("bench:")?;
+    let name = name.trim_end().strip_suffix("...")?;
     let mut words = result.split_whitespace();
     let (value, unit) = (number::parse(words.next()?)?, words.next()?);
     Some(Measurement::new(name.trim(), unit.trim_end_matches("/iter"), vec![value]))

@@ -68,8 +68,10 @@ pub fn read(text: &str) -> Result<Option<Results>> {
             Err(_) => {}
         }
     }
-    go::read_text(text, &mut results)?;
-    criterion::read_text(text, &mut results)?;
+    // A terminal's output has colours, and lines that later ones overwrite.
+    let printed = anstream::adapter::strip_str(text).to_string().replace('\r', "\n");
+    go::read_text(&printed, &mut results)?;
+    criterion::read_text(&printed, &mut results)?;
     Ok(Some(results).filter(|results| !results.measurements.is_empty() || !results.notes.is_empty()))
 }
 

@@ -1,11 +1,11 @@
 //! `diff`, `compare`, `alerts` and `bisect`. Their error rates are tested on seeded numbers, in `skink-stats`.
 
 mod alerts;
+mod benchmark_tools;
 mod bisect;
+mod ci_workflow;
 mod compare;
 mod diff;
-mod stored;
-mod workflow;
 
 use std::process::Output;
 
