@@ -90,10 +90,13 @@ impl Results {
     }
 
     /// Appends to each name the settings in which the results with that name differ.
-    pub fn qualify_names(&mut self) {
+    pub fn qualify_names(&mut self) -> Result<()> {
         let mut variants = HashMap::<String, IndexSet<Vec<(String, String)>>>::new();
+        let mut count = 0;
         for found in &self.measurements {
-            variants.entry(found.name.clone()).or_default().insert(found.variant.clone());
+            let is_new = variants.entry(found.name.clone()).or_default().insert(found.variant.clone());
+            count += usize::from(is_new);
+            limits::BENCHMARKS.check(count)?;
         }
         for found in &mut self.measurements {
             let others = &variants[&found.name];
@@ -103,10 +106,11 @@ impl Results {
                 }
             }
         }
+        Ok(())
     }
 
     pub fn history(mut self, options: &Options) -> Result<History> {
-        self.qualify_names();
+        self.qualify_names()?;
         if options.newest_first {
             self.measurements.reverse();
         }

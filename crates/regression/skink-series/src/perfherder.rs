@@ -53,7 +53,7 @@ struct Test {
 pub fn in_log(text: &str) -> Result<Vec<Measurement>> {
     let mut results = Results::default();
     read_log(text, &mut results)?;
-    results.qualify_names();
+    results.qualify_names()?;
     Ok(results.measurements)
 }
 

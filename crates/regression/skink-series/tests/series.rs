@@ -127,6 +127,10 @@ fn what_cannot_be_read_is_named() {
         (r#"{"runs": [{"name": "a", "stats": {"p50": 1}}]}"#.to_owned(), "nested data in stats. Skink reads"),
         (r#"{"a": {"b": [1, 2]}}"#.to_owned(), "vitest bench, tinybench, mitata"),
         ("[[1, 2], [3, 4]]".to_owned(), "unknown shape"),
+        (
+            (0..=200_000).map(|it| format!("Benchmark{it} 1 1 ns/op\n")).collect(),
+            "more than 200,000 benchmarks",
+        ),
         ("1\n".repeat(2_000_002), "more than 2 million rows"),
         (clean.replace("2024-03-03", "2024-02-30"), "line 4, under date: 2024-02-30T14:30:00Z is not a date"),
         (with_dates(|day| format!("{}/3/2024", day % 12 + 1)), "--dates dmy"),
