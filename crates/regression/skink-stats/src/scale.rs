@@ -39,11 +39,11 @@ impl Scale {
         self.linear_unit.map_or_else(|| level.exp(), |unit| level * unit)
     }
 
-    /// Converts a step from the level `from` to a change in percent. A step from zero is relative to the linear unit.
+    /// Converts a step from the level `from` to a change in percent. A step from zero is infinite.
     pub fn percent(self, from: f64, step: f64) -> f64 {
         match self.linear_unit {
             None => 100.0 * step.exp_m1(),
-            Some(_) if from == 0.0 => 100.0 * step,
+            Some(_) if step == 0.0 => 0.0,
             Some(_) => 100.0 * step / from.abs(),
         }
     }

@@ -30,6 +30,7 @@ pub struct Shift {
     pub has_moved: Vec<bool>,
     /// Each side's mean of its modes' values, weighted by their shares. Shares that differ only by chance are pooled.
     pub typical: [f64; 2],
+    /// The change in the typical value. It is infinite for a change from zero.
     pub percent: f64,
 }
 

@@ -56,6 +56,16 @@ impl Machine {
         factors.iter().fold(benchmark.fast, |value, factor| value * (1.0 + factor))
     }
 
+    /// Multiplies the values by a random walk, whose steps have the standard deviation `step`, as a fraction.
+    pub fn wandering(&mut self, mut values: Vec<f64>, step: f64) -> Vec<f64> {
+        let mut level = 0.0;
+        for value in &mut values {
+            level += step * self.normal();
+            *value *= f64::exp(level);
+        }
+        values
+    }
+
     /// Runs each benchmark in turn, the given number of times.
     pub fn series(&mut self, parts: &[(Benchmark, usize)]) -> Vec<f64> {
         let runs = parts.iter().flat_map(|&(benchmark, count)| std::iter::repeat_n(benchmark, count));

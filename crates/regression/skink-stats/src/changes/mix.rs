@@ -15,10 +15,10 @@ const FALSE_POSITIVE_RATE: f64 = 0.014;
 /// The counts of transitions from each mode to each mode.
 type Transitions = [[f64; 2]; 2];
 
-pub fn cuts(is_upper: &[bool], may_cut: &[bool]) -> Vec<usize> {
+pub fn cuts(is_upper: &[bool], may_cut: &[bool], share_of_history: f64) -> Vec<usize> {
     let (mut found, mut pending) = (Vec::new(), vec![(0, is_upper.len())]);
     while let Some((start, end)) = pending.pop() {
-        if let Some(cut) = best_cut(&is_upper[start..end], &may_cut[start..end]) {
+        if let Some(cut) = best_cut(&is_upper[start..end], &may_cut[start..end], FALSE_POSITIVE_RATE * share_of_history) {
             found.push(start + cut);
             pending.extend([(start, start + cut), (start + cut, end)]);
         }
@@ -27,7 +27,7 @@ pub fn cuts(is_upper: &[bool], may_cut: &[bool]) -> Vec<usize> {
     found
 }
 
-fn best_cut(is_upper: &[bool], may_cut: &[bool]) -> Option<usize> {
+fn best_cut(is_upper: &[bool], may_cut: &[bool], error_rate: f64) -> Option<usize> {
     if is_upper.len() < 2 * SHORTEST_SIDE {
         return None;
     }
@@ -47,7 +47,7 @@ fn best_cut(is_upper: &[bool], may_cut: &[bool]) -> Option<usize> {
     // This is Siegmund's approximation of the maximal ratio's tail probability. It holds for large ratios.
     let span = (is_upper.len() as f64 / SHORTEST_SIDE as f64).ln();
     let chance = 2.0 * span * (best / PI).sqrt() * (-best).exp();
-    median_cut(&gains).filter(|_| best > 1.0 && chance < FALSE_POSITIVE_RATE)
+    median_cut(&gains).filter(|_| best > 1.0 && chance < error_rate)
 }
 
 /// Each part has its own p, and all have the same r.

@@ -1,115 +1,123 @@
 //! Finds the change points in a benchmark's history. A *cut* is a candidate change point, and a *segment* lies
-//! between two cuts.
+//! between two cuts. A long history is searched one `window` at a time.
 //!
 //! 1. `search` cuts the history into segments, each of which one `model` fits: one mode, or two that alternate.
 //! 2. `mix` cuts a segment with two modes wherever their shares change.
-//! 3. A cut is a change if the two sides differ by the threshold, and not merely by `drift`.
+//! 3. `classify` keeps a cut as a change if its two sides differ by the threshold, and not merely by `drift` or `wander`.
+//! 4. `locate` finds the range of points in which each change lies.
+//! 5. `short` sets aside the changes of a short history that may be switches between two modes.
 
+mod classify;
 mod drift;
+mod locate;
 mod mix;
 mod model;
 mod replicates;
 mod scores;
 mod search;
+mod short;
+mod wander;
+mod window;
+
+use std::ops::RangeInclusive;
 
 use self::replicates::Points;
+use self::window::Window;
+use crate::Shift;
+use crate::compare::Question;
 use crate::scale::Scale;
-use crate::{Shift, ShiftKind};
 
 /// A shorter history has no changes.
 pub const LEAST_POINTS: usize = 2 * SHORTEST_SEGMENT;
+/// In a shorter history, modes that persist for 20 runs often switch only once, which looks exactly like a change.
+pub const POINTS_TO_RULE_OUT_MODES: usize = 100;
 /// A shorter sequence of deviating points counts as outliers.
 const SHORTEST_SEGMENT: usize = 4;
-/// This many points on each side of a change give its size. More distant ones may have drifted.
-const NEARBY: usize = 100;
+/// The last segment may be shorter, because it continues beyond the history.
+const SHORTEST_LAST_SEGMENT: usize = 3;
+/// A change can undo only one of this many latest changes that still stand.
+const MAX_UNDO_DEPTH: usize = 64;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Change {
-    /// The index of the first value after the change.
+    /// The likeliest index of the first value after the change.
     pub index: usize,
+    /// The indexes that the first value after the change may have. They include the true one at least 99% of the time.
+    pub range: RangeInclusive<usize>,
     pub shift: Shift,
     /// The index of an earlier change that this one undoes.
     pub undoes: Option<usize>,
 }
 
-/// The classification of a cut.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum CutKind {
-    Change,
-    Small,
-    Drift,
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Findings {
+    /// The change points, in order.
+    pub changes: Vec<Change>,
+    /// Steps that may be changes or switches between two modes. The history is too short to tell.
+    pub undecided: Vec<Change>,
+    /// Whether the level moves beyond the threshold by small steps, for which no one revision is to blame.
+    pub wanders: bool,
 }
 
-/// Returns the change points in order. `is_replicate` says whether the value at an index has the same revision as the
+/// Finds a history's change points. `is_replicate` says whether the value at an index has the same revision as the
 /// previous one.
-pub fn changes(values: &[f64], is_replicate: impl Fn(usize) -> bool, threshold_percent: f64) -> Vec<Change> {
-    if values.len() < LEAST_POINTS {
-        return Vec::new();
+pub fn changes(values: &[f64], is_replicate: impl Fn(usize) -> bool, question: Question) -> Findings {
+    let (mut findings, mut next_start) = (Findings::default(), Some(0));
+    while let Some(start) = next_start {
+        let window = Window::starting_at(start, values, &is_replicate);
+        let found = in_window(&window, question);
+        findings.wanders |= found.wanders;
+        findings.changes.extend(found.changes.into_iter().filter_map(|change| window.in_history(change)));
+        findings.undecided.extend(found.undecided.into_iter().filter_map(|change| window.in_history(change)));
+        next_start = window.next_start(findings.changes.last().map_or(0, |change| change.index));
+    }
+    link_recoveries(&mut findings.changes);
+    link_recoveries(&mut findings.undecided);
+    findings
+}
+
+/// Returns findings whose indexes are those of the window's values.
+fn in_window(window: &Window, question: Question) -> Findings {
+    let values = &window.values;
+    if values.len() < LEAST_POINTS || values.iter().all(|&value| value == values[0]) {
+        return Findings::default();
     }
     let scale = Scale::of(values);
-    let points = Points::new(&scale.levels(values), is_replicate);
-    let mut ends = vec![0];
-    for (segment, is_upper) in search::segments(&points, scale) {
-        let may_cut = &points.may_cut[segment.clone()];
-        ends.extend(mix::cuts(&is_upper, may_cut).into_iter().map(|cut| segment.start + cut));
-        ends.push(segment.end);
+    let points = Points::new(&scale.levels(values), |index| window.is_replicate[index]);
+    let segmentation = search::segments(&points, scale, window.share_of_history);
+    let mut cuts = Vec::new();
+    for segment in &segmentation.segments {
+        let (start, may_cut) = (segment.range.start, &points.may_cut[segment.range.clone()]);
+        let own = mix::cuts(&segment.is_upper, may_cut, window.share_of_history);
+        if start > 0 {
+            cuts.push(start);
+        }
+        cuts.extend(own.into_iter().map(|cut| start + cut));
     }
+    let wandering = wander::explained_cuts(&points.levels, &segmentation, &cuts);
+    let history = classify::History { values, points: &points, scale, question };
+    let (changes, wanders) = history.changes(&cuts, &wandering, &segmentation.background);
+    if window.share_of_history == 1.0 && short::may_be_modes(&changes, &points, &segmentation, question.better) {
+        return Findings { changes: Vec::new(), undecided: changes, wanders };
+    }
+    Findings { changes, undecided: Vec::new(), wanders }
+}
 
-    let shift_at = |ends: &[usize], index: usize| {
-        let (start, cut, end) = (ends[index - 1], ends[index], ends[index + 1]);
-        let nearby = [start.max(cut.saturating_sub(NEARBY)), cut, end.min(cut + NEARBY)];
-        let [start, cut, end] = nearby.map(|point| points.first_values[point]);
-        let (before, after) = (&values[start..cut], &values[cut..end]);
-        let shift = Shift::between(before, after, threshold_percent);
-        let kind = if shift.kind != ShiftKind::None && shift.percent.abs() >= threshold_percent {
-            if drift::explains(&shift, before, after, scale) { CutKind::Drift } else { CutKind::Change }
-        } else {
-            CutKind::Small
+/// Links each change to the latest one that still stands, if it returns to about the value before that one.
+fn link_recoveries(changes: &mut [Change]) {
+    let mut standing: Vec<(usize, [f64; 2])> = Vec::new();
+    for change in changes {
+        let [from, to] = change.shift.typical;
+        let is_undone = |&(_, [start, end]): &(usize, [f64; 2])| {
+            let step = (end - start).abs();
+            (end - start) * (to - from) < 0.0 && (to - start).abs() < step / 3.0 && (to - from).abs() > step / 2.0
         };
-        (shift, kind)
-    };
-    let mut shifts = Vec::from_iter((1..ends.len() - 1).map(|index| shift_at(&ends, index)));
-    // The smallest rejected cut is removed first, and its neighbours are then judged on more points.
-    while let Some(dropped) = smallest_that_is_no_change(&shifts) {
-        shifts.remove(dropped);
-        ends.remove(dropped + 1);
-        for index in dropped.saturating_sub(1)..shifts.len().min(dropped + 1) {
-            // A change remains one, even if an adjacent slope cancels it.
-            let wider = shift_at(&ends, index + 1);
-            if (shifts[index].1, wider.1) != (CutKind::Change, CutKind::Small) {
-                shifts[index] = wider;
-            }
+        if let Some(depth) = standing.iter().rev().take(MAX_UNDO_DEPTH).position(is_undone) {
+            let undone = standing.len() - 1 - depth;
+            change.undoes = Some(standing[undone].0);
+            standing.truncate(undone);
+        } else {
+            standing.push((change.index, [from, to]));
         }
     }
-
-    let mut changes = Vec::new();
-    for ((shift, _), &cut) in shifts.into_iter().zip(&ends[1..]) {
-        changes.push(Change { index: points.first_values[cut], undoes: undone_by(&shift, &changes), shift });
-    }
-    changes
-}
-
-fn smallest_that_is_no_change(shifts: &[(Shift, CutKind)]) -> Option<usize> {
-    let size = |index: &usize| shifts[*index].0.percent.abs();
-    (0..shifts.len())
-        .filter(|&index| shifts[index].1 != CutKind::Change)
-        .min_by(|one, other| size(one).total_cmp(&size(other)))
-}
-
-/// Returns the latest change that is not yet undone, if `shift` returns to about the value before that change.
-fn undone_by(shift: &Shift, earlier: &[Change]) -> Option<usize> {
-    let [from, to] = shift.typical;
-    let mut standing: Vec<&Change> = Vec::new();
-    for change in earlier {
-        match standing.iter().position(|open| Some(open.index) == change.undoes) {
-            Some(undone) => standing.truncate(undone),
-            None => standing.push(change),
-        }
-    }
-    let is_undone = |change: &&Change| {
-        let [start, end] = change.shift.typical;
-        let step = (end - start).abs();
-        (end - start) * (to - from) < 0.0 && (to - start).abs() < step / 3.0 && (to - from).abs() > step / 2.0
-    };
-    standing.into_iter().rev().find(is_undone).map(|change| change.index)
 }

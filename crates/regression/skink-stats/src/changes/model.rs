@@ -14,12 +14,14 @@ const MAX_ITERATIONS: usize = 10;
 const MAX_OUTLIERS: f64 = 0.1;
 /// Two levels count as modes only if a run switches between them with at least this probability.
 const MIN_SWITCHING: f64 = 0.045;
+/// A level this many standard deviations from a mode does not belong to it.
+const DISTINCT_SIGMAS: f64 = 4.0;
 
 /// What all segments of one history have in common.
 pub struct Background {
     /// A prior estimate of the standard deviation within a mode, which regularizes that of a short segment.
     noise: f64,
-    noise_floor: f64,
+    pub noise_floor: f64,
     outlier_density: f64,
     /// The distances between the modes that the history is known to have.
     pub known_gaps: Vec<f64>,
@@ -58,20 +60,32 @@ impl Background {
     pub fn fit(&self, levels: &[f64]) -> Model {
         let in_order = sorted(levels.iter().copied());
         let one = self.refined(self.model_of([&in_order, &in_order], [0.0, 1.0]), levels).0;
+        let with_two = self.two_mode_fits(levels, &in_order).filter_map(|(model, is_upper)| {
+            let is_known = |gap: &f64| model.gap().is_some_and(|own| (own / gap - 1.0).abs() < 0.15);
+            (modes_alternate(&is_upper) || self.known_gaps.iter().any(is_known)).then_some(model)
+        });
+        with_two.fold(one, |best, model| if model.cost < best.cost { model } else { best })
+    }
+
+    /// Returns the best model with two modes, however seldom they alternate.
+    pub fn fit_two_modes(&self, levels: &[f64]) -> Option<Model> {
+        let in_order = sorted(levels.iter().copied());
+        let models = self.two_mode_fits(levels, &in_order).map(|(model, _)| model);
+        models.min_by(|one, other| one.cost.total_cmp(&other.cost))
+    }
+
+    fn two_mode_fits(&self, levels: &[f64], in_order: &[f64]) -> impl Iterator<Item = (Model, Vec<bool>)> {
         // Outliers may dominate the first split, so the second winsorizes more of them.
-        let mut cuts = vec![best_cut(&in_order, 0.01), best_cut(&in_order, MAX_OUTLIERS)];
+        let mut cuts = vec![best_cut(in_order, 0.01), best_cut(in_order, MAX_OUTLIERS)];
         cuts.dedup_by(|one, other| one.abs_diff(*other) <= levels.len() / 16);
-        let with_two = cuts.into_iter().filter(|&cut| cut > 0).filter_map(|cut| {
+        cuts.into_iter().filter(|&cut| cut > 0).map(move |cut| {
             let upper_share = 1.0 - cut as f64 / levels.len() as f64;
             let start = self.model_of(
                 [&in_order[..cut], &in_order[cut..]],
                 [upper_share / 2.0, (1.0 - upper_share) / 2.0],
             );
-            let (model, is_upper) = self.refined(start, levels);
-            let is_known = |gap: &f64| model.gap().is_some_and(|own| (own / gap - 1.0).abs() < 0.15);
-            (modes_alternate(&is_upper) || self.known_gaps.iter().any(is_known)).then_some(model)
-        });
-        with_two.fold(one, |best, model| if model.cost < best.cost { model } else { best })
+            self.refined(start, levels)
+        })
     }
 
     /// Returns whether each level belongs to the second mode. The list is empty if there is only one mode.
@@ -192,6 +206,50 @@ impl Model {
     /// Returns the distance between the modes, or `None` if there is only one.
     pub fn gap(&self) -> Option<f64> {
         (self.leaving[0] > 0.0).then(|| (self.modes[1].center - self.modes[0].center).abs())
+    }
+
+    /// Returns the step from the first mode to the second, or `None` unless there are two that hardly overlap.
+    pub fn distinct_gap(&self) -> Option<f64> {
+        let [first, second] = self.modes;
+        let is_distinct = self.gap()? > DISTINCT_SIGMAS * first.sigma.midpoint(second.sigma);
+        is_distinct.then_some(second.center - first.center)
+    }
+
+    /// Returns whether a level belongs to the second mode. Returns `None` if it may belong to both, or is an outlier.
+    pub fn certain_mode(&self, level: f64) -> Option<bool> {
+        let [first, second] = self.modes.map(|mode| (level - mode.center).abs() / mode.sigma);
+        (first.min(second) < DISTINCT_SIGMAS && first.max(second) > 1.5 * DISTINCT_SIGMAS).then_some(second < first)
+    }
+
+    /// Gives two models, each with its number of levels, one rate of outliers. A short side's own rate is mostly its prior.
+    pub fn with_pooled_outliers(sides: [(Model, usize); 2]) -> [Model; 2] {
+        let seen = sides.map(|(model, count)| (model.outliers * (count as f64 + 50.0) - 0.25).clamp(0.0, count as f64));
+        let outliers = ((seen[0] + seen[1] + 0.05) / ((sides[0].1 + sides[1].1) as f64 + 50.0)).min(MAX_OUTLIERS);
+        sides.map(|(model, _)| Model { outliers, ..model })
+    }
+
+    /// Returns the simple changes of this model that may have produced the levels to which `other` was fitted: all modes
+    /// moved, one did, or their shares changed.
+    pub fn variants_towards(&self, other: &Model) -> Vec<Model> {
+        let has_two = self.gap().is_some();
+        let mut variants = Vec::new();
+        for (index, own) in self.entered_modes().iter().enumerate() {
+            let target = other.modes[if other.gap().is_some() { index } else { 0 }].center;
+            let mut moved = *self;
+            moved.modes[index].center = target;
+            variants.push(moved);
+            if has_two {
+                moved.modes[1 - index].center += target - own.center;
+                let mut leaving = [0.9 * (self.leaving[0] + self.leaving[1]).min(1.0); 2];
+                leaving[index] /= 9.0;
+                variants.extend([moved, Model { leaving, ..*self }]);
+            }
+        }
+        variants
+    }
+
+    fn entered_modes(&self) -> &[Normal] {
+        &self.modes[..=usize::from(self.gap().is_some())]
     }
 
     /// Whether the model has two modes that each persist for several runs, and so could be mistaken for changes.

@@ -7,7 +7,7 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::SHORTEST_SEGMENT;
+use super::{SHORTEST_LAST_SEGMENT, SHORTEST_SEGMENT};
 use super::model::{Background, Model};
 use super::replicates::Points;
 use super::scores::{median_cut, step_scores};
@@ -16,6 +16,10 @@ use crate::summary::sorted;
 
 /// Below this depth ranges are halved, because best cuts may remove only a few points at a time.
 const MAX_BEST_CUT_DEPTH: usize = 16;
+/// Two levels count as modes beyond their own segment once it has switched between them this often.
+const MIN_SWITCHES: usize = 3;
+/// A random walk seldom crosses the gap between two distinct levels this often.
+const SWITCHES_BEYOND_WANDER: usize = 8;
 
 struct Search<'a> {
     points: &'a Points,
@@ -24,17 +28,67 @@ struct Search<'a> {
     fitted: FxHashMap<Range<usize>, Model>,
 }
 
-/// Returns each segment, and for one with two modes, which of its points belong to the second.
-pub fn segments(points: &Points, scale: Scale) -> Vec<(Range<usize>, Vec<bool>)> {
+pub struct Segment {
+    pub range: Range<usize>,
+    model: Model,
+    /// Whether each point belongs to the second mode. The list is empty if there is only one mode.
+    pub is_upper: Vec<bool>,
+}
+
+pub struct Segmentation {
+    pub segments: Vec<Segment>,
+    pub background: Background,
+    /// The description length in nats, with the penalties of the cuts.
+    pub cost: f64,
+}
+
+impl Segment {
+    fn switches(&self) -> usize {
+        self.is_upper.array_windows().filter(|[one, next]| one != next).count()
+    }
+
+    fn established_gap(&self) -> Option<f64> {
+        self.model.distinct_gap().filter(|_| self.switches() >= SWITCHES_BEYOND_WANDER)
+    }
+}
+
+impl Segmentation {
+    /// Returns the levels with each distinct second mode shifted onto the first.
+    pub fn without_modes(&self, levels: &[f64]) -> Vec<f64> {
+        let mut levels = levels.to_vec();
+        for Segment { range, model, is_upper } in &self.segments {
+            let upper = levels[range.clone()].iter_mut().zip(is_upper).filter(|(_, is_upper)| **is_upper);
+            upper.for_each(|(level, _)| *level -= model.distinct_gap().unwrap_or(0.0));
+        }
+        levels
+    }
+
+    /// Whether distinct modes appear, vanish, move apart or change their shares at a cut.
+    pub fn changes_modes(&self, cut: usize) -> bool {
+        let [before, after] =
+            [cut - 1, cut].map(|point| self.segments.partition_point(|segment| segment.range.end <= point));
+        match [before, after].map(|index| self.segments[index].established_gap()) {
+            [None, None] => false,
+            [Some(one), Some(other)] => before == after || (one / other).ln().abs() > 0.25,
+            _ => true,
+        }
+    }
+}
+
+/// The penalty of a cut grows with the length of the whole history, of which the points are `share_of_history`.
+pub fn segments(points: &Points, scale: Scale, share_of_history: f64) -> Segmentation {
     let levels = &points.levels;
     let background = Background::of(levels, scale);
-    let cut_penalty = (levels.len() as f64).ln() + 2.0;
+    let cut_penalty = (levels.len() as f64 / share_of_history).ln() + 2.0;
     let mut search = Search { points, background, cut_penalty, fitted: FxHashMap::default() };
     let mut ends = search.ends(0..levels.len(), 0);
+    search.cut_at_rare_switches(&mut ends);
     if ends.len() > 2 {
+        search.polish(&mut ends);
         // Modes that alternated in one segment also count as modes in the next, even if that has only one switch.
-        let models = Vec::from_iter(ends.array_windows().map(|&[start, end]| search.model(start..end)));
-        search.background.known_gaps.extend(models.iter().filter(|it| it.is_sticky()).filter_map(Model::gap));
+        let segments = Vec::from_iter(ends.array_windows().map(|&[start, end]| search.segment(start..end)));
+        let sticky = segments.iter().filter(|it| it.model.is_sticky() && it.switches() >= MIN_SWITCHES);
+        search.background.known_gaps.extend(sticky.filter_map(|it| it.model.gap()));
         search.fitted.clear();
         search.drop_needless(&mut ends);
         for index in 1..ends.len() - 1 {
@@ -42,11 +96,8 @@ pub fn segments(points: &Points, scale: Scale) -> Vec<(Range<usize>, Vec<bool>)>
         }
         search.drop_needless(&mut ends);
     }
-    let labelled = |&[start, end]: &[usize; 2]| {
-        let model = search.model(start..end);
-        (start..end, search.background.labels(&model, &levels[start..end]))
-    };
-    ends.array_windows().map(labelled).collect()
+    let segments = ends.array_windows().map(|&[start, end]| search.segment(start..end)).collect();
+    Segmentation { segments, cost: search.cost(&ends) - cut_penalty, background: search.background }
 }
 
 impl Search<'_> {
@@ -81,7 +132,8 @@ impl Search<'_> {
     }
 
     fn allowed_cuts(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
-        let roomy = range.start + SHORTEST_SEGMENT..(range.end + 1).saturating_sub(SHORTEST_SEGMENT);
+        let after = if range.end == self.points.levels.len() { SHORTEST_LAST_SEGMENT } else { SHORTEST_SEGMENT };
+        let roomy = range.start + SHORTEST_SEGMENT..(range.end + 1).saturating_sub(after);
         roomy.filter(|&cut| self.points.may_cut[cut])
     }
 
@@ -117,6 +169,51 @@ impl Search<'_> {
         median_cut(&Vec::from_iter(self.allowed_cuts(&range).map(likelihood))).unwrap_or(cut)
     }
 
+    /// Tries cuts where a segment switches once or twice between two levels. Splitting ranges in two can miss a short
+    /// bump, because neither of its cuts pays without the other.
+    fn cut_at_rare_switches(&mut self, ends: &mut Vec<usize>) {
+        let mut switches = Vec::new();
+        for &[start, end] in ends.array_windows() {
+            let levels = &self.points.levels[start..end];
+            let Some(model) = self.background.fit_two_modes(levels) else { continue };
+            let own = lasting_switches(&self.background.labels(&model, levels));
+            if own.len() < MIN_SWITCHES {
+                switches.extend(own.into_iter().map(|switch| start + switch));
+            }
+        }
+        let mut proposed = ends.clone();
+        for cut in switches {
+            let next = proposed.partition_point(|&end| end <= cut);
+            if self.allowed_cuts(&(proposed[next - 1]..proposed[next])).any(|allowed| allowed == cut) {
+                proposed.insert(next, cut);
+            }
+        }
+        self.polish(&mut proposed);
+        self.drop_needless(&mut proposed);
+        if self.cost(&proposed) < self.cost(ends) {
+            *ends = proposed;
+        }
+    }
+
+    /// Moves each cut by a few points where that is clearly better. `relocate` cannot, if a side's model has adapted to
+    /// the other side's points with a wider or a second mode.
+    fn polish(&mut self, ends: &mut [usize]) {
+        const REACH: usize = 64;
+        const CLEAR_SAVING: f64 = 2.0;
+        for index in 1..ends.len() - 1 {
+            let cut = ends[index];
+            let (start, end) = (ends[index - 1].max(cut.saturating_sub(REACH)), ends[index + 1].min(cut + REACH));
+            let near = Vec::from_iter(self.allowed_cuts(&(start..end)).filter(|other| other.abs_diff(cut) < SHORTEST_SEGMENT));
+            let mut least = self.cost(&[start, cut, end]) - CLEAR_SAVING;
+            for other in near {
+                let cost = self.cost(&[start, other, end]);
+                if cost < least {
+                    (least, ends[index]) = (cost, other);
+                }
+            }
+        }
+    }
+
     /// Drops the cuts that save less than their penalty, the least useful first.
     fn drop_needless(&mut self, ends: &mut Vec<usize>) {
         loop {
@@ -134,9 +231,26 @@ impl Search<'_> {
         ends.array_windows().map(|&[start, end]| self.model(start..end).cost + self.cut_penalty).sum()
     }
 
+    fn segment(&mut self, range: Range<usize>) -> Segment {
+        let model = self.model(range.clone());
+        Segment { is_upper: self.background.labels(&model, &self.points.levels[range.clone()]), range, model }
+    }
+
     fn model(&mut self, range: Range<usize>) -> Model {
         *self.fitted.entry(range.clone()).or_insert_with(|| self.background.fit(&self.points.levels[range]))
     }
+}
+
+/// Returns the indexes at which the labels switch to a mode that they keep for long enough to make a segment.
+fn lasting_switches(is_upper: &[bool]) -> Vec<usize> {
+    let (mut switches, mut start, mut current) = (Vec::new(), 0, is_upper.first().copied());
+    for stay in is_upper.chunk_by(|one, next| one == next) {
+        if stay.len() >= SHORTEST_SEGMENT && current.replace(stay[0]) != Some(stay[0]) {
+            switches.push(start);
+        }
+        start += stay.len();
+    }
+    switches
 }
 
 /// Returns the code length in nats of each prefix of the ranks, under an adaptive histogram.

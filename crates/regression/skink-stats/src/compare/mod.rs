@@ -11,7 +11,7 @@ mod unpaired;
 pub use self::interval::{ERROR_RATE, Interval};
 use crate::Better;
 use crate::scale::Scale;
-use crate::summary::{mean, normal_critical_value};
+use crate::summary::{mean, median, normal_critical_value};
 
 /// The least number of values on each side. With fewer, no interval is informative.
 pub const LEAST_VALUES: usize = 3;
@@ -45,7 +45,7 @@ pub struct Comparison {
     pub is_clear: bool,
     /// The statistic on which the verdict rests.
     pub measure: Measure,
-    /// Both intervals are in percent.
+    /// Both intervals are in percent. A change from zero is infinite.
     pub mean: Interval,
     pub median: Interval,
 }
@@ -55,11 +55,23 @@ impl Comparison {
     /// anytime-valid, so a caller may check after every round.
     pub fn of_rounds(base: &[f64], new: &[f64], question: Question) -> Self {
         let mut comparison = Self::by(base, new, question, |base, new| {
-            let steps = Vec::from_iter(base.iter().zip(new).map(|(base, new)| new - base));
+            let steps = paired::steps(base, new);
             [paired::mean_interval(&steps), paired::median_interval(&steps)]
         });
         comparison.is_clear &= base.len() >= LEAST_ROUNDS;
         comparison
+    }
+
+    /// Compares paired results once the budget is spent. A confidence sequence says little or nothing about a few rounds,
+    /// so the mean then gets the interval for a fixed number of them. A caller must not use it to decide when to stop.
+    pub fn of_all_rounds(base: &[f64], new: &[f64], question: Question) -> Self {
+        Self::by(base, new, question, |base, new| {
+            let steps = paired::steps(base, new);
+            let sequential = paired::mean_interval(&steps);
+            let is_too_few = steps.len() < LEAST_ROUNDS || sequential.high.is_infinite();
+            let mean = if is_too_few { paired::final_mean_interval(&steps) } else { sequential };
+            [mean, paired::median_interval(&steps)]
+        })
     }
 
     /// Compares unpaired results, whose number must have been fixed in advance.
@@ -92,9 +104,9 @@ impl Comparison {
     ) -> Self {
         let scale = Scale::of(base.iter().chain(new));
         let (base, new) = (scale.levels(base), scale.levels(new));
-        let from = mean(&base);
-        let [mean, median] =
-            intervals(&base, &new).map(|interval| interval.map(|step| scale.percent(from, step)));
+        let in_percent = |steps: Interval, from: f64| steps.map(|step| scale.percent(from, step));
+        let [of_mean, of_median] = intervals(&base, &new);
+        let (mean, median) = (in_percent(of_mean, mean(&base)), in_percent(of_median, median(base)));
         let (verdict, is_clear, measure) = judge(mean, median, question);
         Comparison { verdict, is_clear, measure, mean, median }
     }
@@ -112,8 +124,9 @@ pub struct Likeness {
 impl Likeness {
     /// Compares `tested` with `good` and with `bad`, to decide which it resembles. The question's threshold must be
     /// half of the change from good to bad, so that a regression in either comparison shows on which side of the
-    /// midpoint `tested` lies.
+    /// midpoint `tested` lies. If that change is from zero, any other value is bad.
     pub fn of_rounds([good, tested, bad]: [&[f64]; 3], question: Question) -> Self {
+        let question = Question { threshold_percent: question.threshold_percent.min(f64::MAX), ..question };
         let steps =
             [(good, tested), (tested, bad)].map(|(base, new)| Comparison::of_rounds(base, new, question));
         let [from_good, to_bad] = steps.map(|step| step.verdict == Verdict::Regression);

@@ -4,9 +4,20 @@
 //! inequality, the true value's ratio ever reaches it with probability at most α, so the rounds may stop at any time.
 
 use super::interval::{ERROR_RATE, Interval};
-use crate::summary::{effective_count, mean, quantile, sorted, variance};
+use crate::summary::{effective_count, mean, normal_critical_value, quantile, sorted, student, variance};
 
 const ALPHA: f64 = ERROR_RATE / 2.0;
+
+pub fn steps(base: &[f64], new: &[f64]) -> Vec<f64> {
+    base.iter().zip(new).map(|(base, new)| new - base).collect()
+}
+
+/// The paired t-test, which is valid only for a single look at the differences.
+pub fn final_mean_interval(steps: &[f64]) -> Interval {
+    let count = effective_count(steps);
+    let critical_value = student(normal_critical_value(ALPHA / 2.0), count - 1.0);
+    Interval::around(mean(steps), critical_value * (variance(steps) / count).sqrt())
+}
 
 /// The sequential t-test with a normal prior on the effect's size, of precision c²:
 /// ratio = √(c² / (n + c²)) · (1 − n x² / ((n + c²)(v + x²)))^(−n/2), for a mean that is off by x and a variance v.

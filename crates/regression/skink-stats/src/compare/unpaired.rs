@@ -36,5 +36,7 @@ fn step_quantile(base: &[f64], new: &[f64], share: f64) -> f64 {
         *(if (smaller as f64) < share * (base.len() * new.len()) as f64 { &mut low } else { &mut high }) =
             step;
     }
-    high
+    // The result is an actual difference, so that equal values give exactly zero.
+    let largest_from = |from: &f64| Some(new[..new.partition_point(|to| to - from <= high)].last()? - from);
+    base.iter().filter_map(largest_from).reduce(f64::max).unwrap_or(high)
 }
