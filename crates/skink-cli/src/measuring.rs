@@ -48,6 +48,10 @@ pub struct Measuring {
     #[arg(long, value_name = "TIME", value_parser = parse_time)]
     max_time: Option<u64>,
 
+    /// Kill a run that takes longer than this, such as 30s, and count it as failed
+    #[arg(long, value_name = "TIME", value_parser = parse_timeout)]
+    timeout: Option<Duration>,
+
     /// Do not profile to find a regression's cause
     #[arg(long)]
     pub no_cause: bool,
@@ -81,8 +85,16 @@ impl Measuring {
             threshold_percent: self.threshold,
             warm_up_rounds: self.warmup,
             budget: Budget { rounds: self.max_runs as usize, time: self.max_time.map(Duration::from_micros) },
+            timeout: self.timeout,
             recorder: std::env::current_exe().context("cannot find Skink's own binary")?,
             on_progress: &progress::show,
         })
+    }
+}
+
+fn parse_timeout(text: &str) -> Result<Duration, String> {
+    match parse_time(text)? {
+        0 => Err("expected a time above zero. Without this option a run has no limit".to_owned()),
+        microseconds => Ok(Duration::from_micros(microseconds)),
     }
 }

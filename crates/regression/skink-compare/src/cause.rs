@@ -71,7 +71,7 @@ impl Lab<'_> {
         if matches!(self.metric, Metric::Memory) {
             bail!("peak memory cannot be measured while profiling, so --modes needs another metric");
         }
-        (0..self.warm_up_rounds).try_for_each(|_| program.run(&[], false).map(drop))?;
+        (0..self.warm_up_rounds).try_for_each(|_| program.run(&[], false, self.timeout).map(drop))?;
         let (mut measured, mut profiles, start) = (Measured::default(), Vec::new(), Instant::now());
         let with_waits = !matches!(self.metric, Metric::Cpu);
         loop {
@@ -126,7 +126,7 @@ impl Lab<'_> {
             wrapper.push("--wall".as_ref());
         }
         wrapper.push("--".as_ref());
-        let run = program.run(&wrapper, self.metric.is_printed())?;
+        let run = program.run(&wrapper, self.metric.is_printed(), self.timeout)?;
         let profile = firefox::read(File::open(&path)?)?;
         let [wall, cpu] = [profile.run.duration_us, profile.run.cpu_us].map(Duration::from_micros);
         // Otherwise a program that cannot be profiled would seem to have spent its time in the shell.

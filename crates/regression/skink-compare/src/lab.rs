@@ -1,6 +1,7 @@
 //! The settings of an experiment. `rounds` and `cause` add the methods that run it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use skink_stats::Better;
 
@@ -14,6 +15,8 @@ pub struct Lab<'a> {
     pub threshold_percent: f64,
     pub warm_up_rounds: usize,
     pub budget: Budget,
+    /// A run that takes longer is killed, and counts as failed.
+    pub timeout: Option<Duration>,
     /// The path of the `skink` binary. Recording needs its own process, because it takes over signals and child
     /// processes.
     pub recorder: PathBuf,

@@ -13,6 +13,7 @@ mod lab;
 mod metric;
 mod program;
 mod rounds;
+mod timeout;
 mod worktree;
 
 pub use self::budget::Budget;

@@ -11,6 +11,7 @@ use anyhow::{Context, Result, bail};
 use skink_profile::secrets::{command_line, redact_text};
 use wait4::Wait4;
 
+use crate::timeout::wait_or_kill;
 use crate::worktree::{Worktree, leave_repository};
 
 /// Only this much of the end of each output stream is read.
@@ -38,7 +39,7 @@ pub struct FinishedRun {
     pub outputs: [String; 2],
 }
 
-/// The command could not start, exited with a failure, or printed no usable result.
+/// The command could not start, timed out, exited with a failure, or printed no usable result.
 #[derive(Debug)]
 pub struct Failure {
     pub worktree: Option<PathBuf>,
@@ -61,7 +62,12 @@ impl Program {
     }
 
     /// Runs the command, with the words of `wrapper` before its own.
-    pub(crate) fn run(&self, wrapper: &[&OsStr], keeps_output: bool) -> Result<FinishedRun> {
+    pub(crate) fn run(
+        &self,
+        wrapper: &[&OsStr],
+        keeps_output: bool,
+        timeout: Option<Duration>,
+    ) -> Result<FinishedRun> {
         // Output goes to files. A pipe would have to be drained during the run, and a leftover child could hold it
         // open.
         let files = [(); 2].map(|()| tempfile::tempfile());
@@ -76,12 +82,22 @@ impl Program {
         }
 
         let start = Instant::now();
-        let ended = match command.spawn() {
-            Ok(child) => child.wait4()?,
+        let child = match command.spawn() {
+            Ok(child) => child,
             Err(error) => bail!(self.failure(&format!("could not be started: {error}"), &[])),
         };
+        let is_late = timeout.map_or(Ok(false), |timeout| wait_or_kill(&child, timeout))?;
+        let ended = child.wait4()?;
         let (wall, usage) = (start.elapsed(), ended.rusage);
         let outputs = [end_of(stdout)?, end_of(stderr)?];
+        if let Some(timeout) = timeout.filter(|_| is_late) {
+            bail!(
+                self.failure(
+                    &format!("ran longer than the --timeout of {timeout:?}, and was killed"),
+                    &outputs
+                )
+            );
+        }
         if !ended.status.success() {
             bail!(self.failure(&format!("failed ({})", ended.status), &outputs));
         }

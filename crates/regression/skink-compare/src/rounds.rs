@@ -69,7 +69,7 @@ impl Lab<'_> {
         let sides = self.rounds("Comparing", programs, |sides| outcome(sides).is_settled())?;
         if matches!(self.metric, Metric::Memory) {
             // Linux starts a child's peak at its parent's.
-            let floor = Program::in_shell(":".as_ref()).run(&[], false)?.peak_bytes as f64;
+            let floor = Program::in_shell(":".as_ref()).run(&[], false, None)?.peak_bytes as f64;
             let is_above = sides.iter().flat_map(|side| &side.values).any(|&peak| peak > 1.05 * floor);
             ensure!(
                 is_above,
@@ -77,7 +77,12 @@ impl Lab<'_> {
                 floor / 1048576.0
             );
         }
-        Ok(outcome(&sides))
+        let last = outcome(&sides);
+        Ok(if last.is_settled() {
+            last
+        } else {
+            Outcome::by(Comparison::of_all_rounds, sides, last.question)
+        })
     }
 
     pub fn question(&self, measured: &Measured) -> Question {
@@ -110,7 +115,7 @@ impl Lab<'_> {
     }
 
     fn measure(&self, program: &Program, measured: &mut Measured) -> Result<()> {
-        let run = program.run(&[], self.metric.is_printed())?;
+        let run = program.run(&[], self.metric.is_printed(), self.timeout)?;
         let (value, traits) =
             self.metric.of(&run).map_err(|error| program.failure(&format!("{error:#}"), &run.outputs))?;
         measured.values.push(value);

@@ -4,7 +4,8 @@
 use anyhow::{Result, bail, ensure};
 use indexmap::{IndexMap, IndexSet};
 use skink_stats::Better;
-use skink_stats::changes::{Change, LEAST_POINTS, changes};
+use skink_stats::changes::{Change, LEAST_POINTS, POINTS_TO_RULE_OUT_MODES, changes};
+use skink_stats::compare::Question;
 
 use crate::time::{DateOrder, Time};
 use crate::{Point, Series};
@@ -19,6 +20,10 @@ pub struct Checked {
     /// The reason why the series was not searched, if it was not.
     pub skipped: Option<&'static str>,
     pub alerts: Vec<Alert>,
+    /// Steps that may be changes or switches between two modes. They raise no alerts.
+    pub undecided: Vec<Change>,
+    /// Whether the level moves beyond the threshold by small steps, which raise no alerts.
+    pub wanders: bool,
 }
 
 pub struct Alert {
@@ -41,28 +46,46 @@ pub fn check(series: Series, threshold_percent: Option<f64>, old: usize) -> Chec
         ((1..values.len()).all(|index| series.is_replicate(index)), "only one revision"),
     ];
     if let Some(&(_, reason)) = skipped.iter().find(|(applies, _)| *applies) {
-        return Checked { series, better, skipped: Some(reason), alerts: Vec::new() };
+        let (alerts, undecided) = (Vec::new(), Vec::new());
+        return Checked { series, better, skipped: Some(reason), alerts, undecided, wanders: false };
     }
-    let threshold =
+    let threshold_percent =
         threshold_percent.or(series.traits.threshold_percent).unwrap_or(DEFAULT_THRESHOLD_PERCENT);
-    let search = |values| changes(values, |index| series.is_replicate(index), threshold);
+    let search =
+        |values| changes(values, |index| series.is_replicate(index), Question { better, threshold_percent });
     // A change is detected only some points after it happened. So an alert is new if the shorter history did not have
     // it.
     let (found, known) = (search(&values), search(&values[..old]));
-    let alert = |change: &Change| {
-        let is_same = |known: &Change| {
-            known.index.abs_diff(change.index) <= MAX_ALERT_MOVEMENT
-                && known.shift.percent * change.shift.percent > 0.0
-        };
-        Alert {
-            change: change.clone(),
-            is_regression: better.worsening(change.shift.percent) > 0.0,
-            is_new: change.index >= old || !known.iter().any(is_same),
-            undone_at: found.iter().find(|later| later.undoes == Some(change.index)).map(|later| later.index),
-        }
+    let alert = |change: Change| Alert {
+        is_regression: better.worsening(change.shift.percent) > 0.0,
+        is_new: true,
+        undone_at: None,
+        change,
     };
-    let alerts = found.iter().map(alert).collect();
-    Checked { series, better, skipped: None, alerts }
+    let mut alerts = Vec::from_iter(found.changes.into_iter().map(alert));
+    for change in known.changes.iter().chain(&known.undecided) {
+        if let Some(same) = same_alert(&mut alerts, change, old) {
+            same.is_new = false;
+        }
+    }
+    for later in 0..alerts.len() {
+        let Change { index, undoes, .. } = alerts[later].change;
+        if let Ok(undone) = alerts.binary_search_by_key(&undoes, |alert| Some(alert.change.index)) {
+            alerts[undone].undone_at = Some(index);
+        }
+    }
+    Checked { series, better, skipped: None, alerts, undecided: found.undecided, wanders: found.wanders }
+}
+
+/// Returns the alert for a change that the first `old` points already showed. That is only the nearest one, so a second
+/// regression soon after the first is new.
+fn same_alert<'a>(alerts: &'a mut [Alert], known: &Change, old: usize) -> Option<&'a mut Alert> {
+    let first = known.index.saturating_sub(MAX_ALERT_MOVEMENT).min(*known.range.start());
+    let last = (known.index + MAX_ALERT_MOVEMENT).max(*known.range.end()).min(old - 1);
+    let start = alerts.partition_point(|alert| alert.change.index < first);
+    let near = alerts[start..].iter_mut().take_while(|alert| alert.change.index <= last);
+    near.filter(|alert| alert.change.shift.percent * known.shift.percent > 0.0)
+        .min_by_key(|alert| alert.change.index.abs_diff(known.index))
 }
 
 /// Returns how many points of each series reach up to `moment`, which is a revision, a date or an index.
@@ -134,7 +157,17 @@ pub fn summaries(checked: &[Checked]) -> Vec<Summary<'_>> {
 }
 
 impl Checked {
-    /// Returns the last point before an alert, and the first after it.
+    /// Returns the last point that is surely before a change, and the first that is surely after it.
+    pub fn bounds(&self, change: &Change) -> [&Point; 2] {
+        [change.range.start() - 1, *change.range.end()].map(|index| &self.series.points[index])
+    }
+
+    /// Whether the history is so short that an alert may be a switch between two modes that persist for long.
+    pub fn is_short(&self) -> bool {
+        self.series.points.len() < POINTS_TO_RULE_OUT_MODES
+    }
+
+    /// Returns the points on both sides of an alert's likeliest position.
     pub fn around(&self, alert: &Alert) -> [&Point; 2] {
         [alert.change.index - 1, alert.change.index].map(|index| &self.series.points[index])
     }

@@ -14,7 +14,7 @@ fn percent_of(seeds: u64, holds: impl Fn(&mut Machine) -> bool) -> f64 {
 }
 
 fn found(values: &[f64]) -> Vec<Change> {
-    changes(values, |_| false, 2.0)
+    changes(values, |_| false, QUESTION).changes
 }
 
 fn indexes(changes: &[Change]) -> Vec<usize> {
@@ -103,7 +103,7 @@ fn replicates_are_evidence_unless_they_share_their_noise() {
             Vec::from_iter((0..20).map(|_| 1.0 + shared_noise * machine.normal()).chain([last_factor]));
         let values =
             machine.series(&Vec::from_iter(factors.into_iter().map(|factor| (ONE.times(factor), 10))));
-        indexes(&changes(&values, |index| index % 10 != 0, 2.0))
+        indexes(&changes(&values, |index| index % 10 != 0, QUESTION).changes)
     };
     assert!(percent_of(100, |machine| history(machine, 0.0, 1.1) == [200]) >= 95.0);
     assert!(percent_of(100, |machine| !history(machine, 0.04, 1.0).is_empty()) <= 5.0);
@@ -122,7 +122,9 @@ fn values_without_noise_or_without_logarithms_are_no_trouble() {
 }
 
 #[test]
-fn any_finite_values_give_finite_results() {
+fn any_finite_values_give_finite_results_unless_they_change_from_zero() {
+    let is_sound =
+        |shift: &Shift| shift.percent.is_finite() || (shift.percent.is_infinite() && shift.typical[0] == 0.0);
     for seed in 0..300 {
         let random = &mut Machine::new(seed).random;
         let palette = Vec::from_iter(
@@ -133,8 +135,9 @@ fn any_finite_values_give_finite_results() {
             values.extend(vec![palette[random.usize(..palette.len())]; random.usize(1..15)]);
         }
         let replicates = random.usize(1..20);
-        for change in changes(&values, |index| index % replicates != 0, 2.0) {
-            assert!(change.index % replicates == 0 && change.shift.percent.is_finite(), "{seed}: {change:?}");
+        for change in changes(&values, |index| index % replicates != 0, QUESTION).changes {
+            assert!(change.index % replicates == 0 && is_sound(&change.shift), "{seed}: {change:?}");
+            assert!(change.range.contains(&change.index) && *change.range.start() > 0, "{seed}: {change:?}");
         }
         let (base, new) = (&values[..30], &values[30..60]);
         for comparison in
@@ -146,7 +149,102 @@ fn any_finite_values_give_finite_results() {
                 "{seed}: {interval:?}"
             );
         }
-        assert!(Shift::between(base, new, 2.0).percent.is_finite(), "{seed}");
+        assert!(is_sound(&Shift::between(base, new, 2.0)), "{seed}");
+    }
+}
+
+#[test]
+fn the_range_holds_the_culprit_at_any_age() {
+    let disturbed = Benchmark { outliers: 0.05, ..ONE };
+    let cases = [
+        (ONE, ONE.times(1.1), &[3, 4, 40][..]),
+        (ONE, ONE.times(1.04), &[10, 40]),
+        (disturbed, disturbed.times(1.1), &[3, 10]),
+        (TWO, TWO.times(1.1), &[5, 10]),
+        (TWO, Benchmark { slow_share: 0.9, ..TWO }, &[60]),
+    ];
+    for (before, after, ages) in cases {
+        let alerts = Vec::from_iter(ages.iter().flat_map(|&age| {
+            (0..400 / ages.len() as u64).filter_map(move |seed| {
+                let changes = found(&Machine::new(seed).series(&[(before, 100), (after, age)]));
+                changes.into_iter().find(|change| change.index.abs_diff(100) <= 20)
+            })
+        }));
+        let missed = alerts.iter().filter(|change| !change.range.contains(&100)).count();
+        assert!(
+            alerts.len() >= 200 && missed * 100 <= alerts.len(),
+            "{missed} of {} for {after:?}",
+            alerts.len()
+        );
+    }
+}
+
+#[test]
+fn a_clear_step_has_a_range_of_one_revision() {
+    for age in [3, 50] {
+        let is_exact = |machine: &mut Machine| matches!(&found(&machine.series(&[(ONE, 100), (ONE.times(1.3), age)]))[..], [only] if only.range == (100..=100));
+        assert!(percent_of(100, is_exact) >= 97.0, "{age}");
+    }
+}
+
+#[test]
+fn a_random_walk_seldom_alerts_but_a_step_in_it_does() {
+    let walk = |machine: &mut Machine, parts: &[(Benchmark, usize)]| {
+        let values = machine.series(parts);
+        changes(&machine.wandering(values, 0.01), |_| false, QUESTION)
+    };
+    for quiet in [0.0, 0.01].map(|noise| Benchmark { noise, ..ONE }) {
+        let walks = Vec::from_iter((0..10).map(|seed| walk(&mut Machine::new(seed), &[(quiet, 1000)])));
+        let alerts: usize = walks.iter().map(|walk| walk.changes.len()).sum();
+        assert!(alerts <= 2 * walks.len() && walks.iter().all(|walk| walk.wanders), "{alerts} alerts");
+        let has_step = |machine: &mut Machine| {
+            let changes = walk(machine, &[(quiet, 100), (quiet.times(1.15), 100)]).changes;
+            changes.iter().any(|change| change.range.contains(&100))
+        };
+        assert!(percent_of(50, has_step) >= 90.0);
+    }
+}
+
+#[test]
+fn a_staircase_of_small_regressions_is_no_random_walk() {
+    let stairs = [1.0, 1.04, 1.08, 1.12, 1.16, 1.2].map(|factor| (ONE.times(factor), 40));
+    assert!(percent_of(50, |machine| found(&machine.series(&stairs)).len() >= 3) >= 80.0);
+}
+
+#[test]
+fn a_short_bump_is_one_regression_and_its_recovery() {
+    let quiet = Benchmark { noise: 0.007, ..ONE };
+    let is_found = |machine: &mut Machine| {
+        let changes = found(&machine.series(&[(quiet, 150), (quiet.times(1.035), 11), (quiet, 49)]));
+        matches!(&changes[..], [up, down] if up.range.contains(&150) && down.undoes == Some(up.index))
+    };
+    assert!(percent_of(200, is_found) >= 98.0);
+}
+
+#[test]
+fn a_short_history_leaves_sticky_modes_undecided() {
+    for stay in [0.8, 0.9, 0.95] {
+        let alerts =
+            |machine: &mut Machine| !found(&machine.series(&[(Benchmark::sticky(stay), 100)])).is_empty();
+        assert!(percent_of(400, alerts) <= 5.0, "{stay}");
+    }
+    let mut parts = vec![(ONE, 30), (ONE.times(1.3), 30), (ONE, 30)];
+    let findings = changes(&Machine::new(1).series(&parts), |_| false, QUESTION);
+    assert_eq!((indexes(&findings.changes), indexes(&findings.undecided)), (vec![], vec![30, 60]));
+    parts.push((ONE.times(1.3), 3));
+    assert!(
+        indexes(&found(&Machine::new(1).series(&parts))).contains(&90),
+        "a new regression is never undecided"
+    );
+}
+
+#[test]
+fn each_change_of_a_long_history_is_found_once() {
+    // The first window has 4,096 points, and leaves its last 256 to the next.
+    for steps in [[3839, 7700], [3841, 4095], [3584, 4097]] {
+        let parts = [(ONE, steps[0]), (ONE.times(1.3), steps[1] - steps[0]), (ONE, 9000 - steps[1])];
+        let changes = found(&Machine::new(1).series(&parts));
+        assert_eq!((indexes(&changes), changes[1].undoes), (steps.to_vec(), Some(steps[0])));
     }
 }
 
@@ -195,6 +293,34 @@ fn stopping_early_keeps_the_error_rate_and_finds_ten_percent() {
             same <= 5.0 && slower >= 95.0,
             "{same}% and {slower}% for {benchmark:?} with a drift of {drift}"
         );
+    }
+}
+
+#[test]
+fn a_few_rounds_decide_a_large_change_and_keep_the_error_rate() {
+    let noisy = Benchmark { noise: 0.1, ..ONE };
+    for rounds in [3, 4, 6, 9] {
+        let share = |new, verdicts: &[Verdict]| {
+            percent_of(1000, |machine| {
+                let [base, new] = [noisy, new].map(|benchmark| machine.series(&[(benchmark, rounds)]));
+                verdicts.contains(&Comparison::of_all_rounds(&base, &new, QUESTION).verdict)
+            })
+        };
+        let same = share(noisy, &[Verdict::Regression, Verdict::Improvement]);
+        let slower = share(noisy.times(10.0), &[Verdict::Regression]);
+        assert!(same <= 5.0 && slower >= 99.0, "{same}% and {slower}% in {rounds} rounds");
+    }
+}
+
+#[test]
+fn a_rise_from_zero_is_a_regression_without_a_percentage() {
+    let (zeros, threes) = ([0.0; 12], [3.0; 12]);
+    assert_eq!(found(&[zeros, threes].concat())[0].shift.percent, f64::INFINITY);
+    assert_eq!(found(&[threes, zeros].concat())[0].shift.percent, -100.0);
+    for compare in [Comparison::of_rounds, Comparison::of_lists] {
+        let rise = compare(&zeros, &threes, QUESTION);
+        assert_eq!((rise.verdict, rise.interval().estimate), (Verdict::Regression, f64::INFINITY));
+        assert_eq!(compare(&zeros, &zeros, QUESTION).verdict, Verdict::NoChange);
     }
 }
 

@@ -78,7 +78,7 @@ impl<'a> SearchFolder<'a> {
             on_build();
             self.built[slot as usize] = Some(commit.clone());
             self.repository.check_out(&worktree, commit)?;
-            self.plan.build.iter().try_for_each(|build| inside(build).run(&[], true).map(drop))?;
+            self.plan.build.iter().try_for_each(|build| inside(build).run(&[], true, None).map(drop))?;
         }
         Ok(inside(&self.plan.benchmark))
     }

@@ -124,11 +124,12 @@ impl Search<'_> {
             }
         };
         if let Some(advice) = advice {
-            bail!(
-                "{advice} (the change is {:+.1}% after {} rounds)",
-                interval.estimate,
-                outcome.sides[0].values.len()
-            );
+            let change = if interval.estimate.is_finite() {
+                format!("{:+.1}%", interval.estimate)
+            } else {
+                "from zero".to_owned()
+            };
+            bail!("{advice} (the change is {change} after {} rounds)", outcome.sides[0].values.len());
         }
         self.folder.journal.percent = Some(interval.estimate);
         self.folder.save()?;

@@ -30,7 +30,12 @@ enum CutKind {
 impl History<'_> {
     /// Returns the changes among the cuts, and whether any of the `wandering` cuts exceeds the threshold. Both lists
     /// must be sorted.
-    pub fn changes(&self, cuts: &[usize], wandering: &[usize], background: &Background) -> (Vec<Change>, bool) {
+    pub fn changes(
+        &self,
+        cuts: &[usize],
+        wandering: &[usize],
+        background: &Background,
+    ) -> (Vec<Change>, bool) {
         let mut ends = [&[0], cuts, &[self.points.levels.len()]].concat();
         let classified = |around: [usize; 3]| {
             let (shift, kind) = self.classified(around);

@@ -67,7 +67,9 @@ fn union_of_intervals(curves: &[Curve], likeliest: usize) -> RangeInclusive<usiz
     let best = curves.iter().map(peak).fold(f64::NEG_INFINITY, f64::max);
     let tails = curves.iter().map(|curve| (curve, TAIL * ((best - peak(curve)) / 2.0).exp()));
     let plausible = tails.filter(|&(_, tail)| tail < MAX_TAIL);
-    let edges = plausible.flat_map(|(curve, tail)| [tail, 1.0 - tail].map(|share| cut_quantile(curve, share))).flatten();
+    let edges = plausible
+        .flat_map(|(curve, tail)| [tail, 1.0 - tail].map(|share| cut_quantile(curve, share)))
+        .flatten();
     edges.fold(likeliest..=likeliest, |range, edge| edge.min(*range.start())..=edge.max(*range.end()))
 }
 

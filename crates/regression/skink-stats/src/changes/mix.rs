@@ -18,7 +18,9 @@ type Transitions = [[f64; 2]; 2];
 pub fn cuts(is_upper: &[bool], may_cut: &[bool], share_of_history: f64) -> Vec<usize> {
     let (mut found, mut pending) = (Vec::new(), vec![(0, is_upper.len())]);
     while let Some((start, end)) = pending.pop() {
-        if let Some(cut) = best_cut(&is_upper[start..end], &may_cut[start..end], FALSE_POSITIVE_RATE * share_of_history) {
+        if let Some(cut) =
+            best_cut(&is_upper[start..end], &may_cut[start..end], FALSE_POSITIVE_RATE * share_of_history)
+        {
             found.push(start + cut);
             pending.extend([(start, start + cut), (start + cut, end)]);
         }

@@ -97,7 +97,9 @@ fn in_window(window: &Window, question: Question) -> Findings {
     let wandering = wander::explained_cuts(&points.levels, &segmentation, &cuts);
     let history = classify::History { values, points: &points, scale, question };
     let (changes, wanders) = history.changes(&cuts, &wandering, &segmentation.background);
-    if window.share_of_history == 1.0 && short::may_be_modes(&changes, &points, &segmentation, question.better) {
+    if window.share_of_history == 1.0
+        && short::may_be_modes(&changes, &points, &segmentation, question.better)
+    {
         return Findings { changes: Vec::new(), undecided: changes, wanders };
     }
     Findings { changes, undecided: Vec::new(), wanders }
@@ -110,7 +112,9 @@ fn link_recoveries(changes: &mut [Change]) {
         let [from, to] = change.shift.typical;
         let is_undone = |&(_, [start, end]): &(usize, [f64; 2])| {
             let step = (end - start).abs();
-            (end - start) * (to - from) < 0.0 && (to - start).abs() < step / 3.0 && (to - from).abs() > step / 2.0
+            (end - start) * (to - from) < 0.0
+                && (to - start).abs() < step / 3.0
+                && (to - from).abs() > step / 2.0
         };
         if let Some(depth) = standing.iter().rev().take(MAX_UNDO_DEPTH).position(is_undone) {
             let undone = standing.len() - 1 - depth;

@@ -218,13 +218,16 @@ impl Model {
     /// Returns whether a level belongs to the second mode. Returns `None` if it may belong to both, or is an outlier.
     pub fn certain_mode(&self, level: f64) -> Option<bool> {
         let [first, second] = self.modes.map(|mode| (level - mode.center).abs() / mode.sigma);
-        (first.min(second) < DISTINCT_SIGMAS && first.max(second) > 1.5 * DISTINCT_SIGMAS).then_some(second < first)
+        (first.min(second) < DISTINCT_SIGMAS && first.max(second) > 1.5 * DISTINCT_SIGMAS)
+            .then_some(second < first)
     }
 
     /// Gives two models, each with its number of levels, one rate of outliers. A short side's own rate is mostly its prior.
     pub fn with_pooled_outliers(sides: [(Model, usize); 2]) -> [Model; 2] {
-        let seen = sides.map(|(model, count)| (model.outliers * (count as f64 + 50.0) - 0.25).clamp(0.0, count as f64));
-        let outliers = ((seen[0] + seen[1] + 0.05) / ((sides[0].1 + sides[1].1) as f64 + 50.0)).min(MAX_OUTLIERS);
+        let seen = sides
+            .map(|(model, count)| (model.outliers * (count as f64 + 50.0) - 0.25).clamp(0.0, count as f64));
+        let outliers =
+            ((seen[0] + seen[1] + 0.05) / ((sides[0].1 + sides[1].1) as f64 + 50.0)).min(MAX_OUTLIERS);
         sides.map(|(model, _)| Model { outliers, ..model })
     }
 

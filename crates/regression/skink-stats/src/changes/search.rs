@@ -7,10 +7,10 @@ use std::ops::Range;
 
 use rustc_hash::FxHashMap;
 
-use super::{SHORTEST_LAST_SEGMENT, SHORTEST_SEGMENT};
 use super::model::{Background, Model};
 use super::replicates::Points;
 use super::scores::{median_cut, step_scores};
+use super::{SHORTEST_LAST_SEGMENT, SHORTEST_SEGMENT};
 use crate::scale::Scale;
 use crate::summary::sorted;
 
@@ -47,6 +47,10 @@ impl Segment {
         self.is_upper.array_windows().filter(|[one, next]| one != next).count()
     }
 
+    fn upper_share(&self) -> f64 {
+        self.is_upper.iter().filter(|&&is_upper| is_upper).count() as f64 / self.range.len() as f64
+    }
+
     fn established_gap(&self) -> Option<f64> {
         self.model.distinct_gap().filter(|_| self.switches() >= SWITCHES_BEYOND_WANDER)
     }
@@ -67,9 +71,13 @@ impl Segmentation {
     pub fn changes_modes(&self, cut: usize) -> bool {
         let [before, after] =
             [cut - 1, cut].map(|point| self.segments.partition_point(|segment| segment.range.end <= point));
-        match [before, after].map(|index| self.segments[index].established_gap()) {
+        let sides = [before, after].map(|index| &self.segments[index]);
+        match sides.map(Segment::established_gap) {
             [None, None] => false,
-            [Some(one), Some(other)] => before == after || (one / other).ln().abs() > 0.25,
+            [Some(one), Some(other)] => {
+                let has_other_shares = (sides[0].upper_share() - sides[1].upper_share()).abs() > 0.2;
+                before == after || has_other_shares || (one / other).ln().abs() > 0.25
+            }
             _ => true,
         }
     }
@@ -132,7 +140,8 @@ impl Search<'_> {
     }
 
     fn allowed_cuts(&self, range: &Range<usize>) -> impl Iterator<Item = usize> {
-        let after = if range.end == self.points.levels.len() { SHORTEST_LAST_SEGMENT } else { SHORTEST_SEGMENT };
+        let after =
+            if range.end == self.points.levels.len() { SHORTEST_LAST_SEGMENT } else { SHORTEST_SEGMENT };
         let roomy = range.start + SHORTEST_SEGMENT..(range.end + 1).saturating_sub(after);
         roomy.filter(|&cut| self.points.may_cut[cut])
     }
@@ -202,8 +211,11 @@ impl Search<'_> {
         const CLEAR_SAVING: f64 = 2.0;
         for index in 1..ends.len() - 1 {
             let cut = ends[index];
-            let (start, end) = (ends[index - 1].max(cut.saturating_sub(REACH)), ends[index + 1].min(cut + REACH));
-            let near = Vec::from_iter(self.allowed_cuts(&(start..end)).filter(|other| other.abs_diff(cut) < SHORTEST_SEGMENT));
+            let (start, end) =
+                (ends[index - 1].max(cut.saturating_sub(REACH)), ends[index + 1].min(cut + REACH));
+            let near = Vec::from_iter(
+                self.allowed_cuts(&(start..end)).filter(|other| other.abs_diff(cut) < SHORTEST_SEGMENT),
+            );
             let mut least = self.cost(&[start, cut, end]) - CLEAR_SAVING;
             for other in near {
                 let cost = self.cost(&[start, other, end]);

@@ -20,21 +20,28 @@ const AS_GOOD: f64 = 6.0;
 /// Modes that switch more often than once in this many points show a change in their shares even in a short history.
 const LONG_STAY: usize = 8;
 
-pub fn may_be_modes(changes: &[Change], points: &Points, segmentation: &Segmentation, better: Better) -> bool {
+pub fn may_be_modes(
+    changes: &[Change],
+    points: &Points,
+    segmentation: &Segmentation,
+    better: Better,
+) -> bool {
     let (levels, background) = (&points.levels, &segmentation.background);
     let Some(latest) = changes.last().filter(|_| levels.len() < LONG_ENOUGH) else { return false };
     let revisions_from = |change: &Change| {
-        (0..levels.len()).filter(|&point| points.may_cut[point] && points.first_values[point] >= change.index).count()
+        (0..levels.len())
+            .filter(|&point| points.may_cut[point] && points.first_values[point] >= change.index)
+            .count()
     };
     let is_regression = |change: &Change| better.worsening(change.shift.percent) > 0.0;
     let is_new = is_regression(latest) && revisions_from(latest) <= NEW;
-    let is_brief =
-        matches!(changes, [first, last] if is_regression(first) && revisions_from(first) - revisions_from(last) <= BRIEF);
+    let is_brief = matches!(changes, [first, last] if is_regression(first) && revisions_from(first) - revisions_from(last) <= BRIEF);
     let model = background.fit_two_modes(levels).filter(|model| model.cost < segmentation.cost + AS_GOOD);
     let Some(model) = model.filter(|model| model.distinct_gap().is_some()) else { return false };
     // Where noise or outliers may put a single point at the other level, a visit to it takes two.
     let certain = levels.iter().map(|&level| model.certain_mode(level)).collect::<Option<Vec<_>>>();
-    let (is_upper, shortest_stay) = certain.map_or_else(|| (background.labels(&model, levels), 2), |labels| (labels, 1));
+    let (is_upper, shortest_stay) =
+        certain.map_or_else(|| (background.labels(&model, levels), 2), |labels| (labels, 1));
     let stays = is_upper.chunk_by(|one, next| one == next).filter(|stay| stay.len() >= shortest_stay);
     let mut visits = Vec::from_iter(stays.map(|stay| stay[0]));
     visits.dedup();

@@ -13,17 +13,21 @@ const BLOCK: usize = 400;
 const OVERLAP: usize = 50;
 /// The ratios of variances that are tried, from a slow drift under much noise to a pure walk.
 const RATIOS: [f64; 7] = [0.004, 0.015, 0.06, 0.25, 1.0, 4.0, 100.0];
-/// A jump costs this many nats, plus the logarithm of the number of points.
+/// A jump costs the logarithm of the number of points, and in a walk this many nats more. Flat segments get the benefit of
+/// the doubt, because a staircase of small regressions resembles a walk.
 const JUMP_PENALTY: f64 = 2.5;
 /// The cost in nats of assuming a walk at all. It keeps one small step from passing for a walk.
-const WALK_PENALTY: f64 = 5.0;
+const WALK_PENALTY: f64 = 6.0;
+/// Flat segments may end at multiples of this many points.
+const GRID: usize = 3;
 /// A level that is this many standard deviations from its neighbours' median is an outlier.
 const OUTLIER_SIGMAS: f64 = 4.0;
 
 /// Returns those of the sorted `cuts` that a random walk explains.
 pub fn explained_cuts(levels: &[f64], segmentation: &Segmentation, cuts: &[usize]) -> Vec<usize> {
     let levels = segmentation.without_modes(levels);
-    let (length, floor) = (levels.len().div_ceil(levels.len().div_ceil(BLOCK)), segmentation.background.noise_floor);
+    let (length, floor) =
+        (levels.len().div_ceil(levels.len().div_ceil(BLOCK)), segmentation.background.noise_floor);
     let mut explained = Vec::new();
     for own in (0..levels.len()).step_by(length).map(|start| start..start + length) {
         if !cuts.iter().any(|cut| own.contains(cut)) {
@@ -33,13 +37,17 @@ pub fn explained_cuts(levels: &[f64], segmentation: &Segmentation, cuts: &[usize
         let mut is_cut = vec![false; end - start];
         cuts.iter().filter(|&&cut| start < cut && cut < end).for_each(|cut| is_cut[cut - start] = true);
         let block = Block { levels: without_outliers(&levels[start..end], floor), noise_floor: floor };
-        let (flat_cost, _) = block.best_jumps(0.0, is_cut.clone());
         let walks = RATIOS.iter().map(|&ratio| block.best_jumps(ratio, is_cut.clone()));
+        // The search may have taken several small steps for modes, so flat segments may also end between its cuts.
+        let on_grid = (0..end - start).map(|index| is_cut[index] || (index > 0 && index % GRID == 0));
+        let mut flat_costs =
+            [is_cut.clone(), on_grid.collect()].into_iter().map(|it| block.best_jumps(0.0, it).0);
         if let Some((cost, is_jump)) = walks.min_by(|one, other| one.0.total_cmp(&other.0))
-            && cost + WALK_PENALTY < flat_cost
+            && flat_costs.all(|flat_cost| cost + WALK_PENALTY < flat_cost)
         {
-            let is_explained =
-                |&&cut: &&usize| own.contains(&cut) && !is_jump[cut - start] && !segmentation.changes_modes(cut);
+            let is_explained = |&&cut: &&usize| {
+                own.contains(&cut) && !is_jump[cut - start] && !segmentation.changes_modes(cut)
+            };
             explained.extend(cuts.iter().filter(is_explained));
         }
     }
@@ -84,20 +92,24 @@ impl Block {
     /// Drops the least useful jump until each saves its penalty. Returns the description length and the remaining jumps.
     fn best_jumps(&self, ratio: f64, mut is_jump: Vec<bool>) -> (f64, Vec<bool>) {
         let (length, count) = (self.levels.len(), self.levels.iter().flatten().count().max(1) as f64);
-        let penalty = JUMP_PENALTY + count.ln();
+        let penalty = count.ln() + if ratio > 0.0 { JUMP_PENALTY } else { 0.0 };
         loop {
             let forward = self.filter(ratio, (0..length).map(|index| (index, is_jump[index])));
             let backward = (0..length).rev().map(|index| (index, is_jump.get(index + 1) == Some(&true)));
             let backward = self.filter(ratio, backward);
-            let cost = |squares: f64| count / 2.0 * (squares / count + self.noise_floor.powi(2) / (1.0 + ratio)).ln();
+            let cost = |squares: f64| {
+                count / 2.0 * (squares / count + self.noise_floor.powi(2) / (1.0 + ratio)).ln()
+            };
             let saving = |cut: usize| {
                 let sides = forward.estimates[cut - 1].zip(backward.estimates[length - 1 - cut]);
                 sides.map_or(0.0, |(before, after)| {
-                    let squares = (after.level - before.level).powi(2) / (before.variance + after.variance + ratio);
+                    let squares =
+                        (after.level - before.level).powi(2) / (before.variance + after.variance + ratio);
                     cost(forward.squares + squares) - cost(forward.squares)
                 })
             };
-            let savings = Vec::from_iter((1..length).filter(|&cut| is_jump[cut]).map(|cut| (cut, saving(cut))));
+            let savings =
+                Vec::from_iter((1..length).filter(|&cut| is_jump[cut]).map(|cut| (cut, saving(cut))));
             match savings.iter().min_by(|one, other| one.1.total_cmp(&other.1)) {
                 Some(&(cut, saving)) if saving < penalty => is_jump[cut] = false,
                 _ => {

@@ -53,7 +53,8 @@ impl Window {
         if self.is_last {
             return None;
         }
-        let overlap = (1..=self.values.len() - 2 * self.margin()).rfind(|&index| !self.is_replicate[index])?;
+        let overlap =
+            (1..=self.values.len() - 2 * self.margin()).rfind(|&index| !self.is_replicate[index])?;
         Some(self.indexes[overlap].max(latest_change))
     }
 

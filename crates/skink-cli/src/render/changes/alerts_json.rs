@@ -4,10 +4,12 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 use skink_series::alerts::{Alert, Checked};
+use skink_stats::changes::Change;
 
 use super::alerts_report::{AlertsReport, Group};
 use super::comparison_json::{better_name, mode_list, shift_name};
 use super::words::write_json;
+use crate::render::json_values::joined;
 
 pub fn alerts_json(out: &mut impl Write, report: &AlertsReport) -> io::Result<()> {
     let series = |checked: &Checked| {
@@ -18,6 +20,9 @@ pub fn alerts_json(out: &mut impl Write, report: &AlertsReport) -> io::Result<()
             "points": checked.series.points.len(),
             "skipped": checked.skipped,
             "alerts": Value::from_iter(checked.alerts.iter().map(|each| alert(checked, each))),
+            "undecided": Value::from_iter(checked.undecided.iter().map(|each| change(checked, each))),
+            "wanders": checked.wanders,
+            "short": checked.is_short(),
         })
     };
     let summaries = Value::from_iter(report.groups.iter().map(summary));
@@ -28,21 +33,34 @@ pub fn alerts_json(out: &mut impl Write, report: &AlertsReport) -> io::Result<()
 }
 
 fn alert(series: &Checked, alert: &Alert) -> Value {
-    let ([previous, first], shift) = (series.around(alert), &alert.change.shift);
-    json!({
-        "index": alert.change.index,
-        "previous_revision": previous.revision,
-        "revision": first.revision,
-        "time": first.time.map(|time| time.to_string()),
+    let own = json!({
         "direction": if alert.is_regression { "regression" } else { "improvement" },
+        "undoes": alert.change.undoes,
+        "undone_at": alert.undone_at,
+        "new": alert.is_new,
+    });
+    joined(change(series, &alert.change), own)
+}
+
+fn change(series: &Checked, change: &Change) -> Value {
+    let Change { index, range, shift, .. } = change;
+    let (points, [before, after]) = (&series.series.points, series.bounds(change));
+    json!({
+        "index": index,
+        "previous_revision": points[index - 1].revision,
+        "revision": points[*index].revision,
+        "time": points[*index].time.map(|time| time.to_string()),
+        "range": {
+            "previous_revision": before.revision,
+            "revision": after.revision,
+            "first_index": range.start(),
+            "last_index": range.end(),
+        },
         "before": shift.typical[0],
         "after": shift.typical[1],
         "percent": shift.percent,
         "shift": shift_name(shift.kind),
         "modes": { "before": mode_list(&shift.before), "after": mode_list(&shift.after) },
-        "undoes": alert.change.undoes,
-        "undone_at": alert.undone_at,
-        "new": alert.is_new,
     })
 }
 

@@ -6,7 +6,8 @@ use skink_profile::text::counted;
 use skink_series::Point;
 use skink_series::alerts::{Alert, Checked, Summary, summaries};
 
-use super::words::{Meaning, signed_percent};
+use super::doubts;
+use super::words::{Meaning, capitalized, signed_percent};
 
 const SHORT_HASH: usize = 12;
 
@@ -17,6 +18,8 @@ pub struct AlertsReport<'a> {
     pub conclusion: String,
     /// A sentence that names the benchmarks which were not searched.
     skipped: Option<String>,
+    /// Sentences on what the histories cannot tell.
+    doubts: Vec<String>,
     pub warnings: &'a [String],
 }
 
@@ -35,16 +38,20 @@ pub struct Row<'a> {
 
 impl<'a> AlertsReport<'a> {
     pub fn of(series: &'a [Checked], warnings: &'a [String]) -> Self {
-        let group = |summary: Summary<'a>| Group {
-            heading: heading(&summary),
-            rows: summary.iter().map(|&(series, alert)| Row::of(series, alert)).collect(),
-        };
+        let group = |summary: Summary<'a>| Group { heading: heading(&summary), rows: rows(&summary) };
         let groups = summaries(series).into_iter().map(group).collect();
-        AlertsReport { series, groups, conclusion: conclusion(series), skipped: skipped(series), warnings }
+        AlertsReport {
+            series,
+            groups,
+            conclusion: conclusion(series),
+            skipped: skipped(series),
+            doubts: doubts::sentences(series),
+            warnings,
+        }
     }
 
     pub fn footnotes(&self) -> impl Iterator<Item = &String> {
-        self.skipped.iter().chain(self.warnings)
+        self.skipped.iter().chain(&self.doubts).chain(self.warnings)
     }
 }
 
@@ -57,7 +64,9 @@ impl<'a> Row<'a> {
         } else {
             ["lost again at", "recovers from the regression at"]
         };
+        let is_wide = alert.change.range.start() != alert.change.range.end();
         let remarks = [
+            is_wide.then(|| format!("most likely at {}", at(alert.change.index))),
             meaning(series).shift(&alert.change.shift),
             alert.undone_at.map(|index| format!("{undone} {}", at(index))),
             alert.change.undoes.map(|index| format!("{undoes} {}", at(index))),
@@ -75,14 +84,32 @@ impl<'a> Row<'a> {
     }
 }
 
-/// Names the range of revisions in which a summary's changes lie. Its series may have been measured at different revisions before it.
+/// Returns the range in which a summary's changes lie, or `None` if their ranges differ.
+fn common_range(summary: &Summary) -> Option<String> {
+    let mut ranges = summary.iter().map(|(series, alert)| doubts::range(series, &alert.change));
+    ranges.next().filter(|first| ranges.all(|range| range == *first))
+}
+
+/// A row names its own range if the heading does not.
+fn rows<'a>(summary: &Summary<'a>) -> Vec<Row<'a>> {
+    let mut rows = Vec::from_iter(summary.iter().map(|&(series, alert)| Row::of(series, alert)));
+    if common_range(summary).is_none() {
+        for Row { series, alert, remarks } in &mut rows {
+            let separator = if remarks.is_empty() { "" } else { "; " };
+            *remarks = format!("in {}{separator}{remarks}", doubts::range(series, &alert.change));
+        }
+    }
+    rows
+}
+
 fn heading(summary: &Summary) -> String {
     let (series, alert) = summary[0];
-    let [before, after] = series.around(alert);
-    let agree = summary.iter().all(|(series, alert)| series.around(alert)[0].revision == before.revision);
-    let range = match (revision(before).filter(|_| agree), revision(after)) {
-        (Some(before), Some(after)) => format!("{before}..{after}"),
-        (_, after) => after.unwrap_or_else(|| format!("Point {}", alert.change.index)),
+    let [_, after] = series.around(alert);
+    let range = match (common_range(summary), revision(after)) {
+        (Some(range), Some(_)) => range,
+        (Some(range), None) => capitalized(&range),
+        (None, Some(likeliest)) => format!("Around {likeliest}"),
+        (None, None) => format!("Around point {}", alert.change.index),
     };
     let date = after.time.map_or(String::new(), |time| format!(", {:.10}", time.to_string()));
     format!("{range}{date}: {}", tally(summary.iter().map(|&(_, alert)| alert)))

@@ -60,7 +60,8 @@ pub fn bisection(out: &mut impl Write, found: &Found, metric: &str, layout: &Lay
     let whole = signed_percent(found.whole_percent);
     writeln!(
         out,
-        "\nThe whole range makes {whole}. From {} (base) to {} (new):\n",
+        "\nThe whole range makes {}{whole}. From {} (base) to {} (new):\n",
+        if found.whole_percent.is_finite() { "" } else { "a change " },
         found.last_good.short_hash(),
         found.culprit.short_hash()
     )?;

@@ -47,9 +47,11 @@ impl Conclusion {
             "too few runs for an interval".to_owned()
         };
         let modes = meaning.shift(shift).filter(|_| comparison.verdict != Verdict::NoChange);
-        Conclusion {
-            headline: format!("{word}: {estimate} in {measure} {subject} ({range})."),
-            modes: modes.map(|text| capitalized(&text) + "."),
-        }
+        let headline = if interval.estimate.is_finite() {
+            format!("{word}: {estimate} in {measure} {subject} ({range}).")
+        } else {
+            format!("{word}: the {measure} {subject} changed from zero, so the change has no percentage.")
+        };
+        Conclusion { headline, modes: modes.map(|text| capitalized(&text) + ".") }
     }
 }

@@ -11,6 +11,7 @@ mod comparison_report;
 mod difference;
 mod difference_json;
 mod difference_report;
+mod doubts;
 mod markdown;
 pub(super) mod words;
 

@@ -106,8 +106,14 @@ impl Meaning<'_> {
     }
 }
 
+/// A change from zero is infinite, and has no percentage.
 pub fn signed_percent(percent: f64) -> String {
-    if percent.is_finite() { format!("{percent:+.1}%") } else { "any".to_owned() }
+    if percent.is_infinite() {
+        "from zero".to_owned()
+    } else {
+        // Zero divided by zero is no change.
+        format!("{:+.1}%", if percent.is_nan() { 0.0 } else { percent })
+    }
 }
 
 pub fn capitalized(text: &str) -> String {

@@ -82,7 +82,7 @@ fn run_at_each_revision_since_the_last_it_fails_once() {
             .status
             .success()
     };
-    assert_eq!(Vec::from_iter((55..75).filter(fails)), [64]);
+    assert_eq!(Vec::from_iter((55..75).filter(fails)), [63]);
     for (since, status) in [("2024-02-20", 1), ("2024-03-10", 0), ("59", 1), ("70", 0)] {
         printed(&sandbox, status, &["alerts", "history.csv", "--only=load", "--since", since]);
     }
@@ -99,7 +99,10 @@ fn names_stay_text_in_the_terminal_markdown_and_the_chart() {
 
     let markdown = printed(&sandbox, 1, &["alerts", "history.json", "--markdown"]);
     assert!(["<", "@all", " *a", "[b]", "\n# "].iter().all(|part| !markdown.contains(part)), "{markdown}");
-    assert_eq!(markdown.lines().last().unwrap().replace("\\|", "").matches('|').count(), 7);
+    assert_eq!(
+        markdown.lines().rfind(|line| line.starts_with('|')).unwrap().replace("\\|", "").matches('|').count(),
+        7
+    );
 
     let script = "import xml.etree.ElementTree as tree\nfor it in tree.parse('chart.svg').iter(): print(it.tag.split('}')[1], it.text)";
     let elements = text(&succeed(sandbox.command(xtask::tools::python("3.12")).args(["-c", script])).stdout);

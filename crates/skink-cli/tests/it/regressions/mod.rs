@@ -4,6 +4,8 @@ mod alerts;
 mod bisect;
 mod compare;
 mod diff;
+mod doubts;
+mod limits;
 
 use std::process::Output;
 
