@@ -97,9 +97,13 @@ fn in_window(window: &Window, question: Question) -> Findings {
     let wandering = wander::explained_cuts(&points.levels, &segmentation, &cuts);
     let history = classify::History { values, points: &points, scale, question };
     let (changes, wanders) = history.changes(&cuts, &wandering, &segmentation.background);
-    if window.share_of_history == 1.0
-        && short::may_be_modes(&changes, &points, &segmentation, question.better)
-    {
+    let is_whole = window.share_of_history == 1.0;
+    if is_whole && changes.is_empty() && !wanders {
+        let switches = short::rare_switches(&points, &segmentation);
+        let (undecided, _) = history.changes(&switches, &[], &segmentation.background);
+        return Findings { changes, undecided, wanders };
+    }
+    if is_whole && short::may_be_modes(&changes, &points, &segmentation, question.better) {
         return Findings { changes: Vec::new(), undecided: changes, wanders };
     }
     Findings { changes, undecided: Vec::new(), wanders }

@@ -4,9 +4,9 @@
 //! change, and counts as one. A history that returns to a level that it had left is undecided, except in the two cases
 //! that are typical of regressions and rare for such modes: a brief regression, and a new one.
 
-use super::Change;
 use super::replicates::Points;
 use super::search::Segmentation;
+use super::{Change, SHORTEST_LAST_SEGMENT};
 use crate::Better;
 
 /// From this length on, such modes switch three times or more in 97% of histories.
@@ -19,7 +19,10 @@ const NEW: usize = 5;
 const AS_GOOD: f64 = 6.0;
 /// Modes that switch more often than once in this many points show a change in their shares even in a short history.
 const LONG_STAY: usize = 8;
+/// Two regressions and their fixes make this many switches.
+const RARE_SWITCHES: usize = 4;
 
+/// Whether the changes of a short history may instead be switches between two modes.
 pub fn may_be_modes(
     changes: &[Change],
     points: &Points,
@@ -47,4 +50,16 @@ pub fn may_be_modes(
     visits.dedup();
     let is_typical_regression = is_new || (is_brief && visits.len() == 3);
     !is_typical_regression && (3..=(levels.len() / LONG_STAY).max(4)).contains(&visits.len())
+}
+
+/// Returns the switches of a short history that the search took for two modes, if they are so few that they may be changes.
+pub fn rare_switches(points: &Points, segmentation: &Segmentation) -> Vec<usize> {
+    let [only] = &segmentation.segments[..] else { return Vec::new() };
+    let stays = Vec::from_iter(only.is_upper.chunk_by(|one, next| one == next).map(<[bool]>::len));
+    let are_lasting = stays.iter().all(|&stay| stay >= SHORTEST_LAST_SEGMENT);
+    if points.levels.len() >= LONG_ENOUGH || stays.len() > RARE_SWITCHES + 1 || !are_lasting {
+        return Vec::new();
+    }
+    let is_switch = |&cut: &usize| points.may_cut[cut] && only.is_upper[cut - 1] != only.is_upper[cut];
+    (1..only.is_upper.len()).filter(is_switch).collect()
 }

@@ -2,34 +2,57 @@
 
 use std::io::{self, Write};
 
+use serde::{Serialize, Serializer};
 use serde_json::{Value, json};
 use skink_series::alerts::{Alert, Checked};
 use skink_stats::changes::Change;
 
 use super::alerts_report::{AlertsReport, Group};
 use super::comparison_json::{better_name, mode_list, shift_name};
-use super::words::write_json;
 use crate::render::json_values::joined;
 
+/// A list whose items are made as they are written. As one tree, the alerts of a large input would take gigabytes.
+struct Streamed<I>(I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Streamed<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
+#[derive(Serialize)]
+struct Report<'a, S, G> {
+    series: S,
+    summaries: G,
+    warnings: &'a [String],
+}
+
+#[derive(Serialize)]
+struct Series<A> {
+    #[serde(flatten)]
+    about: Value,
+    alerts: A,
+}
+
 pub fn alerts_json(out: &mut impl Write, report: &AlertsReport) -> io::Result<()> {
-    let series = |checked: &Checked| {
-        json!({
-            "name": checked.series.name,
-            "unit": checked.series.traits.unit,
-            "better": better_name(checked.better),
-            "points": checked.series.points.len(),
-            "skipped": checked.skipped,
-            "alerts": Value::from_iter(checked.alerts.iter().map(|each| alert(checked, each))),
-            "undecided": Value::from_iter(checked.undecided.iter().map(|each| change(checked, each))),
-            "wanders": checked.wanders,
-            "short": checked.is_short(),
-        })
-    };
-    let summaries = Value::from_iter(report.groups.iter().map(summary));
-    write_json(
-        out,
-        &json!({ "series": Value::from_iter(report.series.iter().map(series)), "summaries": summaries, "warnings": report.warnings }),
-    )
+    let (series, summaries) =
+        (Streamed(report.series.iter().map(series)), Streamed(report.groups.iter().map(summary)));
+    serde_json::to_writer_pretty(&mut *out, &Report { series, summaries, warnings: report.warnings })?;
+    writeln!(out)
+}
+
+fn series(checked: &Checked) -> impl Serialize {
+    let about = json!({
+        "name": checked.series.name,
+        "unit": checked.series.traits.unit,
+        "better": better_name(checked.better),
+        "points": checked.series.points.len(),
+        "skipped": checked.skipped,
+        "undecided": Value::from_iter(checked.undecided.iter().map(|each| change(checked, each))),
+        "wanders": checked.wanders,
+        "short": checked.is_short(),
+    });
+    Series { about, alerts: Streamed(checked.alerts.iter().map(|each| alert(checked, each))) }
 }
 
 fn alert(series: &Checked, alert: &Alert) -> Value {

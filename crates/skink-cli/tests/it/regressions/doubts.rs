@@ -70,7 +70,7 @@ fn a_short_history_says_what_it_cannot_tell() {
     let values = Machine::new(1).series(&[(ONE, 30), (ONE.times(1.3), 30), (ONE, 30)]);
     let sandbox = with_history(&[("load", &values)]);
     assert_contains(&said(&sandbox, 0), "too short to tell whether these steps are changes");
-    assert_contains(&said(&sandbox, 0), "in r29..r30), load (-");
+    assert_contains(&said(&sandbox, 0), "load (-23.2% in r59..r60).");
     let series = &json(&sandbox, 0, &ALERTS)["series"][0];
     assert_eq!(json!([series["undecided"][0]["revision"], series["short"]]), json!(["r30", true]));
     assert_contains(&said(&with_history(&[("load", &values[..60])]), 1), "fewer than 100 points cannot tell");
