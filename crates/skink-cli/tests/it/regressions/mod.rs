@@ -6,6 +6,8 @@ mod bisect;
 mod ci_workflow;
 mod compare;
 mod diff;
+mod doubts;
+mod limits;
 
 use std::process::Output;
 
