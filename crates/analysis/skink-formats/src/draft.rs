@@ -13,7 +13,7 @@ use skink_profile::{
     Category, Context, Frame, Id, Marker, Measure, Profile, Sample, Stack, Thread, ThreadState, Unit, Wait,
 };
 
-use crate::damage::damaged;
+use crate::damage::{SampleCheck, damaged};
 
 const USUAL_INTERVAL_US: u64 = 1000;
 const MAX_DEPTH: u32 = 100_000;
@@ -28,6 +28,8 @@ pub struct Draft {
     pub measure: Option<Measure>,
     /// Whether one sample in the file may be the sum of many that were taken.
     pub is_summed: bool,
+    /// A reader passes each of the file's samples through this.
+    pub check: SampleCheck,
     /// The key is the process id, the thread id, and a number that separates threads with equal ids.
     threads: IndexMap<(u32, u32, usize), DraftThread>,
     /// The depth of each stack, by its index.
@@ -84,13 +86,23 @@ fn end_of(samples: &[DraftSample]) -> f64 {
 
 impl Draft {
     pub fn thread(&mut self, pid: u32, tid: u32) -> &mut DraftThread {
-        self.threads.entry((pid, tid, 0)).or_default()
+        self.thread_instance(pid, tid, 0)
+    }
+
+    /// Like [`Self::thread`], where `instance` separates threads with equal ids.
+    pub fn thread_instance(&mut self, pid: u32, tid: u32, instance: usize) -> &mut DraftThread {
+        self.threads.entry((pid, tid, instance)).or_default()
+    }
+
+    /// Returns each thread with its process id.
+    pub fn threads(&mut self) -> impl Iterator<Item = (u32, &mut DraftThread)> {
+        self.threads.iter_mut().map(|(&(pid, ..), thread)| (pid, thread))
     }
 
     /// Adds a thread for a format whose ids may be missing or repeat. A missing id is replaced by a counter.
     pub fn new_thread(&mut self, pid: u32, tid: Option<u32>) -> &mut DraftThread {
         let count = self.threads.len();
-        self.threads.entry((pid, tid.unwrap_or(count as u32 + 1), count + 1)).or_default()
+        self.thread_instance(pid, tid.unwrap_or(count as u32 + 1), count + 1)
     }
 
     pub fn warn(&mut self, sentence: impl Into<String>) {
@@ -138,7 +150,8 @@ impl Draft {
     /// `format` names the file's format in messages, as in "it is pprof without samples".
     pub fn finish(mut self, format: &str) -> Result<Profile> {
         self.classify_thread_time();
-        let Draft { mut profile, measure, threads, is_summed, .. } = self;
+        let Draft { mut profile, measure, threads, is_summed, check, .. } = self;
+        profile.run.warnings.extend(check.finish()?);
         let lists =
             || threads.values().flat_map(|thread| &thread.measured).filter(|(_, list)| !list.is_empty());
         let measures = BTreeSet::from_iter(lists().map(|(measure, _)| measure));

@@ -18,6 +18,7 @@ mod draft;
 mod firefox;
 mod functions;
 mod json;
+mod node_tree;
 mod paths;
 mod perf_script;
 pub mod pprof;
@@ -53,13 +54,16 @@ pub fn read(file: &mut dyn Read) -> Result<Profile> {
     } else {
         let text = input.lossy_text()?;
         let text = if text.contains('\n') { text } else { text.replace('\r', "\n") };
-        match text.lines().find(|line| !line.trim().is_empty() && !line.starts_with('#')) {
-            Some(line) if perf_script::is_start_of_file(line) => perf_script::read(&text),
-            _ if start.lines().any(perf_script::is_frame) => {
-                bail!("its samples have no times. Add `time` to `perf script -F`")
-            }
-            Some(line) if collapsed::is_start_of_file(line) => collapsed::read(&text),
-            _ => bail!(UNKNOWN_FORMAT),
+        let lines = || text.lines().filter(|line| !line.trim().is_empty() && !line.starts_with('#'));
+        // A heading of `perf script` may end in a number, as a collapsed stack does.
+        if perf_script::has_time_or_frames(lines()) {
+            perf_script::read(&text)
+        } else if collapsed::is_start_of_file(lines()) {
+            collapsed::read(&text)
+        } else if lines().next().is_some_and(perf_script::is_one_line_sample) {
+            perf_script::read(&text)
+        } else {
+            bail!(UNKNOWN_FORMAT)
         }
     }
 }
@@ -80,8 +84,15 @@ fn read_json(json: &str) -> Result<Profile> {
         meta: Option<IgnoredAny>,
         threads: Option<IgnoredAny>,
         nodes: Option<IgnoredAny>,
-        head: Option<IgnoredAny>,
+        head: Option<Head>,
+        snapshot: Option<IgnoredAny>,
+        stack_frames: Option<IgnoredAny>,
         trace_events: Option<IgnoredAny>,
+    }
+    #[derive(Deserialize)]
+    #[serde(rename_all = "camelCase")]
+    struct Head {
+        self_size: Option<IgnoredAny>,
     }
     if json.trim_start().starts_with('[') {
         return chrome_trace::read_array(json);
@@ -92,13 +103,25 @@ fn read_json(json: &str) -> Result<Profile> {
     }
     match parse(json)? {
         Keys { meta: Some(_), threads: Some(_), .. } => firefox::read(json),
+        Keys { snapshot: Some(_), nodes: Some(_), .. } => {
+            bail!(
+                "it is a heap snapshot, which Skink does not read. Open it in the Memory panel of Chrome's DevTools"
+            )
+        }
         Keys { nodes: Some(_), .. } => cpuprofile::read(json),
+        Keys { head: Some(Head { self_size: Some(_) }), .. } => {
+            bail!(
+                "this is a heap profile of V8's, which Skink does not read. Open it in the Memory panel of Chrome's DevTools"
+            )
+        }
         Keys { head: Some(_), .. } => {
             bail!(
                 "it is a .cpuprofile of the old form, with `head` in place of `nodes`. Record it again with a current Chrome or Node.js"
             )
         }
-        Keys { trace_events: Some(_), .. } => chrome_trace::read_object(json),
+        Keys { trace_events: Some(_), .. } | Keys { stack_frames: Some(_), .. } => {
+            chrome_trace::read_object(json)
+        }
         _ => bail!(UNKNOWN_FORMAT),
     }
 }

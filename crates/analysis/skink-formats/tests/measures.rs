@@ -151,6 +151,10 @@ fn the_shown_measure_is_the_default_type_or_thread_time_or_the_last() {
         (file(&["contentions/count", "delay/nanoseconds"]), other("delay", Unit::Microseconds), 4, 1),
         (file(&["cpu-time/nanoseconds", "alloc-space/bytes"]), Measure::CpuTime, 2, 1),
         (file(&["delay/nanoseconds", "space/bytes"]), other("delay", Unit::Microseconds), 2, 1),
+        (file(&["space/KB", "objects/count"]), other("space", Unit::Bytes), 2_048_000, 1),
+        (file(&["cpu/ms"]), Measure::CpuTime, 2_000_000, 0),
+        (file(&["cpu/Nanosecond"]), Measure::CpuTime, 2, 0),
+        (Pprof::new(&HEAP).sample("freed", &[1, 8, 0, 0], &[]), Measure::AllocatedBytes, 8, 1),
         (file(&["alloc_space/count"]), other("alloc_space", Unit::Count), 2000, 0),
     ] {
         let imported = file.read().unwrap();
@@ -186,6 +190,21 @@ fn negative_values_are_refused_in_the_shown_measure_and_drop_any_other() {
     let profile = interval().default_type("alloc_space").read().unwrap();
     assert_eq!(listed(&profile), ["alloc_objects: f 1 {}", "allocated memory: f 8 {}"]);
     assert!(profile.run.warnings.iter().any(|warning| warning.contains("\"live memory\" was left out")));
+}
+
+#[test]
+fn a_sample_without_its_values_or_its_location_is_left_out() {
+    let whole = || Pprof::new(&["cpu/microseconds"]).sample("a", &[1], &[]).sample("b", &[2], &[]);
+    let mut without_location = whole();
+    without_location.bytes.extend(message(2, &[number(1, 9), number(2, 4)].concat()));
+    for (file, cause) in
+        [(whole().sample("c", &[], &[]), "fewer values"), (without_location, "no location 9")]
+    {
+        let profile = file.read().unwrap();
+        assert_eq!(listed(&profile), ["CPU time: a 1 {}", "CPU time: b 2 {}"]);
+        let warning = profile.run.warnings.last().unwrap();
+        assert!(warning.contains("left out 1 of 3 samples") && warning.contains(cause), "{warning}");
+    }
 }
 
 #[test]

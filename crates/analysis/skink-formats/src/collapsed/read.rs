@@ -8,8 +8,14 @@ use super::SEMICOLON;
 use crate::draft::Draft;
 use crate::functions::{frame, in_library, inferred_function, split_number, split_parentheses};
 
-pub fn is_start_of_file(line: &str) -> bool {
-    split_weight(line).is_some()
+/// How many lines decide whether a file has this format, if its first line has no weight.
+const LINES_TO_DETECT: usize = 20;
+
+/// Takes the file's lines, without the empty ones and the comments.
+pub fn is_start_of_file<'a>(lines: impl Iterator<Item = &'a str>) -> bool {
+    let has_weight = Vec::from_iter(lines.take(LINES_TO_DETECT).map(|line| split_weight(line).is_some()));
+    has_weight.first() == Some(&true)
+        || 3 * has_weight.iter().filter(|&&has| has).count() > 2 * has_weight.len()
 }
 
 fn split_weight(line: &str) -> Option<(&str, f64)> {
@@ -18,20 +24,23 @@ fn split_weight(line: &str) -> Option<(&str, f64)> {
 }
 
 pub fn read(text: &str) -> Result<Profile> {
-    let mut lines = Vec::new();
+    let (mut draft, mut lines) = (Draft::default(), Vec::new());
     for (line, number) in text.lines().zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
         match split_weight(line) {
             // A JavaScript private method's name also starts with `#`, but has no space after it.
             _ if line.starts_with("# ") => {}
-            Some(split) => lines.push(split),
             None if line.starts_with('#') => {}
             None if !text.ends_with('\n') && text.ends_with(line) => {
                 bail!("it is cut short, in line {number}")
             }
-            None => bail!("line {number} does not end in a weight, as collapsed stacks do"),
+            split => {
+                lines.extend(draft.check.count(split, || {
+                    format!("line {number} does not end in a weight, as collapsed stacks do")
+                }))
+            }
         }
     }
-    let (mut draft, mut frames) = (Draft::default(), FxHashMap::<&str, Frame>::default());
+    let mut frames = FxHashMap::<&str, Frame>::default();
     draft.is_summed = true;
     if lines.len() > 1 && lines.iter().all(|(stack, _)| split_weight(stack).is_some()) {
         bail!("each line has two weights, as a difference has. Give its two sides to `skink diff`");

@@ -11,22 +11,23 @@ pub struct CpuProfile {
     /// All times are in microseconds.
     pub start_time: f64,
     pub end_time: f64,
-    pub samples: Vec<u64>,
-    pub time_deltas: Vec<f64>,
+    /// A damaged sample may have `null` in either list.
+    pub samples: Vec<Option<i64>>,
+    pub time_deltas: Vec<Option<f64>>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Node {
-    pub id: u64,
+    pub id: i64,
     pub call_frame: CallFrame,
     #[serde(default)]
     pub hit_count: u64,
     #[serde(default)]
-    pub children: Vec<u64>,
+    pub children: Vec<i64>,
     /// In a Chrome trace, a node names its parent instead of its children.
     #[serde(skip_serializing)]
-    pub parent: Option<u64>,
+    pub parent: Option<i64>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]

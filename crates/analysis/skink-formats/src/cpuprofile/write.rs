@@ -22,7 +22,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         column_number: Some(function.column.map_or(-1, |column| i64::from(column) - 1)),
     };
     let mut node = |id: usize, function: &Function| Node {
-        id: id as u64,
+        id: id as i64,
         call_frame: call_frame(function),
         hit_count: 0,
         children: Vec::new(),
@@ -33,20 +33,20 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     file.nodes.push(node(1, &Function::named(ROOT, skink_profile::FunctionKind::Note)));
     for (id, path) in paths.table.iter() {
         file.nodes.push(node(id.index() + 2, &profile.functions[path.function]));
-        file.nodes[path.parent.map_or(0, |parent| parent.index() + 1)].children.push(id.index() as u64 + 2);
+        file.nodes[path.parent.map_or(0, |parent| parent.index() + 1)].children.push(id.index() as i64 + 2);
     }
 
     let mut threads = Vec::from_iter(&profile.threads);
     threads.sort_by_key(|thread| Reverse(thread.samples.len()));
-    file.time_deltas.push(0.0);
+    file.time_deltas.push(Some(0.0));
     for sample in threads.into_iter().flat_map(|thread| &thread.samples) {
         let node = &mut file.nodes[paths.of_stack(sample.stack).index() + 1];
         node.hit_count += 1;
-        file.samples.push(node.id);
-        file.time_deltas.push(sample.weight as f64);
+        file.samples.push(Some(node.id));
+        file.time_deltas.push(Some(sample.weight as f64));
     }
     // An extra sample ends the last one, for readers that use only the deltas.
-    file.samples.push(file.samples.last().copied().unwrap_or(1));
+    file.samples.push(file.samples.last().copied().unwrap_or(Some(1)));
     file.end_time = profile.total_weight() as f64;
     crate::json::write_json(out, &file)
 }

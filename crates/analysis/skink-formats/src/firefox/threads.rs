@@ -7,7 +7,6 @@ use skink_profile::{Category, Id, Marker, Measure, Stack, Unit};
 
 use super::cell::Column;
 use super::meta::Meta;
-use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
 
 #[derive(Default, Deserialize)]
@@ -51,8 +50,15 @@ pub fn add(
     for row in 0..table.stack.len() {
         let next =
             table.time.at(row).number().or(table.time_deltas.at(row).number().map(|delta| time + delta));
-        time = next.ok_or_else(|| damaged(format!("sample {row} of {} has no time", thread.name)))?;
-        let Some(&(mut stack)) = table.stack.find(row, stacks, "the stack table")? else { continue };
+        time = next.unwrap_or(time);
+        let index = table.stack.at(row).index();
+        let is_whole = next.is_some() && index.is_none_or(|index| index < stacks.len());
+        let checked = draft.check.count(is_whole.then_some(index), || match next.and(index) {
+            Some(index) => format!("the stack table has no row {index}"),
+            None => format!("sample {row} of {} has no time", thread.name),
+        });
+        // A sample may rightly have no stack.
+        let Some(mut stack) = checked.flatten().map(|index| stacks[index]) else { continue };
         // A sample that used no CPU time is a wait. The first one is exempt, because it has no predecessor to measure
         // from.
         if has_cpu_times && row > 0 && table.cpu.at(row).number() == Some(0.0) {

@@ -7,15 +7,16 @@ use super::proto::{File, ValueType};
 
 /// Real profiles have about a dozen sample types at most.
 const MAX_SAMPLE_TYPES: usize = 256;
-/// pprof's units, each with its size in Skink's unit. Any other unit is a count.
-const UNITS: [(&str, Unit, f64); 7] = [
-    ("nanoseconds", Unit::Microseconds, 1e-3),
-    ("microseconds", Unit::Microseconds, 1.0),
-    ("milliseconds", Unit::Microseconds, 1e3),
-    ("seconds", Unit::Microseconds, 1e6),
-    ("bytes", Unit::Bytes, 1.0),
-    ("kilobytes", Unit::Bytes, 1024.0),
-    ("megabytes", Unit::Bytes, 1024.0 * 1024.0),
+/// pprof's units by their names in the singular, each with its size in Skink's unit. Any other unit is a count.
+const UNITS: [(&[&str], Unit, f64); 8] = [
+    (&["nanosecond", "ns"], Unit::Microseconds, 1e-3),
+    (&["microsecond", "us"], Unit::Microseconds, 1.0),
+    (&["millisecond", "ms"], Unit::Microseconds, 1e3),
+    (&["second", "sec", "s"], Unit::Microseconds, 1e6),
+    (&["byte", "b"], Unit::Bytes, 1.0),
+    (&["kilobyte", "kbyte", "kb"], Unit::Bytes, 1024.0),
+    (&["megabyte", "mbyte", "mb"], Unit::Bytes, 1024.0 * 1024.0),
+    (&["gigabyte", "gbyte", "gb"], Unit::Bytes, 1024.0 * 1024.0 * 1024.0),
 ];
 
 /// Other profilers' names for the sample types that Go calls `cpu` and `wall`.
@@ -55,8 +56,10 @@ pub fn sample_type(measure: &Measure) -> (&str, &'static str, i64) {
 /// Returns a sample type's measure and scale. A well-known name counts only with its proper unit.
 fn measure_of(file: &File, value_type: &ValueType) -> Result<(Measure, f64)> {
     let (name, unit) = (file.text(value_type.name)?, file.text(value_type.unit)?);
-    let (unit, scale) =
-        UNITS.iter().find(|known| known.0 == unit).map_or((Unit::Count, 1.0), |known| (known.1, known.2));
+    let unit = unit.to_lowercase();
+    let singular = unit.strip_suffix('s').filter(|stem| stem.len() > 1).unwrap_or(&unit);
+    let known_unit = UNITS.iter().find(|(names, ..)| names.contains(&singular));
+    let (unit, scale) = known_unit.map_or((Unit::Count, 1.0), |&(_, unit, scale)| (unit, scale));
     let usual_name = TIME_ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |(_, usual)| usual);
     let known = [Measure::CpuTime, Measure::ElapsedTime, Measure::AllocatedBytes, Measure::LiveBytes]
         .into_iter()
@@ -95,6 +98,14 @@ pub fn columns(file: &File) -> Result<Vec<Column>> {
         (column.measure, column.scale) = period;
     }
 
+    // A measure that is zero throughout has nothing to show, as live memory has after all was freed.
+    let has_values = |column: &Column| {
+        file.samples.iter().any(|sample| sample.values.get(column.index).is_some_and(|&value| value != 0))
+    };
+    if columns.iter().any(has_values) {
+        columns.retain(has_values);
+    }
+
     let is_default = |column: &Column| {
         file.default_sample_type != 0
             && file.text(file.sample_types[column.index].name).ok()
@@ -103,6 +114,7 @@ pub fn columns(file: &File) -> Result<Vec<Column>> {
     let shown = (columns.iter().position(is_default))
         .or_else(|| columns.iter().rposition(|column| column.measure.is_thread_time()))
         .or_else(|| columns.iter().rposition(|column| column.measure.unit() == Unit::Microseconds))
+        .or_else(|| columns.iter().rposition(|column| column.measure.unit() == Unit::Bytes))
         .or(columns.len().checked_sub(1))
         .context("it is pprof without sample types")?;
     let mut distinct = vec![columns.remove(shown)];

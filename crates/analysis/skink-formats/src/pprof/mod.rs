@@ -8,5 +8,6 @@ mod proto;
 mod read;
 mod write;
 
+pub use measures::sample_type;
 pub(crate) use read::{is_start_of_file, read};
 pub use write::write;

@@ -11,7 +11,7 @@ use skink_profile::{Frame, Measure, Profile, ThreadState};
 use super::labels::Labels;
 use super::measures::{self, Column};
 use super::proto::{File, Location};
-use crate::damage::{damaged, row};
+use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample};
 use crate::functions::{frame, in_library, inferred_function};
 
@@ -49,14 +49,20 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
     draft.warn("pprof has no timestamps, so the order of the samples means nothing.");
     let columns = usable_columns(&file, &mut draft)?;
     let locations = file.frames(&mut draft)?;
-    let location = |id: &u64| locations.get(id).ok_or_else(|| damaged(format!("it has no location {id}")));
-    let frames = file.samples.iter().flat_map(|sample| &sample.locations).map(|id| Ok(location(id)?.len()));
+    let frames = file.samples.iter().flat_map(|sample| &sample.locations).filter_map(|id| locations.get(id));
     ensure!(
-        frames.sum::<Result<usize>>()? <= MAX_FRAMES,
+        frames.map(Vec::len).sum::<usize>() <= MAX_FRAMES,
         "its samples have more than {MAX_FRAMES} frames, which is the limit"
     );
     let (mut known_labels, mut label_bytes, mut has_waits) = (FxHashMap::default(), 0, false);
     for sample in &file.samples {
+        let missing = sample.locations.iter().find(|id| !locations.contains_key(id));
+        let is_whole = missing.is_none() && sample.values.len() >= file.sample_types.len();
+        let cause = || match missing {
+            Some(id) => format!("the file has no location {id}, or not its function"),
+            None => "a sample has fewer values than the file has sample types".to_owned(),
+        };
+        let Some(sample) = draft.check.count(is_whole.then_some(sample), cause) else { continue };
         let labels = match known_labels.entry(&sample.labels) {
             Entry::Occupied(known) => known.into_mut(),
             Entry::Vacant(new) => {
@@ -72,7 +78,7 @@ pub fn read(bytes: &[u8]) -> Result<Profile> {
         }
         let thread = draft.thread(labels.pid, labels.tid);
         for Column { index, measure, scale } in &columns {
-            let weight = *row(&sample.values, *index, "a sample's list of values")? as f64 * scale;
+            let weight = sample.values[*index] as f64 * scale;
             // Among several sample types, a 0 means that the sample belongs to the others.
             if weight != 0.0 || columns.len() == 1 {
                 let state = if *measure == Measure::CpuTime { ThreadState::Running } else { labels.state };
@@ -110,7 +116,7 @@ fn usable_columns(file: &File, draft: &mut Draft) -> Result<Vec<Column>> {
 }
 
 impl File {
-    /// Returns each location's frames by its id, the outermost first.
+    /// Returns each location's frames by its id, the outermost first. A location is left out if its function is missing.
     fn frames(&self, draft: &mut Draft) -> Result<FxHashMap<u64, Vec<Frame>>> {
         let functions = FxHashMap::from_iter(self.functions.iter().map(|function| (function.id, function)));
         let libraries = FxHashMap::from_iter(self.mappings.iter().map(|mapping| (mapping.id, mapping.file)));
@@ -118,9 +124,7 @@ impl File {
             let (library, mut frames) =
                 (self.text(libraries.get(mapping).copied().unwrap_or(0))?, Vec::new());
             for line in lines.iter().rev() {
-                let own = functions
-                    .get(&line.function)
-                    .ok_or_else(|| damaged(format!("it has no function {}", line.function)))?;
+                let own = functions[&line.function];
                 let system_name = Some(self.text(own.system_name)?).filter(|name| name.starts_with('('));
                 let name = system_name.unwrap_or(self.text(own.name)?);
                 let file = Some(self.text(own.file)?).filter(|file| !file.is_empty());
@@ -139,6 +143,8 @@ impl File {
             }
             Ok((*id, frames))
         };
-        self.locations.iter().map(of_location).collect()
+        let is_whole =
+            |location: &&Location| location.lines.iter().all(|line| functions.contains_key(&line.function));
+        self.locations.iter().filter(is_whole).map(of_location).collect()
     }
 }

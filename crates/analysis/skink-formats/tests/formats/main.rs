@@ -1,5 +1,9 @@
 //! Seeded profiles through each format and back, and files that are odd or damaged. The command's tests have real ones.
 
+mod chrome_traces;
+mod damaged_samples;
+mod perf_scripts;
+
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};
 
@@ -138,6 +142,12 @@ fn assert_refused(result: Result<Profile, String>, complaint: &str) {
     );
 }
 
+#[track_caller]
+fn assert_warned(profile: &Profile, part: &str) {
+    let warnings = &profile.run.warnings;
+    assert!(warnings.iter().any(|warning| warning.contains(part)), "{warnings:?} lacks {part}");
+}
+
 fn v8_profile(samples: &[u32], deltas: &[i32]) -> Value {
     let node = |id: u32, name: &str, children: &[u32]| json!({ "id": id, "callFrame": { "functionName": name }, "children": children });
     let nodes = [node(1, "(root)", &[2, 3]), node(2, "a", &[]), node(3, "b", &[])];
@@ -200,7 +210,7 @@ fn files() -> Vec<Vec<u8>> {
     files.extend(
         [gecko(3), gecko(36), processed(24), processed(75)].map(|json| format!("{json:#}").into_bytes()),
     );
-    files.push(PERF_SCRIPT.into());
+    files.extend([PERF_SCRIPT.into(), format!("{:#}", chrome_traces::hermes()).into()]);
     files
 }
 
@@ -342,22 +352,22 @@ fn indexes_cycles_and_versions_are_checked() {
     let v8 = || v8_profile(&[2], &[0]);
     for (result, complaint) in [
         (with(v8(), "/samples/0", json!(9)), "node 9"),
-        (with(v8(), "/nodes/1/children", json!([9])), "node 9"),
         (with(v8(), "/nodes/1/children", json!([1])), "cycle"),
         (with(v8(), "/nodes/1/children", json!([3])), "two parents"),
-        (with(v8(), "/timeDeltas", json!([])), "1 samples and 0 time deltas"),
+        (with(v8(), "/timeDeltas", json!([])), "sample 0 has no time delta"),
         (with(gecko(36), "/threads/0/stackTable/data/0/0", json!(2)), "cycle"),
         (with(gecko(36), "/threads/0/frameTable/data/0/0", json!(9)), "no row 9"),
         (with(processed(24), "/threads/0/stackTable/prefix/1", json!(1)), "cycle"),
-        (with(processed(24), "/threads/0/samples/stack/1", json!(9)), "no row 9"),
+        (with(processed(24), "/threads/0/samples/stack", json!([9, 0, 9])), "no row 9"),
         (with(processed(24), "/threads/0/samples/weight/1", json!(-9)), "negative weight"),
         (with(processed(75), "/shared/stackTable/prefixOffset/1", json!(5)), "not an earlier one"),
         (read_json(&gecko(37)), "version 37 of the Gecko format"),
         (read_json(&processed(76)), "version 76 of the processed format"),
         (read("f;".repeat(100_001) + " 1"), "more than 100000 frames"),
-        (read("a 1\nb one\nc 2\n"), "line 2 does not end in a weight"),
+        (read("a 1\nb one\n"), "line 2 does not end in a weight"),
         (read("a 1 2\nb 3 4\n"), "two weights"),
-        (read("app 7\n\t10 main (/app)\n"), "no times"),
+        (read(r#"{"head": {"selfSize": 0, "children": []}}"#), "this is a heap profile"),
+        (read(r#"{"snapshot": {}, "nodes": [1, 2]}"#), "it is a heap snapshot"),
         (read(r#"{"head": {}}"#), "old form"),
         (read("PERFILE2"), "perf script"),
     ] {
