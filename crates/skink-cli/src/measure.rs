@@ -1,6 +1,7 @@
 //! The names by which `--measure` and JSON refer to measures and units. Programs depend on them: never change one.
 
 use anyhow::{Result, bail};
+use skink_formats::pprof;
 use skink_profile::analysis::Filter;
 use skink_profile::{Measure, Profile, Unit};
 
@@ -24,11 +25,12 @@ pub fn unit_key(unit: Unit) -> &'static str {
     }
 }
 
-/// Makes the profile's weights count the measure with this key. Without a key, the profile stays as it is.
+/// Makes the profile's weights count the measure with this key, or with this name in pprof. Without a key, the profile stays as it is.
 pub fn choose(profile: &mut Profile, wanted: Option<&str>) -> Result<()> {
     let Some(wanted) = wanted else { return Ok(()) };
     let measures = profile.measures();
-    let Some(measure) = measures.iter().find(|measure| key(measure) == wanted) else {
+    let by_pprof_name = || measures.iter().find(|measure| pprof::sample_type(measure).0 == wanted);
+    let Some(measure) = measures.iter().find(|measure| key(measure) == wanted).or_else(by_pprof_name) else {
         let keys = Vec::from_iter(measures.iter().map(key)).join(", ");
         bail!("the profile does not measure {wanted}. Give --measure one of: {keys}");
     };

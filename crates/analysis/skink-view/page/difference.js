@@ -1,20 +1,23 @@
 // The differential flame graph of `skink diff`. The profile's first thread is before, and its second after.
+// A box is coloured only for a change that the tables also call clear.
 
 import { CallTree } from './call-tree.js';
 import { byId, checkbox, element, swatch, takeData, themeColor } from './dom.js';
 import { Flame } from './flame.js';
 import { Profile } from './profile.js';
-import { Weights } from './weights.js';
+import { Weights, withDescendants } from './weights.js';
 
 const profile = new Profile(takeData('tables'));
-/** @type {{ runs: [number, number] }} */
-const { runs } = takeData('extras');
+/**
+ * Each stack's direction is 1 or -1 if its function clearly grew or shrank. The noise of the total is a share of it.
+ * @type {{ directions: number[], noiseShare: number }}
+ */
+const { directions, noiseShare } = takeData('extras');
 
 /** The colour deepens at these changes, as shares of the larger side: a third more, and double. */
 const STEPS = [1 / 4, 1 / 2];
 const GREW = ['#f8d9b0', '#f0ab5e', '#d55e00'];
 const SHRANK = ['#c6e3f5', '#86c2e8', '#3d93cc'];
-const STANDARD_ERRORS = 3;
 const WIDTHS = { 'Before and after': profile.threads, After: [profile.threads[1]], Before: [profile.threads[0]] };
 
 const widths = element(
@@ -26,15 +29,16 @@ const search = element('input', { type: 'search', placeholder: 'Search', 'aria-l
 const status = element('p', { class: 'faint', role: 'status' }, 'Double-click to zoom, and Escape to go back.');
 let tree = new CallTree(profile, !profile.hasGuests);
 let sides = weighSides();
+let clear = clearChanges();
 const flame = new Flame(sides[1], {
   colors,
   describe: (node) => [
     element('b', {}, tree.functionOf(node).name),
     element('div', { class: 'faint' }, tree.functionOf(node).place),
-    element('div', {}, `Total ${change(node, 'total')}`),
+    element('div', {}, `Total ${change(node, 'total')}${doubt(node)}`),
     element('div', {}, `Self ${change(node, 'self')}`),
   ],
-  onSelect: (node) => status.replaceChildren(`${tree.functionOf(node).name}: ${change(node, 'total')}`),
+  onSelect: (node) => status.replaceChildren(`${tree.functionOf(node).name}: ${change(node, 'total')}${doubt(node)}`),
 });
 
 function weighSides() {
@@ -47,13 +51,33 @@ function change(node, part) {
   return `${profile.amount(before)} to ${profile.amount(after)} (${after < before ? '−' : '+'}${profile.amount(Math.abs(after - before))})`;
 }
 
+/** Returns how much of each node's change comes from the functions that clearly grew, and from those that shrank. */
+function clearChanges() {
+  const [grew, shrank] = [1, -1].map((direction) => {
+    const self = new Float64Array(tree.size);
+    directions.forEach((own, stack) => {
+      const growth = sides[1].stackSelf[stack] - sides[0].stackSelf[stack];
+      if (own === direction) self[tree.nodeOfStack[stack]] += direction * growth;
+    });
+    return { self, total: withDescendants(self, tree.parent) };
+  });
+  return { grew, shrank };
+}
+
+/** Returns why a box is grey, or nothing if its change is clear. @param {number} node */
+function doubt(node) {
+  const [before, after] = sides.map((side) => side.total[node]);
+  const [size, { self, total }] = [Math.abs(after - before), after > before ? clear.grew : clear.shrank];
+  if (size > 0 && self[node] >= size / 2) return '';
+  if (size <= noiseShare * Math.max(before, after)) return ', within noise';
+  return total[node] >= size / 2 ? '' : ', but not from a function that clearly changed';
+}
+
 /** @param {number} node */
 function colors(node) {
+  if (doubt(node)) return { color: themeColor('same'), ink: themeColor('text') };
   const [before, after] = sides.map((side) => side.total[node]);
-  const noise = STANDARD_ERRORS * Math.sqrt(profile.interval * (before / runs[0] + after / runs[1]));
-  const size = Math.abs(after - before);
-  if (size <= noise) return { color: themeColor('same'), ink: themeColor('text') };
-  const step = STEPS.filter((least) => size / Math.max(before, after) >= least).length;
+  const step = STEPS.filter((least) => Math.abs(after - before) / Math.max(before, after) >= least).length;
   return { color: (after > before ? GREW : SHRANK)[step] };
 }
 
@@ -65,6 +89,7 @@ function show() {
 const native = checkbox('Native frames', tree.showsNative, (isOn) => {
   tree = new CallTree(profile, isOn);
   sides = weighSides();
+  clear = clearChanges();
   show();
 });
 const legend = element(
@@ -72,7 +97,7 @@ const legend = element(
   { class: 'legend' },
   element('span', {}, ...GREW.map(swatch), profile.unit === 'microseconds' ? 'More time' : 'More'),
   element('span', {}, ...SHRANK.map(swatch), 'Less'),
-  element('span', {}, swatch('var(--same)'), profile.interval > 0 ? 'Within sampling noise' : 'Unchanged'),
+  element('span', {}, swatch('var(--same)'), 'No clear change'),
 );
 widths.addEventListener('change', show);
 search.addEventListener('input', show);

@@ -17,7 +17,6 @@ import { amount, percent } from './format.js';
  * @property {Unit} unit What the weights count.
  * @property {boolean} hasTimeline
  * @property {number} duration
- * @property {number} interval
  * @property {Paint[]} paints
  * @property {string[]} tiers
  * @property {Func[]} functions
@@ -35,7 +34,6 @@ export class Profile {
   constructor(tables) {
     this.unit = tables.unit;
     this.hasTimeline = tables.hasTimeline;
-    this.interval = tables.interval;
     this.paints = tables.paints;
     this.tiers = tables.tiers;
     this.frames = tables.frames;

@@ -4,7 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::io::{self, Write};
 
 use skink_profile::analysis::{Direction, TreeNode, call_tree, ranked, self_weights};
-use skink_profile::{Function, Id, Profile};
+use skink_profile::notes::CUT;
+use skink_profile::{Category, Function, Id, Profile, Stack};
 
 use crate::amount::standalone_amount;
 use crate::document::escaped;
@@ -17,7 +18,9 @@ const ROW: f64 = 17.0;
 const CHARACTER: f64 = 6.7;
 /// A box that is narrower than this many pixels is left out.
 const NARROWEST: f64 = 0.1;
+/// A graph with more rows than this keeps only [`KEPT_AT_EACH_END`] frames at each end of a stack.
 const DEEPEST: usize = 1000;
+const KEPT_AT_EACH_END: usize = 100;
 
 const STYLE: &str = "svg{font:11px monospace;background:#fff}.note{fill:#222}\
                      @media(prefers-color-scheme:dark){svg{background:#1b1b1f}.note{fill:#ddd}}";
@@ -26,8 +29,10 @@ const STYLE: &str = "svg{font:11px monospace;background:#fff}.note{fill:#222}\
 pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Result<()> {
     let total_weight = profile.total_weight().max(1);
     let scale = (WIDTH - 2.0 * MARGIN) / total_weight as f64;
-    let mut nodes = call_tree(profile, Direction::TopDown, (NARROWEST / scale).ceil() as u64);
-    nodes.retain(|node| node.depth < DEEPEST);
+    let nodes = call_tree(profile, Direction::TopDown, (NARROWEST / scale).ceil() as u64);
+    if nodes.iter().any(|node| node.depth >= DEEPEST) {
+        return flame_svg(out, &without_middles(profile), title);
+    }
     let (paints, node_paints) = (paints(profile), main_paints(profile, &nodes));
     let height = TOP + ROW * nodes.iter().map(|node| node.depth + 1).max().unwrap_or(0) as f64 + MARGIN;
     writeln!(
@@ -89,6 +94,29 @@ pub fn flame_svg(out: &mut dyn Write, profile: &Profile, title: &str) -> io::Res
         writeln!(out, "</g>")?;
     }
     writeln!(out, "</svg>")
+}
+
+/// Replaces the middle of each deep stack with one frame, so that its roots and its leaves both stay.
+fn without_middles(profile: &Profile) -> Profile {
+    // Each stack has its depth, and its part that is kept at the root.
+    let mut roots = Vec::<(usize, Id<Stack>)>::with_capacity(profile.stacks.len());
+    for (id, stack) in profile.stacks.iter() {
+        let (depth, root) = stack.parent.map_or((0, id), |parent| roots[parent.index()]);
+        roots.push((depth + 1, if depth < KEPT_AT_EACH_END { id } else { root }));
+    }
+    let (mut folded, mut shortened) = (profile.clone(), HashMap::new());
+    let (cut, mut threads) = (folded.note(CUT, Category::Other), std::mem::take(&mut folded.threads));
+    for sample in threads.iter_mut().flat_map(|thread| &mut thread.samples) {
+        let (depth, root) = roots[sample.stack.index()];
+        if depth > 2 * KEPT_AT_EACH_END + 1 {
+            sample.stack = *shortened.entry(sample.stack).or_insert_with(|| {
+                let leaves = Vec::from_iter(profile.frames_of(sample.stack).take(KEPT_AT_EACH_END).copied());
+                let frames = [cut].into_iter().chain(leaves.into_iter().rev());
+                frames.fold(root, |parent, frame| folded.push_frame(Some(parent), frame))
+            });
+        }
+    }
+    Profile { threads, ..folded }
 }
 
 fn fitted(text: &str, width: f64) -> String {

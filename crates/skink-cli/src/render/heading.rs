@@ -69,7 +69,7 @@ impl Heading {
 
 /// Takes each thread's process id and thread id.
 fn threads_and_duration(ids: impl Iterator<Item = (u32, u32)>, run: &Run) -> String {
-    let (processes, threads): (BTreeSet<_>, BTreeSet<_>) = ids.unzip();
+    let (processes, threads): (BTreeSet<_>, BTreeSet<_>) = ids.map(|(pid, tid)| (pid, (pid, tid))).unzip();
     format!(
         "{} of {}; {} elapsed",
         counted(threads.len(), "thread"),

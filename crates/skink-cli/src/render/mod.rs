@@ -13,6 +13,7 @@ mod json;
 mod json_values;
 mod layout;
 pub mod pages;
+mod plot;
 mod source;
 mod story;
 mod summary;

@@ -142,6 +142,26 @@ fn nodes_own_cpuprofile_is_read() {
 }
 
 #[test]
+fn nodes_trace_counts_each_thread_once_though_it_has_two_profiles_of_each() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "app.js",
+        "const { Worker, isMainThread } = require('worker_threads');
+        if (isMainThread) new Worker(__filename);
+        for (const end = Date.now() + 200; Date.now() < end; );",
+    );
+    let flags = ["--cpu-prof", "--trace-event-categories", "disabled-by-default-v8.cpu_profiler", "app.js"];
+    succeed(sandbox.command(tools::node(24)).args(flags));
+    let trace = fs::read_to_string(sandbox.path("node_trace.1.log")).unwrap();
+    let profile = skink_formats::read(&mut trace.as_bytes()).unwrap();
+    assert_eq!((trace.matches(r#""name":"Profile""#).count(), profile.threads.len()), (4, 2));
+    for thread in &profile.threads {
+        let weight: u64 = thread.samples.iter().map(|sample| sample.weight).sum();
+        assert!((150_000..=thread.end_us - thread.start_us).contains(&weight), "{weight}");
+    }
+}
+
+#[test]
 fn what_perf_script_prints_is_read() {
     if is_left_out_without_perf() {
         return;

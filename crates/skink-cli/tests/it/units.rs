@@ -99,7 +99,9 @@ fn json_keys_end_in_the_unit() {
 #[test]
 fn a_measure_is_chosen_by_name() {
     let sandbox = with_heap_profile();
-    assert_contains(&printed(&sandbox, "report --measure allocated"), "\n2.0 GiB of allocated memory\n");
+    for line in ["report --measure allocated", "report --measure alloc_space"] {
+        assert_contains(&printed(&sandbox, line), "\n2.0 GiB of allocated memory\n");
+    }
     assert_contains(
         &printed(&sandbox, "export --to collapsed --measure allocated"),
         "main;parse 536870912\n",

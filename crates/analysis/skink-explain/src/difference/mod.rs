@@ -11,8 +11,8 @@ mod totals;
 use skink_profile::Measure;
 use skink_stats::summary::{mean, sorted, student, variance};
 
-pub use self::overlay::overlay;
-pub use self::totals::{Definition, Totals, in_words};
+pub use self::overlay::Overlay;
+pub use self::totals::{Definition, Totals, in_words, unattributed};
 use self::totals::{FunctionTotals, Map};
 
 /// How many standard errors make one row's change clear.
@@ -124,19 +124,29 @@ impl Difference {
     }
 
     /// Returns the category that grew most. One that clearly grew is preferred if it grew over half as much.
+    ///
+    /// Time that belongs to no function is never the cause. Where it grew most, only a clear growth of another category
+    /// is named.
     pub fn cause(&self) -> Option<&(String, Change)> {
-        let grown = || self.categories.iter().filter(|(_, change)| change.growth() > 0.0);
+        let grown = || self.possible_causes().filter(|(_, change)| change.growth() > 0.0);
         let most = grown().next()?;
+        let (first, growth) = self.categories.first()?;
+        let is_outgrown = unattributed(first).is_some() && growth.is_clear();
         grown()
             .find(|(_, change)| change.is_clear() && change.growth() > most.1.growth() / 2.0)
-            .or(Some(most))
+            .or((!is_outgrown).then_some(most))
     }
 
     /// Returns whether more runs would be unlikely to change the cause.
     pub fn has_clear_cause(&self) -> bool {
-        let Some(((_, first), others)) = self.categories.split_first() else { return false };
+        let mut changes = self.possible_causes().map(|(_, change)| change);
+        let Some(first) = changes.next() else { return false };
         first.growth() > first.noise
-            && others.iter().all(|(_, other)| other.growth() + other.noise / 2.0 < first.growth())
+            && changes.all(|other| other.growth() + other.noise / 2.0 < first.growth())
+    }
+
+    fn possible_causes(&self) -> impl Iterator<Item = &(String, Change)> {
+        self.categories.iter().filter(|(category, _)| unattributed(category).is_none())
     }
 
     /// Returns the function that grew most, of those whose growth is clear and lies mostly in this category.

@@ -3,12 +3,19 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use skink_profile::analysis::{Filter, ranked, self_weights};
+use skink_profile::notes::{NO_CPU, STALLED, UNSAMPLED};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack};
 
 use crate::engines;
 
 pub type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
+
+/// The categories of time that says nothing about the program: each one's name, its leaves, and its words.
+const UNATTRIBUTED: [(&str, &[&str], &str); 2] = [
+    ("Not sampled", &[UNSAMPLED, STALLED], "Time that no sample covers"),
+    ("Waiting for a CPU", &[NO_CPU], "Time without a CPU, as on a busy machine,"),
+];
 
 /// A function's identity, independent of any profile's tables.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +57,22 @@ impl Definition {
         let Function { name, kind, file, line, column, library } = profile.functions[function].clone();
         let library = library.map(|library| profile.libraries[library].name().to_owned());
         Definition { name, kind, file, line, column, library }
+    }
+
+    /// Returns the function whose time includes a stack's, given the stack's innermost guest frame. Returns `None` for
+    /// time that says nothing about the program.
+    pub(super) fn charged_for(profile: &Profile, stack: Id<Stack>, guest: Option<Id<Stack>>) -> Option<Self> {
+        let leaf = profile.leaf(stack);
+        let category = category_of(profile, leaf);
+        match (guest, leaf.category) {
+            _ if unattributed(category).is_some() => None,
+            // The names of the engine's internal functions would say no more than their category does.
+            (None, Category::GarbageCollection | Category::Compilation) => {
+                let (name, kind) = (format!("[{category} outside any function]"), FunctionKind::Note);
+                Some(Definition { name, kind, file: None, line: None, column: None, library: None })
+            }
+            _ => Some(Definition::of(profile, profile.leaf(guest.unwrap_or(stack)).function)),
+        }
     }
 }
 
@@ -108,27 +131,16 @@ impl Totals {
     }
 
     fn add_samples(&mut self, profile: &Profile) {
-        // `guests` has, for each stack, the part of it that ends in its innermost guest frame.
-        let (mut guests, mut callers) = (Vec::<Option<Id<Stack>>>::new(), Vec::new());
-        for ((stack, &Stack { parent, .. }), weight) in profile.stacks.iter().zip(self_weights(profile)) {
+        let (guests, mut callers) = (innermost_guests(profile), Vec::new());
+        for ((stack, _), weight) in profile.stacks.iter().zip(self_weights(profile)) {
             let leaf = profile.leaf(stack);
-            let is_guest = profile.functions[leaf.function].kind == FunctionKind::Guest;
-            guests.push(if is_guest {
-                Some(stack)
-            } else {
-                parent.and_then(|parent| guests[parent.index()])
-            });
             if weight == 0 || leaf.category == Category::Profiler {
                 continue;
             }
             let (category, owner) = (category_of(profile, leaf), guests[stack.index()]);
             *self.categories.entry(category.to_owned()).or_default() += weight;
-            let frame = owner.map_or(leaf, |owner| profile.leaf(owner));
-            let function = match (owner, leaf.category) {
-                // The names of the engine's internal functions would say no more than their category does.
-                (None, Category::GarbageCollection | Category::Compilation) => self.background(category),
-                _ => self.function(profile, frame.function),
-            };
+            let Some(definition) = Definition::charged_for(profile, stack, owner) else { continue };
+            let (frame, function) = (profile.leaf(owner.unwrap_or(stack)), self.entry(profile, definition));
             *function.categories.entry(category.to_owned()).or_default() += weight;
             if let Some(tier) = frame.tier.filter(|_| owner.is_some()) {
                 *function.tiers.entry(profile.tiers[tier].0.clone()).or_default() += weight;
@@ -144,20 +156,25 @@ impl Totals {
     }
 
     fn function(&mut self, profile: &Profile, function: Id<Function>) -> &mut FunctionTotals {
-        let definition = Definition::of(profile, function);
-        let Function { file, line, .. } = &profile.functions[function];
-        let text = || Some(profile.sources.get(file.as_ref()?)?.get(line.as_ref()?)?.1.trim().to_owned());
-        self.functions
-            .entry(definition)
-            .or_insert_with(|| FunctionTotals { text: text(), ..FunctionTotals::default() })
+        self.entry(profile, Definition::of(profile, function))
     }
 
-    fn background(&mut self, category: &str) -> &mut FunctionTotals {
-        let (name, kind) = (format!("[{category} outside any function]"), FunctionKind::Note);
-        self.functions
-            .entry(Definition { name, kind, file: None, line: None, column: None, library: None })
-            .or_default()
+    fn entry(&mut self, profile: &Profile, definition: Definition) -> &mut FunctionTotals {
+        self.functions.entry(definition).or_insert_with_key(|Definition { file, line, .. }| {
+            let text = || Some(profile.sources.get(file.as_ref()?)?.get(line.as_ref()?)?.1.trim().to_owned());
+            FunctionTotals { text: text(), ..FunctionTotals::default() }
+        })
     }
+}
+
+/// Returns, for each stack, the part of it that ends in its innermost guest frame.
+pub(super) fn innermost_guests(profile: &Profile) -> Vec<Option<Id<Stack>>> {
+    let mut guests = Vec::with_capacity(profile.stacks.len());
+    for (stack, &Stack { parent, .. }) in profile.stacks.iter() {
+        let is_guest = profile.functions[profile.leaf(stack).function].kind == FunctionKind::Guest;
+        guests.push(if is_guest { Some(stack) } else { parent.and_then(|parent| guests[parent.index()]) });
+    }
+    guests
 }
 
 /// Waits count only on the main thread of the busiest process: other threads wait for as long as that one runs.
@@ -177,6 +194,10 @@ pub(super) fn drop_needless_waits(profile: &mut Profile, with_waits: bool) {
 
 /// Returns the frame's category, with guest code split by tier. JSON output holds these names: they cannot change.
 fn category_of<'a>(profile: &'a Profile, leaf: &Frame) -> &'a str {
+    let name = &*profile.functions[leaf.function].name;
+    if let Some((category, ..)) = UNATTRIBUTED.iter().find(|(_, leaves, _)| leaves.contains(&name)) {
+        return category;
+    }
     match leaf.category {
         Category::JavaScript | Category::Jit if engines::is_interpreted(profile, leaf) => "Interpreter",
         Category::JavaScript | Category::Jit if engines::is_in_lower_tier(profile, leaf) => "Baseline",
@@ -184,6 +205,11 @@ fn category_of<'a>(profile: &'a Profile, leaf: &Frame) -> &'a str {
         Category::JavaScript => profile.categories.name(Category::Native),
         category => profile.categories.name(category),
     }
+}
+
+/// Describes a category whose time belongs to no function, and so is never a cause. Returns `None` for any other.
+pub fn unattributed(category: &str) -> Option<&'static str> {
+    UNATTRIBUTED.iter().find(|(name, ..)| *name == category).map(|&(.., words)| words)
 }
 
 /// Names a category as a sentence would.

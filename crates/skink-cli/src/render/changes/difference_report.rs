@@ -3,7 +3,7 @@
 use std::fmt;
 
 use skink_compare::Cause;
-use skink_explain::difference::{Change, Definition, Difference, FunctionChange, in_words};
+use skink_explain::difference::{Change, Definition, Difference, FunctionChange, in_words, unattributed};
 use skink_profile::text::{counted, printable};
 use skink_view::amount;
 
@@ -104,6 +104,15 @@ impl<'a> DifferenceReport<'a> {
         if changed == 0 {
             remarks.push(vec![Paragraph::plain("No function changed by more than noise.")]);
         }
+        let unexplained = difference.categories.iter().filter(|(_, change)| change.is_clear());
+        remarks.extend(unexplained.filter_map(|(category, change)| {
+            let (what, growth) =
+                (unattributed(category)?, amount(change.growth().abs() as u64, difference.measure.unit()));
+            let verb = if change.growth() > 0.0 { "grew" } else { "shrank" };
+            Some(vec![Paragraph::plain(format!(
+                "{what} {verb} by {growth}. It belongs to no function, and is not a cause."
+            ))])
+        }));
         if difference.is_in_proportion() {
             let example = if difference.measure.is_thread_time() { "a busier machine or " } else { "" };
             remarks.push(vec![Paragraph::plain(format!(

@@ -16,9 +16,9 @@ pub(super) mod words;
 
 pub use alerts::alerts;
 pub use alerts_json::alerts_json;
-pub use alerts_report::{AlertsReport, Row};
+pub use alerts_report::{AlertsReport, Row, meaning, revision};
 pub use bisection::{bisection, bisection_event, bisection_json};
-pub use chart::chart;
+pub use chart::{chart, charted};
 pub use comparison::{comparison, modes};
 pub use comparison_json::{comparison_json, modes_json};
 pub use comparison_report::{Compared, Conclusion};

@@ -6,21 +6,16 @@ use skink_compare::{Cause, Lab, Measured, ModesCause};
 use skink_profile::text::counted;
 use skink_stats::Mode;
 use skink_stats::compare::Verdict;
-use skink_stats::summary::sorted;
-use skink_view::escaped;
 
 use super::difference::{MOST_FUNCTIONS, details};
 use super::html::Html;
 use crate::render::Layout;
 use crate::render::changes::words::Meaning;
 use crate::render::changes::{Compared, Conclusion, DifferenceReport};
+use crate::render::plot::{Axis, Histogram, Scale};
 
-const WIDTH: f64 = 1000.0;
-const MARGIN: f64 = 50.0;
-const PANEL: f64 = 140.0;
-const TALLEST: f64 = 76.0;
-const BINS: usize = 75;
-const TICKS: usize = 6;
+/// The share of a side's runs at each end that may lie beyond the scale.
+const TRIM: f64 = 0.1;
 
 pub fn comparison(out: &mut dyn Write, compared: &Compared) -> io::Result<()> {
     let (Compared { names, metric, outcome, cause }, layout, mut html) =
@@ -36,8 +31,8 @@ pub fn comparison(out: &mut dyn Write, compared: &Compared) -> io::Result<()> {
         html.element("p", modes);
     }
     let sides = [
-        ("base", &*names[0], &outcome.sides[0], &outcome.shift.before[..]),
-        ("new", &names[1], &outcome.sides[1], &outcome.shift.after),
+        ("base", format!("Base: {}", names[0]), &outcome.sides[0], &outcome.shift.before[..]),
+        ("new", format!("New: {}", names[1]), &outcome.sides[1], &outcome.shift.after),
     ];
     distributions(
         &mut html,
@@ -58,7 +53,7 @@ pub fn modes(out: &mut dyn Write, command: &str, lab: &Lab, found: &ModesCause) 
     html.element("h1", &title);
     let meaning =
         Meaning { unit: found.measured.traits.unit.as_deref(), better: lab.question(&found.measured).better };
-    distributions(&mut html, &[("new", command, &found.measured, &found.modes)], meaning);
+    distributions(&mut html, &[("new", command.to_owned(), &found.measured, &found.modes)], meaning);
     if let Some(cause) = &found.cause {
         html.element("p", "Below, the fast mode is before, and the slow one after.");
         add_cause(&mut html, "What makes the slow mode: ", cause, &Layout::for_page());
@@ -74,56 +69,15 @@ fn add_cause(html: &mut Html, label: &'static str, cause: &Cause, layout: &Layou
     details(html, &report);
 }
 
-/// Draws a histogram for each side, with a tick below it for every run. All share one axis.
-/// A side is a CSS class, a name, its values and its modes.
-fn distributions(html: &mut Html, sides: &[(&str, &str, &Measured, &[Mode])], meaning: Meaning) {
-    let all = sorted(sides.iter().flat_map(|side| side.2.values.iter().copied()));
-    let (least, most) = (all[0], all[all.len() - 1]);
-    let room = (0.03 * (most - least)).max(0.005 * most.abs()).max(f64::MIN_POSITIVE);
-    let share = |value: f64| (value - least + room) / (most - least + 2.0 * room);
-    let x = |share: f64| MARGIN + (WIDTH - 2.0 * MARGIN) * share;
-    let bottom = PANEL * sides.len() as f64;
-    html.markup(&format!(
-        r#"<svg class="distributions" role="img" aria-label="Distributions" viewBox="0 0 {WIDTH} {}">"#,
-        bottom + 24.0
-    ));
-    for share in (0..=TICKS).map(|tick| tick as f64 / TICKS as f64) {
-        html.markup(&format!(r#"<path class="axis" d="M{:.0} {bottom}v6"/>"#, x(share)));
-        let value = least - room + share * (most - least + 2.0 * room);
-        html.element(
-            &format!(r#"text x="{:.0}" y="{}" text-anchor="middle""#, x(share), bottom + 20.0),
-            &meaning.quantity(value),
-        );
+/// Draws a histogram for each side, all on one scale. A side is a CSS class, a title, its values and its modes.
+fn distributions(html: &mut Html, sides: &[(&str, String, &Measured, &[Mode])], meaning: Meaning) {
+    let groups = Vec::from_iter(sides.iter().map(|(_, _, measured, _)| &measured.values[..]));
+    let modes = sides.iter().flat_map(|(.., modes)| *modes).filter(|mode| mode.share > 0.0);
+    let (scale, axis) = (Scale::of(&groups, TRIM, modes.map(|mode| mode.value)), Axis::of(meaning));
+    for (class, title, Measured { values, .. }, modes) in sides {
+        let mut caption = vec![format!("{}.", counted(values.len(), "run")), axis.caption.clone()];
+        caption.extend(scale.beyond(values, "run", axis.labels));
+        let histogram = Histogram { class, values, modes, scale, meaning: axis.labels };
+        html.chart(title, &caption, |width| histogram.draw(width));
     }
-    for (&(class, name, measured, modes), panel) in sides.iter().zip(1..) {
-        let floor = PANEL * f64::from(panel) - 14.0;
-        let heading = format!("{name} ({})", counted(measured.values.len(), "run"));
-        html.element(
-            &format!(r#"text x="{MARGIN}" y="{}" font-weight="bold""#, floor - TALLEST - 30.0),
-            &heading,
-        );
-        let mut bins = [0.0; BINS];
-        measured
-            .values
-            .iter()
-            .for_each(|&value| bins[((share(value) * BINS as f64) as usize).min(BINS - 1)] += 1.0);
-        let (tallest, width) =
-            (bins.into_iter().fold(0.0, f64::max), (WIDTH - 2.0 * MARGIN) / BINS as f64 - 2.0);
-        let bars = bins.iter().zip(0..).filter(|(count, _)| **count > 0.0).map(|(count, bin)| {
-            format!(
-                "M{:.1} {floor}v{:.1}h{width:.1}V{floor}z",
-                x(f64::from(bin) / BINS as f64) + 1.0,
-                -TALLEST * count / tallest
-            )
-        });
-        let runs = measured.values.iter().map(|&value| format!("M{:.1} {}v7", x(share(value)), floor + 4.0));
-        html.markup(&format!(r#"<path class="axis" d="M{MARGIN} {floor}H{}"/>"#, WIDTH - MARGIN));
-        html.markup(&format!(r#"<path class="{class}" d="{}"/>"#, String::from_iter(bars.chain(runs))));
-        for mode in modes.iter().filter(|mode| mode.share > 0.0) {
-            let label = if mode.share < 1.0 { meaning.modes(&[*mode]) } else { meaning.quantity(mode.value) };
-            let (x, top, label) = (x(share(mode.value)), floor - TALLEST - 6.0, escaped(&label));
-            html.markup(&format!(r#"<path class="mode" d="M{x:.1} {floor}V{top}"/><text x="{x:.1}" y="{}" text-anchor="middle">{label}</text>"#, top - 4.0));
-        }
-    }
-    html.markup("</svg>");
 }

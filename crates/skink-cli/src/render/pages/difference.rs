@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use skink_explain::difference::{Difference, overlay};
+use skink_explain::difference::{Difference, Overlay};
 use skink_profile::Profile;
 use skink_view::{Script, Tables};
 
@@ -27,20 +27,17 @@ pub fn diff(
     report.warnings.iter().for_each(|note| html.element(r#"p class="faint""#, note));
     html.markup(r#"<div id="app"></div>"#);
     details(&mut html, &report);
-    let both = overlay(sides);
-    let tables = Tables::of(&both, &|function| layout.definition(&both, function));
-    html.write(
-        out,
-        "report",
-        title,
-        Some(&Script { entry: "difference", tables, extras: json!({ "runs": difference.runs }) }),
-    )
+    let Overlay { profile, directions } = Overlay::of(sides, difference);
+    let tables = Tables::of(&profile, &|function| layout.definition(&profile, function));
+    let total = difference.total_weight;
+    let extras = json!({ "directions": directions, "noiseShare": total.noise / total.before.max(total.after).max(1.0) });
+    html.write(out, "report", title, Some(&Script { entry: "difference", tables, extras }))
 }
 
 /// Adds the tables and the remarks below them.
 pub fn details(html: &mut Html, report: &DifferenceReport) {
     for rows in [&report.categories, &report.functions].into_iter().filter(|rows| rows.len() > 1) {
-        html.table(["number", "number faint", "number", "number", "", "faint", "faint"], rows);
+        html.table(["number", "number faint", "number", "number", "name", "faint", "faint location"], rows);
     }
     if report.hidden_functions > 0 {
         html.element("p", &format!("... and {} more", report.hidden_functions));

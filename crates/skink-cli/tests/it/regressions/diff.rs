@@ -82,6 +82,28 @@ fn sampling_noise_is_no_change_and_a_slower_machine_is_told() {
 }
 
 #[test]
+fn time_without_a_sample_or_a_cpu_is_never_the_cause() {
+    let sandbox = Sandbox::new();
+    sandbox.write("before", "work (a.js:1) 500000\n");
+    for (stack, category) in [
+        ("[not sampled]", "Not sampled"),
+        ("[not sampled];[virtual machine stalled]", "Not sampled"),
+        ("work (a.js:1);[waiting for a CPU]", "Waiting for a CPU"),
+    ] {
+        sandbox.write("after", format!("work (a.js:1) 510000\n{stack} 900000\n"));
+        let found = json(&sandbox, 0, &["diff", "before", "after"]);
+        assert_eq!(json!([found["cause"], found["categories"][0]["name"]]), json!([null, category]));
+        assert_eq!(changed(&found), [&Value::Null; 0]);
+        assert_contains(&printed(&sandbox, 0, &["diff", "before", "after"]), "grew by 900 ms.");
+
+        sandbox.write("after", format!("work (a.js:1) 800000\n{stack} 900000\n"));
+        let found = json(&sandbox, 0, &["diff", "before", "after"]);
+        let (cause, function) = (&found["cause"]["function"]["name"], &found["functions"][0]);
+        assert_eq!(json!([cause, function["change_ms"]]), json!(["work", 300.0]));
+    }
+}
+
+#[test]
 fn one_stray_run_does_not_hide_a_change_that_every_run_has() {
     let sandbox = Sandbox::new();
     for (folder, times) in [("old", [10, 12, 9, 11, 10, 10]), ("new", [100, 110, 900, 95, 105, 100])] {

@@ -1,5 +1,6 @@
 //! The pages, in Chromium. Each script in `programs/page` drives one and asserts what it shows.
 
+mod regression_pages;
 mod server;
 
 use std::fs;
