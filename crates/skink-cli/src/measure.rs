@@ -25,7 +25,8 @@ pub fn unit_key(unit: Unit) -> &'static str {
     }
 }
 
-/// Makes the profile's weights count the measure with this key, or with this name in pprof. Without a key, the profile stays as it is.
+/// Makes the profile's weights count the measure with this key, or with this name in pprof. Without a key, the profile
+/// stays as it is.
 pub fn choose(profile: &mut Profile, wanted: Option<&str>) -> Result<()> {
     let Some(wanted) = wanted else { return Ok(()) };
     let measures = profile.measures();
