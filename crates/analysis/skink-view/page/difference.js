@@ -3,13 +3,14 @@
 
 import { CallTree } from './call-tree.js';
 import { byId, checkbox, element, swatch, takeData, themeColor } from './dom.js';
-import { Flame } from './flame.js';
+import { Flame, ROW } from './flame.js';
 import { Profile } from './profile.js';
 import { Weights, withDescendants } from './weights.js';
 
 const profile = new Profile(takeData('tables'));
 /**
- * Each stack's direction is 1 or -1 if its function clearly grew or shrank. The noise of the total is a share of it.
+ * Each stack's direction is 1 or -1 if its function clearly grew or shrank. The total's noise is a share of its
+ * smaller side.
  * @type {{ directions: number[], noiseShare: number }}
  */
 const { directions, noiseShare } = takeData('extras');
@@ -69,7 +70,7 @@ function doubt(node) {
   const [before, after] = sides.map((side) => side.total[node]);
   const [size, { self, total }] = [Math.abs(after - before), after > before ? clear.grew : clear.shrank];
   if (size > 0 && self[node] >= size / 2) return '';
-  if (size <= noiseShare * Math.max(before, after)) return ', within noise';
+  if (size <= noiseShare * Math.min(before, after)) return ', within noise';
   return total[node] >= size / 2 ? '' : ', but not from a function that clearly changed';
 }
 
@@ -82,6 +83,9 @@ function colors(node) {
 }
 
 function show() {
+  // A shallow graph leaves its room to the tables.
+  const deepest = tree.depth.reduce((most, depth) => Math.max(most, depth), 0);
+  flame.root.style.maxHeight = `${(deepest + 2) * ROW}px`;
   const threads = WIDTHS[/** @type {keyof typeof WIDTHS} */ (widths.value)];
   flame.show(new Weights(tree, threads, null), profile.search(search.value));
 }

@@ -14,7 +14,7 @@ import { blankCanvas, element, onLookChanged, themeColor, withTooltip } from './
  * @typedef {{ node: number, x: number, width: number }} Box
  */
 
-const ROW = 19;
+export const ROW = 19;
 const NARROWEST = 0.5;
 const INK = '#111';
 const FONT = '12px system-ui, sans-serif';

@@ -69,7 +69,10 @@ impl Heading {
 
 /// Takes each thread's process id and thread id.
 fn threads_and_duration(ids: impl Iterator<Item = (u32, u32)>, run: &Run) -> String {
-    let (processes, threads): (BTreeSet<_>, BTreeSet<_>) = ids.map(|(pid, tid)| (pid, (pid, tid))).unzip();
+    // A recorded thread appears again after `exec`. Imported threads are distinct even if they share their ids.
+    let instance = |index: usize| run.imported_from.is_some().then_some(index);
+    let (processes, threads): (BTreeSet<_>, BTreeSet<_>) =
+        ids.enumerate().map(|(index, (pid, tid))| (pid, (pid, tid, instance(index)))).unzip();
     format!(
         "{} of {}; {} elapsed",
         counted(threads.len(), "thread"),

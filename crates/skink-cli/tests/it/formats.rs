@@ -162,6 +162,15 @@ fn nodes_trace_counts_each_thread_once_though_it_has_two_profiles_of_each() {
 }
 
 #[test]
+fn imported_threads_that_share_an_id_are_all_counted() {
+    let sandbox = Sandbox::new();
+    let idle = |cpu| format!("swapper 0 [00{cpu}] 1.0: 1000000 cpu-clock: 12 idle ([kernel.kallsyms])\n");
+    let file = sandbox.write("perf.txt", String::from_iter((0..4).map(idle)));
+    let report = text(&succeed(sandbox.skink(&["report"]).arg(file)).stdout);
+    assert!(report.contains("4.0 ms of CPU time in 4 threads of 1 process"), "{report}");
+}
+
+#[test]
 fn what_perf_script_prints_is_read() {
     if is_left_out_without_perf() {
         return;

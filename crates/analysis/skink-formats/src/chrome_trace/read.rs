@@ -50,7 +50,7 @@ fn import(file: &File) -> Result<Profile> {
     sampled.extend(own_samples);
 
     let unsampled = events.iter().filter(|event| !sampled.contains_key(&event.thread()));
-    let sliced = slices::by_thread(unsampled, &mut draft.check);
+    let sliced = slices::by_thread(unsampled, &mut draft);
     draft.is_summed = sampled.is_empty();
     let interval_us = median(sampled.values().flatten().map(|sample| sample.weight).collect());
     for ((pid, tid), samples) in sampled {

@@ -2,12 +2,12 @@
 
 use anyhow::Result;
 use indexmap::IndexMap;
+use skink_profile::text::counted;
 use skink_profile::{Frame, Id, Profile, Stack};
 
 use super::event::{Event, ThreadId};
-use crate::damage::SampleCheck;
 use crate::draft::{Draft, DraftSample};
-use crate::functions::{frame, in_library, inferred_function};
+use crate::functions::{ANONYMOUS, frame, in_library, inferred_function};
 
 /// Rounding may leave a callee this far outside its caller.
 const SLACK_US: f64 = 1e-3;
@@ -15,14 +15,14 @@ const SLACK_US: f64 = 1e-3;
 /// Returns each thread's slices with their end times. A slice that never ends lasts until the end of the trace.
 pub fn by_thread<'a>(
     events: impl Iterator<Item = &'a Event>,
-    check: &mut SampleCheck,
+    draft: &mut Draft,
 ) -> IndexMap<ThreadId, Vec<(&'a Event, f64)>> {
     let mut threads = IndexMap::<_, (Vec<(&Event, f64)>, Vec<usize>)>::new();
     let mut in_order = Vec::new();
     for event in events.filter(|event| ["X", "B", "E"].contains(&&*event.ph)) {
         let timed = Some(event).filter(|event| (event.ts + event.dur).is_finite());
         in_order.extend(
-            check.count(timed, || format!("the time of a slice of {:?} is not a number", event.name)),
+            draft.check.count(timed, || format!("the time of a slice of {:?} is not a number", event.name)),
         );
     }
     in_order.sort_by(|one, other| one.ts.total_cmp(&other.ts));
@@ -38,6 +38,11 @@ pub fn by_thread<'a>(
                 slices.push((event, if phase == "B" { last } else { event.ts + event.dur.max(0.0) }));
             }
         }
+    }
+    let unended: usize = threads.values().map(|(_, open)| open.len()).sum();
+    if unended > 0 {
+        let slices = counted(unended, "slice");
+        draft.warn(format!("It has {slices} without an end. Each lasts until the end of the trace."));
     }
     threads.into_iter().map(|(thread, (slices, _))| (thread, slices)).collect()
 }
@@ -73,6 +78,7 @@ pub fn add((pid, tid): ThreadId, mut slices: Vec<(&Event, f64)>, draft: &mut Dra
 }
 
 fn frame_of(Event { name, cat, args, .. }: &Event, profile: &mut Profile) -> Frame {
+    let name = if name.is_empty() { ANONYMOUS } else { name };
     let [line, column] = ["line", "column"].map(|key| args[key].as_u64()?.try_into().ok());
     let function = skink_profile::Function { column, ..inferred_function(name, args["file"].as_str(), line) };
     let own = frame(in_library(function, args["library"].as_str().unwrap_or_default(), profile), profile);

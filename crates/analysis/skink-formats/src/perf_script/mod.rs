@@ -6,6 +6,7 @@
 //!     ADDRESS SYMBOL+0xOFFSET (LIBRARY)
 //! ```
 
+mod events;
 mod frames;
 mod lines;
 mod read;

@@ -113,6 +113,14 @@ fn slices_count_only_on_threads_without_samples() {
 }
 
 #[test]
+fn a_slice_may_lack_its_name_or_its_end() {
+    let events = json!([{ "name": "task", "ph": "B", "ts": 0 }, { "ph": "X", "ts": 10, "dur": 5 }]);
+    let profile = read_json(&events).unwrap();
+    assert_weights(&profile, &[("task", 10), ("task > (anonymous)", 5)]);
+    assert_warned(&profile, "1 slice without an end");
+}
+
+#[test]
 fn thread_ids_beyond_32_bits_stay_apart() {
     let slice = |tid: u64| json!({ "name": "work", "ph": "X", "tid": tid, "ts": 0, "dur": 10 });
     let profile = read_json(&json!([slice(1), slice(1 << 32 | 1), slice(2 << 32 | 1)])).unwrap();

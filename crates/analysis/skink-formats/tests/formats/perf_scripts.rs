@@ -28,6 +28,25 @@ fn samples_without_times_are_counted_or_weighed_by_their_periods() {
 }
 
 #[test]
+fn every_event_is_a_measure_and_only_clocks_and_cycles_are_time() {
+    let samples = |event: &str, count: u32| {
+        let sample = |tick| format!("app 1 1.00{tick}000: 5000 {event}:\n\t1234 work (/bin/app)\n\n");
+        String::from_iter((0..count).map(sample))
+    };
+    let [faults, misses] = [samples("page-faults", 4), samples("cache-misses", 2)];
+    for (text, shown, weight, others) in [
+        (faults.clone(), "page-faults", 20_000, 0),
+        (misses + &faults, "page-faults", 20_000, 1),
+        (faults.clone() + &samples("cpu/cycles/P", 3), "CPU time", 3000, 1),
+        (faults + &samples("cycles:u", 3) + &samples("task-clock:u", 2), "CPU time", 10, 2),
+    ] {
+        let profile = read(&text).unwrap();
+        let found = (profile.measure.name(), profile.total_weight(), profile.measures().len() - 1);
+        assert_eq!(found, (shown, weight, others), "{text}");
+    }
+}
+
+#[test]
 fn frames_may_have_lost_their_tabs() {
     for indent in ["", "    "] {
         let sample =

@@ -30,7 +30,7 @@ pub fn diff(
     let Overlay { profile, directions } = Overlay::of(sides, difference);
     let tables = Tables::of(&profile, &|function| layout.definition(&profile, function));
     let total = difference.total_weight;
-    let extras = json!({ "directions": directions, "noiseShare": total.noise / total.before.max(total.after).max(1.0) });
+    let extras = json!({ "directions": directions, "noiseShare": total.noise / total.before.min(total.after).max(1.0) });
     html.write(out, "report", title, Some(&Script { entry: "difference", tables, extras }))
 }
 

@@ -50,9 +50,13 @@ impl<'a> History<'a> {
         History { checked, values, scale, axis: Axis::of(meaning(checked)) }
     }
 
-    /// Says which direction is better, and which points the scale leaves out.
+    /// Says which direction is better, what the newest value is, and which points the scale leaves out.
     pub fn caption(&self) -> Vec<String> {
-        [vec![self.axis.caption.clone()], self.scale.beyond(&self.values, "point", self.axis.labels)].concat()
+        let Axis { labels, caption } = &self.axis;
+        let newest = labels.quantity(self.values[self.values.len() - 1]);
+        let mut sentences = vec![format!("{caption} The newest point, in the ring, is at {newest}.")];
+        sentences.extend(self.scale.beyond(&self.values, "point", *labels));
+        sentences
     }
 
     pub fn draw(&self, width: f64) -> Drawing {
@@ -67,10 +71,10 @@ impl<'a> History<'a> {
             drawing.path("grid", &format!("M{left:.0} {y:.1}H{}", width - RIGHT_MARGIN));
             drawing.text([left - 8.0, y + 4.0], "end", label);
         }
-        self.draw_points(&mut drawing, area);
         drawing.height = top + PLOT_HEIGHT + GUTTER + 18.0;
         self.draw_dates(&mut drawing, area);
         self.draw_alerts(&mut drawing, area);
+        self.draw_points(&mut drawing, area);
         drawing
     }
 
@@ -100,6 +104,9 @@ impl<'a> History<'a> {
         };
         drawing.path("points", &String::from_iter(dots.iter().map(|(x, y)| format!("M{x} {y}h0"))));
         drawing.path("beyond", &String::from_iter(beyond.into_iter().map(triangle)));
+        let last = self.values.len() - 1;
+        let (x, y) = (self.x(area, last as f64).round(), self.y(area, self.values[last]).round());
+        drawing.path("newest", &format!("M{x} {y}m-5 0a5 5 0 0 0 10 0a5 5 0 0 0-10 0"));
     }
 
     /// Labels the first and the last point, and the middle one if there is room.

@@ -26,6 +26,7 @@ function faultsOfLayout() {
     const range = document.createRange();
     range.selectNodeContents(cell);
     const lines = new Set(Array.from(range.getClientRects(), (box) => Math.round(box.top))).size;
+    if (cell.scrollWidth > cell.clientWidth + 1) faults.push(`${cell.textContent} overflows its cell`);
     if (lines > Math.ceil(cell.textContent.length / 12)) faults.push(`${cell.textContent} has ${lines} lines`);
   }
   return faults;
@@ -41,6 +42,7 @@ const figure = (page, title) => page.locator('figure', { has: page.getByRole('he
 async function checkAlerts(page) {
   await page.getByRole('link', { name: 'tripled' }).first().click();
   assert.equal(await textOf(page, ':target h3'), 'tripled');
+  assert.match(await textOf(page, ':target figcaption'), /The newest point, in the ring, is at 3[56]\d\.\d ms/);
   const tripled = page.locator(':target svg:visible');
   assert.ok((await tripled.locator('text').allTextContents()).includes('rev-0040'));
   // The newest point is far above the level, whose line stops before it.
