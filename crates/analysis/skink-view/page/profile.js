@@ -17,6 +17,7 @@ import { amount, percent } from './format.js';
  * @property {Unit} unit What the weights count.
  * @property {boolean} hasTimeline
  * @property {number} duration
+ * @property {number} interval
  * @property {Paint[]} paints
  * @property {string[]} tiers
  * @property {Func[]} functions
@@ -34,6 +35,7 @@ export class Profile {
   constructor(tables) {
     this.unit = tables.unit;
     this.hasTimeline = tables.hasTimeline;
+    this.interval = tables.interval;
     this.paints = tables.paints;
     this.tiers = tables.tiers;
     this.frames = tables.frames;

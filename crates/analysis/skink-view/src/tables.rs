@@ -20,6 +20,8 @@ pub struct Tables<'a> {
     /// Whether the weights are thread time, so that the samples lie on a timeline.
     has_timeline: bool,
     duration: u64,
+    /// The weight of one sample. It is 0 if the weights are not thread time, since it is then not known.
+    interval: f64,
     paints: Vec<Paint<'a>>,
     tiers: Vec<String>,
     functions: Vec<FunctionRow<'a>>,
@@ -96,6 +98,7 @@ impl<'a> Tables<'a> {
             unit: profile.measure.unit(),
             has_timeline,
             duration: profile.run.duration_us,
+            interval: if has_timeline { 1e6 / f64::from(profile.run.rate_hz.max(1)) } else { 0.0 },
             paints: paints(profile),
             tiers: profile.tiers.values().map(|tier| printable(&tier.0).into_owned()).collect(),
             functions: profile.functions.values().map(function).collect(),

@@ -71,10 +71,10 @@ impl<'a> History<'a> {
             drawing.path("grid", &format!("M{left:.0} {y:.1}H{}", width - RIGHT_MARGIN));
             drawing.text([left - 8.0, y + 4.0], "end", label);
         }
+        self.draw_points(&mut drawing, area);
         drawing.height = top + PLOT_HEIGHT + GUTTER + 18.0;
         self.draw_dates(&mut drawing, area);
         self.draw_alerts(&mut drawing, area);
-        self.draw_points(&mut drawing, area);
         drawing
     }
 

@@ -52,7 +52,7 @@ async function checkAlerts(page) {
 
   const spike = figure(page, 'spike');
   assert.match(await spike.innerText(), /1 point is above the scale, at \d{4} ms/);
-  const [dots, mark] = await Promise.all(['.points', '.beyond'].map((it) => boxOf(spike.locator(`svg:visible ${it}`))));
+  const [dots, mark] = await Promise.all(['.points', '.beyond'].map((it) => boxOf(spike.locator(`${it}:visible`))));
   assert.ok(dots.height > 100 && mark.top + mark.height < dots.top);
   assert.match(await figure(page, 'huge').innerText(), /In instructions retired\. Lower is better/);
 }
@@ -67,7 +67,8 @@ async function checkComparison(page) {
 
 async function checkDifference(page) {
   assert.deepEqual(await page.locator('table').last().locator('td.name').allTextContents(), ['grew']);
-  const [steady, grew, unsampled] = [await flameColor(page, 0.4, 2), await flameColor(page, 0.86, 2), await flameColor(page, 0.95, 1)];
+  const [steady, grew] = [await flameColor(page, 0.4, 2), await flameColor(page, 0.86, 2)];
+  const unsampled = await flameColor(page, 0.95, 1);
   assert.deepEqual([steady, grew, unsampled], ['#dcdfe4', '#d55e00', '#dcdfe4']);
   await page.locator('.flame canvas').click({ position: { x: 100, y: 2 * 19 + 5 } });
   assert.match(await textOf(page, '[role=status]'), /^steady: .*, within noise$/);
@@ -77,11 +78,11 @@ await withBrowser(async (open) => {
   assert.deepEqual(await (await open('chart.svg')).evaluate(faultsOfLayout), []);
   const checks = { 'alerts.html': checkAlerts, 'compare.html': checkComparison, 'diff.html': checkDifference };
   for (const [file, check] of Object.entries(checks)) {
-    const page = await open(file);
     for (const width of [390, 700, 1280]) {
-      await page.setViewportSize({ width, height: 800 });
+      const page = await open(file, { viewport: { width, height: 800 } });
       assert.deepEqual(await page.evaluate(faultsOfLayout), [], `${file} at ${width} px`);
       await check(page);
+      await page.close();
     }
   }
 });

@@ -18,6 +18,13 @@ await withBrowser(async (open) => {
   assert.equal(await status(), shown(all.total_ms));
   assert.equal(await flameColor(page, 0.002, 1), INTERPRETER);
 
+  // The main thread's track shows what ran, along its bottom edge.
+  const paintedShare = await page.locator('.canvases canvas').evaluateAll(([canvas]) => {
+    const { data } = canvas.getContext('2d').getImageData(0, canvas.height - 1, canvas.width, 1);
+    return data.filter((alpha, index) => index % 4 === 3 && alpha > 0).length / canvas.width;
+  });
+  assert.ok(paintedShare > 0);
+
   // Search, and open the source.
   await press('/');
   await page.keyboard.type('checksourcefileworker');
@@ -81,4 +88,13 @@ await withBrowser(async (open) => {
   const light = await background();
   await page.emulateMedia({ colorScheme: 'dark' });
   assert.notEqual(await background(), light);
+
+  // A small screen scrolls down, and leaves the flame graph room for ten rows.
+  await page.getByRole('tab', { name: 'Flame graph' }).click();
+  for (const width of [390, 700, 1280]) {
+    await page.setViewportSize({ width, height: 700 });
+    await flameColor(page, 0, 0);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
+    assert.ok((await page.locator('.flame').boundingBox()).height >= 10 * 19, `${width} px`);
+  }
 });
