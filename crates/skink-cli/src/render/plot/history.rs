@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use skink_profile::text::{counted, printable};
 use skink_series::Point;
 use skink_series::alerts::{Alert, Checked};
+use unicode_width::UnicodeWidthStr;
 
 use super::levels::described_stretches;
 use super::{Axis, Drawing, Scale, spread, text_width};
 use crate::render::changes::words::signed_percent;
 use crate::render::changes::{Row, meaning, revision};
-use crate::render::layout::keep_start;
+use crate::render::layout::{keep_end, keep_start};
 
 const PLOT_HEIGHT: f64 = 140.0;
 /// The height of the alerts' labels, with the lines that lead to their cuts.
@@ -134,7 +135,8 @@ impl<'a> History<'a> {
         let (alerts, mut room) = (&self.checked.alerts, area.width);
         let cut_x = |alert: &Alert| self.x(area, alert.change.index as f64 - 0.5);
         let mut wanted = Vec::from_iter(alerts.iter().rev().map_while(|alert| {
-            let width = self.label(alert).iter().map(|line| text_width(line)).fold(0.0, f64::max);
+            let [percent, at] = self.label(alert);
+            let width = text_width(&percent).max(text_width(&shortened(&at)));
             room -= width;
             (room >= 0.0).then(|| (cut_x(alert), width))
         }));
@@ -151,7 +153,7 @@ impl<'a> History<'a> {
                 if let Some(centre) = position.checked_sub(unlabelled).map(|label| centres[label]) {
                     cut += &format!("L{centre:.1} 33");
                     drawing.text([centre, 13.0], "middle", &percent);
-                    drawing.text([centre, 28.0], "middle", &at);
+                    drawing.text([centre, 28.0], "middle", &shortened(&at));
                 }
                 drawing.path("cut", &cut);
                 self.draw_levels(drawing, area, position);
@@ -166,10 +168,7 @@ impl<'a> History<'a> {
     fn label(&self, alert: &Alert) -> [String; 2] {
         let (index, points) = (alert.change.index, &self.checked.series.points);
         let at = revision(&points[index]).or_else(|| date(&points[index]));
-        [
-            signed_percent(alert.change.shift.percent),
-            shortened(&at.unwrap_or_else(|| format!("point {index}"))),
-        ]
+        [signed_percent(alert.change.shift.percent), at.unwrap_or_else(|| format!("point {index}"))]
     }
 
     /// Draws a line at each mode before and after an alert. Two alerts share the points between them.
@@ -201,7 +200,14 @@ fn date(point: &Point) -> Option<String> {
     point.time.map(|time| format!("{:.10}", time.to_string()))
 }
 
-/// Returns text that is at most as wide as [`LONGEST_REVISION`] ASCII characters.
+/// Returns text that is at most as wide as [`LONGEST_REVISION`] ASCII characters. It keeps both ends, because hashes
+/// differ at the start and versions at the end.
 fn shortened(text: &str) -> String {
-    keep_start(&printable(text), if text.is_ascii() { LONGEST_REVISION } else { LONGEST_REVISION * 5 / 8 })
+    let text = printable(text);
+    let room = if text.is_ascii() { LONGEST_REVISION } else { LONGEST_REVISION * 5 / 8 };
+    if text.width() <= room {
+        return text.into_owned();
+    }
+    let start = keep_start(&text, room / 2 - 1);
+    start.trim_end_matches('…').to_owned() + &keep_end(&text, room - start.width() + 1)
 }

@@ -36,3 +36,20 @@ pub fn described_stretches(values: &[f64], levels: &[f64]) -> Vec<Range<usize>> 
     }
     stretches
 }
+
+#[cfg(test)]
+mod tests {
+    use super::described_stretches;
+
+    fn jittered(levels: &[(f64, usize)]) -> Vec<f64> {
+        let values = levels.iter().flat_map(|&(level, count)| vec![level; count]);
+        values.zip([-0.5, 0.5].into_iter().cycle()).map(|(level, noise)| level + noise).collect()
+    }
+
+    #[test]
+    fn a_line_bridges_a_spike_and_stops_at_a_bump_or_a_new_level() {
+        let values = jittered(&[(100.0, 10), (900.0, 1), (100.0, 9), (130.0, 5), (100.0, 10), (300.0, 2)]);
+        assert_eq!(described_stretches(&values, &[100.0]), [0..20, 25..35]);
+        assert_eq!(described_stretches(&values, &[130.0, 300.0]), [20..25, 35..37]);
+    }
+}

@@ -26,7 +26,7 @@ fn write_history(sandbox: &Sandbox) {
         ),
     ];
     let rows = series.iter().flat_map(|(name, unit, values)| {
-        let row = move |(index, value)| json!({ "name": name, "unit": unit, "revision": format!("rev-{index:04}"), "value": value });
+        let row = move |(index, value)| json!({ "name": name, "unit": unit, "revision": format!("release-2026-nightly-{index:04}"), "value": value });
         values.iter().enumerate().map(row)
     });
     sandbox.write("history.json", json!(Vec::from_iter(rows)).to_string());

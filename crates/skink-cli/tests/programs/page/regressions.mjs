@@ -44,7 +44,8 @@ async function checkAlerts(page) {
   assert.equal(await textOf(page, ':target h3'), 'tripled');
   assert.match(await textOf(page, ':target figcaption'), /The newest point, in the ring, is at 3[56]\d\.\d ms/);
   const tripled = page.locator(':target svg:visible');
-  assert.ok((await tripled.locator('text').allTextContents()).includes('rev-0040'));
+  assert.ok((await tripled.locator('text').allTextContents()).includes('release…ghtly-0040'));
+  assert.match(await tripled.locator('title').first().textContent(), /regression at release-2026-nightly-0040: /);
   // The newest point is far above the level, whose line stops before it.
   const [points, level] = await Promise.all([tripled.locator('.points'), tripled.locator('.level').last()].map(boxOf));
   assert.ok(level.top - points.top > 100 && level.right < points.right && level.width > points.width / 3);
