@@ -91,10 +91,10 @@ await withBrowser(async (open) => {
 
   // A small screen scrolls down, and leaves the flame graph room for ten rows.
   await page.getByRole('tab', { name: 'Flame graph' }).click();
-  for (const width of [390, 700, 1280]) {
-    await page.setViewportSize({ width, height: 700 });
+  for (const screen of [390, 700, 1280]) {
+    await page.setViewportSize({ width: screen, height: 700 });
     await flameColor(page, 0, 0);
-    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), width);
-    assert.ok((await page.locator('.flame').boundingBox()).height >= 10 * 19, `${width} px`);
+    assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), screen);
+    assert.ok((await page.locator('.flame').boundingBox()).height >= 10 * 19, `${screen} px`);
   }
 });
