@@ -13,7 +13,7 @@ const GAP: f64 = 10.0;
 pub const STYLE: &str = ".plot{font:12px monospace;color:#222}.plot text,.plot .beyond{fill:currentColor}\
     .plot .name{font-weight:bold}.plot .grid{stroke:#8884}.plot .points{stroke:#888;stroke-width:3;stroke-linecap:round}\
     .plot .cut,.plot .level,.plot .newest{fill:none;stroke:currentColor}.plot .base{color:#8a919b}.plot .bars{fill:currentColor;stroke:currentColor}\
-    .plot .regression{color:#b34d00}.plot .improvement,.plot .new{color:#0072b2}\
+    .plot .range{fill:currentColor;opacity:.15}.plot .regression{color:#b34d00}.plot .improvement,.plot .new{color:#0072b2}\
     @media(prefers-color-scheme:dark){.plot{color:#ddd}.plot .improvement,.plot .new{color:#56b4e9}.plot .regression{color:#e69f00}}";
 
 /// The elements of a picture. All text is escaped on its way in.

@@ -156,6 +156,7 @@ impl<'a> History<'a> {
                     drawing.text([centre, 28.0], "middle", &shortened(&at));
                 }
                 drawing.path("cut", &cut);
+                self.draw_range(drawing, area, alert);
                 self.draw_levels(drawing, area, position);
             });
         }
@@ -164,7 +165,17 @@ impl<'a> History<'a> {
         }
     }
 
-    /// Returns an alert's change, and the revision at which it happened.
+    /// Shades the points between which a change lies, unless its position is certain.
+    fn draw_range(&self, drawing: &mut Drawing, area: Area, alert: &Alert) {
+        let (first, last) = alert.change.range.clone().into_inner();
+        if first < last {
+            let [left, right] = [first - 1, last].map(|index| self.x(area, index as f64));
+            drawing
+                .path("range", &format!("M{left:.1} {}v{PLOT_HEIGHT}H{right:.1}v-{PLOT_HEIGHT}z", area.top));
+        }
+    }
+
+    /// Returns an alert's change, and its likeliest revision.
     fn label(&self, alert: &Alert) -> [String; 2] {
         let (index, points) = (alert.change.index, &self.checked.series.points);
         let at = revision(&points[index]).or_else(|| date(&points[index]));

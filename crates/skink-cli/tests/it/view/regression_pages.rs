@@ -17,6 +17,7 @@ fn write_history(sandbox: &Sandbox) {
     let steps = |steps: &[(f64, usize)]| noisy(steps.iter().flat_map(|&(level, count)| vec![level; count]));
     let series = [
         ("tripled", "ms", steps(&[(100.0, 40), (120.0, 39), (360.0, 1)])),
+        ("blurred", "ms", steps(&[(100.0, 39), (102.0, 2), (104.0, 39)])),
         ("spike", "ms", steps(&[(100.0, 30), (9000.0, 1), (100.0, 49)])),
         ("huge", "instructions retired", steps(&[(123_456_789_012.0, 40), (150_000_000_000.0, 40)])),
         (

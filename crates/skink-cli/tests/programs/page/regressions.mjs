@@ -51,6 +51,12 @@ async function checkAlerts(page) {
   assert.ok(level.top - points.top > 100 && level.right < points.right && level.width > points.width / 3);
   assert.equal(await tripled.locator('.beyond').count(), 0);
 
+  // The points halfway between two levels leave the change's position in doubt.
+  const blurred = figure(page, 'blurred').locator('svg:visible');
+  const [band, all] = await Promise.all(['.range', '.points'].map((it) => boxOf(blurred.locator(it))));
+  const middle = all.left + all.width / 2;
+  assert.ok(band.left < middle && middle < band.right && band.width < all.width / 4, JSON.stringify(band));
+
   const spike = figure(page, 'spike');
   assert.match(await spike.innerText(), /1 point is above the scale, at \d{4} ms/);
   const [dots, mark] = await Promise.all(['.points', '.beyond'].map((it) => boxOf(spike.locator(`${it}:visible`))));
