@@ -1,20 +1,23 @@
 //! Finds the table in delimited text: its delimiter, its headings, and the titles and totals around it.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
 
 use anyhow::{Result, bail, ensure};
 use skink_stats::summary::median;
 
 use super::cells::{Row, Table};
-use super::roles::is_known_heading;
+use super::headings::is_known_heading;
 use crate::number::Written;
 use crate::time::Time;
+use crate::{limits, unit};
 
 /// The candidate delimiters. Among those that split most lines, the one that yields the most known headings wins, or
 /// else the first. The comma comes late, because it may be a decimal mark.
 const DELIMITERS: [u8; 5] = *b"\t;|, ";
 /// The delimiter for a file with one column.
 const NO_DELIMITER: u8 = 0;
+const BRACKETS: [char; 4] = ['(', ')', '[', ']'];
 const SAMPLED_LINES: usize = 200;
 /// The first cells of the summary rows that spreadsheets have below their data.
 const SUMMARIES: [&str; 12] = [
@@ -34,16 +37,21 @@ const SUMMARIES: [&str; 12] = [
 
 impl Table {
     pub fn from_csv(text: &str) -> Result<Self> {
+        // The CSV reader holds a whole line's cells before they can be counted.
+        for line in text.split(['\r', '\n']).filter(|line| line.len() > limits::RESULTS.most) {
+            let cells = DELIMITERS.map(|delimiter| line.matches(char::from(delimiter)).count());
+            cells.into_iter().try_for_each(|count| limits::RESULTS.check(count))?;
+        }
         let delimiter = delimiter_of(text);
         let mut rows = rows(text, delimiter).collect::<Result<Vec<_>>>()?;
         if let [row] = &rows[..]
             && row.cells.iter().all(|cell| is_number(cell))
         {
-            rows =
-                row.cells.iter().map(|cell| Row { number: row.number, cells: vec![cell.clone()] }).collect();
+            Self::check_size(row.cells.len(), row.cells.len())?;
+            rows = row.cells.iter().map(|cell| Row::new(row.number, vec![cell.clone()])).collect();
         }
         let width = usual_width(&rows);
-        let headings = match heading_row(&rows, width) {
+        let mut headings = match heading_row(&rows, width) {
             Some(index) => rows.drain(..=index).next_back().map(|row| row.cells).unwrap_or_default(),
             None if width > 1 && rows.iter().all(|row| row.cells.iter().all(|cell| is_number(cell))) => {
                 bail!(
@@ -54,6 +62,13 @@ impl Table {
             None => (1..=width).map(|number| format!("column {number}")).collect(),
         };
         rows.retain(|row| row.cells != headings);
+        if rows.len() > 1 && is_row_of_units(&rows[0]) {
+            for (heading, unit) in headings.iter_mut().zip(rows.remove(0).cells) {
+                if !unit.is_empty() && unit::in_heading(heading).is_none() {
+                    *heading += &format!(" ({})", unit.trim_matches(BRACKETS));
+                }
+            }
+        }
         let (mut notes, is_summary) = (Vec::new(), |row: &mut Row| {
             SUMMARIES.contains(&row.cell(0).trim_end_matches(':').to_lowercase().as_str())
         });
@@ -75,8 +90,8 @@ impl Table {
                 char::from(delimiter)
             );
         }
-        Self::check_size(headings.len() * rows.len())?;
-        Ok(Table { headings, rows, delimiter: Some(delimiter), notes })
+        Self::check_size(rows.len(), headings.len() * rows.len())?;
+        Ok(Table { headings, rows, delimiter: Some(delimiter), lists: HashSet::new(), notes })
     }
 }
 
@@ -85,14 +100,14 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
     let mut builder = csv::ReaderBuilder::new();
     let reader = builder.delimiter(delimiter).has_headers(false).flexible(true).from_reader(text.as_bytes());
     let (mut cell_count, mut line, mut counted_to) = (0, 1, 0);
-    let rows = reader.into_records().map(move |record| {
+    let rows = reader.into_records().enumerate().map(move |(index, record)| {
         let record = record?;
         // The reader's own count of lines is one short after CR LF and after an empty line.
         let start = record.position().map_or(counted_to, |position| position.byte() as usize);
         let start = text.len() - text[start..].trim_start_matches(['\r', '\n']).len();
         line += text[std::mem::replace(&mut counted_to, start)..start].matches('\n').count();
         cell_count += record.len();
-        Table::check_size(cell_count)?;
+        Table::check_size(index, cell_count)?;
         // The CSV reader keeps the quotes of a cell that starts with a space.
         let cells = record
             .iter()
@@ -105,7 +120,8 @@ fn rows(text: &str, delimiter: u8) -> impl Iterator<Item = Result<Row>> {
             "the quote in line {line} is never closed"
         );
         while cells.pop_if(|cell| cell.is_empty()).is_some() {}
-        Ok(Row { number: line, cells })
+        cells.shrink_to_fit();
+        Ok(Row::new(line, cells))
     });
     let is_blank = |row: &Row| row.cells.first().is_none_or(|cell| cell.starts_with("# "));
     rows.filter(move |row| !row.as_ref().is_ok_and(is_blank))
@@ -134,6 +150,11 @@ fn delimiter_of(text: &str) -> u8 {
     };
     let best = DELIMITERS.into_iter().filter(splits).min_by_key(known_headings);
     best.filter(|it| !is_one_column(it)).unwrap_or(NO_DELIMITER)
+}
+
+fn is_row_of_units(row: &Row) -> bool {
+    let is_unit = |cell: &String| unit::in_heading(&format!("({})", cell.trim_matches(BRACKETS))).is_some();
+    row.cells.iter().filter(|cell| !cell.is_empty()).all(is_unit)
 }
 
 fn usual_width(rows: &[Row]) -> usize {
