@@ -33,7 +33,7 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 20] = [
+const PARTS: [(&str, Part); 21] = [
     ("tsc", node::tsc),
     ("paused", node::paused),
     ("octane", node::octane),

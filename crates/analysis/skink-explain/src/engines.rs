@@ -145,8 +145,3 @@ pub fn meaning_of(profile: &Profile, deopt: &Deopt) -> (&'static str, &'static s
 pub fn own_words(deopt: &Deopt) -> String {
     if deopt.reason.is_empty() { deopt.kind.clone() } else { format!("{}: {}", deopt.kind, deopt.reason) }
 }
-
-/// Returns whether the frame runs Python, to which advice on JavaScript's collector does not apply.
-pub fn is_python(profile: &Profile, frame: &Frame) -> bool {
-    frame.category == Category::Jit && profile.run.engines.iter().any(|engine| engine.starts_with("CPython"))
-}

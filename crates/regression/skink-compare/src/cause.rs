@@ -61,7 +61,8 @@ impl Lab<'_> {
             }
             let (difference, rounds) = (Difference::between(&sides[0], &sides[1]), sides[0].len());
             if budget.used(rounds, start) >= 1.0 || (rounds >= MIN_PROFILES && difference.has_clear_cause()) {
-                return Cause::of(difference).context("no category of time grew in the profiles");
+                return Cause::of(difference)
+                    .context("no category of the program's own time grew in the profiles");
             }
         }
     }

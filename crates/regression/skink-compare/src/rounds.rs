@@ -31,11 +31,6 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Compares unpaired results that were measured elsewhere.
-    pub fn of_lists(values: [Vec<f64>; 2], traits: &Traits, question: Question) -> Self {
-        Self::of_table_row(values, traits, question, 1)
-    }
-
     /// Compares the unpaired results of one benchmark in a table of `rows`, which share the error rate.
     pub fn of_table_row(values: [Vec<f64>; 2], traits: &Traits, question: Question, rows: usize) -> Self {
         let sides = values.map(|values| Measured { values, traits: traits.clone(), ..Measured::default() });

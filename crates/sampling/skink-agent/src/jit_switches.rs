@@ -9,7 +9,7 @@ use core::{mem, ptr};
 use std::ffi::CString;
 use std::sync::{Mutex, OnceLock};
 
-use skink_wire::record::{JIT_FOLDER_PREFIX, JitFolder};
+use skink_wire::record::{JIT_FOLDER_PREFIX, JIT_LOG_NAME, JitFolder};
 
 use crate::environment::{Displaced, Environment};
 use crate::next::{next, original};
@@ -17,9 +17,10 @@ use crate::next::{next, original};
 /// Bun aborts if it cannot write its jitdump, so the disk must have this much room.
 const LEAST_FREE_BYTES: u64 = 256 << 20;
 
-/// V8 writes a log whenever it writes a map, and `+` makes that a temporary file without a name. The second flag gives
-/// each interpreted function an address of its own.
-const DENO_FLAGS: &str = "--perf-basic-prof,--interpreted-frames-native-stack,--no-logfile-per-isolate,--logfile=+,--perf-basic-prof-path=";
+/// The second flag gives each interpreted function an address of its own. V8 also writes a log whenever it writes a map.
+const DENO_FLAGS: &str = "--perf-basic-prof,--interpreted-frames-native-stack,--no-logfile-per-isolate";
+
+static FOLDER: OnceLock<CString> = OnceLock::new();
 
 /// Whether the program has asked for one of Bun's variables.
 static IS_BUN: AtomicBool = AtomicBool::new(false);
@@ -77,8 +78,19 @@ fn denos_flags() -> Option<&'static CStr> {
         return None;
     }
     let separator: &[u8] = if given.is_empty() { b"" } else { b"," };
-    let flags =
-        CString::new([DENO_FLAGS.as_bytes(), new_folder()?.as_bytes(), separator, given].concat()).ok()?;
+    let (path, log) = (new_folder()?.to_bytes(), JIT_LOG_NAME.as_bytes());
+    let flags = [
+        DENO_FLAGS.as_bytes(),
+        b",--perf-basic-prof-path=",
+        path,
+        b",--logfile=",
+        path,
+        b"/",
+        log,
+        separator,
+        given,
+    ];
+    let flags = CString::new(flags.concat()).ok()?;
     Some(FLAGS.get_or_init(|| flags))
 }
 
@@ -91,7 +103,7 @@ fn show_buns_switch() -> Option<()> {
         return None;
     }
     let entries = || {
-        let folder = [b"BUN_JSC_jitDumpDirectory=", new_folder()?.as_bytes()].concat();
+        let folder = [b"BUN_JSC_jitDumpDirectory=", new_folder()?.to_bytes()].concat();
         static ENTRY: OnceLock<CString> = OnceLock::new();
         let folder = CString::new(folder).ok()?;
         Some([c"BUN_JSC_useJITDump=1", ENTRY.get_or_init(|| folder).as_c_str()])
@@ -112,7 +124,7 @@ fn hide_buns_switch() {
 }
 
 /// Makes a folder for the runtime's file and tells the recorder. Returns `None` where writing that file could fail.
-fn new_folder() -> Option<CString> {
+fn new_folder() -> Option<&'static CStr> {
     // V8 splits its flags at commas.
     let is_plain = |path: &&[u8]| path.starts_with(b"/") && !path.contains(&b',');
     let parent = Environment::current().get(c"TMPDIR").filter(is_plain).unwrap_or(b"/tmp");
@@ -130,7 +142,12 @@ fn new_folder() -> Option<CString> {
         unsafe { libc::rmdir(path.as_ptr()) };
         return None;
     }
-    Some(path)
+    Some(FOLDER.get_or_init(|| path))
+}
+
+/// Whether the path is that of a file which the agent has made a runtime write.
+pub fn is_own_file(path: &CStr) -> bool {
+    FOLDER.get().is_some_and(|folder| path.to_bytes().starts_with(folder.as_bytes()))
 }
 
 /// Bun also aborts if it cannot map its file as executable, and a limit on file size would kill either runtime.

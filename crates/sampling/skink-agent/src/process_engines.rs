@@ -4,11 +4,12 @@
 //! engines call `pthread_condattr_init` as they start, before they read their options or run any guest code.
 
 use core::ffi::{CStr, c_int, c_void};
-use core::sync::atomic::{AtomicU32, Ordering};
+use core::sync::atomic::{AtomicBool, AtomicU8, Ordering};
+use std::sync::OnceLock;
 
 use skink_os::{Library, Scope, find_loaded_file};
 
-use crate::next::next;
+use crate::next::{next, symbol};
 use crate::{cpython, hotspot};
 
 struct Engine {
@@ -18,8 +19,8 @@ struct Engine {
     function: &'static CStr,
     /// Returns `None` if the scope does not have the engine.
     attach: fn(Scope) -> Option<()>,
-    /// The id of the process that may still load the engine, or 0.
-    watched_process: AtomicU32,
+    /// Whether the process may still load the engine.
+    is_watched: AtomicBool,
 }
 
 static ENGINES: [Engine; 2] = [
@@ -27,35 +28,48 @@ static ENGINES: [Engine; 2] = [
         library: b"libpython",
         function: c"Py_GetVersion",
         attach: cpython::attach,
-        watched_process: AtomicU32::new(0),
+        is_watched: AtomicBool::new(false),
     },
     Engine {
-        library: b"libjvm",
+        library: b"libjvm.so",
         function: c"JNI_CreateJavaVM",
         attach: hotspot::attach,
-        watched_process: AtomicU32::new(0),
+        is_watched: AtomicBool::new(false),
     },
 ];
 
+/// The id of the process that loaded the agent, and glibc's flag for whether a process has only ever had one thread.
+static ORIGIN: OnceLock<(u32, Option<&AtomicU8>)> = OnceLock::new();
+
 /// Attaches to the engines that the program was linked with, and watches for the others.
 pub fn find() {
+    // SAFETY: the symbol is a `char` that lives as long as the process.
+    let flag =
+        symbol(c"__libc_single_threaded").map(|flag| unsafe { AtomicU8::from_ptr(flag.as_ptr().cast()) });
+    _ = ORIGIN.set((std::process::id(), flag));
     for engine in &ENGINES {
-        if (engine.attach)(Scope::GLOBAL).is_none() {
-            engine.watched_process.store(std::process::id(), Ordering::Relaxed);
-        }
+        engine.is_watched.store((engine.attach)(Scope::GLOBAL).is_none(), Ordering::Relaxed);
     }
+}
+
+/// After `fork`, a thread that no longer exists may hold the lock on the loader's list. So a child looks only if its
+/// parent had no other thread.
+fn may_list_libraries() -> bool {
+    ORIGIN.get().is_some_and(|&(process, flag)| {
+        flag.is_some_and(|flag| flag.load(Ordering::Relaxed) != 0) || process == std::process::id()
+    })
 }
 
 #[unsafe(no_mangle)]
 unsafe extern "C" fn pthread_condattr_init(attributes: *mut c_void) -> c_int {
-    // A forked child is not watched, since a thread that no longer exists may hold the lock on the loader's list.
-    let process = std::process::id();
     for engine in &ENGINES {
-        if engine.watched_process.load(Ordering::Relaxed) == process
+        if engine.is_watched.load(Ordering::Relaxed)
+            && may_list_libraries()
             && has_library(engine.library)
-            && engine.watched_process.swap(0, Ordering::Relaxed) != 0
+            && engine.is_watched.swap(false, Ordering::Relaxed)
         {
-            skink_os::keeping_errno(|| (engine.attach)(Library::defining(engine.function, |_| false)?.scope));
+            let attach = || (engine.attach)(Library::defining(engine.function, |_| false)?.scope);
+            engine.is_watched.store(skink_os::keeping_errno(attach).is_none(), Ordering::Relaxed);
         }
     }
     let real = next!(pthread_condattr_init: fn(*mut c_void) -> c_int);

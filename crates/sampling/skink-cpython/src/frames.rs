@@ -77,7 +77,12 @@ impl<'a, M: Memory> Frames<'a, M> {
             }
             let code = self.field(frame, self.layout.frame.code)? & !TAG_BITS;
             // The interpreter's helper for `__init__` has code of its own, on line 0.
-            if !self.has_type(code, self.layout.symbols.code_type) || self.first_line(code)? == 0 {
+            let is_helper = |frames: &mut Self| {
+                frames.describe(code, None).is_none_or(|frame| frame.name.bytes == b"__init__")
+            };
+            if !self.has_type(code, self.layout.symbols.code_type)
+                || (self.first_line(code)? == 0 && is_helper(self))
+            {
                 continue;
             }
             let offset = self.offset_in(frame, code);

@@ -6,7 +6,7 @@ use skink_cpython::{Body, SUPPORTED};
 use skink_profile::{Category, Function, FunctionKind, Profile};
 use skink_wire::record::Message;
 
-use crate::code::{Code, Described, Role, SourceFunction, Tier};
+use crate::code::{Code, Role, SourceFunction, Tier};
 use crate::decoder::{Context, Decoder};
 
 const COLLECTOR: [&str; 4] =
@@ -27,8 +27,7 @@ impl Decoder for CPython {
                 *self.found.entry(name).or_insert(true) &= found.is_supported != 0;
             }
             Some((Body::Function(function), texts)) => {
-                let describe = || Described::plain(code(function, texts));
-                context.process.descriptions.entry(function.id).or_insert_with(describe);
+                context.process.on_name(function.id, context.from.time_ns, |_| code(function, texts));
             }
             None => {}
         }
@@ -42,6 +41,11 @@ impl Decoder for CPython {
             return Some(Category::GarbageCollection);
         }
         is_in(&COMPILER).then_some(Category::Compilation)
+    }
+
+    /// An interpreter that is built with tail calls has a function for each instruction.
+    fn is_interpreters_loop(&self, native_function: &str) -> bool {
+        self.found.values().any(|&is_supported| is_supported) && native_function.starts_with("_TAIL_CALL_")
     }
 
     fn engines(&self) -> Vec<String> {

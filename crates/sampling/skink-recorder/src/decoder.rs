@@ -73,6 +73,11 @@ pub trait Decoder {
         None
     }
 
+    /// Whether a native function only executes a guest function's instructions, so that its time is that function's own.
+    fn is_interpreters_loop(&self, _native_function: &str) -> bool {
+        false
+    }
+
     /// Returns the name and version of each engine that the decoder has seen.
     fn engines(&self) -> Vec<String> {
         Vec::new()

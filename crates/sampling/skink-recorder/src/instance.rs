@@ -8,11 +8,13 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use rustc_hash::FxHashMap;
 use skink_profile::{Id, Library};
 use skink_symbols::{NativeAddress, Symbolizer, hexadecimal, is_vdso};
 use skink_wire::record::{Module, ProcessStart, SamplingOverride};
+use skink_wire::{CodeId, NAME_PERIOD_NS};
 
-use crate::code::Descriptions;
+use crate::code::{Code, Described, Descriptions};
 use crate::{os, proc};
 
 #[derive(Default)]
@@ -20,6 +22,9 @@ pub struct ProcessInstance {
     pub pid: u32,
     pub command: String,
     pub descriptions: Descriptions,
+    /// The descriptions of named frames, each with the period in which it was last announced.
+    names: FxHashMap<CodeId, u64>,
+    name_period: u64,
     pub sampling_override: Option<SamplingOverride>,
     pub uses_spare_signal: bool,
     start: Option<ProcessStart>,
@@ -46,6 +51,22 @@ impl ProcessInstance {
     /// Returns the process's working directory, as it was on the first call.
     pub fn folder(&self) -> Option<&Path> {
         self.folder.get_or_init(|| proc::working_directory(self.start.as_ref()?)).as_deref()
+    }
+
+    /// Keeps the description of a named frame, and evicts those that a whole period has not used.
+    pub fn on_name(&mut self, id: CodeId, time_ns: u64, describe: impl FnOnce(&Self) -> Code) {
+        let period = time_ns / NAME_PERIOD_NS;
+        if period > self.name_period {
+            // The time may have leapt while the process was stopped, so this counts from the last period that had a name.
+            for (id, _) in self.names.extract_if(|_, announced| *announced < self.name_period) {
+                self.descriptions.remove(&id);
+            }
+            self.name_period = period;
+        }
+        if self.names.insert(id, self.name_period).is_none() {
+            let described = Described::plain(describe(self));
+            self.descriptions.insert(id, described);
+        }
     }
 
     pub fn started(&self) -> SystemTime {
@@ -105,5 +126,23 @@ impl ProcessInstance {
             self.modules.keys().next().is_some_and(|start| memory.iter().any(|range| range.contains(start)))
         };
         proc::usable_memory(self.start.as_ref()?).filter(is_its_own)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_name_is_evicted_after_a_whole_period_without_it() {
+        let mut process = ProcessInstance::default();
+        let mut announce = |id, period: u64| {
+            process.on_name(CodeId(id), period * NAME_PERIOD_NS, |_| crate::v8::builtin(None, 0, false, 1));
+            Vec::from_iter((1..=3).filter(|&id| process.descriptions.contains_key(&CodeId(id))))
+        };
+        announce(1, 1);
+        announce(2, 1);
+        assert_eq!(announce(2, 50), [1, 2]);
+        assert_eq!(announce(3, 51), [2, 3]);
     }
 }

@@ -61,6 +61,10 @@ pub struct NamedFrame {
 #[repr(transparent)]
 pub struct CodeId(pub u64);
 
+/// An adapter that sends [`NamedFrame`]s describes an id again in each period of this length in which it uses that id. So the
+/// recorder can drop the names that are no longer in use.
+pub const NAME_PERIOD_NS: u64 = 1 << 32;
+
 impl Frame {
     pub const MAX_WORDS: usize = 3;
     /// Stands for frames that could not be found.

@@ -125,6 +125,8 @@ fn take<T: Pod>(words: &[u64]) -> Option<(T, &[u64])> {
 
 /// How the name of a [`JitFolder`] begins.
 pub const JIT_FOLDER_PREFIX: &str = "skink-jit-";
+/// A file in such a folder that nothing reads.
+pub const JIT_LOG_NAME: &str = "v8.log";
 
 records! {
     /// Trailer: the arguments, each ended by a NUL.

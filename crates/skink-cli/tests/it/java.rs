@@ -31,7 +31,7 @@ fn inlined_methods_get_their_shares_at_their_lines() {
     let sandbox = compiled("Shares");
     for version in JAVA_VERSIONS {
         // The timer clock gives a sixteenth of the samples.
-        let milliseconds = if has_perf_events() { 1000 } else { 5000 };
+        let milliseconds = if has_perf_events() { 800 } else { 5000 };
         let run = sandbox.record("--rate 4000", &java(version, &format!("-Xbatch Shares {milliseconds}")));
         let sum_ms: f64 = SHARES.iter().map(|name| run.report.self_ms(name)).sum();
         for (name, (percent, line)) in SHARES.into_iter().zip([(40.0, 6), (30.0, 11), (30.0, 16)]) {

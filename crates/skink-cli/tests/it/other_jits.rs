@@ -84,7 +84,7 @@ fn denos_interpreted_functions_have_their_own_time_and_the_users_flags_hold() {
     let run = sandbox.recorded(succeed(&mut recorder));
     assert_eq!(run.stdout, "[\"DENO_V8_FLAGS\",\"--no-sparkplug,--no-maglev,--no-turbofan\"]\n");
     assert!(run.stacks.ms_through(&["outer", "leaf"]) > 0.8 * 500.0, "{}", run.summary);
-    assert_eq!(run.report.function("leaf")["line"], 2);
+    assert_eq!(run.report.function("leaf")["line"], 3);
 }
 
 #[test]

@@ -23,7 +23,9 @@ fn finding(work: &Work) -> Option<Finding> {
     let collecting = || work.spent.iter().filter(|spent| spent.category == Category::GarbageCollection);
     let gc_us: u64 = collecting().map(|spent| spent.us).sum();
     let under_users = collecting().filter_map(|spent| Some((work.profile.leaf(spent.user?), spent.us)));
-    let under_users = under_users.filter(|(frame, _)| !engines::is_python(work.profile, frame));
+    // The advice is for JavaScript, and for a JIT that has declared its tiers.
+    let has_own_jit = !work.profile.decisions.declared_tiers.is_empty();
+    let under_users = under_users.filter(|(frame, _)| frame.category != Category::Jit || has_own_jit);
     let mut culprits = grouped(under_users.map(|(frame, us)| (frame.function, (frame, us))));
     culprits.sort_by_key(|(_, frames)| Reverse(total(frames)));
     let set_off_us: u64 = culprits.iter().map(|(_, frames)| total(frames)).sum();

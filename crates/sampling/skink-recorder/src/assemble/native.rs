@@ -33,6 +33,12 @@ pub fn frames(
     decoders: &[Box<dyn Decoder>],
 ) -> Vec<Frame> {
     let Some(found) = found else { return vec![profile.note(UNKNOWN, Category::Other)] };
+    if found
+        .first()
+        .is_some_and(|outermost| decoders.iter().any(|it| it.is_interpreters_loop(&outermost.name)))
+    {
+        return Vec::new();
+    }
     let is_agent = skink_preload::is_agent(profile.libraries[library].path.as_bytes());
     let is_shown = |frame: &&NativeFrame| {
         !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))

@@ -9,8 +9,9 @@ use skink_hotspot::{Body, MethodNames, SUPPORTED, Support};
 use skink_profile::{Category, Function, FunctionKind, Profile};
 use skink_wire::record::Message;
 
-use crate::code::{Code, Described, Role, SourceFunction, Tier};
+use crate::code::{Code, Role, SourceFunction, Tier};
 use crate::decoder::{Context, Decoder};
+use crate::jit::switches::{JVM_KEEPS_CODE, is_given};
 
 /// The beginnings of the names of the collector's threads and of the operations that it runs at a safepoint.
 const COLLECTOR: [&str; 12] = [
@@ -30,6 +31,10 @@ const COLLECTOR: [&str; 12] = [
 const COMPILER: [&str; 2] =
     ["CompileBroker::compiler_thread_loop", "CompileBroker::invoke_compiler_on_method"];
 
+/// With these, a JVM whose frames cannot be read writes a perf map that is right for the whole run.
+const MAP_FLAGS: [&str; 4] =
+    ["-XX:+UnlockDiagnosticVMOptions", "-XX:+DumpPerfMapAtExit", "-XX:+PreserveFramePointer", JVM_KEEPS_CODE];
+
 #[derive(Default)]
 pub struct HotSpot {
     /// Each version that was seen, by its name.
@@ -38,20 +43,23 @@ pub struct HotSpot {
 
 impl Decoder for HotSpot {
     fn on_message(&mut self, message: &Message, context: &mut Context) {
-        let descriptions = &mut context.process.descriptions;
+        let (process, time_ns) = (&mut *context.process, context.from.time_ns);
         match Body::decode(message.raw) {
             Some((Body::Found(found), release)) => {
                 let release = String::from_utf8_lossy(release);
-                let name = format!("HotSpot {}", release.split(['+', '-']).next().unwrap_or_default());
+                // Java 8 gives its JVM's own version, such as `25.412-b08`.
+                let is_java_8 =
+                    release.starts_with("25.") && release.contains("-b") && !release.contains('+');
+                let version =
+                    if is_java_8 { "8" } else { release.split(['+', '-']).next().unwrap_or_default() };
+                let name = format!("HotSpot {version}");
                 let known = self.found.entry(name).or_insert(Support::Full);
                 *known = Support::from_code(found.support).max(*known);
             }
             Some((Body::Function(method), texts)) => {
-                descriptions.entry(method.id).or_insert_with(|| Described::plain(method_code(method, texts)));
+                process.on_name(method.id, time_ns, |_| method_code(method, texts))
             }
-            Some((Body::Stub(stub), name)) => {
-                descriptions.entry(stub.id).or_insert_with(|| Described::plain(stub_code(name)));
-            }
+            Some((Body::Stub(stub), name)) => process.on_name(stub.id, time_ns, |_| stub_code(name)),
             None => {}
         }
     }
@@ -70,8 +78,9 @@ impl Decoder for HotSpot {
         self.found.keys().cloned().collect()
     }
 
-    fn warnings(&self, _: &Profile) -> Vec<String> {
+    fn warnings(&self, profile: &Profile) -> Vec<String> {
         let (oldest, newest) = SUPPORTED.into_inner();
+        let missing = Vec::from_iter(MAP_FLAGS.into_iter().filter(|flag| !is_given(flag, profile))).join(" ");
         Vec::from_iter(self.found.iter().filter_map(|(name, support)| {
             let reason = match support {
                 Support::Full => return None,
@@ -81,13 +90,15 @@ impl Decoder for HotSpot {
                     "The process had started Python first, and only that is followed".to_owned()
                 }
             };
-            Some(format!("Skink cannot read the Java frames of this {name}. {reason}."))
+            let warning = format!("Skink cannot read the Java frames of this {name}. {reason}.");
+            // An old JVM refuses the flags.
+            let major = name.split([' ', '.']).nth(1).and_then(|major| major.parse::<u32>().ok());
+            if major.is_none_or(|major| major < oldest) {
+                return Some(warning);
+            }
+            (!missing.is_empty())
+                .then(|| format!("{warning} To name its compiled methods, run Java with {missing}."))
         }))
-    }
-
-    /// A perf map adds nothing to the adapter, and an old JVM refuses the flags that ask for one.
-    fn advice_on_unknown_code(&self, _: &Profile) -> Option<String> {
-        self.found.values().any(|&support| support <= Support::UnknownVersion).then(String::new)
     }
 }
 
@@ -98,7 +109,7 @@ fn method_code(record: skink_hotspot::Function, mut texts: &[u8]) -> Code {
     let function = Function {
         file: names::file(&method),
         line: (record.first_line > 0).then_some(record.first_line.into()),
-        ..Function::named(&names::qualified(&method), FunctionKind::Guest)
+        ..Function::named(names::qualified(&method), FunctionKind::Guest)
     };
     let tier = match record.level {
         _ if record.is_native != 0 => Tier::unranked("Native method"),
@@ -111,7 +122,7 @@ fn method_code(record: skink_hotspot::Function, mut texts: &[u8]) -> Code {
 
 fn stub_code(name: &[u8]) -> Code {
     let function =
-        Function::named(&format!("JVM stub: {}", String::from_utf8_lossy(name)), FunctionKind::Native);
+        Function::named(format!("JVM stub: {}", String::from_utf8_lossy(name)), FunctionKind::Native);
     Code {
         category: Category::Jit,
         ..Code::new(SourceFunction::with_lines(function), Role::Stub, Tier::unranked(""))

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use skink_files::Owners;
 
 use crate::code::replay::History;
+use crate::os;
 
 /// One read is small enough not to delay the draining of the ring.
 const CHUNK_BYTES: usize = 2 << 20;
@@ -35,6 +36,8 @@ pub struct GrowingFile {
     /// The last bytes consumed. If the file no longer has them before `offset`, it has been rewritten.
     tail: Vec<u8>,
     wanted: usize,
+    /// For a file that only Skink reads, the length of the part whose blocks have been freed.
+    freed: Option<u64>,
 }
 
 impl GrowingFile {
@@ -50,6 +53,7 @@ impl GrowingFile {
             offset: 0,
             tail: Vec::new(),
             wanted: 0,
+            freed: None,
         })
     }
 
@@ -57,6 +61,11 @@ impl GrowingFile {
     pub fn after(self, old: Option<(u64, Vec<u8>)>) -> Self {
         let (offset, tail) = old.unwrap_or_default();
         GrowingFile { offset, tail, ..self }
+    }
+
+    /// Frees the file's blocks once they have been read, so that a long recording does not fill the disk.
+    pub fn discarding(self) -> Self {
+        GrowingFile { freed: Some(0), ..self }
     }
 
     /// Hands `parse` the next bytes and their offset. Returns whether more are waiting.
@@ -77,6 +86,7 @@ impl GrowingFile {
         let tail_offset = self.offset.saturating_sub(self.tail.len() as u64);
         if self.bytes_at(tail_offset, self.tail.len()) != self.tail {
             (self.offset, self.tail, self.wanted) = Default::default();
+            self.freed = self.freed.and(Some(0));
         }
         let room = self.wanted.max(CHUNK_BYTES);
         let bytes = self.bytes_at(self.offset, room);
@@ -85,6 +95,10 @@ impl GrowingFile {
             self.tail = bytes[consumed.saturating_sub(TAIL_BYTES)..consumed].to_vec();
         }
         (self.offset, self.wanted) = (self.offset + consumed as u64, wanted);
+        if let Some(freed) = self.freed.as_mut().filter(|freed| self.offset > **freed + CHUNK_BYTES as u64) {
+            *freed = self.offset - TAIL_BYTES as u64;
+            _ = os::free_blocks(&self.file, *freed);
+        }
         (bytes.len() == room && (consumed > 0 || wanted > room)) || (is_replaced && consumed > 0)
     }
 

@@ -1,7 +1,6 @@
 //! The names in the jitdump that JavaScriptCore writes under Bun: `JSC-KIND: NAME`. A function's name ends in `#` and a
 //! hash of its source text.
 
-use rustc_hash::FxHashMap;
 use skink_profile::notes::ANONYMOUS;
 use skink_profile::{Category, Function, FunctionKind};
 
@@ -40,23 +39,4 @@ pub fn stub(text: &str) -> Option<Code> {
 
 fn split(text: &str) -> Option<(&str, &str)> {
     text.strip_prefix("JSC-")?.split_once(": ")
-}
-
-/// Drops the hash from a function's name, unless another function had that name first. The hash is all that tells two
-/// such functions apart, since the jitdump has no files or lines.
-#[derive(Default)]
-pub struct Namesakes {
-    first_hashes: FxHashMap<String, String>,
-}
-
-impl Namesakes {
-    pub fn shortest<'a>(&mut self, text: &'a str) -> &'a str {
-        let is_function = |(kind, _): &(&str, &str)| TIERS.iter().any(|tier| tier.name == *kind);
-        let Some((name, hash)) = split(text).filter(is_function).and_then(|(_, name)| name.rsplit_once('#'))
-        else {
-            return text;
-        };
-        let first = self.first_hashes.entry(name.to_owned()).or_insert_with(|| hash.to_owned());
-        if first == hash && !name.is_empty() { &text[..text.len() - hash.len() - 1] } else { text }
-    }
 }

@@ -11,8 +11,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::text::counted;
 
 use super::growing_file::{Format, Progress};
-use super::javascript_core::Namesakes;
-use super::names::{self, LineEntry};
+use super::names::{self, LineEntry, Namesakes};
 use super::unwinding::{self, Publisher, Row};
 use crate::code::Code;
 use crate::code::replay::History;
@@ -116,7 +115,7 @@ impl JitDump {
                 let name = bytes.read_null_terminated_slice()?.to_string_lossy();
                 let lines = self.lines.remove(&address);
                 let code =
-                    names::code(self.namesakes.shortest(&name), lines.as_deref().map(|lines| (lines, size)));
+                    names::code(&name, lines.as_deref().map(|lines| (lines, size)), &mut self.namesakes);
                 let rows = eh_frame.map(|eh_frame| unwinding::rows(&eh_frame, size).into());
                 self.load(range(address, size)?, Rc::new(code), rows, time_ns, publisher);
             }

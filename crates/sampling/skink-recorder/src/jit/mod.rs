@@ -11,7 +11,7 @@ mod names;
 mod own_folder;
 mod perf_map;
 mod process;
-mod switches;
+pub mod switches;
 #[cfg(test)]
 mod tests;
 mod unwinding;
@@ -36,12 +36,6 @@ pub struct Jits {
     processes: FxHashMap<InstanceId, Process>,
     /// The instances with frames in unknown code, whose files are being searched for or read.
     followed: Vec<InstanceId>,
-}
-
-impl Jits {
-    fn has_read_a_file(&self) -> bool {
-        self.processes.values().any(|process| process.histories().next().is_some())
-    }
 }
 
 impl Decoder for Jits {
@@ -89,18 +83,15 @@ impl Decoder for Jits {
         }
     }
 
-    fn warnings(&self, profile: &Profile) -> Vec<String> {
-        let of_files =
-            BTreeSet::from_iter(self.processes.values().flat_map(|process| process.warnings.iter().cloned()));
-        switches::missing_switch(profile)
-            .filter(|_| self.has_read_a_file())
-            .into_iter()
-            .chain(of_files)
-            .collect()
+    fn warnings(&self, _: &Profile) -> Vec<String> {
+        Vec::from_iter(BTreeSet::from_iter(
+            self.processes.values().flat_map(|process| process.warnings.iter().cloned()),
+        ))
     }
 
     fn advice_on_unknown_code(&self, profile: &Profile) -> Option<String> {
-        Some(switches::advice(profile, self.has_read_a_file()))
+        let mut followed = self.processes.values().filter(|process| process.is_followed);
+        Some(switches::advice(profile, followed.all(|process| process.histories().next().is_some())))
     }
 
     /// The ancestors of a retained process are retained too.

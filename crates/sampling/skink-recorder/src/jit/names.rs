@@ -3,6 +3,7 @@
 use std::cell::{LazyCell, OnceCell};
 use std::rc::Rc;
 
+use rustc_hash::FxHashMap;
 use skink_profile::{Category, Function, FunctionKind};
 
 use super::javascript_core;
@@ -12,6 +13,24 @@ use crate::v8;
 /// V8 and LLVM count their line tables from the ELF header that `perf inject` puts before the code.
 const ELF_HEADER_BYTES: u32 = 0x40;
 
+/// V8 counts lines in the text that it ran, which a compiler made from such a file.
+const COMPILED_EXTENSIONS: [&str; 5] = [".ts", ".mts", ".cts", ".tsx", ".jsx"];
+
+/// Keeps functions apart that have the same name and file, and no line. Each has some mark that means little to a reader, such
+/// as a hash. The first of a name goes without it.
+#[derive(Default)]
+pub struct Namesakes {
+    first_marks: FxHashMap<Function, String>,
+}
+
+impl Namesakes {
+    fn tell_apart(&mut self, function: &mut Function, mark: &str) {
+        if self.first_marks.entry(function.clone()).or_insert_with(|| mark.to_owned()) != mark {
+            function.name = format!("{}#{mark}", function.name);
+        }
+    }
+}
+
 pub struct LineEntry {
     pub offset: u32,
     pub line: u32,
@@ -19,7 +38,7 @@ pub struct LineEntry {
 }
 
 /// `lines` is the code's line table and its size in bytes.
-pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
+pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>, namesakes: &mut Namesakes) -> Code {
     if let Some(stub) = v8::perf_stub(name).or_else(|| javascript_core::stub(name)) {
         return stub;
     }
@@ -35,6 +54,21 @@ pub fn code(name: &str, lines: Option<(&[LineEntry], u64)>) -> Code {
         };
         (function, Category::Jit, Tier::unranked(tier))
     });
+    let is_compiled = |file: &String| COMPILED_EXTENSIONS.iter().any(|extension| file.ends_with(extension));
+    let mut lines = lines;
+    if is_v8 && function.file.as_ref().is_some_and(is_compiled) {
+        let position =
+            format!("{}:{}", function.line.take().unwrap_or(0), function.column.take().unwrap_or(0));
+        namesakes.tell_apart(&mut function, &position);
+        lines = None;
+    } else if category == Category::JavaScript
+        && !is_v8
+        && tier.rank.is_some()
+        && let Some((name, hash)) = function.name.clone().rsplit_once('#')
+    {
+        function.name = name.to_owned();
+        namesakes.tell_apart(&mut function, hash);
+    }
     let positions = lines.and_then(|(entries, size)| {
         let file = &entries.first().filter(|first| !first.file.is_empty())?.file;
         function.file.get_or_insert_with(|| file.to_string());

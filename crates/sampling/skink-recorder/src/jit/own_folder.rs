@@ -5,7 +5,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
-use skink_wire::record::{JIT_FOLDER_PREFIX, ProcessStart};
+use skink_wire::record::{JIT_FOLDER_PREFIX, JIT_LOG_NAME, ProcessStart};
 
 use crate::proc;
 
@@ -26,9 +26,13 @@ impl OwnFolder {
         is_agents.then_some(OwnFolder { path, process })
     }
 
+    fn is_real(&self) -> bool {
+        fs::symlink_metadata(&self.path).is_ok_and(|status| status.is_dir())
+    }
+
     /// Returns the file whose name has this extension, once the runtime has made it.
     pub fn file(&self, extension: &str) -> Option<PathBuf> {
-        if !fs::symlink_metadata(&self.path).ok()?.is_dir() {
+        if !self.is_real() {
             return None;
         }
         let pid = self.process.pid;
@@ -46,6 +50,9 @@ impl Drop for OwnFolder {
     fn drop(&mut self) {
         let file = self.file("map").or_else(|| self.file("dump"));
         if file.is_some_and(|file| fs::remove_file(file).is_ok()) || !proc::is_running(&self.process) {
+            if self.is_real() {
+                _ = fs::remove_file(self.path.join(JIT_LOG_NAME));
+            }
             _ = fs::remove_dir(&self.path);
         }
     }

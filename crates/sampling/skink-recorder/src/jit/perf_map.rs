@@ -5,7 +5,7 @@ use std::rc::Rc;
 use skink_profile::text::counted;
 
 use super::growing_file::{Format, Progress};
-use super::names;
+use super::names::{self, Namesakes};
 use crate::code::replay::History;
 
 const MAX_LINE_BYTES: usize = 1 << 20;
@@ -15,6 +15,7 @@ const BYTE_ORDER_MARK: &[u8] = b"\xef\xbb\xbf";
 pub struct PerfMap {
     pub history: History,
     keeps_java_code: bool,
+    namesakes: Namesakes,
     bad_lines: u64,
     /// Whether the parser is skipping the rest of a line that was too long.
     is_skipping: bool,
@@ -48,7 +49,7 @@ impl PerfMap {
             Some((start, end, name)) => {
                 // A JVM lists only the methods that it has at one moment, and not what was in their memory before.
                 let is_snapshot = !self.keeps_java_code && names::java(name).is_some();
-                let code = Rc::new(names::code(name, None));
+                let code = Rc::new(names::code(name, None, &mut self.namesakes));
                 if is_snapshot {
                     self.history.load_from_now(start..end, code);
                 } else {

@@ -123,8 +123,10 @@ impl Process {
         if searches {
             files.owners.other = proc::user(&self.start).or(files.owners.other);
         }
-        let own_file =
-            |extension| GrowingFile::open(self.own_folder.as_ref()?.file(extension)?, files.owners);
+        let own_file = |extension| {
+            GrowingFile::open(self.own_folder.as_ref()?.file(extension)?, files.owners)
+                .map(GrowingFile::discarding)
+        };
         if searches && files.dump.is_none() {
             let file =
                 own_file("dump").or_else(|| discovery::find_dump(&self.start, self.start_ns, files.owners));

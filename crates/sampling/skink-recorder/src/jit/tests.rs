@@ -185,11 +185,11 @@ fn each_runtimes_names_are_understood() {
         ("JS:o+f file:///a.ts:3:4", "f|/a.ts|0|Maglev"),
         ("Builtin:LoadIC", "Builtins_LoadIC||0|Builtin"),
         ("JSC-FTL: f", "f||0|FTL"),
-        ("JSC-DFG: #AbCdEf", "(anonymous)#AbCdEf||0|DFG"),
+        ("JSC-DFG: #AbCdEf", "(anonymous)||0|DFG"),
         ("JSC-Thunk: bound", "Thunk: bound||0|Builtin"),
         ("void ns::f(double)", "void ns::f(double)||0|"),
     ] {
-        let code = names::code(text, None);
+        let code = names::code(text, None, &mut Default::default());
         let function = &code.function.function;
         let (file, line) = (function.file.as_deref().unwrap_or_default(), function.line.unwrap_or(0));
         assert_eq!(format!("{}|{file}|{line}|{}", function.name, code.tier.name), expected);
@@ -205,7 +205,7 @@ fn a_line_table_counts_from_the_code_or_from_an_elf_header_before_it() {
             file: file.into(),
         };
         let entries = [entry(0, 3, "own"), entry(8, 4, "own"), entry(16, 9, "inlined")];
-        let code = names::code("f", Some((&entries, 200)));
+        let code = names::code("f", Some((&entries, 200)), &mut Default::default());
         assert_eq!(
             [7, 8, 16].map(|offset| code.frames_at(offset)[0].1.script_offset),
             [Some(3), Some(4), None]
@@ -214,13 +214,20 @@ fn a_line_table_counts_from_the_code_or_from_an_elf_header_before_it() {
 }
 
 #[test]
-fn javascript_cores_functions_keep_a_hash_only_to_tell_them_apart() {
-    let mut namesakes = super::javascript_core::Namesakes::default();
-    let names = ["JSC-Baseline: f#AAA", "JSC-DFG: f#BBB", "JSC-FTL: f#AAA", "JSC-YarrJIT: /#a/"];
-    assert_eq!(
-        names.map(|name| namesakes.shortest(name)),
-        ["JSC-Baseline: f", "JSC-DFG: f#BBB", "JSC-FTL: f", "JSC-YarrJIT: /#a/"]
-    );
+fn functions_without_a_line_keep_a_mark_only_to_tell_them_apart() {
+    let mut namesakes = names::Namesakes::default();
+    for (text, expected) in [
+        ("JSC-Baseline: f#AAA", "f"),
+        ("JSC-DFG: f#BBB", "f#BBB"),
+        ("JSC-FTL: f#AAA", "f"),
+        ("JSC-YarrJIT: /#a/", "RegExp /#a/"),
+        ("JS:~run /a.ts:2:6", "run"),
+        ("JS:~run /a.ts:7:6", "run#7:6"),
+        ("JS:*run /a.ts:2:6", "run"),
+        ("JS:~run /b.ts:7:6", "run"),
+    ] {
+        assert_eq!(names::code(text, None, &mut namesakes).function.function.name, expected);
+    }
 }
 
 #[test]

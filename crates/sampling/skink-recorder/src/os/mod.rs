@@ -1,5 +1,6 @@
 //! The recorder's system calls. All of this crate's `unsafe` is in here.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
@@ -13,6 +14,15 @@ pub fn now_ns() -> u64 {
     // SAFETY: the pointer is to a `timespec`.
     unsafe { libc::clock_gettime(libc::CLOCK_MONOTONIC, &mut time) };
     time.tv_sec as u64 * 1_000_000_000 + time.tv_nsec as u64
+}
+
+/// Replaces the first `bytes` of a file with a hole. The file may be open only for reading.
+pub fn free_blocks(file: &File, bytes: u64) -> io::Result<()> {
+    let writable = File::options().write(true).open(format!("/proc/self/fd/{}", file.as_raw_fd()))?;
+    let mode = libc::FALLOC_FL_PUNCH_HOLE | libc::FALLOC_FL_KEEP_SIZE;
+    // SAFETY: the call takes no pointers.
+    let status = unsafe { libc::fallocate(writable.as_raw_fd(), mode, 0, bytes as libc::off_t) };
+    if status == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
 /// Returns the peer's process id and user id, as the kernel saw them when the two were connected.

@@ -12,8 +12,8 @@ use skink_spidermonkey::layout::VERSIONS;
 use skink_spidermonkey::{Body, Name, NameKind};
 use skink_wire::record::{self, InstanceId, Message};
 
-use crate::code::Described;
 use crate::decoder::{Context, Decoder, unread_engine_warning};
+use crate::instance::ProcessInstance;
 use crate::processes::Processes;
 
 /// A program that turns profiling off just before it ends loses little, so a warning needs more than this many later
@@ -91,11 +91,10 @@ impl Decoder for SpiderMonkey {
 impl SpiderMonkey {
     fn on_name(&mut self, Name { id, kind, first_column }: Name, text: &str, context: &mut Context) {
         self.first_columns.insert(context.from.instance, first_column);
-        if let Some(kind) =
-            NameKind::from_wire(kind).filter(|_| !context.process.descriptions.contains_key(&id))
-        {
-            let code = names::code(kind, text, first_column, context.process.folder());
-            context.process.descriptions.insert(id, Described::plain(code));
+        if let Some(kind) = NameKind::from_wire(kind) {
+            let describe =
+                |process: &ProcessInstance| names::code(kind, text, first_column, process.folder());
+            context.process.on_name(id, context.from.time_ns, describe);
         }
     }
 

@@ -13,8 +13,6 @@ const TAGS: [&str; 5] = ["JS", "LazyCompile", "Function", "Script", "Eval"];
 /// name can contain spaces.
 const SCRIPT_BEGINNINGS: [&str; 6] = [" /", " file://", " node:", " ext:", " https://", " http://"];
 
-const COMPILED_EXTENSIONS: [&str; 5] = [".ts", ".mts", ".cts", ".tsx", ".jsx"];
-
 /// Returns `None` if the name is not that of one of V8's builtins, bytecode handlers or regular expressions.
 pub fn perf_stub(text: &str) -> Option<Code> {
     match text.split_once(':')? {
@@ -59,10 +57,7 @@ pub fn perf_name(text: &str) -> Option<(Function, Category, Tier)> {
         name => name,
     };
     let file = Some(script_path(script)).filter(|file| !file.is_empty());
-    // V8 counts lines in the text that it ran, which a compiler made from such a file.
-    let is_compiled = COMPILED_EXTENSIONS.iter().any(|extension| script.ends_with(extension));
-    let (line, column) = if is_compiled { (None, None) } else { (Some(line), column) };
-    let function = Function { file, line, column, ..Function::named(name, FunctionKind::Guest) };
+    let function = Function { file, line: Some(line), column, ..Function::named(name, FunctionKind::Guest) };
     Some((function, Category::JavaScript, tier))
 }
 

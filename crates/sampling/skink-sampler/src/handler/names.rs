@@ -1,14 +1,14 @@
-//! Interns the names of an engine's frames. Each is sent to the recorder when it is first seen, and after that its id
-//! is enough.
+//! Interns the names of an engine's frames. Each is sent to the recorder when it is first seen, and for the rest of
+//! that [period](NAME_PERIOD_NS) its id is enough.
 
 use core::hash::Hasher;
 
 use bytemuck::Zeroable;
 use rustc_hash::FxHasher;
-use skink_wire::CodeId;
 use skink_wire::record::Record;
+use skink_wire::{CodeId, NAME_PERIOD_NS};
 
-use super::send;
+use super::{send, system};
 
 const CACHED_NAMES: usize = 4096;
 const CACHED_POSITIONS: usize = 4096;
@@ -27,7 +27,8 @@ pub struct Described {
 
 #[derive(Zeroable)]
 pub struct NameCache {
-    announced: [CodeId; CACHED_NAMES],
+    /// Each entry is an id plus the period in which it was announced.
+    announced: [u64; CACHED_NAMES],
     positions: [(u64, Described); CACHED_POSITIONS],
 }
 
@@ -36,12 +37,13 @@ pub struct Names<'a> {
     cache: &'a mut NameCache,
     /// Seeds the ids, so that a new session or a forked process sends its names again.
     epoch: u32,
+    period: u64,
     pub(super) announcement_lost: bool,
 }
 
 impl<'a> Names<'a> {
     pub(super) fn new(cache: &'a mut NameCache, epoch: u32) -> Self {
-        Names { cache, epoch, announcement_lost: false }
+        Names { cache, epoch, period: system::now_ns() / NAME_PERIOD_NS, announcement_lost: false }
     }
 
     /// Returns the id of the name whose text is `parts`, joined. `record` makes the engine's record for an id, and the
@@ -51,11 +53,12 @@ impl<'a> Names<'a> {
         hasher.write(bytemuck::bytes_of(&record(CodeId::default())));
         parts.iter().for_each(|part| hasher.write(part));
         let id = CodeId(hasher.finish());
+        let entry = id.0.wrapping_add(self.period);
         if let Some(slot) =
-            self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != id)
+            self.cache.announced.get_mut(id.0 as usize % CACHED_NAMES).filter(|slot| **slot != entry)
         {
             if announce(record(id), parts) {
-                *slot = id;
+                *slot = entry;
             } else {
                 self.announcement_lost = true;
             }
@@ -76,7 +79,7 @@ impl<'a> Names<'a> {
         describe: impl FnOnce(&mut Self) -> Option<Described>,
     ) -> Option<Described> {
         let mut hasher = FxHasher::with_seed(self.epoch as usize);
-        key.into_iter().for_each(|word| hasher.write_u64(word));
+        key.into_iter().chain([self.period]).for_each(|word| hasher.write_u64(word));
         let (key, index) = (hasher.finish(), hasher.finish() as usize % CACHED_POSITIONS);
         if let Some(&(_, described)) = self.cache.positions.get(index).filter(|(known, _)| *known == key) {
             return Some(described);

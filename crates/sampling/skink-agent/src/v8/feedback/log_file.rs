@@ -57,6 +57,13 @@ unsafe extern "C" fn fopen64(path: *const c_char, mode: *const c_char) -> *mut F
 unsafe fn open(real: Open, path: *const c_char, mode: *const c_char) -> *mut FILE {
     // SAFETY: both are C strings. The cookie lives until `close`.
     unsafe {
+        // The program's children must not inherit these.
+        if !path.is_null()
+            && crate::jit_switches::is_own_file(CStr::from_ptr(path))
+            && CStr::from_ptr(mode) == c"w+"
+        {
+            return real(path, c"w+e".as_ptr());
+        }
         let Some((&wants_copy, isolate)) = DIVERTED
             .get()
             .filter(|_| CStr::from_ptr(mode) == c"w+" && !CStr::from_ptr(path).to_bytes().ends_with(b".map"))
