@@ -8,8 +8,14 @@
 #include <unistd.h>
 
 // Long enough to meet a tick on a busy machine, where no perf event samples it.
-SEPARATE void child_work(void) { BURN(150); }
-SEPARATE void forked_work(void) { BURN(150); }
+// Reading the CPU clock lets the kernel preempt a thread between two ticks, which can hide all of a short burst from a
+// timer. So this reads it far less often than `BURN` does.
+#define WORK() \
+    for (long end = cpu_ms() + 100; cpu_ms() < end;) \
+        for (int i = 0; i < 20000000; i++) sink++
+
+SEPARATE void child_work(void) { WORK(); }
+SEPARATE void forked_work(void) { WORK(); }
 
 #define IN_CHILD(how, statement) \
     do { if (how() == 0) { statement; _exit(9); } wait(0); } while (0)
