@@ -31,14 +31,14 @@ pub struct Outcome {
 }
 
 impl Outcome {
-    /// Compares unpaired results that were measured elsewhere.
-    pub fn of_lists(values: [Vec<f64>; 2], traits: &Traits, question: Question) -> Self {
+    /// Compares the unpaired results of one benchmark in a table of `rows`, which share the error rate.
+    pub fn of_table_row(values: [Vec<f64>; 2], traits: &Traits, question: Question, rows: usize) -> Self {
         let sides = values.map(|values| Measured { values, traits: traits.clone(), ..Measured::default() });
-        Self::by(Comparison::of_lists, sides, question)
+        Self::by(|base, new, question| Comparison::of_table_row(base, new, question, rows), sides, question)
     }
 
     fn by(
-        compare: fn(&[f64], &[f64], Question) -> Comparison,
+        compare: impl Fn(&[f64], &[f64], Question) -> Comparison,
         sides: [Measured; 2],
         question: Question,
     ) -> Self {
@@ -64,7 +64,7 @@ impl Lab<'_> {
         let sides = self.rounds("Comparing", programs, |sides| outcome(sides).is_settled())?;
         if matches!(self.metric, Metric::Memory) {
             // Linux starts a child's peak at its parent's.
-            let floor = Program::in_shell(":".as_ref()).run(&[], false)?.peak_bytes as f64;
+            let floor = Program::in_shell(":".as_ref()).run(&[], false, None)?.peak_bytes as f64;
             let is_above = sides.iter().flat_map(|side| &side.values).any(|&peak| peak > 1.05 * floor);
             ensure!(
                 is_above,
@@ -72,7 +72,12 @@ impl Lab<'_> {
                 floor / 1048576.0
             );
         }
-        Ok(outcome(&sides))
+        let last = outcome(&sides);
+        Ok(if last.is_settled() {
+            last
+        } else {
+            Outcome::by(Comparison::of_all_rounds, sides, last.question)
+        })
     }
 
     pub fn question(&self, measured: &Measured) -> Question {
@@ -105,7 +110,7 @@ impl Lab<'_> {
     }
 
     fn measure(&self, program: &Program, measured: &mut Measured) -> Result<()> {
-        let run = program.run(&[], self.metric.is_printed())?;
+        let run = program.run(&[], self.metric.is_printed(), self.timeout)?;
         let (value, traits) =
             self.metric.of(&run).map_err(|error| program.failure(&format!("{error:#}"), &run.outputs))?;
         measured.values.push(value);
