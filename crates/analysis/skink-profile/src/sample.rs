@@ -49,6 +49,23 @@ pub enum Wait {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Context(pub BTreeMap<String, String>);
 
+impl ThreadState {
+    /// Returns a word or two for what the thread waited for.
+    pub fn name(self) -> &'static str {
+        match self {
+            ThreadState::Running => "nothing",
+            ThreadState::Runnable => "no CPU",
+            ThreadState::Blocked(Wait::File) => "file",
+            ThreadState::Blocked(Wait::Network) => "network",
+            ThreadState::Blocked(Wait::Lock) => "lock",
+            ThreadState::Blocked(Wait::Child) => "child",
+            ThreadState::Blocked(Wait::Sleep) => "sleep",
+            ThreadState::Blocked(Wait::Events) => "events",
+            ThreadState::Blocked(Wait::Other) => "other",
+        }
+    }
+}
+
 impl Sample {
     /// A sample of a running thread, without tags.
     pub fn new(time_us: u64, weight: u64, stack: Id<Stack>) -> Self {

@@ -8,13 +8,14 @@ import { NONE } from './profile.js';
 export const ROOT = 0;
 
 export class CallTree {
-  /** @param {Profile} profile @param {boolean} showsNative */
-  constructor(profile, showsNative) {
+  /** @param {Profile} profile @param {boolean} showsNative @param {boolean} showsAsync */
+  constructor(profile, showsNative, showsAsync = true) {
     const { stackParents, stackFrames, frames, functions } = profile;
     const most = stackParents.length + profile.paints.length + 1;
     const column = (length = most) => new Int32Array(length).fill(NONE);
     this.profile = profile;
     this.showsNative = showsNative;
+    this.showsAsync = showsAsync;
     this.size = 1;
     this.parent = column();
     this.func = column();
@@ -29,12 +30,17 @@ export class CallTree {
 
     const slots = new Int32Array(2 ** Math.ceil(Math.log2(most * 1.5)));
     const isShown = functions.map((func) => showsNative || func.kind !== 'native');
+    // An awaiting function is the parent of the note that marks it.
+    const isHidden = new Uint8Array(stackParents.length);
+    for (let stack = 0; !showsAsync && stack < stackParents.length; stack++) {
+      if (frames.func[stackFrames[stack]] === profile.asyncNote) isHidden[stack] = isHidden[stackParents[stack]] = 1;
+    }
     for (let stack = 0; stack < stackParents.length; stack++) {
       const frame = stackFrames[stack];
       let parent = stackParents[stack] === NONE ? ROOT : this.nodeOfStack[stackParents[stack]];
       if (this.func[parent] >= profile.firstStandIn) parent = ROOT;
       let node = parent;
-      if (isShown[frames.func[frame]]) {
+      if (isShown[frames.func[frame]] && !isHidden[stack]) {
         node = this.#child(slots, parent, frames.func[frame]);
         this.nextStack[stack] = this.firstStack[node];
         this.firstStack[node] = stack;

@@ -47,6 +47,8 @@ export class Profile {
     this.threads = tables.threads.map(withTimes);
     this.duration = this.threads.reduce((end, { times }) => Math.max(end, (times.at(-1) ?? 0) + 1), tables.duration);
     this.hasGuests = tables.functions.some((func) => func.kind === 'guest');
+    /** The function that stands below each awaiting caller, or `NONE`. */
+    this.asyncNote = tables.functions.findIndex(({ kind, name }) => kind === 'note' && name === '[async]');
 
     /** From this index on, each paint has a pseudo-function for the native code that no guest function called. */
     this.firstStandIn = tables.functions.length;

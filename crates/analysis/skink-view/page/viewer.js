@@ -7,7 +7,7 @@ import { button, byId, checkbox, element, fill, swatch, takeData } from './dom.j
 import { findingsList } from './findings.js';
 import { Flame } from './flame.js';
 import { counted, percent } from './format.js';
-import { Profile } from './profile.js';
+import { NONE, Profile } from './profile.js';
 import { invertedRows, topDownRows } from './rows.js';
 import { Timeline } from './timeline.js';
 import { TreeTable } from './tree-table.js';
@@ -176,7 +176,12 @@ search.addEventListener('keydown', ({ key }) => {
 addEventListener('keydown', onKey);
 for (const own of tabButtons) own.role = 'tab';
 
-const native = checkbox('Native frames', weights.tree.showsNative, (isOn) => reweigh(new CallTree(profile, isOn)));
+const native = checkbox('Native frames', weights.tree.showsNative, (isOn) =>
+  reweigh(new CallTree(profile, isOn, weights.tree.showsAsync)),
+);
+const awaiting = checkbox('Async callers', true, (isOn) =>
+  reweigh(new CallTree(profile, weights.tree.showsNative, isOn)),
+);
 const tabList = element('div', { role: 'tablist' }, ...tabButtons);
 const toolbar = element(
   'nav',
@@ -184,6 +189,7 @@ const toolbar = element(
   tabList,
   search,
   profile.hasGuests && native,
+  profile.asyncNote !== NONE && awaiting,
   status,
   profile.hasTimeline && timeline.controls,
 );

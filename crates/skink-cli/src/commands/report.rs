@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
-use skink_profile::analysis::{Direction, call_tree, function_weights};
+use skink_profile::analysis::{Direction, add_wait_leaves, call_tree, function_weights};
 use skink_profile::{Profile, trace};
 
 use crate::render::{self, Layout, Order, Parts, Section};
@@ -59,7 +59,10 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
-    let profile = arguments.selection.load(arguments.to)?;
+    let mut profile = arguments.selection.load(arguments.to)?;
+    if arguments.tree && !arguments.json && profile.trace.is_none() {
+        add_wait_leaves(&mut profile);
+    }
     let (trace, timed) = (profile.trace.as_ref(), profile.trace.as_ref().filter(|trace| trace.is_timed));
     ensure!(
         timed.is_some() || !arguments.log,

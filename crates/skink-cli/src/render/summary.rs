@@ -4,15 +4,15 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
 
-use skink_profile::analysis::{Filter, category_weights, function_weights};
+use skink_profile::analysis::{Filter, category_weights, function_weights, remove_idle_waits, wait_weights};
 use skink_profile::text::{printable, shell_words};
 use skink_profile::trace::ranking;
-use skink_profile::{Category, FunctionKind, Profile};
+use skink_profile::{Category, FunctionKind, Measure, Profile};
 
 use super::calls;
 use super::findings::stake;
 use super::heading::heading;
-use super::layout::{Layout, percent, warnings};
+use super::layout::{Layout, duration, percent, warnings};
 use super::table::{self, Section};
 use crate::DEFAULT_PROFILE;
 
@@ -59,8 +59,13 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
             writeln!(out, "The command used too little CPU time to be sampled.")?
         }
     } else {
+        let idle_us =
+            if profile.measure == Measure::ElapsedTime { remove_idle_waits(profile.to_mut()) } else { 0 };
         table::functions(out, &top_functions(profile, layout), layout)?;
         categories(out, profile)?;
+        if idle_us > 0 {
+            writeln!(out, "These shares leave out {} in which threads were idle.", duration(idle_us))?;
+        }
     }
     for finding in findings.iter().take(TOP_FINDINGS) {
         let line = format!(
@@ -148,7 +153,14 @@ pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
         .filter(|&(_, share)| share >= 0.5)
         .map(|(name, share)| format!("{name} {share:.0}%"))
         .collect();
-    writeln!(out, "\n{}", shares.join(", "))
+    writeln!(out, "\n{}", shares.join(", "))?;
+    let waits = wait_weights(profile)
+        .into_iter()
+        .map(|(state, weight)| (state.name(), percent(weight, total_weight)));
+    let waits = Vec::from_iter(
+        waits.filter(|&(_, share)| share >= 0.5).map(|(name, share)| format!("{name} {share:.0}%")),
+    );
+    if waits.is_empty() { Ok(()) } else { writeln!(out, "Waiting by kind: {}", waits.join(", ")) }
 }
 
 fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings: bool) -> io::Result<()> {

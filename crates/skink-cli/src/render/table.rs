@@ -2,9 +2,9 @@
 
 use std::io::{self, Write};
 
-use skink_profile::analysis::{FunctionWeight, main_guest_callers};
+use skink_profile::analysis::{FunctionWeight, main_guest_callers, main_waits};
 use skink_profile::text::printable;
-use skink_profile::{Function, FunctionKind, Id, Profile};
+use skink_profile::{Function, FunctionKind, Id, Profile, ThreadState};
 use unicode_width::UnicodeWidthStr;
 
 use super::layout::{Layout, amount_and_share, keep_end, keep_start, pad, percent, short_name};
@@ -32,6 +32,7 @@ impl Section {
         let [self_amount, total, name, tier_title, location_title] =
             ["Self", "Total", title, "Tier", "Where"].map(str::to_owned);
         let (total_weight, callers) = (profile.total_weight(), main_guest_callers(profile));
+        let waits = main_waits(profile);
         let row = |weight: &FunctionWeight| Row {
             self_amount: amount_and_share(weight.self_weight, total_weight, profile.measure.unit()),
             total: if layout.width.is_some_and(|width| width < ROOMY_WIDTH) {
@@ -40,7 +41,10 @@ impl Section {
                 amount_and_share(weight.total_weight, total_weight, profile.measure.unit())
             },
             name: short_name(&profile.functions[weight.function].name),
-            tier: tier(profile, weight),
+            tier: match waits[weight.function.index()] {
+                Some(wait) => format!("waiting: {}", ThreadState::Blocked(wait).name()),
+                None => tier(profile, weight),
+            },
             location: location(profile, weight, callers[weight.function.index()], layout),
         };
         let titles = (!weights.is_empty()).then_some(Row {

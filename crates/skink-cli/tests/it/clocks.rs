@@ -133,7 +133,18 @@ fn wall_samples_waits_without_failing_them_or_waking_them_again() {
 #[test]
 fn wall_shows_the_javascript_that_blocks() {
     let script = "(function blocks() { Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 700) })(); setTimeout(() => {}, 500)";
-    let run = Sandbox::new().record("--wall", words![node(24), "-e", script]);
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("--wall", words![node(24), "-e", script]);
     assert_near(run.report.total_ms("blocks"), 700.0, 100.0);
     assert_near(run.stacks.ms_through(&["_start", "uv_run"]), 500.0, 100.0);
+
+    // Ten helper threads wait throughout, and would leave the function a twentieth of the total.
+    let row = run.summary.lines().find(|line| line.contains(" blocks ")).unwrap();
+    let percent: f64 =
+        row.split_whitespace().find_map(|word| word.strip_suffix('%')).unwrap().parse().unwrap();
+    assert!(percent > 25.0 && row.contains("waiting: lock"), "{}", run.summary);
+    assert_contains(&run.summary, "Waiting by kind: ");
+    let tree =
+        text(&succeed(&mut sandbox.skink(&["report", "--tree", "--js-only", "--function", "blocks"])).stdout);
+    assert_contains(tree.split_once(" blocks").unwrap().1, "[waiting: lock]");
 }

@@ -5,6 +5,7 @@ mod filter;
 mod functions;
 mod markers;
 mod tree;
+mod waits;
 
 use std::cmp::Reverse;
 use std::hash::Hash;
@@ -14,6 +15,7 @@ pub use functions::{FunctionWeight, function_weights, main_guest_callers};
 pub use markers::{MarkerTotal, marker_totals};
 use rustc_hash::FxHashMap;
 pub use tree::{Direction, TreeNode, call_tree};
+pub use waits::{add_wait_leaves, main_waits, remove_idle_waits, wait_weights};
 
 use crate::{Category, Profile};
 

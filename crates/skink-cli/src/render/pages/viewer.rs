@@ -1,12 +1,13 @@
 //! The page of `skink view`. Beside the profile's tables, it gets what only `explain` knows.
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 
 use serde_json::{Value, json};
 use skink_explain::{Finding, decided_lines, findings, history, notes};
-use skink_profile::analysis::function_weights;
+use skink_profile::analysis::{add_wait_leaves, function_weights};
 use skink_profile::text::printable;
 use skink_profile::trace::{Trace, call_tree, ranking};
 use skink_profile::{Function, Id, Measure, Profile};
@@ -47,7 +48,11 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
         // With --wall, most of the time belongs to helper threads that sleep.
         "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime && profile.trace.is_none()),
     });
-    let tables = Tables::of(profile, &|function| layout.definition(profile, function));
+    let mut shown = Cow::Borrowed(profile);
+    if profile.samples().any(|sample| !sample.is_running()) {
+        add_wait_leaves(shown.to_mut());
+    }
+    let tables = Tables::of(&shown, &|function| layout.definition(profile, function));
     html.write(out, "viewer", &title, Some(&Script { entry: "viewer", tables, extras }))
 }
 

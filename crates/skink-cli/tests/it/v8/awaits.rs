@@ -12,6 +12,8 @@ fn resumed_code_has_the_functions_that_await_it() {
         for (caller, callee) in [
             ("throughAll", "inAll"),
             ("throughAny", "inAny"),
+            ("throughRace", "inRace"),
+            ("throughSettled", "inSettled"),
             ("throughReturn", "inReturn"),
             ("throughThen", "inThen"),
             ("throughGenerator", "inGenerator"),

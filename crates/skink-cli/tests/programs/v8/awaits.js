@@ -26,6 +26,12 @@ const cases = [
   async function throughAny() {
     await Promise.any([inAny()]);
   },
+  async function throughRace() {
+    await Promise.race([inRace()]);
+  },
+  async function throughSettled() {
+    await Promise.allSettled([inSettled()]);
+  },
   async function throughReturn() {
     await (async () => inReturn())();
   },
@@ -45,6 +51,8 @@ const cases = [
 ];
 async function inAll() { await nextTurn(); return spin(UNIT); }
 async function inAny() { await nextTurn(); return spin(UNIT); }
+async function inRace() { await nextTurn(); return spin(UNIT); }
+async function inSettled() { await nextTurn(); return spin(UNIT); }
 async function inReturn() { await nextTurn(); return spin(UNIT); }
 async function* inGenerator() { await nextTurn(); yield spin(UNIT); }
 async function inCatch() { try { await nextTurn().then(() => Promise.reject()); } catch { return spin(UNIT); } }

@@ -1,0 +1,82 @@
+//! Makes a profile of elapsed time readable: it names each wait's kind, and leaves out the waits of idle threads.
+
+use std::collections::BTreeSet;
+
+use super::ranked;
+use crate::{Category, FunctionKind, Profile, Sample, Thread, ThreadState, Wait};
+
+/// Returns what the threads waited for, with the largest weight first.
+pub fn wait_weights(profile: &Profile) -> Vec<(ThreadState, u64)> {
+    ranked(
+        profile.samples().filter(|sample| !sample.is_running()).map(|sample| (sample.state, sample.weight)),
+    )
+}
+
+/// For each function that spent most of its self weight blocked, returns the kind of call that had the most.
+pub fn main_waits(profile: &Profile) -> Vec<Option<Wait>> {
+    let (mut balances, mut waits) = (vec![0_i128; profile.functions.len()], Vec::new());
+    if profile.samples().all(Sample::is_running) {
+        return vec![None; balances.len()];
+    }
+    for sample in profile.samples() {
+        let function = profile.leaf(sample.stack).function;
+        if let ThreadState::Blocked(wait) = sample.state {
+            waits.push(((function, wait), sample.weight));
+            balances[function.index()] += i128::from(sample.weight);
+        } else {
+            balances[function.index()] -= i128::from(sample.weight);
+        }
+    }
+    let mut main = vec![None; balances.len()];
+    for ((function, wait), _) in
+        ranked(waits).into_iter().filter(|((function, _), _)| balances[function.index()] > 0)
+    {
+        main[function.index()].get_or_insert(wait);
+    }
+    main
+}
+
+/// Gives each blocked sample a leaf that names its kind of call, so that a tree does not show the wait as its caller's work.
+pub fn add_wait_leaves(profile: &mut Profile) {
+    let mut threads = std::mem::take(&mut profile.threads);
+    for sample in threads.iter_mut().flat_map(|thread| &mut thread.samples) {
+        if let ThreadState::Blocked(_) = sample.state {
+            let note = profile.note(&format!("[waiting: {}]", sample.state.name()), Category::Waiting);
+            sample.stack = profile.push_frame(Some(sample.stack), note);
+        }
+    }
+    profile.threads = threads;
+}
+
+/// Removes the time in which a thread only waited to be given work, or for a child that is in the profile itself. Returns
+/// its weight.
+///
+/// In a process with guest code, a thread that never ran any is the runtime's helper. In any other process, a thread other than the
+/// first is taken to be idle only if it hardly ran. A helper's waits for files and the network are work, and stay.
+pub fn remove_idle_waits(profile: &mut Profile) -> u64 {
+    const HARDLY: u64 = 100;
+    let mut has_guest = Vec::with_capacity(profile.stacks.len());
+    for (id, stack) in profile.stacks.iter() {
+        let is_guest = profile.functions[profile.leaf(id).function].kind == FunctionKind::Guest;
+        has_guest.push(is_guest || stack.parent.is_some_and(|parent| has_guest[parent.index()]));
+    }
+    let runs_guest = |thread: &Thread| thread.samples.iter().any(|sample| has_guest[sample.stack.index()]);
+    let with_guest =
+        BTreeSet::from_iter(profile.threads.iter().filter(|it| runs_guest(it)).map(|thread| thread.pid));
+    let has_children = profile.threads.windows(2).any(|pair| pair[0].pid != pair[1].pid);
+    let before = profile.total_weight();
+    for thread in &mut profile.threads {
+        let weight: u64 = thread.samples.iter().map(|sample| sample.weight).sum();
+        let is_helper = thread.tid != thread.pid
+            && !runs_guest(thread)
+            && (with_guest.contains(&thread.pid) || thread.running_weight() < weight / HARDLY);
+        // A guest function that waits for a child, as `execSync` does, is the cause of that time.
+        let is_idle = |sample: &Sample| match sample.state {
+            ThreadState::Blocked(Wait::Lock | Wait::Events | Wait::Other) => is_helper,
+            ThreadState::Blocked(Wait::Child) => has_children && !has_guest[sample.stack.index()],
+            _ => false,
+        };
+        thread.samples.retain(|sample| !is_idle(sample));
+    }
+    before - profile.total_weight()
+}
