@@ -40,6 +40,16 @@ fn typescripts_compiler_can_be_searched_zoomed_narrowed_and_read() {
 }
 
 #[test]
+fn waits_have_their_kind_and_async_callers_can_be_hidden() {
+    let sandbox = Sandbox::new();
+    let script = "async function blocksLater() { await 0; Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 500) }
+                  (async function awaitsIt() { await blocksLater() })()";
+    succeed(&mut sandbox.recorder("--quiet --wall", words![tools::node(24), "-e", script]));
+    skink(&sandbox, "view --html page.html");
+    drive(&sandbox, "awaits.mjs", &[]);
+}
+
+#[test]
 fn a_trace_shows_its_calls_and_a_difference_what_grew() {
     let sandbox = Sandbox::new();
     sandbox.write(
