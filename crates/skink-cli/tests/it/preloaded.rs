@@ -53,6 +53,9 @@ fn each_prefix_of_the_agents_own_work_names_a_function() {
             .extend(defined.map(|symbol| format!("{:#}", rustc_demangle::demangle(symbol.name().unwrap()))));
     }
     for prefix in AGENT_WORK_PREFIXES {
-        assert!(functions.iter().any(|name| name.starts_with(prefix)), "{prefix} was renamed, or is inlined");
+        assert!(
+            functions.iter().any(|name| name.trim_start_matches('<').starts_with(prefix)),
+            "{prefix} was renamed, or is inlined"
+        );
     }
 }

@@ -41,7 +41,9 @@ pub fn frames(
     }
     let is_agent = skink_preload::is_agent(profile.libraries[library].path.as_bytes());
     let is_shown = |frame: &&NativeFrame| {
-        !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| frame.name.starts_with(prefix))
+        // Some versions of Rust put a method's type in angle brackets.
+        let name = frame.name.trim_start_matches('<');
+        !is_agent || AGENT_WORK_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     };
     let mut host = None;
     let frame = |(depth, found @ NativeFrame { name, line, .. }): (usize, &NativeFrame)| {
