@@ -150,7 +150,7 @@ impl Form {
             (roles.revision, revision),
             (roles.time, &time),
             (roles.names.first().copied(), name),
-            (roles.unit, unit),
+            (roles.unit_of(*column), unit),
             (roles.better, better),
         ];
         for (column, text) in texts.into_iter().filter_map(|(column, text)| Some((column?, text))) {

@@ -1,5 +1,6 @@
 //! The model that every reader produces: a series of points for each benchmark.
 
+use anyhow::{Result, ensure};
 use skink_stats::Better;
 
 use crate::time::Time;
@@ -26,6 +27,8 @@ pub struct Series {
 pub struct Traits {
     pub unit: Option<String>,
     pub better: Option<Better>,
+    /// Whether the heading may name a rate or a cost, as `insert_rows_s` does. It matters only without `better`.
+    pub has_unclear_direction: bool,
     pub threshold_percent: Option<f64>,
     /// Whether the benchmark's owners have turned alerts off.
     pub is_muted: bool,
@@ -42,6 +45,16 @@ pub struct Point {
 impl Series {
     pub fn values(&self) -> Vec<f64> {
         self.points.iter().map(|point| point.value).collect()
+    }
+
+    /// Fails if the direction is neither stated nor safe to assume.
+    pub fn check_direction(&self) -> Result<()> {
+        ensure!(
+            self.traits.better.is_some() || !self.traits.has_unclear_direction,
+            "{} may be a rate or a cost. Say which with --higher-is-better or --lower-is-better",
+            self.name
+        );
+        Ok(())
     }
 
     /// Whether a point has the same revision as the previous one.

@@ -30,4 +30,4 @@ pub use self::append::{Appender, Entry};
 pub use self::history::{History, Point, Series, Traits};
 pub use self::measurement::Measurement;
 pub use self::options::Options;
-pub use self::read::read;
+pub use self::read::{read, read_sides};

@@ -1,7 +1,8 @@
 //! The results that a benchmark tool reports, and how they become a history.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::fmt::Display;
+use std::rc::Rc;
 
 use anyhow::{Context, Result};
 use indexmap::IndexSet;
@@ -13,12 +14,20 @@ use crate::{History, Options, Point, Traits, limits};
 /// More samples of one process add no information, since processes differ more than their samples' means do.
 const MAX_SAMPLES: usize = 10_000;
 
+/// The key of the setting that holds a [`Measurement::file_label`].
+pub const FILE: &str = "file";
+
+/// The keys of the settings that tell the results with each name apart.
+pub type Qualifiers = HashMap<String, HashSet<String>>;
+
 /// What a tool reports of one benchmark in one invocation.
 #[derive(Clone, Debug, Default)]
 pub struct Measurement {
     pub name: String,
     /// Settings that join the name only where they tell results with the same name apart.
     pub(crate) variant: Vec<(String, String)>,
+    /// In a folder, the part of the file's path that tells neither the revision nor the replicate.
+    pub(crate) file_label: Rc<str>,
     pub is_subtest: bool,
     pub traits: Traits,
     /// The result of each run.
@@ -58,6 +67,8 @@ impl Measurement {
 pub struct Results {
     pub measurements: Vec<Measurement>,
     pub notes: IndexSet<String>,
+    /// If the file may also be a plain table with a row for each run, the least number of rows that a name has.
+    pub rows_per_name: Option<usize>,
     name_bytes: usize,
 }
 
@@ -78,6 +89,10 @@ impl Results {
             let key = (found.name.clone(), found.variant.clone(), found.revision.clone());
             let count = counts.entry(key).and_modify(|count| *count += 1).or_insert(1);
             if *count > 1 {
+                let name = &found.name;
+                self.notes.insert(format!(
+                    "Several benchmarks are named {name}, so they are numbered in their order."
+                ));
                 found.name += &format!(" ({count})");
             }
             self.add(found)?;
@@ -89,28 +104,40 @@ impl Results {
         self.notes.insert(format!("{name} was left out, since {reason}."));
     }
 
-    /// Appends to each name the settings in which the results with that name differ.
-    pub fn qualify_names(&mut self) -> Result<()> {
-        let mut variants = HashMap::<String, IndexSet<Vec<(String, String)>>>::new();
+    /// Adds the settings in which the results with one name differ.
+    pub fn find_qualifiers(&self, qualifiers: &mut Qualifiers) -> Result<()> {
+        let mut variants = HashMap::<&str, IndexSet<&[(String, String)]>>::new();
         let mut count = 0;
         for found in &self.measurements {
-            let is_new = variants.entry(found.name.clone()).or_default().insert(found.variant.clone());
-            count += usize::from(is_new);
+            count += usize::from(variants.entry(&found.name).or_default().insert(&found.variant));
             limits::BENCHMARKS.check(count)?;
         }
-        for found in &mut self.measurements {
-            let others = &variants[&found.name];
-            for setting in std::mem::take(&mut found.variant) {
-                if !setting.1.is_empty() && !others.iter().all(|other| other.contains(&setting)) {
-                    found.name += &format!(" {}={}", setting.0, setting.1);
-                }
-            }
+        for (name, variants) in variants.into_iter().filter(|(_, variants)| variants.len() > 1) {
+            let mut counts = HashMap::<_, usize>::new();
+            variants.iter().copied().flatten().for_each(|setting| *counts.entry(setting).or_default() += 1);
+            let differing = counts.into_iter().filter(|&(_, count)| count < variants.len());
+            qualifiers.entry(name.to_owned()).or_default().extend(differing.map(|((key, _), _)| key.clone()));
         }
         Ok(())
     }
 
-    pub fn history(mut self, options: &Options) -> Result<History> {
-        self.qualify_names()?;
+    /// Appends the settings that `qualifiers` lists to the names.
+    pub fn qualify_names(&mut self, qualifiers: &Qualifiers) {
+        for found in &mut self.measurements {
+            let mut variant = std::mem::take(&mut found.variant);
+            let Some(keys) = qualifiers.get(&found.name) else { continue };
+            if variant.iter().all(|(key, _)| key != FILE) {
+                variant.push((FILE.to_owned(), found.file_label.to_string()));
+            }
+            for (key, value) in variant.iter().filter(|(key, value)| !value.is_empty() && keys.contains(key))
+            {
+                found.name += &format!(" {key}={value}");
+            }
+        }
+    }
+
+    pub fn history(mut self, qualifiers: &Qualifiers, options: &Options) -> Result<History> {
+        self.qualify_names(qualifiers);
         if options.newest_first {
             self.measurements.reverse();
         }

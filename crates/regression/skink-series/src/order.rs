@@ -89,8 +89,12 @@ pub fn natural(one: &str, other: &str) -> Ordering {
     parts(one).cmp(parts(other))
 }
 
+/// Whether a word could be a commit's hash.
+pub fn is_hexadecimal(word: &str) -> bool {
+    word.len() >= 7 && word.bytes().all(|byte| byte.is_ascii_hexdigit())
+}
+
 /// Whether the names look like commit hashes, which have no order. Some hashes may consist of digits only.
 pub fn are_hashes<'a>(mut names: impl Iterator<Item = &'a str> + Clone) -> bool {
-    let is_hexadecimal = |name: &str| name.len() >= 7 && name.bytes().all(|byte| byte.is_ascii_hexdigit());
     names.clone().all(is_hexadecimal) && names.any(|name| !name.bytes().all(|byte| byte.is_ascii_digit()))
 }

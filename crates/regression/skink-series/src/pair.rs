@@ -3,6 +3,7 @@
 use anyhow::{Context, Result, bail};
 use indexmap::IndexMap;
 use skink_stats::compare::LEAST_VALUES;
+use skink_stats::summary::mean;
 
 use crate::{Series, Traits, unit};
 
@@ -56,6 +57,16 @@ impl Pair {
             sides.entry(name).or_default()[side] = series;
         }
         sides.into_iter().map(|(name, [base, new])| Self::of(base, Series { name, ..new })).collect()
+    }
+
+    /// Whether both sides have the benchmark and their means differ by more than the threshold, with too few values for
+    /// a verdict.
+    pub fn has_unjudged_change(&self, threshold_percent: f64) -> bool {
+        if self.has_enough_values() || self.values.iter().any(Vec::is_empty) {
+            return false;
+        }
+        let [base, new] = self.values.each_ref().map(|values| mean(values));
+        100.0 * (new - base).abs() > threshold_percent * base.abs()
     }
 
     pub fn has_enough_values(&self) -> bool {

@@ -10,7 +10,7 @@ use serde::Deserialize;
 use skink_stats::Better;
 use skink_stats::summary::mean;
 
-use crate::measurement::Results;
+use crate::measurement::{Qualifiers, Results};
 use crate::{Measurement, Traits, json};
 
 pub const PREFIX: &str = "PERFHERDER_DATA:";
@@ -53,7 +53,9 @@ struct Test {
 pub fn in_log(text: &str) -> Result<Vec<Measurement>> {
     let mut results = Results::default();
     read_log(text, &mut results)?;
-    results.qualify_names()?;
+    let mut qualifiers = Qualifiers::new();
+    results.find_qualifiers(&mut qualifiers)?;
+    results.qualify_names(&qualifiers);
     Ok(results.measurements)
 }
 
@@ -107,6 +109,7 @@ impl Report {
 impl Test {
     fn measurement(&self, suite: Option<&Test>) -> Option<Measurement> {
         let traits = Traits {
+            has_unclear_direction: false,
             unit: self.unit.clone(),
             better: Some(if self.lower_is_better == Some(false) { Better::Higher } else { Better::Lower }),
             threshold_percent: self

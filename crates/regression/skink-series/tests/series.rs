@@ -217,7 +217,8 @@ fn settings_split_a_series_and_bookkeeping_is_no_result() {
         format!("commit,{heading},load\n")
             + &lines(|row| format!("c{},{},{}", row / 2, cell(row), value(row)))
     };
-    let branches = series(table("branch", |row| ["main", "try"][row / 14].to_owned()));
+    let branches =
+        series(table("branch", |row| ["main", "try"][usize::from((8..14).contains(&row))].to_owned()));
     assert_eq!(
         (names(&branches), branches[1].points.len()),
         (vec!["load branch=main", "load branch=try"], 6)

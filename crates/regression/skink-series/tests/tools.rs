@@ -136,7 +136,7 @@ fn a_folder_that_is_damaged_or_has_no_order_is_refused() {
             let time = SystemTime::UNIX_EPOCH + Duration::from_secs(1_700_000_000 + seconds(index));
             File::options().write(true).open(path).unwrap().set_modified(time).unwrap();
         }
-        try_read(folder.path())
+        read(folder.path(), &Options::default()).map_err(|error| format!("{error:#}"))
     };
     assert_eq!(write(|index| index ^ 1).unwrap().series[0].values()[..3], [1.0, 0.0, 3.0]);
     for checkout in [write(|index| index), write(|index| index % 2)] {

@@ -66,16 +66,16 @@ const VALUES: &[&str] = &["value", "result"];
 
 /// Rows that differ in the text of one of these columns are results of different benchmarks.
 const SETTINGS: &str = "branch gitbranch ref repository repo application app browser engine framework config \
-    configuration variant";
+    configuration variant mode";
 /// So are rows that differ in one of these, which may also hold numbers.
-const PARAMETERS: &str = "threads workers concurrency param params parameter parameters";
+const PARAMETERS: &str = "threads workers concurrency params parameters";
 /// These may be a benchmark's parameter or its result.
 const SIZES: &str = "size n length count batch batchsize input inputsize items elements";
 /// Whole numbers in these columns describe a measurement, and are no results.
 const COUNTS: &str = "iterations iters samples samplecount rounds runs repetitions replicates loops rank exitcode \
     status pid seed pr prnumber pullrequest attempt runattempt runnumber year month week cores cpus";
 /// These say how precise a result is.
-const BOUNDS: &str = "range error df lowervalue uppervalue";
+const BOUNDS: &str = "range error scoreerror df lowervalue uppervalue";
 /// A heading that ends in one of these words holds the spread of a result.
 const SPREADS: &str = "stddev stdev std sd stderr sem variance mad iqr cv margin moe rme";
 /// These describe a commit, and say nothing about how its benchmarks ran.
@@ -99,9 +99,25 @@ pub fn is_setting(heading: &str) -> bool {
     is_among(SETTINGS, heading)
 }
 
-/// hyperfine's CSV has a column `parameter_NAME` for each parameter.
 pub fn is_parameter(heading: &str) -> bool {
-    is_among(PARAMETERS, heading) || ["param_", "parameter_"].iter().any(|prefix| heading.starts_with(prefix))
+    is_among(PARAMETERS, heading)
+}
+
+/// hyperfine's CSV has a column `parameter_NAME` for each parameter, and JMH's has `Param: NAME`.
+pub fn is_declared_parameter(heading: &str) -> bool {
+    heading.split(['_', ':']).next().is_some_and(|word| is_among("param parameter", word))
+}
+
+pub fn is_version(heading: &str) -> bool {
+    let name = plain(heading);
+    name.ends_with("version") && !name.ends_with("conversion") && !name.ends_with("inversion")
+        || heading.rsplit([' ', '_', '.', '-']).next().is_some_and(|word| is_among("ver version", word))
+}
+
+/// Returns `time` for `time_unit`, which holds the unit of the columns with `time` in their headings.
+pub fn subject_of_unit(heading: &str) -> Option<String> {
+    let name = plain(heading);
+    name.strip_suffix("unit").or(name.strip_suffix("units")).map(str::to_owned)
 }
 
 pub fn is_count(heading: &str) -> bool {

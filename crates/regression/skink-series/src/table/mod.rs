@@ -8,9 +8,10 @@ mod csv;
 mod formula;
 mod headings;
 mod roles;
+mod settings;
 mod unused;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use anyhow::{Context, Result, bail, ensure};
 use skink_stats::Better;
@@ -24,7 +25,21 @@ use crate::order::{Collector, natural};
 use crate::time::{DateOrder, Time};
 use crate::{History, Options, Point, Traits, limits, unit};
 
+/// What the benchmarks' names include in any of the tables that are read together.
+#[derive(Default)]
+pub struct Naming {
+    settings: Vec<String>,
+    has_headings: bool,
+}
+
 impl Table {
+    pub fn find_naming(&self, naming: &mut Naming, options: &Options) -> Result<()> {
+        let roles = Roles::of(self, options)?;
+        naming.settings.extend(roles.settings.iter().map(|&column| self.headings[column].clone()));
+        naming.has_headings |= roles.names_have_headings;
+        Ok(())
+    }
+
     pub fn decimal(&self, roles: &Roles, options: &Options) -> Result<Decimal> {
         if let Some(decimal) = options.decimal {
             return Ok(decimal);
@@ -35,15 +50,21 @@ impl Table {
         Decimal::of(Vec::from_iter(cells.filter_map(Written::find)).iter(), usual)
     }
 
-    pub fn history(mut self, options: &Options) -> Result<History> {
+    pub fn history(mut self, naming: &Naming, options: &Options) -> Result<History> {
         ensure!(!self.rows.is_empty(), "it has no results");
-        let roles = Roles::of(&self, options)?;
+        self.drop_aggregates();
+        let mut shared = options.clone();
+        let is_shared = |it: &&String| naming.settings.contains(it);
+        shared.split_columns.extend(self.headings.iter().filter(is_shared).cloned());
+        let mut roles = Roles::of(&self, &shared)?;
+        roles.settings.dedup();
+        roles.names_have_headings |= naming.has_headings;
         ensure!(
             !roles.values.is_empty(),
             "it has no column of numbers. Its columns are: {}",
             self.headings.join(", ")
         );
-        self.notes.extend(roles.note(&self));
+        self.notes.splice(..0, roles.notes(&self, options));
         let originals = self.rows.iter().filter(|row| row.copies.is_none());
         let empty =
             originals.flat_map(|row| roles.values.iter().filter(|&&it| row.cell(it).is_empty())).count();
@@ -62,7 +83,8 @@ impl Table {
                 let name = self.name(row, column, &roles)?;
                 let mut add = || {
                     let (value, own_unit) = result(cell, decimal)?;
-                    let stated = Some(own_unit).filter(|unit| !unit.is_empty()).or(text(roles.unit));
+                    let stated =
+                        Some(own_unit).filter(|unit| !unit.is_empty()).or(text(roles.unit_of(column)));
                     let (factor, mut traits) = in_stated_unit(default, stated);
                     traits.better = better.or(traits.better);
                     let point = Point { value: value * factor, revision: revision.clone(), time };
@@ -73,6 +95,19 @@ impl Table {
         }
         self.check_unused(&roles, decimal)?;
         Ok(History { series: collector.finish(), notes: self.notes })
+    }
+
+    /// Google Benchmark's CSV has rows such as `BM_a_stddev` below the repetitions of `BM_a`.
+    fn drop_aggregates(&mut self) {
+        if !self.headings.iter().take(5).eq(["name", "iterations", "real_time", "cpu_time", "time_unit"]) {
+            return;
+        }
+        let names = HashSet::<_>::from_iter(self.filled(0).map(str::to_owned));
+        self.rows.retain(|row| match row.cell(0).rsplit_once('_') {
+            Some((name, "mean")) => !names.contains(name),
+            Some((name, "median" | "stddev" | "cv")) => !names.contains(&format!("{name}_mean")),
+            _ => true,
+        });
     }
 
     fn direction(&self, row: &Row, column: usize) -> Result<Option<Better>> {
@@ -98,7 +133,7 @@ impl Table {
         if let Some(&name) = roles.names.first() {
             ensure!(!parts.is_empty(), "{}: the benchmark's name is missing", self.describe_cell(row, name));
         }
-        if parts.is_empty() || roles.values.len() > 1 {
+        if parts.is_empty() || roles.names_have_headings {
             parts.push(&self.headings[column]);
         }
         let settings = roles.settings.iter().filter(|&&setting| !row.cell(setting).is_empty());
@@ -177,8 +212,8 @@ fn result(text: &str, decimal: Decimal) -> Result<(f64, &str)> {
 
 fn heading_traits(heading: &str) -> Traits {
     let unit = unit::in_heading(heading).map(str::to_owned);
-    let better = unit::direction_in_heading(heading).filter(|_| unit.is_none());
-    Traits { unit, better, ..Traits::default() }
+    let better = unit::direction_in_heading(heading);
+    Traits { unit, better, has_unclear_direction: unit::is_unclear(heading), ..Traits::default() }
 }
 
 /// Returns a cell's traits, and the factor for its value. A unit that its row states overrides its heading, and is

@@ -1,16 +1,15 @@
 //! Decides what each column of a table holds, from its heading or else from its cells. Each role claims a column in
 //! turn, and the remaining numeric columns are results.
 
-use std::collections::{HashMap, HashSet};
-
 use anyhow::{Context, Result};
 
 use super::cells::Table;
 use super::headings::{self, COUNTERS, DIRECTIONS, NAMES, REVISIONS, TIMES, UNITS, plain};
-use crate::Options;
+use super::settings::{Finder, Finding};
 use crate::number::Written;
 use crate::order::are_hashes;
 use crate::time::Time;
+use crate::{Options, unit};
 
 #[derive(Default)]
 pub struct Roles {
@@ -25,9 +24,15 @@ pub struct Roles {
     /// The columns of settings, such as a branch or a parameter, that have several values. Each value has its own series.
     pub settings: Vec<usize>,
     pub unit: Option<usize>,
+    /// Pairs of a column of results and the column, such as `time_unit`, that holds its unit.
+    own_units: Vec<(usize, usize)>,
     pub better: Option<usize>,
     pub values: Vec<usize>,
     pub(super) unused: Vec<usize>,
+    /// The columns of settings whose values follow each other in one series.
+    pooled: Vec<usize>,
+    /// Whether a benchmark's name includes the heading of its column.
+    pub(super) names_have_headings: bool,
 }
 
 /// The columns that have no role yet.
@@ -130,25 +135,70 @@ impl Roles {
         let has_results = |&column: &usize| {
             has_numbers(column) && !is_counter(column) && (is_filled(column) || table.rows.is_empty())
         };
-        let is_setting = |column: usize| {
-            let heading = &table.headings[column];
-            !is_only_result(column)
-                && !table.lists.contains(&column)
-                && (headings::is_setting(heading) && !has_numbers(column)
-                    || headings::is_parameter(heading)
-                    || headings::is_size(heading) && is_swept(table, column, roles.revision.or(roles.time)))
+        let is_unit = |column: usize| {
+            headings::subject_of_unit(&table.headings[column]).is_some() && !has_numbers(column)
         };
-        let (settings, others): (Vec<_>, Vec<_>) =
-            free.columns.iter().partition(|&&column| is_setting(column));
-        roles.settings.extend(settings.into_iter().filter(|&column| table.varies(column)));
+        let unit_columns = Vec::from_iter(free.columns.extract_if(.., |column| is_unit(*column)));
+        let (finder, mut others, mut described) = (Finder::new(table, options), Vec::new(), Vec::new());
+        let mut results_left = roles.values.len() + free.columns.iter().filter(|it| has_results(it)).count();
+        // Text comes first, since a number that a setting determines is a result.
+        free.columns.sort_by_cached_key(|&column| has_numbers(column));
+        for &column in &free.columns {
+            let is_last_result = has_results(&column) && results_left == 1;
+            let finding = if is_last_result || table.lists.contains(&column) {
+                Finding::Other
+            } else {
+                finder.judge(column, is_filled(column) && has_numbers(column), &roles)
+            };
+            match finding {
+                Finding::Splits => roles.settings.push(column),
+                Finding::Constant => {}
+                Finding::Changes => roles.pooled.push(column),
+                Finding::Describes => described.push(column),
+                Finding::Other => {
+                    others.push(column);
+                    continue;
+                }
+            }
+            results_left -= usize::from(has_results(&column));
+        }
+        roles.settings.sort_unstable();
+        others.sort_unstable();
         if roles.values.is_empty() {
             (roles.values, roles.unused) = others.iter().partition(|column| has_results(column));
             roles.keep_results(table);
         } else {
             roles.unused = others;
         }
+        roles.unused.extend(described);
+        unit_columns.into_iter().for_each(|column| roles.assign_unit(table, column));
         roles.unused.retain(|&column| is_filled(column));
+        roles.names_have_headings = roles.values.len() > 1;
         Ok(roles)
+    }
+
+    /// A column such as `time_unit` holds the unit of the results with `time` in their headings. If there are none, it
+    /// holds the unit of those that have no other.
+    fn assign_unit(&mut self, table: &Table, column: usize) {
+        let subject = headings::subject_of_unit(&table.headings[column]).unwrap_or_default();
+        let mut owners = self.values.clone();
+        owners.retain(|&value| plain(&table.headings[value]).contains(&subject));
+        if owners.is_empty()
+            && self.unit.is_none()
+            && ["time", "value", "score", "result"].contains(&&*subject)
+        {
+            owners = self.values.clone();
+            owners.retain(|&value| unit::in_heading(&table.headings[value]).is_none());
+        }
+        if owners.is_empty() {
+            self.unused.push(column);
+        }
+        self.own_units.extend(owners.into_iter().map(|value| (value, column)));
+    }
+
+    /// Returns the column that holds the unit of a column of results.
+    pub fn unit_of(&self, values: usize) -> Option<usize> {
+        self.own_units.iter().find(|(own, _)| *own == values).map(|&(_, unit)| unit).or(self.unit)
     }
 
     /// Moves the numeric columns that only describe the results to `unused`.
@@ -169,9 +219,25 @@ impl Roles {
         }
     }
 
-    pub fn note(&self, table: &Table) -> Option<String> {
+    pub fn notes(&self, table: &Table, options: &Options) -> Vec<String> {
+        let mut notes = Vec::new();
+        for heading in self.settings.iter().map(|&column| &table.headings[column]) {
+            if !options.split_columns.iter().any(|chosen| plain(chosen) == plain(heading)) {
+                notes.push(format!(
+                    "Each value in the column {heading} has its own series. --ignore-column '{heading}' pools them."
+                ));
+            }
+        }
+        for heading in self.pooled.iter().map(|&column| &table.headings[column]) {
+            notes.push(format!(
+                "The column {heading} changes within a series. --split-by '{heading}' keeps its values apart."
+            ));
+        }
         let unused = Vec::from_iter(self.unused.iter().map(|&column| &*table.headings[column]));
-        (!unused.is_empty()).then(|| format!("These columns were not used: {}.", unused.join(", ")))
+        if !unused.is_empty() {
+            notes.push(format!("These columns were not used: {}.", unused.join(", ")));
+        }
+        notes
     }
 }
 
@@ -188,15 +254,4 @@ fn is_clock(table: &Table, column: usize) -> bool {
     let is_time_of_day =
         |text: &str| text.contains(':') && Time::parse_either_way(&format!("2000-01-01 {text}")).is_some();
     table.filled(column).next().is_some() && table.filled(column).all(is_time_of_day)
-}
-
-/// Whether a column behaves as a parameter: nearly every revision has the same several values.
-fn is_swept(table: &Table, column: usize, revision: Option<usize>) -> bool {
-    let mut by_revision = HashMap::<&str, HashSet<&str>>::new();
-    for row in &table.rows {
-        by_revision.entry(revision.map_or("", |it| row.cell(it))).or_default().insert(row.cell(column));
-    }
-    let count = HashSet::<&str>::from_iter(table.filled(column)).len();
-    let complete = by_revision.values().filter(|values| values.len() >= count).count();
-    count > 1 && 2 * count <= table.rows.len() && 2 * complete > by_revision.len()
 }

@@ -74,7 +74,11 @@ impl Table {
             for &values in &roles.values {
                 let Some(cell) = row.result(values) else { continue };
                 let (value, unit) = result(cell, decimal)?;
-                let unit = if unit.is_empty() { roles.unit.map_or("", |unit| row.cell(unit)) } else { unit };
+                let unit = if unit.is_empty() {
+                    roles.unit_of(values).map_or("", |unit| row.cell(unit))
+                } else {
+                    unit
+                };
                 let (first_unit, groups) =
                     benchmarks.entry(self.name(row, values, roles)?).or_insert((unit, IndexMap::new()));
                 let group = groups.entry(row.cell(column)).or_default();

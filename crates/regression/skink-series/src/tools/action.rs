@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use indexmap::IndexMap;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 use skink_stats::Better;
 
@@ -37,6 +38,7 @@ struct Bench {
     name: Value,
     value: Value,
     unit: Option<String>,
+    extra: Option<IgnoredAny>,
 }
 
 /// Returns the JSON in `data.js`, and any other text as it is.
@@ -85,7 +87,14 @@ pub fn read_data(text: &str, results: &mut Results) -> Result<()> {
 
 pub fn read_custom(text: &str, results: &mut Results) -> Result<()> {
     for benches in documents::<Vec<Bench>>(text) {
-        measurements(&benches?, results)?.into_iter().try_for_each(|found| results.add(found))?;
+        let benches = benches?;
+        let found = measurements(&benches, results)?;
+        let mut counts = IndexMap::<&str, usize>::new();
+        found.iter().for_each(|it| *counts.entry(&it.name).or_default() += 1);
+        // Only the action's entries have `extra`, which often says how those with one name differ.
+        let has_extra = benches.iter().any(|bench| bench.extra.is_some());
+        results.rows_per_name = if has_extra { Some(1) } else { counts.into_values().min() };
+        results.add_distinct(found)?;
     }
     Ok(())
 }
@@ -96,6 +105,8 @@ fn measurements(benches: &[Bench], results: &mut Results) -> Result<Vec<Measurem
         let name = plain(&bench.name);
         if bench.value.is_null() {
             results.leave_out(&format!("A result of {name}"), "it is null");
+            // The later entries with this name must keep their numbers.
+            found.push(Measurement::new(name, "", Vec::new()));
             continue;
         }
         let value = bench.value.as_f64().or_else(|| number::parse(bench.value.as_str()?));

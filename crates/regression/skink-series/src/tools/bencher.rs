@@ -9,6 +9,7 @@ use super::{Parameters, with_parameters};
 use crate::Measurement;
 use crate::json::{Node, documents};
 use crate::measurement::Results;
+use crate::unit;
 
 /// The metrics that can stand for a measure. Earlier entries are preferred.
 const CENTRAL_METRICS: [&str; 4] = ["value", "typical", "mean", "median"];
@@ -77,8 +78,10 @@ impl Variant {
             let slug = measure.to_lowercase().replace(' ', "-");
             let unit = UNITS.iter().find(|(known, _)| *known == slug).map_or("", |(_, unit)| unit);
             let mut found = Measurement::new(name, unit, vec![value]);
-            (found.traits.is_muted, found.traits.better) =
-                (muted.is_some(), crate::unit::direction_in_heading(measure));
+            (found.traits.is_muted, found.traits.better) = (
+                muted.is_some(),
+                unit::direction_in_heading(measure).or_else(|| unit::direction(unit::in_heading(measure)?)),
+            );
             results.add(found)?;
         }
         Ok(())
