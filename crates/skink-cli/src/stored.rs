@@ -4,7 +4,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, bail, ensure};
 use skink_series::pair::Pair;
-use skink_series::{Options, Series};
+use skink_series::{History, Options, Series};
 use skink_stats::Better;
 
 /// How many names an error message lists.
@@ -27,8 +27,7 @@ impl Stored {
         better: Option<Better>,
     ) -> Result<Self> {
         let (options, mut notes) = (Options { replicates: true, ..options }, Vec::new());
-        let mut read = |file: &Path| {
-            let mut history = skink_series::read(file, &options)?;
+        let mut selected = |file: &Path, mut history: History| {
             notes.extend(history.notes.iter().map(|note| format!("{}: {note}", file.display())));
             if let Some(test) = test {
                 let names = listed(&history.series);
@@ -39,20 +38,21 @@ impl Stored {
                     file.display()
                 );
             }
-            history
-                .series
-                .iter_mut()
-                .for_each(|series| series.traits.better = better.or(series.traits.better));
+            for series in &mut history.series {
+                series.traits.better = better.or(series.traits.better);
+                series.check_direction()?;
+            }
             Ok(history.series)
         };
         let (names, pairs) = match *files {
             [base, new] => {
-                let names = [base, new].map(|file| file.to_string_lossy().into_owned());
-                let pairs = paired(read(base)?, read(new)?, &names)?;
+                let mut names = [base, new].map(|file| file.to_string_lossy().into_owned());
+                let [before, after] = skink_series::read_sides([base, new], &options)?;
+                let pairs = paired(selected(base, before)?, selected(new, after)?, &mut names)?;
                 (names, pairs)
             }
             [file] => {
-                let series = read(file)?;
+                let series = selected(file, skink_series::read(file, &options)?)?;
                 let message = format!(
                     "a file that is compared alone must have two results, and {} has: {}",
                     file.display(),
@@ -67,9 +67,16 @@ impl Stored {
     }
 }
 
-/// Two files with one benchmark each are compared whatever its names are.
-fn paired(mut base: Vec<Series>, mut new: Vec<Series>, files: &[String; 2]) -> Result<Vec<Pair>> {
+/// Two files with one benchmark each are compared whatever its names are. Names that differ are added to `files`.
+fn paired(mut base: Vec<Series>, mut new: Vec<Series>, files: &mut [String; 2]) -> Result<Vec<Pair>> {
     if base.len() == 1 && new.len() == 1 {
+        for (file, name) in files.iter_mut().zip([&base[0].name, &new[0].name]) {
+            // Bare numbers are named after their file.
+            let is_files_name = Path::new(file).file_stem().is_some_and(|stem| stem == &**name);
+            if base[0].name != new[0].name && !is_files_name {
+                *file += &format!(" ({name})");
+            }
+        }
         return Ok(vec![Pair::of(base.remove(0), new.remove(0))?]);
     }
     let names = [listed(&base), listed(&new)];

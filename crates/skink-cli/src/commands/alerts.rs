@@ -17,6 +17,9 @@ use crate::render::{Layout, pages};
 use crate::values::parse_percent;
 use crate::{REGRESSION, progress};
 
+/// How many of the reader's notes an error message repeats.
+const MAX_REASONS: usize = 3;
+
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skink alerts history.csv --chart history.svg
@@ -107,15 +110,23 @@ fn checked(arguments: &Arguments) -> Result<(Vec<Checked>, Vec<String>)> {
         if arguments.only.is_empty() || arguments.only.iter().any(|text| series.name.contains(text)) {
             series.traits.better = chosen_direction(arguments, &series.name)?.or(series.traits.better);
             series.traits.is_muted &= !arguments.include_muted;
+            series.check_direction()?;
             checked.push(check(series, arguments.threshold, old));
         }
     }
-    if let Some(longest) = checked.iter().max_by_key(|checked| checked.series.points.len())
-        && checked.iter().all(|checked| checked.skipped.is_some() && !checked.series.traits.is_muted)
-    {
-        let (name, count) = (&longest.series.name, longest.series.points.len());
+    // A gate must not pass when it could never have failed.
+    if checked.iter().all(|checked| checked.skipped.is_some()) {
+        let unmuted = checked.iter().map(|checked| &checked.series).filter(|series| !series.traits.is_muted);
+        let Some(longest) = unmuted.max_by_key(|series| series.points.len()) else {
+            bail!("the results turn off the alerts of every benchmark. Search them with --include-muted")
+        };
+        let (name, count) = (&longest.name, longest.points.len());
+        let has_muted = checked.iter().any(|checked| checked.series.traits.is_muted);
+        let muted = has_muted.then_some("Some benchmarks are muted, and --include-muted searches them.");
+        let reasons = Vec::from_iter(history.notes.iter().take(MAX_REASONS).map(String::as_str).chain(muted));
+        let reasons = if reasons.is_empty() { String::new() } else { format!(". {}", reasons.join(" ")) };
         bail!(
-            "too few points: {name} has {count}, and finding a change takes {LEAST_POINTS} from at least 2 revisions"
+            "too few points: {name} has {count}, and finding a change takes {LEAST_POINTS} from at least 2 revisions{reasons}"
         );
     }
     Ok((checked, history.notes))

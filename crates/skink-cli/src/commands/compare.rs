@@ -197,6 +197,9 @@ fn many_stored(stored: Stored, arguments: &Arguments, lab: &Lab, layout: &Layout
         pairs[0].name
     );
     let count = pairs.iter().filter(|pair| pair.has_enough_values()).count();
+    let threshold = arguments.measuring.threshold.unwrap_or(lab.threshold_percent);
+    let unjudged =
+        pairs.iter().find(|pair| pair.has_unjudged_change(threshold)).map(|pair| pair.name.clone());
     let row = |pair: Pair| {
         if pair.has_enough_values() {
             TableRow::Judged {
@@ -214,11 +217,17 @@ fn many_stored(stored: Stored, arguments: &Arguments, lab: &Lab, layout: &Layout
         _ => changes::table_text(out, &table, layout),
     })?;
     // A gate must not pass when it could never have failed.
-    table.verdict().map(status).with_context(|| {
+    let verdict = table.verdict().with_context(|| {
         format!(
             "every benchmark has too few values: a verdict needs {LEAST_VALUES} on each side. {MORE_RUNS}"
         )
-    })
+    })?;
+    if let Some(name) = unjudged.filter(|_| verdict != Verdict::Regression) {
+        bail!(
+            "{name} changed by more than {threshold}%, and has too few values: a verdict needs {LEAST_VALUES} on each side. {MORE_RUNS}"
+        );
+    }
+    Ok(status(verdict))
 }
 
 /// Judges one benchmark of a table with `rows` rows.

@@ -161,4 +161,39 @@ fn a_subtest_of_a_suite_with_a_value_is_searched_only_on_request() {
         &printed(&sandbox, 1, &["alerts", "runs.log", "--include-muted"]),
         "regression  js/parse",
     );
+    assert_refused(&sandbox, &["alerts", "runs.log", "--only=parse"], "--include-muted");
+}
+
+#[test]
+fn a_gate_fails_on_a_change_that_it_could_not_judge() {
+    let sandbox = Sandbox::new();
+    let write = |file: &str, judged: u32, single: u32| {
+        let runs = format!("BenchmarkA 1 {judged} ns/op\n").repeat(6);
+        sandbox.write(file, format!("{runs}BenchmarkB 1 {single} ns/op\n"));
+    };
+    write("base.txt", 100, 100);
+    for (judged, single, status) in [(100, 101, 0), (100, 800, 2), (200, 800, 1)] {
+        write("new.txt", judged, single);
+        printed(&sandbox, status, &["compare", "base.txt", "new.txt"]);
+    }
+}
+
+#[test]
+fn benchmarks_with_different_names_are_named() {
+    let sandbox = Sandbox::new();
+    go_output(&sandbox, "base.txt", &[("A", 1.0, "ns/op")]);
+    go_output(&sandbox, "new.txt", &[("B", 3.0, "ns/op")]);
+    let text = printed(&sandbox, 1, &["compare", "base.txt", "new.txt"]);
+    assert!(text.contains("base.txt (BenchmarkA)") && text.contains("new.txt (BenchmarkB)"), "{text}");
+}
+
+#[test]
+fn an_error_names_the_option_that_settles_it() {
+    let sandbox = Sandbox::new();
+    let rows = String::from_iter((0..12).map(|index| format!("c{index},b{},5\n", index % 2)));
+    sandbox.write("split.csv", format!("commit,branch,ms\n{rows}"));
+    assert_refused(&sandbox, &["alerts", "split.csv"], "--ignore-column 'branch'");
+    sandbox.write("unclear.csv", format!("commit,author,insert_rows_s\n{rows}"));
+    assert_refused(&sandbox, &["alerts", "unclear.csv"], "--higher-is-better");
+    printed(&sandbox, 0, &["alerts", "unclear.csv", "--lower-is-better"]);
 }
