@@ -36,8 +36,8 @@ pub fn run(bench: &Bench) -> Result<()> {
         let module = format!("--patch-module=java.base={}", sources.join("java.base").display());
         command.args([&module, "-nowarn", "-d", "classes"]).args(&files);
     }
-    let rounds = bench.compete(&format!("javac {}, compiling java.time", JAVA_VERSIONS[0]), contenders)?;
+    let rounds =
+        bench.compete_in_turns(&format!("javac {}, compiling java.time", JAVA_VERSIONS[0]), contenders)?;
     println!("  skink above empty handler: {:.1} points", rounds.points_above("skink", "empty handler"));
-    rounds.print_recording("skink");
     Ok(())
 }
