@@ -2,7 +2,7 @@
 
 use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
-use skink_profile::{EventLoop, Frame, FunctionKind, Profile, ThreadState};
+use skink_profile::{EventLoop, Frame, Function, FunctionKind, Profile, ThreadState};
 
 use crate::engines::is_users;
 use crate::work::total;
@@ -34,14 +34,31 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
         });
         let samples = samples.filter(|sample| sample.state != ThreadState::Runnable);
         let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight)));
-        let paths = |is_wanted: &dyn Fn(&Frame) -> bool| {
-            let path =
-                |&(stack, us)| (profile.frames_of(stack).filter(|frame| is_wanted(frame)).collect(), us);
+        let is_note = |frame: &&Frame| profile.functions[frame.function].marks_async_caller();
+        // The code that ran is found without its awaiting callers, which may differ from sample to sample.
+        let paths = |are_awaiting: bool, is_wanted: &dyn Fn(&Function) -> bool| {
+            let path = |&(stack, us)| {
+                let running = profile.frames_of(stack).take_while(|frame| !is_note(frame)).count();
+                let frames = profile
+                    .frames_of(stack)
+                    .enumerate()
+                    .filter(|(depth, _)| (*depth >= running) == are_awaiting);
+                (
+                    frames
+                        .map(|(_, frame)| frame)
+                        .filter(|frame| is_wanted(&profile.functions[frame.function]))
+                        .collect(),
+                    us,
+                )
+            };
             common_path(profile, stacks.iter().map(path).collect())
         };
-        let stack = Some(paths(&|frame| is_users(&profile.functions[frame.function])))
-            .filter(|stack| !stack.is_empty())
-            .unwrap_or_else(|| paths(&|frame| profile.functions[frame.function].kind == FunctionKind::Guest));
+        let running = paths(false, &is_users);
+        let stack = if running.is_empty() {
+            paths(false, &|function| function.kind == FunctionKind::Guest)
+        } else {
+            [paths(true, &is_users), running].concat()
+        };
         let duration_us = end_us.saturating_sub(start_us);
         let sampled_us = total(&stacks);
         let was_waiting = sampled_us < duration_us / 4 && sampled_us < BLOCKING_US;

@@ -34,8 +34,10 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        let kinds =
-            profile.functions.values().map(|it| (it.kind == FunctionKind::Guest, engines::is_users(it)));
+        let kinds = profile
+            .functions
+            .values()
+            .map(|it| (it.kind == FunctionKind::Guest, engines::is_users(it), it.marks_async_caller()));
         let kinds = Vec::from_iter(kinds);
         let by_frame = Vec::from_iter(profile.frames.values().map(|frame| kinds[frame.function.index()]));
         let mut running_us = vec![0; profile.stacks.len()];
@@ -44,8 +46,10 @@ impl<'a> Work<'a> {
         }
         let (mut spent, mut innermost) = (Vec::new(), Vec::with_capacity(profile.stacks.len()));
         for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(running_us) {
-            let (is_guest, is_users) = by_frame[frame.index()];
-            let (guest, user) = parent.map_or((None, None), |parent| innermost[parent.index()]);
+            let (is_guest, is_users, is_async) = by_frame[frame.index()];
+            // A function that is suspended has not asked for the work below it.
+            let (guest, user) =
+                parent.filter(|_| !is_async).map_or((None, None), |parent| innermost[parent.index()]);
             let (guest, user) = (is_guest.then_some(stack).or(guest), is_users.then_some(stack).or(user));
             innermost.push((guest, user));
             if us > 0 {

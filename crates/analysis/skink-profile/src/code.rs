@@ -50,6 +50,11 @@ impl Function {
     pub fn named(name: impl Into<String>, kind: FunctionKind) -> Self {
         Function { name: name.into(), kind, file: None, line: None, column: None, library: None }
     }
+
+    /// Whether this is the note whose caller is not on the stack, and only awaits the frames below.
+    pub fn marks_async_caller(&self) -> bool {
+        self.kind == FunctionKind::Note && self.name == crate::notes::ASYNC
+    }
 }
 
 /// A function at one line and in one tier.

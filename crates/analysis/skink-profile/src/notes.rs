@@ -6,7 +6,7 @@ pub const INCOMPLETE: &str = "[incomplete stack]";
 pub const CUT: &str = "[frames left out]";
 pub const UNSAMPLED: &str = "[not sampled]";
 
-pub const ALL: [&str; 4] = [UNKNOWN, INCOMPLETE, CUT, UNSAMPLED];
+pub const ALL: [&str; 5] = [UNKNOWN, INCOMPLETE, CUT, UNSAMPLED, ASYNC];
 
 /// The function that stands for a script's code outside any function.
 pub const TOP_LEVEL: &str = "(top level)";

@@ -7,6 +7,18 @@ import { NONE } from './profile.js';
 /** The root stands for all samples, and has no function. A parent comes before its children. */
 export const ROOT = 0;
 
+/**
+ * An awaiting function is the parent of the note that marks it. In an import it may also be running, and then stays.
+ * @param {Profile} profile
+ */
+function asyncStacks({ stackParents, stackFrames, frames, asyncNote }) {
+  const isNote = Uint8Array.from(stackFrames, (frame) => Number(frames.func[frame] === asyncNote));
+  const isAsync = isNote.slice();
+  for (const [stack, parent] of stackParents.entries()) if (isNote[stack]) isAsync[parent] = 1;
+  for (const [stack, parent] of stackParents.entries()) if (!isNote[stack] && !isNote[parent]) isAsync[parent] = 0;
+  return isAsync;
+}
+
 export class CallTree {
   /** @param {Profile} profile @param {boolean} showsNative @param {boolean} showsAsync */
   constructor(profile, showsNative, showsAsync = true) {
@@ -30,17 +42,14 @@ export class CallTree {
 
     const slots = new Int32Array(2 ** Math.ceil(Math.log2(most * 1.5)));
     const isShown = functions.map((func) => showsNative || func.kind !== 'native');
-    // An awaiting function is the parent of the note that marks it.
-    const isHidden = new Uint8Array(stackParents.length);
-    for (let stack = 0; !showsAsync && stack < stackParents.length; stack++) {
-      if (frames.func[stackFrames[stack]] === profile.asyncNote) isHidden[stack] = isHidden[stackParents[stack]] = 1;
-    }
+    /** Whether each stack ends in an awaiting function or its note, while those are not shown. */
+    this.isHidden = showsAsync ? new Uint8Array(stackParents.length) : asyncStacks(profile);
     for (let stack = 0; stack < stackParents.length; stack++) {
       const frame = stackFrames[stack];
       let parent = stackParents[stack] === NONE ? ROOT : this.nodeOfStack[stackParents[stack]];
       if (this.func[parent] >= profile.firstStandIn) parent = ROOT;
       let node = parent;
-      if (isShown[frames.func[frame]] && !isHidden[stack]) {
+      if (isShown[frames.func[frame]] && !this.isHidden[stack]) {
         node = this.#child(slots, parent, frames.func[frame]);
         this.nextStack[stack] = this.firstStack[node];
         this.firstStack[node] = stack;

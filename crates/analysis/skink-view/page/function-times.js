@@ -6,7 +6,7 @@ import { Tally } from './weights.js';
 /** @import { Weights } from './weights.js' */
 
 /**
- * Its self weight includes the native code that it calls, as in `skink explain`. Line 0 means an unknown line.
+ * Its self weight includes the native code that it calls and its waits, as in `skink explain`. Line 0 means an unknown line.
  * @param {Weights} weights @param {number} func
  */
 export function functionTimes({ tree, stackSelf, stackTotal }, func) {
@@ -23,10 +23,11 @@ export function functionTimes({ tree, stackSelf, stackTotal }, func) {
     const [frame, time] = [stackFrames[stack], stackTotal[stack]];
     if (time === 0) continue;
     let outer = callerOf(stack);
-    const isCall = frames.func[frame] === func;
+    const isCall = frames.func[frame] === func && !tree.isHidden[stack];
     nearest[stack] = isCall ? stack : outer;
-    const isHelper =
-      outer !== NONE && functions[func].kind !== 'native' && functions[frames.func[frame]].kind === 'native';
+    const { kind, name } = functions[frames.func[frame]];
+    const isWait = kind === 'note' && name.startsWith('[waiting: ');
+    const isHelper = outer !== NONE && (isWait || (functions[func].kind !== 'native' && kind === 'native'));
     isSelf[stack] = Number(isCall || (isHelper && isSelf[stackParents[stack]] === 1));
     if (isSelf[stack]) {
       times.self += stackSelf[stack];

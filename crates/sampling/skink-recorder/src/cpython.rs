@@ -7,7 +7,7 @@ use skink_profile::{Category, Function, FunctionKind, Profile};
 use skink_wire::record::Message;
 
 use crate::code::{Code, Role, SourceFunction, Tier};
-use crate::decoder::{Context, Decoder};
+use crate::decoder::{Context, Decoder, category_by_prefix};
 
 const COLLECTOR: [&str; 4] =
     ["gc_collect_main", "gc_collect_with_callback", "gc_collect_region", "_PyGC_Collect"];
@@ -34,13 +34,7 @@ impl Decoder for CPython {
     }
 
     fn category_of(&self, native_function: &str) -> Option<Category> {
-        let is_in = |names: &[&str]| {
-            !self.found.is_empty() && names.iter().any(|name| native_function.starts_with(name))
-        };
-        if is_in(&COLLECTOR) {
-            return Some(Category::GarbageCollection);
-        }
-        is_in(&COMPILER).then_some(Category::Compilation)
+        category_by_prefix(native_function, &COLLECTOR, &COMPILER).filter(|_| !self.found.is_empty())
     }
 
     /// An interpreter that is built with tail calls has a function for each instruction.

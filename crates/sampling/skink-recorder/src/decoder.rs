@@ -154,6 +154,14 @@ impl Context<'_> {
     }
 }
 
+/// Returns the category of a native function whose name begins like one of an engine's collector or compiler.
+pub fn category_by_prefix(native_function: &str, collector: &[&str], compiler: &[&str]) -> Option<Category> {
+    let groups = [(Category::GarbageCollection, collector), (Category::Compilation, compiler)];
+    let has_it =
+        |(_, prefixes): &(_, &[&str])| prefixes.iter().any(|prefix| native_function.starts_with(prefix));
+    groups.into_iter().find(has_it).map(|(category, _)| category)
+}
+
 /// Returns the warning for an engine whose frames cannot be read. `reason` continues a sentence that begins with the
 /// engine's name.
 pub fn unread_engine_warning(engine: &str, reason: &str, profile: &Profile) -> String {

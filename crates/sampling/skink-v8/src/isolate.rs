@@ -59,7 +59,7 @@ pub struct Survey {
     pub(crate) unset_roots: UnsetRoots,
 }
 
-/// The roots of the heap that held `undefined` at the time of the survey.
+/// The roots of the heap that held `undefined`, or a task, at the time of the survey.
 #[derive(Clone, Debug)]
 pub(crate) struct UnsetRoots {
     pub undefined: Object,
@@ -69,7 +69,10 @@ pub(crate) struct UnsetRoots {
 impl UnsetRoots {
     fn find<M: Memory>(roots: Range<u64>, undefined: Object, heap: &mut Heap<M>) -> Self {
         let mut addresses = [0; MAX_UNSET_ROOTS];
-        let unset = roots.step_by(8).filter(|&root| heap.field(Object(root), 0) == Some(undefined));
+        let unset = roots.step_by(8).filter(|&root| {
+            heap.field(Object(root), 0)
+                .is_some_and(|value| value == undefined || heap.is_reaction_task(value))
+        });
         addresses.iter_mut().zip(unset).for_each(|(slot, root)| *slot = root);
         UnsetRoots { undefined, addresses }
     }

@@ -73,7 +73,9 @@ impl<M: Memory> Heap<'_, M> {
         let context_of =
             |handler, heap: &mut Self| heap.field(reaction, handler).and_then(|it| heap.builtins_context(it));
         let context = context_of(fulfill_handler, self);
-        if let Some(generator) = context.and_then(|context| self.generator_in(context)) {
+        // Only an `await` has two handlers with one context. That of `finally` may hold any value, even a generator.
+        let awaits = context.filter(|_| context_of(reject_handler, self) == context);
+        if let Some(generator) = awaits.and_then(|context| self.generator_in(context)) {
             let closure = self.field(generator, GENERATOR_FUNCTION)?;
             let position = self.smi(generator, GENERATOR_POSITION)?.try_into().ok()?;
             let resumes = Some(Suspended { closure, position });

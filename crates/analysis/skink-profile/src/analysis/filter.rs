@@ -2,9 +2,8 @@
 
 use std::ops::Range;
 
-use crate::notes::ASYNC;
 use crate::trace::Trace;
-use crate::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack, Thread};
+use crate::{Category, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
 /// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
@@ -119,13 +118,20 @@ impl Filter {
 }
 
 fn remove_async_callers(profile: &mut Profile) {
-    let Some(note) = profile.functions.find(&Function::named(ASYNC, FunctionKind::Note)) else { return };
-    // An awaiting function has no tier, so it shares no frame with one that is running.
-    let mut is_removed = vec![false; profile.stacks.len()];
-    for (id, stack) in profile.stacks.iter().filter(|(id, _)| profile.leaf(*id).function == note) {
-        [Some(id), stack.parent].into_iter().flatten().for_each(|id| is_removed[id.index()] = true);
+    let is_note =
+        Vec::from_iter(profile.frames.values().map(|it| profile.functions[it.function].marks_async_caller()));
+    if !is_note.contains(&true) {
+        return;
     }
-    let remains = profile.stacks.rebuild(|id, stack| (!is_removed[id.index()]).then_some(stack));
+    let (old, mut remains) = (std::mem::take(&mut profile.stacks), Vec::<Option<Id<Stack>>>::new());
+    for stack in old.values() {
+        let moved = |stack: Option<Id<Stack>>| remains[stack?.index()];
+        remains.push(if is_note[stack.frame.index()] {
+            moved(stack.parent.and_then(|awaiting| old[awaiting].parent))
+        } else {
+            Some(profile.stacks.add(Stack { parent: moved(stack.parent), ..*stack }))
+        });
+    }
     let mut threads = std::mem::take(&mut profile.threads);
     for sample in threads.iter_mut().flat_map(Thread::all_samples_mut) {
         let remaining = remains[sample.stack.index()];

@@ -52,12 +52,13 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
     }
 
     let mut weights: Vec<_> = profile.functions.iter().map(|(id, _)| FunctionWeight::none(id)).collect();
-    let mut open_calls = vec![0u32; weights.len()];
+    let (mut open_calls, mut has_tier) = (vec![0u32; weights.len()], vec![false; weights.len()]);
     while let Some(visit) = pending.pop() {
         let stack = match visit {
             Visit::Enter(stack) => stack,
-            Visit::Leave(function) => {
+            Visit::Leave { function, counted_tier } => {
                 open_calls[function.index()] -= 1;
+                has_tier[function.index()] &= !counted_tier;
                 continue;
             }
         };
@@ -69,6 +70,11 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
         if open_calls[frame.function.index()] == 0 {
             row.total_weight += below;
             row.inlined_weight += frame.inlining.map_or(0, |_| below);
+        }
+        // An outer call that only awaits has no tier.
+        let counts_tier =
+            frame.tier.is_some() && !std::mem::replace(&mut has_tier[frame.function.index()], true);
+        if counts_tier {
             if let Some((_, weight)) = row.tiers.iter_mut().find(|(tier, _)| Some(*tier) == frame.tier) {
                 *weight += below;
             } else if let Some(tier) = frame.tier {
@@ -76,7 +82,7 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
             }
         }
         open_calls[frame.function.index()] += 1;
-        pending.push(Visit::Leave(frame.function));
+        pending.push(Visit::Leave { function: frame.function, counted_tier: counts_tier });
         let children = std::iter::successors(first_child[stack.index()], |child| next_sibling[child.index()]);
         pending.extend(children.map(Visit::Enter));
     }
@@ -94,7 +100,7 @@ pub fn function_weights(profile: &Profile) -> Vec<FunctionWeight> {
 
 enum Visit {
     Enter(Id<Stack>),
-    Leave(Id<Function>),
+    Leave { function: Id<Function>, counted_tier: bool },
 }
 
 /// For each function, returns the nearest guest caller that accounts for the most of its self weight, and that

@@ -51,8 +51,8 @@ pub fn add_wait_leaves(profile: &mut Profile) {
 /// Removes the time in which a thread only waited to be given work, or for a child that is in the profile itself. Returns
 /// its weight.
 ///
-/// In a process with guest code, a thread that never ran any is the runtime's helper. In any other process, a thread other than the
-/// first is taken to be idle only if it hardly ran. A helper's waits for files and the network are work, and stay.
+/// A thread other than the first is idle if it waited in one place throughout. In a process with guest code, a thread that
+/// never ran any is the runtime's helper, and is idle whenever it waits for a lock.
 pub fn remove_idle_waits(profile: &mut Profile) -> u64 {
     const HARDLY: u64 = 100;
     let mut has_guest = Vec::with_capacity(profile.stacks.len());
@@ -67,12 +67,19 @@ pub fn remove_idle_waits(profile: &mut Profile) -> u64 {
     let before = profile.total_weight();
     for thread in &mut profile.threads {
         let weight: u64 = thread.samples.iter().map(|sample| sample.weight).sum();
-        let is_helper = thread.tid != thread.pid
-            && !runs_guest(thread)
-            && (with_guest.contains(&thread.pid) || thread.running_weight() < weight / HARDLY);
-        // A guest function that waits for a child, as `execSync` does, is the cause of that time.
+        let mut places =
+            thread.samples.iter().filter(|it| matches!(it.state, ThreadState::Blocked(_))).map(|it| it.stack);
+        let first_place = places.next();
+        let is_parked = thread.tid != thread.pid
+            && thread.running_weight() < weight / HARDLY
+            && places.all(|place| Some(place) == first_place);
+        let is_helper = thread.tid != thread.pid && with_guest.contains(&thread.pid) && !runs_guest(thread);
+        // A helper that has its own event loop waits in no lock. A pool's thread waits for events only as part of its work.
+        let is_in_pool = thread.samples.iter().any(|sample| sample.state == ThreadState::Blocked(Wait::Lock));
         let is_idle = |sample: &Sample| match sample.state {
-            ThreadState::Blocked(Wait::Lock | Wait::Events | Wait::Other) => is_helper,
+            ThreadState::Blocked(Wait::Lock) => is_parked || is_helper,
+            ThreadState::Blocked(Wait::Events | Wait::Other) => is_parked || (is_helper && !is_in_pool),
+            // A guest function that waits for a child is the cause of that time.
             ThreadState::Blocked(Wait::Child) => has_children && !has_guest[sample.stack.index()],
             _ => false,
         };

@@ -10,7 +10,7 @@ use skink_profile::{Category, Function, FunctionKind, Profile};
 use skink_wire::record::Message;
 
 use crate::code::{Code, Role, SourceFunction, Tier};
-use crate::decoder::{Context, Decoder};
+use crate::decoder::{Context, Decoder, category_by_prefix};
 use crate::jit::switches::{JVM_KEEPS_CODE, is_given};
 
 /// The beginnings of the names of the collector's threads and of the operations that it runs at a safepoint.
@@ -65,13 +65,7 @@ impl Decoder for HotSpot {
     }
 
     fn category_of(&self, native_function: &str) -> Option<Category> {
-        let is_in = |names: &[&str]| {
-            !self.found.is_empty() && names.iter().any(|name| native_function.starts_with(name))
-        };
-        if is_in(&COLLECTOR) {
-            return Some(Category::GarbageCollection);
-        }
-        is_in(&COMPILER).then_some(Category::Compilation)
+        category_by_prefix(native_function, &COLLECTOR, &COMPILER).filter(|_| !self.found.is_empty())
     }
 
     fn engines(&self) -> Vec<String> {

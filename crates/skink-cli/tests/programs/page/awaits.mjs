@@ -12,4 +12,7 @@ await withBrowser(async (open) => {
   assert.deepEqual([await found('[async]'), await found('awaitsIt'), await found('[waiting: lock]')], [1, 1, 1]);
   await page.getByLabel('Async callers').uncheck();
   assert.deepEqual([await found('[async]'), await found('blocksLater')], [0, 1]);
+  await found('awaitsIt');
+  // It may have been sampled as it started.
+  assert.match(await textOf(page, '.status'), /^(0 functions|1 function: \d+(\.\d)? ms \(\d(\.\d)?%\))/);
 });
