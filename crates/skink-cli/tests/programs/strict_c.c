@@ -12,8 +12,10 @@ enum { LARGEST_PAGE = 1 << 16 };
 static _Alignas(LARGEST_PAGE) char stack[2 * LARGEST_PAGE];
 
 __attribute__((noipa)) int in_c11_thread(void *unused) {
+    // The timer fires only for a thread that runs at a tick. Reading this clock lets the kernel switch threads between
+    // ticks, so it is read less often than the kernel ticks.
     for (clock_t end = clock() + CLOCKS_PER_SEC * 3 / 10; clock() < end;)
-        for (int i = 0; i < 200000; i++) sink++;
+        for (int i = 0; i < 6000000; i++) sink++;
     return unused ? 0 : 7;
 }
 

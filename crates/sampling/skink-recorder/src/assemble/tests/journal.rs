@@ -95,6 +95,7 @@ fn thinning_keeps_the_share_of_a_stack_that_comes_in_a_fixed_cycle() {
         is_in_kernel: false,
         is_walk: true,
         is_in_journal: false,
+        request: 0,
     };
     let mut samples = Vec::from_iter((0..700_000).map(sample));
     [2, 4, 7].into_iter().for_each(|ms| super::super::thinning::thin(&mut samples, ms * MS));
