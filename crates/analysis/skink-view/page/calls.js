@@ -7,12 +7,13 @@ import { duration, grouped } from './format.js';
 /** @import { Profile } from './profile.js' */
 /**
  * @typedef {{ func: number, calls: number, self: number, total: number, mean: ?number, worst: ?number }} Sums
- * @typedef {Sums & { callers: [func: ?number, calls: number][] }} FunctionCalls
+ * @typedef {{ elapsed: ?number, longest: ?number }} Elapsed An async function's mean and worst time from entry to exit.
+ * @typedef {Sums & Elapsed & { callers: [func: ?number, calls: number][] }} FunctionCalls
  * @typedef {{ functions: FunctionCalls[], paths: [depth: number, func: number, calls: number][] }} Trace
  */
 
 const MOST_ROWS = 500;
-const COLUMNS = /** @type {const} */ (['calls', 'self', 'total', 'mean', 'worst']);
+const COLUMNS = /** @type {const} */ (['calls', 'self', 'total', 'mean', 'worst', 'elapsed', 'longest']);
 
 export class Calls {
   /** The call paths, keyed by the parent's path and the function. @type {Map<string, { path: number, calls: number }>} */
@@ -55,7 +56,9 @@ export class CallsTable {
 
   /** @param {?boolean[]} matches */
   show(matches) {
-    const titles = COLUMNS.map((column, index) => {
+    const hasElapsed = this.calls.functions.some((row) => row.elapsed !== null);
+    const columns = hasElapsed ? COLUMNS : COLUMNS.slice(0, COLUMNS.indexOf('elapsed'));
+    const titles = columns.map((column, index) => {
       const sort = button(column[0].toUpperCase() + column.slice(1), () => {
         this.#order = column;
         this.show(matches);
@@ -67,7 +70,10 @@ export class CallsTable {
     all.sort((one, other) => (other[this.#order] ?? 0) - (one[this.#order] ?? 0));
     const rows = all.slice(0, MOST_ROWS).map((row) => {
       const { name, place } = this.profile.functions[row.func];
-      const times = [row.self, row.total, row.mean, row.worst].map((time) => (time === null ? '' : duration(time)));
+      const times = columns
+        .slice(1)
+        .map((column) => row[column])
+        .map((time) => (time === null ? '' : duration(time)));
       const numbers = [grouped(row.calls), ...times].map((text) => element('td', { class: 'number' }, text));
       const open = button(name, () => this.onSelect(row.func), 'link');
       return element(

@@ -73,8 +73,8 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "--sort is for the calls of a profile from `skink trace`"
     );
     ensure!(
-        timed.is_some() || arguments.sort != Some(Order::Worst),
-        "--counts does not know the worst call. Trace without it, or choose another --sort"
+        timed.is_some() || !arguments.sort.is_some_and(Order::needs_times),
+        "--counts does not know the worst call or elapsed times. Trace without it, or choose another --sort"
     );
 
     let min_weight = profile.total_weight() as f64 * arguments.min_percent / 100.0;

@@ -26,6 +26,15 @@ pub enum Order {
     Total,
     Mean,
     Worst,
+    Elapsed,
+    Longest,
+}
+
+impl Order {
+    /// Whether a trace only has this figure if its calls were timed.
+    pub fn needs_times(self) -> bool {
+        matches!(self, Order::Worst | Order::Elapsed | Order::Longest)
+    }
 }
 
 pub fn short_duration(ns: f64) -> String {
@@ -72,12 +81,17 @@ pub fn call_ranking(
             Order::Total => sums.total_ns,
             Order::Mean => (row.mean_ns().unwrap_or(0.0) * 1000.0) as u64,
             Order::Worst => sums.worst_ns,
+            Order::Elapsed => sums.elapsed.map_or(0, |elapsed| elapsed.mean_ns() as u64),
+            Order::Longest => sums.elapsed.map_or(0, |elapsed| elapsed.worst_ns),
         };
         Reverse((first, sums.self_ns, sums.calls))
     });
     let hidden = rows.drain(if limit == 0 { rows.len() } else { limit.min(rows.len()) }..).count();
 
-    let titles = ["Self", "Total", "Mean", "Worst"].map(|title| format!("{title:>TIME_WIDTH$}"));
+    let has_elapsed = rows.iter().any(|row| row.sums.elapsed.is_some());
+    let columns = 3 + usize::from(trace.is_timed) + 2 * usize::from(has_elapsed);
+    let titles =
+        ["Self", "Total", "Mean", "Worst", "Elapsed", "Longest"].map(|title| format!("{title:>TIME_WIDTH$}"));
     let cells = |row @ Ranked { sums, .. }: &Ranked| {
         // With `--counts`, a function without samples has an unknown time, not a time of zero.
         let known = |ns: f64| Some(ns).filter(|&ns| trace.is_timed || ns > 0.0);
@@ -86,6 +100,8 @@ pub fn call_ranking(
             Some(sums.total_ns as f64),
             row.mean_ns(),
             Some(sums.worst_ns as f64),
+            sums.elapsed.map(|elapsed| elapsed.mean_ns()),
+            sums.elapsed.map(|elapsed| elapsed.worst_ns as f64),
         ];
         let function = &profile.functions[sums.function];
         let name = short_name(&function.name);
@@ -102,8 +118,7 @@ pub fn call_ranking(
     let mut name_width =
         lines.iter().map(|line| line.2.width()).filter(|&width| width <= WIDEST_NAME).max().unwrap_or(0);
     for (calls, times, name, location) in lines {
-        let numbers =
-            format!("{calls:>calls_width$}  {}  ", times[..if trace.is_timed { 4 } else { 3 }].join(" "));
+        let numbers = format!("{calls:>calls_width$}  {}  ", times[..columns].join(" "));
         let (name, location) = match layout.width.map(|width| width.saturating_sub(numbers.width() + 2)) {
             Some(room) => {
                 name_width = name_width.min(room * 11 / 20);
@@ -115,6 +130,10 @@ pub fn call_ranking(
     }
     if hidden > 0 {
         writeln!(out, "  ... and {hidden} more (`skink report --limit 0` shows all)")?;
+    }
+    if has_elapsed {
+        let note = "Elapsed and Longest are an async function's mean and worst time from entry to exit, with its waits.";
+        layout.paragraph(out, "note: ", note)?;
     }
     Ok(rows)
 }

@@ -24,7 +24,16 @@ pub struct Calls<'a> {
     calls: Option<u64>,
     mean_ms: Option<f64>,
     worst_ms: Option<f64>,
+    elapsed: Option<Elapsed>,
     callers: Vec<Caller<'a>>,
+}
+
+#[derive(Serialize)]
+struct Elapsed {
+    calls: u64,
+    total_ms: f64,
+    mean_ms: f64,
+    worst_ms: f64,
 }
 
 #[derive(Serialize)]
@@ -76,6 +85,12 @@ pub fn calls<'a>(profile: &'a Profile, trace: &Trace, row: &Ranked) -> Calls<'a>
         calls: Some(row.sums.calls),
         mean_ms: row.mean_ns().map(|ns| ns / 1e6),
         worst_ms: trace.is_timed.then(|| ms_of_ns(row.sums.worst_ns)),
+        elapsed: row.sums.elapsed.map(|elapsed| Elapsed {
+            calls: elapsed.calls,
+            total_ms: ms_of_ns(elapsed.total_ns),
+            mean_ms: elapsed.mean_ns() / 1e6,
+            worst_ms: ms_of_ns(elapsed.worst_ns),
+        }),
         callers: row.callers.iter().map(caller).collect(),
     }
 }

@@ -8,11 +8,12 @@
   'use strict';
 
   const [ENTER, LEAVE, SUSPEND, RESUME, COUNT, BEGIN_CALIBRATION, END_LAP, END_CALIBRATION] = [0, 1, 2, 3, 4, 5, 6, 7];
+  const [ENTER_ASYNC, START_ASYNC, LEAVE_ASYNC] = [8, 9, 10];
   /** The token of a function that no other has called. */
   const OUTERMOST = 1;
   /** The request, its argument, its answer, and the id of the running function. */
   const mailbox = new Int32Array(host.mailbox, 0, 4);
-  const spent = new Float64Array(host.mailbox, 16, 1);
+  const time = new Float64Array(host.mailbox, 16, 1);
   const { ask } = host;
   const [{ imul }, { apply }] = [Math, Reflect];
 
@@ -109,6 +110,8 @@
     id = 0;
     token = 0;
     spent = 0;
+    /** The clock at an async function's first entry. It stays 0 for other functions, and if calls are only counted. */
+    began = 0;
 
     /**
      * @param {number} id
@@ -126,7 +129,7 @@
       if (this.token !== 0) {
         suspend(this.token);
         this.token = 0;
-        this.spent = spent[0];
+        this.spent = time[0];
       }
       return value;
     }
@@ -136,7 +139,7 @@
       if (this.token !== 0) {
         land(this.token, this.id);
       } else if (this.id !== 0) {
-        spent[0] = this.spent;
+        time[0] = this.spent;
         this.token = resume(this.id);
       }
       return value;
@@ -190,7 +193,12 @@
     end() {
       // A rejection has come straight here, and listeners have not yet been told that the call is over.
       if (this.token === 0) this.wake();
-      if (this.token !== 0) exit(this.token);
+      if (this.token !== 0 && this.began !== 0) {
+        time[0] = this.began;
+        send(LEAVE_ASYNC, this.token);
+      } else if (this.token !== 0) {
+        exit(this.token);
+      }
       this.token = this.id = 0;
     }
   }
@@ -221,6 +229,23 @@
     exit(OUTERMOST);
   };
 
+  /** @type {Probes['begin']} */
+  const begin = (id) => new Call(id, enter(id));
+
+  /** @type {Probes['start']} */
+  const start = (id) => {
+    const call = new Call(id, 0);
+    call.wake();
+    return call;
+  };
+
+  /** @type {(request: number, id: number) => Activation} */
+  const beginElapsing = (request, id) => {
+    const call = new Call(id, send(request, id));
+    call.began = time[0];
+    return call;
+  };
+
   /** @type {Probes} */
   const probes = {
     enter,
@@ -230,12 +255,10 @@
       if (!isWatching && !closesModules) closeLeftovers();
     },
     call: (id) => suspend(enter(id)),
-    begin: (id) => new Call(id, enter(id)),
-    start(id) {
-      const call = new Call(id, 0);
-      call.wake();
-      return call;
-    },
+    begin,
+    start,
+    beginAsync: host.slots ? begin : (id) => beginElapsing(ENTER_ASYNC, id),
+    startAsync: host.slots ? start : (id) => beginElapsing(START_ASYNC, id),
     module(id) {
       const call = new ModuleCall(id, enter(id));
       if (!closesModules) call.endIfThrown();

@@ -45,6 +45,9 @@ interface Probes {
   /** The body of a generator whose call has been counted. */
   start(id: number): Activation;
   begin(id: number): Activation;
+  /** The same two for async generators and async functions, whose elapsed time is measured too. */
+  startAsync(id: number): Activation;
+  beginAsync(id: number): Activation;
   /** The top level of an ES module. */
   module(id: number): Activation;
 }

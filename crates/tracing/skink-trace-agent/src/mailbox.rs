@@ -10,8 +10,8 @@ pub struct Mailbox {
     pub answer: AtomicU32,
     /// The id of the running function, if calls are only counted.
     pub current: AtomicU32,
-    /// How long a suspended call has run, as a float.
-    pub spent: AtomicU64,
+    /// How long a suspended call has run, or the clock at an async call's first entry. It is in ticks, as a float.
+    pub time: AtomicU64,
     /// The cost of one probe. JavaScript does not read it.
     pub cost: AtomicU64,
 }
@@ -27,7 +27,7 @@ impl Mailbox {
             argument: AtomicU32::new(0),
             answer: AtomicU32::new(0),
             current: AtomicU32::new(NO_FUNCTION),
-            spent: AtomicU64::new(0),
+            time: AtomicU64::new(0),
             cost: AtomicU64::new(0),
         }
     }

@@ -125,6 +125,12 @@ records! {
         opened: i64,
         total: i64,
         worst: i64,
+        /// How many calls of an async function have finished, and the sum and the maximum of their times from first
+        /// entry to final exit. These are differences of the clock, and not of own time, since a wait does not grow
+        /// with the probes that run meanwhile.
+        finished: u64,
+        elapsed: u64,
+        worst_elapsed: u64,
     }
 
     /// A node of a thread's call tree. Once the tree is full, a new node stands for all calls from one function to

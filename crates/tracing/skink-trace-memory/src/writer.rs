@@ -109,6 +109,25 @@ impl Writer {
         self.frames.iter().take(self.depth).map(|frame| frame.key)
     }
 
+    /// Returns the totals of the function whose call is under way at this depth.
+    pub fn tally_at(&self, depth: usize) -> Option<&'static Tally> {
+        self.frames.get(..self.depth)?.get(depth).map(|frame| frame.tally)
+    }
+
+    /// Returns the clock at the latest probe, plus the time that was spent off the clock since.
+    pub fn last_probe(&self) -> u64 {
+        (self.thread.last.get() as u64).wrapping_add(self.thread.skew.get())
+    }
+
+    /// Adds up an async call that the latest probe has finished. `began` is [`last_probe`](Self::last_probe) after its
+    /// first entry.
+    pub fn add_elapsed(&self, tally: &Tally, began: u64) {
+        let elapsed = self.last_probe().saturating_sub(began);
+        tally.finished.add(1);
+        tally.elapsed.set(tally.elapsed.get().saturating_add(elapsed));
+        tally.worst_elapsed.set(tally.worst_elapsed.get().max(elapsed));
+    }
+
     /// Charges the time since the last probe to the running function, minus this probe's `cost`.
     #[inline(always)]
     fn tick(&self, clock: Option<Clock>, cost: u64) -> Moment {

@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering;
 use indexmap::IndexMap;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use skink_profile::secrets::command_line;
-use skink_profile::trace::{CallPath, Edge, FunctionCalls, LoggedCall, TracedThread};
+use skink_profile::trace::{CallPath, Edge, Elapsed, FunctionCalls, LoggedCall, TracedThread};
 use skink_profile::{Function, Id, Profile};
 use skink_trace_memory::records::{LOG_ENTRY_WORDS, LogEntry, Path, Process, Thread};
 use skink_trace_memory::{Arena, Ref};
@@ -148,7 +148,13 @@ impl Reader<'_> {
             let [total_ns, worst_ns] =
                 [tally.total.get().wrapping_add(unfinished), tally.worst.get().max(unfinished)]
                     .map(|ticks| scale.ns(ticks));
-            add(FunctionCalls { total_ns, worst_ns, ..FunctionCalls::none(function) });
+            let elapsed = (tally.finished.get() > 0).then(|| Elapsed {
+                calls: tally.finished.get().min(MAX_CALLS),
+                // Calls overlap, so their sum may be longer than the recording.
+                total_ns: scale.exact_ns(tally.elapsed.get()).round() as u64,
+                worst_ns: scale.ns(tally.worst_elapsed.get() as i64),
+            });
+            add(FunctionCalls { total_ns, worst_ns, elapsed, ..FunctionCalls::none(function) });
         }
         let paths = self.share_out_self_times(&sums, &mut rows);
         let (log, spans) = self.log(thread, &sums, (end, own_end));

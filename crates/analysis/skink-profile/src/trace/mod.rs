@@ -67,6 +67,27 @@ pub struct FunctionCalls {
     /// A recursive call's time counts once.
     pub total_ns: u64,
     pub worst_ns: u64,
+    /// It is `None` unless the function is async and a timed call of it has finished.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub elapsed: Option<Elapsed>,
+}
+
+/// The times of an async function's calls from first entry to final exit, which include the time that they were
+/// suspended.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase", default)]
+pub struct Elapsed {
+    /// The number of calls that finished. No others are in the times.
+    pub calls: u64,
+    /// Calls that overlap each count in full.
+    pub total_ns: u64,
+    pub worst_ns: u64,
+}
+
+impl Elapsed {
+    pub fn mean_ns(&self) -> f64 {
+        self.total_ns as f64 / self.calls.max(1) as f64
+    }
 }
 
 /// Declares a struct that is saved as an array of its fields.
@@ -114,7 +135,7 @@ rows! {
 
 impl FunctionCalls {
     pub fn none(function: Id<Function>) -> Self {
-        FunctionCalls { function, calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0 }
+        FunctionCalls { function, calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0, elapsed: None }
     }
 
     pub fn add(&mut self, other: &Self) {
@@ -122,6 +143,12 @@ impl FunctionCalls {
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
         self.worst_ns = self.worst_ns.max(other.worst_ns);
+        if let Some(other) = other.elapsed {
+            let own = self.elapsed.get_or_insert_default();
+            own.calls = own.calls.saturating_add(other.calls);
+            own.total_ns = own.total_ns.saturating_add(other.total_ns);
+            own.worst_ns = own.worst_ns.max(other.worst_ns);
+        }
     }
 }
 

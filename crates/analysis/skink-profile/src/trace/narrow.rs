@@ -51,7 +51,7 @@ impl TracedThread {
     }
 
     /// Keeps the calls that begin in `time_ns`, and recomputes the sums from them. The log must cover the whole
-    /// range.
+    /// range. Elapsed times are dropped, since the log does not say which call a resumed stretch belongs to.
     pub fn keep_time(&mut self, time_ns: Range<u64>) {
         self.log_end_ns = None;
         let (mut paths, mut edges) = (Map::<_, (CallPath, i128)>::default(), Map::<_, u64>::default());
@@ -87,7 +87,8 @@ impl TracedThread {
             let depth = recursions.entry(function).or_default();
             let total_ns = if *depth == 0 { duration_ns } else { 0 };
             *depth += 1;
-            let sums = FunctionCalls { function, calls, self_ns: 0, total_ns, worst_ns: duration_ns };
+            let sums =
+                FunctionCalls { calls, total_ns, worst_ns: duration_ns, ..FunctionCalls::none(function) };
             functions.entry(function).or_insert(FunctionCalls::none(function)).add(&sums);
             true
         });

@@ -112,6 +112,8 @@ fn calls(profile: &Profile, trace: &Trace) -> Value {
         json!({
             "func": function, "calls": row.sums.calls, "self": us(row.sums.self_ns), "total": us(row.sums.total_ns),
             "mean": row.mean_ns().map(|ns| ns / 1000.0), "worst": trace.is_timed.then(|| us(row.sums.worst_ns)),
+            "elapsed": row.sums.elapsed.map(|elapsed| elapsed.mean_ns() / 1000.0),
+            "longest": row.sums.elapsed.map(|elapsed| us(elapsed.worst_ns)),
             "callers": row.callers,
         })
     });

@@ -1,6 +1,7 @@
 //! `skink trace` against real engines and programs.
 
 mod awkward;
+mod elapsed;
 mod generated;
 mod javascript;
 mod native;

@@ -167,8 +167,10 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         (self.probes, self.is_async_generator) = outer;
     }
 
-    fn probes_for(&self, id: u32, is_suspendable: bool) -> (Probes, String) {
-        if is_suspendable {
+    fn probes_for(&self, id: u32, is_async: bool, is_generator: bool) -> (Probes, String) {
+        if is_async {
+            Probes::suspendable(id, &self.runtime, "beginAsync")
+        } else if is_generator {
             Probes::suspendable(id, &self.runtime, "begin")
         } else {
             Probes::plain(id, &self.runtime)
@@ -277,9 +279,9 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
                 return this.visit_function_body(whole_body);
             };
             let probes = if function.generator && this.count_generator(id, function, whole_body, &survey) {
-                Probes::suspendable(id, &this.runtime, "start")
+                Probes::suspendable(id, &this.runtime, if function.r#async { "startAsync" } else { "start" })
             } else {
-                this.probes_for(id, function.r#async || function.generator)
+                this.probes_for(id, function.r#async, function.generator)
             };
             this.wrap(probes, &body, &survey);
         });
@@ -299,7 +301,7 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
             let Some(id) = this.number(name, anchors, body.inside.start, &survey) else {
                 return this.visit_arrow_function_body(&arrow.body);
             };
-            let (probes, prologue) = this.probes_for(id, arrow.r#async);
+            let (probes, prologue) = this.probes_for(id, arrow.r#async, false);
             let Some(expression) = arrow.body.as_expression() else {
                 return this.wrap((probes, prologue), &body, &survey);
             };

@@ -17,6 +17,12 @@ const COUNT: u32 = 4;
 const BEGIN_CALIBRATION: u32 = 5;
 const END_LAP: u32 = 6;
 const END_CALIBRATION: u32 = 7;
+/// Like `ENTER`, and also answers with the clock.
+const ENTER_ASYNC: u32 = 8;
+/// The same for the body of an async generator, whose call has already been counted.
+const START_ASYNC: u32 = 9;
+/// Like `LEAVE`, and also adds up the time that has elapsed since one of those two.
+const LEAVE_ASYNC: u32 = 10;
 
 /// Answers the request in the mailbox. A token is a depth plus one, so that JavaScript treats it as truthy.
 #[inline(always)]
@@ -46,14 +52,29 @@ fn answer_slowly(engine: Engine) {
     let cost = mailbox.cost.load(Relaxed);
     match request {
         ENTER | RESUME => {
-            let spent = (request == RESUME).then(|| f64::from_bits(mailbox.spent.load(Relaxed)) as i64);
+            let spent = (request == RESUME).then(|| f64::from_bits(mailbox.time.load(Relaxed)) as i64);
             let depth = local.enter(key::of_id(argument), spent, cost);
             mailbox.answer.store(depth.map_or(0, |depth| depth as u32 + 1), Relaxed);
         }
         LEAVE | SUSPEND => {
             let spent = local.leave(|_| (argument as usize).checked_sub(1), request == SUSPEND, cost);
             if request == SUSPEND {
-                mailbox.spent.store((spent as f64).to_bits(), Relaxed);
+                mailbox.time.store((spent as f64).to_bits(), Relaxed);
+            }
+        }
+        ENTER_ASYNC | START_ASYNC => {
+            let depth = local.enter(key::of_id(argument), (request == START_ASYNC).then_some(0), cost);
+            let began = local.with_writer(false, |writer| writer.last_probe()).unwrap_or(0);
+            mailbox.answer.store(depth.map_or(0, |depth| depth as u32 + 1), Relaxed);
+            mailbox.time.store((began as f64).to_bits(), Relaxed);
+        }
+        LEAVE_ASYNC => {
+            let Some(depth) = (argument as usize).checked_sub(1) else { return };
+            let began = f64::from_bits(mailbox.time.load(Relaxed)) as u64;
+            let tally = local.with_writer(false, |writer| writer.tally_at(depth)).flatten();
+            local.leave(|_| Some(depth), false, cost);
+            if let Some(tally) = tally {
+                local.with_writer(false, |writer| writer.add_elapsed(tally, began));
             }
         }
         _ => {
