@@ -33,7 +33,7 @@ mod warnings;
 
 pub use self::cache::MapCache;
 pub use self::disk::rest_from_file;
-pub use self::locate::{is_last_comment, reference};
+pub use self::locate::{is_last_comment, reference, reference_in_wrapper};
 pub use self::saved_lines::{Options, apply, map_traced};
 pub use self::script_text::{ScriptText, Scripts};
 pub use self::text::count_units;

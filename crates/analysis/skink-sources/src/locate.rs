@@ -32,6 +32,11 @@ pub fn reference(script: &str) -> Option<&str> {
     None
 }
 
+/// Like [`reference`], for a text that a loader may have wrapped in a function.
+pub fn reference_in_wrapper(script: &str) -> Option<&str> {
+    reference(script).or_else(|| reference(script.trim_end().trim_end_matches(['}', ')', ';', ' '])))
+}
+
 /// Whether nothing but comments and a wrapper's closing brackets follow the last mention of `url`. An engine reports a
 /// comment wherever it is, even one that ends another file in the middle of a concatenated bundle.
 pub fn is_last_comment(url: &str, script: &str) -> bool {

@@ -54,11 +54,11 @@ pub fn apply(profile: &mut Profile, scripts: &Scripts, cache: &mut MapCache, opt
     }
 }
 
-/// Applies source maps to a trace that has just ended.
-pub fn map_traced(profile: &mut Profile, keeps_source: bool) {
-    let (scripts, started) =
-        (Scripts::new(), SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms));
-    let versions = source_maps::apply(profile, &scripts, &mut MapCache::default(), started);
+/// Applies source maps to a trace that has just ended. `scripts` are the texts that were compiled from memory, without
+/// their probes. Other scripts are read from their files.
+pub fn map_traced(profile: &mut Profile, scripts: &Scripts, keeps_source: bool) {
+    let started = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
+    let versions = source_maps::apply(profile, scripts, &mut MapCache::default(), started);
     if keeps_source {
         let recorded = std::mem::take(&mut profile.sources);
         profile.sources = collect(profile, &versions, &|file| is_unmodified(Path::new(file), started));

@@ -83,8 +83,8 @@ impl Observer for Tracing {
     fn on_period(&self, _: Profile) {}
 
     fn add_calls(&self, checkpoint: &mut Profile) {
-        self.session.add_calls(checkpoint, self.origin_ns.get().copied().unwrap_or_default());
-        skink_sources::map_traced(checkpoint, self.keeps_source);
+        let scripts = self.session.add_calls(checkpoint, self.origin_ns.get().copied().unwrap_or_default());
+        skink_sources::map_traced(checkpoint, &scripts, self.keeps_source);
     }
 }
 
@@ -140,8 +140,9 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Laun
     };
     let tracing = Tracing { session, origin_ns: OnceLock::new(), keeps_source: launch.options.source };
     let mut finished = skink_session::record(&launch, &AGENT, &tracing)?;
-    tracing.session.finish(&mut finished.profile, tracing.origin_ns.into_inner().unwrap_or_default());
-    skink_sources::map_traced(&mut finished.profile, launch.options.source);
+    let scripts =
+        tracing.session.finish(&mut finished.profile, tracing.origin_ns.into_inner().unwrap_or_default());
+    skink_sources::map_traced(&mut finished.profile, &scripts, launch.options.source);
     Ok((finished, launch))
 }
 

@@ -336,11 +336,15 @@ const programOptions = hideFromProgram();
 const addon = loadAddon(LIBRARY);
 const isFirst = vm.runInThisContext('typeof __skink', 'skink:loader') === 'undefined';
 if (addon.probesSource && isFirst && !environment[HOOKS_THREAD_VARIABLE]) {
+  const sourceText = vm.runInThisContext(addon.sourceTextSource, 'skink:probes');
   const probes = /** @type {MakeProbes} */ (vm.runInThisContext(addon.probesSource, 'skink:probes'))(addon, false);
   // A global constant is no property, so the program cannot come across it.
   Object.assign(globalThis, { __skinkProbes: probes });
   vm.runInThisContext('const __skink = __skinkProbes; delete globalThis.__skinkProbes;', 'skink:loader');
   /** @type {TraceWasm} */ (vm.runInThisContext(addon.wasmSource, 'skink:loader'))(addon, probes, wasmLoader);
+  const makePositions = vm.runInThisContext(addon.positionsSource, 'skink:loader');
+  const traceVm = /** @type {TraceVm} */ (vm.runInThisContext(addon.vmSource, 'skink:loader'));
+  traceVm({ addon, probes, sourceText, makePositions, pathOf, require });
   traceCommonJs(addon);
   traceModules(addon, programOptions);
   traceWorkers();

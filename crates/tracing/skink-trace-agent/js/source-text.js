@@ -1,9 +1,8 @@
 // Makes `toString()` return a function's original source. Programs parse that text, compare it and run it elsewhere.
-{
+/** @satisfies {SourceText} */ ((() => {
   /** As `skink-instrument` writes them. */
   const [OPENING, CLOSING] = [' /*__skink*/', '/*~*/'];
   const { apply } = Reflect;
-  const { toString } = Function.prototype;
   const { indexOf, slice } = String.prototype;
 
   /** A regular expression would change `RegExp.lastMatch`. @param {string} text */
@@ -19,9 +18,15 @@
     }
   };
 
-  /** @type {typeof toString} */
-  const standIn = new Proxy(toString, {
-    apply: (_, receiver) => withoutProbes(apply(toString, receiver === standIn ? toString : receiver, [])),
-  });
-  Reflect.set(Function.prototype, 'toString', standIn);
-}
+  /** @type {SourceText['hideProbes']} */
+  const hideProbes = (prototype) => {
+    const { toString } = prototype;
+    /** @type {typeof toString} */
+    const standIn = new Proxy(toString, {
+      apply: (_, receiver) => withoutProbes(apply(toString, receiver === standIn ? toString : receiver, [])),
+    });
+    Reflect.set(prototype, 'toString', standIn);
+  };
+  hideProbes(Function.prototype);
+  return { hideProbes, withoutProbes };
+})());

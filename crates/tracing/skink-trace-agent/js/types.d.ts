@@ -13,11 +13,68 @@ interface Host {
 interface Addon extends Host {
   /** Gives nothing if the file is not to be traced. */
   rewrite(source: string, path: string, format: unknown): string | undefined;
+  /** Gives 1 if a text that `vm` compiles under this name may get probes, and otherwise 0. */
+  wantsScript(path: string): number;
+  /** `topLevel` is the id of the top level, or 0. A script's has no probes, so whoever runs it must enter it. */
+  rewriteScript(
+    source: string,
+    path: string,
+    kind: Unit['kind'],
+    lineOffset: number,
+    columnOffset: number,
+  ): { text: string; topLevel: number } | undefined;
+  /** Has `edit` change each stack trace before Node.js formats it. Gives nothing if that is not possible. */
+  editCallSites(edit: (sites: NodeJS.CallSite[]) => void): number | undefined;
   /** Adds a warning to the trace. */
   warn(text: string): void;
   probesSource?: string;
   wasmSource: string;
+  vmSource: string;
+  positionsSource: string;
+  sourceTextSource: string;
 }
+
+interface SourceText {
+  /** Makes the `toString` of a context's `Function.prototype` leave probes out. */
+  hideProbes(prototype: Function): void;
+  /** The text may end inside a probe. */
+  withoutProbes(text: string): string;
+}
+
+/** What a program gives to `vm` to compile. */
+interface Unit {
+  kind: 'script' | 'function' | 'module';
+  source: string;
+  /** The name that stack traces show. */
+  name: string;
+  lineOffset: number;
+  columnOffset: number;
+}
+
+/** A unit, and its text with probes. */
+interface ProbedUnit extends Unit {
+  text: string;
+  topLevel: number;
+}
+
+interface Positions {
+  /** Gives each call site the column that it would have without probes, and removes Skink's own. */
+  restoreSites(sites: NodeJS.CallSite[]): void;
+  /** Takes the probes out of the line that `vm` quotes above an error's stack trace. */
+  restoreQuote(error: Error): void;
+}
+
+/** `units` are keyed by name, and have the latest first. */
+type MakePositions = (units: Map<string, ProbedUnit[]>, sourceText: SourceText) => Positions;
+
+type TraceVm = (parts: {
+  addon: Addon;
+  probes: Probes;
+  sourceText: SourceText;
+  makePositions: MakePositions;
+  pathOf(url: string): string;
+  require: NodeJS.Require;
+}) => void;
 
 /** One call of a function that can be suspended. */
 interface Activation {

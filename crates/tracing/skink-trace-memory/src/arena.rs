@@ -106,6 +106,14 @@ impl Arena {
         records
     }
 
+    /// Returns the newest record that `is_it` accepts. Unlike [`list`](Self::list), it does not allocate.
+    pub fn find<T: Listed>(self, list: &Word<Ref<T>>, is_it: impl Fn(&T) -> bool) -> Option<&'static T> {
+        let first = self.get(Bits::from_bits(list.0.load(Ordering::Acquire)));
+        let all = std::iter::successors(first, |record: &&T| self.get(record.next().get()));
+        // A corrupted list may be a cycle.
+        all.take(Self::BYTES / size_of::<T>()).find(|record| is_it(record))
+    }
+
     pub fn add_text(self, bytes: &[u8]) -> Ref<Text> {
         let Some((offset, [length, words @ ..])) = self.take_words(1 + bytes.len().div_ceil(8)) else {
             return Ref::NONE;
@@ -119,9 +127,13 @@ impl Arena {
     }
 
     pub fn bytes(self, text: Ref<Text>) -> Vec<u8> {
-        const MAX_BYTES: u64 = 1 << 20;
+        self.bytes_up_to(text, 1 << 20)
+    }
+
+    /// Returns at most the first `limit` bytes.
+    pub fn bytes_up_to(self, text: Ref<Text>, limit: usize) -> Vec<u8> {
         let length = self.0.get(text.0 as usize).filter(|_| text.0 != 0);
-        let length = length.map_or(0, |length| length.load(Ordering::Relaxed).min(MAX_BYTES)) as usize;
+        let length = length.map_or(0, |length| length.load(Ordering::Relaxed).min(limit as u64)) as usize;
         let words = self.words(text.0.wrapping_add(1), length.div_ceil(8)).unwrap_or_default();
         words.iter().flat_map(|word| word.load(Ordering::Relaxed).to_le_bytes()).take(length).collect()
     }

@@ -37,6 +37,9 @@ pub const MAX_PATHS: u64 = 400_000;
 /// Calls deeper than this are also added up only by caller.
 pub const MAX_PATH_DEPTH: usize = 2000;
 
+/// The longest text that a script's record holds.
+pub const MAX_SCRIPT_BYTES: usize = 64 << 20;
+
 /// The script name that samples show for the JavaScript that loads files and calls into the program.
 pub const LOADER_SCRIPT: &str = "skink:loader";
 

@@ -62,6 +62,7 @@ records! {
         node_cost: u64,
         gjs_cost: u64,
         functions: Ref<Function>,
+        scripts: Ref<Script>,
         processes: Ref<Process>,
         threads: Ref<Thread>,
         notes: Ref<Note>,
@@ -80,6 +81,23 @@ records! {
         /// The positions that an engine may report for the function, now that probes have shifted its text.
         first_alias: u64,
         second_alias: u64,
+        /// The text that these three positions are in, if it is not the file's.
+        script: Ref<Script>,
+    }
+
+    /// A text that a program compiled from memory, as it was before probes were added. Processes share the record.
+    Script [next] {
+        /// A hash of the fields below, other than the process.
+        hash: u64,
+        name: Ref<Text>,
+        /// The working directory, if the name is relative.
+        folder: Ref<Text>,
+        text: Ref<Text>,
+        /// What the engine adds to every line, and to the columns of the first.
+        line_offset: i64,
+        column_offset: i64,
+        /// The first process that compiled it.
+        process: Ref<Process>,
     }
 
     /// A process instance: one program in one process. `fork` and `exec` each begin another.

@@ -6,10 +6,13 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Category, Function, FunctionKind, Id, Library, Profile};
+use skink_sources::Scripts;
 use skink_trace_memory::records::{self, Language, Thread};
 use skink_trace_memory::{Arena, Selection};
 
+use crate::scripts::{ScriptReader, engine_position};
 use crate::thread;
+use crate::time::Timescale;
 
 pub const OUTSIDE_TREE: &str = "[outside the call tree]";
 const NATIVE_EXTENSIONS: [&str; 8] = ["rs", "c", "h", "cc", "cpp", "cxx", "hpp", "zig"];
@@ -22,6 +25,8 @@ pub struct Functions {
     pub languages: FxHashMap<Id<Function>, Language>,
     /// The files, lines and columns at which an engine may report a rewritten function.
     pub aliases: FxHashMap<(String, u32, u32), Id<Function>>,
+    /// The texts that were compiled from memory, keyed by their functions' file.
+    pub scripts: Scripts,
     pub has_native: bool,
     pub has_script: bool,
     outside_tree: Option<Id<Function>>,
@@ -34,6 +39,7 @@ fn unpack(position: u64) -> (u32, u32) {
 impl Functions {
     pub fn read(
         arena: Arena,
+        scale: Timescale,
         threads: &[&Thread],
         selection: &Selection,
         profile: &mut Profile,
@@ -47,10 +53,14 @@ impl Functions {
             .list(&arena.header().functions)
             .into_iter()
             .map(|record| (arena.offset_of(record).0, record));
-        for (offset, record) in defined.filter(|(offset, _)| used.contains(offset)) {
+        let records = Vec::from_iter(defined.filter(|(offset, _)| used.contains(offset)));
+        let loaded = records.iter().filter(|(_, record)| record.script.get().0 == 0);
+        let loaded_files = loaded.map(|(_, record)| arena.text(record.file.get())).collect();
+        let mut scripts = ScriptReader::new(arena, scale, profile.run.started_unix_ms, loaded_files);
+        for (offset, record) in records {
             let is = |language: &Language| *language as u32 == record.language.get();
             match [Language::Declared, Language::JavaScript, Language::WebAssembly].into_iter().find(is) {
-                Some(language) => functions.add_named(arena, offset, record, language, profile),
+                Some(language) => functions.add_named(arena, offset, record, language, &mut scripts, profile),
                 None => {
                     let build_id =
                         arena.bytes(record.name.get()).iter().map(|byte| format!("{byte:02x}")).collect();
@@ -59,6 +69,7 @@ impl Functions {
                 }
             }
         }
+        functions.scripts = scripts.scripts;
 
         let (found, symbol_warnings) = skink_symbols::functions_at(addresses.keys(), profile);
         warnings.extend(symbol_warnings);
@@ -88,14 +99,18 @@ impl Functions {
         offset: u32,
         record: &records::Function,
         language: Language,
+        scripts: &mut ScriptReader,
         profile: &mut Profile,
     ) {
-        let (file, (line, column)) = (arena.text(record.file.get()), unpack(record.position.get()));
+        let (file, script) = (arena.text(record.file.get()), scripts.get(record.script.get()));
+        let [(line, column), aliases @ ..] = [&record.position, &record.first_alias, &record.second_alias]
+            .map(|position| unpack(position.get()))
+            .map(|position| script.map_or(position, |(_, text)| engine_position(text, position)));
         let extension = Path::new(&file).extension().and_then(|extension| extension.to_str());
         let is_native =
             language == Language::Declared && NATIVE_EXTENSIONS.contains(&extension.unwrap_or_default());
         let function = Function {
-            file: Some(file.clone()).filter(|file| !file.is_empty()),
+            file: Some(script.map_or(&*file, |(file, _)| file).to_owned()).filter(|file| !file.is_empty()),
             line: Some(line).filter(|&line| line > 0),
             column: Some(column).filter(|&column| column > 0),
             ..Function::named(
@@ -106,8 +121,7 @@ impl Functions {
         let id = self.add(function, language, profile);
         self.ids.insert(offset, Some(id));
         if language == Language::JavaScript {
-            for (line, column) in [&record.first_alias, &record.second_alias].map(|alias| unpack(alias.get()))
-            {
+            for (line, column) in aliases {
                 self.aliases.insert((file.clone(), line, column), id);
             }
         }

@@ -8,6 +8,7 @@
 
 mod functions;
 mod sampled;
+mod scripts;
 mod thread;
 mod time;
 mod timeline;
@@ -21,6 +22,7 @@ use indexmap::IndexSet;
 use skink_profile::Profile;
 use skink_profile::text::counted;
 use skink_profile::trace::{CallCost, Trace};
+use skink_sources::Scripts;
 pub use skink_trace_memory::Selection;
 use skink_trace_memory::clock::Clock;
 use skink_trace_memory::records::Topic;
@@ -77,18 +79,19 @@ impl Session {
     }
 
     /// Adds the calls to `profile`, whose recording began at `origin_ns` on the monotonic clock and has just ended.
-    pub fn finish(self, profile: &mut Profile, origin_ns: u64) {
+    /// Returns the texts that were compiled from memory, for [`skink_sources::map_traced`].
+    pub fn finish(self, profile: &mut Profile, origin_ns: u64) -> Scripts {
         self.arena.header().is_closed.set(1);
-        self.add_calls(profile, origin_ns);
+        self.add_calls(profile, origin_ns)
     }
 
     /// Like [`finish`](Self::finish), for a trace that goes on. A call that is under way counts up to the profile's end.
-    pub fn add_calls(&self, profile: &mut Profile, origin_ns: u64) {
+    pub fn add_calls(&self, profile: &mut Profile, origin_ns: u64) -> Scripts {
         let (arena, header) = (self.arena, self.arena.header());
         let scale = Timescale::new(self.start, Moment::now(self.clock), origin_ns, profile.run.duration_us);
         let mut warnings = IndexSet::new();
         let (threads, processes) = (arena.list(&header.threads), arena.list(&header.processes));
-        let mut functions = Functions::read(arena, &threads, &self.selection, profile, &mut warnings);
+        let mut functions = Functions::read(arena, scale, &threads, &self.selection, profile, &mut warnings);
 
         let sampled_cost_ns = sampled::join(profile, &functions);
         let tiers = self.is_timed.then(|| sampled::keep_tiers(profile));
@@ -167,6 +170,7 @@ impl Session {
         ];
         profile.run.warnings.splice(..0, own.into_iter().flatten().chain(warnings));
         profile.trace = Some(trace);
+        functions.scripts
     }
 }
 

@@ -83,6 +83,13 @@ pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
     subtracted_us * 1000
 }
 
+/// Removes the suffix that a recording gives to a file's later versions. Probes differ between processes, so one text may
+/// have several.
+fn without_version(file: &str) -> &str {
+    let is_hash = |suffix: &str| suffix.len() == 8 && suffix.bytes().all(|byte| byte.is_ascii_hexdigit());
+    file.rsplit_once('#').filter(|(_, suffix)| is_hash(suffix)).map_or(file, |(name, _)| name)
+}
+
 fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
     let traced = |language| {
         let ids = functions.languages.iter().filter(move |&(_, &own)| own == language).map(|(&id, _)| id);
@@ -113,8 +120,12 @@ fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
         let named = |table: &FxHashMap<&str, Vec<Id<Function>>>| {
             table.get(name).cloned().unwrap_or_default().into_iter()
         };
-        let by_location =
-            || functions.aliases.get(&(file?.to_owned(), function.line?, function.column?)).copied();
+        let by_location = || {
+            functions
+                .aliases
+                .get(&(without_version(file?).to_owned(), function.line?, function.column?))
+                .copied()
+        };
         let as_wasm = || only(&mut named(&wasm).filter(|_| is_wasm[id.index()]));
         // A probe may give a shorter path than the debug information or the JIT does.
         let as_declared = || {

@@ -9,6 +9,7 @@ mod node_options;
 mod peers;
 mod probes;
 mod reports;
+mod vm;
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::process::ExitStatusExt;

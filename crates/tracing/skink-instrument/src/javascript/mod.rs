@@ -8,6 +8,7 @@
 //! runs when its source is shipped elsewhere.
 
 mod edits;
+mod generated;
 mod names;
 mod probes;
 mod rewriter;
@@ -24,6 +25,9 @@ use self::rewriter::Rewriter;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Goal {
     Script,
+    /// A script that may run several times in one scope, as with Node's `vm`. Nothing is added to its top level, which
+    /// the host must enter and leave.
+    HostedScript,
     CommonJs,
     Module,
 }
@@ -38,6 +42,7 @@ pub struct Position {
 /// A function that has probes.
 pub struct Probed {
     pub id: u32,
+    pub is_top_level: bool,
     /// The position that V8 reports for the original function.
     pub position: Position,
     /// The positions that an engine may report for the rewritten function.
@@ -62,7 +67,7 @@ pub fn instrument(
     number: &mut dyn FnMut(&str) -> Option<u32>,
 ) -> Result<Rewritten, String> {
     let source_type = match goal {
-        Goal::Script => SourceType::script(),
+        Goal::Script | Goal::HostedScript => SourceType::script(),
         Goal::CommonJs => SourceType::cjs(),
         Goal::Module => SourceType::mjs(),
     };
@@ -90,6 +95,7 @@ pub fn instrument(
     let functions = (functions.iter().zip(original).zip(moved.as_chunks().0))
         .map(|((function, position), &rewritten_positions)| Probed {
             id: function.id,
+            is_top_level: function.is_top_level,
             position,
             rewritten_positions,
         })

@@ -11,7 +11,7 @@ use oxc_syntax::scope::ScopeFlags;
 use super::edits::{Edits, OPENING};
 use super::probes::{MARK, Probes, RUNTIME, counting_parameter};
 use super::survey::{Survey, parameter_names};
-use super::{Goal, names};
+use super::{Goal, generated, names};
 
 /// What Node.js passes to a CommonJS module.
 const MODULE_PARAMETERS: [&str; 5] = ["exports", "require", "module", "__filename", "__dirname"];
@@ -85,6 +85,13 @@ impl<'a, 'n> Rewriter<'a, 'n> {
         let end_of_file = self.source.len() as u32;
         let start_offset = start.unwrap_or(end_of_file);
         let inside = Span::new(start_offset, statements.last().map_or(start_offset, |last| last.span().end));
+        if goal == Goal::HostedScript {
+            if !generated::is_only_wrapper(statements) {
+                let id = (self.number)(names::TOP_LEVEL);
+                self.functions.extend(id.map(|id| Numbered { id, anchors: [0; 2], is_top_level: true }));
+            }
+            return self.visit_statements(&program.body);
+        }
         let survey = Survey::of(MODULE_PARAMETERS.into_iter(), statements);
         let Some(id) = self.number(names::TOP_LEVEL, [0; 2], inside.start, &survey) else {
             return self.visit_statements(&program.body);
@@ -264,6 +271,9 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
     fn visit_function(&mut self, function: &Function<'a>, flags: ScopeFlags) {
         let name = self.take_name(function.id.as_ref(), function.span.start);
         let Some(whole_body) = &function.body else { return };
+        if generated::is_coverage_counter(function, self.source) {
+            return;
+        }
         // With probes the function would not be valid asm.js, and V8 would print a warning.
         if whole_body.directives.iter().any(|directive| directive.directive == "use asm") {
             self.unsupported += 1;
@@ -311,6 +321,12 @@ impl<'a> Visit<'a> for Rewriter<'a, '_> {
             this.visit_expression(expression);
             this.edits.insert(body.inside.end, format!("}}finally{{{exit}}}}}"));
         });
+    }
+
+    fn visit_call_expression(&mut self, call: &CallExpression<'a>) {
+        if !generated::defines_vite_export(call) {
+            walk::walk_call_expression(self, call);
+        }
     }
 
     fn visit_with_statement(&mut self, it: &WithStatement<'a>) {

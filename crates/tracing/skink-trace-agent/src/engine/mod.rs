@@ -2,10 +2,11 @@
 
 mod requests;
 pub mod rewrite;
+pub mod scripts;
 
 pub use self::requests::{OpenCalls, answer, edge_slots, mailbox_memory};
 
-/// A statement that must run before any rewritten code.
+/// A statement that must run before any rewritten code. Its value is a `SourceText` of `js/types.d.ts`.
 pub const SOURCE_TEXT_SOURCE: &str = include_str!("../../js/source-text.js");
 /// An expression for a function that takes a `Host` of `js/types.d.ts`, and returns the probes.
 pub const PROBES_SOURCE: &str = include_str!("../../js/probes.js");

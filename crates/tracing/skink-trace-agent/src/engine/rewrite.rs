@@ -4,11 +4,12 @@
 
 use std::cell::OnceCell;
 
-use skink_instrument::javascript::{self, Goal, Position};
+use skink_instrument::javascript::{self, Goal, Position, Rewritten};
 use skink_instrument::wasm;
 use skink_trace_memory::records::{Language, Topic};
 use skink_trace_memory::{REWRITER_THREAD, Ref, Verdict};
 
+use super::scripts::{self, Offsets};
 use crate::session::{self, Session};
 use crate::thread;
 
@@ -20,7 +21,30 @@ const MAX_NESTING: i64 = 50_000;
 
 /// Returns the source with probes, parsed as the first of `goals` that fits. Returns `None` if it should run unchanged.
 pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
-    let is_typescript = [".ts", ".mts", ".cts"].iter().any(|extension| path.ends_with(extension));
+    rewrite_javascript(source, path, goals, None).map(|rewritten| rewritten.text)
+}
+
+/// The same for a text that the program compiles from memory under the name `path`.
+pub fn script(source: &str, path: &str, goal: Goal, offsets: Offsets) -> Option<Rewritten> {
+    rewrite_javascript(source, path, &[goal], Some(offsets))
+}
+
+/// Whether a text that is compiled under this name may get probes.
+pub fn wants_script(name: &str) -> bool {
+    let is_wanted = |session| scripts::names_a_file(name) && verdict_on(session, name).is_some();
+    session::get().is_some_and(|session| thread::untraced(|| is_wanted(session)))
+}
+
+/// `offsets` are `None` for a file.
+fn rewrite_javascript(
+    source: &str,
+    path: &str,
+    goals: &[Goal],
+    offsets: Option<Offsets>,
+) -> Option<Rewritten> {
+    // Node.js only strips the types of files.
+    let is_typescript =
+        offsets.is_none() && [".ts", ".mts", ".cts"].iter().any(|extension| path.ends_with(extension));
     rewrite(path, path, Language::JavaScript, source.len(), |session, number| {
         if deepest_nesting(source) > MAX_NESTING {
             return Err("it is nested too deeply".to_owned());
@@ -31,6 +55,12 @@ pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
             result.map_err(|error| _ = first_error.get_or_insert(error)).ok()
         };
         let rewritten = goals.iter().find_map(parse).ok_or_else(|| first_error.unwrap_or_default())?;
+        let script = match offsets {
+            Some(offsets) if !rewritten.functions.is_empty() => {
+                scripts::keep(session, path, source, offsets)?
+            }
+            _ => Ref::NONE,
+        };
         let packed = |Position { line, column }| u64::from(line) << 32 | u64::from(column);
         for probed in &rewritten.functions {
             let Some(function) =
@@ -41,6 +71,7 @@ pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
             function.position.set(packed(probed.position));
             function.first_alias.set(packed(probed.rewritten_positions[0]));
             function.second_alias.set(packed(probed.rewritten_positions[1]));
+            function.script.set(script);
         }
         if rewritten.unsupported > 0 {
             let warning = format!(
@@ -48,7 +79,7 @@ pub fn javascript(source: &str, path: &str, goals: &[Goal]) -> Option<String> {
             );
             session.note(Topic::Warning, &warning);
         }
-        Ok(rewritten.text)
+        Ok(rewritten)
     })
 }
 
@@ -68,6 +99,15 @@ fn deepest_nesting(source: &str) -> i64 {
     source.bytes().scan(0, step).max().unwrap_or(0)
 }
 
+/// Returns `None` if none of the file's functions are traced.
+fn verdict_on(session: &Session, path: &str) -> Option<Verdict> {
+    let verdict = session.selection.of_file(path);
+    if verdict == Verdict::Dependency {
+        session.note(Topic::Dependency, path);
+    }
+    matches!(verdict, Verdict::Included | Verdict::ByName).then_some(verdict)
+}
+
 type Numbering<'a> = &'a mut dyn FnMut(&str) -> Option<u32>;
 
 /// `path` is matched against the user's patterns, and `name` is shown in reports.
@@ -80,13 +120,7 @@ fn rewrite<T: Send>(
 ) -> Option<T> {
     let session = session::get().filter(|session| session.header.is_closed.get() == 0)?;
     thread::untraced(|| {
-        let verdict = session.selection.of_file(path);
-        if verdict == Verdict::Dependency {
-            session.note(Topic::Dependency, path);
-        }
-        if matches!(verdict, Verdict::Excluded | Verdict::Dependency) {
-            return None;
-        }
+        let verdict = verdict_on(session, path)?;
         let work = || {
             let file = OnceCell::new();
             let mut number = |function: &str| {

@@ -5,7 +5,9 @@
 //! two apart: it is `-r` before an env file's value, and `--require` otherwise.
 
 mod addon;
+mod api;
 mod fast_call;
+mod stack_traces;
 
 use std::ffi::{CStr, CString};
 use std::fs;
