@@ -104,7 +104,7 @@
    * A global constant is no property, so the context's object sees nothing of it. The script throws its result, since one
    * that completes would run the pending jobs of a context that has its own queue.
    */
-  const declaration = new vm.Script('const __skink = { __proto__: null }; throw [__skink, () => {}];', {
+  const declaration = new vm.Script('const __skink = {}; throw [__skink, () => {}];', {
     filename: 'skink:loader',
   });
 
@@ -116,7 +116,7 @@
       declaration.runInContext(context, { displayErrors: false });
     } catch (result) {
       if (!Array.isArray(result)) return addon.warn('A vm context ran untraced: it already has the name __skink.');
-      Object.freeze(Object.assign(result[0], probes));
+      Object.defineProperties(result[0], Object.getOwnPropertyDescriptors(probes));
       sourceText.hideProbes(/** @type {Function} */ (getPrototypeOf(result[1])));
     }
   };

@@ -1,6 +1,6 @@
 //! The memory through which a thread's JavaScript passes requests to its native probes.
 
-use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::atomic::{AtomicU32, AtomicU64, Ordering};
 
 /// `js/probes.js` has the same layout, and the same numbers for requests.
 #[repr(C)]
@@ -11,7 +11,7 @@ pub struct Mailbox {
     /// The id of the running function, if calls are only counted.
     pub current: AtomicU32,
     /// How long a suspended call has run, or the clock at an async call's first entry. It is in ticks, as a float.
-    pub time: AtomicU64,
+    time: AtomicU64,
     /// The cost of one probe. JavaScript does not read it.
     pub cost: AtomicU64,
 }
@@ -30,5 +30,13 @@ impl Mailbox {
             time: AtomicU64::new(0),
             cost: AtomicU64::new(0),
         }
+    }
+
+    pub fn time(&self) -> i64 {
+        f64::from_bits(self.time.load(Ordering::Relaxed)) as i64
+    }
+
+    pub fn set_time(&self, ticks: i64) {
+        self.time.store((ticks as f64).to_bits(), Ordering::Relaxed);
     }
 }

@@ -4,11 +4,14 @@ use super::*;
 
 #[test]
 fn an_async_functions_elapsed_time_stands_beside_its_running_time() {
-    for engine in [node(24), with(&gjs(), &["-m"])] {
+    // The probes take their fast paths once the log is full.
+    for (engine, limit) in [(node(24), 1000), (node(20), 0), (with(&gjs(), &["-m"]), 1000)] {
         let sandbox = Sandbox::new();
         let target = with(&engine, &[sandbox.copy("elapsed.js", "elapsed.mjs")]);
-        let Traced { report, stdout, summary, .. } =
-            sandbox.trace("--exclude untraced* --exclude (anonymous) --exclude now", &target);
+        let Traced { report, stdout, summary, .. } = sandbox.trace(
+            &format!("--exclude untraced* --exclude (anonymous) --exclude now --log-limit {limit}"),
+            &target,
+        );
         let took: Value = serde_json::from_str(&stdout).expect(&summary);
         for (name, calls) in [("waits", 3), ("rejects", 1), ("streams", 1)] {
             let elapsed = &report.function(name)["elapsed"];

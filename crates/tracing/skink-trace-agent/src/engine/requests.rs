@@ -6,8 +6,9 @@ use std::sync::atomic::Ordering::Relaxed;
 use skink_trace_memory::Word;
 
 use super::Engine;
+use crate::key;
 use crate::session::{self, Session};
-use crate::{key, thread};
+use crate::thread::{self, Local};
 
 const ENTER: u32 = 0;
 const LEAVE: u32 = 1;
@@ -44,6 +45,27 @@ pub fn answer(engine: Engine) {
     }
 }
 
+/// Fast path for the entry and the final exit of an async function. It is apart from [`answer`], which it would slow
+/// down. Returns `false` if the slow path is needed.
+#[inline(always)]
+fn answer_async(local: &Local, request: u32, argument: u32, cost: u64) -> bool {
+    let mailbox = &local.mailbox;
+    local.try_fast_path(|writer| {
+        if request == ENTER_ASYNC {
+            mailbox.answer.store(writer.depth() as u32 + 1, Relaxed);
+            let is_done = writer.enter_quickly(key::of_id(argument), cost);
+            mailbox.set_time(writer.last_probe() as i64);
+            return is_done;
+        }
+        let Some(tally) = writer.tally_at((argument as usize).wrapping_sub(1)) else { return false };
+        let is_done = writer.leave_quickly(|_, depth| depth + 1 == argument as usize, cost);
+        if is_done {
+            writer.add_elapsed(tally, mailbox.time() as u64);
+        }
+        is_done
+    })
+}
+
 #[inline(never)]
 fn answer_slowly(engine: Engine) {
     let local = thread::local();
@@ -51,26 +73,27 @@ fn answer_slowly(engine: Engine) {
     let (request, argument) = (mailbox.request.load(Relaxed), mailbox.argument.load(Relaxed));
     let cost = mailbox.cost.load(Relaxed);
     match request {
+        ENTER_ASYNC | LEAVE_ASYNC if answer_async(local, request, argument, cost) => {}
         ENTER | RESUME => {
-            let spent = (request == RESUME).then(|| f64::from_bits(mailbox.time.load(Relaxed)) as i64);
+            let spent = (request == RESUME).then(|| mailbox.time());
             let depth = local.enter(key::of_id(argument), spent, cost);
             mailbox.answer.store(depth.map_or(0, |depth| depth as u32 + 1), Relaxed);
         }
         LEAVE | SUSPEND => {
             let spent = local.leave(|_| (argument as usize).checked_sub(1), request == SUSPEND, cost);
             if request == SUSPEND {
-                mailbox.time.store((spent as f64).to_bits(), Relaxed);
+                mailbox.set_time(spent);
             }
         }
         ENTER_ASYNC | START_ASYNC => {
             let depth = local.enter(key::of_id(argument), (request == START_ASYNC).then_some(0), cost);
             let began = local.with_writer(false, |writer| writer.last_probe()).unwrap_or(0);
             mailbox.answer.store(depth.map_or(0, |depth| depth as u32 + 1), Relaxed);
-            mailbox.time.store((began as f64).to_bits(), Relaxed);
+            mailbox.set_time(began as i64);
         }
         LEAVE_ASYNC => {
             let Some(depth) = (argument as usize).checked_sub(1) else { return };
-            let began = f64::from_bits(mailbox.time.load(Relaxed)) as u64;
+            let began = mailbox.time() as u64;
             let tally = local.with_writer(false, |writer| writer.tally_at(depth)).flatten();
             local.leave(|_| Some(depth), false, cost);
             if let Some(tally) = tally {
