@@ -8,6 +8,7 @@
   'use strict';
 
   const { withoutProbes } = sourceText;
+  const OWN_SCRIPTS = ['skink:loader', 'skink:probes'];
   const LINE_BREAKS = '\n\r\u2028\u2029';
 
   /**
@@ -54,7 +55,7 @@
   return {
     restoreSites(sites) {
       let kept = 0;
-      for (const site of sites) if (site.getFileName() !== 'skink:loader') sites[kept++] = restored(site);
+      for (const site of sites) if (!OWN_SCRIPTS.includes(site.getFileName() ?? '')) sites[kept++] = restored(site);
       sites.length = kept;
     },
     restoreQuote(error) {

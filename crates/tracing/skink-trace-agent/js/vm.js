@@ -98,8 +98,8 @@
     }
   };
 
-  /** The contexts that have `__skink`. @type {WeakSet<object>} */
-  const equipped = new WeakSet();
+  /** Whether each context has accepted `__skink`. @type {WeakMap<object, boolean>} */
+  const equipped = new WeakMap();
   /**
    * A global constant is no property, so the context's object sees nothing of it. The script throws its result, since one
    * that completes would run the pending jobs of a context that has its own queue.
@@ -108,28 +108,35 @@
     filename: 'skink:loader',
   });
 
-  /** @param {object | null | undefined} context There is none for the main context. */
+  /**
+   * Gives the context its `__skink`. Returns whether probes can run there.
+   * @param {object | null | undefined} context There is none for the main context.
+   */
   const equip = (context) => {
-    if (!context || equipped.has(context)) return;
-    equipped.add(context);
+    if (!context) return true;
     try {
-      declaration.runInContext(context, { displayErrors: false });
+      if (!equipped.has(context)) declaration.runInContext(context, { displayErrors: false });
     } catch (result) {
-      if (!Array.isArray(result)) return addon.warn('A vm context ran untraced: it already has the name __skink.');
-      Object.defineProperties(result[0], Object.getOwnPropertyDescriptors(probes));
-      sourceText.hideProbes(/** @type {Function} */ (getPrototypeOf(result[1])));
+      equipped.set(context, Array.isArray(result));
+      if (Array.isArray(result)) {
+        Object.defineProperties(result[0], Object.getOwnPropertyDescriptors(probes));
+        sourceText.hideProbes(/** @type {Function} */ (getPrototypeOf(result[1])));
+      } else {
+        refuse('A vm context', 'it already has the name __skink');
+      }
     }
+    return equipped.get(context);
   };
 
   function traceScripts() {
     /** For each traced script, what runs in place of its `runInContext`. @type {WeakMap<object, Function>} */
     const runners = new WeakMap();
 
-    /** @type {(twin: object, topLevel: number) => (...all: any[]) => unknown} */
+    /** @type {(script: object, twin: object, topLevel: number) => (...all: any[]) => unknown} */
     const runner =
-      (twin, topLevel) =>
+      (script, twin, topLevel) =>
       (...all) => {
-        equip(all[0]);
+        if (!equip(all[0])) return apply(runInContext, script, all);
         const token = topLevel && probes.enter(topLevel);
         try {
           return apply(runInContext, twin, all);
@@ -154,7 +161,7 @@
         unit,
         () => new NativeScript(unit.text, name, lineOffset, columnOffset, undefined, false, context, importKey),
       );
-      if (twin) runners.set(script, runner(twin, unit.topLevel));
+      if (twin) runners.set(script, runner(script, twin, unit.topLevel));
       return script;
     };
     setPrototypeOf(vm.Script, new Proxy(NativeScript, { construct: compile }));
@@ -181,9 +188,7 @@
         if (contextExtensions.some(isProxy)) return refuse(name, 'one of its contextExtensions is a proxy') ?? compiled;
         const uncached = { __proto__: options, cachedData: undefined, produceCachedData: false };
         const twin = compileTwin(unit, () => apply(original, receiver, [unit.text, parameters, uncached]));
-        if (!twin) return compiled;
-        equip(options.parsingContext);
-        return Object.assign(twin, compiled);
+        return twin && equip(options.parsingContext) ? Object.assign(twin, compiled) : compiled;
       },
     });
   }
@@ -200,8 +205,7 @@
         const unit = addProbes({ kind: 'module', source, name, lineOffset, columnOffset }, options.cachedData !== undefined);
         const uncached = { __proto__: options, cachedData: undefined };
         const twin = unit && compileTwin(unit, () => construct(original, [unit.text, uncached], newTarget));
-        if (!twin) return module;
-        equip(options.context);
+        if (!twin || !equip(options.context)) return module;
         originals.set(twin, module);
         return twin;
       },

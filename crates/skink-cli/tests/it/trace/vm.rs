@@ -52,12 +52,25 @@ fn every_way_of_compiling_is_traced_and_sees_nothing() {
         // Neither an exception nor a timeout has left a call open.
         assert_eq!(report.function("afterErrors")["callers"][0]["file"], json!(sandbox.path("contexts.js")));
         assert_eq!(report.callers("afterErrors"), [("(top level)", 1)]);
-        for name in ["nameless", "dependency", "excluded"] {
+        for name in ["shadowed", "nameless", "dependency", "excluded"] {
             assert!(!report.names().contains(&name), "{name}");
         }
         assert_eq!(report.0["trace"]["untraced_dependencies"], 1);
         assert_contains(&report.0["warnings"].to_string(), "bytecode.js ran untraced");
     }
+}
+
+#[test]
+fn samples_join_the_functions_of_another_context() {
+    let sandbox = Sandbox::new();
+    let main = "const text = `const first = () => {}; function spin(ms) { for (const end = now() + ms; now() < end; ); } spin(100)`;
+        const now = () => process.cpuUsage().user / 1000;
+        require('vm').runInNewContext(text, { now }, { filename: __dirname + '/spin.js', lineOffset: 4, columnOffset: 2 });";
+    let report =
+        sandbox.trace_unnoticed("--counts", &with(&node(24), &[sandbox.write("main.js", main)])).report;
+    assert_rows(&sandbox, &report, &[("spin", "spin.js", Some(5), 1)]);
+    assert_eq!(report.names().iter().filter(|&&name| name == "spin").count(), 1);
+    assert!(report.total_ms("spin") > 20.0, "{}", report.function("spin"));
 }
 
 #[test]

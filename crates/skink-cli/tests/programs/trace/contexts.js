@@ -43,6 +43,15 @@ for (const work of [
 const custom = `Error.prepareStackTrace = (_, [site]) => [site.getLineNumber(), site.getColumnNumber(), site.getFunctionName()];
   (function sites() { return new Error().stack; })()`;
 show(vm.runInNewContext(custom, {}, named('sites.js')));
+// A timeout also ends a script that is in the midst of formatting a stack trace.
+for (let round = 0; round < 10; round++) {
+  try {
+    const busy = 'for (const end = Date.now() + 2000; Date.now() < end; ) (() => new Error().stack)(); console.log("late")';
+    vm.runInThisContext(busy, named('busy.js', { timeout: 3 }));
+  } catch (error) {
+    if (error.code !== 'ERR_SCRIPT_EXECUTION_TIMEOUT') throw error;
+  }
+}
 (function afterErrors() {})();
 
 // The first run of this program makes cached data, and the later ones must accept it.
@@ -68,6 +77,9 @@ const url = `data:application/json;base64,${Buffer.from(JSON.stringify(map)).toS
 vm.runInThisContext(`\n(function mapped() {})()\n//# sourceMappingURL=${url}`, named('generated.js'));
 
 // These are left out.
+const taken = vm.createContext();
+vm.runInContext('const __skink = {};', taken);
+show(vm.runInContext('(function shadowed() { return 9; })()', taken, named('shadowed.js')));
 vm.runInThisContext('(function nameless() {})()');
 vm.runInThisContext('(function dependency() {})()', named('node_modules/left/index.js'));
 vm.runInThisContext('(function excluded() {})()', named('excluded.js'));

@@ -5,6 +5,7 @@
 
 use std::cell::Cell;
 use std::ffi::c_void;
+use std::ptr::null_mut;
 use std::sync::OnceLock;
 
 use skink_os::{Scope, functions};
@@ -19,6 +20,7 @@ functions! {
     #[derive(Clone, Copy)]
     Embedder {
         isolate: fn() -> *mut c_void = c"_ZN2v87Isolate10GetCurrentEv";
+        is_terminating: fn(*mut c_void) -> bool = c"_ZN2v87Isolate22IsExecutionTerminatingEv";
         set_callback: fn(*mut c_void, Callback) =
             c"_ZN2v87Isolate28SetPrepareStackTraceCallbackEPFNS_10MaybeLocalINS_5ValueEEENS_5LocalINS_7ContextEEENS4_IS2_EENS4_INS_5ArrayEEEE";
         nodes_callback: fn(Value, Value, Value) -> Value =
@@ -52,14 +54,21 @@ extern "C" fn on_end(_: *mut c_void) {
 }
 
 extern "C" fn prepare(context: Value, error: Value, sites: Value) -> Value {
+    let Some(Some(embedder)) = EMBEDDER.get() else {
+        unreachable!("the symbols are found before this is set")
+    };
     if let Some((env, editor)) = EDITOR.get() {
         // SAFETY: the environment is this thread's and has not ended. V8 calls with a scope for handles, and lets the
         // callback run JavaScript.
         unsafe { Node::serve(env, |node| node.call(editor, sites).and(None)) };
     }
-    let Some(Some(embedder)) = EMBEDDER.get() else {
-        unreachable!("the symbols are found before this is set")
-    };
-    // SAFETY: the arguments are V8's.
-    unsafe { (embedder.nodes_callback)(context, error, sites) }
+    // SAFETY: V8 has called, so the thread has an isolate, and the arguments are V8's.
+    unsafe {
+        // A timeout or `worker.terminate()` may have interrupted the editor. Running more JavaScript would cancel that,
+        // and an empty result passes it on.
+        if (embedder.is_terminating)((embedder.isolate)()) {
+            return null_mut();
+        }
+        (embedder.nodes_callback)(context, error, sites)
+    }
 }
