@@ -58,9 +58,8 @@
     const path = tracedPath(name);
     if (!path) return undefined;
     if (hasCoverage) {
-      return void addon.warn(
-        "Code that vm runs was not traced, since probes would falsify V8's coverage. Run without coverage, or with Istanbul's.",
-      );
+      const advice = "Run without coverage, or with Istanbul's.";
+      return void addon.warn(`Code that vm runs was not traced, since probes would falsify V8's coverage. ${advice}`);
     }
     // A program that is shipped as bytecode passes blanks or one string as its text.
     if (isFromCache && /^("[^"]*"|'[^']*')?\W*$/.test(source)) {
@@ -154,7 +153,8 @@
       const script = construct(NativeScript, all, newTarget);
       // The last argument leads `import()` to the script's `importModuleDynamically`.
       const [source, name, lineOffset, columnOffset, , , context, importKey] = all;
-      const unit = addProbes({ kind: 'script', source, name, lineOffset, columnOffset }, script.cachedDataRejected === false);
+      const isFromCache = script.cachedDataRejected === false;
+      const unit = addProbes({ kind: 'script', source, name, lineOffset, columnOffset }, isFromCache);
       if (!unit) return script;
       if (typeof importKey !== 'symbol') return refuse(name, 'tracing a vm.Script needs Node.js 20.10 or later') ?? script;
       const twin = compileTwin(
@@ -182,7 +182,8 @@
         const compiled = apply(original, receiver, all);
         const [source, parameters, options = {}] = all;
         const { filename: name = '', lineOffset = 0, columnOffset = 0, contextExtensions = [] } = options;
-        const unit = addProbes({ kind: 'function', source, name, lineOffset, columnOffset }, compiled.cachedDataRejected === false);
+        const isFromCache = compiled.cachedDataRejected === false;
+        const unit = addProbes({ kind: 'function', source, name, lineOffset, columnOffset }, isFromCache);
         if (!unit) return compiled;
         // Like the object of a `with` statement, a proxy may answer for any name.
         if (contextExtensions.some(isProxy)) return refuse(name, 'one of its contextExtensions is a proxy') ?? compiled;
