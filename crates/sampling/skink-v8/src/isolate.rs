@@ -22,6 +22,9 @@ const TABLE_WORDS: u64 = 16 << 10;
 const ISOLATE_BYTES: u64 = 256 << 10;
 /// The `Heap` points back at its isolate within this many words.
 const HEAP_HEAD_WORDS: u64 = 6;
+/// In Node.js 20 that comes later. A chunk there has its `Heap` in this word of its header.
+const OLD_HEAP_HEAD_WORDS: u64 = 12;
+const OLD_HEADER_WORD: u64 = 2;
 /// The heap is made of aligned chunks of this size, each with a header.
 const CHUNK_BYTES: u64 = 256 << 10;
 
@@ -103,8 +106,10 @@ impl Owner {
             let path = Owner { header_word, metadata_word, heap: 0 };
             let heap = path.read(object, memory)?;
             // Anything that was allocated just after the isolate lies in that range too, such as a chunk's metadata.
+            let is_old = (header_word, metadata_word) == (OLD_HEADER_WORD, None);
+            let head_words = if is_old { OLD_HEAP_HEAD_WORDS } else { HEAP_HEAD_WORDS };
             let is_heap = heap.checked_sub(isolate)? < ISOLATE_BYTES
-                && (0..HEAP_HEAD_WORDS).any(|index| memory.word(heap + 8 * index) == Some(isolate));
+                && (0..head_words).any(|index| memory.word(heap + 8 * index) == Some(isolate));
             is_heap.then_some(Owner { heap, ..path })
         })
     }

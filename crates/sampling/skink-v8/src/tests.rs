@@ -269,3 +269,14 @@ fn sections_come_back_as_they_went_in_and_a_cut_one_is_empty() {
     assert_eq!(read(&trailer.bytes()[..trailer.bytes().len() - 1]), (vec![1, 2], 0, vec![]));
     assert_eq!(trailer.items(std::iter::repeat(0u64)), None);
 }
+
+#[test]
+fn a_pointer_in_the_heap_of_node_20_is_not_taken_for_a_path_to_it() {
+    let mut heap = TestHeap::new();
+    let [chunk, isolate, own_heap] = [64, 64, 192].map(|bytes| heap.allocate(bytes));
+    // The heap begins with a hash table, which points at its own bucket until it grows.
+    heap.set(chunk, &[(16, own_heap.0)]);
+    heap.set(own_heap, &[(0, own_heap.0 + 48), (80, isolate.0)]);
+    let found = heap.read(|heap| Owner::find(chunk, isolate.0, heap.memory)?.read(chunk, heap.memory));
+    assert_eq!(found, Some(own_heap.0));
+}
