@@ -25,6 +25,7 @@ fn record(target: impl FnOnce(Channel)) -> bool {
         wall: false,
         use_perf: false,
         inline_caches: true,
+        requests: true,
         source: false,
         source_maps: false,
         keep: Keep::default(),

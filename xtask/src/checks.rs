@@ -8,6 +8,8 @@ use crate::{cargo, run, tools, workspace};
 
 const JS_CHECKERS: [&str; 3] = ["@types/node@24.3.0", "oxlint@1.99.0", "prettier@3.10.3"];
 const TRACERS_SCRIPTS: &str = "crates/tracing/skink-trace-agent/js";
+const AGENTS_SCRIPTS: &str = "crates/sampling/skink-agent/js";
+const NPM_PACKAGE: &str = "npm";
 const PAGE: &str = "crates/analysis/skink-view/page";
 const PAGE_TESTS: &str = "crates/skink-cli/tests/programs/page";
 
@@ -22,14 +24,14 @@ pub fn javascript() -> Result<()> {
         node.current_dir(workspace());
         node
     };
-    for project in [TRACERS_SCRIPTS, PAGE] {
+    for project in [TRACERS_SCRIPTS, AGENTS_SCRIPTS, NPM_PACKAGE, PAGE] {
         run(node()
             .arg(&tools::tsc_arguments()[0])
             .args(["--project", project, "--typeRoots"])
             .arg(checker("@types")))?;
     }
     let lints = ["--deny-warnings", "--deny=correctness", "--deny=suspicious"];
-    run(node().arg(checker("oxlint/bin/oxlint")).args(lints).args([PAGE, PAGE_TESTS]))?;
+    run(node().arg(checker("oxlint/bin/oxlint")).args(lints).args([NPM_PACKAGE, PAGE, PAGE_TESTS]))?;
     let formatted = [PAGE, PAGE_TESTS].map(|folder| format!("{folder}/*.{{js,mjs}}"));
     run(node()
         .arg(checker("prettier/bin/prettier.cjs"))

@@ -23,7 +23,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use crate::commands::{
-    alerts, bisect, compare, ctl, diff, doctor, explain, export, manuals, record, report, trace, view,
+    alerts, bisect, compare, ctl, diff, doctor, explain, export, host, manuals, record, report, trace, view,
 };
 use crate::output::{reader_left, say};
 
@@ -76,6 +76,8 @@ enum Command {
     Completions(manuals::Completions),
     /// Print the man page
     Man(manuals::ManPage),
+    #[command(hide = true)]
+    Host(host::Arguments),
 }
 
 fn main() -> ExitCode {
@@ -105,6 +107,7 @@ fn main() -> ExitCode {
         Command::Bisect(arguments) => bisect::run(&arguments).map(succeeded),
         Command::Doctor(arguments) => doctor::run(&arguments).map(succeeded),
         Command::Completions(arguments) => manuals::completions(&arguments).map(succeeded),
+        Command::Host(arguments) => host::run(&arguments).map(succeeded),
         Command::Man(_) => manuals::man().map(succeeded),
     };
     result.unwrap_or_else(|error| {

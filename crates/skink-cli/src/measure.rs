@@ -12,6 +12,9 @@ pub fn key(measure: &Measure) -> &str {
         Measure::ElapsedTime => "elapsed",
         Measure::AllocatedBytes => "allocated",
         Measure::LiveBytes => "live",
+        Measure::QueuedTime => "queued",
+        Measure::PoolTime => "pool",
+        Measure::AwaitedTime => "awaited",
         Measure::Other { name, .. } => name,
     }
 }

@@ -24,7 +24,7 @@ pub struct Selection {
     #[arg(default_value = DEFAULT_PROFILE)]
     pub file: PathBuf,
 
-    /// What to add up: cpu, elapsed, allocated, live, or a measure of an imported profile [default: the profile's own]
+    /// What to add up: cpu, elapsed, queued, pool, awaited, allocated, live, or a measure of an imported profile [default: the profile's own]
     #[arg(long, value_name = "MEASURE", help_heading = "Filters")]
     measure: Option<String>,
 
@@ -44,6 +44,10 @@ pub struct Selection {
     #[arg(long, value_name = "NAME", help_heading = "Filters")]
     function: Option<String>,
 
+    /// Only samples with this tag, such as 'route=GET /item/:id' or request=4242.17
+    #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, help_heading = "Filters")]
+    tag: Vec<(String, String)>,
+
     /// Give the time of native code and builtins to the JavaScript function that called them
     #[arg(long, help_heading = "Filters")]
     js_only: bool,
@@ -52,7 +56,7 @@ pub struct Selection {
     #[arg(long, help_heading = "Filters")]
     fold_inlined: bool,
 
-    /// Leave out the functions that only await the code below them
+    /// Leave out the functions that only await the code below them, or have queued it for the thread pool
     #[arg(long, help_heading = "Filters")]
     no_async: bool,
 }
@@ -86,6 +90,16 @@ impl Selection {
             examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.name, thread.tid)));
         let processes =
             examples(profile.threads.iter().map(|thread| format!("{} ({})", thread.process, thread.pid)));
+        let has_key = |key: &String| self.tag.iter().any(|(wanted, _)| wanted == key);
+        let all_tags = || profile.contexts.values().flat_map(|context| &context.0);
+        let is_key_known = all_tags().any(|(key, _)| has_key(key));
+        let tags = examples(
+            all_tags()
+                .filter(|(key, _)| !is_key_known || has_key(key))
+                .map(|(key, value)| format!("{key}={value}")),
+        );
+        let tags =
+            if tags.is_empty() { "The profile has no tags".to_owned() } else { format!("There are: {tags}") };
         let length = duration(profile.run.duration_us);
         let all = Filter::default;
         Filter { without_async: self.no_async, ..all() }.apply(&mut profile);
@@ -102,6 +116,7 @@ impl Selection {
                 Filter { time_us: Some(time_us), ..all() },
                 format!("lies in that time range. The profile is {length} long"),
             ),
+            (Filter { tags: self.tag.clone(), ..all() }, format!("matches --tag. {tags}")),
             (
                 Filter { function: self.function.clone(), ..all() },
                 "has a function that matches --function".to_owned(),
@@ -132,6 +147,11 @@ impl Selection {
         Filter { guest_only: self.js_only, fold_inlined: self.fold_inlined, ..all() }.apply(&mut profile);
         Ok(profile)
     }
+}
+
+fn parse_tag(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected a key, an equals sign and a value")?;
+    Ok((key.to_owned(), value.to_owned()))
 }
 
 /// Reads the profile that was last recorded to this path. If that recording was killed, it is read from its journal.

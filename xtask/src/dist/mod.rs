@@ -72,6 +72,9 @@ fn tarball(folder: &Path, notices: &str) -> Result<PathBuf> {
 fn npm_package(folder: &Path, notices: &str) -> Result<PathBuf> {
     let root = folder.join(NPM_NAME);
     add_common(&root, &root, notices)?;
+    for name in ["index.cjs", "index.mjs", "index.d.ts", "index.d.mts"] {
+        fs::copy(workspace().join("npm").join(name), root.join(name))?;
+    }
     let cpu = match ARCH {
         "x86_64" => "x64",
         "aarch64" => "arm64",
@@ -86,6 +89,15 @@ fn npm_package(folder: &Path, notices: &str) -> Result<PathBuf> {
   "description": "A profiler for Node.js that shows native, JIT and inlined frames, and explains why code is slow",
   "license": "{licence}",
   "bin": {{ "skink": "bin/skink" }},
+  "main": "index.cjs",
+  "types": "index.d.ts",
+  "exports": {{
+    ".": {{
+      "import": {{ "types": "./index.d.mts", "default": "./index.mjs" }},
+      "require": {{ "types": "./index.d.ts", "default": "./index.cjs" }}
+    }},
+    "./*": "./*"
+  }},
   "os": ["linux"],
   "cpu": ["{cpu}"],
   "libc": ["glibc"]

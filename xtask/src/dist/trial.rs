@@ -50,5 +50,18 @@ pub fn of_npm_package(package: &Path) -> Result<()> {
     output(
         Command::new("npm").args(["install", "--offline", "--no-audit"]).arg(package).current_dir(&folder),
     )?;
-    profile_with("npx --offline skink", &folder)
+    profile_with("npx --offline skink", &folder)?;
+    for (file, import) in [
+        ("api.cjs", "const { profile } = require('skink-profiler')"),
+        ("api.mjs", "import { profile } from 'skink-profiler'"),
+    ] {
+        fs::write(
+            folder.join(file),
+            format!("{import}; profile(() => {{ {SCRIPT} }}, {{ output: '{file}.json.gz' }});"),
+        )?;
+        let report =
+            shell(&folder, &format!("node {file}; npx --offline skink report {file}.json.gz --json"))?;
+        ensure!(report.contains("\"tried\""), "the API did not see the function of {file}");
+    }
+    Ok(())
 }

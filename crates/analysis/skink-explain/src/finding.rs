@@ -13,6 +13,9 @@ pub enum Kind {
     Exceptions,
     Delete,
     Recompilation,
+    SequentialAwaits,
+    SaturatedPool,
+    DelayingRoute,
 }
 
 impl Kind {
@@ -28,6 +31,9 @@ impl Kind {
             Kind::Exceptions => "exceptions",
             Kind::Delete => "delete",
             Kind::Recompilation => "recompilation",
+            Kind::SequentialAwaits => "sequential-awaits",
+            Kind::SaturatedPool => "saturated-pool",
+            Kind::DelayingRoute => "delaying-route",
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
+use skink_profile::requests::ROUTE_TAG;
 use skink_profile::{EventLoop, Frame, Function, FunctionKind, Profile, ThreadState};
 
 use crate::engines::is_users;
@@ -11,6 +12,9 @@ use crate::work::total;
 pub const BLOCKING_US: u64 = 20_000;
 
 pub struct Turn {
+    pub pid: u32,
+    /// The route that had most of its time, if requests were followed.
+    pub route: Option<String>,
     pub start_us: u64,
     /// The elapsed time.
     pub duration_us: u64,
@@ -33,6 +37,8 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
             thread.samples.get(before(start_us)..before(end_us.saturating_add(1))).unwrap_or_default()
         });
         let samples = samples.filter(|sample| sample.state != ThreadState::Runnable);
+        let routes = ranked(samples.clone().map(|sample| (profile.tag(sample, ROUTE_TAG), sample.weight)));
+        let route = routes.first().and_then(|&(route, _)| route).map(str::to_owned);
         let stacks = ranked(samples.map(|sample| (sample.stack, sample.weight)));
         let is_note = |frame: &&Frame| profile.functions[frame.function].marks_async_caller();
         // The code that ran is found without its awaiting callers, which may differ from sample to sample.
@@ -62,7 +68,7 @@ pub fn long_turns(profile: &Profile, event_loop: &EventLoop) -> Vec<Turn> {
         let duration_us = end_us.saturating_sub(start_us);
         let sampled_us = total(&stacks);
         let was_waiting = sampled_us < duration_us / 4 && sampled_us < BLOCKING_US;
-        Turn { start_us, duration_us, sampled_us, stack, was_waiting }
+        Turn { pid: event_loop.pid, route, start_us, duration_us, sampled_us, stack, was_waiting }
     };
     event_loop.long_turns.iter().map(turn).collect()
 }

@@ -5,7 +5,8 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
-use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Stack};
+use skink_profile::requests::ROUTE_TAG;
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Sample, Stack};
 
 use crate::engines;
 
@@ -34,10 +35,13 @@ pub struct Work<'a> {
 
 impl<'a> Work<'a> {
     pub fn new(profile: &'a Profile) -> Self {
-        let kinds = profile
-            .functions
-            .values()
-            .map(|it| (it.kind == FunctionKind::Guest, engines::is_users(it), it.marks_async_caller()));
+        let kinds = profile.functions.values().map(|it| {
+            (
+                it.kind == FunctionKind::Guest,
+                engines::is_users(it),
+                it.marks_async_caller() || it.marks_pool_job(),
+            )
+        });
         let kinds = Vec::from_iter(kinds);
         let by_frame = Vec::from_iter(profile.frames.values().map(|frame| kinds[frame.function.index()]));
         let mut running_us = vec![0; profile.stacks.len()];
@@ -47,7 +51,7 @@ impl<'a> Work<'a> {
         let (mut spent, mut innermost) = (Vec::new(), Vec::with_capacity(profile.stacks.len()));
         for ((stack, &Stack { parent, frame }), us) in profile.stacks.iter().zip(running_us) {
             let (is_guest, is_users, is_async) = by_frame[frame.index()];
-            // A function that is suspended has not asked for the work below it.
+            // A function that is suspended, or that ran on another thread, is not running the work below it.
             let (guest, user) =
                 parent.filter(|_| !is_async).map_or((None, None), |parent| innermost[parent.index()]);
             let (guest, user) = (is_guest.then_some(stack).or(guest), is_users.then_some(stack).or(user));
@@ -76,6 +80,35 @@ impl<'a> Work<'a> {
         stacks
             .take_while(move |&stack| Some(stack) != guest)
             .map(|stack| &*profile.functions[profile.leaf(stack).function].name)
+    }
+
+    /// Returns the innermost line of the user's code in a stack, counting callers that only await it or have queued it. A library's
+    /// line is returned only if there is no other.
+    pub fn users_line(&self, stack: Id<Stack>) -> Option<SourceLocation> {
+        let mut lines = self.profile.frames_of(stack).filter_map(|frame| self.line_of(frame));
+        let first = lines.next()?;
+        [first].into_iter().chain(lines).find(|line| !self.is_library(line.function)).or(Some(first))
+    }
+
+    /// Returns `None` for a frame of the runtime.
+    pub fn line_of(&self, frame: &Frame) -> Option<SourceLocation> {
+        let function = &self.profile.functions[frame.function];
+        engines::is_users(function).then(|| SourceLocation {
+            function: frame.function,
+            line: frame.line.or(function.line),
+            column: None,
+        })
+    }
+
+    pub fn is_library(&self, function: Id<Function>) -> bool {
+        self.profile.functions[function].file.as_deref().is_some_and(|file| file.contains("/node_modules/"))
+    }
+
+    /// Returns the route that has most of these samples' weight, if any has half.
+    pub fn main_route<'s>(&self, samples: impl IntoIterator<Item = &'s Sample>) -> Option<&'a str> {
+        let routes =
+            ranked(samples.into_iter().map(|sample| (self.profile.tag(sample, ROUTE_TAG), sample.weight)));
+        routes.first().filter(|&&(_, us)| us >= total(&routes) / 2)?.0
     }
 
     pub fn name(&self, function: Id<Function>) -> &'a str {

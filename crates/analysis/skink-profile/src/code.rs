@@ -55,6 +55,11 @@ impl Function {
     pub fn marks_async_caller(&self) -> bool {
         self.kind == FunctionKind::Note && self.name == crate::notes::ASYNC
     }
+
+    /// Whether this is the note whose callers all ran on another thread, and queued the work below.
+    pub fn marks_pool_job(&self) -> bool {
+        self.kind == FunctionKind::Note && self.name == crate::notes::THREAD_POOL
+    }
 }
 
 /// A function at one line and in one tier.

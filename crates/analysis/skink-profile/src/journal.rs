@@ -36,7 +36,9 @@ pub fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     let mut whole = whole.ok_or(ReadError::Truncated)?;
     firefox::check_total_weights(&whole)?;
     for thread in &mut whole.threads {
-        thread.samples.sort_by_key(|sample| sample.time_us);
+        for samples in thread.other_samples.values_mut().chain([&mut thread.samples]) {
+            samples.sort_by_key(|sample| sample.time_us);
+        }
         thread.markers.sort_by_key(|marker| marker.start_us);
     }
     whole
@@ -46,7 +48,7 @@ pub fn read(bytes: &[u8]) -> Result<Profile, ReadError> {
     Ok(whole)
 }
 
-/// Adds a later checkpoint. Its samples, markers and counters are new. Its deopts, event loops and warnings cover the
+/// Adds a later checkpoint. Its samples, markers and counters are new. Its deopts, event loops, routes and warnings cover the
 /// whole recording, and replace the earlier ones.
 fn append(whole: &mut Profile, mut later: Profile) {
     let functions = Vec::from_iter(later.functions.values().map(|function| {
@@ -111,6 +113,7 @@ fn append(whole: &mut Profile, mut later: Profile) {
         }
         whole.event_loops.push(event_loop);
     }
+    whole.routes = later.routes;
     for (file, lines) in later.sources {
         whole.sources.entry(file).or_default().extend(lines);
     }

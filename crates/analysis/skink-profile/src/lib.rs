@@ -20,6 +20,7 @@ mod measure;
 mod model;
 pub mod notes;
 mod prefix_tree;
+pub mod requests;
 mod run;
 mod sample;
 pub mod secrets;

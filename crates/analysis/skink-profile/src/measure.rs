@@ -15,6 +15,12 @@ pub enum Measure {
     AllocatedBytes,
     /// The memory that was still in use when the profile ended.
     LiveBytes,
+    /// The time for which jobs waited for a thread of a pool, by the stack that queued them.
+    QueuedTime,
+    /// The time for which jobs held a thread of a pool, running or blocked, by the stack that queued them.
+    PoolTime,
+    /// The time for which requests waited for timers, outgoing calls and jobs, by the stack that began the wait.
+    AwaitedTime,
     /// An imported profile's own measure, such as `contentions`.
     Other { name: String, unit: Unit },
 }
@@ -31,7 +37,11 @@ pub enum Unit {
 impl Measure {
     pub fn unit(&self) -> Unit {
         match self {
-            Measure::CpuTime | Measure::ElapsedTime => Unit::Microseconds,
+            Measure::CpuTime
+            | Measure::ElapsedTime
+            | Measure::QueuedTime
+            | Measure::PoolTime
+            | Measure::AwaitedTime => Unit::Microseconds,
             Measure::AllocatedBytes | Measure::LiveBytes => Unit::Bytes,
             Measure::Other { unit, .. } => *unit,
         }
@@ -50,6 +60,9 @@ impl Measure {
             Measure::ElapsedTime => "elapsed time",
             Measure::AllocatedBytes => "allocated memory",
             Measure::LiveBytes => "live memory",
+            Measure::QueuedTime => "queued time",
+            Measure::PoolTime => "time in the thread pool",
+            Measure::AwaitedTime => "awaited time",
             Measure::Other { name, .. } => name,
         }
     }

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexSet;
 
 use crate::decisions::{Decisions, SourceLocation};
+use crate::requests::Route;
 use crate::trace::Trace;
 use crate::{
     Categories, Category, Context, Counter, EventLoop, Frame, Function, FunctionKind, Id, Library, Marker,
@@ -28,6 +29,8 @@ pub struct Profile {
     pub counters: Vec<Counter>,
     pub decisions: Decisions,
     pub event_loops: Vec<EventLoop>,
+    /// The routes that were requested, in a recording that [followed requests](Run::requests).
+    pub routes: Vec<Route>,
     pub sources: Sources,
     /// The traced calls, in a profile from `skink trace`.
     pub trace: Option<Trace>,
@@ -65,6 +68,15 @@ impl Thread {
 impl Profile {
     pub fn samples(&self) -> impl Iterator<Item = &Sample> {
         self.threads.iter().flat_map(|thread| &thread.samples)
+    }
+
+    /// Returns the samples of a measure other than the profile's own.
+    pub fn other_samples<'a>(&'a self, measure: &'a Measure) -> impl Iterator<Item = &'a Sample> {
+        self.threads.iter().filter_map(move |thread| thread.other_samples.get(measure)).flatten()
+    }
+
+    pub fn tag(&self, sample: &Sample, key: &str) -> Option<&str> {
+        self.contexts[sample.context?].0.get(key).map(String::as_str)
     }
 
     pub fn total_weight(&self) -> u64 {

@@ -6,7 +6,7 @@ pub const INCOMPLETE: &str = "[incomplete stack]";
 pub const CUT: &str = "[frames left out]";
 pub const UNSAMPLED: &str = "[not sampled]";
 
-pub const ALL: [&str; 5] = [UNKNOWN, INCOMPLETE, CUT, UNSAMPLED, ASYNC];
+pub const ALL: [&str; 6] = [UNKNOWN, INCOMPLETE, CUT, UNSAMPLED, ASYNC, THREAD_POOL];
 
 /// The function that stands for a script's code outside any function.
 pub const TOP_LEVEL: &str = "(top level)";
@@ -20,6 +20,15 @@ pub const DEOPT: &str = "Deopt";
 
 /// Stands between a function that is not on the stack and the code whose result it awaits.
 pub const ASYNC: &str = "[async]";
+/// Stands between the code that queued a job, which ran on another thread, and the work on that job.
+pub const THREAD_POOL: &str = "[thread pool]";
+
+/// The leaves of queued time: for a job that found every thread of the pool busy, and for any other.
+pub const POOL_IS_FULL: &str = "[all threads busy]";
+pub const POOL_HAS_ROOM: &str = "[a thread was free]";
+/// The leaves of awaited time, besides [`THREAD_POOL`].
+pub const TIMER: &str = "[timer]";
+pub const OUTGOING_CALL: &str = "[outgoing call]";
 
 /// The leaf of a sample whose thread was ready to run.
 pub const NO_CPU: &str = "[waiting for a CPU]";

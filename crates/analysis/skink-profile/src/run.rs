@@ -25,6 +25,9 @@ pub struct Run {
     pub rate_hz: u32,
     /// Whether waiting threads were sampled too.
     pub wall: bool,
+    /// Whether the profile has the figures of its routes. A filter that would divide them removes them.
+    #[serde(default)]
+    pub requests: bool,
     pub clock: Clock,
     pub counts: Counts,
     /// Each warning is one or more whole sentences.

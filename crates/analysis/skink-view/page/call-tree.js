@@ -11,11 +11,17 @@ export const ROOT = 0;
  * An awaiting function is the parent of the note that marks it. In an import it may also be running, and then stays.
  * @param {Profile} profile
  */
-function asyncStacks({ stackParents, stackFrames, frames, asyncNote }) {
+function asyncStacks({ stackParents, stackFrames, frames, asyncNote, poolNote }) {
   const isNote = Uint8Array.from(stackFrames, (frame) => Number(frames.func[frame] === asyncNote));
   const isAsync = isNote.slice();
   for (const [stack, parent] of stackParents.entries()) if (isNote[stack]) isAsync[parent] = 1;
   for (const [stack, parent] of stackParents.entries()) if (!isNote[stack] && !isNote[parent]) isAsync[parent] = 0;
+  // All the callers of a pool's job ran on another thread.
+  const hasQueued = Uint8Array.from(stackFrames, (frame) => Number(frames.func[frame] === poolNote));
+  for (let stack = hasQueued.length - 1; stack >= 0; stack--) {
+    if (hasQueued[stack]) isAsync[stack] = 1;
+    if (hasQueued[stack] && stackParents[stack] !== NONE) hasQueued[stackParents[stack]] = 1;
+  }
   return isAsync;
 }
 

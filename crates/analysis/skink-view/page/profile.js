@@ -9,7 +9,10 @@ import { amount, percent } from './format.js';
  * @typedef {{ name: string, place: string, kind: string, file: ?string, line: ?number, length: number }} Func
  * @typedef {{ kind: 'gc' | 'deopt' | 'other', text: string, start: number, end: number }} Marker
  * @typedef {{ name: string, process: string, tid: number, markers: Marker[] }} ThreadInfo
- * @typedef {ThreadInfo & { stacks: Int32Array, weights: Float64Array, times: Float64Array, total: number }} Thread
+ * A thread's `weights` and `total` are those of the samples with the chosen tag.
+ * @typedef {Record<'stacks' | 'contexts', Int32Array> & Record<'weights' | 'allWeights' | 'times', Float64Array>} Samples
+ * @typedef {ThreadInfo & Samples & { total: number }} Thread
+ * @typedef {[key: string, value: string]} Tag
  * @typedef {{ start: number, end: number }} Range
  * @typedef {{ length: number, digits: string }} Packed
  *
@@ -24,7 +27,9 @@ import { amount, percent } from './format.js';
  * @property {Record<'func' | 'paint' | 'tier' | 'line' | 'inlined', number[]>} frames
  * @property {Packed} stackOffsets
  * @property {Packed} stackFrames
- * @property {(ThreadInfo & Record<'stacks' | 'weights' | 'gaps', Packed>)[]} threads
+ * @property {(ThreadInfo & Record<'stacks' | 'weights' | 'gaps' | 'contexts', Packed>)[]} threads
+ * @property {Tag[]} tags
+ * @property {number[][]} contexts
  * @property {Record<string, Record<number, [skipped: number, text: string]>>} sources
  */
 
@@ -45,15 +50,32 @@ export class Profile {
       offset ? stack - offset : NONE,
     );
     this.threads = tables.threads.map(withTimes);
+    this.tags = tables.tags;
+    /** The indexes of the tags of each context. The first is for samples without any. */
+    this.contexts = [[], ...tables.contexts];
     this.duration = this.threads.reduce((end, { times }) => Math.max(end, (times.at(-1) ?? 0) + 1), tables.duration);
     this.hasGuests = tables.functions.some((func) => func.kind === 'guest');
     /** The function that stands below each awaiting caller, or `NONE`. */
     this.asyncNote = tables.functions.findIndex(({ kind, name }) => kind === 'note' && name === '[async]');
+    /** The function that stands between a job's work and the callers that queued it, or `NONE`. */
+    this.poolNote = tables.functions.findIndex(({ kind, name }) => kind === 'note' && name === '[thread pool]');
+    if (!this.hasTimeline) this.poolNote = NONE;
 
     /** From this index on, each paint has a pseudo-function for the native code that no guest function called. */
     this.firstStandIn = tables.functions.length;
     const nowhere = { place: '', kind: 'note', file: null, line: null, length: 0 };
     this.functions = tables.functions.concat(this.paints.map(({ name }) => ({ ...nowhere, name: `[${name}]` })));
+  }
+
+  /** Leaves only the samples with this tag their weight, or with `null` all. @param {?Tag} tag */
+  chooseTag(tag) {
+    const index = this.tags.findIndex(([key, value]) => key === tag?.[0] && value === tag[1]);
+    const isChosen = this.contexts.map((tags) => tags.includes(index));
+    for (const thread of this.threads) {
+      const { allWeights, contexts } = thread;
+      thread.weights = tag ? allWeights.map((weight, sample) => (isChosen[contexts[sample]] ? weight : 0)) : allWeights;
+      thread.total = thread.weights.reduce((sum, weight) => sum + weight, 0);
+    }
   }
 
   /** @param {number} weight */
@@ -82,7 +104,8 @@ function withTimes({ gaps, ...thread }) {
     times[sample] = time += times[sample];
     total += weights[sample];
   }
-  return { ...thread, stacks: unpack(thread.stacks, Int32Array), weights, times, total };
+  const [stacks, contexts] = [thread.stacks, thread.contexts].map((column) => unpack(column, Int32Array));
+  return { ...thread, stacks, contexts, weights, allWeights: weights, times, total };
 }
 
 /**

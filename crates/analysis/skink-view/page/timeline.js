@@ -15,6 +15,7 @@ export class Timeline {
   range = null;
   #ruler = element('div', { class: 'ruler' });
   #selection = element('div', { class: 'selection', hidden: true });
+  #labels = element('div', { class: 'labels' });
   #canvases = element('div', { class: 'canvases' });
   #from = secondsInput('Range start, in seconds');
   #to = secondsInput('Range end, in seconds');
@@ -36,9 +37,9 @@ export class Timeline {
     this.tracks = groups.filter((group) => group.length > 0).map((group) => new Track(profile, group));
     this.chosen = new Set(this.tracks.filter((track) => isChosenAtFirst(track.threads[0])));
 
-    const labels = this.tracks.map((track) => this.#label(track));
+    this.#fillLabels();
     this.#canvases.append(...this.tracks.map((track) => track.canvas), this.#selection);
-    const rows = element('div', { class: 'tracks' }, element('div', { class: 'labels' }, ...labels), this.#canvases);
+    const rows = element('div', { class: 'tracks' }, this.#labels, this.#canvases);
     this.root = element('section', { class: 'timeline', 'aria-label': 'Timeline' }, this.#ruler, rows);
     onLookChanged(this.#canvases, () => this.#look(this.#view));
     this.#canvases.addEventListener('pointerdown', (event) => this.#drag(event));
@@ -54,6 +55,21 @@ export class Timeline {
     if (!this.range && this.#view === this.#whole) return;
     this.#look(this.#whole);
     this.#choose(null);
+  }
+
+  /** Draws the threads after their weights have changed, and zooms in on a time or out of it. @param {?Range} view */
+  refresh(view) {
+    this.range = null;
+    this.#fillLabels();
+    this.#look(view ?? this.#whole);
+    this.#onChange();
+  }
+
+  #fillLabels() {
+    fill(
+      this.#labels,
+      this.tracks.map((track) => this.#label(track)),
+    );
   }
 
   /** @param {Track} track */

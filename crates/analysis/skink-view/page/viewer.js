@@ -8,17 +8,21 @@ import { findingsList } from './findings.js';
 import { Flame } from './flame.js';
 import { counted, percent } from './format.js';
 import { NONE, Profile } from './profile.js';
+import { RequestsTable } from './requests.js';
 import { invertedRows, topDownRows } from './rows.js';
+import { TagsTable } from './tags.js';
 import { Timeline } from './timeline.js';
 import { TreeTable } from './tree-table.js';
 import { Tally, Weights } from './weights.js';
 
 /** @import { Trace } from './calls.js' */
 /** @import { Knowledge } from './details.js' */
+/** @import { Range, Tag } from './profile.js' */
+/** @import { Requests } from './requests.js' */
 /** @typedef {{ title: string, root: HTMLElement, show: () => void }} Tab */
 
 const profile = new Profile(takeData('tables'));
-/** @type {Knowledge & { notes: string[], trace: ?Trace, mainThread: ?number }} */
+/** @type {Knowledge & { notes: string[], trace: ?Trace, requests: ?Requests, mainThread: ?number }} */
 const extras = takeData('extras');
 const calls = extras.trace && new Calls(extras.trace);
 
@@ -29,11 +33,15 @@ const timeline = new Timeline(profile, (thread) => !mainThread || thread === mai
 let weights = new Weights(new CallTree(profile, !profile.hasGuests || !!calls), timeline.threads, null);
 /** @type {?boolean[]} */
 let matches = null;
+/** @type {?Tag} */
+let chosenTag = null;
 /** @type {number | undefined} */
 let selected = extras.findings[0]?.func ?? hottestFunction();
 
 const pane = element('aside', { class: 'details', tabindex: 0, 'aria-label': 'Selected function' });
 const status = element('span', { class: 'status', role: 'status' });
+const tagChip = button('', () => chooseTag(null), 'chip');
+tagChip.hidden = true;
 const search = element('input', {
   type: 'search',
   placeholder: 'Search ( / )',
@@ -70,12 +78,16 @@ function makeTabs() {
     show() {},
   };
   const callsTable = calls && new CallsTable(profile, calls, select);
+  const requests = extras.requests && new RequestsTable(extras.requests, chooseTag);
+  const tags = new TagsTable(profile, requests ? ['route', 'request'] : [], chooseTag);
   return [
     { title: 'Flame graph', root: flame.root, show: () => flame.show(weights, matches) },
     treeTab('Top-down', topDownRows),
     treeTab('Inverted', invertedRows),
     ...(callsTable ? [{ title: 'Calls', root: callsTable.root, show: () => callsTable.show(matches) }] : []),
     ...(profile.hasTimeline ? [findingsTab] : []),
+    ...(requests ? [{ title: 'Requests', root: requests.root, show: () => requests.show(chosenTag) }] : []),
+    ...(tags.rows.length > 0 ? [{ title: 'Tags', root: tags.root, show: () => tags.show(chosenTag) }] : []),
   ];
 }
 
@@ -134,6 +146,16 @@ function reweigh(tree = weights.tree) {
   select(selected);
 }
 
+/** Leaves only the samples with a tag in every part of the page. @param {?Tag} tag @param {Range} [time] */
+function chooseTag(tag, time) {
+  chosenTag = tag;
+  profile.chooseTag(tag);
+  tagChip.hidden = !tag;
+  tagChip.textContent = `Only ${tag?.join('=')} ✕`;
+  timeline.refresh(time ?? null);
+  if (tag) select(hottestFunction());
+}
+
 function legend() {
   const used = new Set(profile.frames.paint);
   return element(
@@ -160,6 +182,7 @@ function onKey(event) {
     open(tab);
     /** @type {?HTMLElement} */ (view.querySelector('[tabindex], button'))?.focus();
   } else if (event.key === '/') search.select();
+  else if (event.key === 'Escape' && chosenTag && !timeline.range) chooseTag(null);
   else if (event.key === 'Escape') timeline.reset();
   else return;
   event.preventDefault();
@@ -189,7 +212,8 @@ const toolbar = element(
   tabList,
   search,
   profile.hasGuests && native,
-  profile.asyncNote !== NONE && awaiting,
+  (profile.asyncNote !== NONE || profile.poolNote !== NONE) && awaiting,
+  tagChip,
   status,
   profile.hasTimeline && timeline.controls,
 );

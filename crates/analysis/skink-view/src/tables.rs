@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skink_profile::text::printable;
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Profile, Sources, Thread, Unit,
+    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Profile, Sources, Table, Thread, Unit,
     function_length,
 };
 
@@ -30,6 +30,10 @@ pub struct Tables<'a> {
     stack_offsets: Packed,
     stack_frames: Packed,
     threads: Vec<ThreadRow>,
+    /// Each is a key and a value.
+    tags: Vec<[String; 2]>,
+    /// The indexes of each context's tags.
+    contexts: Vec<Vec<usize>>,
     sources: &'a Sources,
 }
 
@@ -64,6 +68,8 @@ struct ThreadRow {
     /// Each sample's time since the one before it.
     gaps: Packed,
     weights: Packed,
+    /// Contexts count from 1, and 0 means none. The column is empty if the profile has no tags.
+    contexts: Packed,
     markers: Vec<MarkerRow>,
 }
 
@@ -94,7 +100,18 @@ impl<'a> Tables<'a> {
         let offsets =
             profile.stacks.iter().map(|(id, stack)| id.index() - stack.parent.unwrap_or(id).index());
         let has_timeline = profile.measure.is_thread_time();
+        let mut tags = Table::default();
+        let contexts = profile
+            .contexts
+            .values()
+            .map(|context| context.0.iter().map(|tag| tags.add(tag).index()).collect());
+        let contexts = contexts.collect();
         Tables {
+            tags: tags
+                .values()
+                .map(|(key, value)| [key, value].map(|text| printable(text).into_owned()))
+                .collect(),
+            contexts,
             unit: profile.measure.unit(),
             has_timeline,
             duration: profile.run.duration_us,
@@ -142,6 +159,9 @@ fn thread(profile: &Profile, thread: &Thread) -> ThreadRow {
             .map(|it| it.time_us.saturating_sub(std::mem::replace(&mut last, it.time_us)))
             .collect(),
         weights: thread.samples.iter().map(|sample| sample.weight).collect(),
+        contexts: (thread.samples.iter().filter(|_| !profile.contexts.is_empty()))
+            .map(|sample| sample.context.map_or(0, |context| context.index() as u64 + 1))
+            .collect(),
         markers,
     }
 }

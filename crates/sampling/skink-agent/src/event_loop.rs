@@ -6,13 +6,19 @@ use core::ffi::{c_int, c_void};
 use core::sync::atomic::{AtomicBool, Ordering};
 
 use skink_sampler::{now_ns, send, with_first_argument};
-use skink_wire::record::{Incident, LoopTurns, Notice};
+use skink_wire::record::{Incident, LoopSleep, LoopTurns, Notice};
 
 use crate::next::next;
 use crate::v8;
 
 /// Turns are reported together until they add up to this much.
 const REPORT_NS: u64 = 1_000_000;
+
+/// A wait that returns sooner has found its events ready.
+const LEAST_SLEEP_NS: u64 = 20_000;
+
+/// Set once a thread follows requests, whose time the recorder divides by when their loop slept.
+pub static REPORTS_SLEEP: AtomicBool = AtomicBool::new(false);
 
 /// Each flag is set by the adapter of an engine whose embedders wait in that call.
 pub static WATCHES_EPOLL: AtomicBool = AtomicBool::new(false);
@@ -23,8 +29,24 @@ struct Loop {
     /// The stack address at which the loop waits. A wait deeper in the stack, as for `execSync`, blocks the loop.
     stack_address: usize,
     descriptor: Option<c_int>,
-    woke_ns: u64,
+    readiness: Readiness,
     unreported: LoopTurns,
+}
+
+/// What the loop knows of when the events of its current turn became ready.
+#[derive(Clone, Copy, Default)]
+pub struct Readiness {
+    /// They were ready by this time, when the turn began.
+    pub latest_ns: u64,
+    /// The loop last slept until this time, so they were not ready before.
+    pub earliest_ns: u64,
+    /// The lengths of the two turns before this one. A new connection takes that many to be read.
+    pub recent_turns_ns: [u64; 2],
+}
+
+/// Returns `None` if the calling thread's loop has not waited yet.
+pub fn readiness() -> Option<Readiness> {
+    LOOP.get().map(|known| known.readiness)
 }
 
 thread_local! {
@@ -35,6 +57,7 @@ fn around(
     watches: &AtomicBool,
     descriptor: Option<c_int>,
     first_argument: usize,
+    may_sleep: bool,
     wait: impl FnOnce() -> c_int,
 ) -> c_int {
     v8::on_safe_point();
@@ -44,21 +67,33 @@ fn around(
         descriptor.map_or(known.stack_address == stack_address, |own| known.descriptor == Some(own))
     };
     let known = watches.load(Ordering::Relaxed).then(|| LOOP.get());
+    let mut readiness = Readiness::default();
+    let start_ns;
     let unreported = match known {
         Some(Some(known)) if is_same(&known) => {
-            let last_ns = now_ns().saturating_sub(known.woke_ns);
+            (start_ns, readiness) = (now_ns(), known.readiness);
+            let last_ns = start_ns.saturating_sub(readiness.latest_ns);
+            readiness.recent_turns_ns = [last_ns, readiness.recent_turns_ns[0]];
             let LoopTurns { turns, busy_ns, .. } = known.unreported;
             let all = LoopTurns { turns: turns + 1, busy_ns: busy_ns + last_ns, last_ns };
             if all.busy_ns >= REPORT_NS && send(&all, &[]) { LoopTurns::NEW_LOOP } else { all }
         }
         Some(known) if known.is_none_or(|known| known.stack_address < stack_address) => {
             send(&LoopTurns::NEW_LOOP, &[]);
+            start_ns = now_ns();
             LoopTurns::NEW_LOOP
         }
         _ => return wait(),
     };
     let result = wait();
-    LOOP.set(Some(Loop { stack_address, descriptor, woke_ns: now_ns(), unreported }));
+    readiness.latest_ns = now_ns();
+    if may_sleep && readiness.latest_ns >= start_ns + LEAST_SLEEP_NS {
+        (readiness.earliest_ns, readiness.recent_turns_ns) = (readiness.latest_ns, [0; 2]);
+        if REPORTS_SLEEP.load(Ordering::Relaxed) {
+            send(&LoopSleep { start_ns }, &[]);
+        }
+    }
+    LOOP.set(Some(Loop { stack_address, descriptor, readiness, unreported }));
     result
 }
 
@@ -71,7 +106,7 @@ unsafe extern "C" fn epoll_wait(
 ) -> c_int {
     let real = next!(epoll_wait: fn(c_int, *mut c_void, c_int, c_int) -> c_int);
     // SAFETY: the caller's arguments.
-    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, || unsafe {
+    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, timeout != 0, || unsafe {
         real(descriptor, events, room, timeout)
     })
 }
@@ -84,9 +119,26 @@ unsafe extern "C" fn epoll_pwait(
     timeout: c_int,
     mask: *const c_void,
 ) -> c_int {
+    // SAFETY: the caller's arguments.
+    unsafe { timed_epoll_pwait(descriptor, events, room, timeout, mask) }
+}
+
+/// Makes libuv's waits reach an agent that was loaded too late to interpose them.
+pub fn redirect_libuv() -> Option<()> {
+    // SAFETY: the function has that type, and the agent is never unloaded.
+    crate::pool::with_libuv(|file| unsafe { file.redirect(c"epoll_pwait", timed_epoll_pwait as *const ()) })
+}
+
+unsafe extern "C" fn timed_epoll_pwait(
+    descriptor: c_int,
+    events: *mut c_void,
+    room: c_int,
+    timeout: c_int,
+    mask: *const c_void,
+) -> c_int {
     let real = next!(epoll_pwait: fn(c_int, *mut c_void, c_int, c_int, *const c_void) -> c_int);
     // SAFETY: the caller's arguments.
-    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, || unsafe {
+    around(&WATCHES_EPOLL, Some(descriptor), descriptor as usize, timeout != 0, || unsafe {
         real(descriptor, events, room, timeout, mask)
     })
 }
@@ -95,7 +147,9 @@ unsafe extern "C" fn epoll_pwait(
 unsafe extern "C" fn poll(descriptors: *mut c_void, count: libc::nfds_t, timeout: c_int) -> c_int {
     let real = next!(poll: fn(*mut c_void, libc::nfds_t, c_int) -> c_int);
     // SAFETY: the caller's arguments.
-    around(&WATCHES_POLL, None, descriptors.addr(), || unsafe { real(descriptors, count, timeout) })
+    around(&WATCHES_POLL, None, descriptors.addr(), timeout != 0, || unsafe {
+        real(descriptors, count, timeout)
+    })
 }
 
 #[unsafe(no_mangle)]
@@ -107,7 +161,9 @@ unsafe extern "C" fn ppoll(
 ) -> c_int {
     let real = next!(ppoll: fn(*mut c_void, libc::nfds_t, *const c_void, *const c_void) -> c_int);
     // SAFETY: the caller's arguments.
-    around(&WATCHES_POLL, None, descriptors.addr(), || unsafe { real(descriptors, count, timeout, mask) })
+    around(&WATCHES_POLL, None, descriptors.addr(), true, || unsafe {
+        real(descriptors, count, timeout, mask)
+    })
 }
 
 /// Reports that the process is a service. A long turn only matters where a client is waiting for the next.

@@ -31,7 +31,8 @@ impl Recording {
     /// Returns why no child of this process can join the recording. If the agent's file has been deleted, this has the
     /// recorder put it back, and waits for that. It is safe after `vfork`.
     pub fn obstacle(&self) -> Option<Obstacle> {
-        let Some(memory) = self.memory_path().filter(|_| skink_sampler::process::is_recording()) else {
+        let Some(memory) = memory_path(&self.session).filter(|_| skink_sampler::process::is_recording())
+        else {
             return Some(Obstacle::OutOfReach);
         };
         if is_readable(&self.agent) {
@@ -57,18 +58,18 @@ impl Recording {
         }
         Some(Obstacle::AgentDeleted)
     }
+}
 
-    /// Returns the path of the recording's memory, or `None` if it no longer leads there. This is safe after `vfork`.
-    pub fn memory_path(&self) -> Option<&CStr> {
-        let value = self.session.to_bytes_with_nul();
-        let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
-        let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
-        let (mut target, readlink) =
-            ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
-        // SAFETY: the path is a C string, and the buffer is writable for its length.
-        let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
-        target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
-    }
+/// Returns the path of a session's memory, or `None` if it no longer leads there. This is safe after `vfork`.
+pub fn memory_path(session: &CStr) -> Option<&CStr> {
+    let value = session.to_bytes_with_nul();
+    let (name, path) = value.split_at(value.iter().position(|&byte| byte == b':')?);
+    let path = CStr::from_bytes_with_nul(&path[1..]).ok()?;
+    let (mut target, readlink) =
+        ([0u8; 128], next!(readlink: fn(*const c_char, *mut c_char, usize) -> isize));
+    // SAFETY: the path is a C string, and the buffer is writable for its length.
+    let length = unsafe { readlink(path.as_ptr(), target.as_mut_ptr().cast(), target.len()) };
+    target.get(..length as usize)?.strip_prefix(b"/memfd:")?.starts_with(name).then_some(path)
 }
 
 fn is_readable(path: &CStr) -> bool {

@@ -1,6 +1,6 @@
 //! Joins the recording when the library is loaded, and leaves it at exit.
 
-use core::ffi::{c_char, c_int};
+use core::ffi::{CStr, c_char, c_int};
 use core::sync::atomic::{AtomicBool, Ordering};
 use std::ffi::CString;
 use std::sync::OnceLock;
@@ -9,7 +9,7 @@ use skink_preload::{PRELOAD_VARIABLE, SESSION_VARIABLE};
 use skink_sampler::Transport;
 
 use crate::environment::{Environment, c_strings};
-use crate::recording::{RECORDING, Recording};
+use crate::recording::{self, RECORDING, Recording};
 use crate::{next, perf_map, process_engines, v8};
 
 #[used]
@@ -62,12 +62,21 @@ fn join() -> Option<()> {
         preload: CString::new(ours.join(&b':')).ok()?,
         session: CString::new(environment.get(SESSION_VARIABLE)?).ok()?,
     };
-    let transport = Transport::shared(RECORDING.get_or_init(|| recording).memory_path()?).ok()?;
-    // The agent's session lasts as long as the process. A leaked box would fail a target that has LeakSanitizer.
-    static TRANSPORT: OnceLock<Transport> = OnceLock::new();
-    skink_sampler::registered::begin(TRANSPORT.get_or_init(|| transport)).ok()?;
+    begin(recording::memory_path(&RECORDING.get_or_init(|| recording).session)?)?;
     perf_map::report_old_map();
     // SAFETY: the function lives as long as the process.
     unsafe { libc::pthread_atfork(None, None, Some(perf_map::report_old_map)) };
     Some(())
+}
+
+/// Joins a recording from a process that was not started with the agent. `session` is as in `SKINK_SESSION`.
+pub fn join_late(session: &CStr) -> Option<()> {
+    begin(recording::memory_path(session)?)
+}
+
+fn begin(memory_path: &CStr) -> Option<()> {
+    let transport = Transport::shared(memory_path).ok()?;
+    // The agent's session lasts as long as the process. A leaked box would fail a target that has LeakSanitizer.
+    static TRANSPORT: OnceLock<Transport> = OnceLock::new();
+    skink_sampler::registered::begin(TRANSPORT.get_or_init(|| transport)).ok()
 }

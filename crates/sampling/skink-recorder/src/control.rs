@@ -25,15 +25,18 @@ const MAX_LINE_BYTES: u64 = 16 << 10;
 pub enum Request {
     Start,
     Stop,
+    /// Discards all that has been recorded.
+    Clear,
     /// Saves the profile to the recording's output file, and answers with its path.
     Save,
     /// Answers with the profile itself.
     Dump(Compression),
 }
 
-const WORDS: [(Request, &str); 5] = [
+const WORDS: [(Request, &str); 6] = [
     (Request::Start, "start"),
     (Request::Stop, "stop"),
+    (Request::Clear, "clear"),
     (Request::Save, "save"),
     (Request::Dump(Compression::Gzip), "dump gzip"),
     (Request::Dump(Compression::None), "dump json"),

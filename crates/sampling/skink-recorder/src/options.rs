@@ -11,6 +11,8 @@ pub struct Options {
     /// Whether to try `perf_event_open` before falling back to the CPU timer.
     pub use_perf: bool,
     pub inline_caches: bool,
+    /// Whether to follow the HTTP requests that programs answer.
+    pub requests: bool,
     /// Whether to save lines of the program's source.
     pub source: bool,
     /// Whether to apply source maps. A trace applies them later, with [`skink_sources::map_traced`], because it

@@ -44,8 +44,10 @@ impl<'a> Recorder<'a> {
         let period_ns = options.period_ns();
         let perf = if options.use_perf { os::safe_perf_use() } else { PerfUse::Never };
         let assembler = Assembler::new(os::now_ns(), SystemTime::now(), options, memory::budget);
-        let intake =
-            Intake::open(channel, Settings { period_ns, perf, inline_caches: options.inline_caches });
+        let intake = Intake::open(
+            channel,
+            Settings { period_ns, perf, inline_caches: options.inline_caches, requests: options.requests },
+        );
         channel.set_paused(options.starts_paused);
         let watcher = options.wall.then(|| Watcher::new(period_ns));
         Recorder { intake, assembler, watcher, scheduling: Scheduling::new(options.wall), end_ns: None }
@@ -75,6 +77,13 @@ impl<'a> Recorder<'a> {
         self.drain(now_ns);
         self.intake.channel.set_paused(is_paused);
         self.assembler.window.set_paused(is_paused, now_ns);
+    }
+
+    /// Discards all that has been recorded, so that the next profile begins now.
+    pub fn clear(&mut self) {
+        let now_ns = os::now_ns();
+        self.drain(now_ns);
+        self.assembler.evict_all(now_ns);
     }
 
     /// Returns whether a target has asked, since the last call, for the agent's deleted file to be put back.

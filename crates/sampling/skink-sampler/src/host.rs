@@ -45,7 +45,8 @@ extern "C" fn is_sampling() -> bool {
     Session::latest().is_some_and(Session::is_sampling)
 }
 
-extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
+/// Applies at once on the calling thread.
+pub extern "C" fn set_override(sampling_override: skink_abi::SamplingOverride) {
     let Some(session) = Session::latest() else { return };
     let sampling_override = match sampling_override {
         skink_abi::SamplingOverride::None => SamplingOverride::None,

@@ -21,6 +21,11 @@ pub fn is_recording() -> bool {
     Session::open().is_some()
 }
 
+/// Returns whether samples of this process are wanted now.
+pub fn is_sampling() -> bool {
+    Session::latest().is_some_and(Session::is_sampling)
+}
+
 /// Returns whether samples of this process are wanted now, and the ring has room for them.
 pub fn is_taking_samples() -> bool {
     Session::latest().is_some_and(|session| session.is_sampling() && session.channel.has_room_for_samples())
@@ -34,6 +39,10 @@ pub fn epoch() -> u32 {
 
 pub fn wants_inline_caches() -> bool {
     Session::latest().is_some_and(|session| session.channel.settings().inline_caches)
+}
+
+pub fn wants_requests() -> bool {
+    Session::latest().is_some_and(|session| session.channel.settings().requests)
 }
 
 /// Returns whether the ring has room for records that the profile could do without.

@@ -2,13 +2,14 @@
 
 use core::ffi::c_void;
 use core::ops::{ControlFlow, Range};
+use core::sync::atomic::Ordering;
 use core::{mem, ptr};
 
-use skink_wire::record::{Clock, ThreadEnd, ThreadPause, ThreadStart};
+use skink_wire::record::{Clock, Origin, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
-use crate::handler::{Pacer, Session, ThreadState, send, system, walk_outside_handler};
+use crate::handler::{self, Pacer, Session, ThreadState, send, system, walk_outside_handler};
 pub use crate::mask::{without_samples, without_signals};
 use crate::signal_stack::SignalStack;
 use crate::{disposition, process};
@@ -73,23 +74,38 @@ pub unsafe fn set_adapter(adapter: Option<*const dyn Adapter>) {
 ///
 /// # Safety
 /// `visit` must be fit for [`guarded`](crate::guarded).
-#[inline(never)]
 pub unsafe fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()>) {
+    // SAFETY: the caller vouches for `visit`.
+    with_own_context(|session, thread, context| unsafe {
+        walk_outside_handler(session, thread, context, visit)
+    });
+}
+
+/// Sends `origin` with the calling thread's stack. Returns `false` if it was not sent.
+pub fn send_origin(origin: &Origin) -> bool {
+    let send = |session: &_, thread: &_, context: &_| handler::send_origin(session, thread, context, origin);
+    skink_os::keeping_errno(|| without_signals(|| with_own_context(send))) == Some(true)
+}
+
+/// Makes the calling thread's samples part of the job with this origin, or with 0 of none.
+pub fn set_job(origin: u32) {
+    if let Some(thread) = Session::latest().and_then(Session::current_thread) {
+        thread.job.store(origin, Ordering::Relaxed);
+    }
+}
+
+/// Returns `None` if the thread is not sampled.
+#[inline(never)]
+fn with_own_context<T>(work: impl FnOnce(&Session, &ThreadState, &libc::ucontext_t) -> T) -> Option<T> {
     unsafe extern "C" {
         fn getcontext(context: *mut libc::ucontext_t) -> core::ffi::c_int;
     }
-    let Some((session, thread)) =
-        Session::latest().and_then(|session| Some((session, session.current_thread()?)))
-    else {
-        return;
-    };
-    // SAFETY: zeros are a valid context. The call returns only once, since the context is never resumed.
+    let session = Session::latest()?;
+    let thread = session.current_thread()?;
+    // SAFETY: zeros are a valid context.
     let mut context = unsafe { mem::zeroed() };
-    // SAFETY: as above.
-    if unsafe { getcontext(&mut context) } == 0 {
-        // SAFETY: the caller vouches for `visit`.
-        unsafe { walk_outside_handler(session, thread, &context, visit) };
-    }
+    // SAFETY: the call returns only once, since the context is never resumed.
+    (unsafe { getcontext(&mut context) } == 0).then(|| work(session, thread, &context))
 }
 
 fn allocate() -> Option<&'static Thread> {

@@ -11,6 +11,7 @@
 mod agent;
 mod cache;
 mod control;
+mod host;
 #[allow(unsafe_code)]
 mod os;
 mod run;
@@ -22,6 +23,7 @@ use std::time::Duration;
 
 pub use agent::Agent;
 pub use cache::{cache, install};
+pub use host::host;
 pub use os::end_by_signal;
 pub use run::{Finished, record};
 use skink_files::{Journal, OutputFile};

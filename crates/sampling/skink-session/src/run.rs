@@ -188,6 +188,11 @@ impl<'a> Running<'a, '_, '_> {
                 _ = answer(&client, Ok(Vec::new()));
                 return;
             }
+            Request::Clear => {
+                self.recorder.clear();
+                _ = answer(&client, Ok(Vec::new()));
+                return;
+            }
             Request::Save => None,
             Request::Dump(compression) => Some(compression),
         };

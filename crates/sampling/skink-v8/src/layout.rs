@@ -43,6 +43,7 @@ pub(crate) struct Types {
     pub regexp: u16,
     pub regexp_data: u16,
     pub oddball: u16,
+    pub js_map: u16,
     pub promises: PromiseTypes,
 }
 
@@ -123,6 +124,7 @@ impl Layout {
             weak_array_list: required(c"v8dbg_type_WeakArrayList__WEAK_ARRAY_LIST_TYPE")?,
             regexp: required(c"v8dbg_type_JSRegExp__JS_REG_EXP_TYPE")?,
             regexp_data: optional(c"v8dbg_type_IrRegExpData__IR_REG_EXP_DATA_TYPE"),
+            js_map: optional(c"v8dbg_type_JSMap__JS_MAP_TYPE"),
             oddball: optional(c"v8dbg_type_Oddball__ODDBALL_TYPE"),
             promises: PromiseTypes {
                 promise: optional(c"v8dbg_type_JSPromise__JS_PROMISE_TYPE"),

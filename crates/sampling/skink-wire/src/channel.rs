@@ -18,6 +18,8 @@ pub struct Settings {
     pub perf: PerfUse,
     /// Whether engines should report their inline caches.
     pub inline_caches: bool,
+    /// Whether engines should follow the requests that their programs answer.
+    pub requests: bool,
 }
 
 /// When to try `perf_event_open`. A seccomp filter may answer it by killing the process.
@@ -34,6 +36,7 @@ pub struct Channel<'a> {
     period_ns: &'a AtomicU64,
     use_perf: &'a AtomicU64,
     inline_caches: &'a AtomicU64,
+    requests: &'a AtomicU64,
     open: &'a AtomicU64,
     paused: &'a AtomicU64,
     last_instance: &'a AtomicU64,
@@ -62,6 +65,7 @@ impl<'a> Channel<'a> {
             dropped_samples,
             dropped_events,
             dropped_markers,
+            requests,
             ..,
         ] = control;
         let (ring, unwind_rules) = (Ring::new(ring)?, UnwindRules::new(unwind_rules)?);
@@ -75,6 +79,7 @@ impl<'a> Channel<'a> {
             dropped_samples,
             dropped_events,
             dropped_markers,
+            requests,
             ring,
             unwind_rules,
         })
@@ -85,6 +90,7 @@ impl<'a> Channel<'a> {
         self.period_ns.store(settings.period_ns, Ordering::Relaxed);
         self.use_perf.store(settings.perf as u64, Ordering::Relaxed);
         self.inline_caches.store(settings.inline_caches.into(), Ordering::Relaxed);
+        self.requests.store(settings.requests.into(), Ordering::Relaxed);
         for count in [self.dropped_samples, self.dropped_events, self.dropped_markers] {
             count.store(0, Ordering::Relaxed);
         }
@@ -126,6 +132,7 @@ impl<'a> Channel<'a> {
                 .find(|&perf| perf as u64 == self.use_perf.load(Ordering::Relaxed))
                 .unwrap_or(PerfUse::Never),
             inline_caches: self.inline_caches.load(Ordering::Relaxed) != 0,
+            requests: self.requests.load(Ordering::Relaxed) != 0,
         }
     }
 

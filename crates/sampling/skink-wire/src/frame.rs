@@ -11,6 +11,8 @@ const CUT: u8 = 0x10;
 const NAMED: u8 = 0x11;
 const NAMED_AND_INLINED: u8 = 0x12;
 const AWAITING: u8 = 0x13;
+const PURPOSE: u8 = 0x14;
+const JOB: u8 = 0x15;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Frame {
@@ -20,6 +22,22 @@ pub enum Frame {
     Awaiting(CodeOffset),
     /// Frames were left out here.
     Cut,
+    /// What the stack is working for. This is no frame, and follows all of them.
+    Purpose(Purpose),
+    /// The thread is running the pool's job with this [origin](crate::record::Origin). It follows all frames too.
+    Job(u32),
+}
+
+/// A number of 0 stands for none.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
+pub struct Purpose {
+    /// Requests are numbered in each process.
+    pub request: u32,
+    /// The [name](crate::record::Name) of the request's route, once that is known.
+    pub route: u32,
+    /// The name of the program's own tags.
+    pub tags: u32,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,6 +108,10 @@ impl Frame {
             }
             Frame::Awaiting(CodeOffset { id, offset }) => ([word(AWAITING, offset.into()), id.0, 0], 2),
             Frame::Cut => ([word(CUT, 0), 0, 0], 1),
+            Frame::Purpose(Purpose { request, route, tags }) => {
+                ([word(PURPOSE, request.into()), route.into(), tags.into()], 3)
+            }
+            Frame::Job(origin) => ([word(JOB, origin.into()), 0, 0], 1),
         }
     }
 
@@ -101,6 +123,12 @@ impl Frame {
             let (tag, value) = ((word >> TAG_SHIFT) as u8, word & VALUE_MASK);
             Some(match tag {
                 CUT => Frame::Cut,
+                PURPOSE => Frame::Purpose(Purpose {
+                    request: value as u32,
+                    route: words.next()? as u32,
+                    tags: words.next()? as u32,
+                }),
+                JOB => Frame::Job(value as u32),
                 AWAITING => Frame::Awaiting(CodeOffset { id: CodeId(words.next()?), offset: value as u32 }),
                 NAMED | NAMED_AND_INLINED => Frame::Named(NamedFrame {
                     id: CodeId(words.next()?),

@@ -21,6 +21,6 @@ mod wait;
 use core::sync::atomic::AtomicU64;
 
 pub use channel::{Channel, PerfUse, Settings};
-pub use frame::{CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NAME_PERIOD_NS, NamedFrame};
+pub use frame::{CodeId, CodeOffset, Frame, FrameKind, MachineFrame, NAME_PERIOD_NS, NamedFrame, Purpose};
 pub use rules::UnwindRules;
 pub use wait::{SPARE_SIGNAL, SeenWait, USUAL_SIGNAL, WaitRequest};

@@ -246,6 +246,67 @@ records! {
     22 High LibraryMismatch {
         pub version: u32,
     }
+
+    /// The thread has begun work that goes on elsewhere: a job for a pool, a timer, or an outgoing call. Trailer: as
+    /// much of the stack as the thread could afford to find, as in a [`Sample`].
+    23 Low Origin {
+        /// Later records refer to this number, which is never 0.
+        pub id: u64,
+        /// For a job, the address of its data. The jobs that work on one stream have the same.
+        pub subject: u64,
+    }
+
+    /// A thread of a pool has finished a job. Jobs without an [`Origin`] are not reported.
+    24 Low JobEnd {
+        pub queued_ns: u64,
+        pub started_ns: u64,
+        pub origin: u32,
+        /// Whether every thread of the pool had work when the job was queued.
+        pub was_pool_full: u32,
+    }
+
+    /// Gives a number to a text, for a [`Purpose`](crate::Purpose) to use. Trailer: the text.
+    25 High Name {
+        pub id: u32,
+        /// A [`NameKind`].
+        pub kind: u32,
+    }
+
+    /// The thread has finished a response, or lost its connection.
+    26 High RequestEnd {
+        /// When the request could first have been read.
+        pub arrived_ns: u64,
+        /// When the thread began to handle it.
+        pub started_ns: u64,
+        pub request: u32,
+        /// A [`Name`].
+        pub route: u32,
+        /// The response's status, or 0 if it was not completed.
+        pub status: u64,
+    }
+
+    /// A request has waited for something. The wait ended when the request could go on, which may be before it did.
+    27 High RequestWait {
+        pub start_ns: u64,
+        pub end_ns: u64,
+        pub request: u32,
+        /// An [`Origin`], or 0.
+        pub origin: u32,
+        /// An [`Awaited`].
+        pub awaited: u64,
+    }
+
+    /// The thread's event loop has had nothing to do until now. It is only sent while requests are followed.
+    28 Low LoopSleep {
+        pub start_ns: u64,
+    }
+
+    /// An event that the program has named. Trailer: its name, a NUL, and details.
+    29 Spare ProgramMarker {
+        pub start_ns: u64,
+        /// For an instant, this equals the start.
+        pub end_ns: u64,
+    }
 }
 
 impl SamplingOverride {
@@ -304,6 +365,24 @@ numbered! {
     enum Topic {
         Collector,
         Compiler,
+    }
+
+    enum NameKind {
+        /// A method and the pattern that a framework has matched.
+        Route,
+        /// A method and a path, whose pattern the recorder has to infer. The path must not be saved.
+        Path,
+        /// Keys and values in turn, each ended by a NUL.
+        Tags,
+        /// A part of the program's source, whose words may be kept in the pattern of a path.
+        Source,
+    }
+
+    /// What a request has waited for. Where waits overlap, the time goes to the first of these.
+    enum Awaited {
+        Job,
+        Call,
+        Timer,
     }
 
     enum Incident {

@@ -167,8 +167,12 @@ fn concurrent_writers_lose_nothing_that_was_accepted() {
 fn records_round_trip_and_no_truncation_decodes() {
     let memory = zeroed(Channel::WORDS);
     let channel = Channel::new(&memory).unwrap();
-    let mut reader =
-        channel.open(Settings { period_ns: 1, perf: skink_wire::PerfUse::Always, inline_caches: false });
+    let mut reader = channel.open(Settings {
+        period_ns: 1,
+        perf: skink_wire::PerfUse::Always,
+        inline_caches: false,
+        requests: false,
+    });
     let from = Envelope { time_ns: 5, instance: InstanceId(6), tid: 7 };
     channel.send(from, &ThreadEnd { cpu_ns: 8 }, b"eleven byte").unwrap();
     let payload = drain(&mut reader, 0).0.remove(0);

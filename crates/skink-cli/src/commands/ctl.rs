@@ -26,6 +26,8 @@ enum Action {
     Start,
     /// Pause sampling. The program runs on, and what has been recorded stays
     Stop,
+    /// Discard what has been recorded so far
+    Clear,
     /// Save the profile so far, and print its path
     Dump {
         /// Where to save it, in place of the recording's own file
@@ -40,6 +42,7 @@ pub fn run(Arguments { pid, action }: &Arguments) -> Result<()> {
     let saved_as = match action {
         Action::Start => return Ok(connect()?.ask(Request::Start).map(drop)?),
         Action::Stop => return Ok(connect()?.ask(Request::Stop).map(drop)?),
+        Action::Clear => return Ok(connect()?.ask(Request::Clear).map(drop)?),
         Action::Dump { output: None } => {
             String::from_utf8_lossy(&connect()?.ask(Request::Save)?).into_owned()
         }

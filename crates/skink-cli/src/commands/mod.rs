@@ -8,6 +8,7 @@ pub mod diff;
 pub mod doctor;
 pub mod explain;
 pub mod export;
+pub mod host;
 pub mod manuals;
 pub mod record;
 pub mod report;

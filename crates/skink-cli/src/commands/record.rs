@@ -30,7 +30,7 @@ pub const AGENT: Agent =
 #[command(after_help = "Examples:
   skink record -- node app.js
   skink record --wall -o slow-start.json.gz -- npm test
-  skink record --keep 30s -- node server.js")]
+  skink record --requests --keep 30s -- node server.js")]
 pub struct Arguments {
     /// Where to save the profile. It is compressed unless the name ends in .json
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PROFILE)]
@@ -43,6 +43,10 @@ pub struct Arguments {
     /// Also sample threads while they wait
     #[arg(long)]
     wall: bool,
+
+    /// Also follow the HTTP requests of a Node.js service, to give the time of each route
+    #[arg(long)]
+    requests: bool,
 
     /// Also follow V8's inline caches, so that `skink explain` can say which shapes a slow access has met
     #[arg(long)]
@@ -96,6 +100,7 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         wall: arguments.wall,
         use_perf: arguments.clock == Clock::Auto,
         inline_caches: arguments.ics,
+        requests: arguments.requests,
         source: !arguments.no_source,
         source_maps: true,
         keep,

@@ -1,9 +1,10 @@
 //! `skink report`: shows a profile as a table, a tree or JSON.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
-use skink_profile::analysis::{Direction, add_wait_leaves, call_tree, function_weights};
+use skink_profile::analysis::{Direction, add_wait_leaves, call_tree, function_weights, ranked};
 use skink_profile::{Profile, trace};
 
 use crate::render::{self, Layout, Order, Parts, Section};
@@ -11,11 +12,13 @@ use crate::selection::Selection;
 use crate::values::{parse_percent, parse_time};
 
 const TABLE_ROWS: usize = 40;
+const UNTAGGED: &str = "(none)";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skink report --tree --js-only
   skink report --from 2s --to 9s --bottom-up
+  skink report --requests
   skink report app.cpuprofile --json")]
 pub struct Arguments {
     /// Show the call tree, from the roots down
@@ -34,6 +37,15 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["tree", "bottom_up", "markers"])]
     log: bool,
 
+    /// Show the routes of a recording made with --requests, and what their time went to
+    #[arg(long, conflicts_with_all = ["tree", "bottom_up", "markers", "log", "sort", "measure"])]
+    requests: bool,
+
+    /// Add up the time by the values of a tag, as in tag:route
+    #[arg(long, value_name = "tag:KEY", value_parser = parse_grouping)]
+    #[arg(conflicts_with_all = ["tree", "bottom_up", "markers", "log", "sort", "requests"])]
+    by: Option<String>,
+
     /// What a trace's functions are ranked by: self time, or calls for `trace --counts`
     #[arg(long, value_enum, conflicts_with_all = ["tree", "bottom_up", "markers", "log", "json"])]
     sort: Option<Order>,
@@ -42,7 +54,7 @@ pub struct Arguments {
     #[arg(long)]
     json: bool,
 
-    /// How many functions the table shows, or calls of each thread the log; 0 for all [default: 40, and all of a log]
+    /// How many rows a table shows, or calls of each thread the log; 0 for all [default: 40, and all of a log]
     #[arg(long, value_name = "N")]
     limit: Option<usize>,
 
@@ -56,6 +68,11 @@ pub struct Arguments {
     /// Only up to this time
     #[arg(long, value_name = "TIME", value_parser = parse_time, help_heading = "Filters")]
     to: Option<u64>,
+}
+
+/// Returns the tag's key.
+fn parse_grouping(text: &str) -> Result<String, &'static str> {
+    text.strip_prefix("tag:").map(str::to_owned).ok_or("expected tag:KEY, such as tag:route")
 }
 
 pub fn run(arguments: &Arguments) -> Result<()> {
@@ -76,10 +93,16 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         timed.is_some() || !arguments.sort.is_some_and(Order::needs_times),
         "--counts does not know the worst call or elapsed times. Trace without it, or choose another --sort"
     );
+    ensure!(
+        profile.run.requests || !arguments.requests,
+        "the profile has no figures of routes. Record with --requests, and use no filter but --tag route=ROUTE"
+    );
+    let groups = arguments.by.as_deref().map(|key| groups_of_tag(&profile, key)).transpose()?;
 
     let min_weight = profile.total_weight() as f64 * arguments.min_percent / 100.0;
     let sampled_tree = |direction| Some(call_tree(&profile, direction, min_weight.ceil() as u64));
-    let mut parts = Parts { has_log: arguments.log, ..Parts::default() };
+    let mut parts =
+        Parts { has_log: arguments.log, has_requests: arguments.requests, groups, ..Parts::default() };
     match (arguments.bottom_up, arguments.tree, timed) {
         (true, ..) => parts.tree = sampled_tree(Direction::BottomUp),
         (_, true, None) => parts.tree = sampled_tree(Direction::TopDown),
@@ -98,6 +121,20 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(out.flush()?)
 }
 
+fn groups_of_tag(profile: &Profile, key: &str) -> Result<Vec<(String, u64)>> {
+    let keys = BTreeSet::from_iter(
+        profile.contexts.values().flat_map(|context| context.0.keys().map(String::as_str)),
+    );
+    ensure!(!keys.is_empty(), "the profile has no tags. Record with --requests, or set tags with `withTags`");
+    ensure!(
+        keys.contains(key),
+        "no sample has the tag {key}. There are: {}",
+        Vec::from_iter(keys).join(", ")
+    );
+    let weights = ranked(profile.samples().map(|sample| (profile.tag(sample, key), sample.weight)));
+    Ok(weights.into_iter().map(|(value, weight)| (value.unwrap_or(UNTAGGED).to_owned(), weight)).collect())
+}
+
 fn write_text(
     out: &mut impl Write,
     arguments: &Arguments,
@@ -106,9 +143,14 @@ fn write_text(
 ) -> io::Result<()> {
     let (layout, limit) = (&Layout::for_stream(io::stdout()), arguments.limit.unwrap_or(TABLE_ROWS));
     render::heading(out, profile, layout)?;
+    if parts.has_requests {
+        render::requests(out, profile, limit, layout)?;
+        return render::warnings(out, &profile.run.warnings);
+    }
     match (&parts.tree, &parts.calls_tree, &profile.trace) {
         (Some(tree), ..) => render::tree(out, profile, tree, layout)?,
         (_, Some(tree), _) => render::calls_tree(out, profile, tree, layout)?,
+        _ if let Some(groups) = &parts.groups => render::groups(out, profile, groups, limit, layout)?,
         _ if arguments.markers => render::timeline(out, profile, layout)?,
         (.., Some(trace)) if parts.has_log => {
             render::call_log(out, profile, trace, arguments.limit.unwrap_or(0), layout)?

@@ -127,6 +127,7 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Laun
             wall: false,
             use_perf: true,
             inline_caches: false,
+            requests: false,
             source: arguments.counts && !arguments.no_source,
             source_maps: false,
             keep: Keep::default(),

@@ -9,10 +9,12 @@ use skink_profile::{EventLoop, Function, Id, Measure, Profile};
 
 use super::heading::heading;
 use super::layout::{Layout, duration, percent, short_name, warnings};
+use super::requests::route_table;
 use super::source::Excerpt;
 
 /// An event loop with fewer turns belongs to a script that only waits a few times, and is not shown.
 const LEAST_TURNS: u64 = 10;
+const SHOWN_ROUTES: usize = 10;
 const SHOWN_LOOPS: usize = 3;
 const SHOWN_TURNS: usize = 5;
 const SHOWN_CALLS: usize = 6;
@@ -40,6 +42,10 @@ pub fn findings(
         Some(more @ 1..) => writeln!(out, "... and {more} more (--limit 0 shows all)\n")?,
         _ => {}
     }
+    if profile.run.requests {
+        route_table(out, profile, SHOWN_ROUTES, layout)?;
+        writeln!(out)?;
+    }
     let mut loops: Vec<_> =
         profile.event_loops.iter().filter(|found| found.is_service || found.turns >= LEAST_TURNS).collect();
     loops.sort_by_key(|found| std::cmp::Reverse(found.busy_us));
@@ -56,7 +62,9 @@ pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Re
 /// Formats a finding's time and says which time it is. CPU time comes with its share of the whole.
 pub fn stake(profile: &Profile, finding: &Finding) -> String {
     let time = duration(finding.time_us);
-    if finding.kind == Kind::BlockedLoop && profile.measure == Measure::ElapsedTime {
+    if matches!(finding.kind, Kind::SequentialAwaits | Kind::SaturatedPool | Kind::DelayingRoute) {
+        format!("{time} of waiting")
+    } else if finding.kind == Kind::BlockedLoop && profile.measure == Measure::ElapsedTime {
         format!("{time} elapsed")
     } else {
         format!("{time} of CPU time, {:.0}%", percent(finding.time_us, profile.cpu_us()).min(100.0))

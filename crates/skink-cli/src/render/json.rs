@@ -9,6 +9,7 @@ use skink_profile::{Clock, Profile};
 
 use super::calls_json::{self, Calls, LogRow};
 use super::json_values::{Amount, Identity, identity, ms};
+use super::requests_json;
 use crate::measure;
 
 /// The optional parts of a report.
@@ -17,6 +18,9 @@ pub struct Parts {
     pub tree: Option<Vec<TreeNode>>,
     pub calls_tree: Option<Vec<CallNode>>,
     pub has_log: bool,
+    pub has_requests: bool,
+    /// Names and weights, largest first.
+    pub groups: Option<Vec<(String, u64)>>,
 }
 
 #[derive(Serialize)]
@@ -50,6 +54,19 @@ struct Report<'a> {
     trace: Option<calls_json::Summary<'a>>,
     #[serde(skip_serializing_if = "Option::is_none")]
     log: Option<Vec<LogRow<'a>>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    requests: Option<Vec<serde_json::Value>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    groups: Option<Vec<GroupRow<'a>>>,
+}
+
+#[derive(Serialize)]
+struct GroupRow<'a> {
+    name: &'a str,
+    #[serde(flatten)]
+    self_amount: Amount,
+    #[serde(flatten)]
+    total: Amount,
 }
 
 #[derive(Serialize)]
@@ -220,6 +237,15 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         tree: calls_tree.or_else(|| Some(parts.tree.as_ref()?.iter().map(tree_row).collect())),
         trace: profile.trace.as_ref().map(calls_json::summary),
         log: profile.trace.as_ref().filter(|_| parts.has_log).map(|trace| calls_json::log(profile, trace)),
+        requests: parts.has_requests.then(|| requests_json::requests(profile)),
+        groups: parts.groups.as_ref().map(|groups| {
+            let rows = groups.iter().map(|(name, weight)| GroupRow {
+                name,
+                self_amount: Amount::new("self_", *weight, unit),
+                total: Amount::new("total_", *weight, unit),
+            });
+            rows.collect()
+        }),
     };
     serde_json::to_writer_pretty(&mut *out, &report)?;
     writeln!(out)

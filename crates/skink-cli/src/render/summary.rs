@@ -13,6 +13,7 @@ use super::calls;
 use super::findings::stake;
 use super::heading::heading;
 use super::layout::{Layout, duration, percent, warnings};
+use super::requests::route_table;
 use super::table::{self, Section};
 use crate::DEFAULT_PROFILE;
 
@@ -20,6 +21,9 @@ const TOP_FUNCTIONS: usize = 8;
 const TOP_NATIVE_FUNCTIONS: usize = 3;
 const MAX_WARNINGS: usize = 5;
 const TOP_FINDINGS: usize = 2;
+const TOP_ROUTES: usize = 8;
+/// Less time in the queue of a thread pool is not mentioned.
+const NOTABLE_QUEUED_US: u64 = 100_000;
 
 /// A summary can be prepared while the profile is being saved, since only its last lines depend on the saved path.
 pub struct Summary<'a> {
@@ -50,6 +54,10 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     heading(out, profile, layout)?;
     // Findings rely on native frames, so they are found before `top_functions` folds those away.
     let findings = if profile.trace.is_some() { Vec::new() } else { skink_explain::findings(profile) };
+    if profile.run.requests {
+        route_table(out, profile, TOP_ROUTES, layout)?;
+        writeln!(out)?;
+    }
     if profile.trace.is_some() {
         top_calls(out, profile.to_mut(), layout)?;
     } else if profile.samples().next().is_none() {
@@ -67,7 +75,15 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
             writeln!(out, "These shares leave out {} in which threads were idle.", duration(idle_us))?;
         }
     }
-    for finding in findings.iter().take(TOP_FINDINGS) {
+    let queued_us = profile.other_samples(&Measure::QueuedTime).map(|sample| sample.weight).sum();
+    if queued_us >= NOTABLE_QUEUED_US {
+        writeln!(
+            out,
+            "Jobs waited at least {} in all for the thread pool. `skink report --measure queued` says whose.",
+            duration(queued_us)
+        )?;
+    }
+    for finding in findings.iter().take(TOP_FINDINGS + usize::from(profile.run.requests)) {
         let line = format!(
             "finding: {} [{}] {}",
             printable(&finding.title),
@@ -107,7 +123,10 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
         let mut weights = function_weights(profile);
         weights.retain(|weight| {
-            weight.self_weight > 0 && kind.is_none_or(|kind| profile.functions[weight.function].kind == kind)
+            // Once native frames are folded away, the pool's note has the time of all its jobs.
+            let function = &profile.functions[weight.function];
+            weight.self_weight > 0
+                && kind.is_none_or(|kind| function.kind == kind || function.marks_pool_job())
         });
         Section::new(title, profile, &weights[..weights.len().min(count)], layout)
     };
@@ -135,7 +154,9 @@ fn samples_of(profile: &Profile) -> Profile {
         functions: profile.functions.clone(),
         frames: profile.frames.clone(),
         stacks: profile.stacks.clone(),
+        contexts: profile.contexts.clone(),
         threads: profile.threads.clone(),
+        event_loops: profile.event_loops.clone(),
         ..Default::default()
     }
 }
@@ -188,6 +209,15 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings:
     writeln!(out, "\nSaved {}, which `skink view` and profiler.firefox.com open.", printable(&name))?;
     if !run.wall && profile.trace.is_none() && run.mostly_waited() {
         writeln!(out, "The program mostly waited. To see where, record it with --wall.")?;
+    }
+    let is_node = run.engines.iter().any(|engine| engine.starts_with("V8"));
+    if run.requests {
+        writeln!(out, "`skink report --requests` says what each route waited for.")?;
+    } else if is_node && profile.trace.is_none() && profile.event_loops.iter().any(|found| found.is_service) {
+        writeln!(
+            out,
+            "The program listened on a socket. For the time of each HTTP route, record it with --requests."
+        )?;
     }
     if let Some(cause) = run.lack_of_cpu() {
         writeln!(out, "{cause}")?;

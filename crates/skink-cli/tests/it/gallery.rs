@@ -9,7 +9,8 @@ use crate::spidermonkey::gjs;
 use crate::support::*;
 
 /// The folder, the kind of finding, its function, and whether SpiderMonkey can tell.
-const CASES: [(&str, &str, &str, bool); 12] = [
+const CASES: [(&str, &str, &str, bool); 15] = [
+    ("awaiting-in-a-loop", "sequential-awaits", "cart", false),
     ("blocking-route", "blocked-loop", "login", false),
     ("changing-prototype", "deopt-loop", "step", false),
     ("class-in-function", "megamorphic", "width", false),
@@ -17,6 +18,8 @@ const CASES: [(&str, &str, &str, bool); 12] = [
     ("computed-keys", "megamorphic", "spending", false),
     ("copying-state", "gc-pressure", "tick", false),
     ("deleting-fields", "delete", "publish", false),
+    ("full-thread-pool", "saturated-pool", "login", false),
+    ("heavy-route", "delaying-route", "rank", false),
     ("huge-function", "never-optimized", "applyRules", true),
     ("large-callee", "not-inlined", "codePointAt", false),
     ("many-shapes", "megamorphic", "revenue", false),
@@ -28,8 +31,9 @@ fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
     let sandbox = Sandbox::new();
     for (folder, kind, function, _) in CASES.into_iter().filter(|&(.., on_gjs)| is_v8 || on_gjs) {
         let [slow, fixed] = ["slow", "fixed"].map(|name| example(&format!("slow/{folder}/{name}.js")));
+        let options = if matches!(kind, "sequential-awaits" | "delaying-route") { "--requests" } else { "" };
         let explained = |file| {
-            let printed = succeed(&mut sandbox.recorder("", &command(file))).stdout;
+            let printed = succeed(&mut sandbox.recorder(options, &command(file))).stdout;
             (printed, sandbox.explain_json(&[]))
         };
         let (slow_result, report) = explained(&slow);
@@ -52,7 +56,10 @@ fn check_gallery(is_v8: bool, command: impl Fn(&Path) -> Vec<OsString>) {
         let left =
             report.rows("findings").iter().find(|finding| finding["kind"] == kind && !is_set_up(finding));
         assert_eq!(left, None, "{folder}, fixed");
-        assert!(slow_result == fixed_result || kind == "blocked-loop", "{folder}'s fix changes its result");
+        assert!(
+            slow_result == fixed_result || slow_result.starts_with(b"longest wait"),
+            "{folder}'s fix changes its result"
+        );
     }
 }
 

@@ -25,6 +25,7 @@ mod python;
 mod regressions;
 mod released;
 mod report;
+mod requests;
 mod safe_defaults;
 mod source_maps;
 mod spidermonkey;

@@ -20,6 +20,7 @@ impl Options {
             wall: false,
             use_perf: true,
             inline_caches: false,
+            requests: false,
             source: true,
             source_maps: true,
             keep: Keep { time: None, bytes: Some(64 << 20) },

@@ -4,6 +4,7 @@ use std::ffi::{CStr, c_int, c_void};
 use std::ops::Range;
 use std::ptr::{self, NonNull};
 use std::slice;
+use std::sync::atomic::{AtomicPtr, Ordering};
 
 use crate::{Scope, find_build_id};
 
@@ -40,25 +41,99 @@ impl LoadedFile<'_> {
         })
     }
 
+    /// Returns the addresses of the file's code.
+    pub fn code(&self) -> impl Iterator<Item = Range<u64>> {
+        self.loaded_with(libc::PF_X)
+    }
+
+    /// Returns the addresses of the file's static variables.
+    pub fn data(&self) -> impl Iterator<Item = Range<u64>> {
+        self.loaded_with(libc::PF_W)
+    }
+
+    fn loaded_with(&self, flag: u32) -> impl Iterator<Item = Range<u64>> {
+        let all = self.segments(libc::PT_LOAD);
+        all.filter(move |(_, segment)| segment.p_flags & flag != 0).map(|(addresses, _)| addresses)
+    }
+
     /// Returns whether the loader has bound one of this file's imports to `address`.
     pub fn imports(&self, address: u64) -> bool {
+        let slots = self.import_slots().map(|(slot, _)| slot);
+        slots.flat_map(|slot| self.read::<1>(slot..slot.wrapping_add(8))).any(|[bound]| bound == address)
+    }
+
+    /// Makes this file's calls of an imported function go to `replacement`. Unlike an interposer, that leaves all other
+    /// files alone, and works after the file has been loaded. Returns `None` if no call was redirected.
+    ///
+    /// # Safety
+    /// `replacement` must have the function's type, and stay loaded for as long as this file does.
+    pub unsafe fn redirect(&self, name: &CStr, replacement: *const ()) -> Option<()> {
+        const DT_STRTAB: u64 = 5;
+        const DT_SYMTAB: u64 = 6;
+        let (symbols, strings) = (self.table(DT_SYMTAB)?, self.table(DT_STRTAB)?);
+        let has_name = |&(_, symbol): &(u64, u64)| {
+            let entry = symbols + symbol * size_of::<libc::Elf64_Sym>() as u64;
+            self.read::<1>(entry..entry + 8).any(|[word]| {
+                let own = ptr::with_exposed_provenance((strings + u64::from(word as u32)) as usize);
+                // SAFETY: a symbol begins with the offset of its name, which the loader has read in the same way.
+                unsafe { CStr::from_ptr(own) == name }
+            })
+        };
+        // SAFETY: the call takes no pointers.
+        let page_bytes = unsafe { libc::getauxval(libc::AT_PAGESZ) };
+        let mut result = None;
+        for (slot, _) in self.import_slots().filter(has_name) {
+            // The loader has protected only the whole pages of this segment.
+            let is_protected = self
+                .segments(libc::PT_GNU_RELRO)
+                .any(|(range, _)| (range.start..range.end / page_bytes * page_bytes).contains(&slot));
+            let page = ptr::with_exposed_provenance_mut((slot / page_bytes * page_bytes) as usize);
+            // SAFETY: the page holds only data, and the slot is an aligned word of it. Other threads may be calling through
+            // the slot, so it is stored atomically.
+            unsafe {
+                let protect =
+                    |access| !is_protected || libc::mprotect(page, page_bytes as usize, access) == 0;
+                if protect(libc::PROT_READ | libc::PROT_WRITE) {
+                    let slot = AtomicPtr::from_ptr(ptr::with_exposed_provenance_mut(slot as usize));
+                    slot.store(replacement.cast_mut(), Ordering::Release);
+                    protect(libc::PROT_READ);
+                    result = Some(());
+                }
+            }
+        }
+        result
+    }
+
+    /// Returns the address of each word that the loader fills with a symbol's address, and that symbol's index.
+    fn import_slots(&self) -> impl Iterator<Item = (u64, u64)> {
         const DT_PLTRELSZ: u64 = 2;
         const DT_RELA: u64 = 7;
         const DT_RELASZ: u64 = 8;
         const DT_JMPREL: u64 = 23;
-        let Some((dynamic, _)) = self.segments(libc::PT_DYNAMIC).next() else { return false };
-        let tag = |tag| self.read::<2>(dynamic.clone()).find(|entry| entry[0] == tag).map(|entry| entry[1]);
-        let tables =
-            [(DT_JMPREL, DT_PLTRELSZ), (DT_RELA, DT_RELASZ)].into_iter().filter_map(|(start, size)| {
-                // On some architectures, the loader has added the bias already.
-                let start =
-                    tag(start).map(|at| if self.contains(at) { at } else { at.wrapping_add(self.bias) })?;
-                Some(start..start.checked_add(tag(size)?)?)
-            });
+        const DT_RELACOUNT: u64 = 0x6fff_fff9;
+        // A table may begin with a great many relocations that have no symbol.
+        let tables = [(DT_JMPREL, DT_PLTRELSZ, None), (DT_RELA, DT_RELASZ, self.tag(DT_RELACOUNT))];
+        let tables = tables.into_iter().filter_map(|(start, size, skipped)| {
+            let start = self.table(start)?;
+            Some(
+                start.checked_add(skipped.unwrap_or(0).checked_mul(24)?)?
+                    ..start.checked_add(self.tag(size)?)?,
+            )
+        });
         // A relocation is an offset, a word with a symbol's index in its high half, and an addend.
         let imports = tables.flat_map(|table| self.read::<3>(table)).filter(|entry| entry[1] >> 32 != 0);
-        let slots = imports.map(|entry| entry[0].wrapping_add(self.bias));
-        slots.flat_map(|slot| self.read::<1>(slot..slot.wrapping_add(8))).any(|[bound]| bound == address)
+        imports.map(|entry| (entry[0].wrapping_add(self.bias), entry[1] >> 32))
+    }
+
+    /// Returns the value of an entry of the dynamic section.
+    fn tag(&self, tag: u64) -> Option<u64> {
+        let (dynamic, _) = self.segments(libc::PT_DYNAMIC).next()?;
+        self.read::<2>(dynamic).find(|entry| entry[0] == tag).map(|entry| entry[1])
+    }
+
+    /// Returns the address in an entry of the dynamic section. On some architectures, the loader has added the bias already.
+    fn table(&self, tag: u64) -> Option<u64> {
+        self.tag(tag).map(|at| if self.contains(at) { at } else { at.wrapping_add(self.bias) })
     }
 
     /// Reads `addresses` as entries of `N` words. It gives none unless they lie in a readable segment.
@@ -131,9 +206,7 @@ impl Library {
         let mut candidates = Vec::new();
         find_loaded_file(|file| {
             if !file.contains(own_code) && !is_interposer(file.path.to_bytes()) {
-                let code =
-                    file.segments(libc::PT_LOAD).filter(|(_, segment)| segment.p_flags & libc::PF_X != 0);
-                candidates.extend(code.map(|(code, _)| (file.path.to_owned(), code)));
+                candidates.extend(file.code().map(|code| (file.path.to_owned(), code)));
             }
             None::<()>
         });

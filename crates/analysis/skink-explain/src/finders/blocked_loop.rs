@@ -1,5 +1,6 @@
 //! A handler that blocks a service's event loop, so that all other work waits.
 
+use skink_profile::analysis::ranked;
 use skink_profile::text::counted;
 
 use crate::finding::{Finding, Kind, Related};
@@ -39,14 +40,27 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
         text: format!("called by {}", work.name(location.function)),
         location: Some(location),
     };
+    let routes = ranked(turns.iter().filter_map(|turn| Some((turn.route.as_deref()?, turn.duration_us))));
+    let routes = Vec::from_iter(routes.iter().take(3).map(|&(route, _)| route)).join(" and ");
+    let in_routes = if routes.is_empty() { routes } else { format!(" in {routes}") };
+    let pids = ranked(turns.iter().map(|turn| (turn.pid, turn.duration_us)));
+    let process = work
+        .profile
+        .threads
+        .iter()
+        .find(|thread| thread.pid == longest.pid)
+        .map_or("", |thread| &thread.process);
+    let others =
+        if pids.len() > 1 { format!(" and of {}", counted(pids.len() - 1, "other")) } else { String::new() };
     Some(Finding {
         kind: Kind::BlockedLoop,
-        title: format!("{}{through} blocks the event loop", work.name(location.function)),
+        title: format!("{}{through} blocks the event loop{in_routes}", work.name(location.function)),
         location,
         time_us: turns.iter().map(|turn| turn.sampled_us).sum(),
         count: Some(turns.len() as u64),
         explanation: format!(
-            "It held the loop for {} ms of elapsed time in {}, the longest of {} ms. Every other request and timer had to wait that long.",
+            "It held the loop of process {} ({process}){others} for {} ms of elapsed time in {}, the longest of {} ms. Every other request and timer had to wait that long.",
+            longest.pid,
             elapsed_us / 1000,
             counted(turns.len(), "turn"),
             longest.duration_us / 1000

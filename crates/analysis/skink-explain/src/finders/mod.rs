@@ -1,11 +1,14 @@
 //! A file for each kind of finding.
 
 mod blocked_loop;
+mod delaying_route;
 mod deopt_loop;
 mod gc_pressure;
 mod megamorphic;
 mod never_optimized;
 mod not_inlined;
+mod saturated_pool;
+mod sequential_awaits;
 mod slow_paths;
 
 use crate::finding::Finding;
@@ -22,9 +25,16 @@ pub fn all(work: &Work) -> Vec<Finding> {
     let unoptimized: Vec<_> =
         never_optimized::find(work).into_iter().filter(|finding| !is_explained(finding)).collect();
     findings.extend(unoptimized);
-    for find in
-        [megamorphic::find, not_inlined::find, gc_pressure::find, slow_paths::find, blocked_loop::find]
-    {
+    for find in [
+        megamorphic::find,
+        not_inlined::find,
+        gc_pressure::find,
+        slow_paths::find,
+        blocked_loop::find,
+        delaying_route::find,
+        saturated_pool::find,
+        sequential_awaits::find,
+    ] {
         findings.extend(find(work));
     }
     findings

@@ -44,6 +44,9 @@ pub fn sample_type(measure: &Measure) -> (&str, &'static str, i64) {
         Measure::ElapsedTime => "wall",
         Measure::AllocatedBytes => "alloc_space",
         Measure::LiveBytes => "inuse_space",
+        Measure::QueuedTime => "queued",
+        Measure::PoolTime => "pool",
+        Measure::AwaitedTime => "awaited",
         Measure::Other { name, .. } => name,
     };
     match measure.unit() {
@@ -61,9 +64,17 @@ fn measure_of(file: &File, value_type: &ValueType) -> Result<(Measure, f64)> {
     let known_unit = UNITS.iter().find(|(names, ..)| names.contains(&singular));
     let (unit, scale) = known_unit.map_or((Unit::Count, 1.0), |&(_, unit, scale)| (unit, scale));
     let usual_name = TIME_ALIASES.iter().find(|(alias, _)| *alias == name).map_or(&*name, |(_, usual)| usual);
-    let known = [Measure::CpuTime, Measure::ElapsedTime, Measure::AllocatedBytes, Measure::LiveBytes]
-        .into_iter()
-        .find(|known| sample_type(known).0 == usual_name && known.unit() == unit);
+    let known = [
+        Measure::CpuTime,
+        Measure::ElapsedTime,
+        Measure::AllocatedBytes,
+        Measure::LiveBytes,
+        Measure::QueuedTime,
+        Measure::PoolTime,
+        Measure::AwaitedTime,
+    ]
+    .into_iter()
+    .find(|known| sample_type(known).0 == usual_name && known.unit() == unit);
     Ok((known.unwrap_or_else(|| Measure::Other { name: name.into_owned(), unit }), scale))
 }
 

@@ -2,8 +2,9 @@
 
 use std::ops::Range;
 
+use crate::requests::ROUTE_TAG;
 use crate::trace::Trace;
-use crate::{Category, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
+use crate::{Category, Context, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
 /// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
@@ -17,11 +18,13 @@ pub struct Filter {
     /// Keeps the samples that have this function anywhere in their stack. If some function has exactly
     /// this name, no other matches.
     pub function: Option<String>,
+    /// Keeps the samples that have each of these keys with exactly this value.
+    pub tags: Vec<(String, String)>,
     /// Attributes the weight of native frames to the guest function that called them.
     pub guest_only: bool,
     /// Attributes the weight of inlined frames to the function that they were inlined into.
     pub fold_inlined: bool,
-    /// Removes the callers that only await the code below them, which leaves the stacks as they were on the thread.
+    /// Removes the callers that only await the code below them or have queued it, which leaves the stacks as they were on the thread.
     pub without_async: bool,
 }
 
@@ -36,12 +39,20 @@ impl Filter {
         profile.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
         let matching = self.function.as_deref().map(|name| functions_matching(profile, name));
         let wanted = matching.as_deref().map(|matching| stacks_through(profile, matching));
+        let has_tags =
+            |context: &Context| self.tags.iter().all(|(key, value)| context.0.get(key) == Some(value));
+        let is_tagged = Vec::from_iter(profile.contexts.values().map(has_tags));
+        profile.run.requests &= self.keeps_whole_routes() && profile.measure.is_thread_time();
+        profile
+            .routes
+            .retain(|route| profile.run.requests && self.tags.iter().all(|(_, name)| *name == route.name));
         profile.trace = profile.trace.take().and_then(|trace| self.narrow(trace, matching.as_deref()));
         for thread in &mut profile.threads {
             for samples in [&mut thread.samples].into_iter().chain(thread.other_samples.values_mut()) {
                 samples.retain(|sample| {
                     self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
                         && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
+                        && sample.context.map_or(self.tags.is_empty(), |context| is_tagged[context.index()])
                 });
             }
             thread
@@ -54,9 +65,9 @@ impl Filter {
                 .chain(thread.other_samples.values())
                 .any(|samples| !samples.is_empty())
         };
-        profile
-            .threads
-            .retain(|thread| has_samples(thread) || (wanted.is_none() && !thread.markers.is_empty()));
+        profile.threads.retain(|thread| {
+            has_samples(thread) || (wanted.is_none() && self.tags.is_empty() && !thread.markers.is_empty())
+        });
         let pids: Vec<_> = profile.threads.iter().map(|thread| thread.pid).collect();
         profile.counters.retain(|counter| self.process.is_none() || pids.contains(&counter.pid));
         if let Some(range) = &self.time_us {
@@ -71,6 +82,13 @@ impl Filter {
         if self.guest_only || self.fold_inlined {
             self.remove_frames(profile);
         }
+    }
+
+    /// A route's requests are only known as a sum, which no filter can divide.
+    fn keeps_whole_routes(&self) -> bool {
+        self.time_us.as_ref().is_none_or(|range| *range == (0..u64::MAX))
+            && [&self.thread, &self.process, &self.function].iter().all(|pattern| pattern.is_none())
+            && self.tags.iter().all(|(key, _)| key == ROUTE_TAG)
     }
 
     /// Returns `None` if the filter has a time range that the trace's log does not cover.
@@ -120,7 +138,9 @@ impl Filter {
 fn remove_async_callers(profile: &mut Profile) {
     let is_note =
         Vec::from_iter(profile.frames.values().map(|it| profile.functions[it.function].marks_async_caller()));
-    if !is_note.contains(&true) {
+    let is_job =
+        Vec::from_iter(profile.frames.values().map(|it| profile.functions[it.function].marks_pool_job()));
+    if !is_note.contains(&true) && !is_job.contains(&true) {
         return;
     }
     let (old, mut remains) = (std::mem::take(&mut profile.stacks), Vec::<Option<Id<Stack>>>::new());
@@ -128,6 +148,8 @@ fn remove_async_callers(profile: &mut Profile) {
         let moved = |stack: Option<Id<Stack>>| remains[stack?.index()];
         remains.push(if is_note[stack.frame.index()] {
             moved(stack.parent.and_then(|awaiting| old[awaiting].parent))
+        } else if is_job[stack.frame.index()] && profile.measure.is_thread_time() {
+            None
         } else {
             Some(profile.stacks.add(Stack { parent: moved(stack.parent), ..*stack }))
         });

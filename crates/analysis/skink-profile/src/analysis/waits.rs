@@ -57,8 +57,10 @@ pub fn remove_idle_waits(profile: &mut Profile) -> u64 {
     const HARDLY: u64 = 100;
     let mut has_guest = Vec::with_capacity(profile.stacks.len());
     for (id, stack) in profile.stacks.iter() {
-        let is_guest = profile.functions[profile.leaf(id).function].kind == FunctionKind::Guest;
-        has_guest.push(is_guest || stack.parent.is_some_and(|parent| has_guest[parent.index()]));
+        let function = &profile.functions[profile.leaf(id).function];
+        let callers = stack.parent.filter(|_| !function.marks_pool_job());
+        has_guest
+            .push(function.kind == FunctionKind::Guest || callers.is_some_and(|it| has_guest[it.index()]));
     }
     let runs_guest = |thread: &Thread| thread.samples.iter().any(|sample| has_guest[sample.stack.index()]);
     let with_guest =

@@ -6,6 +6,7 @@ use super::columns::{Ids, Result, cell, id, microseconds};
 use super::samples::{check_total_weights, decode_samples, infer_states};
 use super::timeline::{decode_counter, decode_markers};
 use super::{ReadError, schema};
+use crate::requests::Route;
 use crate::trace::Trace;
 use crate::{
     Categories, Category, Frame, Function, FunctionKind, Id, Inlining, Library, Measure, Profile, Stack,
@@ -30,7 +31,7 @@ pub fn decode(file: schema::File) -> Result<Profile> {
         infer_states(&mut profile);
     }
     profile.counters = file.counters.iter().map(decode_counter).collect::<Result<_>>()?;
-    let schema::Skink { run, mut decisions, event_loops, sources, mut trace, .. } = file.skink;
+    let schema::Skink { run, mut decisions, event_loops, routes, sources, mut trace, .. } = file.skink;
     for function in decisions.functions_mut().chain(trace.iter_mut().flat_map(Trace::functions_mut)) {
         *function = *cell(&functions, function.index(), "funcTable")?;
     }
@@ -40,7 +41,10 @@ pub fn decode(file: schema::File) -> Result<Profile> {
     if !trace.iter().all(Trace::is_consistent) {
         return Err(ReadError::Damaged("its calls do not nest, or add up to too much".to_owned()));
     }
-    let profile = Profile { run, decisions, event_loops, sources, trace, ..profile };
+    if routes.iter().map(Route::sum_of_times).fold(0, u64::saturating_add) >= 1 << 60 {
+        return Err(ReadError::Damaged("the times of its requests add up to too much".to_owned()));
+    }
+    let profile = Profile { run, decisions, event_loops, routes, sources, trace, ..profile };
     check_total_weights(&profile)?;
     Ok(profile)
 }

@@ -70,6 +70,7 @@ pub fn encode(profile: &Profile) -> impl Serialize {
                 .filter_map(|(id, frame)| Some((id.index(), frame.optimization?)))
                 .collect(),
             event_loops: profile.event_loops.clone(),
+            routes: profile.routes.clone(),
             sources: &profile.sources,
             trace: profile.trace.as_ref(),
         },

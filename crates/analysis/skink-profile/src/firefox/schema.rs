@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::decisions::Decisions;
+use crate::requests::Route;
 use crate::trace::Trace;
 use crate::{Context, EventLoop, Measure, Run, ThreadState};
 
@@ -50,6 +51,8 @@ pub struct Skink<D = Decisions, S = crate::Sources, T = Trace> {
     pub frame_optimizations: Vec<(usize, u32)>,
     #[serde(default)]
     pub event_loops: Vec<EventLoop>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub routes: Vec<Route>,
     #[serde(default)]
     pub sources: S,
     #[serde(skip_serializing_if = "Option::is_none")]

@@ -14,13 +14,13 @@ use skink_os::keeping_errno;
 use skink_sampler::adapter::{Adapter, FrameView};
 use skink_sampler::thread::{handle_faults, set_adapter, walk_own_stack, without_signals};
 use skink_sampler::{LiveMemory, guarded, now_ns, process};
-use skink_v8::{Describer, Registers, Sink, StackFrame, Survey, Tables};
+use skink_v8::{Describer, PurposeSource, Registers, Sink, StackFrame, Survey, Tables};
 use skink_wire::record::Record;
 use skink_wire::ring::Priority;
-use skink_wire::{CodeOffset, FrameKind};
+use skink_wire::{CodeOffset, FrameKind, Purpose};
 
 use super::api::Isolate;
-use super::{V8, collections, deopts, report_mismatch, wasm};
+use super::{V8, collections, deopts, hooks, report_mismatch, wasm};
 
 thread_local! {
     /// V8's callbacks find the state here. The handler gets the same pointer from the sampler.
@@ -45,6 +45,9 @@ pub struct Attached {
     pub v8: &'static V8,
     pub isolate: Isolate,
     pub wasm: wasm::State,
+    pub hooks: hooks::State,
+    /// A copy of the describer's, which can be read without blocking the signal.
+    purpose_source: Cell<Option<PurposeSource>>,
     describer: UnsafeCell<Describer<'static, Ring>>,
     /// The describer borrows these tables.
     tables: NonNull<Tables>,
@@ -89,6 +92,8 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             v8,
             isolate,
             wasm: wasm::State::default(),
+            hooks: hooks::State::default(),
+            purpose_source: Cell::new(None),
             describer: UnsafeCell::new(Describer::new(
                 &v8.layout,
                 survey.clone(),
@@ -106,6 +111,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
         collections::watch(&v8.api, isolate);
         deopts::hook(&survey, v8.layout.version);
         wasm::watch_for_use(&v8.api, isolate);
+        hooks::install_before_program(isolate);
         set_adapter(Some(attached));
     }
 }
@@ -151,7 +157,22 @@ pub fn on_safe_point() {
     send_text(Priority::Spare);
 }
 
-fn send_text(priority: Priority) {
+pub fn has_isolate() -> bool {
+    Attached::current().is_some()
+}
+
+/// Returns what the calling thread's JavaScript is working for. Call it outside any collection.
+pub fn current_purpose() -> Purpose {
+    let read = |attached: &Attached| {
+        let source =
+            attached.purpose_source.get().filter(|_| attached.v8.api.current() == Some(attached.isolate))?;
+        // SAFETY: the work only reads.
+        unsafe { read_heap(|memory| source.read(&attached.v8.layout, memory)) }?
+    };
+    Attached::current().and_then(read).unwrap_or_default()
+}
+
+pub fn send_text(priority: Priority) {
     // The isolate may have been disposed of, and then it is no longer entered.
     if let Some(attached) = Attached::current()
         && attached.has_text_to_send.load(Ordering::Relaxed)
@@ -173,6 +194,11 @@ impl Attached {
 
     pub fn of<'a>(isolate: Isolate) -> Option<&'a Attached> {
         Self::current().filter(|attached| attached.isolate == isolate)
+    }
+
+    pub fn set_purpose_source(&self, source: PurposeSource) {
+        self.purpose_source.set(Some(source));
+        self.with_describer(|describer| describer.purpose_source = Some(source));
     }
 
     /// Lends the describer outside the signal handler. `work` must not call V8, or this function.
@@ -268,6 +294,11 @@ impl Adapter for Attached {
     fn awaiting_callers(&self, memory: &mut LiveMemory, emit: &mut dyn FnMut(CodeOffset)) {
         // SAFETY: as above.
         unsafe { &mut *self.describer.get() }.awaiting_callers(memory).for_each(emit);
+    }
+
+    fn purpose(&self, memory: &mut LiveMemory) -> Purpose {
+        // SAFETY: as above.
+        unsafe { &mut *self.describer.get() }.purpose(memory)
     }
 
     fn end_sample(&self, memory: &mut LiveMemory) {

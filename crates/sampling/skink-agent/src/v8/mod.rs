@@ -1,12 +1,13 @@
 //! The adapter for V8. It changes no flag: `skink-v8` reads what each sampled frame is running from V8's heap.
 //!
 //! This module finds V8 in the process. The others attach to an isolate, and pass on what a sample cannot see:
-//! collections, deopts, new WebAssembly code, and with `--ics` V8's log of its inline caches.
+//! collections, deopts, new WebAssembly code, the program's marks and requests, and with `--ics` V8's log of its inline caches.
 
 mod api;
 mod collections;
 mod deopts;
 mod feedback;
+mod hooks;
 mod isolate;
 mod node;
 mod wasm;
@@ -20,7 +21,7 @@ use skink_v8::records::{Found, LayoutMismatch};
 use skink_v8::{Layout, Version};
 
 use self::api::Api;
-pub use self::isolate::on_safe_point;
+pub use self::isolate::{current_purpose, has_isolate, on_safe_point};
 use crate::event_loop::WATCHES_EPOLL;
 use crate::next::symbol;
 
@@ -51,6 +52,8 @@ pub fn find(arguments: &[&CStr]) -> Option<()> {
     };
     let v8 = V8.get_or_init(|| V8 { api, layout });
     WATCHES_EPOLL.store(true, Ordering::Relaxed);
+    crate::pool::watch();
+    hooks::prepare(arguments);
     if skink_sampler::process::wants_inline_caches() {
         feedback::turn_on(v8, arguments);
     }

@@ -33,7 +33,12 @@ impl Assembler {
         // A journal is given up if it would have a gap, or if more than half of it has been evicted.
         let earlier = self.journaled.filter(|journaled| {
             let evicted_ns = start_ns.saturating_sub(journaled.start_ns);
-            can_append && start_ns <= journaled.end_ns && evicted_ns <= end_ns.saturating_sub(start_ns)
+            // The figures of routes are only of what is retained, and must match the samples.
+            let may_keep_evicted = evicted_ns == 0 || !self.options.requests;
+            can_append
+                && may_keep_evicted
+                && start_ns <= journaled.end_ns
+                && evicted_ns <= end_ns.saturating_sub(start_ns)
         });
         let least_weight_ns = self.tally.take_mean_depth() * LEAST_NS_PER_FRAME;
         let mut threads = Vec::new();
@@ -53,6 +58,7 @@ impl Assembler {
         let stacks = self.samples.stacks.subset(threads.iter_mut().flat_map(Thread::stacks_mut));
         let counters =
             self.counters.take_for_journal(self.window.since_origin_us(start_ns), earlier.is_none());
+        self.samples.requests.read_scripts(&self.engines.texts);
         self.source_maps.get_or_insert_default();
         let symbol_warnings = self.samples.symbolizer.wait();
         let content = Content { threads: threads.iter().collect(), stacks: &stacks, counters };

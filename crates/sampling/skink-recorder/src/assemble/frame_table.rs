@@ -110,6 +110,7 @@ impl FrameTable {
                 }
                 // This address is named later, since the code at it depends on the time of the sample.
                 RawFrame::UnknownCode(..) => {}
+                RawFrame::Context(_) => {}
                 RawFrame::Unknown => frames.push(profile.note(UNKNOWN, Category::Other)),
                 RawFrame::Cut => frames.push(profile.note(CUT, Category::Other)),
                 RawFrame::Incomplete => frames.push(profile.note(INCOMPLETE, Category::Other)),

@@ -9,8 +9,9 @@ use std::rc::Rc;
 use skink_profile::notes::ASYNC;
 use skink_symbols::NativeAddress;
 use skink_wire::record::InstanceId;
-use skink_wire::{CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame};
+use skink_wire::{CodeOffset, Frame, FrameKind, MachineFrame, NamedFrame, Purpose};
 
+use super::requests::RawContext;
 use crate::code::{Code, Role};
 use crate::decoder::Decoder;
 use crate::instance::ProcessInstance;
@@ -38,6 +39,8 @@ pub enum RawFrame {
     /// Stands for the outer frames that the stack walk did not reach.
     Incomplete,
     Note(&'static str),
+    /// What the frames above work for. It is only ever a leaf, and becomes its sample's context.
+    Context(RawContext),
 }
 
 impl RawFrame {
@@ -54,6 +57,9 @@ pub struct RawFrames {
     /// Leaf first.
     pub frames: Vec<RawFrame>,
     pub reached_root: bool,
+    pub purpose: Purpose,
+    /// The origin of the pool's job that the frames are running, or 0.
+    pub job: u32,
 }
 
 /// Looks up code in one process instance.
@@ -104,12 +110,20 @@ impl RawFrames {
     pub fn new(encoded: &[u8], reached_root: bool, lookup: &Lookup) -> Self {
         // Each frame is paired with the bytecode in its stack slots.
         let mut frames: Vec<(RawFrame, Option<RawFrame>)> = Vec::with_capacity(encoded.len() / 8);
-        let mut awaiting = Vec::new();
+        let (mut awaiting, mut purpose, mut job) = (Vec::new(), Purpose::default(), 0);
         for frame in Frame::decode_all(encoded) {
             let frame = match frame {
                 Frame::UNKNOWN => (RawFrame::Unknown, None),
                 Frame::Awaiting(caller) => {
                     awaiting.push(lookup.by_id(caller));
+                    continue;
+                }
+                Frame::Purpose(found) => {
+                    purpose = found;
+                    continue;
+                }
+                Frame::Job(origin) => {
+                    job = origin;
                     continue;
                 }
                 Frame::Cut => (RawFrame::Cut, None),
@@ -160,7 +174,7 @@ impl RawFrames {
         move_into_interpreter(&mut frames);
         replace_interpreters(&mut frames);
         add_awaiting_callers(&mut frames, awaiting);
-        RawFrames { frames, reached_root }
+        RawFrames { frames, reached_root, purpose, job }
     }
 
     pub fn depth(&self) -> usize {

@@ -82,3 +82,9 @@ pub fn decode(marker: record::Marker, text: &[u8], end_ns: u64, origin_ns: u64) 
         end_us: (marker.start_ns < end_ns).then(|| since_origin(end_ns)),
     }
 }
+
+/// A program may give any times, and those in the future are moved back to `now_ns`.
+pub fn of_program(marker: record::ProgramMarker, text: &[u8], now_ns: u64, origin_ns: u64) -> RawMarker {
+    let unknown_topic = record::Marker { start_ns: marker.start_ns, topic: u64::MAX };
+    decode(unknown_topic, text, marker.end_ns.min(now_ns), origin_ns)
+}

@@ -6,6 +6,7 @@
 
 mod checkpoint;
 mod code_frames;
+mod contexts;
 mod counters;
 mod engines;
 mod event_loop;
@@ -14,6 +15,9 @@ mod ledger;
 mod locate;
 mod markers;
 mod native;
+mod origins;
+mod recent;
+mod requests;
 mod resolve;
 mod retention;
 mod samples;
@@ -33,7 +37,7 @@ use skink_profile::{Category, Marker};
 use skink_sources::MapCache;
 use skink_wire::UnwindRules;
 use skink_wire::record::{
-    self, Activity, Body, Clock, Envelope, Incident, InstanceId, Message, SamplingOverride,
+    self, Activity, Body, Clock, Envelope, Incident, InstanceId, Message, SamplingOverride, Topic,
 };
 
 pub use self::checkpoint::Checkpoint;
@@ -43,8 +47,9 @@ use self::engines::Engines;
 use self::event_loop::LONG_TURN_NS;
 use self::markers::MarkerLimits;
 pub use self::native::AGENT_WORK_PREFIXES;
+use self::origins::Origins;
 use self::retention::Retention;
-use self::samples::{PendingSample, Samples};
+use self::samples::{PendingSample, SampleKind, Samples};
 use self::tally::Tally;
 use self::thread::Thread;
 use self::threads::Threads;
@@ -63,6 +68,7 @@ pub struct Assembler {
     pub launches: Launches,
     threads: Threads,
     samples: Samples,
+    origins: Origins,
     engines: Engines,
     marker_limits: MarkerLimits,
     counters: Counters,
@@ -86,7 +92,8 @@ impl Assembler {
             processes: Processes::default(),
             launches: Launches::default(),
             threads: Threads::default(),
-            samples: Samples::new(options.is_in_target),
+            samples: Samples::new(&options),
+            origins: Origins::default(),
             engines: Engines::new(options.inline_caches),
             marker_limits: MarkerLimits::default(),
             counters: Counters::default(),
@@ -105,6 +112,14 @@ impl Assembler {
         let from = message.from;
         match message.body {
             Some(Body::Sample(sample)) => return self.on_sample(from, sample, message.trailer),
+            // No decoder reads these, and a busy service sends a great many.
+            Some(Body::Origin(origin)) => return self.on_origin(from, origin, message.trailer),
+            Some(Body::JobEnd(job)) => return self.on_job_end(from, job),
+            Some(Body::RequestWait(wait)) => return self.on_request_wait(from, wait),
+            Some(Body::LoopSleep(sleep)) => return self.samples.requests.on_sleep(from, sleep.start_ns),
+            Some(Body::RequestEnd(end)) => {
+                return self.samples.requests.on_end(from, self.processes.get_or_add(from.instance).pid, end);
+            }
             Some(body) => self.on_record(from, body, message.trailer),
             None => {}
         }
@@ -127,6 +142,7 @@ impl Assembler {
         self.window.add_contention(Contention { throttled_ns, ..Contention::default() }, now_ns);
         for &Scheduled { instance, tid, running_ns, runnable_ns } in threads {
             self.window.add_contention(Contention { running_ns, runnable_ns, throttled_ns: 0 }, now_ns);
+            self.samples.requests.on_runnable((instance, tid), now_ns, runnable_ns);
             if let Some(thread) = self.threads.find_mut(instance, tid).filter(|_| self.options.wall) {
                 thread.on_runnable(now_ns, runnable_ns);
             }
@@ -156,7 +172,8 @@ impl Assembler {
         let text = || {
             String::from_utf8_lossy(trailer.split(|&byte| byte == 0).next().unwrap_or_default()).into_owned()
         };
-        let Assembler { processes, threads, samples: Samples { stacks, symbolizer, .. }, .. } = self;
+        let Assembler { processes, threads, samples: Samples { stacks, symbolizer, requests, .. }, .. } =
+            self;
         match body {
             Body::ProcessStart(start) => {
                 if start.forked_from == InstanceId::NONE {
@@ -181,8 +198,12 @@ impl Assembler {
                 self.tally.count_thread(Clock::from_wire(start.clock).unwrap_or(Clock::None));
             }
             Body::ThreadName(_) => threads.sender(from, processes).rename(text(), false),
-            Body::ThreadEnd(end) => threads.sender(from, processes).end(from.time_ns, end.cpu_ns, stacks),
+            Body::ThreadEnd(end) => {
+                requests.on_thread_stopped(from, self.window.start_ns);
+                threads.sender(from, processes).end(from.time_ns, end.cpu_ns, stacks)
+            }
             Body::ThreadPause(pause) => {
+                requests.on_thread_stopped(from, self.window.start_ns);
                 threads.sender(from, processes).pause(from.time_ns, pause.cpu_ns, stacks)
             }
             Body::ThreadResume(resume) => threads.sender(from, processes).resume(resume.cpu_ns),
@@ -199,13 +220,26 @@ impl Assembler {
                     Incident::EngineWalkFailed => {}
                 }
             }
-            Body::Marker(marker) => self.add_engines_marker(
-                from,
-                markers::decode(marker, trailer, from.time_ns, self.window.origin_ns),
-            ),
+            Body::Marker(marker) => {
+                if Topic::from_wire(marker.topic) == Some(Topic::Collector) {
+                    requests.on_collection(from, marker.start_ns);
+                }
+                self.add_engines_marker(
+                    from,
+                    markers::decode(marker, trailer, from.time_ns, self.window.origin_ns),
+                )
+            }
+            Body::ProgramMarker(marker) => self
+                .add_marker(from, markers::of_program(marker, trailer, from.time_ns, self.window.origin_ns)),
+            Body::Name(name) => requests.on_name(from, name, trailer, &self.engines.texts),
             Body::LoopTurns(turns) => self.on_turns(from, turns),
-            // `on_sample` handles samples, and only the decoders read the other kinds.
+            // `on_message` has handled the first of these, and only the decoders read the others.
             Body::Sample(_)
+            | Body::Origin(_)
+            | Body::JobEnd(_)
+            | Body::RequestWait(_)
+            | Body::LoopSleep(_)
+            | Body::RequestEnd(_)
             | Body::Embedded(_)
             | Body::LibraryMismatch(_)
             | Body::OldPerfMap(_)
@@ -269,20 +303,27 @@ impl Assembler {
         let Some(activity) = Activity::from_wire(sample.activity) else { return };
         let key = self.threads.key_of_sender(from, &mut self.processes);
         let (thread, process) = (&mut self.threads[key], self.processes.get_or_add(from.instance));
-        let frames = self.engines.look_up(from.instance, process, encoded_frames, sample.reached_root != 0);
+        let mut frames =
+            self.engines.look_up(from.instance, process, encoded_frames, sample.reached_root != 0);
         self.tally.count_handler(sample.handler_ns, frames.depth());
+        // The work of a pool's thread is no part of an event loop's time.
+        let own_purpose = frames.purpose;
+        self.origins.join(from.instance, &mut frames);
         if activity == Activity::Waiting {
+            let request = frames.purpose.request;
             let stack = self.samples.add_stack(frames, thread, &mut self.engines);
-            return thread.on_wait_stack(sample.wait_id, stack);
+            return thread.on_wait_stack(sample.wait_id, stack, request);
         }
         self.tally.cpu_samples += 1;
         let weight_ns = thread.weigh(from.time_ns, &sample, &mut self.samples.stacks);
-        let is_in_kernel = activity == Activity::System;
-        let sample = PendingSample { time_ns: from.time_ns, thread: key, is_in_kernel, weight_ns, frames };
+        self.samples.requests.on_sample(from, sample.cpu_ns, weight_ns, own_purpose);
+        let kind = SampleKind::Cpu { is_in_kernel: activity == Activity::System };
+        let sample = PendingSample { time_ns: from.time_ns, thread: key, kind, weight_ns, frames };
         self.samples.add(sample, &mut self.threads, &mut self.engines);
     }
 
     fn settle_samples(&mut self, now_ns: u64) {
         self.samples.settle(now_ns, &self.processes, &mut self.threads, &mut self.engines);
+        self.samples.requests.settle(now_ns, self.window.start_ns);
     }
 }

@@ -8,14 +8,17 @@ use crate::decoder::Decoder;
 
 /// Name prefixes of the agents' functions that do work of their own. Their other functions only forward a call, and
 /// are left out of stacks.
-pub const AGENT_WORK_PREFIXES: [&str; 13] = [
+pub const AGENT_WORK_PREFIXES: [&str; 16] = [
     "__cyg_profile_func_",
     "skink_trace_memory::",
     "skink_trace_agent::engine::",
     "skink_trace_agent::host::",
     "skink_trace_agent::node::",
     "skink_trace_agent::thread::",
+    "skink_agent::pool::on_pool_mutex",
+    "skink_agent::pool::end_job_at",
     "skink_agent::v8::collections::",
+    "skink_agent::v8::hooks::",
     "skink_agent::v8::deopts::",
     "skink_agent::v8::feedback::log_file::write",
     "skink_agent::v8::isolate::",

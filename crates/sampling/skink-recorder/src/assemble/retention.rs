@@ -38,6 +38,7 @@ pub struct Retention {
     /// The least weight that samples have been merged to, or 0 if they have not been thinned.
     thinned_to_ns: u64,
     has_evicted_for_memory: bool,
+    has_dropped_waits: bool,
 }
 
 impl Retention {
@@ -49,6 +50,7 @@ impl Retention {
             memory_budget: LazyCell::new(memory_budget),
             thinned_to_ns: 0,
             has_evicted_for_memory: false,
+            has_dropped_waits: false,
         }
     }
 
@@ -59,8 +61,9 @@ impl Retention {
     pub fn warning(&self) -> Option<String> {
         (self.thinned_to_ns > 0).then(|| {
             let loss = if self.has_evicted_for_memory { "The oldest were dropped too." } else { "Totals stay right, but are less precise." };
+            let waits = if self.has_dropped_waits { " The measures of jobs and waits have only the latest." } else { "" };
             format!(
-                "To stay within {} MiB of memory, Skink merged samples, down to one for each {:.0} ms. {loss}",
+                "To stay within {} MiB of memory, Skink merged samples, down to one for each {:.0} ms. {loss}{waits}",
                 self.budget() >> 20,
                 self.thinned_to_ns as f64 / 1e6
             )
@@ -101,10 +104,12 @@ impl Assembler {
     }
 
     /// Evicts everything. Records that arrive afterwards are retained, however old their timestamps are.
-    pub(super) fn evict_all(&mut self, now_ns: u64) {
+    pub fn evict_all(&mut self, now_ns: u64) {
+        self.settle_samples(u64::MAX);
         self.evict(u64::MAX, now_ns, now_ns);
         (self.retention.thinned_to_ns, self.retention.has_evicted_for_memory, self.journaled) =
             (0, false, None);
+        self.retention.has_dropped_waits = false;
     }
 
     /// Whether the recording is paused and has had no sample since the last poll. What grows then must not evict
@@ -155,6 +160,12 @@ impl Assembler {
                 thread.sort_samples();
                 // Weights vary a little, so half a period short is enough.
                 thin(&mut thread.samples, weight_ns - period_ns / 2);
+                // Each of these is one wait, which merging would falsify.
+                for waits in thread.other_samples.values_mut() {
+                    waits.drain(..waits.len() / 2);
+                    waits.shrink_to_fit();
+                    self.retention.has_dropped_waits = true;
+                }
             }
             self.retention.thinned_to_ns = weight_ns;
             let start_ns = self.window.start_ns;
@@ -176,7 +187,8 @@ impl Assembler {
 
     fn sample_bytes(&self) -> usize {
         let of_thread = |thread: &Thread| {
-            thread.samples.len() * size_of::<RawSample>() + if thread.has_ended() { THREAD_BYTES } else { 0 }
+            thread.sample_lists().map(Vec::len).sum::<usize>() * size_of::<RawSample>()
+                + if thread.has_ended() { THREAD_BYTES } else { 0 }
         };
         self.threads.iter().map(of_thread).sum()
     }
@@ -194,6 +206,7 @@ impl Assembler {
     fn evict(&mut self, before_ns: u64, start_ns: u64, now_ns: u64) {
         let before_us = self.window.since_origin_us(before_ns);
         self.threads.iter_mut().for_each(|thread| thread.evict(before_ns, before_us, start_ns));
+        self.samples.requests.evict_before(before_ns);
         self.tidy_processes(now_ns);
         self.engines.decoders.iter_mut().for_each(|decoder| decoder.evict_before(start_ns));
         self.samples.stacks.keep_only(self.threads.iter_mut().flat_map(Thread::stacks_mut).collect());
@@ -234,6 +247,7 @@ impl Assembler {
     /// Drops whatever no sample needs of the processes, threads and code that are gone.
     fn tidy_processes(&mut self, now_ns: u64) {
         self.processes.find_vanished(now_ns);
+        self.samples.requests.tidy(&self.processes);
         self.threads.remove_ended(
             &self.processes,
             now_ns,

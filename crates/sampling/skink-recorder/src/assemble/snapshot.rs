@@ -1,20 +1,22 @@
 //! Builds a profile from all that is retained, without consuming it, so that the recording can continue.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::env;
 use std::ops::Range;
 use std::time::{Duration, SystemTime};
 
 use rustc_hash::FxHashSet;
 use skink_profile::notes::{NO_CPU, UNSAMPLED};
+use skink_profile::requests::{ROUTE_TAG, Route};
 use skink_profile::secrets::redact_words;
 use skink_profile::text::{counted, shell_words};
 use skink_profile::{
-    Category, Counter, Counts, EventLoop, Function, FunctionKind, Id, Measure, PrefixTree, Profile, Run,
-    Sample, Stack, Thread, ThreadState,
+    Category, Context, Counter, Counts, EventLoop, Function, FunctionKind, Id, Measure, PrefixTree, Profile,
+    Run, Sample, Stack, Thread, ThreadState,
 };
 use skink_sources::MapCache;
 
+use super::contexts::Contexts;
 use super::engines::Engines;
 use super::frame_table::{Flaws, FrameTable};
 use super::resolve::Resolver;
@@ -28,6 +30,8 @@ use crate::window::Contention;
 
 /// The measured time without a CPU is scaled up by at most this for the threads that were not measured.
 const MOST_RUNNABLE_SCALE: f64 = 20.0;
+
+pub(super) type ResolvedSample = (Id<Stack>, Option<Id<Context>>);
 
 /// What goes into a profile: all that is retained, or the new part of it.
 pub(super) struct Content<'a> {
@@ -55,6 +59,7 @@ impl Assembler {
     fn build(&mut self, end_ns: u64, outcome: Outcome, mut warnings: Vec<String>) -> Profile {
         self.retain_exactly(end_ns);
         self.settle_samples(u64::MAX);
+        self.samples.requests.read_scripts(&self.engines.texts);
         for thread in self.threads.iter_mut() {
             thread.flush_wait(&mut self.samples.stacks);
             thread.sort_samples();
@@ -106,6 +111,7 @@ impl Assembler {
         let own = warnings::about(&profile, &self.tally, &self.engines.decoders)
             .into_iter()
             .chain(self.marker_limits.warning())
+            .chain(self.samples.requests.warning())
             .chain(self.retention.warning());
         let others = self.engines.decisions.warnings().into_iter().chain(self.launches.warnings());
         profile.run.warnings.splice(..0, own.chain(others));
@@ -129,6 +135,7 @@ impl Assembler {
             engines: self.engines.decoders.iter().flat_map(|decoder| decoder.engines()).collect(),
             rate_hz: self.options.rate_hz,
             wall: self.options.wall,
+            requests: self.options.requests,
             counts: Counts {
                 dropped_samples: losses.samples,
                 dropped_events: losses.events.saturating_add(losses.markers),
@@ -158,21 +165,29 @@ impl Assembler {
             categories: categories.clone(),
             stacks: PrefixTree::with_capacity(stacks.stacks.len() / 4 * 5),
             counters,
+            routes: self.samples.requests.routes(self.window.origin_ns + 1000 * origin_us),
             ..Default::default()
         };
         let table = FrameTable::new(&mut profile, stacks, symbolizer, decoders, decisions, origin_us);
+        let contexts = Contexts::new(stacks, &self.samples.requests, &profile);
         let mut resolver = Resolver::new(profile, stacks, table);
-        let stacks = self.resolve_samples(&threads, &mut resolver);
+        let resolved = self.resolve_samples(&threads, &mut resolver, contexts);
         let Resolver { mut profile, table, has_nameless_code, .. } = resolver;
         let mut code_frames = table.code_frames;
         profile.decisions.tier_ranks = code_frames.ranks;
-        self.add_threads(&threads, stacks, &mut code_frames.ids, &mut profile);
+        self.add_threads(&threads, resolved, &mut code_frames.ids, &mut profile);
+        add_unfinished_routes(&mut profile);
         (profile, has_nameless_code)
     }
 
-    /// Returns the stack of each sample, by thread. A process instance's samples are resolved in time order, because
+    /// Returns the stack and context of each sample, by thread. A process instance's samples are resolved in time order, because
     /// its code changes over time.
-    fn resolve_samples(&self, threads: &[&RawThread], resolver: &mut Resolver) -> Vec<Vec<Id<Stack>>> {
+    fn resolve_samples(
+        &self,
+        threads: &[&RawThread],
+        resolver: &mut Resolver,
+        mut contexts: Contexts,
+    ) -> Vec<Vec<ResolvedSample>> {
         let mut instances = BTreeMap::<_, Vec<usize>>::new();
         for (index, thread) in threads.iter().enumerate() {
             instances.entry(thread.instance.0).or_default().push(index);
@@ -194,13 +209,21 @@ impl Assembler {
                 if replay.advance_to(sample.time_ns) {
                     resolver.invalidate_replayed();
                 }
-                let resolved = resolver.resolve(sample.stack, &replay);
+                let (stack, context) = contexts.split(sample, threads[index].pid, &mut resolver.profile);
+                let resolved = resolver.resolve(stack, &replay);
                 if sample.is_walk {
                     count(sample, resolved.flaws, &mut resolver.profile.run.counts);
                     sampled_ns =
                         sampled_ns.saturating_add(if sample.is_running() { sample.weight_ns } else { 0 });
                 }
-                stacks[index].push(with_state_category(sample, resolved.stack, &mut resolver.profile));
+                stacks[index]
+                    .push((with_state_category(sample, resolved.stack, &mut resolver.profile), context));
+            }
+            for index in own {
+                for sample in threads[index].other_samples.values().flatten() {
+                    let (stack, context) = contexts.split(sample, threads[index].pid, &mut resolver.profile);
+                    stacks[index].push((resolver.resolve(stack, &replay).stack, context));
+                }
             }
         }
         resolver.profile.run.counts.sampled_cpu_us = sampled_ns / 1000;
@@ -210,7 +233,7 @@ impl Assembler {
     fn add_threads(
         &self,
         threads: &[&RawThread],
-        stacks: Vec<Vec<Id<Stack>>>,
+        stacks: Vec<Vec<ResolvedSample>>,
         ids: &mut FunctionIds,
         profile: &mut Profile,
     ) {
@@ -227,11 +250,19 @@ impl Assembler {
                 .map(|marker| marker.clone().map_function(|source| ids.add(&source, profile)));
             let markers = markers.collect();
             let thread = thread.in_profile(origin_ns, profile.run.earlier_us, stacks, markers);
-            if !thread.samples.is_empty() || !thread.markers.is_empty() {
+            if !thread.samples.is_empty() || !thread.markers.is_empty() || !thread.other_samples.is_empty() {
                 profile.threads.push(thread);
             }
         }
     }
+}
+
+/// A route that streams its response may have most of the samples, and no request that has ended.
+fn add_unfinished_routes(profile: &mut Profile) {
+    let mut names =
+        BTreeSet::from_iter(profile.contexts.values().filter_map(|context| context.0.get(ROUTE_TAG)));
+    names.retain(|&name| profile.run.requests && profile.routes.iter().all(|route| route.name != *name));
+    profile.routes.extend(names.into_iter().map(|name| Route { name: name.clone(), ..Route::default() }));
 }
 
 /// Adds a thread for the CPU time that no known thread accounts for. Without the agent, a thread may end before it is
@@ -261,8 +292,12 @@ fn count(sample: &RawSample, flaws: Flaws, counts: &mut Counts) {
 
 /// Returns `None` unless the loop has turned and its thread ran guest code, since an engine's helper threads have
 /// loops too. A service is also recognized by its frames, because a worker of a Node.js cluster never calls `listen`.
-fn guest_event_loop(mut event_loop: EventLoop, stacks: &[Id<Stack>], profile: &Profile) -> Option<EventLoop> {
-    let distinct: FxHashSet<_> = stacks.iter().copied().collect();
+fn guest_event_loop(
+    mut event_loop: EventLoop,
+    stacks: &[ResolvedSample],
+    profile: &Profile,
+) -> Option<EventLoop> {
+    let distinct: FxHashSet<_> = stacks.iter().map(|&(stack, _)| stack).collect();
     let functions = || {
         distinct
             .iter()

@@ -52,7 +52,7 @@ impl Stacks {
         Trail(trail): &mut Trail,
         symbolizer: &mut Symbolizer,
     ) -> Id<RawStack> {
-        let RawFrames { mut frames, reached_root } = located;
+        let RawFrames { mut frames, reached_root, .. } = located;
         if !reached_root {
             frames.push(RawFrame::Incomplete);
         }

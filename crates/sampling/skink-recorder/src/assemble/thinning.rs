@@ -27,7 +27,7 @@ pub fn thin(samples: &mut Vec<RawSample>, least_weight_ns: u64) {
             Some(merged) => {
                 merged.weight_ns += sample.weight_ns;
                 if random.u64(..merged.weight_ns.max(1)) < sample.weight_ns {
-                    merged.stack = sample.stack;
+                    (merged.stack, merged.request) = (sample.stack, sample.request);
                 }
             }
             None => {

@@ -1,12 +1,15 @@
 //! One thread's samples, markers and time accounting.
 
+use std::collections::BTreeMap;
+
 use skink_profile::notes::{STALLED, UNSAMPLED};
-use skink_profile::{EventLoop, Id, Marker, Sample, Stack, ThreadState};
+use skink_profile::{EventLoop, Id, Marker, Measure, Sample, ThreadState};
 use skink_wire::record::{self, InstanceId};
 
 use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
 use super::locate::RawFrame;
+use super::snapshot::ResolvedSample;
 use super::stacks::{RawStack, Stacks, Trail};
 use crate::decoder::RawMarker;
 use crate::watcher::Waited;
@@ -21,6 +24,8 @@ pub struct RawSample {
     pub time_ns: u64,
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
+    /// The number of the request that it worked for, or 0.
+    pub request: u32,
     pub state: ThreadState,
     /// Whether the sample stands for system time.
     pub is_in_kernel: bool,
@@ -30,6 +35,12 @@ pub struct RawSample {
 }
 
 impl RawSample {
+    /// A sample of a running thread, for which no stack was walked.
+    pub fn new(time_ns: u64, weight_ns: u64, stack: Id<RawStack>) -> Self {
+        let (request, state, is_in_kernel, is_walk, is_in_journal) = Default::default();
+        RawSample { time_ns, weight_ns, stack, request, state, is_in_kernel, is_walk, is_in_journal }
+    }
+
     pub fn is_running(&self) -> bool {
         self.state == ThreadState::Running
     }
@@ -38,7 +49,7 @@ impl RawSample {
 #[derive(Default)]
 pub struct Thread {
     pub instance: InstanceId,
-    pid: u32,
+    pub pid: u32,
     tid: u32,
     process: String,
     name: String,
@@ -52,6 +63,8 @@ pub struct Thread {
     ledger: Ledger,
     pub trail: Trail,
     pub samples: Vec<RawSample>,
+    /// The samples whose weight is not the thread's own time.
+    pub other_samples: BTreeMap<Measure, Vec<RawSample>>,
     pub markers: Vec<RawMarker>,
     /// How many of the first markers are in the journal.
     markers_in_journal: usize,
@@ -64,7 +77,8 @@ pub struct Thread {
     weighed_ns: u64,
     /// Waiting time that is not in a sample yet.
     wait: Option<Waited>,
-    wait_stack: Option<(u32, Id<RawStack>)>,
+    /// The id of the last wait that has a stack, that stack, and its request.
+    wait_stack: Option<(u32, Id<RawStack>, u32)>,
     is_wait_stack_new: bool,
 }
 
@@ -150,15 +164,7 @@ impl Thread {
             let root = stacks.note(UNSAMPLED);
             let stack = cause.map_or(root, |cause| stacks.push(Some(root), RawFrame::Note(cause)));
             self.weighed_ns = self.weighed_ns.saturating_add(weight_ns);
-            self.samples.push(RawSample {
-                time_ns,
-                weight_ns,
-                stack,
-                state: ThreadState::Running,
-                is_in_kernel: false,
-                is_walk: false,
-                is_in_journal: false,
-            });
+            self.samples.push(RawSample::new(time_ns, weight_ns, stack));
         }
     }
 
@@ -205,8 +211,17 @@ impl Thread {
 
     /// Puts the samples in time order.
     pub fn sort_samples(&mut self) {
-        self.samples.sort_by_key(|sample| sample.time_ns);
+        self.sample_lists_mut().for_each(|samples| samples.sort_by_key(|sample| sample.time_ns));
         self.samples_in_journal = 0;
+    }
+
+    /// Returns the samples of each measure, the thread's own time first.
+    pub fn sample_lists(&self) -> impl Iterator<Item = &Vec<RawSample>> {
+        [&self.samples].into_iter().chain(self.other_samples.values())
+    }
+
+    pub fn sample_lists_mut(&mut self) -> impl Iterator<Item = &mut Vec<RawSample>> {
+        [&mut self.samples].into_iter().chain(self.other_samples.values_mut())
     }
 
     /// Returns a copy with the samples and markers that the journal does not have yet, or with all for a new journal.
@@ -220,6 +235,11 @@ impl Thread {
         };
         let mut part = Thread {
             samples: self.samples[old_samples..].iter_mut().filter_map(is_wanted).collect(),
+            other_samples: (self.other_samples.iter_mut())
+                .map(|(measure, samples)| {
+                    (measure.clone(), samples.iter_mut().filter_map(is_wanted).collect())
+                })
+                .collect(),
             markers: self.markers[old_markers..].to_vec(),
             name: self.name.clone(),
             end_ns: self.end_ns,
@@ -231,25 +251,25 @@ impl Thread {
         part
     }
 
-    pub fn on_wait_stack(&mut self, wait_id: u32, stack: Id<RawStack>) {
-        (self.wait_stack, self.is_wait_stack_new) = (Some((wait_id, stack)), true);
+    pub fn on_wait_stack(&mut self, wait_id: u32, stack: Id<RawStack>, request: u32) {
+        (self.wait_stack, self.is_wait_stack_new) = (Some((wait_id, stack, request)), true);
     }
 
     /// Turns the waiting time so far into a sample.
     pub fn flush_wait(&mut self, stacks: &mut Stacks) {
         let Some(wait) = self.wait.take().filter(|wait| wait.duration_ns > 0) else { return };
-        let (stack, is_walk) = match self.wait_stack {
-            Some((id, stack)) if id == wait.wait_id => (stack, std::mem::take(&mut self.is_wait_stack_new)),
-            _ => (stacks.note(WAITING_WITHOUT_STACK), false),
+        let (stack, request, is_walk) = match self.wait_stack {
+            Some((id, stack, request)) if id == wait.wait_id => {
+                (stack, request, std::mem::take(&mut self.is_wait_stack_new))
+            }
+            _ => (stacks.note(WAITING_WITHOUT_STACK), 0, false),
         };
+        let state = ThreadState::Blocked(wait.kind);
         self.samples.push(RawSample {
-            time_ns: wait.time_ns,
-            weight_ns: wait.duration_ns,
-            stack,
-            state: ThreadState::Blocked(wait.kind),
-            is_in_kernel: false,
+            request,
+            state,
             is_walk,
-            is_in_journal: false,
+            ..RawSample::new(wait.time_ns, wait.duration_ns, stack)
         });
     }
 
@@ -262,18 +282,20 @@ impl Thread {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.samples.is_empty() && self.markers.is_empty() && self.wait.is_none()
+        self.sample_lists().all(Vec::is_empty) && self.markers.is_empty() && self.wait.is_none()
     }
 
     /// Evicts what is older than `before_ns`. `before_us` is the same moment, relative to the start of the recording.
     pub fn evict(&mut self, before_ns: u64, before_us: u64, origin_ns: u64) {
-        self.samples.retain(|sample| sample.time_ns >= before_ns);
+        for samples in self.sample_lists_mut() {
+            samples.retain(|sample| sample.time_ns >= before_ns);
+            samples.shrink_to(2 * samples.len());
+        }
         let is_retained = |marker: &RawMarker| marker.end_us.unwrap_or(marker.start_us) >= before_us;
         self.markers_in_journal =
             self.markers[..self.markers_in_journal].iter().filter(|it| is_retained(it)).count();
         self.markers.retain(is_retained);
         self.samples_in_journal = 0;
-        self.samples.shrink_to(2 * self.samples.len());
         self.markers.shrink_to(2 * self.markers.len());
         self.wait.take_if(|wait| wait.time_ns < before_ns);
         self.event_loop.iter_mut().for_each(|tally| tally.evict_before(origin_ns));
@@ -282,8 +304,12 @@ impl Thread {
     }
 
     pub fn stacks_mut(&mut self) -> impl Iterator<Item = &mut Id<RawStack>> {
-        let of_wait = self.wait_stack.iter_mut().map(|(_, stack)| stack);
-        self.samples.iter_mut().map(|sample| &mut sample.stack).chain(of_wait)
+        let of_wait = self.wait_stack.iter_mut().map(|(_, stack, _)| stack);
+        self.samples
+            .iter_mut()
+            .chain(self.other_samples.values_mut().flatten())
+            .map(|sample| &mut sample.stack)
+            .chain(of_wait)
     }
 
     /// The samples must be in time order. A thread that has not ended is taken to last until `end_ns`.
@@ -293,13 +319,13 @@ impl Thread {
         Some(EventLoop { pid: self.pid, tid: self.tid, is_service: self.listens, ..found })
     }
 
-    /// Converts this to the profile's thread. The samples must be in time order, and `stacks` must have the resolved
-    /// stack of each. The profile begins at `origin_ns`, which is `origin_us` into the recording.
+    /// Converts this to the profile's thread. The samples must be in time order, and `resolved` must have an entry for
+    /// each, in the order of [`sample_lists`](Self::sample_lists). The profile begins at `origin_ns`, which is `origin_us` into the recording.
     pub fn in_profile(
         &self,
         origin_ns: u64,
         origin_us: u64,
-        stacks: Vec<Id<Stack>>,
+        resolved: Vec<ResolvedSample>,
         mut markers: Vec<Marker>,
     ) -> skink_profile::Thread {
         let since_origin = |time_ns: u64| time_ns.saturating_sub(origin_ns) / 1000;
@@ -312,10 +338,17 @@ impl Thread {
         let last_ns = self.samples.last().map_or(0, |sample| {
             sample.time_ns.saturating_add(if sample.is_running() { 0 } else { sample.weight_ns })
         });
-        let sample = |(sample, stack): (&RawSample, Id<Stack>)| Sample {
+        let sample = |(sample, (stack, context)): (&RawSample, ResolvedSample)| Sample {
             state: sample.state,
+            context,
             ..Sample::new(since_origin(sample.time_ns), sample.weight_ns / 1000, stack)
         };
+        let mut resolved = resolved.into_iter();
+        let mut convert = |samples: &[RawSample]| {
+            Vec::from_iter(samples.iter().zip(&mut resolved).map(sample).filter(|it| it.weight > 0))
+        };
+        let samples = convert(&self.samples);
+        let others = self.other_samples.iter().map(|(measure, samples)| (measure.clone(), convert(samples)));
         skink_profile::Thread {
             pid: self.pid,
             tid: self.tid,
@@ -323,8 +356,8 @@ impl Thread {
             name: self.name.clone(),
             start_us: since_origin(self.start_ns),
             end_us: since_origin(self.end_ns.max(last_ns)).max(last_marker_us.unwrap_or(0)),
-            samples: self.samples.iter().zip(stacks).map(sample).filter(|sample| sample.weight > 0).collect(),
-            other_samples: Default::default(),
+            samples,
+            other_samples: others.filter(|(_, samples)| !samples.is_empty()).collect(),
             markers,
         }
     }

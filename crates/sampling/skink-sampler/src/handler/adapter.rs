@@ -8,7 +8,7 @@ use core::ops::Range;
 use std::sync::OnceLock;
 
 use skink_unwind::{CodeAddress, JitRule, Registers};
-use skink_wire::{CodeOffset, FrameKind, NamedFrame};
+use skink_wire::{CodeOffset, FrameKind, NamedFrame, Purpose};
 
 use super::engine::{Caller, Interrupted, Walk};
 use super::memory::LiveMemory;
@@ -62,6 +62,11 @@ pub trait Adapter {
     /// Emits the suspended functions that await the task which is running, innermost first. It is called after the last
     /// frame.
     fn awaiting_callers(&self, _memory: &mut LiveMemory, _emit: &mut dyn FnMut(CodeOffset)) {}
+
+    /// Returns what the code that is running works for. It is called after the last frame.
+    fn purpose(&self, _memory: &mut LiveMemory) -> Purpose {
+        Purpose::default()
+    }
 
     /// Called after the last frame, and before the sample is sent.
     fn end_sample(&self, _memory: &mut LiveMemory) {}

@@ -50,7 +50,7 @@ pub use self::session::{send, send_as};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub use self::wait::with_first_argument;
-pub(crate) use self::walk::walk_outside_handler;
+pub(crate) use self::walk::{send_origin, walk_outside_handler};
 pub(crate) use self::workspace::{Workspaces, on_stack};
 use crate::arch;
 

@@ -2,6 +2,7 @@
 
 use core::cell::Cell;
 use core::ops::Range;
+use core::sync::atomic::AtomicU32;
 
 use skink_wire::record::{Clock, ThreadName, ThreadPause, ThreadResume};
 
@@ -28,6 +29,8 @@ pub struct ThreadState {
     /// Whether the target has raised the signal and not yet received it. The kernel drops it if one of the sampler's is
     /// pending.
     pub has_raised: Cell<bool>,
+    /// The origin of the pool's job that the thread is running, or 0. It changes without the signal being blocked.
+    pub job: AtomicU32,
     pacer: Cell<Pacer>,
     samples: Cell<u32>,
     name: Cell<[u8; 16]>,
@@ -36,7 +39,7 @@ pub struct ThreadState {
 impl ThreadState {
     pub fn new(stack: Range<u64>) -> Self {
         let (tid, epoch, clocks, last_handler_ns, pacer, samples, name) = Default::default();
-        let (adapter, landing, watchdog, announced, has_raised) = Default::default();
+        let (adapter, landing, watchdog, announced, has_raised, job) = Default::default();
         ThreadState {
             tid,
             epoch,
@@ -48,6 +51,7 @@ impl ThreadState {
             watchdog,
             announced,
             has_raised,
+            job,
             pacer,
             samples,
             name,

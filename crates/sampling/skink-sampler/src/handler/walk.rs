@@ -1,11 +1,12 @@
 //! Walks a thread's stack, and has its adapters say what each frame of generated code is running.
 
 use core::ops::ControlFlow;
+use core::sync::atomic::Ordering;
 
 use libc::ucontext_t;
 use skink_unwind::{End, Method, Registers};
-use skink_wire::record::{Incident, Notice};
-use skink_wire::{Frame, FrameKind, MachineFrame, NamedFrame};
+use skink_wire::record::{Incident, Notice, Origin};
+use skink_wire::{Frame, FrameKind, MachineFrame, NamedFrame, Purpose};
 
 use super::adapter::{Adapter, Approach, FrameView, PROCESS_ADAPTER};
 use super::engine::{EngineStack, Interrupted};
@@ -114,7 +115,14 @@ fn collect_walked(
     };
     if let Some(adapter) = adapter {
         adapter.awaiting_callers(&mut memory, &mut |caller| frames.push(&Frame::Awaiting(caller)));
+        let purpose = adapter.purpose(&mut memory);
+        if purpose != Purpose::default() {
+            frames.push(&Frame::Purpose(purpose));
+        }
         adapter.end_sample(&mut memory);
+    }
+    if let origin @ 1.. = thread.job.load(Ordering::Relaxed) {
+        frames.push(&Frame::Job(origin));
     }
     (!modules.announcement_lost && !names.announcement_lost).then_some(end)
 }
@@ -139,6 +147,20 @@ pub unsafe fn walk_outside_handler(
         // SAFETY: the walk owns nothing, and the caller vouches for `visit`.
         unsafe { guard::guarded(walk) };
     });
+}
+
+/// Sends the stack from `context` outwards with `origin`. Signals other than faults must be blocked. Returns `false` if
+/// it was not sent.
+pub fn send_origin(session: &Session, thread: &ThreadState, context: &ucontext_t, origin: &Origin) -> bool {
+    let mut is_sent = false;
+    session.resources.workspaces.run(|workspace| {
+        let (registered, mut end) = (RegisteredCode::new(), None);
+        let walk =
+            || end = collect_walked(thread.adapter.get(), session, thread, context, &registered, workspace);
+        // SAFETY: a walk owns nothing, and the next one clears what it leaves in the workspace.
+        is_sent = unsafe { guard::guarded(walk) } && end.is_some() && send(origin, workspace.frames.finish());
+    });
+    is_sent
 }
 
 /// The registers are left as the last frame's.

@@ -14,7 +14,7 @@ use skink_wire::ring::{MAX_PAYLOAD_WORDS, Next, Reader};
 use skink_wire::{Channel, PerfUse, Settings};
 
 const SETTINGS: Settings =
-    Settings { period_ns: 1_000_000, perf: PerfUse::WithoutSeccomp, inline_caches: false };
+    Settings { period_ns: 1_000_000, perf: PerfUse::WithoutSeccomp, inline_caches: false, requests: false };
 
 pub struct Recorder {
     pub channel: Channel<'static>,

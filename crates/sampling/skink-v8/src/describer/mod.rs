@@ -13,7 +13,7 @@ use bytemuck::Zeroable;
 use skink_unwind::Memory;
 use skink_wire::record::Record;
 use skink_wire::ring::Priority;
-use skink_wire::{CodeId, CodeOffset};
+use skink_wire::{CodeId, CodeOffset, Purpose};
 
 use self::awaiting::Awaiting;
 use self::cache::AddressCache;
@@ -27,7 +27,7 @@ use crate::function::ScriptId;
 use crate::heap::Heap;
 use crate::records::{Deopt, Evicted, InlinedCall, IsolateEnd, IsolateStart, StubKind};
 use crate::trailer::Trailer;
-use crate::{Layout, Survey};
+use crate::{Layout, PurposeSource, Survey};
 
 /// A description that no sample has used for this long is evicted at the next mark-compact collection.
 const IDLE_MS: u32 = 5000;
@@ -112,6 +112,10 @@ pub struct Describer<'a, S> {
     /// The last large code that was found, so that each sample in it does not have to search for its start.
     large_code: Option<Code>,
     running_handler: Option<RunningHandler>,
+    /// `None` until the program follows requests or sets tags.
+    pub purpose_source: Option<PurposeSource>,
+    /// The purpose that was last read, which stands during a collection.
+    purpose: Purpose,
 }
 
 /// The state of a sample in a bytecode handler. It has the value of the bytecode offset register and, once the walk has
@@ -180,6 +184,8 @@ impl<'a, S: Sink> Describer<'a, S> {
             has_met_a_frame: false,
             large_code: None,
             running_handler: None,
+            purpose_source: None,
+            purpose: Purpose::default(),
         }
     }
 
@@ -245,6 +251,15 @@ impl<'a, S: Sink> Describer<'a, S> {
         self.tables.awaiting.callers()
     }
 
+    /// Returns what the frames of this walk work for. During a collection it is what the last call before it found.
+    pub fn purpose(&mut self, memory: &mut impl Memory) -> Purpose {
+        if !self.is_collecting {
+            let source = self.purpose_source.filter(|_| self.has_met_a_frame);
+            self.purpose = source.and_then(|source| source.read(self.layout, memory)).unwrap_or_default();
+        }
+        self.purpose
+    }
+
     /// Does this sample's share of the background work: checking watched code, and sending script text.
     pub fn end_sample(&mut self, memory: &mut impl Memory) {
         if !self.has_met_a_frame {
@@ -289,6 +304,7 @@ impl<'a, S: Sink> Describer<'a, S> {
     /// Reads what a collection could destroy. Only a mark-compact collection moves or frees functions, scripts and code.
     pub fn before_collection(&mut self, is_mark_compact: bool, memory: &mut impl Memory) {
         _ = self.awaiting_callers(memory);
+        self.purpose(memory);
         self.on_safe_point(memory, Priority::Spare);
         if is_mark_compact {
             self.reading(memory).check_all_watched();

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 use skink_explain::{Finding, decided_lines, findings, history, notes};
 use skink_profile::analysis::{add_wait_leaves, function_weights};
+use skink_profile::requests::{Breakdown, Part, Request};
 use skink_profile::text::printable;
 use skink_profile::trace::{Trace, call_tree, ranking};
 use skink_profile::{Function, Id, Measure, Profile};
@@ -16,6 +17,7 @@ use skink_view::{Script, Tables};
 use super::html::Html;
 use crate::render::findings::{related, stake};
 use crate::render::heading::{Heading, title};
+use crate::render::json_values::joined;
 use crate::render::layout::{Layout, duration};
 use crate::render::story::remarks;
 
@@ -45,6 +47,7 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
         "remarks": all_remarks(profile, &layout),
         "histories": histories(profile, &findings),
         "trace": profile.trace.as_ref().map(|trace| calls(profile, trace)),
+        "requests": profile.run.requests.then(|| requests(profile)),
         // With --wall, most of the time belongs to helper threads that sleep.
         "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime && profile.trace.is_none()),
     });
@@ -104,6 +107,29 @@ fn histories(profile: &Profile, findings: &[Finding]) -> BTreeMap<usize, Value> 
         (function.index(), shown.chain(more.map(|more| json!(["", format!("and {more} more")]))).collect())
     };
     functions.filter(is_compiled).take(HISTORIES).map(events).collect()
+}
+
+fn requests(profile: &Profile) -> Value {
+    let breakdown = |time: &Breakdown| {
+        let causes = time.ranked_causes().into_iter().map(|(route, us)| json!([printable(route), us]));
+        json!({ "parts": Part::ALL.map(|part| time.of(part)), "behind": Value::from_iter(causes) })
+    };
+    let request = |request: &Request| {
+        let Request { id, start_us, duration_us, status, time } = request;
+        joined(
+            json!({ "id": printable(id), "start": start_us, "duration": duration_us, "status": status }),
+            breakdown(time),
+        )
+    };
+    let routes = profile.routes_with_cpu().into_iter().map(|(route, cpu_us)| {
+        let own = json!({
+            "name": printable(&route.name), "count": route.latencies.count(), "cpu": cpu_us,
+            "p50": route.latencies.quantile_us(0.5), "p99": route.latencies.quantile_us(0.99),
+            "slowest": Value::from_iter(route.slowest.iter().map(request)),
+        });
+        joined(own, breakdown(&route.time))
+    });
+    json!({ "partNames": Part::ALL.map(Part::name), "routes": Value::from_iter(routes) })
 }
 
 fn calls(profile: &Profile, trace: &Trace) -> Value {

@@ -50,6 +50,15 @@ fn waits_have_their_kind_and_async_callers_can_be_hidden() {
 }
 
 #[test]
+fn a_route_or_a_request_filters_the_whole_page() {
+    let sandbox = Sandbox::new();
+    let script = words![tools::node(24), program("requests/waits.js"), "/own", "/quick", "/pool"];
+    succeed(&mut sandbox.recorder("--quiet --requests", script));
+    skink(&sandbox, "view --html page.html");
+    drive(&sandbox, "requests.mjs", &[]);
+}
+
+#[test]
 fn a_trace_shows_its_calls_and_a_difference_what_grew() {
     let sandbox = Sandbox::new();
     sandbox.write(

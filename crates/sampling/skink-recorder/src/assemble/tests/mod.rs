@@ -1,6 +1,7 @@
 //! Replays fixed records at fixed times through the ring and the assembler, and checks the profiles exactly.
 
 mod journal;
+mod requests;
 mod retention;
 mod samples;
 mod timeline;
@@ -29,6 +30,7 @@ const OPTIONS: Options = Options {
     wall: false,
     use_perf: false,
     inline_caches: false,
+    requests: false,
     source: false,
     source_maps: false,
     keep: Keep { time: None, bytes: None },
@@ -64,7 +66,8 @@ impl Replay {
     /// The process has one thread, and the interpreted functions `a` to `e`.
     fn new(options: Options) -> Self {
         let memory = Vec::from_iter((0..Channel::WORDS).map(|_| AtomicU64::new(0))).leak();
-        let settings = Settings { period_ns: MS, perf: PerfUse::Never, inline_caches: false };
+        let settings =
+            Settings { period_ns: MS, perf: PerfUse::Never, inline_caches: false, requests: false };
         let mut replay = Replay {
             intake: Intake::open(Channel::new(memory).unwrap(), settings),
             assembler: Assembler::new(0, SystemTime::UNIX_EPOCH, options, || MEMORY_BUDGET),

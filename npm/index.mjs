@@ -1,0 +1,2 @@
+// Both kinds of module share one state.
+export { start, stop, save, profile, withTags, mark } from './index.cjs';
