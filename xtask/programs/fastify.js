@@ -1,5 +1,9 @@
 // A shop's API, with validated requests and serialized replies. With `--pprof`, Datadog's profiler samples it at 100 Hz.
-if (process.argv[2] === '--pprof') require('@datadog/pprof').time.start({ intervalMicros: 10_000 });
+// With `--labels`, its samples also get the route and the request, which its tracer does in the same way.
+const hasLabels = process.argv[2] === '--labels';
+const useCPED = parseInt(process.versions.node) >= 24;
+const { time } = process.argv[2] ? require('@datadog/pprof') : {};
+time?.start({ intervalMicros: 10_000, ...(hasLabels && { withContexts: true, useCPED }) });
 
 const object = (properties) => ({ type: 'object', properties, required: Object.keys(properties) });
 const array = (items) => ({ type: 'array', items });
@@ -15,6 +19,17 @@ const items = Array.from({ length: 1000 }, (_, id) => ({
 const find = async (id) => items[id % items.length];
 
 const app = require('fastify')();
+if (hasLabels) {
+  const { AsyncLocalStorage, createHook } = require('node:async_hooks');
+  const storage = new AsyncLocalStorage();
+  if (!useCPED) createHook({ before: () => time.setContext(storage.getStore()) }).enable();
+  app.addHook('onRequest', (request, _, done) => {
+    const labels = { route: request.routeOptions.url, request: request.id };
+    if (!useCPED) storage.enterWith(labels);
+    time.setContext(labels);
+    done();
+  });
+}
 app.get('/item/:id', { schema: { params: object({ id: integer }), response: { 200: item } } }, ({ params }) => find(params.id));
 app.get(
   '/search',

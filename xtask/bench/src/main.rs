@@ -8,10 +8,12 @@ mod fastify;
 mod gallery;
 mod java;
 mod library;
+mod load;
 mod memory;
 mod native;
 mod node;
 mod python;
+mod requests;
 mod rounds;
 mod service;
 mod spidermonkey;
@@ -33,13 +35,16 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 21] = [
+const PARTS: [(&str, Part); 24] = [
     ("tsc", node::tsc),
     ("paused", node::paused),
     ("octane", node::octane),
     ("start-up", node::start_up),
     ("saving", node::saving),
     ("fastify", fastify::run),
+    ("requests", requests::cost),
+    ("requests-memory", requests::memory),
+    ("awaits", requests::awaits),
     ("memory", memory::keep),
     ("memory-modes", memory::modes),
     ("node-peers", node::peers),
