@@ -92,16 +92,16 @@ function hooksIfAny() {
 }
 
 /** @param {import('./index.js').StartOptions} options */
-function hostArguments({ rate, keepMs, requests, ...others }) {
+function hostArguments({ rate, keepMs, requests, alloc, ...others }) {
   const [unknown] = Object.keys(others);
-  if (unknown !== undefined) throw new TypeError(`start has no option ${unknown}. It has rate, keepMs and requests.`);
+  if (unknown !== undefined) throw new TypeError(`start has no option ${unknown}. It has rate, keepMs, requests and alloc.`);
   if (rate !== undefined && !(Number.isInteger(rate) && rate >= 1 && rate <= 10_000)) {
     throw new RangeError('rate must be a whole number from 1 to 10000.');
   }
   if (keepMs !== undefined && !(Number.isSafeInteger(keepMs) && keepMs >= 10)) {
     throw new RangeError('keepMs must be a whole number of at least 10.');
   }
-  return [`--rate=${rate ?? 1000}`, ...(keepMs ? [`--keep-ms=${keepMs}`] : []), ...(requests ? ['--requests'] : [])];
+  return [`--rate=${rate ?? 1000}`, ...(keepMs ? [`--keep-ms=${keepMs}`] : []), ...(requests ? ['--requests'] : []), ...(alloc ? ['--alloc'] : [])];
 }
 
 /** @type {typeof import('./index.js').start} */

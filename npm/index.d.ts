@@ -5,6 +5,8 @@ export interface StartOptions {
   keepMs?: number;
   /** Also follows HTTP requests, as `skink record --requests` does. */
   requests?: boolean;
+  /** Also samples allocations, as `skink record --alloc` does. */
+  alloc?: boolean;
 }
 
 export interface ProfileOptions extends StartOptions {

@@ -2,7 +2,7 @@
 
 use std::io::sink;
 
-use skink_formats::{chrome_trace, collapsed, cpuprofile, pprof};
+use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, pprof};
 use skink_series::{Options, alerts};
 
 pub fn profiles(mut input: &[u8]) -> bool {
@@ -11,6 +11,7 @@ pub fn profiles(mut input: &[u8]) -> bool {
     _ = collapsed::write(&profile, &mut sink());
     _ = pprof::write(&profile, &mut sink());
     _ = cpuprofile::write(&profile, &mut sink());
+    _ = heapprofile::write(&profile, &mut sink());
     _ = chrome_trace::write(&profile, &mut sink());
     true
 }

@@ -27,6 +27,7 @@ fn record(target: impl FnOnce(Channel)) -> bool {
         inline_caches: true,
         requests: true,
         source: false,
+        allocations: true,
         source_maps: false,
         keep: Keep::default(),
         starts_paused: false,

@@ -30,7 +30,7 @@ const char *skink_last_error(void);
 
 /* ---- Control ---- */
 
-enum { SKINK_WALL = 1, SKINK_NO_SOURCE = 2 };
+enum { SKINK_WALL = 1, SKINK_NO_SOURCE = 2, SKINK_ALLOCATIONS = 4 };
 
 /* A field that is 0 selects that option's default. */
 typedef struct {
@@ -142,6 +142,37 @@ skink_status skink_counter_add(const skink_counter *counter, int64_t change);
 int64_t *skink_counter_address(const skink_counter *counter);
 
 skink_status skink_set_thread_name(const char *name);
+
+/* ---- Allocations ----
+ *
+ * They are recorded with the flag SKINK_ALLOCATIONS, and under `skink record --alloc`. These functions may call malloc, so
+ * a replacement for malloc must not call them. */
+
+/* A sampled allocation. It counts as live memory until skink_allocation_free, which any thread may call. */
+typedef struct skink_allocation skink_allocation;
+void skink_allocation_free(skink_allocation *allocation);
+
+/* Chooses which allocations to report. Fill it with zeros at first. Only one thread at a time may use it. */
+typedef struct {
+    uint64_t bytes_left, reserved[2];
+} skink_allocation_sampler;
+
+skink_status skink_allocation_count_(skink_allocation_sampler *sampler, uint64_t bytes, skink_allocation **made);
+
+/* Counts an allocation that the calling thread is making. `*made` is NULL unless it was sampled. */
+static inline skink_status skink_allocation_count(skink_allocation_sampler *sampler, uint64_t bytes,
+                                                  skink_allocation **made) {
+    if (!sampler || !made || bytes >= sampler->bytes_left) return skink_allocation_count_(sampler, bytes, made);
+    sampler->bytes_left -= bytes;
+    *made = NULL;
+    return SKINK_OK;
+}
+
+/* Returns the mean number of bytes that the recording wants between two samples, or 0 if it wants none. */
+uint64_t skink_allocation_interval(void);
+/* Reports an allocation that the allocator has chosen itself. `interval` is the mean distance in bytes of the Poisson
+ * process that chose it, or 0 if it stands for just its own bytes. `*made` is NULL if it was not recorded. */
+skink_status skink_allocation_report(uint64_t bytes, uint64_t interval, skink_allocation **made);
 
 /* ---- For JITs ----
  *

@@ -9,6 +9,7 @@ use crate::boundary::{Result, Status, Text, Versioned, invalid, status};
 
 const WALL: u32 = 1;
 const NO_SOURCE: u32 = 2;
+const ALLOCATIONS: u32 = 4;
 
 #[repr(C)]
 struct COptions {
@@ -20,10 +21,13 @@ struct COptions {
 }
 
 fn options(&COptions { rate_hz, flags, keep_ms, keep_bytes, .. }: &COptions) -> Result<Options> {
-    if flags & !(WALL | NO_SOURCE) != 0 {
+    if flags & !(WALL | NO_SOURCE | ALLOCATIONS) != 0 {
         return Err(invalid("a flag", "is not known"));
     }
-    let mut options = Options::new().wall(flags & WALL != 0).source(flags & NO_SOURCE == 0);
+    let mut options = Options::new()
+        .wall(flags & WALL != 0)
+        .source(flags & NO_SOURCE == 0)
+        .allocations(flags & ALLOCATIONS != 0);
     if rate_hz > 0 {
         options = options.rate_hz(rate_hz);
     }

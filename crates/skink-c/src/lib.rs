@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 #![allow(unsafe_code, reason = "every module here is a C boundary")]
 
+mod allocation;
 mod annotate;
 mod boundary;
 mod code;

@@ -12,6 +12,8 @@ pub fn key(measure: &Measure) -> &str {
         Measure::ElapsedTime => "elapsed",
         Measure::AllocatedBytes => "allocated",
         Measure::LiveBytes => "live",
+        Measure::PromotedBytes => "promoted",
+        Measure::FreedBytes => "freed",
         Measure::QueuedTime => "queued",
         Measure::PoolTime => "pool",
         Measure::AwaitedTime => "awaited",

@@ -65,6 +65,8 @@ enum Kind {
     Cpu,
     /// The peak resident size of its largest process
     Memory,
+    /// The bytes that it allocates, which depend little on the machine's load. It needs Node.js, or a JIT that reports them
+    Allocated,
     /// The result in a PERFHERDER_DATA line that it prints
     Perfherder,
 }
@@ -78,6 +80,7 @@ impl Measuring {
             (_, Some(Kind::Wall) | None, None) => Metric::Wall,
             (_, Some(Kind::Cpu), None) => Metric::Cpu,
             (_, Some(Kind::Memory), None) => Metric::Memory,
+            (_, Some(Kind::Allocated), None) => Metric::Allocated,
         };
         Ok(Lab {
             metric,

@@ -24,7 +24,7 @@ pub struct Selection {
     #[arg(default_value = DEFAULT_PROFILE)]
     pub file: PathBuf,
 
-    /// What to add up: cpu, elapsed, queued, pool, awaited, allocated, live, or a measure of an imported profile [default: the profile's own]
+    /// What to add up: cpu, elapsed, queued, pool, awaited, allocated, live, promoted, freed, or a measure of an imported profile [default: the profile's own]
     #[arg(long, value_name = "MEASURE", help_heading = "Filters")]
     measure: Option<String>,
 

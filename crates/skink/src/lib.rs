@@ -34,7 +34,10 @@ mod jit;
 mod link;
 mod registry;
 
-pub use self::annotate::{Counter, Interval, Label, Scope, Value, category, interval, mark, set_thread_name};
+pub use self::annotate::{
+    Allocation, AllocationSampler, Counter, Interval, Label, Scope, Value, allocation_interval, category,
+    interval, mark, set_thread_name,
+};
 pub use self::control::{
     Options, State, is_sampling, pause, register_thread, resume, save, start, state, stop,
 };

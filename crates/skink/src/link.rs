@@ -7,7 +7,10 @@ use std::ptr::NonNull;
 use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use skink_abi::{ATTACH_SYMBOL, Attach, Attached, GetVersion, Host, Urgency, VERSION, VERSION_SYMBOL};
+use skink_abi::{
+    ALLOCATIONS_SYMBOL, ATTACH_SYMBOL, Allocations, Attach, Attached, GetAllocations, GetVersion, Host,
+    Urgency, VERSION, VERSION_SYMBOL,
+};
 use skink_os::Scope;
 
 use crate::fork::ON_LOAD;
@@ -17,6 +20,9 @@ use crate::handler::{self, LIBRARY};
 pub static ACTIVE: AtomicBool = AtomicBool::new(true);
 
 pub static LINK: OnceLock<Link> = OnceLock::new();
+
+/// It is set as the library connects, unless the sampler is that of an agent which takes no allocations.
+pub static ALLOCATIONS: OnceLock<&'static Allocations> = OnceLock::new();
 
 pub enum Link {
     Own(&'static Host),
@@ -47,6 +53,14 @@ pub fn recording_in_handler() -> Option<Recording> {
 }
 
 impl Link {
+    fn allocations(&self, of_agent: Option<GetAllocations>) -> Option<&'static Allocations> {
+        match self {
+            Link::Own(_) => Some(&skink_sampler::host::ALLOCATIONS),
+            Link::Joined(_) => of_agent.map(|get| get()),
+            Link::Unavailable(_) => None,
+        }
+    }
+
     #[inline]
     fn recording(&self) -> Option<Recording> {
         let (Link::Own(host) | Link::Joined(host)) = *self else { return None };
@@ -90,6 +104,12 @@ fn attach() -> Link {
             transmute::<Symbol, Option<GetVersion>>(get_version),
         )
     };
+    // SAFETY: a function of this name has this type in every release that has it.
+    let get_allocations =
+        unsafe { transmute::<Symbol, Option<GetAllocations>>(Scope::GLOBAL.find(ALLOCATIONS_SYMBOL)) };
+    if let Some(allocations) = link.allocations(get_allocations) {
+        _ = ALLOCATIONS.set(allocations);
+    }
     if !matches!(link, Link::Joined(_)) {
         ACTIVE.store(false, Ordering::Relaxed);
     }

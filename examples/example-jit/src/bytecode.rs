@@ -68,6 +68,8 @@ pub(crate) enum Op {
     Return,
     Throw,
     Print,
+    Push,
+    Pop,
     Define(DefinitionId),
 }
 

@@ -94,6 +94,8 @@ impl Vm<'_> {
                 Op::Return => break Ok(slots[height - 1]),
                 Op::Throw => exception = Some(Exception::Thrown(slots[height - 1], position)),
                 Op::Print => self.print(slots[height - 1]),
+                Op::Push => self.push(slots[height - 1]),
+                Op::Pop => slots[height] = self.pop(),
                 Op::Define(defined) => self.define(defined),
             }
 

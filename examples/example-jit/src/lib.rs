@@ -2,6 +2,7 @@
 //! embeds Skink. The README has the language, and a map of these files.
 
 mod bytecode;
+mod heap;
 mod interpreter;
 mod jit;
 mod knowledge;

@@ -23,6 +23,9 @@ struct Arguments {
     /// Do not start the profiler
     #[arg(long)]
     no_profile: bool,
+    /// Also sample allocations
+    #[arg(long, conflicts_with = "no_profile")]
+    alloc: bool,
     /// Interpret everything
     #[arg(long)]
     no_jit: bool,
@@ -64,7 +67,7 @@ fn run(arguments: &Arguments) -> Result<()> {
     let mut vm = Vm::new(program, settings, print).context("cannot set up the JIT")?;
 
     if !arguments.no_profile {
-        skink::start(&skink::Options::new())?;
+        skink::start(&skink::Options::new().allocations(arguments.alloc))?;
     }
     let started = Instant::now();
     let outcome = vm.run();

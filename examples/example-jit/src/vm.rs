@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::{fmt, io};
 
 use crate::bytecode::{DefinitionId, NameId, Position, Program};
+use crate::heap::Heap;
 use crate::interpreter::{Frame, Start};
 use crate::jit::{Jit, JitSettings, Statistics};
 use crate::knowledge::Knowledge;
@@ -26,6 +27,7 @@ pub struct Vm<'host> {
     pub(crate) jit: Option<Jit>,
     pub(crate) knowledge: Arc<Knowledge>,
     pub(crate) tracking: Tracking,
+    heap: RefCell<Heap>,
     print: RefCell<Box<dyn FnMut(Value) + 'host>>,
 }
 
@@ -48,7 +50,13 @@ impl<'host> Vm<'host> {
     pub fn new(program: Program, settings: Settings, print: impl FnMut(Value) + 'host) -> io::Result<Self> {
         let knowledge = Arc::new(Knowledge::new(program));
         let jit = settings.jit.map(|jit| Jit::new(jit, &knowledge, &settings.tracking)).transpose()?;
-        Ok(Vm { jit, knowledge, tracking: settings.tracking, print: RefCell::new(Box::new(print)) })
+        Ok(Vm {
+            jit,
+            knowledge,
+            tracking: settings.tracking,
+            heap: RefCell::default(),
+            print: RefCell::new(Box::new(print)),
+        })
     }
 
     pub fn run(&mut self) -> Outcome {
@@ -83,6 +91,14 @@ impl<'host> Vm<'host> {
                 jit.note_redefinition(replaced);
             }
         }
+    }
+
+    pub(crate) fn push(&self, value: Value) {
+        self.heap.borrow_mut().push(value);
+    }
+
+    pub(crate) fn pop(&self) -> Value {
+        self.heap.borrow_mut().pop().unwrap_or(Value::Integer(0))
     }
 
     pub(crate) fn print(&self, value: Value) {

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::process::Command;
 
 use skink_explain::Kind;
-use skink_profile::{Frame, Profile, firefox};
+use skink_profile::{Frame, Measure, Profile, firefox};
 
 struct Run {
     succeeded: bool,
@@ -78,6 +78,25 @@ fn compiled_code_has_its_inlined_frames_and_whole_stacks() {
     assert!(profile.samples().filter(|sample| profile.frames_of(sample.stack).any(is_inlined)).count() > 10);
     let incomplete = profile.run.counts.incomplete_stacks as usize;
     assert!(incomplete * 100 <= profile.samples().count(), "{incomplete} stacks are incomplete");
+}
+
+#[test]
+fn allocations_have_their_lines_in_both_tiers() {
+    let script = include_str!("../scripts/memory.toy");
+    let Run { stdout, profile, .. } = run(script, &["--alloc", "--no-compiler-thread", "mine.toy"]);
+    let profile = profile.unwrap();
+    assert_eq!(stdout, "3\n");
+    // `remember` allocates 2 million cells of 24 bytes. That is 183 samples, with a standard error of 7%.
+    let lines = |measure| {
+        let lines = skink_explain::allocating_lines(&profile, &measure).into_iter();
+        Vec::from_iter(lines.map(|(at, bytes)| (at.line.unwrap(), (bytes as f64 / 48e6).round() as u32)))
+    };
+    assert_eq!(lines(Measure::AllocatedBytes), [(6, 3), (18, 1)]);
+    assert_eq!(lines(Measure::LiveBytes), [(18, 1)]);
+
+    let interpreted =
+        run(&script.replace("2000", "200"), &["--alloc", "--no-jit", "mine.toy"]).profile.unwrap();
+    assert_eq!(skink_explain::allocating_lines(&interpreted, &Measure::LiveBytes)[0].0.line, Some(18));
 }
 
 #[test]

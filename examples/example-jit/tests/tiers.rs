@@ -79,6 +79,12 @@ fn operators_agree_at_their_edges() {
 }
 
 #[test]
+fn pop_gives_the_newest_value_and_then_zero() {
+    let functions = "fn f(x) { push x; push 0.5; return pop * 10 + pop + pop; }";
+    assert_eq!(in_both_tiers(functions, "f(2)"), "7.0");
+}
+
+#[test]
 fn only_zeros_are_false() {
     let cases = [("0", "0"), ("0.0", "0"), ("-0.0", "0"), ("0 / 0", "1"), ("-9223372036854775807 - 1", "1")];
     for (value, expected) in cases {

@@ -14,8 +14,8 @@ use super::service::{Service, cpu_ns};
 
 const CONNECTIONS: usize = 8;
 pub const BURST_REQUESTS: usize = 1000;
-/// V8 has optimized the routes by the end of these bursts.
-const WARM_UP_BURSTS: usize = 10;
+/// V8 has finished optimizing by the end of these bursts.
+const WARM_UP_BURSTS: usize = 40;
 const MEASURED_BURSTS: usize = 20;
 const TIMEOUT: Duration = Duration::from_secs(10);
 

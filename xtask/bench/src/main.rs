@@ -35,8 +35,9 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 24] = [
+const PARTS: [(&str, Part); 25] = [
     ("tsc", node::tsc),
+    ("allocations", node::allocations),
     ("paused", node::paused),
     ("octane", node::octane),
     ("start-up", node::start_up),

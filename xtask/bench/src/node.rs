@@ -19,6 +19,8 @@ const PERF: &str = "perf record";
 const SAMPLY: &str = "that, samply import";
 const SKINK: &str = "skink";
 const PAUSED: &str = "skink --paused";
+const HEAP_PROF: &str = "--heap-prof";
+const ALLOC: &str = "skink --alloc";
 const ICS: &str = "skink --ics";
 
 /// What `perf` needs to name JavaScript's frames.
@@ -84,6 +86,17 @@ pub fn tsc(bench: &Bench) -> Result<()> {
     Ok(())
 }
 
+pub fn allocations(bench: &Bench) -> Result<()> {
+    let rounds =
+        Workload::tsc().compete_in_turns(bench, &[PLAIN, CONTROL, HEAP_PROF, CPU_PROF, SKINK, ALLOC])?;
+    println!(
+        "  --alloc adds {:.1} points, and {:.1} in CPU time",
+        rounds.points_above(ALLOC, SKINK),
+        rounds.cpu_points_above(ALLOC, SKINK)
+    );
+    Ok(())
+}
+
 pub fn paused(bench: &Bench) -> Result<()> {
     Workload::tsc().compete_in_turns(bench, &[PLAIN, CONTROL, PAUSED]).map(drop)
 }
@@ -138,6 +151,8 @@ fn start_of_command(bench: &Bench, name: &str) -> Result<Command> {
         SAMPLY => command = under_perf(bench, node, "$SAMPLY import --save-only -o samply.json.gz perf.data"),
         SKINK => command = bench.record(&[], &node),
         PAUSED => command = bench.record(&["--paused"], &node),
+        HEAP_PROF => _ = command.args(["--heap-prof", "--heap-prof-name=node.heapprofile"]),
+        ALLOC => command = bench.record(&["--alloc"], &node),
         ICS => command = bench.record(&["--ics"], &node),
         _ => unreachable!("{name} is no contender"),
     }

@@ -79,19 +79,22 @@ pub fn cost(bench: &Bench) -> Result<()> {
 
 pub fn memory(bench: &Bench) -> Result<()> {
     let packages = xtask::fastify::install()?;
-    let mut loaded =
-        Loaded::new(Service::start(&mut command(bench, &packages, 24, REQUESTS))?, small_request)?;
+    let start = |name| Loaded::new(Service::start(&mut command(bench, &packages, 24, name))?, small_request);
+    let (mut loaded, mut plain) = (start(REQUESTS)?, start(PLAIN)?);
     println!("\nAnonymous memory in MiB with --requests, and without --keep:");
     for reading in 1..=MEMORY_READINGS {
-        (0..REQUESTS_PER_READING / BURST_REQUESTS).try_for_each(|_| loaded.burst().map(drop))?;
-        let service = &loaded.service;
-        let [target, recorder] =
-            [Some(service.pid), service.recorder()].map(|pid| memory_mib(pid.unwrap_or(0), "RssAnon"));
+        for own in [&mut loaded, &mut plain] {
+            (0..REQUESTS_PER_READING / BURST_REQUESTS).try_for_each(|_| own.burst().map(drop))?;
+        }
+        let [target, recorder, alone] =
+            [Some(loaded.service.pid), loaded.service.recorder(), Some(plain.service.pid)]
+                .map(|pid| memory_mib(pid.unwrap_or(0), "RssAnon"));
         println!(
-            "  after {:>7} requests: service {:.1}, recorder {:.1}",
+            "  after {:>7} requests: service {:.1}, recorder {:.1}, the service without Skink {:.1}",
             reading * REQUESTS_PER_READING,
             target?,
-            recorder?
+            recorder?,
+            alone?
         );
     }
     drop(loaded);
@@ -121,6 +124,7 @@ pub fn awaits(bench: &Bench) -> Result<()> {
         (PLAIN, bench.command(&node)),
         (CONTROL, bench.command(&node)),
         (SKINK, bench.record(&[], &node)),
+        ("skink --clock timer", bench.record(&["--clock=timer"], &node)),
     ];
     contenders.iter_mut().for_each(|(_, command)| _ = command.arg(programs.join("jobs.js")));
     bench

@@ -16,6 +16,7 @@ pub enum Kind {
     SequentialAwaits,
     SaturatedPool,
     DelayingRoute,
+    Leak,
 }
 
 impl Kind {
@@ -34,6 +35,7 @@ impl Kind {
             Kind::SequentialAwaits => "sequential-awaits",
             Kind::SaturatedPool => "saturated-pool",
             Kind::DelayingRoute => "delaying-route",
+            Kind::Leak => "leak",
         }
     }
 }
@@ -46,6 +48,8 @@ pub struct Finding {
     pub location: SourceLocation,
     /// The sampled time that it affects. A fix saves only a part of that.
     pub time_us: u64,
+    /// For a leak, which takes no time: how fast the memory grows, in bytes per second.
+    pub growth: Option<u64>,
     /// How often it happened, where that is known.
     pub count: Option<u64>,
     pub explanation: String,

@@ -13,6 +13,7 @@ mod engines;
 mod finders;
 mod finding;
 mod function;
+mod memory;
 mod notes;
 mod shapes;
 mod turns;
@@ -27,17 +28,18 @@ pub use self::finding::{Finding, Kind, Related};
 pub use self::function::{
     Event, FunctionStory, LineStory, Lookup, decided_lines, find_function, history, story,
 };
-pub use self::notes::notes;
+pub use self::memory::allocating_lines;
+pub use self::notes::{GROWING_HEAP, UNJUDGED_GROWTH, notes};
 pub use self::shapes::describe_shapes;
 pub use self::turns::{Turn, long_turns};
 use self::work::Work;
 
-/// Returns the findings, with the one that affects the most time first. A profile that is not thread time has none.
+/// Returns the findings, with leaks first and then the one that affects the most time. A profile that is not thread time has none.
 pub fn findings(profile: &Profile) -> Vec<Finding> {
     if !profile.measure.is_thread_time() {
         return Vec::new();
     }
     let mut findings = finders::all(&Work::new(profile));
-    findings.sort_by_key(|finding| Reverse(finding.time_us));
+    findings.sort_by_key(|finding| Reverse((finding.growth, finding.time_us)));
     findings
 }

@@ -2,6 +2,13 @@
 
 use skink_profile::Profile;
 
+use crate::memory::has_growing_heap;
+
+pub const GROWING_HEAP: &str =
+    "The heap kept growing. To see which line's objects stay live, record the program with --alloc.";
+
+pub const UNJUDGED_GROWTH: &str = "The heap kept growing, but no line can be called a leak yet, which takes a few major collections. `skink report --measure live` shows what is in it.";
+
 pub fn notes(profile: &Profile) -> Vec<&'static str> {
     if !profile.measure.is_thread_time() {
         return vec![
@@ -14,6 +21,11 @@ pub fn notes(profile: &Profile) -> Vec<&'static str> {
         (
             run.mostly_waited() && !run.wall,
             "The program mostly waited, and this is only its CPU time. To see where it waited, record it with --wall.",
+        ),
+        (has("V8") && run.allocation_interval == 0 && has_growing_heap(profile), GROWING_HEAP),
+        (
+            run.allocation_interval > 0 && has_growing_heap(profile) && !crate::finders::has_leak(profile),
+            UNJUDGED_GROWTH,
         ),
         (
             has("V8") && !profile.decisions.has_inline_caches,

@@ -82,26 +82,16 @@ impl<'a> Work<'a> {
             .map(|stack| &*profile.functions[profile.leaf(stack).function].name)
     }
 
-    /// Returns the innermost line of the user's code in a stack, counting callers that only await it or have queued it. A library's
-    /// line is returned only if there is no other.
     pub fn users_line(&self, stack: Id<Stack>) -> Option<SourceLocation> {
-        let mut lines = self.profile.frames_of(stack).filter_map(|frame| self.line_of(frame));
-        let first = lines.next()?;
-        [first].into_iter().chain(lines).find(|line| !self.is_library(line.function)).or(Some(first))
+        users_line(self.profile, stack)
     }
 
-    /// Returns `None` for a frame of the runtime.
     pub fn line_of(&self, frame: &Frame) -> Option<SourceLocation> {
-        let function = &self.profile.functions[frame.function];
-        engines::is_users(function).then(|| SourceLocation {
-            function: frame.function,
-            line: frame.line.or(function.line),
-            column: None,
-        })
+        line_of(self.profile, frame)
     }
 
     pub fn is_library(&self, function: Id<Function>) -> bool {
-        self.profile.functions[function].file.as_deref().is_some_and(|file| file.contains("/node_modules/"))
+        is_library(&self.profile.functions[function])
     }
 
     /// Returns the route that has most of these samples' weight, if any has half.
@@ -131,6 +121,32 @@ impl<'a> Work<'a> {
             .find(|compiled| compiled.function == function && compiled.tier == "Ignition")
             .map(|compiled| compiled.bytes)
     }
+}
+
+/// Returns the innermost line of the user's code in a stack, counting callers that only await it or have queued it. A library's
+/// line is returned only if there is no other.
+pub fn users_line(profile: &Profile, stack: Id<Stack>) -> Option<SourceLocation> {
+    let mut lines = profile.frames_of(stack).filter_map(|frame| line_of(profile, frame));
+    let first = lines.next()?;
+    [first]
+        .into_iter()
+        .chain(lines)
+        .find(|line| !is_library(&profile.functions[line.function]))
+        .or(Some(first))
+}
+
+/// Returns `None` for a frame of the runtime.
+fn line_of(profile: &Profile, frame: &Frame) -> Option<SourceLocation> {
+    let function = &profile.functions[frame.function];
+    engines::is_users(function).then(|| SourceLocation {
+        function: frame.function,
+        line: frame.line.or(function.line),
+        column: None,
+    })
+}
+
+fn is_library(function: &Function) -> bool {
+    function.file.as_deref().is_some_and(|file| file.contains("/node_modules/"))
 }
 
 pub fn total<T>(parts: &[(T, u64)]) -> u64 {

@@ -6,10 +6,11 @@
 //! "it is cut short", so the caller must put the file's name before them.
 //!
 //! A writer exports weights in the unit of the profile's measure. The `cpuprofile` and `chrome_trace` writers refuse
-//! any measure but thread time.
+//! any measure but thread time, and the `heapprofile` writer any but bytes.
 
 #![forbid(unsafe_code)]
 
+mod call_frame;
 pub mod chrome_trace;
 pub mod collapsed;
 pub mod cpuprofile;
@@ -17,6 +18,7 @@ mod damage;
 mod draft;
 mod firefox;
 mod functions;
+pub mod heapprofile;
 mod json;
 mod node_tree;
 mod paths;
@@ -35,7 +37,7 @@ use skink_profile::input::{Input, ReadError};
 use crate::json::parse;
 
 const UNKNOWN_FORMAT: &str = "it is not a profile. Skink reads its own, the Firefox Profiler's, .cpuprofile, \
-                              Chrome's traces, pprof, collapsed stacks and what `perf script` prints";
+                              .heapprofile, Chrome's traces, pprof, collapsed stacks and what `perf script` prints";
 
 /// Reads a profile in any supported format, gzipped or not.
 pub fn read(file: &mut dyn Read) -> Result<Profile> {
@@ -109,11 +111,7 @@ fn read_json(json: &str) -> Result<Profile> {
             )
         }
         Keys { nodes: Some(_), .. } => cpuprofile::read(json),
-        Keys { head: Some(Head { self_size: Some(_) }), .. } => {
-            bail!(
-                "this is a heap profile of V8's, which Skink does not read. Open it in the Memory panel of Chrome's DevTools"
-            )
-        }
+        Keys { head: Some(Head { self_size: Some(_) }), .. } => heapprofile::read(json),
         Keys { head: Some(_), .. } => {
             bail!(
                 "it is a .cpuprofile of the old form, with `head` in place of `nodes`. Record it again with a current Chrome or Node.js"

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use skink_profile::Profile;
+use skink_profile::{Profile, Unit};
 
 /// Refuses any other measure, which the format's readers would show as a timeline. Call it before writing anything.
 pub fn require_thread_time(profile: &Profile, format: &str) -> io::Result<()> {
@@ -11,8 +11,9 @@ pub fn require_thread_time(profile: &Profile, format: &str) -> io::Result<()> {
     }
     let message = format!(
         "the {format} format holds only CPU or elapsed time, and this profile measures {}. \
-         Use --to pprof, --to collapsed or --to svg",
-        profile.measure.name()
+         Use --to pprof, {}--to collapsed or --to svg",
+        profile.measure.name(),
+        if profile.measure.unit() == Unit::Bytes { "--to heapprofile, " } else { "" }
     );
     Err(io::Error::new(io::ErrorKind::InvalidInput, message))
 }

@@ -8,7 +8,7 @@ use std::io;
 use rustc_hash::FxHashMap;
 
 use crate::input::ReadError;
-use crate::{Category, Counts, Frame, Function, Id, Inlining, Profile, Stack, Thread, firefox};
+use crate::{Category, Counts, Frame, Function, Id, Inlining, Measure, Profile, Stack, Thread, firefox};
 
 pub const MAGIC: &[u8] = b"skink journal 1\n";
 
@@ -91,6 +91,8 @@ fn append(whole: &mut Profile, mut later: Profile) {
                 (earlier.name, earlier.end_us) = (thread.name, earlier.end_us.max(thread.end_us));
                 earlier.samples.extend(thread.samples);
                 earlier.markers.extend(thread.markers);
+                // Each checkpoint has all that is live.
+                earlier.other_samples.remove(&Measure::LiveBytes);
                 for (measure, samples) in thread.other_samples {
                     earlier.other_samples.entry(measure).or_default().extend(samples);
                 }

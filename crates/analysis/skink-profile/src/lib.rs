@@ -17,6 +17,7 @@ pub mod input;
 pub mod journal;
 mod marker;
 mod measure;
+pub mod memory;
 mod model;
 pub mod notes;
 mod prefix_tree;

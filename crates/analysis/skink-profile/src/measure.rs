@@ -15,6 +15,10 @@ pub enum Measure {
     AllocatedBytes,
     /// The memory that was still in use when the profile ended.
     LiveBytes,
+    /// The allocated memory that went on to survive two garbage collections, or one major collection.
+    PromotedBytes,
+    /// The promoted memory that has been freed since. A sample has the time at which that happened.
+    FreedBytes,
     /// The time for which jobs waited for a thread of a pool, by the stack that queued them.
     QueuedTime,
     /// The time for which jobs held a thread of a pool, running or blocked, by the stack that queued them.
@@ -42,7 +46,9 @@ impl Measure {
             | Measure::QueuedTime
             | Measure::PoolTime
             | Measure::AwaitedTime => Unit::Microseconds,
-            Measure::AllocatedBytes | Measure::LiveBytes => Unit::Bytes,
+            Measure::AllocatedBytes | Measure::LiveBytes | Measure::PromotedBytes | Measure::FreedBytes => {
+                Unit::Bytes
+            }
             Measure::Other { unit, .. } => *unit,
         }
     }
@@ -60,6 +66,8 @@ impl Measure {
             Measure::ElapsedTime => "elapsed time",
             Measure::AllocatedBytes => "allocated memory",
             Measure::LiveBytes => "live memory",
+            Measure::PromotedBytes => "promoted memory",
+            Measure::FreedBytes => "freed memory",
             Measure::QueuedTime => "queued time",
             Measure::PoolTime => "time in the thread pool",
             Measure::AwaitedTime => "awaited time",

@@ -87,6 +87,19 @@ impl Profile {
     pub fn measures(&self) -> Vec<Measure> {
         let others = self.threads.iter().flat_map(|thread| thread.other_samples.keys());
         let mut all = IndexSet::<_>::from_iter([&self.measure].into_iter().chain(others));
+        // A program may have kept nothing, or have allocated nothing in the retained time. A filter that chooses a measure
+        // drops all others.
+        if (all.contains(&Measure::AllocatedBytes) || all.contains(&Measure::LiveBytes))
+            && self.run.allocation_interval > 0
+            && self.measure.is_thread_time()
+        {
+            all.extend([
+                &Measure::AllocatedBytes,
+                &Measure::LiveBytes,
+                &Measure::PromotedBytes,
+                &Measure::FreedBytes,
+            ]);
+        }
         // A timed trace does not know when its threads were waiting.
         if all.contains(&Measure::ElapsedTime) && self.trace.is_none() {
             all.insert(&Measure::CpuTime);

@@ -28,6 +28,9 @@ pub struct Run {
     /// Whether the profile has the figures of its routes. A filter that would divide them removes them.
     #[serde(default)]
     pub requests: bool,
+    /// The mean number of bytes between two sampled allocations, or 0 if those were not sampled.
+    #[serde(default)]
+    pub allocation_interval: u64,
     pub clock: Clock,
     pub counts: Counts,
     /// Each warning is one or more whole sentences.

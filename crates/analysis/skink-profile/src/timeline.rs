@@ -7,6 +7,8 @@ use serde::{Deserialize, Serialize};
 pub struct Counter {
     pub name: String,
     pub pid: u32,
+    /// Whether it is one of the [curves of memory](crate::memory) that Skink records itself, which count bytes.
+    pub is_memory: bool,
     /// Each point is a time in microseconds and the value from then on. They are in time order.
     pub points: Vec<(u64, i64)>,
 }

@@ -40,7 +40,7 @@ fn random_profile(seed: u64) -> Profile {
     profile.categories.add("Layout");
     let categories: Vec<_> = profile.categories.all().map(|(category, _)| category).collect();
     let points = (0..random.u64(..4)).map(|time_us| (time_us, random.i64(..))).collect();
-    profile.counters = vec![Counter { name: "heap".into(), pid: 7, points }];
+    profile.counters = vec![Counter { name: "heap".into(), pid: 7, is_memory: true, points }];
     let fields = [
         ("type".to_owned(), FieldValue::Integer(random.i64(..))),
         ("ratio".to_owned(), FieldValue::Number(2.0)),

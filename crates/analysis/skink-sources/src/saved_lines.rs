@@ -11,7 +11,7 @@ use rustc_hash::FxBuildHasher;
 use skink_files::read_script;
 use skink_profile::decisions::SourceLocation;
 use skink_profile::notes::TOP_LEVEL;
-use skink_profile::{Function, FunctionKind, Id, Profile, SourceLine, Sources, function_length};
+use skink_profile::{Function, FunctionKind, Id, Measure, Profile, SourceLine, Sources, function_length};
 
 use crate::disk::is_unmodified;
 use crate::text::Text;
@@ -155,6 +155,15 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
     let mut self_weights = vec![0; profile.frames.len()];
     for sample in profile.samples() {
         self_weights[profile.stacks[sample.stack].frame.index()] += sample.weight;
+    }
+    // A function that has much of the memory is saved whole, as if it had that share of the time.
+    for measure in [Measure::AllocatedBytes, Measure::LiveBytes] {
+        let bytes: u64 = profile.other_samples(&measure).map(|sample| sample.weight).sum();
+        let scale = if bytes > 0 { profile.total_weight() as f64 / bytes as f64 } else { 0.0 };
+        for sample in profile.other_samples(&measure) {
+            self_weights[profile.stacks[sample.stack].frame.index()] +=
+                (sample.weight as f64 * scale).ceil() as u64;
+        }
     }
     for (frame, &self_weight) in profile.frames.values().zip(&self_weights) {
         want(

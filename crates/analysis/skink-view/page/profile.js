@@ -15,6 +15,12 @@ import { amount, percent } from './format.js';
  * @typedef {[key: string, value: string]} Tag
  * @typedef {{ start: number, end: number }} Range
  * @typedef {{ length: number, digits: string }} Packed
+ * A curve has each value from its time on. Its colour is the name of one of the theme's.
+ * @typedef {{ name: string, color: string }} CurveInfo
+ * @typedef {CurveInfo & Record<'times' | 'bytes', Float64Array>} Curve
+ * @typedef {{ tid: number, process: string, peak: number, end: number }} MemoryInfo
+ * @typedef {MemoryInfo & { curves: Curve[] }} MemoryRow
+ * @typedef {MemoryInfo & { curves: (CurveInfo & Record<'times' | 'bytes', Packed>)[] }} PackedMemoryRow
  *
  * @typedef {object} Tables
  * @property {Unit} unit What the weights count.
@@ -28,6 +34,7 @@ import { amount, percent } from './format.js';
  * @property {Packed} stackOffsets
  * @property {Packed} stackFrames
  * @property {(ThreadInfo & Record<'stacks' | 'weights' | 'gaps' | 'contexts', Packed>)[]} threads
+ * @property {{ rows: PackedMemoryRow[], leftOut: number }} memory
  * @property {Tag[]} tags
  * @property {number[][]} contexts
  * @property {Record<string, Record<number, [skipped: number, text: string]>>} sources
@@ -50,6 +57,8 @@ export class Profile {
       offset ? stack - offset : NONE,
     );
     this.threads = tables.threads.map(withTimes);
+    this.memory = tables.memory.rows.map(withCurves);
+    this.memoryRowsLeftOut = tables.memory.leftOut;
     this.tags = tables.tags;
     /** The indexes of the tags of each context. The first is for samples without any. */
     this.contexts = [[], ...tables.contexts];
@@ -108,6 +117,15 @@ function withTimes({ gaps, ...thread }) {
   return { ...thread, stacks, contexts, weights, allWeights: weights, times, total };
 }
 
+/** @param {PackedMemoryRow} row @returns {MemoryRow} */
+function withCurves(row) {
+  const curves = row.curves.map((curve) => {
+    const [times, bytes] = [curve.times, curve.bytes].map((column) => unpack(column, Float64Array));
+    return { ...curve, times, bytes };
+  });
+  return { ...row, curves };
+}
+
 /**
  * `src/packed.rs` describes the digits.
  * @template {Int32Array | Float64Array} Numbers
@@ -126,7 +144,7 @@ function unpack({ length, digits }, Kind) {
   return numbers;
 }
 
-/** Returns the index of the first sample at that time or later. @param {Thread} thread @param {number} time */
+/** Returns the index of the first sample at that time or later. @param {{ times: Float64Array }} thread @param {number} time */
 export function firstSampleFrom({ times }, time) {
   let [low, high] = [0, times.length];
   while (low < high) {

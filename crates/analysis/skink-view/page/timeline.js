@@ -1,7 +1,8 @@
-// The threads over time. It chooses the threads and the range that the rest of the page shows.
+// The threads and their memory over time. It chooses the threads and the range that the rest of the page shows.
 
 import { button, checkbox, element, fill, onLookChanged } from './dom.js';
 import { counted, duration } from './format.js';
+import { MemoryTrack } from './memory-track.js';
 import { Track } from './track.js';
 
 /** @import { Profile, Range, Thread } from './profile.js' */
@@ -25,6 +26,7 @@ export class Timeline {
   #view;
   #whole;
   #onChange;
+  #rows;
 
   /** @param {Profile} profile @param {(thread: Thread) => boolean} isChosenAtFirst @param {() => void} onChange */
   constructor(profile, isChosenAtFirst, onChange) {
@@ -36,10 +38,17 @@ export class Timeline {
     const groups = [...threads.slice(0, MOST_TRACKS).map((thread) => [thread]), threads.slice(MOST_TRACKS)];
     this.tracks = groups.filter((group) => group.length > 0).map((group) => new Track(profile, group));
     this.chosen = new Set(this.tracks.filter((track) => isChosenAtFirst(track.threads[0])));
+    const memory = profile.memory.map((row) => new MemoryTrack(row));
+    // A thread's row shows time, so a profile of bytes has only the rows of memory.
+    this.#rows = interleaved(profile.hasTimeline ? this.tracks : [], memory);
 
     this.#fillLabels();
-    this.#canvases.append(...this.tracks.map((track) => track.canvas), this.#selection);
+    this.#canvases.append(...this.#rows.map((row) => row.canvas), this.#selection);
     const rows = element('div', { class: 'tracks' }, this.#labels, this.#canvases);
+    if (profile.memoryRowsLeftOut > 0) {
+      const text = `Left out: the memory of ${profile.memoryRowsLeftOut} more, with lower peaks.`;
+      rows.append(element('p', { class: 'faint' }, text));
+    }
     this.root = element('section', { class: 'timeline', 'aria-label': 'Timeline' }, this.#ruler, rows);
     onLookChanged(this.#canvases, () => this.#look(this.#view));
     this.#canvases.addEventListener('pointerdown', (event) => this.#drag(event));
@@ -68,7 +77,7 @@ export class Timeline {
   #fillLabels() {
     fill(
       this.#labels,
-      this.tracks.map((track) => this.#label(track)),
+      this.#rows.map((row) => (row instanceof Track ? this.#label(row) : row.label)),
     );
   }
 
@@ -96,10 +105,8 @@ export class Timeline {
     this.#view = view;
     const width = this.#canvases.clientWidth;
     if (width === 0) return;
-    for (const track of this.tracks) {
-      track.draw(view, width);
-      track.canvas.classList.toggle('unchosen', !this.chosen.has(track));
-    }
+    for (const row of this.#rows) row.draw(view, width);
+    for (const track of this.tracks) track.canvas.classList.toggle('unchosen', !this.chosen.has(track));
     const span = view.end - view.start;
     const least = (span * 90) / width;
     const power = 10 ** Math.floor(Math.log10(least));
@@ -158,6 +165,12 @@ export class Timeline {
     addEventListener('pointerup', (event) => this.#choose(rangeTo(event)), { signal });
     for (const last of ['pointerup', 'pointercancel']) addEventListener(last, () => dragging.abort(), { signal });
   }
+}
+
+/** Puts each row of memory below its thread's row, or else at the end. @param {Track[]} tracks @param {MemoryTrack[]} memory */
+function interleaved(tracks, memory) {
+  const below = (/** @type {Track} */ track) => memory.filter(({ row }) => row.tid === track.threads[0].tid);
+  return [...new Set([...tracks.flatMap((track) => [track, ...below(track)]), ...memory])];
 }
 
 /** @param {string} label */

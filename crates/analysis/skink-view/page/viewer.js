@@ -26,6 +26,7 @@ const profile = new Profile(takeData('tables'));
 const extras = takeData('extras');
 const calls = extras.trace && new Calls(extras.trace);
 
+const showsTimeline = profile.hasTimeline || (profile.unit === 'bytes' && profile.memory.length > 0);
 const mainThread = extras.mainThread === null ? null : profile.threads[extras.mainThread];
 /** @type {Timeline} */
 const timeline = new Timeline(profile, (thread) => !mainThread || thread === mainThread, reweigh);
@@ -158,6 +159,7 @@ function chooseTag(tag, time) {
 
 function legend() {
   const used = new Set(profile.frames.paint);
+  const curves = new Map(profile.memory.flatMap((row) => row.curves).map(({ name, color }) => [name, color]));
   return element(
     'footer',
     { class: 'legend' },
@@ -165,6 +167,11 @@ function legend() {
     element('span', {}, '» inlined'),
     profile.hasTimeline && element('span', {}, element('i', { class: 'glyph gc' }, '▬'), 'GC pause'),
     profile.hasTimeline && element('span', {}, element('i', { class: 'glyph deopt' }, '▼'), 'Deopt'),
+    ...[...curves].map(
+      ([name, color]) =>
+        showsTimeline &&
+        element('span', {}, element('i', { class: 'glyph', style: `color:var(--${color})` }, '━'), name),
+    ),
     element(
       'span',
       { class: 'faint keys' },
@@ -215,9 +222,9 @@ const toolbar = element(
   (profile.asyncNote !== NONE || profile.poolNote !== NONE) && awaiting,
   tagChip,
   status,
-  profile.hasTimeline && timeline.controls,
+  showsTimeline && timeline.controls,
 );
-if (profile.hasTimeline) byId('app').append(timeline.root);
+if (showsTimeline) byId('app').append(timeline.root);
 byId('app').append(toolbar, element('main', {}, view, pane), legend());
 open(current);
 select(selected);

@@ -32,6 +32,7 @@ const MODULES: &[(&str, &str)] = modules![
     "flame",
     "format",
     "function-times",
+    "memory-track",
     "profile",
     "requests",
     "rows",

@@ -8,6 +8,7 @@
 mod amount;
 mod document;
 mod flame_svg;
+mod memory_rows;
 mod packed;
 mod paints;
 mod peer;

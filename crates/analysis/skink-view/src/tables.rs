@@ -7,6 +7,7 @@ use skink_profile::{
     function_length,
 };
 
+use crate::memory_rows::MemoryRows;
 use crate::packed::Packed;
 use crate::paints::{Paint, paint_of, paints};
 
@@ -30,6 +31,7 @@ pub struct Tables<'a> {
     stack_offsets: Packed,
     stack_frames: Packed,
     threads: Vec<ThreadRow>,
+    memory: MemoryRows,
     /// Each is a key and a value.
     tags: Vec<[String; 2]>,
     /// The indexes of each context's tags.
@@ -129,6 +131,7 @@ impl<'a> Tables<'a> {
             stack_offsets: offsets.map(|offset| offset as u64).collect(),
             stack_frames: profile.stacks.values().map(|stack| stack.frame.index() as u64).collect(),
             threads: profile.threads.iter().map(|one| thread(profile, one)).collect(),
+            memory: MemoryRows::of(profile),
             sources: &profile.sources,
         }
     }

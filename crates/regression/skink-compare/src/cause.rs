@@ -1,17 +1,15 @@
 //! Explains a difference by profiling extra runs. They are separate from the measured runs, so that profiling cannot
 //! bias the verdict.
 
-use std::fs::File;
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use skink_explain::difference::{Difference, Totals};
-use skink_profile::firefox;
+use skink_profile::Measure;
 use skink_stats::{Mode, modes};
 
-use crate::program::FinishedRun;
 use crate::rounds::shuffled;
-use crate::{Budget, Lab, Measured, Metric, Outcome, Program};
+use crate::{Budget, GrownLines, Lab, Measured, Metric, Outcome, Program};
 
 const MIN_PROFILES: usize = 6;
 const MAX_PROFILES: usize = 30;
@@ -20,11 +18,16 @@ const PROFILES_FOR_MODES: usize = 24;
 const DEFAULT_TIME: Duration = Duration::from_secs(90);
 
 pub struct Cause {
-    /// The category of time that grew most.
+    /// The category that grew most.
     pub category: String,
     /// Whether that growth exceeds the noise.
     pub is_clear: bool,
+    /// It is in bytes under [`Metric::Allocated`], and otherwise in time, unless only the allocations grew.
     pub difference: Difference,
+    /// `None` if the regression has nothing to do with memory.
+    pub lines: Option<Result<GrownLines>>,
+    /// Whether the regression is in peak memory, which a difference in time hardly explains.
+    pub is_for_memory: bool,
 }
 
 pub struct ModesCause {
@@ -38,26 +41,54 @@ pub struct ModesCause {
 impl Cause {
     pub fn of(difference: Difference) -> Option<Self> {
         let (category, change) = difference.cause()?.clone();
-        Some(Cause { category, is_clear: change.is_clear(), difference })
+        Some(Cause { category, is_clear: change.is_clear(), difference, lines: None, is_for_memory: false })
     }
 }
 
 impl Lab<'_> {
     pub fn cause(&self, programs: [&Program; 2], outcome: &Outcome) -> Result<Cause> {
-        let with_waits =
-            !matches!(self.metric, Metric::Cpu | Metric::Memory) && grew_by_waiting(&outcome.sides);
-        let (mut sides, start) = ([Vec::new(), Vec::new()], Instant::now());
-        let budget = Budget {
-            rounds: MAX_PROFILES.min(self.budget.rounds),
-            time: self.budget.time.or(Some(DEFAULT_TIME)),
+        let in_bytes = |(difference, lines)| {
+            let cause = Cause::of(difference).context("the allocations did not grow in the profiles")?;
+            Ok(Cause { lines: Some(Ok(lines)), ..cause })
         };
+        match self.metric {
+            Metric::Allocated => in_bytes(self.compare_allocations(programs)?),
+            Metric::Memory => {
+                let found = self.compare_allocations(programs);
+                let has_line = found.as_ref().is_ok_and(|(_, lines)| !lines.is_empty());
+                let rounds = if has_line { MIN_PROFILES } else { MAX_PROFILES };
+                match self.cause_in_time(programs, false, rounds) {
+                    Err(_) if has_line => in_bytes(found?),
+                    cause => Ok(Cause {
+                        lines: Some(found.map(|(_, lines)| lines)),
+                        is_for_memory: true,
+                        ..cause?
+                    }),
+                }
+            }
+            _ => {
+                let with_waits = !matches!(self.metric, Metric::Cpu) && grew_by_waiting(&outcome.sides);
+                let cause = self.cause_in_time(programs, with_waits, MAX_PROFILES)?;
+                let lines = (cause.category == "GC").then(|| Ok(self.compare_allocations(programs)?.1));
+                Ok(Cause { lines, ..cause })
+            }
+        }
+    }
+
+    pub(crate) fn budget_for_profiles(&self, most_rounds: usize) -> Budget {
+        Budget { rounds: most_rounds.min(self.budget.rounds), time: self.budget.time.or(Some(DEFAULT_TIME)) }
+    }
+
+    fn cause_in_time(&self, programs: [&Program; 2], with_waits: bool, most_rounds: usize) -> Result<Cause> {
+        let (mut sides, start) = ([Vec::new(), Vec::new()], Instant::now());
+        let budget = self.budget_for_profiles(most_rounds);
         loop {
             (self.on_progress)(
                 &format!("Profiling: round {}", sides[0].len() + 1),
                 budget.used(sides[0].len(), start),
             );
             for side in shuffled::<2>() {
-                sides[side].push(self.profile(programs[side], with_waits)?.1);
+                sides[side].push(self.record_time(programs[side], with_waits)?.1);
             }
             let (difference, rounds) = (Difference::between(&sides[0], &sides[1]), sides[0].len());
             if budget.used(rounds, start) >= 1.0 || (rounds >= MIN_PROFILES && difference.has_clear_cause()) {
@@ -78,7 +109,12 @@ impl Lab<'_> {
         loop {
             let used = self.budget.used(profiles.len(), start);
             (self.on_progress)(&format!("Profiling: run {}", profiles.len() + 1), used);
-            let (run, totals) = self.profile(program, with_waits)?;
+            let (run, totals) = if matches!(self.metric, Metric::Allocated) {
+                let (run, profile) = self.record_allocations(program)?;
+                (run, Totals::of_users_code(profile, Measure::AllocatedBytes))
+            } else {
+                self.record_time(program, with_waits)?
+            };
             let (value, traits) =
                 self.metric.of(&run).map_err(|error| program.failure(&format!("{error:#}"), &run.outputs))?;
             measured.values.push(value);
@@ -110,37 +146,6 @@ impl Lab<'_> {
             sides.reverse();
         }
         Cause::of(Difference::between(&sides[0], &sides[1]))
-    }
-
-    /// Profiles one run. The returned times are the program's own, without the recorder's.
-    fn profile(&self, program: &Program, with_waits: bool) -> Result<(FinishedRun, Totals)> {
-        let folder = tempfile::tempdir().context("cannot make a temporary folder")?;
-        let path = folder.path().join("profile.json");
-        let mut wrapper = vec![
-            self.recorder.as_os_str(),
-            "record".as_ref(),
-            "--quiet".as_ref(),
-            "--output".as_ref(),
-            path.as_ref(),
-        ];
-        if with_waits {
-            wrapper.push("--wall".as_ref());
-        }
-        wrapper.push("--".as_ref());
-        let run = program.run(&wrapper, self.metric.is_printed(), self.timeout)?;
-        let profile = firefox::read(File::open(&path)?)?;
-        let [wall, cpu] = [profile.run.duration_us, profile.run.cpu_us].map(Duration::from_micros);
-        // Otherwise a program that cannot be profiled would seem to have spent its time in the shell.
-        let is_covered = cpu < Duration::from_millis(50) || profile.cpu_us() > profile.run.cpu_us / 4;
-        ensure!(
-            is_covered,
-            "most of `{}` could not be profiled. {}",
-            program.text,
-            profile.run.warnings.join(" ")
-        );
-        let mut totals = Totals::of(profile, with_waits);
-        program.worktree.iter().for_each(|worktree| totals.strip_folder(&worktree.top.to_string_lossy()));
-        Ok((FinishedRun { wall, cpu, ..run }, totals))
     }
 }
 

@@ -6,16 +6,19 @@
 
 #![forbid(unsafe_code)]
 
+mod allocations;
 pub mod bisect;
 mod budget;
 mod cause;
 mod lab;
 mod metric;
 mod program;
+mod recording;
 mod rounds;
 mod timeout;
 mod worktree;
 
+pub use self::allocations::GrownLines;
 pub use self::budget::Budget;
 pub use self::cause::{Cause, ModesCause};
 pub use self::lab::Lab;

@@ -11,6 +11,8 @@ pub enum Metric {
     Wall,
     Cpu,
     Memory,
+    /// The bytes that the program allocates, estimated from samples.
+    Allocated,
     /// Holds the name of the suite or subtest to use, which is needed if there are several.
     Perfherder(Option<String>),
     Pattern(Regex),
@@ -27,6 +29,7 @@ impl Metric {
             Metric::Wall => "wall",
             Metric::Cpu => "cpu",
             Metric::Memory => "memory",
+            Metric::Allocated => "allocated",
             Metric::Perfherder(_) => "perfherder",
             Metric::Pattern(_) => "pattern",
         }
@@ -43,6 +46,7 @@ impl Metric {
             Metric::Wall => Ok((run.wall.as_secs_f64(), in_unit("s"))),
             Metric::Cpu => Ok((run.cpu.as_secs_f64(), in_unit("s"))),
             Metric::Memory => Ok((run.peak_bytes as f64, in_unit("bytes"))),
+            Metric::Allocated => Ok((run.allocated_bytes as f64, in_unit("bytes"))),
             Metric::Perfherder(name) => from_perfherder(&run.outputs.join("\n"), name.as_deref()),
             Metric::Pattern(pattern) => {
                 let found = run.outputs.iter().find_map(|output| pattern.captures_iter(output).last());

@@ -35,6 +35,8 @@ pub struct FinishedRun {
     /// The CPU time and the peak memory include the children that the command waited for.
     pub cpu: Duration,
     pub peak_bytes: u64,
+    /// It is 0 unless the run's allocations were sampled.
+    pub allocated_bytes: u64,
     /// Standard output, if it was kept, and standard error.
     pub outputs: [String; 2],
 }
@@ -101,7 +103,13 @@ impl Program {
         if !ended.status.success() {
             bail!(self.failure(&format!("failed ({})", ended.status), &outputs));
         }
-        Ok(FinishedRun { wall, cpu: usage.utime + usage.stime, peak_bytes: usage.maxrss, outputs })
+        Ok(FinishedRun {
+            wall,
+            cpu: usage.utime + usage.stime,
+            peak_bytes: usage.maxrss,
+            allocated_bytes: 0,
+            outputs,
+        })
     }
 
     /// Makes an error that quotes the last lines of the command's output.

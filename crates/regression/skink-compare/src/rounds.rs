@@ -110,7 +110,10 @@ impl Lab<'_> {
     }
 
     fn measure(&self, program: &Program, measured: &mut Measured) -> Result<()> {
-        let run = program.run(&[], self.metric.is_printed(), self.timeout)?;
+        let run = match self.metric {
+            Metric::Allocated => self.record_allocations(program)?.0,
+            _ => program.run(&[], self.metric.is_printed(), self.timeout)?,
+        };
         let (value, traits) =
             self.metric.of(&run).map_err(|error| program.failure(&format!("{error:#}"), &run.outputs))?;
         measured.values.push(value);

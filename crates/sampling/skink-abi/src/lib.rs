@@ -43,6 +43,23 @@ pub enum Attached {
     Taken,
 }
 
+/// An agent that takes sampled allocations exports a [`GetAllocations`] by this name. Either side may lack it, so it is not
+/// part of [`VERSION`]. A change to its table needs a new name.
+pub const ALLOCATIONS_SYMBOL: &CStr = c"skink_library_allocations_v1";
+
+pub type GetAllocations = extern "C" fn() -> &'static Allocations;
+
+/// The sampler's functions for sampled allocations. None is async-signal-safe.
+#[repr(C)]
+pub struct Allocations {
+    /// Returns the mean number of bytes between two samples, or 0 if none are wanted.
+    pub interval: extern "C" fn() -> u64,
+    /// Sends an allocation with the calling thread's stack. Returns its id, or 0 if it was not sent.
+    pub report: extern "C" fn(bytes: u64, interval: u64) -> u32,
+    /// `tid` is the thread that reported the allocation. Returns `false` if the call must be repeated later.
+    pub report_freed: extern "C" fn(tid: u32, id: u32) -> bool,
+}
+
 /// The size limit of a message.
 pub const MAX_MESSAGE_BYTES: usize = 500 << 10;
 

@@ -15,6 +15,7 @@ const Question = {
   FIND_PURPOSE: 8,
   OVERRIDE: 9,
   FLUSH: 10,
+  SAMPLE_ALLOCATIONS: 11,
 };
 const NameKind = { ROUTE: 0, PATH: 1, TAGS: 2, SOURCE: 3 };
 
@@ -131,17 +132,22 @@ function withBuiltins(work) {
 /**
  * Returns what the npm package uses. Its `version` changes whenever the rest does.
  * @param {boolean} isLate Whether the program is running already. The package then brings its `require`.
+ * @param {boolean} wantsAllocations
  * @param {ArrayBuffer} buffer
  * @param {() => void} nativeFunction
  */
-function install(isLate, buffer, nativeFunction) {
+function install(isLate, wantsAllocations, buffer, nativeFunction) {
   [mailbox, numbers, callAgent] = [buffer, new Float64Array(buffer, 0, 8), nativeFunction];
   builtin = process.getBuiltinModule;
   quietly(watchConsoleTimers);
   quietly(watchUserTiming);
   const wantsRequests = typeof followRequests === 'function';
-  let awaitsModules = isLate && wantsRequests;
-  if (wantsRequests && !isLate) quietly(() => withBuiltins(followRequests));
+  const start = () => {
+    if (wantsAllocations) ask(Question.SAMPLE_ALLOCATIONS);
+    if (wantsRequests) followRequests();
+  };
+  let awaitsModules = isLate;
+  if (!isLate && (wantsRequests || wantsAllocations)) quietly(() => withBuiltins(start));
   return {
     version: 1,
     /** Every copy of the package in this thread keeps its state here. */
@@ -149,7 +155,7 @@ function install(isLate, buffer, nativeFunction) {
     /** @param {(id: string) => any} require */
     useModules(require) {
       builtin ??= require;
-      if (awaitsModules) followRequests();
+      if (awaitsModules) start();
       awaitsModules = false;
     },
     withTags,

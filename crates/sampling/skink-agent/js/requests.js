@@ -14,11 +14,14 @@ const hasFramework = new WeakMap();
 let hasHookedHttp = false;
 
 /** A base class whose constructor returns its argument lets a subclass add a private field to any object. */
-function Existing(/** @type {object} */ object) {
-  return object;
+class Existing extends null {
+  // @ts-expect-error Such a class makes no object of its own, and so has no constructor to call.
+  constructor(/** @type {object} */ object) {
+    return object;
+  }
 }
 
-/** Ties a request to Node's objects for it, where the program cannot see that. */
+/** Ties a request to Node's object for it, where the program cannot see that. */
 class Followed extends /** @type {any} */ (Existing) {
   #request;
 
@@ -55,7 +58,7 @@ function followRequests() {
 }
 
 /** @param {RequestStart} start */
-function beginRequest({ request: message, response, socket, server }) {
+function beginRequest({ request: message, socket, server }) {
   if (!hasHookedHttp) hookHttp();
   const id = ask(Question.BEGIN_REQUEST) | 0;
   const startedNs = numbers[1];
@@ -72,7 +75,6 @@ function beginRequest({ request: message, response, socket, server }) {
     waits: undefined,
   };
   Followed.tie(message, request);
-  Followed.tie(response, request);
   if (!(hasFramework.get(server) ?? examine(server))) request.route = nameOfPath(message);
   // Node.js restores the context when the parser's callback returns.
   context().enterRequest(request);
@@ -144,9 +146,24 @@ function examine(server) {
 /** @param {any} fastify */
 function hookFastify(fastify) {
   hasFramework.set(fastify.server, true);
+  /** @type {symbol | undefined} The key of Fastify's own description of a request's route, which is cheaper than its options. */
+  let key;
+  /** @type {WeakMap<object, string | undefined>} */
+  const patterns = new WeakMap();
+  /** @param {any} own */
+  function patternOf(own) {
+    key ??= Object.getOwnPropertySymbols(own).find(({ description }) => description === 'fastify.context') ?? Symbol();
+    const route = own[key];
+    let pattern = patterns.get(route);
+    if (pattern === undefined) {
+      pattern = own.routeOptions?.url ?? own.routerPath;
+      if (route !== undefined) patterns.set(route, pattern);
+    }
+    return pattern;
+  }
   fastify.addHook('onRequest', (/** @type {any} */ own, /** @type {unknown} */ _, /** @type {() => void} */ done) => {
     const request = Followed.by(own.raw);
-    const pattern = request && (own.routeOptions?.url ?? own.routerPath);
+    const pattern = request && patternOf(own);
     if (request && typeof pattern === 'string') {
       request.route = nameOfRoute(own.raw, pattern);
       context().publish();
@@ -165,44 +182,64 @@ function onExpressRoute(request) {
 }
 
 /**
- * Runs a message's listeners in the context of its request. Node.js calls them in that of the connection.
- * @param {object} prototype
- * @param {(request: FollowedRequest, message: any, event: unknown) => void} onEvent
+ * Runs the listeners of an event in the context of their request. Node.js calls them in that of the connection.
+ * @param {FollowedRequest} request
+ * @param {Function} emit
+ * @param {object} emitter
+ * @param {unknown[]} all
  */
-function bindEvents(prototype, onEvent) {
+function emitInRequest(request, emit, emitter, ...all) {
+  if (context().request() === request) return apply(emit, emitter, all);
+  return context().runInRequest(request, () => apply(emit, emitter, all));
+}
+
+/**
+ * Returns a function that gives the `emit` which a prototype's objects would have had. Another tool may yet change the inherited one.
+ * @param {object} prototype
+ * @returns {() => Function}
+ */
+function originalEmit(prototype) {
   const inherited = /** @type {any} */ (getPrototypeOf(prototype));
   const own = Object.getOwnPropertyDescriptor(prototype, 'emit')?.value;
-  /** @this {any} @param {string} event */
-  function emit(event) {
-    const [original, all] = [own ?? inherited.emit, arguments];
-    const request = Followed.by(this);
-    if (request === undefined) return apply(original, this, all);
-    onEvent(request, this, event);
-    if (request.id === 0 || this._events[event] === undefined || context().request() === request) {
-      return apply(original, this, all);
-    }
-    return context().runInRequest(request, () => apply(original, this, all));
-  }
-  defineMethod(prototype, 'emit', emit);
+  return () => own ?? inherited.emit;
 }
 
 /** This waits for the first request, so that a process which is no server runs as it would have. */
 function hookHttp() {
   hasHookedHttp = true;
   const { IncomingMessage, ServerResponse } = builtin?.('http') ?? {};
-  // In Node.js 20, a pipelined response that has no socket yet is never told that the connection has closed.
-  bindEvents(IncomingMessage.prototype, (request, message, event) => {
-    if (event === 'close' && message.socket?.destroyed) endRequest(request, 0);
-  });
-  bindEvents(ServerResponse.prototype, (request, response, event) => {
-    if (event === 'finish') endRequest(request, response.statusCode);
-    else if (event === 'close') endRequest(request, 0);
-  });
+  // The two wrappers share no code that sees their receivers, so that V8 compiles each for one shape of object.
+  const [emitOfMessage, emitOfResponse] = [IncomingMessage.prototype, ServerResponse.prototype].map(originalEmit);
+  /** @this {any} @param {string} event @param {unknown[]} rest */
+  function emitToMessage(event, ...rest) {
+    const request = Followed.by(this);
+    if (request !== undefined) {
+      // In Node.js 20, a pipelined response that has no socket yet is never told that the connection has closed.
+      if (event === 'close' && this.socket?.destroyed) endRequest(request, 0);
+      else if (this._events[event] !== undefined) return emitInRequest(request, emitOfMessage(), this, event, ...rest);
+    }
+    return emitOfMessage().call(this, event, ...rest);
+  }
+  /** @this {any} @param {string} event @param {unknown[]} rest */
+  function emitToResponse(event, ...rest) {
+    const message = this.req;
+    const request = typeof message === 'object' && message !== null ? Followed.by(message) : undefined;
+    if (request !== undefined) {
+      if (event === 'finish') endRequest(request, this.statusCode);
+      else if (event === 'close') endRequest(request, 0);
+      else if (this._events[event] !== undefined) return emitInRequest(request, emitOfResponse(), this, event, ...rest);
+    }
+    return emitOfResponse().call(this, event, ...rest);
+  }
+  for (const emit of [emitToMessage, emitToResponse]) defineProperty(emit, 'name', { value: 'emit' });
+  defineMethod(IncomingMessage.prototype, 'emit', emitToMessage);
+  defineMethod(ServerResponse.prototype, 'emit', emitToResponse);
   watchWaits();
   if ('route' in IncomingMessage.prototype) return;
   // Express assigns this property when it has matched a route.
   defineProperty(IncomingMessage.prototype, 'route', {
     configurable: true,
+    get() {},
     set(/** @type {unknown} */ value) {
       defineProperty(this, 'route', { value, writable: true, enumerable: true, configurable: true });
       const request = Followed.by(this);

@@ -127,7 +127,7 @@ function before(owner, name, hook, isIgnored = () => false) {
 }
 
 function watchWaits() {
-  const [{ Socket }, { Agent }, { createHook }] = ['net', 'http', 'async_hooks'].map((id) => builtin?.(id));
+  const [{ Socket }, { Agent }] = ['net', 'http'].map((id) => builtin?.(id));
   const isNoClient = (/** @type {any} */ socket) => socket.server || socket._isStdio;
   before(Socket.prototype, '_writeGeneric', onWrite, isNoClient);
   before(Socket.prototype, 'push', onData, isNoClient);
@@ -138,16 +138,29 @@ function watchWaits() {
     return apply(target, receiver, all);
   };
   if (typeof fetch === 'function') Reflect.set(globalThis, 'fetch', new Proxy(fetch, { apply: callFetch }));
-  createHook({
-    trackPromises: false,
-    /** @param {number} _id @param {string} type @param {number} _trigger @param {object} resource */
-    init(_id, type, _trigger, resource) {
-      if (type !== 'Timeout') return;
+  watchTimers();
+}
+
+/**
+ * Sees every timer however it is made, and without an async hook, which would slow all callbacks. The last thing that a
+ * `Timeout` does in its constructor is to clear a flag. The flag becomes its own property only once it is set.
+ */
+function watchTimers() {
+  const timers = builtin?.('timers');
+  const probe = timers.setTimeout(() => {}, 1);
+  timers.clearTimeout(probe);
+  const flag = Object.getOwnPropertySymbols(probe).find(({ description }) => description === 'kHasPrimitive');
+  if (flag === undefined) return;
+  defineProperty(/** @type {object} */ (getPrototypeOf(probe)), flag, {
+    configurable: true,
+    get: () => false,
+    set(/** @type {boolean} */ value) {
       try {
-        onTimer(resource);
+        if (value) defineProperty(this, flag, { value, writable: true, enumerable: true, configurable: true });
+        else onTimer(this);
       } catch {
-        // An error in a hook would end the process.
+        // The wait is not reported.
       }
     },
-  }).enable();
+  });
 }

@@ -22,7 +22,7 @@ pub fn next_id() -> u32 {
 pub fn send(id: u32, subject: u64, walks: bool) -> bool {
     let origin = Origin { id: id.into(), subject };
     if walks {
-        return thread::send_origin(&origin);
+        return thread::send_with_stack(&origin);
     }
     let purpose = v8::current_purpose();
     purpose != Purpose::default()

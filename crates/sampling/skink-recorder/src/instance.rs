@@ -27,6 +27,7 @@ pub struct ProcessInstance {
     name_period: u64,
     pub sampling_override: Option<SamplingOverride>,
     pub uses_spare_signal: bool,
+    pub is_tearing_down: bool,
     start: Option<ProcessStart>,
     start_ns: u64,
     folder: OnceCell<Option<PathBuf>>,
@@ -113,6 +114,10 @@ impl ProcessInstance {
     /// Returns `None` if its id belongs to another PID namespace, so that `/proc` does not show it.
     pub fn visible_pid(&self) -> Option<u32> {
         proc::folder(self.start.as_ref()?).map(|_| self.pid)
+    }
+
+    pub fn resident_bytes(&self) -> Option<u64> {
+        skink_os::resident_bytes(self.visible_pid().filter(|_| !self.is_tearing_down)?)
     }
 
     pub fn is_running(&self) -> bool {

@@ -13,6 +13,8 @@ pub struct Options {
     pub inline_caches: bool,
     /// Whether to follow the HTTP requests that programs answer.
     pub requests: bool,
+    /// Whether to sample allocations.
+    pub allocations: bool,
     /// Whether to save lines of the program's source.
     pub source: bool,
     /// Whether to apply source maps. A trace applies them later, with [`skink_sources::map_traced`], because it
@@ -25,6 +27,15 @@ pub struct Options {
 }
 
 impl Options {
+    /// Returns the mean number of bytes between two sampled allocations, or 0 if those are not sampled. A lower rate, which
+    /// is chosen for a lower cost, samples fewer of these too.
+    pub(crate) fn allocation_interval(&self) -> u64 {
+        const AT_1000_HZ: u64 = 256 << 10;
+        let interval =
+            (1000 * AT_1000_HZ / u64::from(self.rate_hz.max(1))).clamp(AT_1000_HZ / 8, 4 * AT_1000_HZ);
+        if self.allocations { interval } else { 0 }
+    }
+
     /// The sampling period is slightly shorter than nominal, so that samples cannot synchronize with the kernel's tick
     /// or a program's timer.
     pub(crate) fn period_ns(&self) -> u64 {

@@ -1,8 +1,10 @@
 //! One recording, from its ring to its profiles. This module reads the clock and passes the time to the assembler.
 
+use std::collections::BTreeSet;
 use std::time::{Duration, SystemTime};
 
 use skink_profile::Profile;
+use skink_wire::record::InstanceId;
 use skink_wire::ring::Reader;
 use skink_wire::{Channel, PerfUse, Settings};
 
@@ -46,7 +48,13 @@ impl<'a> Recorder<'a> {
         let assembler = Assembler::new(os::now_ns(), SystemTime::now(), options, memory::budget);
         let intake = Intake::open(
             channel,
-            Settings { period_ns, perf, inline_caches: options.inline_caches, requests: options.requests },
+            Settings {
+                period_ns,
+                perf,
+                inline_caches: options.inline_caches,
+                requests: options.requests,
+                allocation_interval: options.allocation_interval(),
+            },
         );
         channel.set_paused(options.starts_paused);
         let watcher = options.wall.then(|| Watcher::new(period_ns));
@@ -61,6 +69,11 @@ impl<'a> Recorder<'a> {
         self.drain(os::now_ns());
         self.assembler.poll(os::now_ns(), self.intake.channel.unwind_rules);
         if let Some((threads, throttled_ns)) = self.scheduling.poll(&self.assembler.processes, os::now_ns()) {
+            if !self.assembler.options.is_in_target {
+                // Only a process that has run can have grown.
+                let active = BTreeSet::from_iter(threads.iter().map(|thread| thread.instance.0));
+                active.into_iter().for_each(|id| self.assembler.read_resident(InstanceId(id), os::now_ns()));
+            }
             self.assembler.on_scheduled(&threads, throttled_ns, os::now_ns());
         }
         let [shortest, longest] = DRAIN_INTERVALS;

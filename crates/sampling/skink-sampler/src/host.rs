@@ -3,14 +3,19 @@
 
 use core::sync::atomic::Ordering;
 
-use skink_abi::{Attached, Host, Library, Urgency};
-use skink_wire::record::{Embedded, Envelope, LibraryMismatch, OverrideChange, SamplingOverride};
+use skink_abi::{Allocations, Attached, Host, Library, Urgency};
+use skink_wire::record::{
+    Allocation, Collection, Embedded, Envelope, LibraryMismatch, OverrideChange, SamplingOverride,
+};
 use skink_wire::ring::Priority;
 
 use crate::handler::{self, LIBRARY, Session};
-use crate::{arch, mask};
+use crate::{allocations, arch, mask};
 
 static HOST: Host = Host { epoch, send, set_override, is_sampling };
+
+pub static ALLOCATIONS: Allocations =
+    Allocations { interval: allocation_interval, report: report_allocation, report_freed };
 
 /// Connects a library to this sampler. `library` is not read unless `version` is this sampler's own.
 pub fn attach(version: u32, library: &'static Library) -> Result<&'static Host, Attached> {
@@ -43,6 +48,20 @@ unsafe extern "C" fn send(urgency: Urgency, tid: u32, time_ns: u64, bytes: *cons
 
 extern "C" fn is_sampling() -> bool {
     Session::latest().is_some_and(Session::is_sampling)
+}
+
+extern "C" fn allocation_interval() -> u64 {
+    allocations::interval()
+}
+
+extern "C" fn report_allocation(bytes: u64, interval: u64) -> u32 {
+    allocations::report(Allocation::new(bytes, interval, false)).unwrap_or(0)
+}
+
+extern "C" fn report_freed(tid: u32, id: u32) -> bool {
+    let mut ids = vec![id];
+    allocations::report_freed(tid, &mut ids, Collection::None);
+    ids.is_empty()
 }
 
 /// Applies at once on the calling thread.

@@ -15,6 +15,7 @@
 
 #![cfg(target_os = "linux")]
 
+pub mod allocations;
 #[allow(unsafe_code)]
 mod arch;
 #[allow(unsafe_code)]

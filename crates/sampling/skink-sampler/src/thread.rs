@@ -5,7 +5,7 @@ use core::ops::{ControlFlow, Range};
 use core::sync::atomic::Ordering;
 use core::{mem, ptr};
 
-use skink_wire::record::{Clock, Origin, ThreadEnd, ThreadPause, ThreadStart};
+use skink_wire::record::{Clock, Record, ThreadEnd, ThreadPause, ThreadStart};
 
 use crate::handler::adapter::{Adapter, FrameView};
 use crate::handler::clock::{self, Clocks};
@@ -81,9 +81,10 @@ pub unsafe fn walk_own_stack(visit: impl FnMut(&mut FrameView) -> ControlFlow<()
     });
 }
 
-/// Sends `origin` with the calling thread's stack. Returns `false` if it was not sent.
-pub fn send_origin(origin: &Origin) -> bool {
-    let send = |session: &_, thread: &_, context: &_| handler::send_origin(session, thread, context, origin);
+/// Sends a record with the calling thread's stack. Returns `false` if it was not sent.
+pub fn send_with_stack(record: &impl Record) -> bool {
+    let send =
+        |session: &_, thread: &_, context: &_| handler::send_with_stack(session, thread, context, record);
     skink_os::keeping_errno(|| without_signals(|| with_own_context(send))) == Some(true)
 }
 

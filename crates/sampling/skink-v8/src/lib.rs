@@ -32,6 +32,7 @@ mod promises;
 mod purpose;
 pub mod records;
 mod regexp;
+mod slow_path;
 mod strings;
 #[cfg(test)]
 mod tests;
@@ -43,5 +44,6 @@ pub use self::describer::{Describer, Registers, Sink, StackFrame, Tables};
 pub use self::isolate::{Addresses, Survey};
 pub use self::layout::Layout;
 pub use self::purpose::PurposeSource;
+pub use self::slow_path::SlowPath;
 pub use self::trailer::Sections;
 pub use self::version::Version;

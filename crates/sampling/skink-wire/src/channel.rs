@@ -20,6 +20,8 @@ pub struct Settings {
     pub inline_caches: bool,
     /// Whether engines should follow the requests that their programs answer.
     pub requests: bool,
+    /// The mean number of bytes between two sampled allocations, or 0 to sample none.
+    pub allocation_interval: u64,
 }
 
 /// When to try `perf_event_open`. A seccomp filter may answer it by killing the process.
@@ -37,6 +39,7 @@ pub struct Channel<'a> {
     use_perf: &'a AtomicU64,
     inline_caches: &'a AtomicU64,
     requests: &'a AtomicU64,
+    allocation_interval: &'a AtomicU64,
     open: &'a AtomicU64,
     paused: &'a AtomicU64,
     last_instance: &'a AtomicU64,
@@ -66,6 +69,7 @@ impl<'a> Channel<'a> {
             dropped_events,
             dropped_markers,
             requests,
+            allocation_interval,
             ..,
         ] = control;
         let (ring, unwind_rules) = (Ring::new(ring)?, UnwindRules::new(unwind_rules)?);
@@ -80,6 +84,7 @@ impl<'a> Channel<'a> {
             dropped_events,
             dropped_markers,
             requests,
+            allocation_interval,
             ring,
             unwind_rules,
         })
@@ -91,6 +96,7 @@ impl<'a> Channel<'a> {
         self.use_perf.store(settings.perf as u64, Ordering::Relaxed);
         self.inline_caches.store(settings.inline_caches.into(), Ordering::Relaxed);
         self.requests.store(settings.requests.into(), Ordering::Relaxed);
+        self.allocation_interval.store(settings.allocation_interval, Ordering::Relaxed);
         for count in [self.dropped_samples, self.dropped_events, self.dropped_markers] {
             count.store(0, Ordering::Relaxed);
         }
@@ -132,6 +138,7 @@ impl<'a> Channel<'a> {
                 .find(|&perf| perf as u64 == self.use_perf.load(Ordering::Relaxed))
                 .unwrap_or(PerfUse::Never),
             inline_caches: self.inline_caches.load(Ordering::Relaxed) != 0,
+            allocation_interval: self.allocation_interval.load(Ordering::Relaxed),
             requests: self.requests.load(Ordering::Relaxed) != 0,
         }
     }

@@ -307,6 +307,41 @@ records! {
         /// For an instant, this equals the start.
         pub end_ns: u64,
     }
+
+    /// The thread has allocated something that was sampled. Trailer: the stack, as in a [`Sample`].
+    30 Low Allocation {
+        pub bytes: u64,
+        /// The mean distance of the Poisson process that chose it, or 0 if `bytes` is already what the sample stands for.
+        pub interval: u64,
+        /// A [`Freed`] refers to this number. With 0, nothing will say whether it is live.
+        pub id: u32,
+        /// Whether a garbage collector frees it. It then counts as live only once it has survived a collection.
+        pub is_collected: u32,
+        /// The innermost guest frame may be at an out-of-line call that lacks a position. That code then begins this many bytes
+        /// before the frame's address. Otherwise this and the next two fields are 0.
+        pub slow_path_bytes: u16,
+        /// Whether the position that belongs to the call begins only after the place that the code jumps back to.
+        pub is_position_later: u16,
+        /// That place lies this many bytes before the frame's address.
+        pub rejoin_bytes: u32,
+    }
+
+    /// Some sampled allocations are gone. Trailer: their numbers, each a `u32`.
+    31 High Freed {
+        /// The thread that allocated them.
+        pub tid: u32,
+        /// A [`Collection`] of that thread's heap, which has just ended.
+        pub collection: u32,
+    }
+
+    /// The size of the heap of the thread's engine. A figure that is not known is 0.
+    32 Spare HeapSize {
+        pub used: u64,
+        pub total: u64,
+        pub external: u64,
+        /// The whole process's.
+        pub resident: u64,
+    }
 }
 
 impl SamplingOverride {
@@ -367,6 +402,12 @@ numbered! {
         Compiler,
     }
 
+    enum Collection {
+        None,
+        Minor,
+        Major,
+    }
+
     enum NameKind {
         /// A method and the pattern that a framework has matched.
         Route,
@@ -396,5 +437,15 @@ numbered! {
         UsesSpareSignal,
         /// The sampler has moved back.
         UsesUsualSignal,
+        /// The engine's sampling of allocations could not be started, or the program has taken it over.
+        AllocationsNotSampled,
+        /// The thread has reported the last size of its heap, and is about to tear that down.
+        HeapEnded,
+    }
+}
+
+impl Allocation {
+    pub fn new(bytes: u64, interval: u64, is_collected: bool) -> Self {
+        Allocation { bytes, interval, is_collected: is_collected.into(), ..bytemuck::Zeroable::zeroed() }
     }
 }

@@ -172,6 +172,7 @@ fn records_round_trip_and_no_truncation_decodes() {
         perf: skink_wire::PerfUse::Always,
         inline_caches: false,
         requests: false,
+        allocation_interval: 0,
     });
     let from = Envelope { time_ns: 5, instance: InstanceId(6), tid: 7 };
     channel.send(from, &ThreadEnd { cpu_ns: 8 }, b"eleven byte").unwrap();

@@ -14,7 +14,8 @@ use crate::render::{Layout, pages};
 use crate::{measure, selection};
 
 /// A file in a folder is read as a profile if it has one of these extensions.
-const ENDINGS: [&str; 7] = ["json", "gz", "cpuprofile", "pprof", "prof", "folded", "collapsed"];
+const ENDINGS: [&str; 8] =
+    ["json", "gz", "cpuprofile", "heapprofile", "pprof", "prof", "folded", "collapsed"];
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use skink_formats::{chrome_trace, collapsed, cpuprofile, pprof};
+use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, pprof};
 
 use crate::destination::Destination;
 use crate::selection::Selection;
@@ -15,6 +15,7 @@ use crate::{progress, render};
 #[command(after_help = "Examples:
   skink export --to svg --js-only -o flame.svg
   skink export --to pprof -o cpu.pb.gz
+  skink export --measure live --to heapprofile -o app.heapprofile
   skink export app.cpuprofile --to collapsed")]
 pub struct Arguments {
     /// The format to write
@@ -41,6 +42,8 @@ enum Format {
     Pprof,
     /// For Chrome's DevTools and VS Code
     Cpuprofile,
+    /// Bytes of memory, for the Memory panel of Chrome's DevTools
+    Heapprofile,
     /// Trace events, for Perfetto
     ChromeTrace,
     /// Skink's own gzipped format, which the Firefox Profiler opens
@@ -61,6 +64,7 @@ pub fn run(arguments: &Arguments) -> Result<()> {
             Format::Collapsed => collapsed::write(&profile, out),
             Format::Pprof => pprof::write(&profile, out),
             Format::Cpuprofile => cpuprofile::write(&profile, out),
+            Format::Heapprofile => heapprofile::write(&profile, out),
             Format::ChromeTrace => chrome_trace::write(&profile, out),
             Format::Firefox => skink_profile::firefox::write_gzip(&profile, &mut *out),
             Format::Svg => skink_view::flame_svg(out, &profile, &render::title(&profile, file)),

@@ -27,6 +27,9 @@ pub struct Arguments {
     #[arg(long)]
     requests: bool,
 
+    #[arg(long)]
+    alloc: bool,
+
     /// Be the recorder, instead of starting one
     #[arg(long)]
     serve: bool,
@@ -63,6 +66,7 @@ fn serve(arguments: &Arguments) -> Result<()> {
         inline_caches: false,
         requests: arguments.requests,
         source: true,
+        allocations: arguments.alloc,
         source_maps: true,
         keep: Keep { time: arguments.keep_ms.map(Duration::from_millis), bytes: Some(DEFAULT_KEEP_BYTES) },
         starts_paused: true,

@@ -44,6 +44,10 @@ pub struct Arguments {
     #[arg(long)]
     wall: bool,
 
+    /// Also sample allocations, to see who allocates and what stays live
+    #[arg(long)]
+    alloc: bool,
+
     /// Also follow the HTTP requests of a Node.js service, to give the time of each route
     #[arg(long)]
     requests: bool,
@@ -102,6 +106,7 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         inline_caches: arguments.ics,
         requests: arguments.requests,
         source: !arguments.no_source,
+        allocations: arguments.alloc,
         source_maps: true,
         keep,
         starts_paused: arguments.paused,

@@ -129,6 +129,7 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Laun
             inline_caches: false,
             requests: false,
             source: arguments.counts && !arguments.no_source,
+            allocations: false,
             source_maps: false,
             keep: Keep::default(),
             starts_paused: !arguments.counts && arguments.rate.is_none(),

@@ -74,6 +74,7 @@ fn finding(profile: &Profile, finding: &Finding) -> Value {
         "kind": finding.kind.name(),
         "title": finding.title,
         "time_ms": ms(finding.time_us),
+        "bytes_per_second": finding.growth,
         "count": finding.count,
         "source": line_at(profile, finding.location).map(|line| &line.1),
         "explanation": finding.explanation,

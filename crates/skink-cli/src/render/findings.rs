@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use skink_explain::{Finding, Kind, Related, long_turns};
 use skink_profile::decisions::SourceLocation;
 use skink_profile::text::counted;
-use skink_profile::{EventLoop, Function, Id, Measure, Profile};
+use skink_profile::{EventLoop, Function, Id, Measure, Profile, Unit};
+use skink_view::amount;
 
 use super::heading::heading;
 use super::layout::{Layout, duration, percent, short_name, warnings};
@@ -62,7 +63,9 @@ pub fn notes(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io::Re
 /// Formats a finding's time and says which time it is. CPU time comes with its share of the whole.
 pub fn stake(profile: &Profile, finding: &Finding) -> String {
     let time = duration(finding.time_us);
-    if matches!(finding.kind, Kind::SequentialAwaits | Kind::SaturatedPool | Kind::DelayingRoute) {
+    if let Some(rate) = finding.growth {
+        format!("{} a second", amount(rate, Unit::Bytes))
+    } else if matches!(finding.kind, Kind::SequentialAwaits | Kind::SaturatedPool | Kind::DelayingRoute) {
         format!("{time} of waiting")
     } else if finding.kind == Kind::BlockedLoop && profile.measure == Measure::ElapsedTime {
         format!("{time} elapsed")

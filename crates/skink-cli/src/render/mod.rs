@@ -13,6 +13,7 @@ mod heading;
 mod json;
 mod json_values;
 mod layout;
+mod memory;
 pub mod pages;
 mod plot;
 mod requests;

@@ -4,17 +4,18 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 use std::path::Path;
 
+use skink_explain::{GROWING_HEAP, UNJUDGED_GROWTH, notes};
 use skink_profile::analysis::{Filter, category_weights, function_weights, remove_idle_waits, wait_weights};
 use skink_profile::text::{printable, shell_words};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, FunctionKind, Measure, Profile};
 
-use super::calls;
 use super::findings::stake;
 use super::heading::heading;
 use super::layout::{Layout, duration, percent, warnings};
 use super::requests::route_table;
 use super::table::{self, Section};
+use super::{calls, memory};
 use crate::DEFAULT_PROFILE;
 
 const TOP_FUNCTIONS: usize = 8;
@@ -58,6 +59,14 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
         route_table(out, profile, TOP_ROUTES, layout)?;
         writeln!(out)?;
     }
+    if profile.run.allocation_interval > 0 {
+        memory::allocations(out, profile, layout)?;
+    }
+    let mut curves = Vec::new();
+    memory::curves(&mut curves, profile, layout)?;
+    for note in notes(profile).into_iter().filter(|note| [GROWING_HEAP, UNJUDGED_GROWTH].contains(note)) {
+        writeln!(curves, "{note}")?;
+    }
     if profile.trace.is_some() {
         top_calls(out, profile.to_mut(), layout)?;
     } else if profile.samples().next().is_none() {
@@ -71,6 +80,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
             if profile.measure == Measure::ElapsedTime { remove_idle_waits(profile.to_mut()) } else { 0 };
         table::functions(out, &top_functions(profile, layout), layout)?;
         categories(out, profile)?;
+        out.write_all(&curves)?;
         if idle_us > 0 {
             writeln!(out, "These shares leave out {} in which threads were idle.", duration(idle_us))?;
         }

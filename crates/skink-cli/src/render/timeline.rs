@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use skink_profile::Profile;
 use skink_profile::analysis::marker_totals;
 use skink_profile::text::printable;
+use skink_profile::{Profile, Unit};
+use skink_view::amount;
 
 use super::layout::{Layout, duration};
 
@@ -28,9 +29,18 @@ pub fn timeline(out: &mut impl Write, profile: &Profile, layout: &Layout) -> io:
         row([""; 3], "")?;
         row(["Least", "Greatest", "Last"], "Counter")?;
     }
+    let has_several_processes = profile.counters.windows(2).any(|pair| pair[0].pid != pair[1].pid);
     for counter in &profile.counters {
-        let values = counter.extremes_and_last().map(|values| values.map(|value| value.to_string()));
-        row(values.unwrap_or_default().each_ref().map(String::as_str), &counter.name)?;
+        let shown = |value: i64| {
+            if counter.is_memory { amount(value.max(0) as u64, Unit::Bytes) } else { value.to_string() }
+        };
+        let name = if has_several_processes {
+            format!("{} (process {})", counter.name, counter.pid)
+        } else {
+            counter.name.clone()
+        };
+        let values = counter.extremes_and_last().map(|values| values.map(shown));
+        row(values.unwrap_or_default().each_ref().map(String::as_str), &name)?;
     }
     Ok(())
 }

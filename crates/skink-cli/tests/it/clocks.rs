@@ -148,3 +148,10 @@ fn wall_shows_the_javascript_that_blocks() {
         text(&succeed(&mut sandbox.skink(&["report", "--tree", "--js-only", "--function", "blocks"])).stdout);
     assert_contains(tree.split_once(" blocks").unwrap().1, "[waiting: lock]");
 }
+
+#[test]
+fn a_thread_gives_up_its_perf_event_only_while_it_sleeps_very_often() {
+    let sandbox = Sandbox::new();
+    let run = sandbox.record("", &[sandbox.gcc("switches", "-pthread")]);
+    assert_eq!(run.stdout, if has_perf_events() { "1 0 1\n" } else { "0 0 0\n" });
+}

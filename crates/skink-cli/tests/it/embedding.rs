@@ -141,6 +141,26 @@ fn under_record_it_joins_with_no_sampler_of_its_own() {
 }
 
 #[test]
+fn reported_allocations_are_estimated_and_live_until_freed() {
+    let (sandbox, source) = (Sandbox::new(), program("library/allocations.c"));
+    let allocates = link(&sandbox, &source, false, "-pthread");
+    for mut command in [sandbox.command(&allocates), sandbox.recorder("--alloc --rate 8000", &[&allocates])] {
+        assert_eq!(text(&succeed(command.arg("own.json.gz")).stdout), "32768 1\n");
+        let [allocated, live] =
+            ["allocated", "live"].map(|it| sandbox.report(&format!("own.json.gz --measure {it}")));
+        let bytes = |report: &Report, name| number(&report.function(name)["self_bytes"]);
+        // The standard error is below 2%.
+        assert_near(bytes(&allocated, "small") / 96e6, 1.0, 0.1);
+        assert_near(bytes(&allocated, "large") / 64e6, 1.0, 0.1);
+        assert_eq!([bytes(&allocated, "exact"), bytes(&live, "exact")], [1234.0, 234.0]);
+        assert_eq!(number(&live.0["total_bytes"]), bytes(&allocated, "large") + 234.0);
+    }
+    assert_eq!(sandbox.record("", &[&allocates]).stdout, "0 0\n");
+    let under_old_agent = link(&sandbox, &source, false, "-pthread -rdynamic -DOLD_AGENT");
+    assert_eq!(text(&succeed(&mut sandbox.command(under_old_agent)).stdout), "0 0\n");
+}
+
+#[test]
 fn an_addons_label_lies_between_javascript_and_native_frames() {
     let sandbox = Sandbox::new();
     let addon = link(&sandbox, &program("library/addon.c"), false, "-shared -fPIC");

@@ -19,6 +19,8 @@ mod java;
 mod job_control;
 mod lifecycle;
 mod loaders;
+mod memory;
+mod memory_formats;
 mod other_jits;
 mod preloaded;
 mod python;

@@ -32,6 +32,12 @@ pub fn program(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/programs").join(name)
 }
 
+/// Returns the number of the line of a test program that ends in a comment with this word.
+pub fn line_of(name: &str, word: &str) -> u64 {
+    let source = std::fs::read_to_string(program(name)).unwrap();
+    source.lines().position(|line| line.ends_with(&format!("// <- {word}"))).unwrap() as u64 + 1
+}
+
 pub fn example(name: &str) -> PathBuf {
     xtask::workspace().join("examples").join(name)
 }

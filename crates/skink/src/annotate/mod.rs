@@ -1,11 +1,13 @@
-//! Labels, markers and counters, with which a program annotates its own work.
+//! Labels, markers, counters and allocations, with which a program annotates its own work.
 
+mod allocation;
 mod counter;
 mod label;
 mod marker;
 
 use skink_abi::message::Message;
 
+pub use self::allocation::{Allocation, AllocationSampler, allocation_interval};
 pub use self::counter::{Counter, send_all as send_counters};
 pub use self::label::{Label, Scope, StaticLabel};
 pub use self::marker::{Interval, Value, end_interval, interval, mark, start_interval};

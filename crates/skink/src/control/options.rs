@@ -22,6 +22,7 @@ impl Options {
             inline_caches: false,
             requests: false,
             source: true,
+            allocations: false,
             source_maps: true,
             keep: Keep { time: None, bytes: Some(64 << 20) },
             starts_paused: false,
@@ -50,6 +51,13 @@ impl Options {
     /// Whether to sample threads while they wait, too.
     pub fn wall(mut self, wall: bool) -> Self {
         self.0.wall = wall;
+        self
+    }
+
+    /// Whether to record the allocations that the program [reports](crate::AllocationSampler). One is sampled in 256 KiB at
+    /// the default rate. A higher rate shortens that in proportion, down to 32 KiB, and a lower one lengthens it up to 1 MiB.
+    pub fn allocations(mut self, allocations: bool) -> Self {
+        self.0.allocations = allocations;
         self
     }
 

@@ -15,6 +15,7 @@ mod loaded_files;
 mod mapping;
 #[cfg(feature = "recorder")]
 mod memory_file;
+mod resident;
 #[allow(unsafe_code)]
 mod symbols;
 
@@ -25,6 +26,7 @@ pub use loaded_files::{Library, LoadedFile, find_loaded_file, next_definition, v
 pub use mapping::SharedMapping;
 #[cfg(feature = "recorder")]
 pub use memory_file::{memory_file, sealed_memory_file};
+pub use resident::resident_bytes;
 pub use symbols::Scope;
 
 /// Returns the effective user id.

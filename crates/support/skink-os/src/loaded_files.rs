@@ -14,6 +14,11 @@ pub fn vdso_address() -> u64 {
     unsafe { libc::getauxval(libc::AT_SYSINFO_EHDR) }
 }
 
+pub fn page_bytes() -> u64 {
+    // SAFETY: the call takes no pointers.
+    unsafe { libc::getauxval(libc::AT_PAGESZ) }
+}
+
 /// One entry of the loader's list.
 pub struct LoadedFile<'a> {
     /// The path as it was given to the loader. It is empty for the main program.
@@ -79,8 +84,7 @@ impl LoadedFile<'_> {
                 unsafe { CStr::from_ptr(own) == name }
             })
         };
-        // SAFETY: the call takes no pointers.
-        let page_bytes = unsafe { libc::getauxval(libc::AT_PAGESZ) };
+        let page_bytes = page_bytes();
         let mut result = None;
         for (slot, _) in self.import_slots().filter(has_name) {
             // The loader has protected only the whole pages of this segment.

@@ -87,6 +87,14 @@ pub extern "C" fn print(vm: &Vm, value: &Value) {
     vm.print(*value);
 }
 
+pub extern "C" fn push(vm: &Vm, value: &Value) {
+    vm.push(*value);
+}
+
+pub extern "C" fn pop(vm: &Vm) -> Returned {
+    vm.pop().into()
+}
+
 pub extern "C" fn define(vm: &Vm, definition: DefinitionId) {
     vm.define(definition);
 }

@@ -35,6 +35,7 @@ impl Parser<'_> {
                 let slot = self.builder.slot_of(token)?;
                 self.builder.emit_value(Op::Load(slot), 0, token.position)
             }
+            (_, "pop") => self.builder.emit_value(Op::Pop, 0, token.position),
             (_, "-") => {
                 self.nested(Self::operand)?;
                 self.builder.emit_value(Op::Constant(Value::Integer(-1)), 0, token.position)?;

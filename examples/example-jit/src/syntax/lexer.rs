@@ -3,7 +3,8 @@
 use super::{Result, error};
 use crate::bytecode::Position;
 
-const KEYWORDS: [&str; 10] = ["catch", "else", "fn", "if", "let", "print", "return", "throw", "try", "while"];
+const KEYWORDS: [&str; 12] =
+    ["catch", "else", "fn", "if", "let", "pop", "print", "push", "return", "throw", "try", "while"];
 /// The longer ones come first.
 const SYMBOLS: [&str; 18] =
     ["<=", ">=", "==", "!=", "<", ">", "=", "+", "-", "*", "/", "%", "(", ")", "{", "}", ",", ";"];

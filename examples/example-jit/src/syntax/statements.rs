@@ -31,6 +31,7 @@ impl<'a> Parser<'a> {
             "let" => self.declaration(),
             "return" => self.advance_and_end_with(Op::Return, position),
             "throw" => self.advance_and_end_with(Op::Throw, position),
+            "push" => self.advance_and_end_with(Op::Push, position),
             "print" => self.advance_and_end_with(Op::Print, position),
             _ if kind == Kind::Name && self.peek(1).text == "=" => {
                 let name = self.advance();

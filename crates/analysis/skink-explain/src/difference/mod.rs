@@ -4,6 +4,7 @@
 //! [`Change`] carries its noise, which comes from sampling and from the spread between runs. Callers must not mix
 //! measures, except that [`Totals::of`] turns elapsed time into CPU time by leaving out the waits.
 
+mod lines;
 mod matching;
 mod overlay;
 mod totals;
@@ -55,6 +56,17 @@ pub struct NewDeopt {
     pub count: Change,
 }
 
+#[derive(Clone, Debug)]
+pub struct LineChange {
+    /// The line's function, as it is after the change.
+    pub function: Definition,
+    pub line: u32,
+    /// Its number before the change, if it had any weight then.
+    pub earlier_line: Option<u32>,
+    pub text: Option<String>,
+    pub weight: Change,
+}
+
 /// The comparison of two sides. Each list begins with what grew most.
 #[derive(Clone, Debug)]
 pub struct Difference {
@@ -66,6 +78,8 @@ pub struct Difference {
     pub functions: Vec<FunctionChange>,
     pub collections: Change,
     pub new_deopts: Vec<NewDeopt>,
+    /// For a measure of bytes, the line that grew most, if its function's growth is clear and has not just moved there.
+    pub grown_line: Option<LineChange>,
 }
 
 impl Change {
@@ -111,6 +125,10 @@ impl Difference {
         categories.sort_by(|one, other| other.1.growth().total_cmp(&one.1.growth()));
         functions.sort_by(|one, other| other.weight.growth().total_cmp(&one.weight.growth()));
         new_deopts.sort_by(|one, other| other.count.growth().total_cmp(&one.count.growth()));
+        let lines = pairs.iter().flat_map(|pair| sides.grown_lines(pair, z, least_noise));
+        let grown_line = lines
+            .max_by(|one, other| one.weight.growth().total_cmp(&other.weight.growth()))
+            .filter(|line| line.weight.growth() / 2.0 < total_weight.growth() + total_weight.noise);
         let collections = sides.count(|_, run| run.collections as u64);
         Difference {
             measure: after[0].measure.clone(),
@@ -120,6 +138,7 @@ impl Difference {
             functions,
             collections,
             new_deopts,
+            grown_line,
         }
     }
 
@@ -179,7 +198,7 @@ fn pairs<'a>(lists: &'a [Vec<(&'a Definition, &'a FunctionTotals)>; 2]) -> Vec<P
     pairs
 }
 
-/// Adds up each function's totals over all runs.
+/// Adds up each function's categories and tiers over all runs, and collects the rest of its totals.
 fn merged(runs: &[Totals]) -> Map<&Definition, FunctionTotals> {
     let mut all = Map::<_, FunctionTotals>::default();
     for (definition, own) in runs.iter().flat_map(|run| &run.functions) {
@@ -187,6 +206,7 @@ fn merged(runs: &[Totals]) -> Map<&Definition, FunctionTotals> {
         for (sums, times) in [(&mut sum.categories, &own.categories), (&mut sum.tiers, &own.tiers)] {
             times.iter().for_each(|(name, weight)| *sums.entry(name.clone()).or_default() += weight);
         }
+        sum.lines.extend(own.lines.clone());
         sum.deopts.extend(own.deopts.clone());
         sum.calls = sum.calls.or(own.calls);
         sum.text = sum.text.take().or_else(|| own.text.clone());
@@ -230,12 +250,15 @@ impl Sides<'_> {
         self.change(CLEAR, |_, count| count, count)
     }
 
-    /// Compares weights. A clock measures a run's total and samples only divide it, so their noise is binomial.
+    /// Compares weights. A clock measures a run's total time and samples only divide it, so their noise is binomial.
+    /// Nothing measures the total of sampled bytes, whose noise is that of a Poisson process.
     fn weight(&self, z: f64, least_noise: f64, weight: impl Fn(usize, &Totals) -> u64) -> Change {
-        let binomial = |run: &Totals, weight: f64| {
-            weight * run.interval * (1.0 - weight / run.total_weight().max(1) as f64).max(0.0)
+        let sampling = |run: &Totals, weight: f64| {
+            let share =
+                if run.measure.is_thread_time() { weight / run.total_weight().max(1) as f64 } else { 0.0 };
+            weight * run.interval * (1.0 - share).max(0.0)
         };
-        let change = self.change(z, binomial, weight);
+        let change = self.change(z, sampling, weight);
         Change { noise: change.noise.max(least_noise), ..change }
     }
 
@@ -261,6 +284,25 @@ impl Sides<'_> {
             tiers: pair.map(|side| main_tier(side?.1)),
             calls: pair.map(|side| side?.1.calls),
         }
+    }
+
+    /// If the function clearly grew, returns its lines that did so too or have most of that growth.
+    fn grown_lines(&self, pair: &Pair, z: f64, least_noise: f64) -> Vec<LineChange> {
+        let Some(after) = pair[1].filter(|(_, sums)| !sums.lines.is_empty()) else { return Vec::new() };
+        let whole = self.function(pair, z, least_noise).weight;
+        if whole.growth() <= whole.noise {
+            return Vec::new();
+        }
+        let earlier = pair[0].map(|before| lines::earlier_lines(before, after)).unwrap_or_default();
+        let changes = after.1.lines.iter().map(|(&line, own)| {
+            let earlier_line = earlier.get(&line).copied();
+            let weight = self.weight(z, least_noise, |side, run| {
+                let number = [earlier_line, Some(line)][side];
+                in_run(pair, side, run).and_then(|it| it.lines.get(&number?)).map_or(0, |it| it.weight)
+            });
+            LineChange { function: after.0.clone(), line, earlier_line, text: own.text.clone(), weight }
+        });
+        changes.filter(|line| line.weight.growth() > line.weight.noise.min(whole.growth() / 2.0)).collect()
     }
 
     /// Returns the function's deopts that occur in most runs after the change, and whose count has more than tripled.

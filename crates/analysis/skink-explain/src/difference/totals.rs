@@ -1,13 +1,16 @@
 //! One run's weights by category and by function. They are far smaller than its profile, so many runs can be kept.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use skink_profile::analysis::{Filter, ranked, self_weights};
 use skink_profile::notes::{NO_CPU, STALLED, UNSAMPLED};
 use skink_profile::trace::ranking;
-use skink_profile::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack};
+use skink_profile::{Category, Frame, Function, FunctionKind, Id, Measure, Profile, Stack, Unit};
 
 use crate::engines;
+use crate::work::users_line;
 
 pub type Map<K, V> = IndexMap<K, V, FxBuildHasher>;
 
@@ -40,6 +43,14 @@ pub struct FunctionTotals {
     /// Its first line's text and its main caller's name, which tell it from other functions of the same name.
     pub text: Option<String>,
     pub caller: Option<String>,
+    /// Self weight by line, for a measure of bytes.
+    pub lines: BTreeMap<u32, LineTotals>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct LineTotals {
+    pub weight: u64,
+    pub text: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]
@@ -48,7 +59,7 @@ pub struct Totals {
     pub(super) categories: Map<String, u64>,
     pub(super) collections: usize,
     pub(super) measure: Measure,
-    /// The weight that one sample stands for. It is 0 for all but thread time, where sampling noise is not known.
+    /// The weight that one sample stands for. It is 0 if the sampling noise is not known.
     pub(super) interval: f64,
 }
 
@@ -92,7 +103,11 @@ impl Totals {
         let counts = &profile.run.counts;
         let interval_us = (counts.sampled_cpu_us as f64 / counts.cpu_samples.max(1) as f64)
             .max(1e6 / f64::from(profile.run.rate_hz.max(1)));
-        let interval = if profile.measure.is_thread_time() { interval_us } else { 0.0 };
+        let interval = match profile.measure.unit() {
+            _ if profile.measure.is_thread_time() => interval_us,
+            Unit::Bytes => profile.run.allocation_interval as f64,
+            _ => 0.0,
+        };
         let mut totals = Totals {
             collections: engines::collections(&profile),
             measure: profile.measure.clone(),
@@ -109,6 +124,22 @@ impl Totals {
             totals.function(&profile, function).calls = Some(row.sums.calls);
         }
         totals
+    }
+
+    /// Returns the totals of a measure of bytes, in which what the runtime and libraries allocate belongs to the line of
+    /// the user's code that called them.
+    pub fn of_users_code(mut profile: Profile, measure: Measure) -> Self {
+        Filter { measure: Some(measure), ..Filter::default() }.apply(&mut profile);
+        let (mut threads, mut shortened) = (std::mem::take(&mut profile.threads), Map::default());
+        for sample in threads.iter_mut().flat_map(|thread| &mut thread.samples) {
+            sample.stack = *shortened.entry(sample.stack).or_insert_with_key(|&stack| {
+                let function = users_line(&profile, stack).map(|line| line.function);
+                let mut ancestors = std::iter::successors(Some(stack), |&it| profile.stacks[it].parent);
+                ancestors.find(|&it| Some(profile.leaf(it).function) == function).unwrap_or(stack)
+            });
+        }
+        profile.threads = threads;
+        Totals::of(profile, false)
     }
 
     /// Makes paths under a folder relative to it.
@@ -145,6 +176,14 @@ impl Totals {
             if let Some(tier) = frame.tier.filter(|_| owner.is_some()) {
                 *function.tiers.entry(profile.tiers[tier].0.clone()).or_default() += weight;
             }
+            if let Some(line) = frame.line.filter(|_| profile.measure.unit() == Unit::Bytes) {
+                let text = || text_at(profile, &profile.functions[frame.function].file, Some(line));
+                function
+                    .lines
+                    .entry(line)
+                    .or_insert_with(|| LineTotals { weight: 0, text: text() })
+                    .weight += weight;
+            }
             let caller = owner.and_then(|owner| guests[profile.stacks[owner].parent?.index()]);
             callers.extend(caller.map(|caller| ((frame.function, profile.leaf(caller).function), weight)));
         }
@@ -160,11 +199,15 @@ impl Totals {
     }
 
     fn entry(&mut self, profile: &Profile, definition: Definition) -> &mut FunctionTotals {
-        self.functions.entry(definition).or_insert_with_key(|Definition { file, line, .. }| {
-            let text = || Some(profile.sources.get(file.as_ref()?)?.get(line.as_ref()?)?.1.trim().to_owned());
-            FunctionTotals { text: text(), ..FunctionTotals::default() }
+        self.functions.entry(definition).or_insert_with_key(|Definition { file, line, .. }| FunctionTotals {
+            text: text_at(profile, file, *line),
+            ..FunctionTotals::default()
         })
     }
+}
+
+fn text_at(profile: &Profile, file: &Option<String>, line: Option<u32>) -> Option<String> {
+    Some(profile.sources.get(file.as_ref()?)?.get(&line?)?.1.trim().to_owned())
 }
 
 /// Returns, for each stack, the part of it that ends in its innermost guest frame.
@@ -192,13 +235,14 @@ pub(super) fn drop_needless_waits(profile: &mut Profile, with_waits: bool) {
     }
 }
 
-/// Returns the frame's category, with guest code split by tier. JSON output holds these names: they cannot change.
+/// Returns the frame's category, with guest code's time split by tier. JSON output holds these names: they cannot change.
 fn category_of<'a>(profile: &'a Profile, leaf: &Frame) -> &'a str {
     let name = &*profile.functions[leaf.function].name;
     if let Some((category, ..)) = UNATTRIBUTED.iter().find(|(_, leaves, _)| leaves.contains(&name)) {
         return category;
     }
     match leaf.category {
+        category if profile.measure.unit() == Unit::Bytes => profile.categories.name(category),
         Category::JavaScript | Category::Jit if engines::is_interpreted(profile, leaf) => "Interpreter",
         Category::JavaScript | Category::Jit if engines::is_in_lower_tier(profile, leaf) => "Baseline",
         Category::JavaScript if profile.functions[leaf.function].kind == FunctionKind::Guest => "JIT",

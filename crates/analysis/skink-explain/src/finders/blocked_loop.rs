@@ -65,6 +65,7 @@ fn finding(work: &Work, turns: &[&Turn]) -> Option<Finding> {
             counted(turns.len(), "turn"),
             longest.duration_us / 1000
         ),
+        growth: None,
         engine_reason: None,
         related: callers.iter().rev().take(super::MAX_RELATED).map(caller).collect(),
         fix: "Use the asynchronous form of a blocking call, move the work to a worker, or cut it into pieces that yield.",

@@ -61,6 +61,7 @@ fn finding(work: &Work, route: &Route) -> Option<Finding> {
             100.0 * hottest_us as f64 / total(&stacks).max(1) as f64,
             total(&delayed) / 1000
         ),
+        growth: None,
         engine_reason: None,
         related: related.collect(),
         fix: "Do less work for each request, move the work to a worker, or cut it into pieces that yield.",

@@ -82,6 +82,7 @@ fn finding(work: &Work, function: Id<Function>, deopts: &[&Deopt]) -> Option<Fin
             "Its optimized code was left {}, mostly because {meaning}. Each time it runs slowly until it is optimized again.",
             counted(count, "time")
         ),
+        growth: None,
         engine_reason: Some(own_words(usual)),
         related: culprit.into_iter().chain(inlined).chain(others).take(super::MAX_RELATED).collect(),
         fix,

@@ -2,20 +2,88 @@
 
 use std::cmp::Reverse;
 
-use skink_profile::Category;
+use skink_profile::memory::HEAP_USED;
 use skink_profile::text::counted;
+use skink_profile::{Category, Measure};
 
 use crate::engines;
 use crate::finding::{Finding, Kind, Related};
+use crate::memory::{allocating_lines, size};
 use crate::work::{Work, grouped, total};
 
 const NOTABLE_GC_PERCENT: u64 = 10;
 const NOTABLE_FUNCTION_PERCENT: u64 = 8;
 /// Building a program's data once takes a few collections too.
 const LEAST_US: u64 = 100_000;
+const NOTABLE_PROMOTED_PERCENT: u64 = 5;
+const FIX: &str =
+    "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.";
 
 pub fn find(work: &Work) -> Vec<Finding> {
-    Vec::from_iter(finding(work))
+    Vec::from_iter(if work.profile.run.allocation_interval > 0 {
+        from_allocations(work).or_else(|| finding(work))
+    } else {
+        finding(work)
+    })
+}
+
+/// The collector's work goes into what survives, so the line that promotes most is named, unless nearly everything dies young.
+fn from_allocations(work: &Work) -> Option<Finding> {
+    let gc_us: u64 =
+        work.spent.iter().filter(|it| it.category == Category::GarbageCollection).map(|spent| spent.us).sum();
+    if !work.is_notable(gc_us, NOTABLE_GC_PERCENT) || gc_us < LEAST_US {
+        return None;
+    }
+    let [allocated, promoted] =
+        [Measure::AllocatedBytes, Measure::PromotedBytes].map(|it| allocating_lines(work.profile, &it));
+    let is_promoting = total(&promoted) >= total(&allocated) / 100 * NOTABLE_PROMOTED_PERCENT;
+    let lines = if is_promoting { &promoted } else { &allocated };
+    let &(location, bytes) = lines.first().filter(|&&(_, bytes)| bytes >= total(lines) / 5)?;
+    // A JIT that reports its allocations through the library says nothing of its heap, or of what survives.
+    let has_generations = work.profile.counters.iter().any(|counter| counter.name.starts_with(HEAP_USED));
+    let fate = |line| {
+        let [all, old] = [&allocated, &promoted]
+            .map(|lines| lines.iter().find(|(it, _)| *it == line).map_or(0, |&(_, bytes)| bytes));
+        let percent = (100.0 * old as f64 / all.max(1) as f64).min(100.0);
+        let rest = if !has_generations {
+            String::new()
+        } else if percent < 1.0 {
+            ", all of it short-lived".to_owned()
+        } else {
+            format!(", of which {percent:.0}% lived long enough to be promoted")
+        };
+        format!("allocated {}{rest}", size(all))
+    };
+    let others =
+        allocated.iter().filter(|&&(line, bytes)| line != location && bytes >= total(&allocated) / 20);
+    let count = engines::collections(work.profile);
+    Some(Finding {
+        kind: Kind::GcPressure,
+        title: format!("{} keeps the garbage collector busy", work.name(location.function)),
+        location,
+        time_us: (gc_us as f64 * bytes as f64 / total(lines) as f64) as u64,
+        growth: None,
+        count: Some(count as u64),
+        explanation: format!(
+            "The collector took {:.0}% of the CPU time, in {}. This line {}.",
+            100.0 * gc_us as f64 / work.cpu_us as f64,
+            counted(count, "pause"),
+            fate(location)
+        ),
+        engine_reason: None,
+        related: others
+            .take(super::MAX_RELATED)
+            .map(|&(line, _)| Related {
+                text: format!("{} {},", work.name(line.function), fate(line)),
+                location: Some(line),
+            })
+            .collect(),
+        fix: if is_promoting {
+            FIX
+        } else {
+            "Allocate fewer temporary objects here: reuse them, or do the work in one pass."
+        },
+    })
 }
 
 /// A collection starts at an allocation, so the functions that allocate most are most often on the stack during one.
@@ -64,8 +132,9 @@ fn finding(work: &Work) -> Option<Finding> {
             counted(count, "pause"),
             100.0 * share(total(frames))
         ),
+        growth: None,
         engine_reason: None,
         related: others.take(super::MAX_RELATED).collect(),
-        fix: "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.",
+        fix: FIX,
     })
 }

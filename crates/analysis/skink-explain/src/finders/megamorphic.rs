@@ -89,6 +89,7 @@ fn finding(
         time_us: total(records),
         count: None,
         explanation,
+        growth: None,
         engine_reason: Some(
             if is_by_key { "megamorphic keyed inline cache" } else { "megamorphic inline cache" }.to_owned(),
         ),

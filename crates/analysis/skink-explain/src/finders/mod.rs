@@ -4,6 +4,7 @@ mod blocked_loop;
 mod delaying_route;
 mod deopt_loop;
 mod gc_pressure;
+mod leak;
 mod megamorphic;
 mod never_optimized;
 mod not_inlined;
@@ -29,6 +30,7 @@ pub fn all(work: &Work) -> Vec<Finding> {
         megamorphic::find,
         not_inlined::find,
         gc_pressure::find,
+        leak::find,
         slow_paths::find,
         blocked_loop::find,
         delaying_route::find,
@@ -38,4 +40,8 @@ pub fn all(work: &Work) -> Vec<Finding> {
         findings.extend(find(work));
     }
     findings
+}
+
+pub fn has_leak(profile: &skink_profile::Profile) -> bool {
+    !leak::find(&Work::new(profile)).is_empty()
 }

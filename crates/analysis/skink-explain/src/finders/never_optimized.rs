@@ -84,6 +84,7 @@ fn finding(work: &Work, function: Id<Function>, time_us: u64) -> Finding {
         time_us,
         count: None,
         explanation: format!("It ran in the engine's lower tiers, which are several times slower. {cause}"),
+        growth: None,
         engine_reason: disabled.map(|disabled| disabled.reason.clone()),
         related: Vec::new(),
         fix,

@@ -86,6 +86,7 @@ fn many_targets(
             callees.len(),
             100.0 * overhead_us as f64 / time_us as f64
         ),
+        growth: None,
         engine_reason: None,
         related: callees.iter().take(super::MAX_RELATED).map(callee).collect(),
         fix: "Give each callback, or each class of object, a loop of its own, so that every call has one target.",
@@ -122,6 +123,7 @@ fn too_large(work: &Work, function: Id<Function>, calls: &[((&Frame, &Frame), u6
             "It has {bytes} bytes of bytecode, and V8 inlines no function with more than {V8_MOST_INLINED_BYTES}. Its calls are short: entering it took {:.0}% of this time.",
             100.0 * entering_us as f64 / time_us as f64
         ),
+        growth: None,
         engine_reason: None,
         related: callers.iter().take(super::MAX_RELATED).map(caller).collect(),
         fix: "Keep its common case in a small function, and move the rare ones into another.",

@@ -57,6 +57,7 @@ fn finding(work: &Work) -> Option<Finding> {
             time_us / queued.len() as u64 / 1000,
             100.0 * running_us as f64 / all_us as f64,
         ),
+        growth: None,
         engine_reason: None,
         related: related.collect(),
         fix: "Run fewer of these jobs at a time than the pool has threads, or start Node.js with a higher UV_THREADPOOL_SIZE.",

@@ -129,6 +129,7 @@ fn finding(work: &Work, location: SourceLocation, route: &str, all: &[Series]) -
             time_us as f64 / count as f64 / 1000.0,
             mean_us as f64 / 1000.0,
         ),
+        growth: None,
         engine_reason: None,
         related: related
             .map(|(line, _)| Related {

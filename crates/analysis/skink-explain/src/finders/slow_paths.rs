@@ -81,6 +81,7 @@ pub fn find(work: &Work) -> Vec<Finding> {
             time_us: total(&frames),
             count: None,
             explanation: explanation.to_owned(),
+            growth: None,
             engine_reason: None,
             related: Vec::new(),
             fix,

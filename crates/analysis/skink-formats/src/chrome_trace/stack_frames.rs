@@ -8,7 +8,7 @@ use serde_json::Value;
 use skink_profile::{Category, Frame, Profile};
 
 use super::event::{Event, ThreadId, number, text};
-use crate::cpuprofile::IDLE;
+use crate::call_frame::IDLE;
 use crate::draft::{Draft, DraftSample};
 use crate::functions::{frame, inferred_function, script_function, split_location};
 use crate::node_tree::{self, NodeTree, TreeNode, weigh_until_next};

@@ -7,6 +7,6 @@ mod read;
 mod schema;
 mod write;
 
-pub(crate) use read::{IDLE, read, samples};
+pub(crate) use read::{read, samples};
 pub(crate) use schema::CpuProfile;
 pub use write::write;

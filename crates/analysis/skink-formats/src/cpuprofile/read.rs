@@ -2,22 +2,14 @@
 
 use anyhow::Result;
 use rustc_hash::FxHashMap;
-use skink_profile::{Category, Frame, Id, Profile, Stack};
+use skink_profile::{Id, Profile, Stack};
 
-use super::schema::{CallFrame, CpuProfile, Node, ROOT};
+use super::schema::{CpuProfile, Node};
+use crate::call_frame::{ROOT, frame_of};
 use crate::damage::damaged;
 use crate::draft::{Draft, DraftSample, DraftThread};
-use crate::functions::{frame, inferred_function, script_function};
 use crate::json::parse;
 use crate::node_tree::{self, NodeTree, TreeNode, weigh_until_next};
-
-pub const IDLE: &str = "(idle)";
-const NOTES: [(&str, Category); 4] = [
-    (ROOT, Category::Other),
-    ("(program)", Category::Native),
-    (IDLE, Category::Waiting),
-    ("(garbage collector)", Category::GarbageCollection),
-];
 
 pub fn read(json: &str) -> Result<Profile> {
     let mut draft = Draft::default();
@@ -77,19 +69,4 @@ fn stacks(nodes: &[Node], draft: &mut Draft) -> Result<FxHashMap<i64, Id<Stack>>
         (*id, TreeNode { parent, frame, is_root: parent.is_none() && call_frame.function_name == ROOT })
     }));
     node_tree::stacks(&tree, draft)
-}
-
-fn frame_of(call: &CallFrame, profile: &mut Profile) -> Frame {
-    let (name, url) = (&*call.function_name, &*call.url);
-    if let Some(&(name, category)) = NOTES.iter().find(|(note, _)| *note == name && url.is_empty()) {
-        return profile.note(name, category);
-    }
-    let [line, column] =
-        [call.line_number, call.column_number].map(|number| u32::try_from(number?).ok()?.checked_add(1));
-    // V8 gives every script function a column, and Skink exports native functions without one.
-    let function = match column {
-        None if !name.is_empty() => inferred_function(name, Some(url).filter(|url| !url.is_empty()), line),
-        _ => script_function(name, url, line, column),
-    };
-    frame(function, profile)
 }

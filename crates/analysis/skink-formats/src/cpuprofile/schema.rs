@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-pub const ROOT: &str = "(root)";
+use crate::call_frame::CallFrame;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
@@ -28,18 +28,4 @@ pub struct Node {
     /// In a Chrome trace, a node names its parent instead of its children.
     #[serde(skip_serializing)]
     pub parent: Option<i64>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct CallFrame {
-    #[serde(default)]
-    pub function_name: String,
-    #[serde(skip_deserializing)]
-    pub script_id: String,
-    #[serde(default)]
-    pub url: String,
-    /// The line and the column count from 0, and are -1 if unknown.
-    pub line_number: Option<i64>,
-    pub column_number: Option<i64>,
 }

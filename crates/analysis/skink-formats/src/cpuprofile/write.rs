@@ -5,7 +5,8 @@ use std::io::{self, Write};
 
 use skink_profile::{Function, Profile, Table};
 
-use super::schema::{CallFrame, CpuProfile, Node, ROOT};
+use super::schema::{CpuProfile, Node};
+use crate::call_frame::{CallFrame, ROOT};
 use crate::paths::Paths;
 use crate::time_only::require_thread_time;
 
@@ -14,16 +15,9 @@ use crate::time_only::require_thread_time;
 pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
     require_thread_time(profile, "cpuprofile")?;
     let (paths, mut scripts) = (Paths::of(profile), Table::default());
-    let mut call_frame = |function: &Function| CallFrame {
-        function_name: function.name.clone(),
-        script_id: function.file.clone().map_or(0, |file| scripts.add(file).index() + 1).to_string(),
-        url: function.file.clone().unwrap_or_default(),
-        line_number: Some(function.line.map_or(-1, |line| i64::from(line) - 1)),
-        column_number: Some(function.column.map_or(-1, |column| i64::from(column) - 1)),
-    };
     let mut node = |id: usize, function: &Function| Node {
         id: id as i64,
-        call_frame: call_frame(function),
+        call_frame: CallFrame::of(function, &mut scripts),
         hit_count: 0,
         children: Vec::new(),
         parent: None,

@@ -2,6 +2,7 @@
 
 mod chrome_traces;
 mod damaged_samples;
+mod heap_profiles;
 mod perf_scripts;
 
 use std::collections::BTreeMap;
@@ -366,7 +367,6 @@ fn indexes_cycles_and_versions_are_checked() {
         (read("f;".repeat(100_001) + " 1"), "more than 100000 frames"),
         (read("a 1\nb one\n"), "line 2 does not end in a weight"),
         (read("a 1 2\nb 3 4\n"), "two weights"),
-        (read(r#"{"head": {"selfSize": 0, "children": []}}"#), "this is a heap profile"),
         (read(r#"{"snapshot": {}, "nodes": [1, 2]}"#), "it is a heap snapshot"),
         (read(r#"{"head": {}}"#), "old form"),
         (read("PERFILE2"), "perf script"),

@@ -128,13 +128,17 @@ pub fn decode_markers(
 }
 
 /// A counter is attached to its process's main thread, or failing that to another thread.
+const MEMORY_CATEGORY: &str = "Memory";
+
 pub fn encode_counter(counter: &Counter, profile: &Profile) -> schema::Counter {
     let own = profile.threads.iter().enumerate().filter(|(_, thread)| thread.pid == counter.pid);
     let thread = own.min_by_key(|(_, thread)| thread.tid != thread.pid).map_or(0, |(index, _)| index);
     let start = (counter.points.first().map_or(0, |&(time_us, _)| time_us), 0);
     let rows = || [start].into_iter().chain(counter.points.iter().copied());
     let mut last = 0;
-    let value_row = json!({ "type": "value", "source": "accumulated", "format": { "unit": "number" }, "label": counter.name });
+    let (category, unit, color) =
+        if counter.is_memory { (MEMORY_CATEGORY, "bytes", "orange") } else { ("Program", "number", "blue") };
+    let value_row = json!({ "type": "value", "source": "accumulated", "format": { "unit": unit }, "label": counter.name });
     schema::Counter {
         name: counter.name.clone(),
         pid: counter.pid.to_string(),
@@ -144,13 +148,13 @@ pub fn encode_counter(counter: &Counter, profile: &Profile) -> schema::Counter {
             count: column(rows(), |(_, value)| value.wrapping_sub(std::mem::replace(&mut last, value))),
         },
         rest: json!({
-            "category": "Program",
+            "category": category,
             "description": counter.name,
             "mainThreadIndex": thread,
             "display": {
                 "graphType": "line-accumulated",
-                "unit": "",
-                "color": "blue",
+                "unit": if counter.is_memory { unit } else { "" },
+                "color": color,
                 "markerSchemaLocation": null,
                 "sortWeight": 50,
                 "label": counter.name,
@@ -167,5 +171,10 @@ pub fn decode_counter(counter: &schema::Counter) -> Result<Counter> {
         Ok((microseconds(*cell(&table.time, row, "counter.samples.time")?)?, value))
     };
     let points = (1..table.length).map(point).collect::<Result<_>>()?;
-    Ok(Counter { name: counter.name.clone(), pid: id(&counter.pid)?, points })
+    Ok(Counter {
+        name: counter.name.clone(),
+        pid: id(&counter.pid)?,
+        is_memory: counter.rest["category"] == MEMORY_CATEGORY,
+        points,
+    })
 }

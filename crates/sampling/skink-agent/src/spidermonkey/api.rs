@@ -52,6 +52,7 @@ functions! {
 
         set_slice_callback: fn(JsContext, SliceCallback) = SET_SLICE_CALLBACK;
         watch_nursery: fn(JsContext, NurseryCallback, *const c_void) = version.watch_nursery;
+        gc_parameter: fn(JsContext, u32) -> u32 = c"_Z17JS_GetGCParameterP9JSContext12JSGCParamKey";
         explain_reason: fn(u32) -> *const c_char = c"_ZN2JS15ExplainGCReasonENS_8GCReasonE";
         register_event_marker: fn(JsContext, *const c_void, *const c_void) = version.register_event_marker;
     }

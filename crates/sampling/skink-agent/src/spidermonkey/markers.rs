@@ -6,8 +6,9 @@ use core::ffi::{CStr, c_char, c_void};
 use core::ptr;
 use std::sync::RwLock;
 
-use skink_sampler::now_ns;
-use skink_wire::record::{Marker, Topic};
+use skink_sampler::{now_ns, process, send_as};
+use skink_wire::record::{HeapSize, Marker, Topic};
+use skink_wire::ring::Priority;
 
 use super::api::{self, JsContext, NurseryCallback, SliceCallback};
 use super::context::Context;
@@ -20,12 +21,20 @@ type Interval = unsafe extern "C" fn(u32, *const c_char, u64, *const c_char);
 
 const INSTANT: u64 = u64::MAX;
 
+// Values of `JSGCParamKey`.
+const GC_BYTES: u32 = 3;
+const GC_TOTAL_CHUNKS: u32 = 8;
+const CHUNK_BYTES: u64 = 1 << 20;
+const SIZE_INTERVAL_NS: u64 = 50_000_000;
+
 #[derive(Default)]
 pub struct Callbacks {
     slice: Cell<Option<SliceCallback>>,
     nursery: Cell<Option<NurseryCallback>>,
     slice_start_ns: Cell<u64>,
     nursery_start_ns: Cell<u64>,
+    /// When the heap's size is next read.
+    next_size_ns: Cell<u64>,
 }
 
 /// These callbacks are global, since they get no context and may be called on the engine's helper threads.
@@ -67,6 +76,22 @@ impl Context {
         // SAFETY: the reason is the engine's own, and its name is a constant.
         unsafe { send(Topic::Collector, start_ns.get(), name, (self.api.explain_reason)(reason)) };
         self.snapshot.release();
+        self.report_heap_size();
+    }
+
+    /// The nursery is in neither figure.
+    fn report_heap_size(&self) {
+        if now_ns() >= self.callbacks.next_size_ns.get() && process::is_sampling() {
+            self.callbacks.next_size_ns.set(now_ns() + SIZE_INTERVAL_NS);
+            // SAFETY: the context is this thread's, and the engine calls back without the lock that this takes.
+            let [used, chunks] = [GC_BYTES, GC_TOTAL_CHUNKS]
+                .map(|key| u64::from(unsafe { (self.api.gc_parameter)(self.cx, key) }));
+            send_as(
+                Priority::Spare,
+                &HeapSize { used, total: chunks * CHUNK_BYTES, external: 0, resident: 0 },
+                &[],
+            );
+        }
     }
 }
 

@@ -10,6 +10,7 @@ use skink_wire::record::{Marker, Topic};
 
 use super::api::{Api, Isolate};
 use super::isolate::{Attached, read_heap};
+use super::memory;
 
 // Values of `v8::GCType`.
 const SCAVENGE: c_int = 1;
@@ -33,6 +34,7 @@ pub unsafe fn watch(api: &Api, isolate: Isolate) {
 
 extern "C" fn on_start(isolate: Isolate, kind: c_int, _: c_int) {
     let Some(attached) = Attached::of(isolate) else { return };
+    memory::before_collection(attached, kind == MARK_SWEEP_COMPACT);
     attached.with_describer(|describer| {
         if process::is_taking_samples() {
             let save = |frame: &_, memory: &mut LiveMemory| {
@@ -65,4 +67,5 @@ extern "C" fn on_end(isolate: Isolate, kind: c_int, _: c_int) {
         }
         describer.end_collection(kind == MARK_SWEEP_COMPACT);
     });
+    memory::after_collection(attached, kind == MARK_SWEEP_COMPACT);
 }

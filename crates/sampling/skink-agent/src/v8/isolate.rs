@@ -20,7 +20,7 @@ use skink_wire::ring::Priority;
 use skink_wire::{CodeOffset, FrameKind, Purpose};
 
 use super::api::Isolate;
-use super::{V8, collections, deopts, hooks, report_mismatch, wasm};
+use super::{V8, collections, deopts, hooks, memory, report_mismatch, wasm};
 
 thread_local! {
     /// V8's callbacks find the state here. The handler gets the same pointer from the sampler.
@@ -46,6 +46,7 @@ pub struct Attached {
     pub isolate: Isolate,
     pub wasm: wasm::State,
     pub hooks: hooks::State,
+    pub memory: memory::State,
     /// A copy of the describer's, which can be read without blocking the signal.
     purpose_source: Cell<Option<PurposeSource>>,
     describer: UnsafeCell<Describer<'static, Ring>>,
@@ -53,6 +54,7 @@ pub struct Attached {
     tables: NonNull<Tables>,
     deopt_entries: u64,
     code_range: Range<u64>,
+    called_builtins: Range<u64>,
     /// The sampler's epoch in which this isolate was announced to the recorder, or 0.
     announced_in: Cell<u32>,
     /// Lets a safe point see that there is nothing to do without blocking the signal.
@@ -93,6 +95,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             isolate,
             wasm: wasm::State::default(),
             hooks: hooks::State::default(),
+            memory: memory::State::default(),
             purpose_source: Cell::new(None),
             describer: UnsafeCell::new(Describer::new(
                 &v8.layout,
@@ -104,6 +107,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             tables,
             deopt_entries: survey.deopt_entries,
             code_range: survey.addresses.code_range.clone(),
+            called_builtins: survey.called_builtins.clone(),
             announced_in: Cell::new(0),
             has_text_to_send: AtomicBool::new(false),
         }));
@@ -134,6 +138,9 @@ struct Detacher;
 impl Drop for Detacher {
     fn drop(&mut self) {
         send_text(Priority::High);
+        if let Some(attached) = Attached::current() {
+            memory::report_last_size(attached);
+        }
         detach();
     }
 }
@@ -154,6 +161,9 @@ fn detach() {
 /// Sends pending script text. Call it where the thread is about to wait. It does nothing on a thread without an
 /// isolate.
 pub fn on_safe_point() {
+    if let Some(attached) = Attached::current() {
+        memory::on_safe_point(attached);
+    }
     send_text(Priority::Spare);
 }
 
@@ -226,6 +236,11 @@ impl Attached {
         };
         // SAFETY: the caller vouches for the work.
         unsafe { walk_own_stack(visit) };
+    }
+
+    /// Whether an address lies in code that V8 has compiled at run time.
+    pub fn is_generated(&self, address: u64) -> bool {
+        self.code_range.contains(&address) && !self.called_builtins.contains(&address)
     }
 
     fn prepare(&self, describer: &mut Describer<'static, Ring>) {

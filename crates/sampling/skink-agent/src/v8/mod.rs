@@ -9,6 +9,7 @@ mod deopts;
 mod feedback;
 mod hooks;
 mod isolate;
+mod memory;
 mod node;
 mod wasm;
 

@@ -1,4 +1,4 @@
-//! Stores the values of the counters that programs report through the library.
+//! Stores the values of counters: those that programs report through the library, and the curves of their memory.
 
 use indexmap::IndexMap;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -21,12 +21,25 @@ impl Counters {
         let points = &mut self
             .all
             .entry(key)
-            .or_insert_with(|| Counter { name: name.to_owned(), pid, points: Vec::new() })
+            .or_insert_with(|| Counter { name: name.to_owned(), pid, ..Counter::default() })
             .points;
         // Values arrive in the order in which they were read, but each timestamp is taken slightly earlier, so
         // timestamps can be out of order.
         points.push((time_us.max(points.last().map_or(0, |&(last_us, _)| last_us)), value));
         self.points += 1;
+    }
+
+    /// A value that has not changed is not stored again.
+    pub fn add_memory(&mut self, key: (InstanceId, u64), pid: u32, name: &str, point: (u64, i64)) {
+        let counter = self.all.entry(key).or_insert_with(|| Counter {
+            name: name.to_owned(),
+            pid,
+            is_memory: true,
+            points: Vec::new(),
+        });
+        if counter.points.last().is_none_or(|&(_, last)| last != point.1) {
+            self.add(key, pid, name, point);
+        }
     }
 
     pub fn bytes(&self) -> usize {
@@ -73,5 +86,5 @@ impl Counters {
 
 fn shifted(counter: &Counter, points: &[(u64, i64)], origin_us: u64) -> Counter {
     let points = points.iter().map(|&(time_us, value)| (time_us.saturating_sub(origin_us), value));
-    Counter { name: counter.name.clone(), pid: counter.pid, points: points.collect() }
+    Counter { name: counter.name.clone(), points: points.collect(), ..*counter }
 }

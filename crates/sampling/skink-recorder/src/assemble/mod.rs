@@ -12,8 +12,10 @@ mod engines;
 mod event_loop;
 mod frame_table;
 mod ledger;
+mod live;
 mod locate;
 mod markers;
+mod memory;
 mod native;
 mod origins;
 mod recent;
@@ -114,6 +116,11 @@ impl Assembler {
             Some(Body::Sample(sample)) => return self.on_sample(from, sample, message.trailer),
             // No decoder reads these, and a busy service sends a great many.
             Some(Body::Origin(origin)) => return self.on_origin(from, origin, message.trailer),
+            Some(Body::Allocation(allocation)) => {
+                return self.on_allocation(from, allocation, message.trailer);
+            }
+            Some(Body::Freed(freed)) => return self.on_freed(from, freed, message.trailer),
+            Some(Body::HeapSize(size)) => return self.on_heap_size(from, size),
             Some(Body::JobEnd(job)) => return self.on_job_end(from, job),
             Some(Body::RequestWait(wait)) => return self.on_request_wait(from, wait),
             Some(Body::LoopSleep(sleep)) => return self.samples.requests.on_sleep(from, sleep.start_ns),
@@ -200,7 +207,8 @@ impl Assembler {
             Body::ThreadName(_) => threads.sender(from, processes).rename(text(), false),
             Body::ThreadEnd(end) => {
                 requests.on_thread_stopped(from, self.window.start_ns);
-                threads.sender(from, processes).end(from.time_ns, end.cpu_ns, stacks)
+                threads.sender(from, processes).end(from.time_ns, end.cpu_ns, stacks);
+                self.on_heap_end(from);
             }
             Body::ThreadPause(pause) => {
                 requests.on_thread_stopped(from, self.window.start_ns);
@@ -217,7 +225,11 @@ impl Assembler {
                         processes.get_or_add(from.instance).uses_spare_signal =
                             incident == Incident::UsesSpareSignal
                     }
-                    Incident::EngineWalkFailed => {}
+                    Incident::HeapEnded => {
+                        let process = processes.get_or_add(from.instance);
+                        process.is_tearing_down |= process.pid == from.tid;
+                    }
+                    Incident::EngineWalkFailed | Incident::AllocationsNotSampled => {}
                 }
             }
             Body::Marker(marker) => {
@@ -236,6 +248,9 @@ impl Assembler {
             // `on_message` has handled the first of these, and only the decoders read the others.
             Body::Sample(_)
             | Body::Origin(_)
+            | Body::Allocation(_)
+            | Body::Freed(_)
+            | Body::HeapSize(_)
             | Body::JobEnd(_)
             | Body::RequestWait(_)
             | Body::LoopSleep(_)
@@ -325,5 +340,10 @@ impl Assembler {
     fn settle_samples(&mut self, now_ns: u64) {
         self.samples.settle(now_ns, &self.processes, &mut self.threads, &mut self.engines);
         self.samples.requests.settle(now_ns, self.window.start_ns);
+        if self.options.allocations {
+            self.threads
+                .iter_mut()
+                .for_each(|thread| thread.live.count_survivors(now_ns, &mut thread.other_samples));
+        }
     }
 }

@@ -8,7 +8,7 @@ use crate::decoder::Decoder;
 
 /// Name prefixes of the agents' functions that do work of their own. Their other functions only forward a call, and
 /// are left out of stacks.
-pub const AGENT_WORK_PREFIXES: [&str; 16] = [
+pub const AGENT_WORK_PREFIXES: [&str; 18] = [
     "__cyg_profile_func_",
     "skink_trace_memory::",
     "skink_trace_agent::engine::",
@@ -22,6 +22,8 @@ pub const AGENT_WORK_PREFIXES: [&str; 16] = [
     "skink_agent::v8::deopts::",
     "skink_agent::v8::feedback::log_file::write",
     "skink_agent::v8::isolate::",
+    "skink_agent::v8::memory::objects::",
+    "skink_agent::v8::memory::buffers::report",
     "skink_agent::v8::wasm::on_jit_event",
     "skink_agent::spidermonkey::markers::send",
     "skink_agent::spidermonkey::snapshot::",

@@ -8,6 +8,7 @@
 use std::cell::LazyCell;
 
 use rustc_hash::FxHashSet;
+use skink_profile::Unit;
 
 use super::Assembler;
 use super::markers::MarkerLimits;
@@ -160,11 +161,15 @@ impl Assembler {
                 thread.sort_samples();
                 // Weights vary a little, so half a period short is enough.
                 thin(&mut thread.samples, weight_ns - period_ns / 2);
-                // Each of these is one wait, which merging would falsify.
-                for waits in thread.other_samples.values_mut() {
-                    waits.drain(..waits.len() / 2);
-                    waits.shrink_to_fit();
-                    self.retention.has_dropped_waits = true;
+                for (measure, samples) in &mut thread.other_samples {
+                    if measure.unit() == Unit::Bytes {
+                        // A megabyte counts as much as a millisecond.
+                        thin(samples, weight_ns);
+                    } else {
+                        // Each of these is one wait, which merging would falsify.
+                        samples.drain(..samples.len() / 2);
+                        self.retention.has_dropped_waits = true;
+                    }
                 }
             }
             self.retention.thinned_to_ns = weight_ns;

@@ -28,6 +28,9 @@ use crate::code::FunctionIds;
 use crate::code::replay::Replay;
 use crate::window::Contention;
 
+/// The memory of a thread that has ended counts as live for at least this long.
+const LEAST_GRACE_NS: u64 = 250_000_000;
+
 /// The measured time without a CPU is scaled up by at most this for the threads that were not measured.
 const MOST_RUNNABLE_SCALE: f64 = 20.0;
 
@@ -60,8 +63,14 @@ impl Assembler {
         self.retain_exactly(end_ns);
         self.settle_samples(u64::MAX);
         self.samples.requests.read_scripts(&self.engines.texts);
+        // A program that ends just before its wrapper, such as npm, still shows what it had.
+        let grace_ns = (end_ns.saturating_sub(self.window.start_ns) / 10).max(LEAST_GRACE_NS);
         for thread in self.threads.iter_mut() {
             thread.flush_wait(&mut self.samples.stacks);
+            if thread.ended_before(end_ns.saturating_sub(grace_ns)) {
+                thread.live = Default::default();
+            }
+            thread.live.put_in(&mut thread.other_samples);
             thread.sort_samples();
         }
         warnings.splice(..0, self.samples.symbolizer.wait());
@@ -72,7 +81,11 @@ impl Assembler {
         let is_whole = self.window.start_ns == self.window.origin_ns
             && (run.pauses.is_empty() || self.options.is_in_target)
             && !self.processes.has_had_own_pause;
-        let counters = self.counters.since(run.earlier_us);
+        let mut counters = self.counters.since(run.earlier_us);
+        let pids = FxHashSet::from_iter(
+            self.threads.iter().filter(|thread| !thread.is_empty()).map(|thread| thread.pid),
+        );
+        counters.retain(|counter| !counter.is_memory || pids.contains(&counter.pid));
         let resolved = self.resolve(
             run,
             Content { threads: self.threads.iter().collect(), stacks: &self.samples.stacks, counters },
@@ -136,6 +149,7 @@ impl Assembler {
             rate_hz: self.options.rate_hz,
             wall: self.options.wall,
             requests: self.options.requests,
+            allocation_interval: self.options.allocation_interval(),
             counts: Counts {
                 dropped_samples: losses.samples,
                 dropped_events: losses.events.saturating_add(losses.markers),

@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 
 use skink_profile::notes::{STALLED, UNSAMPLED};
-use skink_profile::{EventLoop, Id, Marker, Measure, Sample, ThreadState};
+use skink_profile::{EventLoop, Id, Marker, Measure, Sample, ThreadState, Unit};
 use skink_wire::record::{self, InstanceId};
 
 use super::event_loop::LoopTally;
 use super::ledger::{self, Ledger};
+use super::live::LiveAllocations;
 use super::locate::RawFrame;
 use super::snapshot::ResolvedSample;
 use super::stacks::{RawStack, Stacks, Trail};
@@ -22,6 +23,7 @@ const WAIT_SAMPLE_NS: u64 = 50_000_000;
 #[derive(Clone, Copy)]
 pub struct RawSample {
     pub time_ns: u64,
+    /// In a sample of memory, this counts bytes.
     pub weight_ns: u64,
     pub stack: Id<RawStack>,
     /// The number of the request that it worked for, or 0.
@@ -65,6 +67,7 @@ pub struct Thread {
     pub samples: Vec<RawSample>,
     /// The samples whose weight is not the thread's own time.
     pub other_samples: BTreeMap<Measure, Vec<RawSample>>,
+    pub live: LiveAllocations,
     pub markers: Vec<RawMarker>,
     /// How many of the first markers are in the journal.
     markers_in_journal: usize,
@@ -226,6 +229,7 @@ impl Thread {
 
     /// Returns a copy with the samples and markers that the journal does not have yet, or with all for a new journal.
     pub fn take_for_journal(&mut self, is_new: bool) -> Thread {
+        self.live.put_in(&mut self.other_samples);
         let counts = [self.samples.len(), self.markers.len()];
         let [old_samples, old_markers] =
             if is_new { [0; 2] } else { [self.samples_in_journal, self.markers_in_journal] };
@@ -282,7 +286,10 @@ impl Thread {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.sample_lists().all(Vec::is_empty) && self.markers.is_empty() && self.wait.is_none()
+        self.sample_lists().all(Vec::is_empty)
+            && self.live.is_empty()
+            && self.markers.is_empty()
+            && self.wait.is_none()
     }
 
     /// Evicts what is older than `before_ns`. `before_us` is the same moment, relative to the start of the recording.
@@ -290,6 +297,10 @@ impl Thread {
         for samples in self.sample_lists_mut() {
             samples.retain(|sample| sample.time_ns >= before_ns);
             samples.shrink_to(2 * samples.len());
+        }
+        // What is live stays so, however long ago it was allocated.
+        if self.ended_before(before_ns) {
+            self.live = LiveAllocations::default();
         }
         let is_retained = |marker: &RawMarker| marker.end_us.unwrap_or(marker.start_us) >= before_us;
         self.markers_in_journal =
@@ -310,6 +321,7 @@ impl Thread {
             .chain(self.other_samples.values_mut().flatten())
             .map(|sample| &mut sample.stack)
             .chain(of_wait)
+            .chain(self.live.stacks_mut())
     }
 
     /// The samples must be in time order. A thread that has not ended is taken to last until `end_ns`.
@@ -338,17 +350,21 @@ impl Thread {
         let last_ns = self.samples.last().map_or(0, |sample| {
             sample.time_ns.saturating_add(if sample.is_running() { 0 } else { sample.weight_ns })
         });
-        let sample = |(sample, (stack, context)): (&RawSample, ResolvedSample)| Sample {
-            state: sample.state,
-            context,
-            ..Sample::new(since_origin(sample.time_ns), sample.weight_ns / 1000, stack)
-        };
         let mut resolved = resolved.into_iter();
-        let mut convert = |samples: &[RawSample]| {
+        let mut convert = |samples: &[RawSample], unit| {
+            let per_unit = if unit == Unit::Microseconds { 1000 } else { 1 };
+            let sample = |(sample, (stack, context)): (&RawSample, ResolvedSample)| Sample {
+                state: sample.state,
+                context,
+                ..Sample::new(since_origin(sample.time_ns), sample.weight_ns / per_unit, stack)
+            };
             Vec::from_iter(samples.iter().zip(&mut resolved).map(sample).filter(|it| it.weight > 0))
         };
-        let samples = convert(&self.samples);
-        let others = self.other_samples.iter().map(|(measure, samples)| (measure.clone(), convert(samples)));
+        let samples = convert(&self.samples, Unit::Microseconds);
+        let others = self
+            .other_samples
+            .iter()
+            .map(|(measure, samples)| (measure.clone(), convert(samples, measure.unit())));
         skink_profile::Thread {
             pid: self.pid,
             tid: self.tid,

@@ -2,7 +2,7 @@
 
 use skink_profile::notes::STALLED;
 use skink_profile::text::counted;
-use skink_profile::{Profile, Sample};
+use skink_profile::{Measure, Profile, Sample};
 use skink_wire::record::Incident;
 
 use super::tally::Tally;
@@ -24,6 +24,15 @@ pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) ->
         && count as f64 > NOTABLE_SHARE * tally.cpu_samples as f64
     {
         warnings.push(format!("The engine failed to list its frames for {}.", counted(count, "sample")));
+    }
+    if tally.incidents.contains_key(&Incident::AllocationsNotSampled) {
+        warnings.push("Some allocations were not sampled, since the program used V8's sampling heap profiler itself, as --heap-prof does. Only one can use it at a time: if the program began to later, its own heap profile is empty, and what Skink shows as live is as of then.".to_owned());
+    }
+    if run.allocation_interval > 0
+        && run.engines.iter().any(|engine| !engine.starts_with("V8"))
+        && profile.other_samples(&Measure::AllocatedBytes).next().is_none()
+    {
+        warnings.push(format!("Skink cannot sample the allocations of {}. Only Node.js, and a JIT that reports them through the library, offer that.", run.engines.join(" or ")));
     }
     warnings.extend(crate::kernel::warning());
     if counts.dropped_samples > 0 {

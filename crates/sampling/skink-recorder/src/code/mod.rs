@@ -135,6 +135,12 @@ impl Code {
         }
     }
 
+    /// Returns the first offset from this one on at which the table changes to another position.
+    pub fn next_position_from(&self, offset: u64) -> Option<u64> {
+        let entries = &self.table()?.entries;
+        Some(entries.get(entries.partition_point(|&(start, _)| u64::from(start) < offset))?.0.into())
+    }
+
     /// Like [`position_at`](Self::position_at) without the corrections, and faster. The offsets must not decrease.
     pub fn positions_in_order(&self) -> impl FnMut(usize) -> Position {
         let (mut entries, mut current) =

@@ -14,6 +14,11 @@ const TIMER_INTERVAL_NS: i64 = 50_000;
 /// How much CPU time a paused thread may use before it notices that sampling has resumed.
 const IDLE_INTERVAL_NS: i64 = 10_000_000;
 
+/// A thread's sleeps are counted over this much of its CPU time.
+const SWITCH_WINDOW_NS: u64 = 32_000_000;
+const MANY_SWITCHES_PER_MS: u64 = 16;
+const FEW_SWITCHES_PER_MS: u64 = 4;
+
 const F_SETSIG: c_int = 10;
 const F_SETOWN_EX: c_int = 15;
 const F_OWNER_TID: c_int = 0;
@@ -44,6 +49,8 @@ pub struct Clocks {
     ticks: Timer,
     perf: Option<PerfClock>,
     is_idle: bool,
+    /// `None` if the thread could not have a perf event.
+    switches: Option<SwitchRate>,
     pub signal: c_int,
 }
 
@@ -52,7 +59,24 @@ impl Clocks {
     pub fn start(tid: u32, settings: Settings) -> Option<Self> {
         let signal = signal::current();
         let ticks = Timer::start(system::cpu_clock_of(tid), tid, signal, TIMER_INTERVAL_NS)?;
-        Some(Clocks { ticks, perf: PerfClock::start(tid, signal, settings), is_idle: false, signal })
+        let perf = PerfClock::start(tid, signal, settings);
+        let switches = perf.is_some().then(SwitchRate::default);
+        Some(Clocks { ticks, perf, is_idle: false, switches, signal })
+    }
+
+    /// Gives up the perf event while the calling thread sleeps very often, and takes it up again afterwards. The kernel
+    /// reprograms a timer for the event at every context switch, which takes several microseconds in a virtual machine.
+    /// Returns whether the kind of clock has changed.
+    pub fn adapt(&mut self, tid: u32, ticked_ns: u64, settings: Settings) -> bool {
+        let had_perf = self.perf.is_some();
+        match self.switches.as_mut().and_then(|rate| rate.update(ticked_ns, system::voluntary_switches)) {
+            Some(per_ms) if per_ms >= MANY_SWITCHES_PER_MS => self.perf = None,
+            Some(per_ms) if per_ms < FEW_SWITCHES_PER_MS && !had_perf => {
+                self.perf = PerfClock::start(tid, self.signal, settings);
+            }
+            _ => {}
+        }
+        had_perf != self.perf.is_some()
     }
 
     pub fn idle(&mut self) {
@@ -71,6 +95,22 @@ impl Clocks {
 
     pub fn kind(&self) -> Clock {
         if self.perf.is_some() { Clock::Perf } else { Clock::Timer }
+    }
+}
+
+/// The thread's CPU time and its count of sleeps when the current window began.
+#[derive(Default)]
+struct SwitchRate(Option<[u64; 2]>);
+
+impl SwitchRate {
+    /// Returns the sleeps for each millisecond of CPU time, if a window has ended.
+    fn update(&mut self, cpu_ns: u64, count: impl FnOnce() -> u64) -> Option<u64> {
+        self.0
+            .is_none_or(|[start_ns, _]| cpu_ns.saturating_sub(start_ns) >= SWITCH_WINDOW_NS)
+            .then_some(())?;
+        let now = count();
+        let [start_ns, before] = self.0.replace([cpu_ns, now])?;
+        now.saturating_sub(before).checked_div(cpu_ns.saturating_sub(start_ns) / 1_000_000)
     }
 }
 

@@ -50,7 +50,7 @@ pub use self::session::{send, send_as};
 pub(crate) use self::target_handler::{FAULT_HANDLERS, TargetHandler};
 pub(crate) use self::thread_state::ThreadState;
 pub use self::wait::with_first_argument;
-pub(crate) use self::walk::{send_origin, walk_outside_handler};
+pub(crate) use self::walk::{send_with_stack, walk_outside_handler};
 pub(crate) use self::workspace::{Workspaces, on_stack};
 use crate::arch;
 
@@ -103,7 +103,10 @@ pub(crate) extern "C" fn on_signal(number: c_int, info: *mut siginfo_t, context:
             Cause::Perf => thread.pace(Pacer::on_perf),
             Cause::Tick => {
                 let after_system_call = arch::system_call_return(context).is_some();
-                thread.pace(|pacer| pacer.on_tick(system::ticked_times(), after_system_call))
+                let now = system::ticked_times();
+                let due = thread.pace(|pacer| pacer.on_tick(now, after_system_call));
+                thread.adapt_clocks(session, now);
+                due
             }
             Cause::Wait(request) => return wait::answer(session, epoch, thread, &request, context),
         };

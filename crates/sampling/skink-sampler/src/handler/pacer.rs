@@ -60,6 +60,10 @@ impl Pacer {
         Pacer { period_ns, has_perf, last: now, ..Default::default() }
     }
 
+    pub fn set_has_perf(&mut self, has_perf: bool) {
+        (self.has_perf, self.at_last_sample) = (has_perf, None);
+    }
+
     pub fn on_perf(&mut self) -> Option<Due> {
         self.owed.user_ns = self.owed.user_ns.saturating_add(self.period_ns);
         self.collect(Activity::User, 1)

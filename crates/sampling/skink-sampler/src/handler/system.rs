@@ -170,6 +170,16 @@ pub fn ticked_times() -> TickedTimes {
     TickedTimes { user_ns, system_ns: clock_ns(USER_AND_SYSTEM).saturating_sub(user_ns) }
 }
 
+/// Returns how often the calling thread has gone to sleep.
+pub fn voluntary_switches() -> u64 {
+    // SAFETY: zeros are a valid result, which the call fills in.
+    unsafe {
+        let mut usage: libc::rusage = core::mem::zeroed();
+        libc::syscall(libc::SYS_getrusage, libc::RUSAGE_THREAD, &mut usage);
+        usage.ru_nvcsw as u64
+    }
+}
+
 /// Zeroed memory that costs nothing until it is touched.
 pub fn map_private(bytes: usize) -> Option<NonNull<c_void>> {
     let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | libc::MAP_STACK;

@@ -8,6 +8,7 @@ use skink_wire::record::{Clock, ThreadName, ThreadPause, ThreadResume};
 
 use super::adapter::Adapter;
 use super::clock::{Clocks, Timer};
+use super::pacer::TickedTimes;
 use super::wait::AnnouncedCall;
 use super::{Pacer, Session, send, signal, system};
 
@@ -92,6 +93,16 @@ impl ThreadState {
         }
         self.clocks.set(Some(clocks));
         was_idle || !is_sampling
+    }
+
+    /// Call this at each tick. See [`Clocks::adapt`].
+    pub fn adapt_clocks(&self, session: &Session, now: TickedTimes) {
+        let Some(mut clocks) = self.clocks.take() else { return };
+        if clocks.adapt(self.tid.get(), now.user_ns.saturating_add(now.system_ns), session.channel.settings())
+        {
+            self.pace(|pacer| pacer.set_has_perf(clocks.kind() == Clock::Perf));
+        }
+        self.clocks.set(Some(clocks));
     }
 
     /// Replaces the thread's own clocks if they send another signal than the current one.

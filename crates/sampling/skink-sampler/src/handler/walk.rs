@@ -5,7 +5,7 @@ use core::sync::atomic::Ordering;
 
 use libc::ucontext_t;
 use skink_unwind::{End, Method, Registers};
-use skink_wire::record::{Incident, Notice, Origin};
+use skink_wire::record::{Incident, Notice, Record};
 use skink_wire::{Frame, FrameKind, MachineFrame, NamedFrame, Purpose};
 
 use super::adapter::{Adapter, Approach, FrameView, PROCESS_ADAPTER};
@@ -149,16 +149,21 @@ pub unsafe fn walk_outside_handler(
     });
 }
 
-/// Sends the stack from `context` outwards with `origin`. Signals other than faults must be blocked. Returns `false` if
+/// Sends the stack from `context` outwards with `record`. Signals other than faults must be blocked. Returns `false` if
 /// it was not sent.
-pub fn send_origin(session: &Session, thread: &ThreadState, context: &ucontext_t, origin: &Origin) -> bool {
+pub fn send_with_stack(
+    session: &Session,
+    thread: &ThreadState,
+    context: &ucontext_t,
+    record: &impl Record,
+) -> bool {
     let mut is_sent = false;
     session.resources.workspaces.run(|workspace| {
         let (registered, mut end) = (RegisteredCode::new(), None);
         let walk =
             || end = collect_walked(thread.adapter.get(), session, thread, context, &registered, workspace);
         // SAFETY: a walk owns nothing, and the next one clears what it leaves in the workspace.
-        is_sent = unsafe { guard::guarded(walk) } && end.is_some() && send(origin, workspace.frames.finish());
+        is_sent = unsafe { guard::guarded(walk) } && end.is_some() && send(record, workspace.frames.finish());
     });
     is_sent
 }

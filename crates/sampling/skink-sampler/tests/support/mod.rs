@@ -13,8 +13,13 @@ use skink_wire::record::{Body, Message};
 use skink_wire::ring::{MAX_PAYLOAD_WORDS, Next, Reader};
 use skink_wire::{Channel, PerfUse, Settings};
 
-const SETTINGS: Settings =
-    Settings { period_ns: 1_000_000, perf: PerfUse::WithoutSeccomp, inline_caches: false, requests: false };
+const SETTINGS: Settings = Settings {
+    period_ns: 1_000_000,
+    perf: PerfUse::WithoutSeccomp,
+    inline_caches: false,
+    requests: false,
+    allocation_interval: 0,
+};
 
 pub struct Recorder {
     pub channel: Channel<'static>,

@@ -37,7 +37,8 @@ pub fn comparison(out: &mut impl Write, compared: &Compared, layout: &Layout) ->
     match bimodal.filter(|_| metric.is_some_and(|metric| metric != "memory")) {
         Some(side) => writeln!(
             out,
-            "\nTo see what makes the modes: skink compare --modes {}",
+            "\nTo see what makes the modes: skink compare --modes {}{}",
+            if *metric == Some("allocated") { "--metric allocated " } else { "" },
             printable(&shell_words([&names[side]]))
         ),
         None => Ok(()),

@@ -35,6 +35,7 @@ impl Conclusion {
             Some("wall") => "wall time",
             Some("cpu") => "CPU time",
             Some("memory") => "peak memory",
+            Some("allocated") => "allocated memory",
             _ if question.better == Better::Higher => "score",
             _ => "value",
         };

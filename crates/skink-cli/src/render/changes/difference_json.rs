@@ -3,8 +3,10 @@
 use std::io::{self, Write};
 
 use serde_json::{Value, json};
-use skink_compare::Cause;
-use skink_explain::difference::{Change, Definition, Difference, FunctionChange, NewDeopt, in_words};
+use skink_compare::{Cause, GrownLines};
+use skink_explain::difference::{
+    Change, Definition, Difference, FunctionChange, LineChange, NewDeopt, in_words,
+};
 use skink_profile::Unit;
 
 use super::difference_report::DifferenceReport;
@@ -18,16 +20,30 @@ pub fn diff_json(out: &mut impl Write, report: &DifferenceReport) -> io::Result<
         "measure": measure::key(&difference.measure),
         "unit": measure::unit_key(difference.measure.unit()),
         "cause": report.cause.map(|category| summary(difference, category, true)),
+        "grown_line": difference.grown_line.as_ref().map(line),
         "warnings": report.warnings,
     });
     write_json(out, &joined(details(difference, |_| true), about))
 }
 
-pub fn cause_json(Cause { category, is_clear, difference }: &Cause) -> Value {
-    joined(
-        summary(difference, category, *is_clear),
-        details(difference, |function| function.weight.is_clear()),
-    )
+pub fn cause_json(Cause { category, is_clear, difference, lines, .. }: &Cause) -> Value {
+    let found = lines.as_ref().and_then(|lines| lines.as_ref().ok());
+    let GrownLines { allocating, promoting } = found.cloned().unwrap_or_default();
+    let about = json!({
+        "unit": measure::unit_key(difference.measure.unit()),
+        "allocating_line": allocating.as_ref().map(line),
+        "promoting_line": promoting.as_ref().map(line),
+        "line_error": lines.as_ref().and_then(|lines| lines.as_ref().err()).map(|error| format!("{error:#}")),
+    });
+    let parts = [summary(difference, category, *is_clear), details(difference, |it| it.weight.is_clear())];
+    parts.into_iter().fold(about, joined)
+}
+
+fn line(LineChange { function, line, earlier_line, text, weight }: &LineChange) -> Value {
+    let place = json!({
+        "function": function.name, "file": function.file, "line": line, "before_line": earlier_line, "source": text,
+    });
+    joined(place, amounts(weight, Unit::Bytes))
 }
 
 fn summary(difference: &Difference, category: &str, is_clear: bool) -> Value {

@@ -2,8 +2,11 @@
 
 use std::fmt;
 
-use skink_compare::Cause;
-use skink_explain::difference::{Change, Definition, Difference, FunctionChange, in_words, unattributed};
+use skink_compare::{Cause, GrownLines};
+use skink_explain::difference::{
+    Change, Definition, Difference, FunctionChange, LineChange, in_words, unattributed,
+};
+use skink_profile::Unit;
 use skink_profile::text::{counted, printable};
 use skink_view::amount;
 
@@ -88,12 +91,36 @@ impl<'a> DifferenceReport<'a> {
 
     /// The heading opens with the cause, after `label`.
     pub fn of_cause(label: &'static str, cause: &'a Cause, limit: usize, layout: &Layout) -> Self {
-        let Cause { category, is_clear, difference } = cause;
+        let Cause { category, is_clear, difference, lines, is_for_memory } = cause;
         let (doubt, [before, after]) = (if *is_clear { "" } else { "perhaps " }, difference.runs);
-        let heading = vec![
-            Paragraph { label, text: format!("{doubt}{}", cause_in_words(difference, category, layout)) },
-            Paragraph::plain(format!("Times are the means of {before} and {after} profiled runs.")),
-        ];
+        let is_time = difference.measure.is_thread_time();
+        let text = format!("{doubt}{}", cause_in_words(difference, category, layout));
+        let mut heading = vec![Paragraph { label, text }];
+        match lines {
+            Some(Ok(lines)) if lines.is_empty() => {
+                heading.push(Paragraph::plain("No line clearly allocates more, or keeps more."));
+            }
+            Some(Ok(GrownLines { allocating, promoting })) => {
+                let kinds =
+                    [(allocating, "allocates more"), (promoting, "has more that outlives collections")];
+                let mut texts =
+                    kinds.iter().filter_map(|(line, what)| Some(line_in_words(line.as_ref()?, what, layout)));
+                // A regression in memory has a line as its cause, and not a category.
+                if *is_for_memory || !is_time {
+                    heading = Vec::from_iter(texts.next().map(|text| Paragraph { label, text }));
+                }
+                heading.extend(texts.map(Paragraph::plain));
+            }
+            Some(Err(error)) => heading.push(Paragraph {
+                label: "The line that allocates more is not known: ",
+                text: format!("{error:#}."),
+            }),
+            None => {}
+        }
+        let figures = if is_time { "Times" } else { "Amounts" };
+        heading.push(Paragraph::plain(format!(
+            "{figures} are the means of {before} and {after} profiled runs."
+        )));
         DifferenceReport { cause: Some(category), heading, ..Self::body(difference, limit, layout) }
     }
 
@@ -136,7 +163,17 @@ impl<'a> DifferenceReport<'a> {
     }
 }
 
+fn line_in_words(change: &LineChange, what: &str, layout: &Layout) -> String {
+    let LineChange { function, line, weight, .. } = change;
+    let place = location(&Definition { line: Some(*line), ..function.clone() }, layout);
+    let [before, after] = [weight.before, weight.after].map(|bytes| amount(bytes as u64, Unit::Bytes));
+    format!("{} ({place}) {what}: from {before} to {after}.", function.name)
+}
+
 fn cause_in_words(difference: &Difference, category: &str, layout: &Layout) -> String {
+    if let Some(line) = &difference.grown_line {
+        return line_in_words(line, &format!("has more {}", difference.measure.name()), layout);
+    }
     let culprit = difference.culprit(category).map(|function| {
         let (definition, relation) =
             (function.definition(), if category == "GC" { "set off by" } else { "in" });

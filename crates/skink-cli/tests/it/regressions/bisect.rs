@@ -58,6 +58,7 @@ fn in_a_bimodal_benchmark_the_commit_that_adds_garbage_collection_is_found() {
     let said = printed(&sandbox, 0, &[&search[..], &young].concat());
     assert_contains(&said, &format!("The first bad commit:\n  {}  c19", git(&sandbox, "rev-parse c19")));
     assert_contains(&said, "Cause: garbage collection");
+    assert_contains(&said, "takeOrders (orders.js:33) has more that outlives collections");
     assert!(!said.contains("bisect-"), "{said}");
 }
 

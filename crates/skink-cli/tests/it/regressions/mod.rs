@@ -1,6 +1,7 @@
 //! `diff`, `compare`, `alerts` and `bisect`. Their error rates are tested on seeded numbers, in `skink-stats`.
 
 mod alerts;
+mod allocations;
 mod benchmark_tools;
 mod bisect;
 mod ci_workflow;

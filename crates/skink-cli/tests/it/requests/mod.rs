@@ -30,12 +30,6 @@ fn runs(profile: &Profile, sample: &Sample, name: &str) -> bool {
     profile.frames_of(sample.stack).any(|frame| profile.functions[frame.function].name == name)
 }
 
-/// Returns the number of the line that ends in a comment with this word.
-fn line_of(file: &str, word: &str) -> u64 {
-    let source = std::fs::read_to_string(program(file)).unwrap();
-    source.lines().position(|line| line.ends_with(&format!("// <- {word}"))).unwrap() as u64 + 1
-}
-
 /// Returns the profile's own JSON.
 fn saved_text(sandbox: &Sandbox) -> String {
     text(&succeed(sandbox.command("gzip").args(["-dc", "profile.json.gz"])).stdout)

@@ -2,7 +2,6 @@
 
 use xtask::tools::node;
 
-use super::line_of;
 use crate::support::*;
 use crate::v8::every_node;
 

@@ -3,7 +3,7 @@
 use serde_json::Value;
 use xtask::tools::node;
 
-use super::{line_of, routes};
+use super::routes;
 use crate::support::*;
 
 const PROGRAM: &str = "requests/waits.js";

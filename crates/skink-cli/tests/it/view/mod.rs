@@ -50,6 +50,16 @@ fn waits_have_their_kind_and_async_callers_can_be_hidden() {
 }
 
 #[test]
+fn the_timeline_has_the_curves_of_memory_and_the_source_has_bytes() {
+    let sandbox = Sandbox::new();
+    let script = words![tools::node(24), program(crate::memory_formats::PROGRAM)];
+    succeed(&mut sandbox.recorder("--quiet --alloc", script));
+    skink(&sandbox, "view --html time.html");
+    skink(&sandbox, "view --measure live --html live.html");
+    drive(&sandbox, "memory.mjs", &[]);
+}
+
+#[test]
 fn a_route_or_a_request_filters_the_whole_page() {
     let sandbox = Sandbox::new();
     let script = words![tools::node(24), program("requests/waits.js"), "/own", "/quick", "/pool"];

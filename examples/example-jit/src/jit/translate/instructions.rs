@@ -53,6 +53,14 @@ impl Translator<'_, '_> {
                 let value = self.spill_one(height - 1);
                 self.call_runtime(runtime::print as _, &[self.vm, value], 0);
             }
+            Op::Push => {
+                let value = self.spill_one(height - 1);
+                self.call_runtime(runtime::push as _, &[self.vm, value], 0);
+            }
+            Op::Pop => {
+                let popped = self.call_runtime(runtime::pop as _, &[self.vm], 2);
+                self.set(height, Tagged::from_words(&popped));
+            }
             Op::Define(definition) => {
                 let definition = self.builder.word(definition);
                 self.call_runtime(runtime::define as _, &[self.vm, definition], 0);

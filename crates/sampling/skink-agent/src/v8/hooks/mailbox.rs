@@ -15,6 +15,7 @@ use skink_wire::{Purpose, numbered};
 use crate::event_loop::{self, REPORTS_SLEEP};
 use crate::origin;
 use crate::v8::isolate::{self, Attached, read_heap};
+use crate::v8::memory;
 
 /// After a shorter turn, asking the kernel when data came would be no more precise than its tick.
 const LONG_TURN_NS: u64 = 4_000_000;
@@ -56,6 +57,8 @@ numbered! {
         Override,
         /// Sends what a profile that is saved now will need.
         Flush,
+        /// Node.js has set up the thread's environment, so that can begin.
+        SampleAllocations,
     }
 }
 
@@ -135,6 +138,12 @@ fn answer(question: Question, mailbox: &Mailbox, attached: &Attached) -> [u64; 3
         }
         Question::Flush => {
             isolate::send_text(Priority::High);
+            memory::report_whole_size(attached);
+            0
+        }
+        Question::SampleAllocations => {
+            // SAFETY: the script has called.
+            unsafe { memory::sample_allocations(attached) };
             0
         }
     };

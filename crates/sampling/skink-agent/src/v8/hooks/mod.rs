@@ -12,10 +12,11 @@ use core::ptr::{null, null_mut};
 use std::sync::OnceLock;
 
 use skink_os::{Scope, functions, keeping_errno};
-use skink_sampler::process;
+use skink_sampler::{allocations, process};
 
 use super::api::Isolate;
 use super::isolate::Attached;
+use super::memory;
 
 /// A `v8::Local`, which is null for an empty `MaybeLocal`. It is also what Node-API calls a value.
 type Handle = *mut c_void;
@@ -115,6 +116,7 @@ extern "C" fn on_call(isolate: Isolate) {
     keeping_errno(|| unsafe {
         install(api, isolate, state);
         if !state.mailbox.get().is_null() || state.attempts.get() >= MOST_ATTEMPTS {
+            Attached::current().into_iter().for_each(memory::report_whole_size);
             (api.remove_callback)(isolate, on_call);
             (api.remove_after_callback)(isolate, on_outermost_return);
         }
@@ -144,9 +146,9 @@ unsafe fn install(api: &Api, isolate: Isolate, state: &State) -> Option<()> {
         state.mailbox.set((api.data_of)(buffer).cast());
         let for_requests = if process::wants_requests() { &FOR_REQUESTS[..] } else { &[] };
         let sources = [&ALWAYS[..], for_requests].concat().concat();
-        let is_late = state.is_late.get();
+        let (is_late, wants_allocations) = (state.is_late.get(), allocations::interval() > 0);
         let script = evaluate(&format!(
-            "(function () {{{sources}return install.bind(null, {is_late});}})()\n//# sourceURL=node:skink"
+            "(function () {{{sources}return install.bind(null, {is_late}, {wants_allocations});}})()\n//# sourceURL=node:skink"
         ))?;
         // The zeros mean: no length, not a constructor, and has side effects.
         let ask = made((api.new_function)(context, mailbox::ask, null_mut(), 0, 0, 0))?;

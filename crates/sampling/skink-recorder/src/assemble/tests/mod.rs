@@ -32,6 +32,7 @@ const OPTIONS: Options = Options {
     inline_caches: false,
     requests: false,
     source: false,
+    allocations: false,
     source_maps: false,
     keep: Keep { time: None, bytes: None },
     starts_paused: false,
@@ -66,8 +67,13 @@ impl Replay {
     /// The process has one thread, and the interpreted functions `a` to `e`.
     fn new(options: Options) -> Self {
         let memory = Vec::from_iter((0..Channel::WORDS).map(|_| AtomicU64::new(0))).leak();
-        let settings =
-            Settings { period_ns: MS, perf: PerfUse::Never, inline_caches: false, requests: false };
+        let settings = Settings {
+            period_ns: MS,
+            perf: PerfUse::Never,
+            inline_caches: false,
+            requests: false,
+            allocation_interval: 0,
+        };
         let mut replay = Replay {
             intake: Intake::open(Channel::new(memory).unwrap(), settings),
             assembler: Assembler::new(0, SystemTime::UNIX_EPOCH, options, || MEMORY_BUDGET),
