@@ -5,7 +5,7 @@ use std::os::unix::fs::FileExt;
 use std::path::Path;
 use std::time::{Duration, SystemTime};
 
-use skink_files::{open_regular, read_script};
+use skink_files::{in_target_root, open_regular, read_script};
 
 use crate::body::Body;
 use crate::lines::split_lines;
@@ -33,7 +33,7 @@ pub fn loading_began(script: &ScriptText) -> SystemTime {
 
 pub fn is_unmodified(path: &Path, since: SystemTime) -> bool {
     path.is_absolute()
-        && fs::metadata(path).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
+        && fs::metadata(in_target_root(path)).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
 }
 
 /// Completes a script of which only the start has arrived. Returns the whole text if an unmodified file has that
@@ -42,7 +42,7 @@ pub fn rest_from_file(script: &ScriptText, units: u32) -> Option<String> {
     let path = script.file().filter(|path| is_unmodified(path, loading_began(script)))?;
     // A unit takes from one to three bytes.
     let lengths = u64::from(units)..=3 * u64::from(units);
-    fs::metadata(&path).ok().filter(|status| lengths.contains(&status.len()))?;
+    fs::metadata(in_target_root(&path)).ok().filter(|status| lengths.contains(&status.len()))?;
     read_script(&path)
         .filter(|text| text.starts_with(&script.text) && count_units(text.as_bytes()) == units as usize)
 }
@@ -77,7 +77,7 @@ pub fn compare(script: &ScriptText, body: &Body, path: &Path) -> Option<Comparis
 fn has_contents(path: &Path, contents: &[u8], loading_began: SystemTime) -> bool {
     const PIECE_BYTES: usize = 16 << 10;
     const SAMPLED_PIECES: usize = 16;
-    let Ok((status, file)) = open_regular(path).and_then(|file| Ok((file.metadata()?, file))) else {
+    let Ok((status, file)) = open_regular(&in_target_root(path)).and_then(|file| Ok((file.metadata()?, file))) else {
         return false;
     };
     let is_unmodified = status.modified().is_ok_and(|time| time <= loading_began);

@@ -4,7 +4,7 @@ use std::path::{Component, Path, PathBuf};
 
 use base64_simd::forgiving_decode_to_vec;
 use percent_encoding::percent_decode_str;
-use skink_files::Owners;
+use skink_files::{Owners, in_target_root};
 use skink_os::script_path;
 
 use crate::tokens;
@@ -49,7 +49,7 @@ pub fn is_last_comment(url: &str, script: &str) -> bool {
 
 /// Whether the URL stands for a file that is not there.
 pub fn is_missing(url: &str, folder: Option<&Path>) -> bool {
-    !has_scheme(url) && path_of(url, folder).is_some_and(|path| !path.exists())
+    !has_scheme(url) && path_of(url, folder).is_some_and(|path| !in_target_root(&path).exists())
 }
 
 /// `folder` is what a relative URL is relative to. An error continues the sentence "The source map of FILE".
@@ -69,7 +69,7 @@ pub fn read(url: &str, folder: Option<&Path>, owners: Owners) -> Result<MapFile,
         return Err(format!("is at {url}, and Skink fetches none"));
     }
     let path = path_of(url, folder)
-        .filter(|path| path.exists())
+        .filter(|path| in_target_root(path).exists())
         .ok_or_else(|| format!("is missing: there is no {url}"))?;
     let json = owners
         .read_text(&path)
@@ -107,7 +107,7 @@ pub fn webpack_files(url: &str, folders: &[PathBuf]) -> impl Iterator<Item = Pat
     let projects = folders.iter().flat_map(|folder| folder.ancestors());
     projects
         .filter_map(move |project| path_of(webpack_path(url)?, Some(project)))
-        .filter(|path| path.is_file())
+        .filter(|path| in_target_root(path).is_file())
 }
 
 /// Many tools write a path where a URL belongs. So the text is used undecoded if only that form names a file.
@@ -123,7 +123,7 @@ fn path_of(url: &str, folder: Option<&Path>) -> Option<PathBuf> {
     let without_query = decoded(url.split(['?', '#']).next()?);
     [without_query, normalized(&folder.join(url))]
         .into_iter()
-        .find(|path| path.is_file())
+        .find(|path| in_target_root(path).is_file())
         .or_else(|| Some(decoded(url)))
 }
 

@@ -67,7 +67,7 @@ impl ScriptText {
             .into_iter()
             .chain(name.split_once('?').map(|(name, _)| name))
             .map(path)
-            .find(|path| path.is_file())
+            .find(|path| skink_files::in_target_root(path).is_file())
     }
 
     /// Whether mapping the script's lines needs columns, because it has a source map or will be aligned with its

@@ -29,6 +29,8 @@ struct Loop {
     /// The stack address at which the loop waits. A wait deeper in the stack, as for `execSync`, blocks the loop.
     stack_address: usize,
     descriptor: Option<c_int>,
+    /// The loop was not watched between two sessions, so an earlier one's times mean nothing.
+    epoch: u32,
     readiness: Readiness,
     unreported: LoopTurns,
 }
@@ -66,7 +68,8 @@ fn around(
     let is_same = |known: &Loop| {
         descriptor.map_or(known.stack_address == stack_address, |own| known.descriptor == Some(own))
     };
-    let known = watches.load(Ordering::Relaxed).then(|| LOOP.get());
+    let epoch = skink_sampler::process::epoch();
+    let known = watches.load(Ordering::Relaxed).then(|| LOOP.get().filter(|known| known.epoch == epoch));
     let mut readiness = Readiness::default();
     let start_ns;
     let unreported = match known {
@@ -93,7 +96,7 @@ fn around(
             send(&LoopSleep { start_ns }, &[]);
         }
     }
-    LOOP.set(Some(Loop { stack_address, descriptor, readiness, unreported }));
+    LOOP.set(Some(Loop { stack_address, descriptor, epoch, readiness, unreported }));
     result
 }
 
@@ -127,6 +130,12 @@ unsafe extern "C" fn epoll_pwait(
 pub fn redirect_libuv() -> Option<()> {
     // SAFETY: the function has that type, and the agent is never unloaded.
     crate::pool::with_libuv(|file| unsafe { file.redirect(c"epoll_pwait", timed_epoll_pwait as *const ()) })
+}
+
+pub fn restore_libuv() -> Option<()> {
+    let original = crate::next::symbol(c"epoll_pwait")?.as_ptr().cast_const().cast();
+    // SAFETY: it is the function that the loader would have bound.
+    crate::pool::with_libuv(|file| unsafe { file.redirect(c"epoll_pwait", original) })
 }
 
 unsafe extern "C" fn timed_epoll_pwait(

@@ -5,6 +5,7 @@
 
 #![allow(unsafe_code, reason = "every module here is a C boundary")]
 
+mod attach;
 mod cpython;
 mod environment;
 mod event_loop;

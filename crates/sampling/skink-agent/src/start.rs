@@ -35,6 +35,7 @@ unsafe extern "C" fn on_load(_: c_int, arguments: *const *const c_char) {
             Environment::set_prefix(if is_go { skink_preload::GLIBC_ONLY_PREFIX } else { "" });
         }
     });
+    crate::attach::skink_is_loaded.store(true, Ordering::Release);
 }
 
 extern "C" fn on_exit() {

@@ -24,6 +24,9 @@ pub const SESSION_VARIABLE: &CStr = c"SKINK_SESSION";
 /// The prefix of the file name of every version of the agent.
 pub const AGENT_FILE_PREFIX: &str = "libskink-agent-";
 
+/// How the name of a recording's memory file begins if `skink record --pid` has had its target create it.
+pub const ATTACHED_MEMORY_PREFIX: &str = "skink-attach-";
+
 /// The prefix of the trace agent's file name. It extends the agent's, so the trace agent is preloaded wherever the
 /// agent is.
 pub const TRACER_FILE_PREFIX: &str = "libskink-agent-tracer-";

@@ -17,6 +17,9 @@ use skink_wire::{CodeId, NAME_PERIOD_NS};
 use crate::code::{Code, Described, Descriptions};
 use crate::{os, proc};
 
+/// What the path has by which `skink record --pid` loads the agent.
+pub const ATTACHED_AGENT_MARK: &str = "/fd/../fd/";
+
 #[derive(Default)]
 pub struct ProcessInstance {
     pub pid: u32,
@@ -30,7 +33,10 @@ pub struct ProcessInstance {
     pub is_tearing_down: bool,
     start: Option<ProcessStart>,
     start_ns: u64,
+    /// Whether the process was running before it joined the recording.
+    is_attached: bool,
     folder: OnceCell<Option<PathBuf>>,
+    outer_pid: OnceCell<Option<u32>>,
     /// Keyed by start address. No two modules overlap.
     modules: BTreeMap<u64, Loaded>,
 }
@@ -40,6 +46,8 @@ struct Loaded {
     bias: u64,
     library: Id<Library>,
     file: Library,
+    /// The process in whose view of the file system the file lies, or 0 for the recorder's.
+    viewer: u32,
 }
 
 impl ProcessInstance {
@@ -71,20 +79,27 @@ impl ProcessInstance {
     }
 
     pub fn started(&self) -> SystemTime {
-        let age = Duration::from_nanos(os::now_ns().saturating_sub(self.start_ns));
+        let true_age = self.outer_pid().filter(|_| self.is_attached).and_then(proc::age);
+        let age = true_age.unwrap_or(Duration::from_nanos(os::now_ns().saturating_sub(self.start_ns)));
         SystemTime::now().checked_sub(age).unwrap_or(SystemTime::UNIX_EPOCH)
     }
 
-    pub fn add_module(&mut self, module: Module, path: String, symbolizer: &mut Symbolizer) {
+    /// `attached_agent` stands in for the agent of a process that has loaded it from a descriptor, which is closed by now.
+    pub fn add_module(&mut self, module: Module, path: String, attached_agent: Option<&Path>, symbolizer: &mut Symbolizer) {
+        self.is_attached = attached_agent.is_some();
+        let (path, viewer) = match attached_agent.filter(|_| path.starts_with("/proc/") && path.contains(ATTACHED_AGENT_MARK)) {
+            Some(agent) => (agent.to_string_lossy().into_owned(), 0),
+            None => (path, self.outer_pid().unwrap_or(0)),
+        };
         let build_id = hexadecimal(module.build_id.get(..module.build_id_bytes as usize).unwrap_or_default());
         let is_agent = skink_preload::is_agent(path.as_bytes());
         let plain = is_agent
             .then(|| String::from_utf8_lossy(skink_preload::without_prefix(path.as_bytes())).into_owned());
         let file = Library { path: plain.unwrap_or(path), build_id };
         let bias = if is_vdso(&file) { module.start } else { module.bias };
-        let library = symbolizer.add(file.clone(), self.visible_pid().unwrap_or(0), module.start);
+        let library = symbolizer.add(file.clone(), viewer, module.start);
         self.modules.retain(|&start, loaded| loaded.end <= module.start || start >= module.end);
-        self.modules.insert(module.start, Loaded { end: module.end, bias, library, file });
+        self.modules.insert(module.start, Loaded { end: module.end, bias, library, file, viewer });
     }
 
     fn module_at(&self, address: u64) -> Option<(&u64, &Loaded)> {
@@ -98,8 +113,8 @@ impl ProcessInstance {
 
     /// Returns the loaded file that contains `address`, and a function that opens it.
     pub fn file_at(&self, address: u64) -> Option<(&Library, impl FnOnce() -> io::Result<File>)> {
-        let (&start, Loaded { file, .. }) = self.module_at(address)?;
-        Some((file, move || skink_symbols::open(file, self.visible_pid().unwrap_or(0), start)))
+        let (&start, Loaded { file, viewer, .. }) = self.module_at(address)?;
+        Some((file, move || skink_symbols::open(file, *viewer, start)))
     }
 
     /// Checks whether the process is gone. A process that is killed sends no end record.
@@ -111,13 +126,19 @@ impl ProcessInstance {
         }
     }
 
-    /// Returns `None` if its id belongs to another PID namespace, so that `/proc` does not show it.
-    pub fn visible_pid(&self) -> Option<u32> {
-        proc::folder(self.start.as_ref()?).map(|_| self.pid)
+    /// Returns the ids under which `/proc` shows the process and one of its threads.
+    pub fn outer_ids(&self, tid: u32) -> Option<(u32, u32)> {
+        let (pid, is_our_namespace) = (self.outer_pid()?, proc::folder(self.start.as_ref()?).is_some());
+        Some((pid, if is_our_namespace { tid } else { proc::outer_tid(pid, tid)? }))
+    }
+
+    /// Returns the id under which `/proc` shows the process, whichever PID namespace it is in.
+    fn outer_pid(&self) -> Option<u32> {
+        *self.outer_pid.get_or_init(|| proc::outer_pid(self.start.as_ref()?))
     }
 
     pub fn resident_bytes(&self) -> Option<u64> {
-        skink_os::resident_bytes(self.visible_pid().filter(|_| !self.is_tearing_down)?)
+        skink_os::resident_bytes(self.outer_pid().filter(|_| !self.is_tearing_down)?)
     }
 
     pub fn is_running(&self) -> bool {

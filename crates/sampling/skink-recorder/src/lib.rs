@@ -28,7 +28,7 @@ mod memory;
 mod options;
 #[allow(unsafe_code)]
 pub mod os;
-mod proc;
+pub mod proc;
 mod processes;
 mod recorder;
 mod scheduling;
@@ -41,6 +41,7 @@ mod window;
 use skink_profile::Profile;
 
 pub use self::assemble::AGENT_WORK_PREFIXES;
+pub use self::instance::ATTACHED_AGENT_MARK;
 pub use self::intake::Intake;
 pub use self::options::{Keep, MAX_RATE_HZ, Options, Outcome};
 pub use self::recorder::{Recorder, Snapshot};

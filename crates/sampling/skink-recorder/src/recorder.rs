@@ -1,6 +1,7 @@
 //! One recording, from its ring to its profiles. This module reads the clock and passes the time to the assembler.
 
 use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
 use skink_profile::Profile;
@@ -59,6 +60,11 @@ impl<'a> Recorder<'a> {
         channel.set_paused(options.starts_paused);
         let watcher = options.wall.then(|| Watcher::new(period_ns));
         Recorder { intake, assembler, watcher, scheduling: Scheduling::new(options.wall), end_ns: None }
+    }
+
+    /// Prepares for processes that are running already. `agent` is a file with the content of the one that they load.
+    pub fn expect_attached(&mut self, agent: PathBuf) {
+        self.assembler.attached_agent = Some(agent);
     }
 
     /// Drains the ring and does any periodic work. Returns how long to wait before the next call.

@@ -66,8 +66,8 @@ impl Scheduling {
         self.read_ns = now_ns;
         let mut found = Vec::new();
         for (tid, instance) in self.active.drain() {
-            let pid = processes.get(instance).and_then(|process| process.visible_pid());
-            let Some(times) = pid.and_then(|pid| read_times(pid, tid)) else { continue };
+            let ids = processes.get(instance).and_then(|process| process.outer_ids(tid));
+            let Some(times) = ids.and_then(|(pid, tid)| read_times(pid, tid)) else { continue };
             if let Some((_, last)) = self.last.insert(tid, (instance, times)) {
                 let [running_ns, runnable_ns] = [0, 1].map(|index| times[index].saturating_sub(last[index]));
                 found.push(Scheduled { instance, tid, running_ns, runnable_ns });

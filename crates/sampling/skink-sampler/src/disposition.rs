@@ -25,6 +25,7 @@ unsafe extern "C" {
     fn __sigaction(signal: c_int, action: *const libc::sigaction, old: *mut libc::sigaction) -> c_int;
 }
 
+static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
 /// Whether the sampler's handler is installed for the spare signal.
 static HANDLES_SPARE: AtomicBool = AtomicBool::new(false);
 /// Whether the target has ever blocked the spare signal by name.
@@ -43,7 +44,6 @@ static SHIELDED: AtomicU64 = AtomicU64::new(0);
 /// `sigaction` is not interposed. That handler may forward signals to the sampler's, so forwarding them back would
 /// loop.
 pub(crate) fn install_unless_displaced() -> bool {
-    static WAS_INSTALLED: AtomicBool = AtomicBool::new(false);
     let found = real_action(signal::current());
     let is_free = [libc::SIG_DFL, libc::SIG_IGN].contains(&found.sa_sigaction);
     if WAS_INSTALLED.swap(true, Ordering::Relaxed) && !is_free {
@@ -54,6 +54,25 @@ pub(crate) fn install_unless_displaced() -> bool {
         move_to_spare_signal();
     }
     true
+}
+
+/// Gives the target its own actions back, once a session has ended. A handler that the target has displaced meanwhile may
+/// still be called by its successor, and so stays ready.
+pub fn uninstall() {
+    let restore = |handler: &TargetHandler, ours: *const ()| {
+        let is_ours = real_action(handler.signal).sa_sigaction == ours as usize;
+        // SAFETY: it is the action that the target had installed.
+        is_ours && unsafe { __sigaction(handler.signal, &handler.load(), ptr::null_mut()) } == 0
+    };
+    let [usual, spare] =
+        [USUAL_SIGNAL, SPARE_SIGNAL].map(|signal| restore(target_handler(signal), handler::on_signal as *const ()));
+    if usual && (spare || !HANDLES_SPARE.load(Ordering::Relaxed)) {
+        [&WAS_INSTALLED, &HANDLES_SPARE, &USES_SPARE].iter().for_each(|flag| flag.store(false, Ordering::Release));
+    }
+    if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) && guard::forbid() {
+        FAULT_HANDLERS.iter().for_each(|handler| _ = restore(handler, guard::on_fault as *const ()));
+        GUARDS_AGAINST_FAULTS.store(false, Ordering::Relaxed);
+    }
 }
 
 pub(crate) fn signal_name() -> &'static str {
@@ -106,6 +125,7 @@ pub(crate) fn guard_against_faults() {
     if !GUARDS_AGAINST_FAULTS.swap(true, Ordering::Relaxed) {
         FAULT_HANDLERS.iter().for_each(|handler| set_fault_action(handler, &real_action(handler.signal)));
     }
+    guard::allow();
 }
 
 fn ours() -> SignalSet {

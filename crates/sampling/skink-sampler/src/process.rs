@@ -37,6 +37,11 @@ pub fn epoch() -> u32 {
     Session::latest().map_or(0, Session::epoch)
 }
 
+/// Returns whether the sampler knows the calling thread.
+pub fn has_found_caller() -> bool {
+    Session::latest().and_then(Session::current_thread).is_some()
+}
+
 pub fn wants_inline_caches() -> bool {
     Session::latest().is_some_and(|session| session.channel.settings().inline_caches)
 }
@@ -51,8 +56,8 @@ pub fn has_spare_room() -> bool {
 }
 
 /// Gives an adapter to every thread that has none of its own, for the rest of the process's life. This suits an engine
-/// that any thread may enter. Returns `false` if the process already has such an adapter.
+/// that any thread may enter. Returns `false` if the process already has another.
 pub fn set_adapter(adapter: &'static (dyn Adapter + Sync)) -> bool {
     crate::thread::handle_faults();
-    PROCESS_ADAPTER.set(adapter).is_ok()
+    core::ptr::addr_eq(*PROCESS_ADAPTER.get_or_init(|| adapter), adapter)
 }

@@ -11,6 +11,10 @@ pub struct Agent {
 
 impl Agent {
     pub(crate) fn install(&self) -> Result<PathBuf, Error> {
-        install(&format!("{}{}.so", skink_preload::AGENT_FILE_PREFIX, self.content_hash), self.library)
+        install(&self.file_name(), self.library)
+    }
+
+    pub(crate) fn file_name(&self) -> String {
+        format!("{}{}.so", skink_preload::AGENT_FILE_PREFIX, self.content_hash)
     }
 }

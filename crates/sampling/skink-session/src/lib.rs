@@ -1,4 +1,4 @@
-//! Runs a command with the agent preloaded into it, and records it.
+//! Records a command with the agent preloaded into it, or a running process into which it loads the agent.
 //!
 //! One loop drains the ring, forwards signals and serves control requests. Native symbols are looked up on a second
 //! thread while the target runs, so little is left to do when it exits.
@@ -9,12 +9,15 @@
 #![cfg(target_os = "linux")]
 
 mod agent;
+mod attach;
 mod cache;
 mod control;
 mod host;
 #[allow(unsafe_code)]
 mod os;
+mod process;
 mod run;
+mod running;
 
 use std::ffi::OsString;
 use std::io;
@@ -25,15 +28,26 @@ pub use agent::Agent;
 pub use cache::{cache, install};
 pub use host::host;
 pub use os::end_by_signal;
-pub use run::{Finished, record};
 use skink_files::{Journal, OutputFile};
 pub use skink_preload::Obstacle;
 use skink_profile::Profile;
 use skink_recorder::Options;
 
+/// What is recorded.
+pub enum Subject {
+    /// A program to start, followed by its arguments.
+    Command(Vec<OsString>),
+    /// A running process, with its descendants.
+    Process {
+        pid: u32,
+        duration: Option<Duration>,
+        /// Whether to load the agent through the inspector of Node.js, and not with ptrace.
+        uses_inspector: bool,
+    },
+}
+
 pub struct Launch {
-    pub program: OsString,
-    pub arguments: Vec<OsString>,
+    pub subject: Subject,
     pub options: Options,
     /// The file to which `skink ctl` saves the profile.
     pub output: OutputFile,
@@ -43,6 +57,21 @@ pub struct Launch {
     pub period: Option<Duration>,
     /// The trace agent, which `skink trace` preloads after the agent.
     pub tracer: Option<PathBuf>,
+}
+
+pub struct Finished {
+    /// All that is still retained.
+    pub profile: Profile,
+    /// The signal that ended the command. Pass it to [`end_by_signal`] once the profile is saved.
+    pub signal: Option<i32>,
+}
+
+/// Records until the subject ends, or until Skink detaches from it. All signals stay blocked when this returns.
+pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
+    match launch.subject {
+        Subject::Command(ref words) => run::record(launch, words, agent, observer),
+        Subject::Process { pid, duration, uses_inspector } => attach::record(launch, pid, duration, uses_inspector, agent, observer),
+    }
 }
 
 /// Receives the events of a recording while it runs.
@@ -66,6 +95,8 @@ pub enum Error {
     Start { program: String, cause: io::Error },
     #[error("cannot profile {program}: {obstacle}. It was not run")]
     Refused { program: String, obstacle: Obstacle },
+    #[error("cannot attach to process {pid}: {cause}")]
+    Attach { pid: u32, cause: io::Error },
     #[error("nothing was recorded from {program}, which exited with status {exit_status}: {reason}")]
     NothingRecorded { program: String, exit_status: i32, reason: String },
     #[error("no folder can hold Skink's agent library ({0}). Set XDG_CACHE_HOME to one that can")]

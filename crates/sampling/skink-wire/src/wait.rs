@@ -52,14 +52,15 @@ fn digest(arguments: [u64; 5]) -> u32 {
 
 impl WaitRequest {
     const MAGIC: u32 = u32::from_be_bytes(*b"sknk");
-    const SI_QUEUE: i32 = -1;
+    /// With most other codes, the kernel takes two fields for a process and a user, and rewrites them for another namespace.
+    const SI_SIGIO: i32 = -5;
 
     pub fn new(id: u32, seen: &SeenWait) -> Self {
         let [first_argument, others @ ..] = seen.arguments;
         WaitRequest {
             signal: 0,
             magic: Self::MAGIC,
-            code: Self::SI_QUEUE,
+            code: Self::SI_SIGIO,
             digest: digest(others),
             id,
             system_call: seen.system_call,
@@ -82,6 +83,6 @@ impl WaitRequest {
 
     /// Whether a `siginfo_t` read as this type really is one.
     pub fn is_genuine(&self) -> bool {
-        self.code == Self::SI_QUEUE && self.magic == Self::MAGIC
+        self.code == Self::SI_SIGIO && self.magic == Self::MAGIC
     }
 }

@@ -1,4 +1,4 @@
-//! `skink record`: runs a command under the sampler, saves its profile and prints a summary.
+//! `skink record`: samples a command or a running process, saves its profile and prints a summary.
 
 use std::borrow::Cow;
 use std::ffi::OsString;
@@ -12,7 +12,7 @@ use std::{mem, panic, thread};
 use skink_files::{Journal, OutputFile};
 use skink_profile::{Profile, firefox};
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
-use skink_session::{Agent, Error, Finished, Launch, Observer};
+use skink_session::{Agent, Error, Finished, Launch, Observer, Subject};
 
 use crate::DEFAULT_PROFILE;
 use crate::output::say;
@@ -29,6 +29,7 @@ pub const AGENT: Agent =
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skink record -- node app.js
+  skink record --pid 4242 --duration 30s
   skink record --wall -o slow-start.json.gz -- npm test
   skink record --requests --keep 30s -- node server.js")]
 pub struct Arguments {
@@ -80,8 +81,20 @@ pub struct Arguments {
     #[arg(long, value_enum, default_value_t = Clock::Auto)]
     clock: Clock,
 
+    /// Attach to this running process and its children, in place of running a command
+    #[arg(short, long, conflicts_with_all = ["command", "requests", "ics"], value_parser = clap::value_parser!(u32).range(1..))]
+    pid: Option<u32>,
+
+    /// With --pid, detach after this time, such as 30s. The default is to wait for Ctrl-C
+    #[arg(long, value_name = "TIME", requires = "pid", conflicts_with = "command", value_parser = |text: &str| parse_time(text).map(Duration::from_micros))]
+    duration: Option<Duration>,
+
+    /// With --pid, attach through the inspector of Node.js, not with ptrace. Every local user can reach its port for a moment
+    #[arg(long, requires = "pid", conflicts_with = "command")]
+    inspector: bool,
+
     /// The command to run, and its arguments
-    #[arg(value_name = "CMD", required = true, trailing_var_arg = true)]
+    #[arg(value_name = "CMD", required_unless_present = "pid", trailing_var_arg = true)]
     command: Vec<OsString>,
 }
 
@@ -113,8 +126,10 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         is_in_target: false,
     };
     let launch = Launch {
-        program: arguments.command.remove(0),
-        arguments: std::mem::take(&mut arguments.command),
+        subject: match arguments.pid {
+            Some(pid) => Subject::Process { pid, duration: arguments.duration, uses_inspector: arguments.inspector },
+            None => Subject::Command(mem::take(&mut arguments.command)),
+        },
         options,
         journal: journal_for(&output, arguments.rotate.is_some()),
         output,
@@ -200,6 +215,9 @@ impl Observer for Arguments {
     }
 
     fn on_started(&self, pid: u32, _: u64) {
+        if self.pid.is_some() && self.duration.is_none() && !self.quiet {
+            say(format_args!("attached to process {pid}. Press Ctrl-C to detach and save the profile"));
+        }
         if self.paused {
             say(format_args!("sampling is paused. To start it: skink ctl {pid} start"));
         } else if !self.keep.is_empty() {

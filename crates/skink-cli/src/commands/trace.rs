@@ -10,7 +10,7 @@ use skink_files::OutputFile;
 use skink_preload::TRACER_FILE_PREFIX;
 use skink_profile::Profile;
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
-use skink_session::{Error, Finished, Launch, Observer};
+use skink_session::{Error, Finished, Launch, Observer, Subject};
 use skink_trace_reader::{Selection, Session};
 
 use super::record::{self, AGENT, OWN_FAILURE};
@@ -101,7 +101,7 @@ pub fn run(arguments: Arguments) -> ExitCode {
     }
 }
 
-fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Launch), Error> {
+fn trace(arguments: Arguments, output: OutputFile) -> Result<(Finished, Launch), Error> {
     let install = |extension, content| {
         skink_session::install(
             &format!("{TRACER_FILE_PREFIX}{}.{extension}", env!("SKINK_TRACER_HASH")),
@@ -120,8 +120,7 @@ fn trace(mut arguments: Arguments, output: OutputFile) -> Result<(Finished, Laun
     let session = Session::start(&options, &node_loader)
         .map_err(|cause| Error::System { action: "set up the trace's shared memory", cause })?;
     let launch = Launch {
-        program: arguments.command.remove(0),
-        arguments: arguments.command,
+        subject: Subject::Command(arguments.command),
         options: Options {
             rate_hz: arguments.rate.unwrap_or(DEFAULT_RATE_HZ),
             wall: false,

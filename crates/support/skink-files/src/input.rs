@@ -5,6 +5,8 @@ use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use crate::in_target_root;
+
 const MAX_TEXT_BYTES: u64 = 256 << 20;
 
 /// Opens a file only if it is a regular one. Opening a FIFO could block for ever, and opening a device may have side
@@ -28,7 +30,7 @@ impl Owners {
     /// Returns the owners for files that accompany a script that ran, such as its source map. The script's owner is
     /// trusted: they already control the code that ran.
     pub fn beside(path: &Path) -> Self {
-        Owners { other: fs::metadata(path).ok().map(|status| status.uid()) }
+        Owners { other: fs::metadata(in_target_root(path)).ok().map(|status| status.uid()) }
     }
 
     pub fn include(self, user: u32) -> bool {
@@ -45,12 +47,12 @@ impl Owners {
     }
 
     pub fn read_text(self, path: &Path) -> io::Result<String> {
-        text_of(self.open(path)?)
+        text_of(self.open(&in_target_root(path))?)
     }
 }
 
 pub fn read_script(path: &Path) -> Option<String> {
-    open_regular(path).and_then(text_of).ok()
+    open_regular(&in_target_root(path)).and_then(text_of).ok()
 }
 
 fn text_of(file: File) -> io::Result<String> {

@@ -8,8 +8,10 @@ mod input;
 mod journal;
 mod mappings;
 mod output;
+mod target_root;
 
 pub use input::{Owners, open_regular, read_script};
 pub use journal::Journal;
 pub use mappings::{Mapping, mappings};
 pub use output::{Compression, OutputFile};
+pub use target_root::{in_target_root, use_root_of};

@@ -11,6 +11,13 @@ pub struct Mapping {
     pub addresses: Range<u64>,
     /// It is false for address space that is only reserved.
     pub is_accessible: bool,
+    pub is_executable: bool,
+    /// Whether this is the stack of the process's first thread.
+    pub is_main_stack: bool,
+    /// Whether no file or kernel object is behind the memory.
+    pub is_anonymous: bool,
+    /// Where in its file the mapping begins.
+    pub offset: u64,
     /// The kernel adds ` (deleted)` to the path of a file that is gone.
     pub file: Option<PathBuf>,
 }
@@ -24,6 +31,13 @@ pub fn mappings(process: &Path) -> io::Result<Vec<Mapping>> {
     Ok(Vec::from_iter(maps.into_iter().map(|map| Mapping {
         addresses: map.address.0..map.address.1,
         is_accessible: map.perms.intersects(access),
+        is_executable: map.perms.contains(MMPermissions::EXECUTE),
+        is_main_stack: map.pathname == MMapPath::Stack,
+        is_anonymous: match &map.pathname {
+            MMapPath::Other(name) => name.starts_with("anon:"),
+            name => *name == MMapPath::Anonymous,
+        },
+        offset: map.offset,
         file: if let MMapPath::Path(path) = map.pathname { Some(path) } else { None },
     })))
 }

@@ -9,6 +9,8 @@ mod build_id;
 #[allow(unsafe_code)]
 mod errno;
 mod file_url;
+#[cfg(feature = "recorder")]
+mod in_root;
 #[allow(unsafe_code)]
 mod loaded_files;
 #[allow(unsafe_code)]
@@ -22,10 +24,12 @@ mod symbols;
 pub use build_id::find_build_id;
 pub use errno::keeping_errno;
 pub use file_url::script_path;
+#[cfg(feature = "recorder")]
+pub use in_root::find_in_root;
 pub use loaded_files::{Library, LoadedFile, find_loaded_file, next_definition, vdso_address};
 pub use mapping::SharedMapping;
 #[cfg(feature = "recorder")]
-pub use memory_file::{memory_file, sealed_memory_file};
+pub use memory_file::{memory_file, sealed_memory_file, size_and_seal};
 pub use resident::resident_bytes;
 pub use symbols::Scope;
 

@@ -13,14 +13,19 @@ pub fn memory_file(name: &str) -> io::Result<File> {
 /// Creates a file of `bytes` zeros that no process can shrink, so a mapping of it never raises `SIGBUS`.
 pub fn sealed_memory_file(name: &str, bytes: usize) -> io::Result<File> {
     let file = memory_file(name)?;
+    size_and_seal(&file, bytes)?;
+    Ok(file)
+}
+
+/// Does the same to a memory file that exists already.
+pub fn size_and_seal(file: &File, bytes: usize) -> io::Result<()> {
     file.set_len(bytes as u64).map_err(|error| match error.kind() {
         io::ErrorKind::FileTooLarge => {
             io::Error::other(format!("`ulimit -f` must allow {} MiB", bytes.div_ceil(1 << 20)))
         }
         _ => error,
     })?;
-    fcntl_add_seals(&file, SealFlags::SHRINK)?;
-    Ok(file)
+    Ok(fcntl_add_seals(file, SealFlags::SHRINK)?)
 }
 
 #[cfg(test)]

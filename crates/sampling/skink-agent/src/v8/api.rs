@@ -16,6 +16,7 @@ pub struct Isolate(pub u64);
 
 type GetRange = unsafe extern "C" fn(Isolate, &mut u64, &mut u64);
 type AddCollectionHandler = unsafe extern "C" fn(Isolate, extern "C" fn(Isolate, c_int, c_int), c_int);
+type RemoveCollectionHandler = unsafe extern "C" fn(Isolate, extern "C" fn(Isolate, c_int, c_int));
 /// Takes a `Local<Context>` and a `Local<String>`.
 pub type WasmPolicy = extern "C" fn(usize, usize) -> bool;
 
@@ -24,6 +25,8 @@ pub struct Api {
     pub set_flags: extern "C" fn(*const c_char),
     pub before_collections: AddCollectionHandler,
     pub after_collections: AddCollectionHandler,
+    pub not_before_collections: RemoveCollectionHandler,
+    pub not_after_collections: RemoveCollectionHandler,
     pub set_jit_handler: unsafe extern "C" fn(Isolate, c_int, extern "C" fn(&JitEvent)),
     pub set_use_counter: unsafe extern "C" fn(Isolate, extern "C" fn(Isolate, c_int)),
     pub set_wasm_policy: unsafe extern "C" fn(Isolate, WasmPolicy),
@@ -44,6 +47,12 @@ impl Api {
                 )?),
                 after_collections: mem::transmute(symbol(
                     c"_ZN2v87Isolate21AddGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEES2_",
+                )?),
+                not_before_collections: mem::transmute(symbol(
+                    c"_ZN2v87Isolate24RemoveGCPrologueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEE",
+                )?),
+                not_after_collections: mem::transmute(symbol(
+                    c"_ZN2v87Isolate24RemoveGCEpilogueCallbackEPFvPS0_NS_6GCTypeENS_15GCCallbackFlagsEE",
                 )?),
                 set_jit_handler: mem::transmute(symbol(
                     c"_ZN2v87Isolate22SetJitCodeEventHandlerENS_19JitCodeEventOptionsEPFvPKNS_12JitCodeEventEE",

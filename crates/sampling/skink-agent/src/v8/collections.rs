@@ -32,6 +32,16 @@ pub unsafe fn watch(api: &Api, isolate: Isolate) {
     }
 }
 
+/// # Safety
+/// As for [`watch`], which must have been called.
+pub unsafe fn unwatch(api: &Api, isolate: Isolate) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        (api.not_before_collections)(isolate, on_start);
+        (api.not_after_collections)(isolate, on_end);
+    }
+}
+
 extern "C" fn on_start(isolate: Isolate, kind: c_int, _: c_int) {
     let Some(attached) = Attached::of(isolate) else { return };
     memory::before_collection(attached, kind == MARK_SWEEP_COMPACT);

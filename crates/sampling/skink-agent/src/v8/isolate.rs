@@ -20,7 +20,7 @@ use skink_wire::ring::Priority;
 use skink_wire::{CodeOffset, FrameKind, Purpose};
 
 use super::api::Isolate;
-use super::{V8, collections, deopts, hooks, memory, report_mismatch, wasm};
+use super::{V8, collections, deopts, hooks, late, memory, report_mismatch, wasm};
 
 thread_local! {
     /// V8's callbacks find the state here. The handler gets the same pointer from the sampler.
@@ -53,6 +53,7 @@ pub struct Attached {
     /// The describer borrows these tables.
     tables: NonNull<Tables>,
     deopt_entries: u64,
+    deopt_originals: Cell<deopts::Entries>,
     code_range: Range<u64>,
     called_builtins: Range<u64>,
     /// The sampler's epoch in which this isolate was announced to the recorder, or 0.
@@ -106,6 +107,7 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
             )),
             tables,
             deopt_entries: survey.deopt_entries,
+            deopt_originals: Cell::default(),
             code_range: survey.addresses.code_range.clone(),
             called_builtins: survey.called_builtins.clone(),
             announced_in: Cell::new(0),
@@ -113,8 +115,11 @@ pub unsafe fn attach(v8: &'static V8, isolate: Isolate) {
         }));
         CURRENT.set(attached);
         collections::watch(&v8.api, isolate);
-        deopts::hook(&survey, v8.layout.version);
-        wasm::watch_for_use(&v8.api, isolate);
+        (*attached).deopt_originals.set(deopts::hook(&survey, v8.layout.version));
+        // V8 has no getter for the callbacks that this replaces, so they could not be put back.
+        if !late::is_in_use() {
+            wasm::watch_for_use(&v8.api, isolate);
+        }
         hooks::install_before_program(isolate);
         set_adapter(Some(attached));
     }
@@ -145,6 +150,21 @@ impl Drop for Detacher {
     }
 }
 
+/// Takes all that `attach` has put into the calling thread's isolate out again.
+///
+/// # Safety
+/// The thread must have entered the isolate, and be outside any collection.
+pub unsafe fn unhook_and_detach() {
+    if let Some(attached) = Attached::current() {
+        // SAFETY: as the caller promises.
+        unsafe {
+            collections::unwatch(&attached.v8.api, attached.isolate);
+            deopts::unhook(attached.deopt_entries, attached.deopt_originals.get());
+        }
+        detach();
+    }
+}
+
 fn detach() {
     let Some(attached) = NonNull::new(CURRENT.take().cast_mut()) else { return };
     // SAFETY: once the handler has let go, this is the only user of the state. The tables are freed after their borrower.
@@ -161,9 +181,7 @@ fn detach() {
 /// Sends pending script text. Call it where the thread is about to wait. It does nothing on a thread without an
 /// isolate.
 pub fn on_safe_point() {
-    if let Some(attached) = Attached::current() {
-        memory::on_safe_point(attached);
-    }
+    Attached::current().map_or_else(late::on_safe_point, memory::on_safe_point);
     send_text(Priority::Spare);
 }
 

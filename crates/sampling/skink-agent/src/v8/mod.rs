@@ -9,6 +9,7 @@ mod deopts;
 mod feedback;
 mod hooks;
 mod isolate;
+pub mod late;
 mod memory;
 mod node;
 mod wasm;
@@ -36,6 +37,17 @@ pub struct V8 {
 
 /// Looks for V8 in the process. Call it before the program starts, with the program's arguments.
 pub fn find(arguments: &[&CStr]) -> Option<()> {
+    let v8 = announce()?;
+    crate::pool::watch();
+    hooks::prepare(arguments);
+    if skink_sampler::process::wants_inline_caches() {
+        feedback::turn_on(v8, arguments);
+    }
+    Some(())
+}
+
+/// Tells the recorder of the process's V8. Returns `None` if there is none that the adapter can read.
+fn announce() -> Option<&'static V8> {
     let address = symbol(c"_ZN2v82V810GetVersionEv")?;
     // SAFETY: this is the type of `v8::V8::GetVersion`, which returns a constant.
     let text = unsafe {
@@ -53,12 +65,7 @@ pub fn find(arguments: &[&CStr]) -> Option<()> {
     };
     let v8 = V8.get_or_init(|| V8 { api, layout });
     WATCHES_EPOLL.store(true, Ordering::Relaxed);
-    crate::pool::watch();
-    hooks::prepare(arguments);
-    if skink_sampler::process::wants_inline_caches() {
-        feedback::turn_on(v8, arguments);
-    }
-    Some(())
+    Some(v8)
 }
 
 fn report_mismatch(cause: &str) {

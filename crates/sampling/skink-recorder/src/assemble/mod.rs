@@ -33,6 +33,7 @@ mod thread;
 mod threads;
 mod warnings;
 
+use std::path::PathBuf;
 use std::time::SystemTime;
 
 use skink_profile::{Category, Marker};
@@ -68,6 +69,8 @@ pub struct Assembler {
     pub window: Window,
     pub processes: Processes,
     pub launches: Launches,
+    /// The agent's file, if the processes were running before the recording.
+    pub attached_agent: Option<PathBuf>,
     threads: Threads,
     samples: Samples,
     origins: Origins,
@@ -89,6 +92,7 @@ impl Assembler {
         let mut window = Window::new(origin_ns, started);
         window.set_paused(options.starts_paused, origin_ns);
         Assembler {
+            attached_agent: None,
             options,
             window,
             processes: Processes::default(),
@@ -193,7 +197,7 @@ impl Assembler {
                 processes.on_override(from.instance, SamplingOverride::from_wire(change.sampling_override))
             }
             Body::Module(module) => {
-                processes.get_or_add(from.instance).add_module(module, text(), symbolizer)
+                processes.get_or_add(from.instance).add_module(module, text(), self.attached_agent.as_deref(), symbolizer)
             }
             Body::Exec(exec) => self.launches.on_exec(exec, text(), from.time_ns),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),

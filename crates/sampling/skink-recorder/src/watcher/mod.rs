@@ -56,7 +56,9 @@ pub struct Watcher {
 
 struct Watched {
     instance: InstanceId,
+    /// The ids under which `/proc` shows the thread.
     pid: u32,
+    tid: u32,
     seen_ns: u64,
     wait: Option<Wait>,
 }
@@ -87,14 +89,12 @@ impl Watcher {
         let from = message.from;
         let Some(body) = message.body else { return };
         match body {
-            Body::ProcessStart(start) if proc::folder(&start).is_none() => self.in_other_namespace += 1,
+            Body::ProcessStart(start) if proc::outer_pid(&start).is_none() => self.in_other_namespace += 1,
             Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
-                if let Some(pid) = processes.get(from.instance).and_then(|process| process.visible_pid()) {
-                    self.threads.insert(
-                        from.tid,
-                        Watched { instance: from.instance, pid, seen_ns: from.time_ns, wait: None },
-                    );
+                if let Some((pid, tid)) = processes.get(from.instance).and_then(|process| process.outer_ids(from.tid)) {
+                    let watched = Watched { instance: from.instance, pid, tid, seen_ns: from.time_ns, wait: None };
+                    self.threads.insert(from.tid, watched);
                 }
             }
             Body::Sample(sample) => {
@@ -126,12 +126,12 @@ impl Watcher {
             }
             let uses_spare = processes.get(thread.instance).is_some_and(|process| process.uses_spare_signal);
             let signal = if uses_spare { SPARE_SIGNAL } else { USUAL_SIGNAL };
-            let Some(status) = thread.read(tid, "status").and_then(|text| Status::parse(&text, signal))
+            let Some(status) = thread.read("status").and_then(|text| Status::parse(&text, signal))
             else {
                 return false;
             };
             thread.seen_ns = now_ns;
-            if let Some((wait_id, kind)) = thread.current_wait(tid, signal, &status, &mut self.last_wait_id) {
+            if let Some((wait_id, kind)) = thread.current_wait(signal, &status, &mut self.last_wait_id) {
                 waits.push(Waited {
                     instance: thread.instance,
                     tid,
@@ -160,10 +160,10 @@ impl Watcher {
 }
 
 impl Watched {
-    fn read(&self, tid: u32, name: &str) -> Option<String> {
+    fn read(&self, name: &str) -> Option<String> {
         let mut buffer = [0; 8192];
         let length =
-            File::open(format!("/proc/{}/task/{tid}/{name}", self.pid)).ok()?.read(&mut buffer).ok()?;
+            File::open(format!("/proc/{}/task/{}/{name}", self.pid, self.tid)).ok()?.read(&mut buffer).ok()?;
         Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
     }
 
@@ -171,7 +171,6 @@ impl Watched {
     /// signals the thread for its stack.
     fn current_wait(
         &mut self,
-        tid: u32,
         signal: i32,
         status: &Status,
         last_wait_id: &mut u32,
@@ -186,7 +185,7 @@ impl Watched {
                 return Some((wait.id, wait.kind));
             }
         }
-        let call = self.read(tid, "syscall").unwrap_or_default();
+        let call = self.read("syscall").unwrap_or_default();
         if call.starts_with("running") {
             return None;
         }
@@ -202,7 +201,7 @@ impl Watched {
         *last_wait_id = last_wait_id.wrapping_add(1).max(1);
         let id = *last_wait_id;
         let request = request_for(id, &call, status).filter(|_| status.can_take_request && !*IS_EMULATED);
-        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, tid, signal, &request));
+        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, self.tid, signal, &request));
         let (since_ns, switches) = (self.seen_ns, status.switches);
         let kind =
             kind_of(&call, |descriptor| fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)).ok());

@@ -7,6 +7,7 @@
 use core::cell::Cell;
 use core::ffi::{c_int, c_void};
 use core::ptr;
+use core::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 
 use libc::{siginfo_t, ucontext_t};
 
@@ -19,6 +20,27 @@ use crate::arch;
 /// This is far longer than any other thread holds a lock that a walk needs.
 const TIMEOUT_NS: i64 = 20_000_000;
 
+/// How many pieces of guarded work are under way.
+static UNDER_WAY: AtomicUsize = AtomicUsize::new(0);
+/// Set while the handlers for faults have been taken away again.
+static IS_FORBIDDEN: AtomicBool = AtomicBool::new(false);
+
+/// Lets no more guarded work begin, and waits for the rest. Returns `false` if some has not ended after a second.
+pub(crate) fn forbid() -> bool {
+    IS_FORBIDDEN.store(true, Ordering::SeqCst);
+    (0..1000).any(|_| {
+        let is_idle = UNDER_WAY.load(Ordering::SeqCst) == 0;
+        if !is_idle {
+            std::thread::sleep(core::time::Duration::from_millis(1));
+        }
+        is_idle
+    })
+}
+
+pub(crate) fn allow() {
+    IS_FORBIDDEN.store(false, Ordering::SeqCst);
+}
+
 /// Runs `work`. Returns `false` if it was abandoned, or never began because the thread is not sampled.
 ///
 /// # Safety
@@ -29,9 +51,11 @@ pub unsafe fn guarded(work: impl FnOnce()) -> bool {
     let Some(thread) = current_thread() else { return false };
     let (outer_landing, outer_watchdog) = (thread.landing.get(), thread.watchdog.take());
     let mut work = Some(work);
-    // SAFETY: the landing is the thread's own, and the entry function gets the option that it expects.
-    let finished =
-        unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), thread.landing.as_ptr()) };
+    UNDER_WAY.fetch_add(1, Ordering::SeqCst);
+    let finished = !IS_FORBIDDEN.load(Ordering::SeqCst)
+        // SAFETY: the landing is the thread's own, and the entry function gets the option that it expects.
+        && unsafe { arch::call_abandonable((&raw mut work).cast(), entry_for(&work), thread.landing.as_ptr()) };
+    UNDER_WAY.fetch_sub(1, Ordering::SeqCst);
     thread.landing.set(outer_landing);
     thread.watchdog.set(outer_watchdog);
     finished

@@ -1,6 +1,9 @@
 //! The session's system calls. All of this crate's `unsafe` is in here.
 
+mod detached;
 mod heap;
+#[cfg(target_arch = "x86_64")]
+pub mod ptrace;
 mod shared_memory;
 mod signals;
 mod target;
@@ -11,9 +14,10 @@ use std::ffi::CString;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
+pub use detached::run_detached;
 pub use heap::{favor_speed, keep_heap_small, release_free_pages};
 pub use shared_memory::SharedMemory;
-pub use signals::{block_all, end_by_signal};
+pub use signals::{block_all, end_by_signal, send, wait_for_request_to_end};
 pub use skink_os::user_id;
 pub use target::{Exit, Target};
 

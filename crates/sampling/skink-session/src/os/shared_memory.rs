@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io;
 use std::os::fd::AsRawFd;
 
-use skink_os::{SharedMapping, sealed_memory_file};
+use skink_os::{SharedMapping, memory_file, size_and_seal};
 use skink_recorder::control::NAME_PREFIX;
 use skink_wire::Channel;
 
@@ -23,11 +23,24 @@ impl SharedMemory {
         // `getpid` would be wrong if this `/proc` belongs to another PID namespace.
         let pid = std::fs::read_link("/proc/self")
             .map_err(|error| io::Error::other(format!("/proc/self: {error}")))?;
-        // The name is random so that no other process can bind the control socket of that name first.
-        let name = format!("{NAME_PREFIX}{:016x}", RandomState::new().hash_one(()));
-        let file = sealed_memory_file(&name, Channel::BYTES)?;
+        let name = Self::random_name(NAME_PREFIX);
+        let file = memory_file(&name)?;
+        let path = format!("/proc/{}/fd/{}", pid.display(), file.as_raw_fd());
+        Self::of(file, name, &path)
+    }
+
+    /// The name is random so that no other process can bind the control socket of that name first.
+    pub fn random_name(prefix: &str) -> String {
+        format!("{prefix}{:016x}", RandomState::new().hash_one(()))
+    }
+
+    /// Takes an empty memory file, which targets can open at `path`.
+    pub fn of(file: File, name: String, path: &str) -> io::Result<Self> {
+        size_and_seal(&file, Channel::BYTES)?;
+        // An agent that Skink has attached takes the end of this lock as the end of its recorder.
+        file.lock()?;
         let mapping = SharedMapping::new(&file, Channel::BYTES)?;
-        let address = format!("{name}:/proc/{}/fd/{}", pid.display(), file.as_raw_fd());
+        let address = format!("{name}:{path}");
         Ok(SharedMemory { mapping, address, name, _file: file })
     }
 

@@ -125,3 +125,17 @@ pub fn end_by_signal(signal: c_int) {
     unsafe { libc::prctl(libc::PR_SET_DUMPABLE, 0) };
     take_default_action(signal);
 }
+
+/// Sleeps until `timeout` has passed or a signal arrives. Returns whether that was one that asks this process to end.
+pub fn wait_for_request_to_end(timeout: Duration) -> bool {
+    let Some(signal) = take(None, timeout).map(|info| info.si_signo) else { return false };
+    if signal == libc::SIGTSTP {
+        take_default_action(signal);
+    }
+    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal)
+}
+
+pub fn send(pid: u32, signal: c_int) -> std::io::Result<()> {
+    // SAFETY: no pointers.
+    if unsafe { libc::kill(pid as libc::pid_t, signal) } == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+}

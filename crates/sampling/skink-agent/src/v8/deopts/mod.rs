@@ -26,15 +26,31 @@ const STUBS: [unsafe extern "C" fn(); 3] = [stub::<0>, stub::<1>, stub::<2>];
 /// The deoptimizer's entry points in V8's own file. They serve every isolate.
 static ORIGINALS: [AtomicU64; 3] = [const { AtomicU64::new(0) }; 3];
 
+/// What the table held for each stub, or 0 for one that the version lacks.
+pub type Entries = [u64; 3];
+
 /// # Safety
 /// The survey must be of the calling thread's isolate.
-pub unsafe fn hook(survey: &Survey, version: Version) {
+pub unsafe fn hook(survey: &Survey, version: Version) -> Entries {
+    let mut entries = Entries::default();
     let count = if version.node >= 25 { 3 } else { 2 };
     let table = ptr::with_exposed_provenance_mut::<u64>(survey.deopt_entries as usize);
     for (index, (original, stub)) in ORIGINALS.iter().zip(STUBS).take(count).enumerate() {
         // SAFETY: the survey has found these words of the isolate, which only this thread uses.
         let entry_point = unsafe { table.add(index).replace(stub as usize as u64) };
         original.store(survey.original_of(entry_point), Ordering::Relaxed);
+        entries[index] = entry_point;
+    }
+    entries
+}
+
+/// # Safety
+/// Both arguments must be from the calling thread's isolate, which must be alive.
+pub unsafe fn unhook(deopt_entries: u64, entries: Entries) {
+    let table = ptr::with_exposed_provenance_mut::<u64>(deopt_entries as usize);
+    for (index, entry_point) in entries.into_iter().enumerate().filter(|&(_, entry_point)| entry_point != 0) {
+        // SAFETY: `hook` has replaced this word.
+        unsafe { table.add(index).write(entry_point) };
     }
 }
 

@@ -33,7 +33,13 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Handle) -> Handl
     static JOINING: Mutex<()> = Mutex::new(());
     stay_loaded();
     // SAFETY: the arguments are Node's.
-    if let Some(session) = unsafe { session_in(env, exports) }
+    let [to_attach, to_join] = [c"attach", c"session"].map(|name| unsafe { session_in(env, exports, name) });
+    if let Some(session) = to_attach {
+        // SAFETY: Node.js has ended the text with a NUL. This is how `skink record --inspector` gets here.
+        unsafe { crate::attach::skink_attach(session.as_ptr().cast()) };
+        return exports;
+    }
+    if let Some(session) = to_join
         && let _one_at_a_time = JOINING.lock().unwrap_or_else(PoisonError::into_inner)
         && !process::has_joined()
         && start::join_late(CStr::from_bytes_until_nul(&session).unwrap_or_default()).is_some()
@@ -56,11 +62,11 @@ unsafe extern "C" fn napi_register_module_v1(env: Env, exports: Handle) -> Handl
 
 /// # Safety
 /// The arguments must be those of a call from Node.js that is under way.
-unsafe fn session_in(env: Env, exports: Handle) -> Option<[u8; 256]> {
+unsafe fn session_in(env: Env, exports: Handle, property: &CStr) -> Option<[u8; 256]> {
     let (api, mut value, mut text) = (NodeApi::find(Scope::GLOBAL)?, null_mut(), [0; 256]);
     // SAFETY: the caller vouches for the arguments, and the buffer has that length.
     let is_read = unsafe {
-        (api.get)(env, exports, c"session".as_ptr(), &mut value) == 0
+        (api.get)(env, exports, property.as_ptr(), &mut value) == 0
             && (api.read_text)(env, value, text.as_mut_ptr(), text.len(), null_mut()) == 0
     };
     is_read.then_some(text)

@@ -44,12 +44,14 @@ pub unsafe fn watch(isolate: Isolate) -> Option<()> {
         (FREE, free as *const ()),
     ];
     // SAFETY: the caller vouches for the isolate, and the functions have the types that V8's header gives them.
-    unsafe {
-        ALLOCATOR.apply(
-            Some((Api::find(Scope::GLOBAL)?.allocator)(isolate)).filter(|it| !it.is_null())?,
-            &replacements,
-        )
-    }
+    unsafe { ALLOCATOR.apply(allocator_of(isolate)?, &replacements) }
+}
+
+/// # Safety
+/// The isolate must be alive.
+unsafe fn allocator_of(isolate: Isolate) -> Option<*mut usize> {
+    // SAFETY: as the caller promises.
+    Some(unsafe { (Api::find(Scope::GLOBAL)?.allocator)(isolate) }).filter(|allocator| !allocator.is_null())
 }
 
 fn count_for(address: usize) -> &'static AtomicUsize {
@@ -117,7 +119,12 @@ fn report_freed(tid: u32, id: u32) {
 
 /// Stops following the calling thread's buffers. Node.js frees them all as it ends the thread, and the profile is to show what
 /// was live before that.
-pub fn forget_own() {
+///
+/// # Safety
+/// The isolate must be alive.
+pub unsafe fn unwatch(isolate: Isolate) {
+    // SAFETY: the caller vouches for the isolate.
+    unsafe { allocator_of(isolate).into_iter().for_each(|allocator| ALLOCATOR.undo(allocator)) };
     let own = thread_id();
     SAMPLED.lock().unwrap_or_else(PoisonError::into_inner).retain(|&address, &mut (tid, _)| {
         count_for(address).fetch_sub(usize::from(tid == own), Ordering::Relaxed);

@@ -54,20 +54,34 @@ pub struct State {
 /// # Safety
 /// The thread must be in a context of the isolate.
 pub unsafe fn sample_allocations(attached: &Attached) {
-    let (Some(api), interval) = (api(), allocations::interval()) else { return };
+    let Some(api) = api() else { return };
     // SAFETY: the caller vouches for the context.
     unsafe {
         (api.on_cleanup)(attached.isolate, on_cleanup, core::ptr::null_mut());
-        if interval > 0
-            && attached
-                .memory
-                .objects
-                .start(attached.isolate, interval)
-                .and_then(|()| buffers::watch(attached.isolate))
-                .is_none()
-        {
-            send(&Notice { incident: Incident::AllocationsNotSampled as u32 }, &[]);
-        }
+        start_sampling(attached);
+    }
+}
+
+/// Does nothing unless the recorder wants allocations.
+///
+/// # Safety
+/// The thread must have entered the isolate, and must call [`stop_sampling`] before that is disposed of.
+pub unsafe fn start_sampling(attached: &Attached) {
+    let (interval, isolate) = (allocations::interval(), attached.isolate);
+    // SAFETY: as the caller promises.
+    let start = || unsafe { attached.memory.objects.start(isolate, interval).and_then(|()| buffers::watch(isolate)) };
+    if interval > 0 && start().is_none() {
+        send(&Notice { incident: Incident::AllocationsNotSampled as u32 }, &[]);
+    }
+}
+
+/// # Safety
+/// The thread must have entered the isolate.
+pub unsafe fn stop_sampling(attached: &Attached) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        buffers::unwatch(attached.isolate);
+        attached.memory.objects.stop(attached.isolate);
     }
 }
 
@@ -75,9 +89,8 @@ pub unsafe fn sample_allocations(attached: &Attached) {
 extern "C" fn on_cleanup(_: *mut c_void) {
     if let Some(attached) = Attached::current() {
         report_last_size(attached);
-        buffers::forget_own();
         // SAFETY: Node.js runs its cleanup hooks in the isolate.
-        unsafe { attached.memory.objects.stop(attached.isolate) };
+        unsafe { stop_sampling(attached) };
     }
 }
 

@@ -44,6 +44,17 @@ impl Override {
         }
     }
 
+    /// Gives an object its class's own table back, if it has the changed one.
+    ///
+    /// # Safety
+    /// `object` must point at an object with virtual functions.
+    pub unsafe fn undo(&self, object: *mut usize) {
+        use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+        let Some((original, table)) = self.0.get() else { return };
+        // SAFETY: as for `apply`.
+        _ = unsafe { AtomicUsize::from_ptr(object) }.compare_exchange(table[HEADER..].as_ptr().addr(), *original, Relaxed, Relaxed);
+    }
+
     /// Returns the class's own function at an index. Only a replacement may ask.
     pub fn original(&self, index: usize) -> *const () {
         // SAFETY: a replacement is only called once `apply` has found the table.
