@@ -2,6 +2,7 @@
 //! interleaved rounds.
 
 mod alerts;
+mod attach;
 mod compare;
 mod example_jit;
 mod fastify;
@@ -35,7 +36,7 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 25] = [
+const PARTS: [(&str, Part); 26] = [
     ("tsc", node::tsc),
     ("allocations", node::allocations),
     ("paused", node::paused),
@@ -46,6 +47,7 @@ const PARTS: [(&str, Part); 25] = [
     ("requests", requests::cost),
     ("requests-memory", requests::memory),
     ("awaits", requests::awaits),
+    ("attach", attach::cycles),
     ("memory", memory::keep),
     ("memory-modes", memory::modes),
     ("node-peers", node::peers),

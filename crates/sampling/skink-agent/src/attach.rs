@@ -83,7 +83,7 @@ fn sample(path: &Path, transport: &Transport) -> Option<()> {
         let has_recorder = || matches!(memory.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
         while channel.is_open() && has_recorder() && !listed::is_caller_alone() {
             if channel.is_paused() { sampler.disarm() } else { _ = sampler.arm() }
-            thread::sleep(INTERVAL);
+            v8::late::serve_samples(INTERVAL);
         }
     }
     drop(sampler);

@@ -10,6 +10,7 @@ mod cpython;
 mod environment;
 mod event_loop;
 mod exec;
+mod handover;
 mod heap;
 mod hotspot;
 mod jit_switches;

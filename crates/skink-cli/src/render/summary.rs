@@ -73,7 +73,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
         if profile.run.paused_us() > profile.run.duration_us / 2 {
             writeln!(out, "Nothing was sampled: the recording was paused.")?
         } else {
-            writeln!(out, "The command used too little CPU time to be sampled.")?
+            writeln!(out, "The program used too little CPU time to be sampled.")?
         }
     } else {
         let idle_us =

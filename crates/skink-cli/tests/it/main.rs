@@ -2,6 +2,8 @@
 
 #![allow(unsafe_code, reason = "the tests send signals")]
 
+#[cfg(target_arch = "x86_64")]
+mod attach;
 mod bad_input;
 mod children;
 mod clocks;

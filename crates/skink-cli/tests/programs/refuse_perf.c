@@ -1,4 +1,4 @@
-// Runs a command under a seccomp filter that answers perf_event_open with ACTION.
+// Runs a command under a seccomp filter that answers perf_event_open, or CALL if that is defined, with ACTION.
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -6,10 +6,14 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+#ifndef CALL
+#define CALL SYS_perf_event_open
+#endif
+
 int main(int count, char **arguments) {
     struct sock_filter filter[] = {
         BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0),
-        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_perf_event_open, 0, 1),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, CALL, 0, 1),
         BPF_STMT(BPF_RET | BPF_K, ACTION),
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };

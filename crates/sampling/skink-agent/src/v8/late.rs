@@ -1,12 +1,13 @@
 //! Enters the isolates of a Node.js that is running already, and leaves them again.
 //!
 //! Both happen in an interrupt, which V8 runs on the isolate's thread as soon as that runs JavaScript. An event loop asks for the
-//! first one when it next waits, and a thread that never waits asks in a sample.
+//! first one when it next waits, and for a thread that never waits, the agent's thread asks during a sample.
 
 use core::cell::Cell;
 use core::ffi::c_void;
 use core::ptr::null_mut;
 use core::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use core::time::Duration;
 use std::sync::{Mutex, MutexGuard, OnceLock, PoisonError};
 
 use skink_os::{Scope, functions, keeping_errno};
@@ -19,6 +20,7 @@ use super::api::Isolate;
 use super::isolate::{self, Attached};
 use super::{V8, memory};
 use crate::event_loop;
+use crate::handover::Handover;
 
 type Hook = extern "C" fn(*mut c_void);
 
@@ -38,6 +40,9 @@ static IS_SERVICE: AtomicBool = AtomicBool::new(false);
 static ENTERED: Mutex<Vec<(Isolate, bool)>> = Mutex::new(Vec::new());
 /// The isolates that have asked for an interrupt since the agent's thread last cleared this, at a hash of their address.
 static ASKED: [AtomicU64; 64] = [const { AtomicU64::new(0) }; 64];
+
+static SEEN: Handover = Handover::new();
+const OFFER_INTERVAL_MS: u64 = 5;
 
 thread_local! {
     /// The sampler's epoch in which this thread's isolate was entered or found unreadable.
@@ -82,23 +87,35 @@ pub fn end() {
 
 /// Call this where a thread without an attached isolate is about to wait.
 pub fn on_safe_point() {
-    if is_in_use() && process::is_recording() && SETTLED_IN.get() != process::epoch() {
-        ask_for_interrupt();
+    if is_in_use() && process::is_recording() && SETTLED_IN.get() != process::epoch() && let Some(isolate) = isolate_to_ask() {
+        // SAFETY: the thread has entered the isolate, so that is alive.
+        unsafe { ask_for_interrupt(isolate) };
     }
+}
+
+/// The agent's thread calls this in place of sleeping.
+pub fn serve_samples(time: Duration) {
+    // SAFETY: the isolate's thread has JavaScript on its stack, and waits in the signal handler.
+    SEEN.serve(time, |isolate| unsafe { ask_for_interrupt(Isolate(isolate)) });
 }
 
 fn slot_of(isolate: Isolate) -> &'static AtomicU64 {
     &ASKED[(isolate.0.wrapping_mul(0x9e37_79b9_7f4a_7c15) >> 58) as usize]
 }
 
-/// The thread must hold no lock of libc's.
-fn ask_for_interrupt() -> Option<()> {
-    let (api, isolate) = (api()?, V8.get()?.api.current()?);
-    if slot_of(isolate).swap(isolate.0, Ordering::Relaxed) != isolate.0 {
-        // SAFETY: the thread has entered the isolate, so that is alive.
+/// Returns the calling thread's isolate, unless it has been asked already. It is async-signal-safe.
+fn isolate_to_ask() -> Option<Isolate> {
+    V8.get()?.api.current().filter(|&isolate| slot_of(isolate).load(Ordering::Relaxed) != isolate.0)
+}
+
+/// # Safety
+/// The isolate must be alive.
+unsafe fn ask_for_interrupt(isolate: Isolate) {
+    if let Some(api) = api() {
+        slot_of(isolate).store(isolate.0, Ordering::Relaxed);
+        // SAFETY: as the caller promises. Any thread may make this call.
         unsafe { (api.request_interrupt)(isolate, on_interrupt, null_mut()) };
     }
-    Some(())
 }
 
 /// The adapter of the threads whose isolate has not been entered yet.
@@ -106,10 +123,14 @@ struct Scout;
 
 impl Adapter for Scout {
     fn identify(&self, frame: &mut FrameView) -> Option<CodeOffset> {
-        // The request allocates and takes a lock of V8's. That is safe in the handler only because the interrupted instruction
-        // is one of generated code, which runs with neither lock held.
-        if frame.kind == FrameKind::NoCfi && frame.is_running() {
-            ask_for_interrupt();
+        static LAST_OFFER_MS: AtomicU64 = AtomicU64::new(0);
+        // A frame of generated code shows that the isolate is neither being created nor disposed of.
+        let isolate = isolate_to_ask().filter(|_| frame.kind == FrameKind::NoCfi)?;
+        // A stack has many such frames, and an offer that is not taken costs time.
+        let now_ms = skink_sampler::now_ns() / 1_000_000;
+        if now_ms >= LAST_OFFER_MS.load(Ordering::Relaxed) + OFFER_INTERVAL_MS {
+            LAST_OFFER_MS.store(now_ms, Ordering::Relaxed);
+            SEEN.offer(isolate.0);
         }
         None
     }

@@ -174,7 +174,8 @@ impl Assembler {
     }
 
     pub fn close(&mut self, now_ns: u64) {
-        self.tally.left_running = if self.options.is_in_target { 0 } else { self.processes.count_running() };
+        let has_command = !self.options.is_in_target && self.attached_agent.is_none();
+        self.tally.left_running = if has_command { self.processes.count_running() } else { 0 };
         self.settle_samples(u64::MAX);
         self.engines.decoders.iter_mut().for_each(|decoder| decoder.finish(now_ns));
     }

@@ -103,11 +103,6 @@ pub struct FrameView<'a> {
 }
 
 impl FrameView<'_> {
-    /// Whether this is the innermost frame.
-    pub fn is_running(&self) -> bool {
-        self.registers.is_some()
-    }
-
     /// Reads a register by its DWARF number. Returns `None` unless this frame is the one that was running.
     #[inline]
     pub fn register(&mut self, number: u16) -> Option<u64> {

@@ -39,7 +39,7 @@ impl Route for Inspector {
     fn start_agent(&self, process: &Process, session: &str) -> io::Result<()> {
         check(process)?;
         let expression = format!("{SCRIPT}({}, {})", json!(self.agent.to_string_lossy()), json!(session));
-        os::run_detached(TIMEOUT, || evaluate(process, &expression))?.ok_or_else(|| {
+        os::run_detached(TIMEOUT, || evaluate(&Process::open(process.pid)?, &expression))?.ok_or_else(|| {
             io::Error::other(
                 "its inspector has not opened and closed in time. Its event loop may be blocked, or its inspector's port in use. \
                  If the port opens within an hour, a helper process closes it",

@@ -5,7 +5,8 @@ use std::os::fd::AsRawFd;
 use std::os::unix::net::UnixStream;
 use std::time::Duration;
 
-/// Returns the work's result, or `None` if it is still going on after `timeout`. The caller must have no other thread.
+/// Returns the work's result, or `None` if it is still going on after `timeout`. The caller must have no other thread, and the
+/// work has none of the caller's descriptors.
 pub fn run_detached(timeout: Duration, work: impl FnOnce() -> io::Result<()>) -> io::Result<Option<()>> {
     let (mut ours, mut theirs) = UnixStream::pair()?;
     // SAFETY: the process has one thread, so the child can run any code. It ends without returning.
