@@ -8,6 +8,7 @@
 mod browser;
 mod commands;
 mod destination;
+mod grouping;
 mod measure;
 mod measuring;
 mod output;

@@ -44,6 +44,14 @@ pub struct Selection {
     #[arg(long, value_name = "NAME", help_heading = "Filters")]
     function: Option<String>,
 
+    /// Only samples with a function in their stack whose file has this text in its path
+    #[arg(long = "file", value_name = "TEXT", help_heading = "Filters")]
+    in_file: Option<String>,
+
+    /// Only samples with a function of this package in their stack
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    package: Option<String>,
+
     /// Only samples with this tag, such as 'route=GET /item/:id' or request=4242.17
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, help_heading = "Filters")]
     tag: Vec<(String, String)>,
@@ -120,6 +128,14 @@ impl Selection {
             (
                 Filter { function: self.function.clone(), ..all() },
                 "has a function that matches --function".to_owned(),
+            ),
+            (
+                Filter { file: self.in_file.clone(), ..all() },
+                "has a file that matches --file. `--by file` lists them".to_owned(),
+            ),
+            (
+                Filter { package: self.package.clone(), ..all() },
+                "has that package. `--by package` lists them".to_owned(),
             ),
         ] {
             let has_any = |profile: &Profile| {

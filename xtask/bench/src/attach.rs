@@ -43,17 +43,27 @@ pub fn cycles(bench: &Bench) -> Result<()> {
                 controls.push(stall_ms(counts()?)?);
             }
             let profile = firefox::read(File::open(bench.folder.path().join("profile.json.gz"))?)?;
-            let first_us = profile.threads.iter().filter_map(|thread| Some(thread.samples.first()?.time_us)).min();
-            let first = Duration::from_millis(profile.run.started_unix_ms) + Duration::from_micros(first_us.context("there is no sample")?);
+            let first_us =
+                profile.threads.iter().filter_map(|thread| Some(thread.samples.first()?.time_us)).min();
+            let first = Duration::from_millis(profile.run.started_unix_ms)
+                + Duration::from_micros(first_us.context("there is no sample")?);
             delays.push(first.saturating_sub(began_unix).as_secs_f64() * 1e3);
         }
         let (counts, descriptors) = (counts()?, fs::read_dir(format!("/proc/{pid}/fd"))?.count());
         ensure!(counts["failures"] == 0, "{} requests have failed", counts["failures"]);
-        let (cycles, requests, mib) = (round * CYCLES_PER_ROUND, &counts["requests"], memory_mib(pid, "RssAnon")?);
+        let (cycles, requests, mib) =
+            (round * CYCLES_PER_ROUND, &counts["requests"], memory_mib(pid, "RssAnon")?);
         println!("  after {cycles:>4} cycles: {requests} requests, {descriptors} descriptors, {mib:.1} MiB");
     }
-    println!("  the first cycle, which loads the agent: a gap of {:.1} ms, and a sample after {:.0} ms", stalls[0], delays[0]);
-    for (name, mut values) in [("the longest gap of a 1 ms timer", stalls), ("that without Skink", controls), ("until the first sample", delays)] {
+    println!(
+        "  the first cycle, which loads the agent: a gap of {:.1} ms, and a sample after {:.0} ms",
+        stalls[0], delays[0]
+    );
+    for (name, mut values) in [
+        ("the longest gap of a 1 ms timer", stalls),
+        ("that without Skink", controls),
+        ("until the first sample", delays),
+    ] {
         values.sort_by(f64::total_cmp);
         let [median, high, most] = [50, 95, 100].map(|percent| values[(values.len() - 1) * percent / 100]);
         println!("  {name:<32} median {median:.1} ms, 95th percentile {high:.1} ms, at most {most:.1} ms");

@@ -51,6 +51,24 @@ impl Function {
         Function { name: name.into(), kind, file: None, line: None, column: None, library: None }
     }
 
+    /// Returns the note that stands for loading a module.
+    pub fn loading(file: &str) -> Self {
+        Function { file: Some(file.to_owned()), ..Function::named(crate::notes::LOADING, FunctionKind::Note) }
+    }
+
+    pub fn marks_loading(&self) -> bool {
+        self.kind == FunctionKind::Note && self.name == crate::notes::LOADING
+    }
+
+    pub fn is_top_level(&self) -> bool {
+        self.kind == FunctionKind::Guest && self.name == crate::notes::TOP_LEVEL
+    }
+
+    /// Whether this is JavaScript of Node.js itself.
+    pub fn is_internal(&self) -> bool {
+        self.file.as_ref().is_some_and(|file| file.starts_with("node:"))
+    }
+
     /// Whether this is the note whose caller is not on the stack, and only awaits the frames below.
     pub fn marks_async_caller(&self) -> bool {
         self.kind == FunctionKind::Note && self.name == crate::notes::ASYNC

@@ -122,6 +122,7 @@ fn append(whole: &mut Profile, mut later: Profile) {
     let earlier = std::mem::replace(&mut whole.run, later.run);
     whole.run.cpu_us = whole.run.cpu_us.saturating_add(earlier.cpu_us);
     add_counts(&mut whole.run.counts, &earlier.counts);
+    whole.run.packages.extend(earlier.packages.clone());
 }
 
 /// The other counts cover the whole recording already.

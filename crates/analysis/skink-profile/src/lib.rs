@@ -20,6 +20,7 @@ mod measure;
 pub mod memory;
 mod model;
 pub mod notes;
+mod owners;
 mod prefix_tree;
 pub mod requests;
 mod run;

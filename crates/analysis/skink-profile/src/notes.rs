@@ -8,6 +8,11 @@ pub const UNSAMPLED: &str = "[not sampled]";
 
 pub const ALL: [&str; 6] = [UNKNOWN, INCOMPLETE, CUT, UNSAMPLED, ASYNC, THREAD_POOL];
 
+/// Stands for the work of loading the module that is its file: reading it, compiling it, and running its top level.
+pub const LOADING: &str = "[loading]";
+/// What is left of the loader's own frames once those have been folded. It mostly looks for files.
+pub const MODULE_LOADER: &str = "[module loader]";
+
 /// The function that stands for a script's code outside any function.
 pub const TOP_LEVEL: &str = "(top level)";
 pub const ANONYMOUS: &str = "(anonymous)";

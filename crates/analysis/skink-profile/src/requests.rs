@@ -169,7 +169,8 @@ impl crate::Profile {
         let cpu_of = |route: &Route| cpu_us.get(&Some(route.name.as_str())).copied().unwrap_or(0);
         let mut routes = Vec::from_iter(self.routes.iter().map(|route| (route, cpu_of(route))));
         // A route that only has samples of another measure has nothing to show here.
-        routes.retain(|(route, cpu_us)| route.time.total_us() > 0 || *cpu_us > 0 || !route.slowest.is_empty());
+        routes
+            .retain(|(route, cpu_us)| route.time.total_us() > 0 || *cpu_us > 0 || !route.slowest.is_empty());
         routes.sort_by_key(|(route, cpu_us)| Reverse(route.time.total_us().max(*cpu_us)));
         routes
     }

@@ -3,6 +3,8 @@
 //! These types are serialized directly into the saved file, so a field may be added, with a default, but never
 //! renamed or removed.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 /// Nothing is said about a shorter wait.
@@ -31,6 +33,9 @@ pub struct Run {
     /// The mean number of bytes between two sampled allocations, or 0 if those were not sampled.
     #[serde(default)]
     pub allocation_interval: u64,
+    /// The name in the `package.json` of each folder that has sampled code and is not below `node_modules`.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub packages: BTreeMap<String, String>,
     pub clock: Clock,
     pub counts: Counts,
     /// Each warning is one or more whole sentences.

@@ -33,7 +33,9 @@ pub fn loading_began(script: &ScriptText) -> SystemTime {
 
 pub fn is_unmodified(path: &Path, since: SystemTime) -> bool {
     path.is_absolute()
-        && fs::metadata(in_target_root(path)).and_then(|status| status.modified()).is_ok_and(|time| time <= since)
+        && fs::metadata(in_target_root(path))
+            .and_then(|status| status.modified())
+            .is_ok_and(|time| time <= since)
 }
 
 /// Completes a script of which only the start has arrived. Returns the whole text if an unmodified file has that
@@ -77,7 +79,9 @@ pub fn compare(script: &ScriptText, body: &Body, path: &Path) -> Option<Comparis
 fn has_contents(path: &Path, contents: &[u8], loading_began: SystemTime) -> bool {
     const PIECE_BYTES: usize = 16 << 10;
     const SAMPLED_PIECES: usize = 16;
-    let Ok((status, file)) = open_regular(&in_target_root(path)).and_then(|file| Ok((file.metadata()?, file))) else {
+    let Ok((status, file)) =
+        open_regular(&in_target_root(path)).and_then(|file| Ok((file.metadata()?, file)))
+    else {
         return false;
     };
     let is_unmodified = status.modified().is_ok_and(|time| time <= loading_began);

@@ -16,7 +16,7 @@ use skink_profile::{Function, FunctionKind, Id, Measure, Profile, SourceLine, So
 use crate::disk::is_unmodified;
 use crate::text::Text;
 use crate::versions::Versions;
-use crate::{MapCache, Scripts, source_maps};
+use crate::{MapCache, Scripts, imports, packages, source_maps};
 
 /// This many of the hottest functions are saved whole. Of the others, only the lines of interest are saved.
 const WHOLE_FUNCTIONS: usize = 200;
@@ -41,11 +41,14 @@ pub struct Options {
 
 /// Maps the profile from the scripts that ran to their original sources, and saves lines of those sources in it.
 pub fn apply(profile: &mut Profile, scripts: &Scripts, cache: &mut MapCache, options: Options) {
+    let folder = scripts.values().find_map(|script| script.folder.as_deref());
+    imports::nest(profile, folder, options.recording_started);
     let versions = if options.applies_maps {
         source_maps::apply(profile, scripts, cache, options.recording_started)
     } else {
         source_maps::defer(profile, scripts)
     };
+    profile.run.packages = packages::names(profile);
     if options.keeps_source {
         let may_read = |file: &str| {
             !scripts.contains_key(file) && is_unmodified(Path::new(file), options.recording_started)
@@ -59,6 +62,7 @@ pub fn apply(profile: &mut Profile, scripts: &Scripts, cache: &mut MapCache, opt
 pub fn map_traced(profile: &mut Profile, scripts: &Scripts, keeps_source: bool) {
     let started = SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms);
     let versions = source_maps::apply(profile, scripts, &mut MapCache::default(), started);
+    profile.run.packages = packages::names(profile);
     if keeps_source {
         let recorded = std::mem::take(&mut profile.sources);
         profile.sources = collect(profile, &versions, &|file| is_unmodified(Path::new(file), started));

@@ -82,7 +82,11 @@ fn sample(path: &Path, transport: &Transport) -> Option<()> {
         // The recorder holds a lock on the memory for as long as it lives.
         let has_recorder = || matches!(memory.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
         while channel.is_open() && has_recorder() && !listed::is_caller_alone() {
-            if channel.is_paused() { sampler.disarm() } else { _ = sampler.arm() }
+            if channel.is_paused() {
+                sampler.disarm()
+            } else {
+                _ = sampler.arm()
+            }
             v8::late::serve_samples(INTERVAL);
         }
     }
@@ -98,7 +102,11 @@ fn sample(path: &Path, transport: &Transport) -> Option<()> {
 fn close_memory_files(prefix: &str) {
     for descriptor in descriptors() {
         let link = fs::read_link(format!("/proc/self/fd/{descriptor}")).unwrap_or_default();
-        if link.to_str().and_then(|link| link.strip_prefix("/memfd:")).is_some_and(|name| name.starts_with(prefix)) {
+        if link
+            .to_str()
+            .and_then(|link| link.strip_prefix("/memfd:"))
+            .is_some_and(|name| name.starts_with(prefix))
+        {
             // SAFETY: nothing else in the process knows the descriptor.
             unsafe { libc::close(descriptor) };
         }
@@ -114,7 +122,15 @@ fn is_listening() -> bool {
     descriptors().any(|descriptor| {
         let (mut accepts, mut bytes): (c_int, _) = (0, size_of::<c_int>() as libc::socklen_t);
         // SAFETY: the call fills in no more than that many bytes, and changes nothing else.
-        unsafe { libc::getsockopt(descriptor, libc::SOL_SOCKET, libc::SO_ACCEPTCONN, (&raw mut accepts).cast(), &mut bytes) };
+        unsafe {
+            libc::getsockopt(
+                descriptor,
+                libc::SOL_SOCKET,
+                libc::SO_ACCEPTCONN,
+                (&raw mut accepts).cast(),
+                &mut bytes,
+            )
+        };
         accepts != 0
     })
 }

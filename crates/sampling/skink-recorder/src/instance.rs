@@ -85,9 +85,17 @@ impl ProcessInstance {
     }
 
     /// `attached_agent` stands in for the agent of a process that has loaded it from a descriptor, which is closed by now.
-    pub fn add_module(&mut self, module: Module, path: String, attached_agent: Option<&Path>, symbolizer: &mut Symbolizer) {
+    pub fn add_module(
+        &mut self,
+        module: Module,
+        path: String,
+        attached_agent: Option<&Path>,
+        symbolizer: &mut Symbolizer,
+    ) {
         self.is_attached = attached_agent.is_some();
-        let (path, viewer) = match attached_agent.filter(|_| path.starts_with("/proc/") && path.contains(ATTACHED_AGENT_MARK)) {
+        let (path, viewer) = match attached_agent
+            .filter(|_| path.starts_with("/proc/") && path.contains(ATTACHED_AGENT_MARK))
+        {
             Some(agent) => (agent.to_string_lossy().into_owned(), 0),
             None => (path, self.outer_pid().unwrap_or(0)),
         };

@@ -43,7 +43,11 @@ pub fn inner_id(id: u32) -> Option<u32> {
 
 /// Returns the entries of a folder whose names are numbers.
 pub fn ids_in(folder: impl AsRef<Path>) -> impl Iterator<Item = u32> {
-    fs::read_dir(folder).into_iter().flatten().flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter_map(|entry| entry.file_name().to_str()?.parse().ok())
 }
 
 /// Returns the time since a process was started.
@@ -51,14 +55,17 @@ pub fn age(pid: u32) -> Option<Duration> {
     const TICKS_PER_SECOND: f64 = 100.0;
     let status = fs::read(format!("/proc/{pid}/stat")).ok()?;
     // The start is field 22. Field 2 is a name in parentheses, and may have spaces.
-    let ticks: f64 = String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
+    let ticks: f64 =
+        String::from_utf8_lossy(&status).rsplit_once(") ")?.1.split(' ').nth(19)?.parse().ok()?;
     let uptime: f64 = fs::read_to_string("/proc/uptime").ok()?.split(' ').next()?.parse().ok()?;
     Duration::try_from_secs_f64(uptime - ticks / TICKS_PER_SECOND).ok()
 }
 
 /// Falls back to the recorder's own working directory if the process is gone, since most processes never change theirs.
 pub fn working_directory(start: &ProcessStart) -> Option<PathBuf> {
-    outer_pid(start).and_then(|pid| fs::read_link(format!("/proc/{pid}/cwd")).ok()).or_else(|| env::current_dir().ok())
+    outer_pid(start)
+        .and_then(|pid| fs::read_link(format!("/proc/{pid}/cwd")).ok())
+        .or_else(|| env::current_dir().ok())
 }
 
 /// One line's value, from the text of a `status` file.

@@ -64,10 +64,12 @@ pub fn uninstall() {
         // SAFETY: it is the action that the target had installed.
         is_ours && unsafe { __sigaction(handler.signal, &handler.load(), ptr::null_mut()) } == 0
     };
-    let [usual, spare] =
-        [USUAL_SIGNAL, SPARE_SIGNAL].map(|signal| restore(target_handler(signal), handler::on_signal as *const ()));
+    let [usual, spare] = [USUAL_SIGNAL, SPARE_SIGNAL]
+        .map(|signal| restore(target_handler(signal), handler::on_signal as *const ()));
     if usual && (spare || !HANDLES_SPARE.load(Ordering::Relaxed)) {
-        [&WAS_INSTALLED, &HANDLES_SPARE, &USES_SPARE].iter().for_each(|flag| flag.store(false, Ordering::Release));
+        [&WAS_INSTALLED, &HANDLES_SPARE, &USES_SPARE]
+            .iter()
+            .for_each(|flag| flag.store(false, Ordering::Release));
     }
     if GUARDS_AGAINST_FAULTS.load(Ordering::Relaxed) && guard::forbid() {
         FAULT_HANDLERS.iter().for_each(|handler| _ = restore(handler, guard::on_fault as *const ()));

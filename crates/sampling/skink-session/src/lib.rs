@@ -70,7 +70,9 @@ pub struct Finished {
 pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
     match launch.subject {
         Subject::Command(ref words) => run::record(launch, words, agent, observer),
-        Subject::Process { pid, duration, uses_inspector } => attach::record(launch, pid, duration, uses_inspector, agent, observer),
+        Subject::Process { pid, duration, uses_inspector } => {
+            attach::record(launch, pid, duration, uses_inspector, agent, observer)
+        }
     }
 }
 

@@ -13,7 +13,12 @@ use crate::os::{self, SharedMemory, Target};
 use crate::{Agent, Error, Finished, Launch, Observer, running};
 
 /// `words` are the program and its arguments.
-pub fn record(launch: &Launch, words: &[OsString], agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
+pub fn record(
+    launch: &Launch,
+    words: &[OsString],
+    agent: &Agent,
+    observer: &dyn Observer,
+) -> Result<Finished, Error> {
     let texts = Vec::from_iter(words.iter().map(|word| word.to_string_lossy().into_owned()));
     let (program, obstacle) = (texts[0].clone(), obstacle_to(&words[0]));
     match obstacle {
@@ -29,9 +34,11 @@ pub fn record(launch: &Launch, words: &[OsString], agent: &Agent, observer: &dyn
     let listener = running::listen(&memory.name, observer);
     let signals = os::block_all();
     let mut recorder = Recorder::open(memory.channel(), launch.options);
-    let target =
-        Target::start(command(launch, words, &agent, memory.address(), obstacle == Some(Obstacle::Static)), signals)
-            .map_err(|cause| Error::Start { program: program.clone(), cause })?;
+    let target = Target::start(
+        command(launch, words, &agent, memory.address(), obstacle == Some(Obstacle::Static)),
+        signals,
+    )
+    .map_err(|cause| Error::Start { program: program.clone(), cause })?;
     os::keep_heap_small();
     observer.on_started(target.pid(), recorder.origin_ns());
 

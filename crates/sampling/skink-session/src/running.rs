@@ -34,14 +34,22 @@ type Job<'a> = Box<dyn FnOnce() + Send + 'a>;
 type Wait<'a> = &'a (dyn Fn(Duration) -> Option<Exit> + Sync);
 
 /// Records until `wait` says otherwise, and closes the recording. `command` is what the profiles name as their program.
-pub fn run(launch: &Launch, command: &[String], observer: &dyn Observer, recorder: &mut Recorder, listener: Option<Listener>, wait: Wait) -> Exit {
+pub fn run(
+    launch: &Launch,
+    command: &[String],
+    observer: &dyn Observer,
+    recorder: &mut Recorder,
+    listener: Option<Listener>,
+    wait: Wait,
+) -> Exit {
     let requests = listener.map_or_else(|| mpsc::channel().1, Listener::serve);
     let checkpoint_interval = &Mutex::new(CHECKPOINT_INTERVAL);
     thread::scope(|scope| {
         let (jobs, queue) = mpsc::sync_channel::<Job>(MAX_QUEUED_JOBS);
         let saver = thread::Builder::new().spawn_scoped(scope, || queue.into_iter().for_each(|job| job()));
         let jobs = saver.is_ok().then_some(jobs);
-        let running = Running { launch, observer, wait, command, checkpoint_interval, recorder, jobs, exit: None };
+        let running =
+            Running { launch, observer, wait, command, checkpoint_interval, recorder, jobs, exit: None };
         let exit = running.until_exit(requests);
         os::favor_speed();
         recorder.close_at(exit.time_ns);
@@ -51,7 +59,9 @@ pub fn run(launch: &Launch, command: &[String], observer: &dyn Observer, recorde
 
 /// Warns if `skink ctl` cannot be served.
 pub fn listen(name: &str, observer: &dyn Observer) -> Option<Listener> {
-    Listener::bind(name).inspect_err(|error| observer.on_warning(&format!("`skink ctl` will not work: {error}."))).ok()
+    Listener::bind(name)
+        .inspect_err(|error| observer.on_warning(&format!("`skink ctl` will not work: {error}.")))
+        .ok()
 }
 
 struct Running<'a, 'r, 'm> {
@@ -188,4 +198,3 @@ impl<'a> Running<'a, '_, '_> {
         });
     }
 }
-

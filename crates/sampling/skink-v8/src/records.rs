@@ -88,6 +88,11 @@ records! {
         pub id: CodeId,
     }
 
+    /// Stands for the frame of a function by which Node.js loads this module. Sections: its path or URL.
+    0x5f High LoadingModule {
+        pub id: CodeId,
+    }
+
     0x4b High Stub {
         pub id: CodeId,
         /// A [`StubKind`].

@@ -127,7 +127,9 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
     };
     let launch = Launch {
         subject: match arguments.pid {
-            Some(pid) => Subject::Process { pid, duration: arguments.duration, uses_inspector: arguments.inspector },
+            Some(pid) => {
+                Subject::Process { pid, duration: arguments.duration, uses_inspector: arguments.inspector }
+            }
             None => Subject::Command(mem::take(&mut arguments.command)),
         },
         options,

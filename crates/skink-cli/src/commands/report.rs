@@ -1,23 +1,25 @@
 //! `skink report`: shows a profile as a table, a tree or JSON.
 
-use std::collections::BTreeSet;
+use std::cmp::Reverse;
 use std::io::{self, BufWriter, Write};
 
 use anyhow::{Result, ensure};
-use skink_profile::analysis::{Direction, add_wait_leaves, call_tree, function_weights, ranked};
+use skink_profile::analysis::{Direction, Filter, add_wait_leaves, call_tree, function_weights};
 use skink_profile::{Profile, trace};
 
+use crate::grouping::Grouping;
 use crate::render::{self, Layout, Order, Parts, Section};
 use crate::selection::Selection;
 use crate::values::{parse_percent, parse_time};
 
 const TABLE_ROWS: usize = 40;
-const UNTAGGED: &str = "(none)";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   skink report --tree --js-only
   skink report --from 2s --to 9s --bottom-up
+  skink report --by package --js-only
+  skink report --by module
   skink report --requests
   skink report app.cpuprofile --json")]
 pub struct Arguments {
@@ -41,13 +43,17 @@ pub struct Arguments {
     #[arg(long, conflicts_with_all = ["tree", "bottom_up", "markers", "log", "sort", "measure"])]
     requests: bool,
 
-    /// Add up the time by the values of a tag, as in tag:route
-    #[arg(long, value_name = "tag:KEY", value_parser = parse_grouping)]
-    #[arg(conflicts_with_all = ["tree", "bottom_up", "markers", "log", "sort", "requests"])]
-    by: Option<String>,
+    /// Add up the time by file, package, module, process, thread or tag:KEY
+    #[arg(long, value_name = "WHAT", value_parser = Grouping::parse)]
+    #[arg(conflicts_with_all = ["tree", "bottom_up", "markers", "log", "requests"])]
+    by: Option<Grouping>,
 
-    /// What a trace's functions are ranked by: self time, or calls for `trace --counts`
-    #[arg(long, value_enum, conflicts_with_all = ["tree", "bottom_up", "markers", "log", "json"])]
+    /// Keep the frames of Node.js itself in a tree
+    #[arg(long)]
+    internals: bool,
+
+    /// What a table is ranked by. Only a trace has more than self and total [default: self, or calls for `trace --counts`]
+    #[arg(long, value_enum, conflicts_with_all = ["tree", "bottom_up", "markers", "log"])]
     sort: Option<Order>,
 
     /// Print JSON, with every function
@@ -70,13 +76,11 @@ pub struct Arguments {
     to: Option<u64>,
 }
 
-/// Returns the tag's key.
-fn parse_grouping(text: &str) -> Result<String, &'static str> {
-    text.strip_prefix("tag:").map(str::to_owned).ok_or("expected tag:KEY, such as tag:route")
-}
-
 pub fn run(arguments: &Arguments) -> Result<()> {
     let mut profile = arguments.selection.load(arguments.to)?;
+    let is_tree_for_people = (arguments.tree || arguments.bottom_up) && !arguments.json;
+    Filter { fold_internals: is_tree_for_people && !arguments.internals, ..Filter::default() }
+        .apply(&mut profile);
     if arguments.tree && !arguments.json && profile.trace.is_none() {
         add_wait_leaves(&mut profile);
     }
@@ -86,8 +90,9 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         "there is no call log: only `skink trace` without --counts keeps one"
     );
     ensure!(
-        trace.is_some() || arguments.sort.is_none(),
-        "--sort is for the calls of a profile from `skink trace`"
+        (trace.is_some() && arguments.by.is_none())
+            || matches!(arguments.sort, None | Some(Order::SelfTime | Order::Total)),
+        "that --sort is for the calls of a profile from `skink trace`. Here it can be self or total"
     );
     ensure!(
         timed.is_some() || !arguments.sort.is_some_and(Order::needs_times),
@@ -97,12 +102,35 @@ pub fn run(arguments: &Arguments) -> Result<()> {
         profile.run.requests || !arguments.requests,
         "the profile has no figures of routes. Record with --requests, and use no filter but --tag route=ROUTE"
     );
-    let groups = arguments.by.as_deref().map(|key| groups_of_tag(&profile, key)).transpose()?;
+    ensure!(
+        !arguments.json || matches!(arguments.sort, None | Some(Order::SelfTime | Order::Total)),
+        "with --json, --sort can be self or total"
+    );
+    ensure!(
+        arguments.sort.is_none() || arguments.by != Some(Grouping::Module),
+        "--by module is a tree, which is always sorted by total time"
+    );
+    let mut groups = arguments.by.as_ref().map(|grouping| grouping.groups(&profile)).transpose()?;
+    let is_by_total = arguments.sort == Some(Order::Total);
+    groups
+        .iter_mut()
+        .filter(|_| is_by_total)
+        .for_each(|groups| groups.sort_by_key(|group| Reverse(group.total_weight)));
 
     let min_weight = profile.total_weight() as f64 * arguments.min_percent / 100.0;
+    if let Some(modules) =
+        groups.as_mut().filter(|_| arguments.by == Some(Grouping::Module) && !arguments.json)
+    {
+        modules.retain(|module| module.total_weight as f64 >= min_weight);
+    }
     let sampled_tree = |direction| Some(call_tree(&profile, direction, min_weight.ceil() as u64));
-    let mut parts =
-        Parts { has_log: arguments.log, has_requests: arguments.requests, groups, ..Parts::default() };
+    let mut parts = Parts {
+        has_log: arguments.log,
+        has_requests: arguments.requests,
+        groups,
+        is_by_total,
+        ..Parts::default()
+    };
     match (arguments.bottom_up, arguments.tree, timed) {
         (true, ..) => parts.tree = sampled_tree(Direction::BottomUp),
         (_, true, None) => parts.tree = sampled_tree(Direction::TopDown),
@@ -121,20 +149,6 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     Ok(out.flush()?)
 }
 
-fn groups_of_tag(profile: &Profile, key: &str) -> Result<Vec<(String, u64)>> {
-    let keys = BTreeSet::from_iter(
-        profile.contexts.values().flat_map(|context| context.0.keys().map(String::as_str)),
-    );
-    ensure!(!keys.is_empty(), "the profile has no tags. Record with --requests, or set tags with `withTags`");
-    ensure!(
-        keys.contains(key),
-        "no sample has the tag {key}. There are: {}",
-        Vec::from_iter(keys).join(", ")
-    );
-    let weights = ranked(profile.samples().map(|sample| (profile.tag(sample, key), sample.weight)));
-    Ok(weights.into_iter().map(|(value, weight)| (value.unwrap_or(UNTAGGED).to_owned(), weight)).collect())
-}
-
 fn write_text(
     out: &mut impl Write,
     arguments: &Arguments,
@@ -150,7 +164,14 @@ fn write_text(
     match (&parts.tree, &parts.calls_tree, &profile.trace) {
         (Some(tree), ..) => render::tree(out, profile, tree, layout)?,
         (_, Some(tree), _) => render::calls_tree(out, profile, tree, layout)?,
-        _ if let Some(groups) = &parts.groups => render::groups(out, profile, groups, limit, layout)?,
+        _ if let Some((grouping, groups)) = arguments.by.as_ref().zip(parts.groups.as_deref()) => {
+            // A tree is cut by --min-percent.
+            let limit = if *grouping == Grouping::Module { arguments.limit.unwrap_or(0) } else { limit };
+            render::groups(out, profile, (grouping, groups), limit, layout)?;
+            if groups.iter().take(3).any(|group| group.name == "(native code)") {
+                writeln!(out, "With --js-only, native code counts for the package that called it.")?;
+            }
+        }
         _ if arguments.markers => render::timeline(out, profile, layout)?,
         (.., Some(trace)) if parts.has_log => {
             render::call_log(out, profile, trace, arguments.limit.unwrap_or(0), layout)?
@@ -162,7 +183,10 @@ fn write_text(
             }
         }
         _ => {
-            let weights = function_weights(profile);
+            let mut weights = function_weights(profile);
+            if parts.is_by_total {
+                weights.sort_by_key(|weight| Reverse(weight.total_weight));
+            }
             let shown = if limit == 0 { weights.len() } else { weights.len().min(limit) };
             render::functions(out, &[Section::new("Function", profile, &weights[..shown], layout)], layout)?;
             if shown < weights.len() {

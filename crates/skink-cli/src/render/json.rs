@@ -3,7 +3,9 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use skink_profile::analysis::{FunctionWeight, TreeNode, category_weights, function_weights, marker_totals};
+use skink_profile::analysis::{
+    FunctionWeight, Group, TreeNode, category_weights, function_weights, marker_totals,
+};
 use skink_profile::trace::{CallNode, ranking};
 use skink_profile::{Clock, Profile};
 
@@ -19,8 +21,9 @@ pub struct Parts {
     pub calls_tree: Option<Vec<CallNode>>,
     pub has_log: bool,
     pub has_requests: bool,
-    /// Names and weights, largest first.
-    pub groups: Option<Vec<(String, u64)>>,
+    /// Whether the functions are sorted by their total weight, and not by their self weight.
+    pub is_by_total: bool,
+    pub groups: Option<Vec<Group>>,
 }
 
 #[derive(Serialize)]
@@ -63,6 +66,7 @@ struct Report<'a> {
 #[derive(Serialize)]
 struct GroupRow<'a> {
     name: &'a str,
+    depth: usize,
     #[serde(flatten)]
     self_amount: Amount,
     #[serde(flatten)]
@@ -194,6 +198,10 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         calls: Some(node.calls),
     };
     let calls_tree = parts.calls_tree.as_ref().map(|nodes| nodes.iter().map(calls_row).collect());
+    let mut functions = function_rows(profile);
+    if parts.is_by_total {
+        functions.sort_by(|one, other| other.total.value.total_cmp(&one.total.value));
+    }
     let report = Report {
         command: &run.command,
         exit_status: run.exit_status,
@@ -233,16 +241,17 @@ pub fn json(out: &mut impl Write, profile: &Profile, parts: &Parts) -> io::Resul
         threads: threads.collect(),
         markers: markers.collect(),
         counters: counters.collect(),
-        functions: function_rows(profile),
+        functions,
         tree: calls_tree.or_else(|| Some(parts.tree.as_ref()?.iter().map(tree_row).collect())),
         trace: profile.trace.as_ref().map(calls_json::summary),
         log: profile.trace.as_ref().filter(|_| parts.has_log).map(|trace| calls_json::log(profile, trace)),
         requests: parts.has_requests.then(|| requests_json::requests(profile)),
         groups: parts.groups.as_ref().map(|groups| {
-            let rows = groups.iter().map(|(name, weight)| GroupRow {
-                name,
-                self_amount: Amount::new("self_", *weight, unit),
-                total: Amount::new("total_", *weight, unit),
+            let rows = groups.iter().map(|group| GroupRow {
+                name: &group.name,
+                depth: group.depth,
+                self_amount: Amount::new("self_", group.self_weight, unit),
+                total: Amount::new("total_", group.total_weight, unit),
             });
             rows.collect()
         }),

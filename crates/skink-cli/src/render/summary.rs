@@ -6,6 +6,7 @@ use std::path::Path;
 
 use skink_explain::{GROWING_HEAP, UNJUDGED_GROWTH, notes};
 use skink_profile::analysis::{Filter, category_weights, function_weights, remove_idle_waits, wait_weights};
+use skink_profile::notes::MODULE_LOADER;
 use skink_profile::text::{printable, shell_words};
 use skink_profile::trace::ranking;
 use skink_profile::{Category, FunctionKind, Measure, Profile};
@@ -15,7 +16,7 @@ use super::heading::heading;
 use super::layout::{Layout, duration, percent, warnings};
 use super::requests::route_table;
 use super::table::{self, Section};
-use super::{calls, memory};
+use super::{calls, groups, memory};
 use crate::DEFAULT_PROFILE;
 
 const TOP_FUNCTIONS: usize = 8;
@@ -30,27 +31,36 @@ const NOTABLE_QUEUED_US: u64 = 100_000;
 pub struct Summary<'a> {
     text: Vec<u8>,
     profile: Cow<'a, Profile>,
-    has_findings: bool,
+    next: Next,
+}
+
+/// The command that a summary suggests.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Next {
+    Explain,
+    /// It has the value of `--by`.
+    Groups(&'static str),
+    #[default]
+    Tree,
 }
 
 impl<'a> Summary<'a> {
     pub fn new(mut profile: Cow<'a, Profile>, layout: &Layout) -> Self {
         let mut text = Vec::new();
-        let has_findings = body(&mut text, &mut profile, layout).unwrap_or_default();
-        Summary { text, profile, has_findings }
+        let next = body(&mut text, &mut profile, layout).unwrap_or_default();
+        Summary { text, profile, next }
     }
 
     pub fn text(&self, saved_as: Option<&Path>) -> Vec<u8> {
         let mut text = self.text.clone();
         if let Some(path) = saved_as {
-            _ = next_step(&mut text, &self.profile, path, self.has_findings);
+            _ = next_step(&mut text, &self.profile, path, self.next);
         }
         text
     }
 }
 
-/// Returns whether there are findings.
-fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io::Result<bool> {
+fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io::Result<Next> {
     writeln!(out)?;
     heading(out, profile, layout)?;
     // Findings rely on native frames, so they are found before `top_functions` folds those away.
@@ -62,7 +72,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     if profile.run.allocation_interval > 0 {
         memory::allocations(out, profile, layout)?;
     }
-    let mut curves = Vec::new();
+    let (mut curves, mut grouping) = (Vec::new(), None);
     memory::curves(&mut curves, profile, layout)?;
     for note in notes(profile).into_iter().filter(|note| [GROWING_HEAP, UNJUDGED_GROWTH].contains(note)) {
         writeln!(curves, "{note}")?;
@@ -78,7 +88,9 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     } else {
         let idle_us =
             if profile.measure == Measure::ElapsedTime { remove_idle_waits(profile.to_mut()) } else { 0 };
-        table::functions(out, &top_functions(profile, layout), layout)?;
+        let sections = top_functions(profile, layout);
+        grouping = groups::overview(out, profile, layout)?;
+        table::functions(out, &sections, layout)?;
         categories(out, profile)?;
         out.write_all(&curves)?;
         if idle_us > 0 {
@@ -107,7 +119,7 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     if all.len() > MAX_WARNINGS {
         writeln!(out, "warning: ... and {} more, which `skink report` lists.", all.len() - MAX_WARNINGS)?;
     }
-    Ok(!findings.is_empty())
+    Ok(if findings.is_empty() { grouping.map_or(Next::Tree, Next::Groups) } else { Next::Explain })
 }
 
 fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io::Result<()> {
@@ -135,8 +147,9 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
         weights.retain(|weight| {
             // Once native frames are folded away, the pool's note has the time of all its jobs.
             let function = &profile.functions[weight.function];
-            weight.self_weight > 0
-                && kind.is_none_or(|kind| function.kind == kind || function.marks_pool_job())
+            let is_work =
+                function.marks_pool_job() || function.marks_loading() || function.name == MODULE_LOADER;
+            weight.self_weight > 0 && kind.is_none_or(|kind| function.kind == kind || is_work)
         });
         Section::new(title, profile, &weights[..weights.len().min(count)], layout)
     };
@@ -147,7 +160,7 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     if let Cow::Borrowed(whole) = profile {
         *profile = Cow::Owned(samples_of(whole));
     }
-    Filter { guest_only: true, ..Default::default() }.apply(profile.to_mut());
+    Filter { guest_only: true, fold_internals: true, ..Default::default() }.apply(profile.to_mut());
     let is_javascript = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
     let title = if is_javascript { "JavaScript + builtins" } else { "Guest + native calls" };
     vec![top(profile, title, Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
@@ -194,12 +207,12 @@ pub fn categories(out: &mut impl Write, profile: &Profile) -> io::Result<()> {
     if waits.is_empty() { Ok(()) } else { writeln!(out, "Waiting by kind: {}", waits.join(", ")) }
 }
 
-fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings: bool) -> io::Result<()> {
+fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, next: Next) -> io::Result<()> {
     let run = &profile.run;
     let name = path.to_string_lossy();
     // A name that starts with a dash would be read as an option.
     let argument = if name.starts_with('-') { format!("./{name}") } else { name.clone().into_owned() };
-    let mut command = vec!["skink", if has_findings { "explain" } else { "report" }];
+    let mut command = vec!["skink", if next == Next::Explain { "explain" } else { "report" }];
     if name != DEFAULT_PROFILE {
         command.push(&argument);
     }
@@ -207,7 +220,10 @@ fn next_step(out: &mut impl Write, profile: &Profile, path: &Path, has_findings:
     let main_thread = profile.busiest_thread().filter(|_| run.wall && profile.threads.len() > 1);
     let tid = main_thread.map(|index| profile.threads[index].tid.to_string());
     let is_timed = profile.trace.as_ref().is_some_and(|trace| trace.is_timed);
-    if !has_findings {
+    if let Next::Groups(grouping) = next {
+        command.extend(["--by", grouping]);
+        command.extend((grouping == "package").then_some("--js-only"));
+    } else if next == Next::Tree {
         command.push("--tree");
         if has_guest_functions(profile) && !is_timed {
             command.push("--js-only");

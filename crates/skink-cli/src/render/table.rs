@@ -112,7 +112,9 @@ fn location(
 ) -> String {
     let function = &profile.functions[weight.function];
     match caller.filter(|&(_, for_caller)| {
-        function.kind != FunctionKind::Guest && for_caller > weight.self_weight / 2
+        function.kind != FunctionKind::Guest
+            && !function.marks_loading()
+            && for_caller > weight.self_weight / 2
     }) {
         Some((caller, _)) => {
             let caller = &profile.functions[caller];

@@ -16,6 +16,7 @@ mod findings;
 mod firefox;
 mod formats;
 mod gallery;
+mod groups;
 mod help;
 mod java;
 mod job_control;

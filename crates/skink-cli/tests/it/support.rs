@@ -255,6 +255,11 @@ impl Report {
         number(&self.function(function)["self_ms"])
     }
 
+    #[track_caller]
+    pub fn total_ms_of_all(&self) -> f64 {
+        number(&self.0["total_ms"])
+    }
+
     pub fn category_ms(&self, name: &str) -> f64 {
         self.rows("categories").iter().filter(|row| row["name"] == name).map(|row| number(&row["ms"])).sum()
     }

@@ -15,7 +15,9 @@ static ROOT: OnceLock<(File, File)> = OnceLock::new();
 pub fn use_root_of(process: &Path) -> io::Result<()> {
     let identity = |path: &Path| fs::metadata(path).map(|status| (status.dev(), status.ino()));
     let namespace = process.join("ns/mnt");
-    if identity(&namespace)? != identity(Path::new("/proc/self/ns/mnt"))? || identity(&process.join("root"))? != identity(Path::new("/"))? {
+    if identity(&namespace)? != identity(Path::new("/proc/self/ns/mnt"))?
+        || identity(&process.join("root"))? != identity(Path::new("/"))?
+    {
         _ = ROOT.set((File::open(process.join("root"))?, File::open(namespace)?));
     }
     Ok(())

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::requests::ROUTE_TAG;
 use crate::trace::Trace;
-use crate::{Category, Context, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
+use crate::{Category, Context, Frame, Function, FunctionKind, Id, Measure, Profile, Stack, Thread};
 
 /// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
@@ -18,12 +18,18 @@ pub struct Filter {
     /// Keeps the samples that have this function anywhere in their stack. If some function has exactly
     /// this name, no other matches.
     pub function: Option<String>,
+    /// Keeps the samples that have a function from a matching file in their stack.
+    pub file: Option<String>,
+    /// Keeps the samples that have a function from the package of exactly this name in their stack.
+    pub package: Option<String>,
     /// Keeps the samples that have each of these keys with exactly this value.
     pub tags: Vec<(String, String)>,
     /// Attributes the weight of native frames to the guest function that called them.
     pub guest_only: bool,
     /// Attributes the weight of inlined frames to the function that they were inlined into.
     pub fold_inlined: bool,
+    /// Reduces each run of Node.js's own frames to the first, and removes those of its module loader.
+    pub fold_internals: bool,
     /// Removes the callers that only await the code below them or have queued it, which leaves the stacks as they were on the thread.
     pub without_async: bool,
 }
@@ -37,7 +43,7 @@ impl Filter {
             remove_async_callers(profile);
         }
         profile.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
-        let matching = self.function.as_deref().map(|name| functions_matching(profile, name));
+        let matching = self.functions_matching(profile);
         let wanted = matching.as_deref().map(|matching| stacks_through(profile, matching));
         let has_tags =
             |context: &Context| self.tags.iter().all(|(key, value)| context.0.get(key) == Some(value));
@@ -82,12 +88,33 @@ impl Filter {
         if self.guest_only || self.fold_inlined {
             self.remove_frames(profile);
         }
+        if self.fold_internals {
+            super::internals::fold(profile);
+        }
+    }
+
+    /// Returns whether each function matches, by function index, or `None` if the filter asks for no functions.
+    fn functions_matching(&self, profile: &Profile) -> Option<Vec<bool>> {
+        let Filter { function: name, file, package, .. } = self;
+        let is_exact = profile.functions.values().any(|function| Some(&function.name) == name.as_ref());
+        let matches = |function: &Function| {
+            name.as_ref().is_none_or(|name| {
+                if is_exact { function.name == *name } else { contains(&function.name, name) }
+            }) && file
+                .as_ref()
+                .is_none_or(|part| function.file.as_ref().is_some_and(|file| contains(file, part)))
+                && package.as_ref().is_none_or(|package| profile.package_of(function) == package)
+        };
+        (name.is_some() || file.is_some() || package.is_some())
+            .then(|| profile.functions.values().map(matches).collect())
     }
 
     /// A route's requests are only known as a sum, which no filter can divide.
     fn keeps_whole_routes(&self) -> bool {
         self.time_us.as_ref().is_none_or(|range| *range == (0..u64::MAX))
-            && [&self.thread, &self.process, &self.function].iter().all(|pattern| pattern.is_none())
+            && [&self.thread, &self.process, &self.function, &self.file, &self.package]
+                .iter()
+                .all(|pattern| pattern.is_none())
             && self.tags.iter().all(|(key, _)| key == ROUTE_TAG)
     }
 
@@ -177,20 +204,16 @@ fn choose_measure(profile: &mut Profile, measure: &Measure) {
 
 /// A sample keeps its category when its leaf frame is removed. If no frame is left, it gets one that is named after
 /// the category.
-fn with_category(profile: &mut Profile, stack: Option<Id<Stack>>, category: Category) -> Id<Stack> {
+pub(super) fn with_category(
+    profile: &mut Profile,
+    stack: Option<Id<Stack>>,
+    category: Category,
+) -> Id<Stack> {
     let (parent, frame) = match stack {
         Some(stack) => (profile.stacks[stack].parent, Frame { category, ..*profile.leaf(stack) }),
         None => (None, profile.note(&format!("[{}]", profile.categories.name(category)), category)),
     };
     profile.push_frame(parent, frame)
-}
-
-/// Returns whether each function matches `name`, by function index.
-fn functions_matching(profile: &Profile, name: &str) -> Vec<bool> {
-    let exact = profile.functions.values().any(|function| function.name == name);
-    (profile.functions.values())
-        .map(|function| if exact { function.name == name } else { contains(&function.name, name) })
-        .collect()
 }
 
 /// Returns whether each stack contains a matching function, by stack index.

@@ -3,6 +3,8 @@
 
 mod filter;
 mod functions;
+mod groups;
+mod internals;
 mod markers;
 mod tree;
 mod waits;
@@ -12,6 +14,7 @@ use std::hash::Hash;
 
 pub use filter::Filter;
 pub use functions::{FunctionWeight, function_weights, main_guest_callers};
+pub use groups::{Group, by_file, by_module, by_package, by_sample};
 pub use markers::{MarkerTotal, marker_totals};
 use rustc_hash::FxHashMap;
 pub use tree::{Direction, TreeNode, call_tree};

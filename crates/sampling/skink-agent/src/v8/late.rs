@@ -87,7 +87,11 @@ pub fn end() {
 
 /// Call this where a thread without an attached isolate is about to wait.
 pub fn on_safe_point() {
-    if is_in_use() && process::is_recording() && SETTLED_IN.get() != process::epoch() && let Some(isolate) = isolate_to_ask() {
+    if is_in_use()
+        && process::is_recording()
+        && SETTLED_IN.get() != process::epoch()
+        && let Some(isolate) = isolate_to_ask()
+    {
         // SAFETY: the thread has entered the isolate, so that is alive.
         unsafe { ask_for_interrupt(isolate) };
     }

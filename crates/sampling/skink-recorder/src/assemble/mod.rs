@@ -197,9 +197,12 @@ impl Assembler {
             Body::OverrideChange(change) => {
                 processes.on_override(from.instance, SamplingOverride::from_wire(change.sampling_override))
             }
-            Body::Module(module) => {
-                processes.get_or_add(from.instance).add_module(module, text(), self.attached_agent.as_deref(), symbolizer)
-            }
+            Body::Module(module) => processes.get_or_add(from.instance).add_module(
+                module,
+                text(),
+                self.attached_agent.as_deref(),
+                symbolizer,
+            ),
             Body::Exec(exec) => self.launches.on_exec(exec, text(), from.time_ns),
             Body::ExecFailed(failed) => self.launches.on_exec_failed(failed.pid),
             Body::ThreadStart(start) => {

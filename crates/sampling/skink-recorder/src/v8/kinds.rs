@@ -21,6 +21,14 @@ pub fn regular_expression(source: &str) -> Code {
     Code::new(function, Role::Compiled, Tier::unranked("RegExp"))
 }
 
+pub fn loading_module(url: &str) -> Code {
+    Code::new(
+        SourceFunction::with_lines(Function::loading(&skink_os::script_path(url))),
+        Role::Compiled,
+        Tier::unranked("Loader"),
+    )
+}
+
 pub fn stub(name: &str) -> Code {
     let function = SourceFunction::with_lines(Function::named(name, FunctionKind::Native));
     Code::new(function, Role::Stub, Tier::unranked("Builtin"))

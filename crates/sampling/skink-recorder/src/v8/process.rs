@@ -112,6 +112,9 @@ impl Process {
             Body::RegExpCode(record) => {
                 self.define(record.id, kinds::regular_expression(&string(&mut sections)), 0, context)
             }
+            Body::LoadingModule(record) => {
+                self.define(record.id, kinds::loading_module(&string(&mut sections)), 0, context)
+            }
             Body::Stub(record) => {
                 self.define(record.id, kinds::generated_stub(StubKind::from_wire(record.kind)?), 0, context)
             }

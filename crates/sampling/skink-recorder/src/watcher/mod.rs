@@ -92,8 +92,11 @@ impl Watcher {
             Body::ProcessStart(start) if proc::outer_pid(&start).is_none() => self.in_other_namespace += 1,
             Body::ThreadEnd(_) => _ = self.threads.remove(&from.tid),
             Body::ThreadStart(_) => {
-                if let Some((pid, tid)) = processes.get(from.instance).and_then(|process| process.outer_ids(from.tid)) {
-                    let watched = Watched { instance: from.instance, pid, tid, seen_ns: from.time_ns, wait: None };
+                if let Some((pid, tid)) =
+                    processes.get(from.instance).and_then(|process| process.outer_ids(from.tid))
+                {
+                    let watched =
+                        Watched { instance: from.instance, pid, tid, seen_ns: from.time_ns, wait: None };
                     self.threads.insert(from.tid, watched);
                 }
             }
@@ -126,8 +129,7 @@ impl Watcher {
             }
             let uses_spare = processes.get(thread.instance).is_some_and(|process| process.uses_spare_signal);
             let signal = if uses_spare { SPARE_SIGNAL } else { USUAL_SIGNAL };
-            let Some(status) = thread.read("status").and_then(|text| Status::parse(&text, signal))
-            else {
+            let Some(status) = thread.read("status").and_then(|text| Status::parse(&text, signal)) else {
                 return false;
             };
             thread.seen_ns = now_ns;
@@ -162,8 +164,10 @@ impl Watcher {
 impl Watched {
     fn read(&self, name: &str) -> Option<String> {
         let mut buffer = [0; 8192];
-        let length =
-            File::open(format!("/proc/{}/task/{}/{name}", self.pid, self.tid)).ok()?.read(&mut buffer).ok()?;
+        let length = File::open(format!("/proc/{}/task/{}/{name}", self.pid, self.tid))
+            .ok()?
+            .read(&mut buffer)
+            .ok()?;
         Some(String::from_utf8_lossy(&buffer[..length]).into_owned())
     }
 
@@ -201,7 +205,8 @@ impl Watched {
         *last_wait_id = last_wait_id.wrapping_add(1).max(1);
         let id = *last_wait_id;
         let request = request_for(id, &call, status).filter(|_| status.can_take_request && !*IS_EMULATED);
-        let asked = request.is_some_and(|request| os::send_wait_request(self.pid, self.tid, signal, &request));
+        let asked =
+            request.is_some_and(|request| os::send_wait_request(self.pid, self.tid, signal, &request));
         let (since_ns, switches) = (self.seen_ns, status.switches);
         let kind =
             kind_of(&call, |descriptor| fs::read_link(format!("/proc/{}/fd/{descriptor}", self.pid)).ok());

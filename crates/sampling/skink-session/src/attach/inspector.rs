@@ -51,12 +51,18 @@ impl Route for Inspector {
 /// `SIGUSR1` would end most other programs.
 fn check(process: &Process) -> io::Result<()> {
     let identity = |path: PathBuf| fs::metadata(path).map(|status| status.ino()).ok();
-    let is_shared = |name: &&str| identity(process.folder().join("ns").join(name)) == identity(PathBuf::from("/proc/self/ns").join(name));
-    let has_thread = |tid| ["SignalInspector\n", "DelayedTaskSche\n"].contains(&&*process.read(&format!("task/{tid}/comm")));
+    let is_shared = |name: &&str| {
+        identity(process.folder().join("ns").join(name))
+            == identity(PathBuf::from("/proc/self/ns").join(name))
+    };
+    let has_thread = |tid| {
+        ["SignalInspector\n", "DelayedTaskSche\n"].contains(&&*process.read(&format!("task/{tid}/comm")))
+    };
     let program = fs::read_link(process.folder().join("exe")).unwrap_or_default();
     let is_node = program.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"node"))
         || skink_recorder::proc::ids_in(process.folder().join("task")).any(has_thread);
-    let catches = u64::from_str_radix(&process.status("SigCgt"), 16).is_ok_and(|set| set >> (libc::SIGUSR1 - 1) & 1 == 1);
+    let catches = u64::from_str_radix(&process.status("SigCgt"), 16)
+        .is_ok_and(|set| set >> (libc::SIGUSR1 - 1) & 1 == 1);
     let cause = if !is_node {
         "--inspector serves only Node.js"
     } else if !catches {
@@ -77,21 +83,33 @@ fn evaluate(process: &Process, expression: &str) -> io::Result<()> {
     os::send(process.pid, libc::SIGUSR1)?;
     let pause = || {
         thread::sleep((began.elapsed() / 10).clamp(Duration::from_millis(1), Duration::from_millis(50)));
-        if process.is_running() && began.elapsed() < HELPER_TIMEOUT { Ok(()) } else { Err(io::Error::other("it has ended")) }
+        if process.is_running() && began.elapsed() < HELPER_TIMEOUT {
+            Ok(())
+        } else {
+            Err(io::Error::other("it has ended"))
+        }
     };
     let (inode, address, id) = loop {
-        let mut new = listeners(process).into_iter().filter(|&(inode, address)| known.insert(inode, address).is_none());
+        let mut new =
+            listeners(process).into_iter().filter(|&(inode, address)| known.insert(inode, address).is_none());
         match new.find_map(|(inode, address)| Some((inode, address, target_id(address)?))) {
             Some(found) => break found,
             None => pause()?,
         }
     };
-    let answer = call(address, &id, &json!({ "id": 1, "method": "Runtime.evaluate", "params": { "expression": expression } }))?;
+    let answer = call(
+        address,
+        &id,
+        &json!({ "id": 1, "method": "Runtime.evaluate", "params": { "expression": expression } }),
+    )?;
     while listeners(process).contains_key(&inode) {
         pause()?;
     }
     match answer["result"]["exceptionDetails"]["exception"]["description"].as_str() {
-        Some(thrown) => Err(io::Error::other(format!("it could not load the agent: {}", thrown.lines().next().unwrap_or_default()))),
+        Some(thrown) => Err(io::Error::other(format!(
+            "it could not load the agent: {}",
+            thrown.lines().next().unwrap_or_default()
+        ))),
         None => Ok(()),
     }
 }
@@ -106,10 +124,13 @@ fn listeners(process: &Process) -> BTreeMap<u64, SocketAddr> {
         let port = u16::from_str_radix(port, 16).ok()?;
         let address = match host {
             "0100007F" | "00000000" => (Ipv4Addr::LOCALHOST, port).into(),
-            "00000000000000000000000001000000" | "00000000000000000000000000000000" => (Ipv6Addr::LOCALHOST, port).into(),
+            "00000000000000000000000001000000" | "00000000000000000000000000000000" => {
+                (Ipv6Addr::LOCALHOST, port).into()
+            }
             _ => return None,
         };
-        (fields[3] == LISTENING && own.contains(&format!("socket:[{inode}]"))).then_some((inode.parse().ok()?, address))
+        (fields[3] == LISTENING && own.contains(&format!("socket:[{inode}]")))
+            .then_some((inode.parse().ok()?, address))
     };
     (process.read("net/tcp") + &process.read("net/tcp6")).lines().filter_map(parse).collect()
 }
@@ -140,7 +161,9 @@ fn call(address: SocketAddr, id: &str, request: &Value) -> io::Result<Value> {
     let (mut reader, text) = (get(address, id, upgrade)?, request.to_string());
     let length = u16::try_from(text.len()).map_err(io::Error::other)?.to_be_bytes();
     // A mask of zeros leaves the text as it is.
-    reader.get_mut().write_all(&[&[FINAL_TEXT_FRAME, MASKED | HAS_LONG_LENGTH][..], &length, &[0; 4], text.as_bytes()].concat())?;
+    reader.get_mut().write_all(
+        &[&[FINAL_TEXT_FRAME, MASKED | HAS_LONG_LENGTH][..], &length, &[0; 4], text.as_bytes()].concat(),
+    )?;
     let mut head = [0; 2];
     reader.read_exact(&mut head)?;
     if head[1] == HAS_LONG_LENGTH {

@@ -38,23 +38,37 @@ trait Route {
     fn start_agent(&self, process: &Process, session: &str) -> io::Result<()>;
 }
 
-pub fn record(launch: &Launch, pid: u32, duration: Option<Duration>, uses_inspector: bool, agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
+pub fn record(
+    launch: &Launch,
+    pid: u32,
+    duration: Option<Duration>,
+    uses_inspector: bool,
+    agent: &Agent,
+    observer: &dyn Observer,
+) -> Result<Finished, Error> {
     let failed = |cause| Error::Attach { pid, cause };
     let (root, agent_file) = (Process::open(pid).map_err(failed)?, agent.install()?);
-    let route = if uses_inspector { Box::new(inspector::Inspector { agent: agent_file.clone() }) } else { ptrace_route(agent).map_err(failed)? };
+    let route = if uses_inspector {
+        Box::new(inspector::Inspector { agent: agent_file.clone() })
+    } else {
+        ptrace_route(agent).map_err(failed)?
+    };
     os::block_all();
     check(&root).map_err(failed)?;
     let (command, descendants) = (root.command(), root.descendants());
     let memory = route.share_memory(&root).map_err(failed)?;
     skink_files::use_root_of(&root.folder()).map_err(failed)?;
     // A filter that Skink cannot read may answer a perf event by killing the process.
-    let has_no_filter = [&root].into_iter().chain(&descendants).all(|process| process.status("Seccomp") != "2");
+    let has_no_filter =
+        [&root].into_iter().chain(&descendants).all(|process| process.status("Seccomp") != "2");
     let options = Options { use_perf: launch.options.use_perf && has_no_filter, ..launch.options };
     let mut recorder = Recorder::open(memory.channel(), options);
     recorder.expect_attached(agent_file);
     let join = |process: &Process| {
         route.start_agent(process, memory.address())?;
-        wait_until(process, "its agent could not open the recording", || process.maps_memory_file(&memory.name).then_some(()))?;
+        wait_until(process, "its agent could not open the recording", || {
+            process.maps_memory_file(&memory.name).then_some(())
+        })?;
         let maps = process.read("maps");
         for (_, engine) in EARLY_ENGINES.iter().filter(|(library, _)| maps.contains(library)) {
             observer.on_warning(&format!(
@@ -68,8 +82,14 @@ pub fn record(launch: &Launch, pid: u32, duration: Option<Duration>, uses_inspec
     let began = Instant::now();
     for child in &descendants {
         recorder.poll();
-        if let Err(cause) = check(child).and_then(|()| join(child)) && child.is_running() {
-            observer.on_warning(&format!("process {} ({}) is not profiled: {cause}.", child.pid, child.status("Name")));
+        if let Err(cause) = check(child).and_then(|()| join(child))
+            && child.is_running()
+        {
+            observer.on_warning(&format!(
+                "process {} ({}) is not profiled: {cause}.",
+                child.pid,
+                child.status("Name")
+            ));
         }
     }
     os::keep_heap_small();
@@ -86,7 +106,10 @@ pub fn record(launch: &Launch, pid: u32, duration: Option<Duration>, uses_inspec
     };
     let wait = |pause: Duration| {
         let left = duration.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
-        let is_over = left.is_zero() || os::wait_for_request_to_end(pause.min(left)) || !root.is_running() || has_left();
+        let is_over = left.is_zero()
+            || os::wait_for_request_to_end(pause.min(left))
+            || !root.is_running()
+            || has_left();
         is_over.then(|| Exit { status: 0, signal: None, cpu_us: 0, time_ns: now_ns() })
     };
     running::run(launch, &command, observer, &mut recorder, listener, &wait);
@@ -96,7 +119,9 @@ pub fn record(launch: &Launch, pid: u32, duration: Option<Duration>, uses_inspec
     let profile = recorder.profile(Outcome { command, ..Outcome::default() });
     // Once Skink has ended, another can attach at once. A stopped process lets go when it is continued.
     for process in [&root].into_iter().chain(&descendants) {
-        _ = wait_until(process, "", || (process.is_stopped() || !process.maps_memory_file(&memory.name)).then_some(()));
+        _ = wait_until(process, "", || {
+            (process.is_stopped() || !process.maps_memory_file(&memory.name)).then_some(())
+        });
     }
     Ok(Finished { profile, signal: None })
 }
@@ -126,7 +151,9 @@ fn check(process: &Process) -> io::Result<()> {
     let began = Instant::now();
     while process.maps_memory_file(NAME_PREFIX) {
         if began.elapsed() > RELEASE_TIMEOUT {
-            return refuse(format!("it is being recorded, or was started under Skink. Try `skink ctl {leader} dump`"));
+            return refuse(format!(
+                "it is being recorded, or was started under Skink. Try `skink ctl {leader} dump`"
+            ));
         }
         thread::sleep(RELEASE_TIMEOUT / 50);
     }
@@ -141,7 +168,9 @@ fn wait_until<T>(process: &Process, failure: &str, mut find: impl FnMut() -> Opt
             Some(found) => return Ok(found),
             None if !process.is_running() => return Err(io::Error::other("it has ended")),
             None if began.elapsed() > TIMEOUT => return Err(io::Error::other(failure)),
-            None => thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20))),
+            None => thread::sleep(
+                (began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)),
+            ),
         }
     }
 }

@@ -23,16 +23,25 @@ struct Facts {
 /// Returns any error but a refusal as it is.
 pub fn explain(process: &Process, error: io::Error) -> io::Error {
     let own = Process::open(std::process::id()).ok();
-    let Some(own) = own.filter(|_| matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported)) else {
+    let Some(own) =
+        own.filter(|_| matches!(error.kind(), io::ErrorKind::PermissionDenied | io::ErrorKind::Unsupported))
+    else {
         return error;
     };
-    let tracers = skink_recorder::proc::ids_in(process.folder().join("task")).filter_map(|tid| Process::open(tid).ok()?.status("TracerPid").parse().ok());
+    let tracers = skink_recorder::proc::ids_in(process.folder().join("task"))
+        .filter_map(|tid| Process::open(tid).ok()?.status("TracerPid").parse().ok());
     let is_other = ["Uid", "Gid"].iter().any(|name| process.status(name) != own.status(name));
     let scope = fs::read_to_string("/proc/sys/kernel/yama/ptrace_scope").unwrap_or_default();
     io::Error::other(cause(Facts {
         tracer: tracers.max().filter(|&tracer| tracer != 0),
-        other_user: process.status("Uid").split_whitespace().nth(1).and_then(|user| user.parse().ok()).filter(|_| is_other),
-        is_capable: u64::from_str_radix(&own.status("CapEff"), 16).is_ok_and(|set| set >> CAP_SYS_PTRACE & 1 == 1),
+        other_user: process
+            .status("Uid")
+            .split_whitespace()
+            .nth(1)
+            .and_then(|user| user.parse().ok())
+            .filter(|_| is_other),
+        is_capable: u64::from_str_radix(&own.status("CapEff"), 16)
+            .is_ok_and(|set| set >> CAP_SYS_PTRACE & 1 == 1),
         yama: scope.trim().parse().unwrap_or(0),
         has_filter: own.status("Seccomp") == "2",
     }))
@@ -62,8 +71,12 @@ mod tests {
 
     #[test]
     fn yama_is_blamed_only_where_it_applies() {
-        let under = |yama, is_capable| cause(Facts { yama, is_capable, has_filter: true, ..Facts::default() });
-        assert!(under(1, false).starts_with("Yama restricts ptrace (kernel.yama.ptrace_scope is 1). Run Skink with sudo"));
+        let under =
+            |yama, is_capable| cause(Facts { yama, is_capable, has_filter: true, ..Facts::default() });
+        assert!(
+            under(1, false)
+                .starts_with("Yama restricts ptrace (kernel.yama.ptrace_scope is 1). Run Skink with sudo")
+        );
         assert!(under(2, true).contains("seccomp"));
         assert!(under(3, true).starts_with("Yama forbids"));
         assert!(cause(Facts { yama: 1, other_user: Some(33), ..Facts::default() }).contains("(user 33)"));

@@ -17,8 +17,12 @@ pub fn run_detached(timeout: Duration, work: impl FnOnce() -> io::Result<()>) ->
             // parent's, and in a session of its own, no signal to the parent's group reaches it.
             unsafe {
                 libc::setsid();
-                let descriptors = Vec::from_iter(skink_recorder::proc::ids_in("/proc/self/fd").map(|it| it as i32));
-                descriptors.into_iter().filter(|&it| it != theirs.as_raw_fd()).for_each(|it| _ = libc::close(it));
+                let descriptors =
+                    Vec::from_iter(skink_recorder::proc::ids_in("/proc/self/fd").map(|it| it as i32));
+                descriptors
+                    .into_iter()
+                    .filter(|&it| it != theirs.as_raw_fd())
+                    .for_each(|it| _ = libc::close(it));
             }
             let answer = work().map_or_else(|error| format!("-{error}"), |()| "+".to_owned());
             _ = theirs.write_all(answer.as_bytes());

@@ -24,7 +24,11 @@ pub struct Stopped {
 /// `data` must be what the request expects.
 unsafe fn ptrace(request: c_uint, tid: libc::pid_t, address: usize, data: *mut c_void) -> io::Result<()> {
     // SAFETY: as the caller promises.
-    if unsafe { libc::ptrace(request, tid, address, data) } == -1 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if unsafe { libc::ptrace(request, tid, address, data) } == -1 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 impl Stopped {
@@ -45,7 +49,9 @@ impl Stopped {
                 Some((libc::CLD_TRAPPED, status)) => break status,
                 // The thread's parent cannot reap it before its tracer has.
                 Some(_) => return wait_for(tid, 0).map(|_| None),
-                None if began.elapsed() > STOP_TIMEOUT => return Err(io::Error::other("one of its threads cannot be interrupted")),
+                None if began.elapsed() > STOP_TIMEOUT => {
+                    return Err(io::Error::other("one of its threads cannot be interrupted"));
+                }
                 None => thread::sleep(Duration::from_micros(20)),
             }
         };
@@ -80,17 +86,22 @@ impl Stopped {
     pub fn blocked_signals(&self) -> io::Result<u64> {
         let mut mask = 0u64;
         // SAFETY: the request fills in that many bytes.
-        unsafe { ptrace(PTRACE_GETSIGMASK, self.tid, size_of::<u64>(), (&raw mut mask).cast()).map(|()| mask) }
+        unsafe {
+            ptrace(PTRACE_GETSIGMASK, self.tid, size_of::<u64>(), (&raw mut mask).cast()).map(|()| mask)
+        }
     }
 }
 
 impl Drop for Stopped {
     fn drop(&mut self) {
         // SAFETY: the request takes a signal's number in place of a pointer.
-        let detached = unsafe { ptrace(libc::PTRACE_DETACH, self.tid, 0, std::ptr::without_provenance_mut(self.signal as usize)) };
+        let detached = unsafe {
+            ptrace(libc::PTRACE_DETACH, self.tid, 0, std::ptr::without_provenance_mut(self.signal as usize))
+        };
         // The thread was killed meanwhile.
         let began = Instant::now();
-        while detached.is_err() && matches!(wait_for(self.tid, 0), Ok(None)) && began.elapsed() < STOP_TIMEOUT {
+        while detached.is_err() && matches!(wait_for(self.tid, 0), Ok(None)) && began.elapsed() < STOP_TIMEOUT
+        {
             thread::sleep(Duration::from_millis(1));
         }
     }

@@ -137,5 +137,9 @@ pub fn wait_for_request_to_end(timeout: Duration) -> bool {
 
 pub fn send(pid: u32, signal: c_int) -> std::io::Result<()> {
     // SAFETY: no pointers.
-    if unsafe { libc::kill(pid as libc::pid_t, signal) } == 0 { Ok(()) } else { Err(std::io::Error::last_os_error()) }
+    if unsafe { libc::kill(pid as libc::pid_t, signal) } == 0 {
+        Ok(())
+    } else {
+        Err(std::io::Error::last_os_error())
+    }
 }

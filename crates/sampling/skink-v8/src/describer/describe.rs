@@ -17,7 +17,7 @@ pub const MAX_INLINED_CALLS: usize = 2048;
 
 impl<M: Memory, S: Sink> Reading<'_, M, S> {
     /// Sends a record with the trailer that has been built, and remembers that the recorder has `id`.
-    fn announce(&mut self, id: CodeId, record: &impl Record) -> Option<CodeId> {
+    pub(super) fn announce(&mut self, id: CodeId, record: &impl Record) -> Option<CodeId> {
         self.sink.send(record, self.tables.trailer.bytes()).then(|| self.remember(id))
     }
 
@@ -55,6 +55,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let script = self.script(function)?;
         if !self.tables.known.touch(id) {
             let definition = self.heap.definition(function)?;
+            self.note_if_loader(id, function, definition.name);
             let positions =
                 function.bytecode.map(|array| self.heap.bytecode_positions(array)).unwrap_or_default();
             let trailer = self.tables.trailer.clear();
@@ -131,6 +132,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if self.tables.known.touch(id) {
             return Some(id);
         }
+        self.tables.loaders.on_compiled(function_id, id);
         let (lengths, bytecode) = (self.heap.code_positions(code), self.heap.bytecode(function.bytecode?)?);
         let trailer = self.tables.trailer.clear();
         trailer.table_if_room(self.heap.memory, lengths)?;
@@ -218,6 +220,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         function: CodeId,
         calls: usize,
     ) -> Option<CodeId> {
+        self.tables.loaders.on_compiled(function, id);
         let positions = self.heap.code_positions(code);
         let trailer = self.tables.trailer.clear();
         trailer.table(self.heap.memory, positions)?;

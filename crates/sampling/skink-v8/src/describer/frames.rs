@@ -118,7 +118,8 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if is_innermost && found.unoptimized.0 != 0 {
             self.report_if_disabled(found.unoptimized, found.id);
         }
-        Some(found.code())
+        let module = self.tables.loaders.contains(found.id).then(|| self.module_being_loaded(frame));
+        Some(module.flatten().unwrap_or(found.code()))
     }
 
     #[inline]

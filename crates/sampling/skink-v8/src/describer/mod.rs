@@ -6,6 +6,7 @@ mod describe;
 mod frames;
 mod handlers;
 mod known;
+mod modules;
 mod texts;
 mod watch;
 
@@ -20,6 +21,7 @@ use self::cache::AddressCache;
 pub use self::frames::{Registers, StackFrame};
 use self::handlers::Handlers;
 use self::known::KnownIds;
+use self::modules::Loaders;
 use self::texts::TextQueue;
 use self::watch::Watched;
 use crate::code::Code;
@@ -54,6 +56,7 @@ pub struct Tables {
     known: KnownIds,
     cache: AddressCache,
     handlers: Handlers,
+    loaders: Loaders,
     texts: TextQueue,
     watched: Watched,
     /// The JavaScript frames as they were when a collection began, by rising frame pointer.
@@ -89,6 +92,8 @@ enum Key {
     Exits(CodeId),
     RegExp(u64),
     Stub(StubKind),
+    /// A hash of the module's path.
+    Module(u64),
 }
 
 /// One step of a hash. It is SplitMix64's finalizer, so every input bit affects every output bit.
@@ -148,6 +153,7 @@ impl Key {
             Key::Exits(code) => [7, code.0, 0],
             Key::RegExp(hash) => [8, hash, 0],
             Key::Stub(kind) => [9, kind as u64, 0],
+            Key::Module(hash) => [16, hash, 0],
         };
         CodeId(words.into_iter().fold(seed, mix))
     }

@@ -8,12 +8,21 @@ use super::*;
 fn traces(pid: u32) -> Vec<String> {
     let status = proc_file(pid, "status");
     let wanted = ["Threads", "TracerPid"];
-    let lines = status.lines().filter(|line| wanted.iter().any(|name| line.starts_with(name))).map(str::to_owned);
-    let links = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+    let lines =
+        status.lines().filter(|line| wanted.iter().any(|name| line.starts_with(name))).map(str::to_owned);
+    let links = fs::read_dir(format!("/proc/{pid}/fd"))
+        .unwrap()
+        .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
     let maps_recording = proc_file(pid, "maps").contains("/memfd:skink-").to_string();
     // With a process's second thread, glibc installs a handler for signal 33, which is its own.
-    let set = |name| u64::from_str_radix(skink_recorder::proc::status_field(&status, name).unwrap(), 16).unwrap() | 1 << 32;
-    lines.chain(["SigCgt", "SigIgn"].map(|name| format!("{name} {:x}", set(name)))).chain(links.map(|link| link.display().to_string())).chain([proc_file(pid, "timers"), maps_recording]).collect()
+    let set = |name| {
+        u64::from_str_radix(skink_recorder::proc::status_field(&status, name).unwrap(), 16).unwrap() | 1 << 32
+    };
+    lines
+        .chain(["SigCgt", "SigIgn"].map(|name| format!("{name} {:x}", set(name))))
+        .chain(links.map(|link| link.display().to_string()))
+        .chain([proc_file(pid, "timers"), maps_recording])
+        .collect()
 }
 
 /// The agent's thread ends just after Skink has.
@@ -35,7 +44,9 @@ fn a_wait_goes_on_and_registers_are_kept() {
             assert_returns_to(target.pid, &before);
         }
         if mode == "vectors" {
-            attach_for(&sandbox, target.pid, "", 100).stacks.assert_always(&["main", "count_in_vectors"], 50.0);
+            attach_for(&sandbox, target.pid, "", 100)
+                .stacks
+                .assert_always(&["main", "count_in_vectors"], 50.0);
         }
         target.assert_ends_well();
     }
@@ -73,7 +84,8 @@ fn the_process_runs_on_whenever_skink_is_killed() {
     for target in [Plain::one_thread(&sandbox, "vectors"), Plain::service(&sandbox, 24)] {
         let before = traces(target.pid);
         for delay_ms in (0..60).step_by(3) {
-            let mut recorder = attacher(&sandbox, target.pid, "--alloc").stderr(Stdio::null()).spawn().unwrap();
+            let mut recorder =
+                attacher(&sandbox, target.pid, "--alloc").stderr(Stdio::null()).spawn().unwrap();
             thread::sleep(Duration::from_millis(delay_ms));
             recorder.kill().unwrap();
             recorder.wait().unwrap();
@@ -93,7 +105,10 @@ fn another_version_of_skink_loads_its_own_agent() {
     attach_for(&sandbox, service.pid, "--alloc", 50);
     let (hash, other_hash) = (env!("SKINK_AGENT_HASH"), "0".repeat(env!("SKINK_AGENT_HASH").len()));
     let mut sed = sandbox.command("sh");
-    succeed(sed.args(["-c", &format!("LC_ALL=C sed s/{hash}/{other_hash}/g \"$0\" >other && chmod +x other")]).arg(skink()));
+    succeed(
+        sed.args(["-c", &format!("LC_ALL=C sed s/{hash}/{other_hash}/g \"$0\" >other && chmod +x other")])
+            .arg(skink()),
+    );
     let options = ["record", "--alloc", "--duration=1s", "--pid", &service.pid.to_string()];
     let run = sandbox.recorded(succeed(sandbox.command(sandbox.path("other")).args(options)));
     assert!(run.report.total_ms("inHandler") > 0.0);
@@ -105,7 +120,10 @@ fn another_version_of_skink_loads_its_own_agent() {
 #[test]
 fn a_filter_that_kills_for_a_perf_event_is_not_provoked() {
     let sandbox = Sandbox::new();
-    let (filter, program) = (sandbox.gcc("refuse_perf", "-DACTION=SECCOMP_RET_KILL_PROCESS"), sandbox.build("gcc", "attach/one_thread.c", "one", ""));
+    let (filter, program) = (
+        sandbox.gcc("refuse_perf", "-DACTION=SECCOMP_RET_KILL_PROCESS"),
+        sandbox.build("gcc", "attach/one_thread.c", "one", ""),
+    );
     let target = Plain::start(&sandbox, words![filter, program, "vectors"]);
     assert!(attach_for(&sandbox, target.pid, "", 100).report.total_ms("count_in_vectors") > 0.0);
     target.assert_ends_well();

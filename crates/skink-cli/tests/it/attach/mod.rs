@@ -87,7 +87,8 @@ fn cpu_ms(pid: u32) -> u64 {
 #[track_caller]
 fn attach_for(sandbox: &Sandbox, pid: u32, options: &str, ms: u64) -> Recorded {
     let stderr = sandbox.path("stderr");
-    let mut recorder = attacher(sandbox, pid, options).stderr(fs::File::create(&stderr).unwrap()).spawn().unwrap();
+    let mut recorder =
+        attacher(sandbox, pid, options).stderr(fs::File::create(&stderr).unwrap()).spawn().unwrap();
     let said = || fs::read_to_string(&stderr).unwrap();
     eventually(|| said().contains("Press Ctrl-C") || recorder.try_wait().unwrap().is_some());
     assert_contains(&said(), "Press Ctrl-C");

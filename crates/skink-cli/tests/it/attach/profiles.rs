@@ -6,7 +6,8 @@ use super::*;
 fn a_long_loop_that_was_compiled_before_has_its_inlined_callee_until_the_process_exits() {
     for major in [20, 24] {
         let sandbox = Sandbox::new();
-        let mut target = Running::start(sandbox.command(node(major)).args(words![program("inlined.js"), "one-deep", "3"]));
+        let mut target =
+            Running::start(sandbox.command(node(major)).args(words![program("inlined.js"), "one-deep", "3"]));
         eventually(|| cpu_ms(target.child.id()) > 500);
         let run = attach(&sandbox, target.child.id(), "");
         Recorded { stdout: target.line(), ..run }.assert_inlined_callee_has_its_share();
@@ -23,7 +24,11 @@ fn a_service_is_covered_with_its_worker_its_child_and_its_allocations() {
         let run = attach_for(&sandbox, service.pid, &format!("--alloc {route}"), 250);
         assert!(!run.summary.contains("warning"), "Node.js {major}: {}", run.summary);
         for caller in ["inHandler", "inWorker", "inChild"] {
-            assert!(run.stacks.ms_through(&[caller, "work"]) > 0.0, "Node.js {major}, {caller}: {}", run.summary);
+            assert!(
+                run.stacks.ms_through(&[caller, "work"]) > 0.0,
+                "Node.js {major}, {caller}: {}",
+                run.summary
+            );
         }
         let allocated = sandbox.report("--measure allocated");
         assert_eq!(allocated.function("inHandler")["lines"][0]["line"], line_of(SERVICE, "allocates"));
@@ -34,7 +39,9 @@ fn a_service_is_covered_with_its_worker_its_child_and_its_allocations() {
 }
 
 fn listening_sockets(pid: u32) -> usize {
-    let links = fs::read_dir(format!("/proc/{pid}/fd")).unwrap().filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
+    let links = fs::read_dir(format!("/proc/{pid}/fd"))
+        .unwrap()
+        .filter_map(|entry| fs::read_link(entry.ok()?.path()).ok());
     let links = Vec::from_iter(links.map(|link| link.display().to_string()));
     let is_own_listener = |line: &&str| {
         let fields = Vec::from_iter(line.split_whitespace());
@@ -50,7 +57,11 @@ fn a_process_that_mostly_collects_garbage_is_named() {
                   (function collect() { for (;;) gc(); })()";
     let target = Plain::start(&sandbox, words![node(24), "--expose-gc", "-e", script]);
     let run = attach_for(&sandbox, target.pid, "", 800);
-    assert!(run.report.category_ms("GC") > 200.0 && run.report.total_ms("collect") > 200.0, "{}", run.summary);
+    assert!(
+        run.report.category_ms("GC") > 200.0 && run.report.total_ms("collect") > 200.0,
+        "{}",
+        run.summary
+    );
 }
 
 #[test]
@@ -58,7 +69,9 @@ fn python_is_read_late() {
     let sandbox = Sandbox::new();
     let script = "def spin():\n  while True: sum(range(500))\nprint(flush=True)\nspin()";
     let target = Plain::start(&sandbox, words![xtask::tools::python("3.13"), "-c", script]);
-    attach_for(&sandbox, target.pid, "", 200).stacks.assert_always(&["Py_RunMain", "<module>", "spin"], 100.0);
+    attach_for(&sandbox, target.pid, "", 200)
+        .stacks
+        .assert_always(&["Py_RunMain", "<module>", "spin"], 100.0);
 }
 
 #[test]
@@ -66,8 +79,12 @@ fn a_jvm_gets_native_frames_and_a_warning() {
     let sandbox = Sandbox::new();
     let source = "class Spin { public static void main(String[] a) throws Exception { System.out.println(); System.in.read(); } }";
     let java = xtask::tools::java_home("21").join("bin/java");
-    let target = Plain::start(&sandbox, words![java, "-XX:TieredStopAtLevel=1", sandbox.write("Spin.java", source)]);
-    assert_contains(&attach(&sandbox, target.pid, "--duration 100ms").summary, "the JVM cannot be read once it runs");
+    let target =
+        Plain::start(&sandbox, words![java, "-XX:TieredStopAtLevel=1", sandbox.write("Spin.java", source)]);
+    assert_contains(
+        &attach(&sandbox, target.pid, "--duration 100ms").summary,
+        "the JVM cannot be read once it runs",
+    );
     target.assert_ends_well();
 }
 
@@ -79,13 +96,18 @@ fn a_container_is_reached_with_its_source_maps_and_its_waits() {
                   function nap() {\n  Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 20);\n}\n\
                   console.log(); for (;;) spin(), nap();\n//# sourceMappingURL=main.js.map";
     sandbox.write("main.js", script);
-    sandbox.write("main.js.map", r#"{"version":3,"sources":["main.ts"],"names":[],"mappings":"AAUA;AACA;AACA;AACA;AACA;AACA;AACA"}"#);
+    sandbox.write(
+        "main.js.map",
+        r#"{"version":3,"sources":["main.ts"],"names":[],"mappings":"AAUA;AACA;AACA;AACA;AACA;AACA;AACA"}"#,
+    );
     // Neither the program's files nor Skink's cache are the same on both sides.
     let inside = "mount -t tmpfs none app && mount -t tmpfs none ../cache && mv main.js* app && sleep 0.05 && exec \"$0\" app/main.js";
-    let unshare = "unshare --map-root-user --pid --fork --kill-child --mount-proc sh -c".split(' ').map(OsString::from);
+    let unshare =
+        "unshare --map-root-user --pid --fork --kill-child --mount-proc sh -c".split(' ').map(OsString::from);
     let container = Plain::start(&sandbox, &Vec::from_iter(unshare.chain([inside.into(), node(24).into()])));
     let pid = skink_recorder::proc::ids_in("/proc").find(|pid| {
-        fs::read_to_string(format!("/proc/{pid}/status")).is_ok_and(|status| status.contains(&format!("PPid:\t{}\n", container.pid)))
+        fs::read_to_string(format!("/proc/{pid}/status"))
+            .is_ok_and(|status| status.contains(&format!("PPid:\t{}\n", container.pid)))
     });
     let run = attach_for(&sandbox, pid.unwrap(), "--wall", 300);
     assert!(!run.summary.contains("warning"), "{}", run.summary);

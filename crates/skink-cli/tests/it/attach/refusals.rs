@@ -27,12 +27,16 @@ fn the_state_of_the_process_is_named() {
     assert_refused(&mut attacher(&sandbox, target.pid, ""), "is debugging it");
     target.assert_ends_well();
 
-    let mut recorded = Running::start(&mut sandbox.recorder("-o other.json", words![sandbox.path("one_thread"), "read"]));
+    let mut recorded =
+        Running::start(&mut sandbox.recorder("-o other.json", words![sandbox.path("one_thread"), "read"]));
     assert_refused(&mut attacher(&sandbox, recorded.ready(), ""), "it is being recorded");
     recorded.send("\n");
     assert_eq!(recorded.exit_code(), Some(0));
 
-    let target = Plain::start(&sandbox, words![sandbox.build("gcc", "attach/one_thread.c", "static", "-static"), "read"]);
+    let target = Plain::start(
+        &sandbox,
+        words![sandbox.build("gcc", "attach/one_thread.c", "static", "-static"), "read"],
+    );
     assert_refused(&mut attacher(&sandbox, target.pid, ""), "it is statically linked");
     target.assert_ends_well();
 }
@@ -42,7 +46,10 @@ fn a_seccomp_filter_is_named() {
     let sandbox = Sandbox::new();
     let target = Plain::one_thread(&sandbox, "read");
     let filter = sandbox.gcc("refuse_perf", "-DCALL=SYS_ptrace -DACTION=SECCOMP_RET_ERRNO|EPERM");
-    assert_refused(sandbox.command(filter).args(words![skink(), "record", "--pid", target.pid.to_string()]), "seccomp filter");
+    assert_refused(
+        sandbox.command(filter).args(words![skink(), "record", "--pid", target.pid.to_string()]),
+        "seccomp filter",
+    );
     target.assert_ends_well();
 }
 
@@ -50,8 +57,13 @@ fn a_seccomp_filter_is_named() {
 fn another_user_is_named_and_root_may_attach() {
     let sandbox = Sandbox::new();
     let program = sandbox.build("gcc", "attach/one_thread.c", "one_thread", "");
-    let setpriv = |options: &str| Vec::from_iter(as_root().into_iter().chain(format!("setpriv {options}").split(' ').map(OsString::from)));
-    let words = [setpriv("--reuid=65534 --regid=65534 --clear-groups"), words![program, "vectors"].to_vec()].concat();
+    let setpriv = |options: &str| {
+        Vec::from_iter(
+            as_root().into_iter().chain(format!("setpriv {options}").split(' ').map(OsString::from)),
+        )
+    };
+    let words =
+        [setpriv("--reuid=65534 --regid=65534 --clear-groups"), words![program, "vectors"].to_vec()].concat();
     let mut target = Running::start(sandbox.command(&words[0]).args(&words[1..]));
     let record = words![skink(), "record", "--duration=200ms", "--pid", target.ready().to_string()];
     let attacher = |options| {
@@ -60,7 +72,10 @@ fn another_user_is_named_and_root_may_attach() {
         command.args(&words[1..]);
         command
     };
-    assert_refused(&mut attacher("--bounding-set=-sys_ptrace"), "it runs as another user or group (user 65534)");
+    assert_refused(
+        &mut attacher("--bounding-set=-sys_ptrace"),
+        "it runs as another user or group (user 65534)",
+    );
     assert_contains(&text(&succeed(&mut attacher("--no-new-privs")).stderr), "count_in_vectors");
     target.send("\n");
     assert_eq!(target.exit_code(), Some(0));

@@ -69,7 +69,8 @@ pub unsafe fn sample_allocations(attached: &Attached) {
 pub unsafe fn start_sampling(attached: &Attached) {
     let (interval, isolate) = (allocations::interval(), attached.isolate);
     // SAFETY: as the caller promises.
-    let start = || unsafe { attached.memory.objects.start(isolate, interval).and_then(|()| buffers::watch(isolate)) };
+    let start =
+        || unsafe { attached.memory.objects.start(isolate, interval).and_then(|()| buffers::watch(isolate)) };
     if interval > 0 && start().is_none() {
         send(&Notice { incident: Incident::AllocationsNotSampled as u32 }, &[]);
     }

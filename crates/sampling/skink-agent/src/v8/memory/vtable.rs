@@ -52,7 +52,12 @@ impl Override {
         use core::sync::atomic::{AtomicUsize, Ordering::Relaxed};
         let Some((original, table)) = self.0.get() else { return };
         // SAFETY: as for `apply`.
-        _ = unsafe { AtomicUsize::from_ptr(object) }.compare_exchange(table[HEADER..].as_ptr().addr(), *original, Relaxed, Relaxed);
+        _ = unsafe { AtomicUsize::from_ptr(object) }.compare_exchange(
+            table[HEADER..].as_ptr().addr(),
+            *original,
+            Relaxed,
+            Relaxed,
+        );
     }
 
     /// Returns the class's own function at an index. Only a replacement may ask.

@@ -61,7 +61,12 @@ pub fn is_in_wait(registers: &Registers) -> bool {
 
 impl Call<'_> {
     /// Returns the registers that begin the call, and the bytes to write at their stack pointer.
-    pub fn lay_out(&self, stopped: &Registers, extended_state: Vec<u8>, blocked_signals: u64) -> (Vec<u8>, Registers) {
+    pub fn lay_out(
+        &self,
+        stopped: &Registers,
+        extended_state: Vec<u8>,
+        blocked_signals: u64,
+    ) -> (Vec<u8>, Registers) {
         let mut text = Vec::new();
         for argument in self.arguments {
             if let Argument::Text(own) = argument {
@@ -73,12 +78,36 @@ impl Call<'_> {
         let state_address = (text_address - state.len() as u64) & !63;
         let frame_address = ((state_address - FRAME_BYTES) & !15) - 8;
 
-        let Registers { r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rcx, rsp, eflags, .. } = *stopped;
-        let (rax, rip) = if is_in_wait(stopped) { (stopped.orig_rax, stopped.rip - SYSCALL_INSTRUCTION_BYTES) } else { (stopped.rax, stopped.rip) };
+        let Registers {
+            r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rcx, rsp, eflags, ..
+        } = *stopped;
+        let (rax, rip) = if is_in_wait(stopped) {
+            (stopped.orig_rax, stopped.rip - SYSCALL_INSTRUCTION_BYTES)
+        } else {
+            (stopped.rax, stopped.rip)
+        };
         let head = [self.sigreturn, CONTEXT_FLAGS, 0, 0, KEEP_SIGNAL_STACK, 0];
-        let general = [r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, eflags];
-        let rest = [stopped.cs | stopped.ss << 48, 0, 0, 0, 0, state_address, 0, 0, 0, 0, 0, 0, 0, 0, blocked_signals];
-        let mut bytes = Vec::from_iter(head.into_iter().chain(general).chain(rest).flat_map(u64::to_le_bytes));
+        let general =
+            [r8, r9, r10, r11, r12, r13, r14, r15, rdi, rsi, rbp, rbx, rdx, rax, rcx, rsp, rip, eflags];
+        let rest = [
+            stopped.cs | stopped.ss << 48,
+            0,
+            0,
+            0,
+            0,
+            state_address,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            0,
+            blocked_signals,
+        ];
+        let mut bytes =
+            Vec::from_iter(head.into_iter().chain(general).chain(rest).flat_map(u64::to_le_bytes));
         for (address, part) in [(state_address, state), (text_address, text)] {
             bytes.resize((address - frame_address) as usize, 0);
             bytes.extend(part);
@@ -96,10 +125,14 @@ impl Call<'_> {
 
 /// Adds the sizes and magic numbers without which `sigreturn` would restore only the lower halves of the vector registers.
 fn for_signal_frame(mut state: Vec<u8>) -> Vec<u8> {
-    let word = |offset: usize| u64::from_le_bytes(state[offset..offset + 8].try_into().expect("it has 8 bytes"));
+    let word =
+        |offset: usize| u64::from_le_bytes(state[offset..offset + 8].try_into().expect("it has 8 bytes"));
     // ptrace gives the mask of all the components that the kernel has enabled.
     let components = word(SOFTWARE_BYTES) & (!TILE_DATA | word(IN_USE_MASK));
-    let ends = (2..64).filter(|index| components >> index & 1 == 1).map(|index| __cpuid_count(0xd, index)).map(|leaf| leaf.ebx + leaf.eax);
+    let ends = (2..64)
+        .filter(|index| components >> index & 1 == 1)
+        .map(|index| __cpuid_count(0xd, index))
+        .map(|leaf| leaf.ebx + leaf.eax);
     let length = ends.max().unwrap_or(0).max(LEAST_XSAVE_BYTES as u32);
     let software = [FIRST_MAGIC, length + 4, components as u32, (components >> 32) as u32, length];
     state[SOFTWARE_BYTES..IN_USE_MASK].fill(0);

@@ -68,11 +68,16 @@ impl<'a> Tracee<'a> {
     fn open(process: &'a Process) -> io::Result<Self> {
         let refuse = |cause: &str| io::Error::other(cause);
         let memory = File::options().read(true).write(true).open(process.folder().join("mem"));
-        let (memory, mappings) = (memory.map_err(|error| refusal::explain(process, error))?, process.mappings()?);
+        let (memory, mappings) =
+            (memory.map_err(|error| refusal::explain(process, error))?, process.mappings()?);
         if process.status("Seccomp") == "1" {
-            return Err(refuse("it is in strict seccomp mode, so the agent's first system call would kill it"));
+            return Err(refuse(
+                "it is in strict seccomp mode, so the agent's first system call would kill it",
+            ));
         } else if process.status("x86_Thread_features").contains("shstk") {
-            return Err(refuse("it has a shadow stack, which does not let Skink call into it. For Node.js, use --inspector"));
+            return Err(refuse(
+                "it has a shadow stack, which does not let Skink call into it. For Node.js, use --inspector",
+            ));
         }
         let exports = |names: &[&str]| Exports::read(&memory, start_of(&mappings, names)?);
         let Some(libc) = exports(&["libc.so.6", "libc-2."]) else {
@@ -82,15 +87,22 @@ impl<'a> Tracee<'a> {
         // Before glibc 2.34, `dlopen` is in a library that the process need not have.
         let public = libc.find("dlopen").or_else(|| exports(&["libdl.so.2", "libdl-2."])?.find("dlopen"));
         let now = libc::RTLD_NOW as u64;
-        let dlopen = public.zip(Some(now)).or_else(|| libc.find("__libc_dlopen_mode").zip(Some(now | RTLD_DLOPEN)));
+        let dlopen =
+            public.zip(Some(now)).or_else(|| libc.find("__libc_dlopen_mode").zip(Some(now | RTLD_DLOPEN)));
         let found = || {
             let memfd_create = libc.find("memfd_create")?;
             let code = &mappings.iter().find(|mapping| mapping.addresses.contains(&memfd_create))?.addresses;
             let mut bytes = vec![0; (code.end - code.start) as usize];
             memory.read_exact_at(&mut bytes, code.start).ok()?;
-            Some((memfd_create, libc.find("close")?, dlopen?, code.start + memchr::memmem::find(&bytes, SIGRETURN)? as u64))
+            Some((
+                memfd_create,
+                libc.find("close")?,
+                dlopen?,
+                code.start + memchr::memmem::find(&bytes, SIGRETURN)? as u64,
+            ))
         };
-        let (memfd_create, close, dlopen, sigreturn) = found().ok_or_else(|| refuse("its glibc is older than 2.28"))?;
+        let (memfd_create, close, dlopen, sigreturn) =
+            found().ok_or_else(|| refuse("its glibc is older than 2.28"))?;
         let inner_pid = proc::inner_id(process.pid).unwrap_or(process.pid);
         Ok(Tracee { process, inner_pid, memory, memfd_create, close, dlopen, sigreturn })
     }
@@ -99,7 +111,10 @@ impl<'a> Tracee<'a> {
     fn load(&self, agent: &Agent) -> io::Result<u64> {
         let name = agent.file_name();
         let entry_point = || {
-            let exports = Exports::read(&self.memory, start_of(&self.process.mappings().ok()?, &[&format!("memfd:{name}")])?)?;
+            let exports = Exports::read(
+                &self.memory,
+                start_of(&self.process.mappings().ok()?, &[&format!("memfd:{name}")])?,
+            )?;
             let mut is_loaded = [0];
             self.memory.read_exact_at(&mut is_loaded, exports.find("skink_is_loaded")?).ok()?;
             exports.find("skink_attach").filter(|_| is_loaded == [1])
@@ -110,7 +125,9 @@ impl<'a> Tracee<'a> {
         let (mut file, descriptor) = self.create_file(&name)?;
         file.write_all(agent.library)?;
         // The loader takes a path that it has seen before for the same library, so the path spells out the agent's version.
-        let version = String::from_iter(agent.content_hash.chars().map(|digit| format!(".{}", "/".repeat(1 + digit as usize % 32))));
+        let version = String::from_iter(
+            agent.content_hash.chars().map(|digit| format!(".{}", "/".repeat(1 + digit as usize % 32))),
+        );
         let path = format!("/proc/{}{ATTACHED_AGENT_MARK}{version}{descriptor}", self.inner_pid);
         self.call(self.dlopen.0, &[Argument::Text(&path), Argument::Number(self.dlopen.1)])?;
         let failure = "it could not load the agent. It needs /proc, and a glibc no older than the one that Skink was built for";
@@ -126,14 +143,27 @@ impl<'a> Tracee<'a> {
         let earlier = self.descriptors_of(name);
         let flags = libc::MFD_CLOEXEC | libc::MFD_ALLOW_SEALING;
         self.call(self.memfd_create, &[Argument::Text(name), Argument::Number(flags.into())])?;
-        let failure = "it could not create a memory file. It may have no descriptor to spare, or a seccomp filter";
-        let descriptor = wait_until(self.process, failure, || self.descriptors_of(name).into_iter().find(|it| !earlier.contains(it)))?;
-        Ok((File::options().read(true).write(true).open(self.process.folder().join(format!("fd/{descriptor}")))?, descriptor))
+        let failure =
+            "it could not create a memory file. It may have no descriptor to spare, or a seccomp filter";
+        let descriptor = wait_until(self.process, failure, || {
+            self.descriptors_of(name).into_iter().find(|it| !earlier.contains(it))
+        })?;
+        Ok((
+            File::options()
+                .read(true)
+                .write(true)
+                .open(self.process.folder().join(format!("fd/{descriptor}")))?,
+            descriptor,
+        ))
     }
 
     fn descriptors_of(&self, name: &str) -> Vec<u32> {
         let wanted = format!("/memfd:{name} (deleted)");
-        self.process.descriptors().filter(|(_, link)| *link == wanted).map(|(descriptor, _)| descriptor).collect()
+        self.process
+            .descriptors()
+            .filter(|(_, link)| *link == wanted)
+            .map(|(descriptor, _)| descriptor)
+            .collect()
     }
 
     /// Makes some thread begin a call, at a place where it holds none of libc's locks.
@@ -147,9 +177,15 @@ impl<'a> Tracee<'a> {
                 return None;
             };
             passed_over.push(tid);
-            self.try_call(tid, &call, &places).map_err(|error| refusal::explain(self.process, error)).transpose()
+            self.try_call(tid, &call, &places)
+                .map_err(|error| refusal::explain(self.process, error))
+                .transpose()
         };
-        wait_until(self.process, "none of its threads has come to a place where it can safely load a library", attempt)?
+        wait_until(
+            self.process,
+            "none of its threads has come to a place where it can safely load a library",
+            attempt,
+        )?
     }
 
     fn try_call(&self, tid: u32, call: &Call, places: &Places) -> io::Result<Option<()>> {
@@ -169,7 +205,10 @@ impl<'a> Tracee<'a> {
 
 /// Returns where the first library begins whose file's name begins with one of `names`.
 fn start_of(mappings: &[Mapping], names: &[&str]) -> Option<u64> {
-    mappings.iter().find(|mapping| mapping.offset == 0 && is_named(mapping, names)).map(|mapping| mapping.addresses.start)
+    mappings
+        .iter()
+        .find(|mapping| mapping.offset == 0 && is_named(mapping, names))
+        .map(|mapping| mapping.addresses.start)
 }
 
 fn is_named(mapping: &Mapping, names: &[&str]) -> bool {

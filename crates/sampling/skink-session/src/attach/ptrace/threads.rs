@@ -14,7 +14,17 @@ use crate::process::Process;
 const STACK_BYTES: u64 = 64 << 10;
 
 /// Code in these files may hold a lock that `dlopen` needs, or be part of a call that Skink has begun.
-const LOCKING_FILES: [&str; 9] = ["libc.so", "libc-2.", "ld-linux", "ld-2.", "libpthread", "libdl", "libgcc_s", "memfd:libskink", "libskink"];
+const LOCKING_FILES: [&str; 9] = [
+    "libc.so",
+    "libc-2.",
+    "ld-linux",
+    "ld-2.",
+    "libpthread",
+    "libdl",
+    "libgcc_s",
+    "memfd:libskink",
+    "libskink",
+];
 
 /// What a thread is doing, from the best to the worst for a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,10 +41,12 @@ pub fn best(process: &Process, passed_over: &[u32]) -> Option<u32> {
     let activity = |tid: u32| {
         let text = process.read(&format!("task/{tid}/syscall"));
         let mut words = text.split_whitespace();
-        let Some(number) = words.next().and_then(|word| word.parse().ok()).filter(|&number| number >= 0) else {
+        let Some(number) = words.next().and_then(|word| word.parse().ok()).filter(|&number| number >= 0)
+        else {
             return Some(Activity::Running);
         };
-        let arguments = Vec::from_iter(words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
+        let arguments =
+            Vec::from_iter(words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
         activity_in(number, *arguments.first_chunk()?)
     };
     let candidates = ids_in(process.folder().join("task")).filter(|tid| !passed_over.contains(tid));
@@ -59,7 +71,12 @@ fn activity_in(system_call: i64, [_, second, third, fourth]: [u64; 4]) -> Option
         libc::SYS_nanosleep => false,
         libc::SYS_rt_sigtimedwait => third == 0,
         libc::SYS_select | libc::SYS_pselect6 | libc::SYS_ppoll => true,
-        libc::SYS_read | libc::SYS_readv | libc::SYS_recvfrom | libc::SYS_recvmsg | libc::SYS_accept | libc::SYS_accept4 => true,
+        libc::SYS_read
+        | libc::SYS_readv
+        | libc::SYS_recvfrom
+        | libc::SYS_recvmsg
+        | libc::SYS_accept
+        | libc::SYS_accept4 => true,
         libc::SYS_wait4 | libc::SYS_waitid | libc::SYS_pause | libc::SYS_rt_sigsuspend => true,
         _ => return None,
     };
@@ -82,9 +99,17 @@ impl<'a> Places<'a> {
         let Registers { rdi, rsi, rdx, r10, rip, rsp, fs_base, orig_rax, .. } = *registers;
         // A thread's own stack ends in its control block. Any other, such as a coroutine's, has an unknown size.
         let has_room = self.at(rsp).is_some_and(|stack| {
-            stack.is_main_stack || (stack.addresses.contains(&fs_base) && rsp < fs_base && rsp - stack.addresses.start >= STACK_BYTES)
+            stack.is_main_stack
+                || (stack.addresses.contains(&fs_base)
+                    && rsp < fs_base
+                    && rsp - stack.addresses.start >= STACK_BYTES)
         });
-        has_room && if frame::is_in_wait(registers) { activity_in(orig_rax as i64, [rdi, rsi, rdx, r10]).is_some() } else { self.takes_no_lock(rip) }
+        has_room
+            && if frame::is_in_wait(registers) {
+                activity_in(orig_rax as i64, [rdi, rsi, rdx, r10]).is_some()
+            } else {
+                self.takes_no_lock(rip)
+            }
     }
 
     fn at(&self, address: u64) -> Option<&Mapping> {
@@ -96,7 +121,9 @@ impl<'a> Places<'a> {
         let Some(code) = self.at(address).filter(|code| code.is_executable) else { return false };
         let has_allocator = || {
             let first = self.mappings.iter().find(|mapping| mapping.offset == 0 && mapping.file == code.file);
-            first.and_then(|first| Exports::read(self.memory, first.addresses.start)?.find("malloc")).is_some()
+            first
+                .and_then(|first| Exports::read(self.memory, first.addresses.start)?.find("malloc"))
+                .is_some()
         };
         code.is_anonymous || (code.file.is_some() && !is_named(code, &LOCKING_FILES) && !has_allocator())
     }
@@ -108,11 +135,16 @@ mod tests {
 
     #[test]
     fn a_wait_for_a_lock_or_a_partial_transfer_is_never_used() {
-        let futex = |operation: i32, value| activity_in(libc::SYS_futex, [0x1000, (operation | libc::FUTEX_PRIVATE_FLAG) as u64, value, 0]);
+        let futex = |operation: i32, value| {
+            activity_in(libc::SYS_futex, [0x1000, (operation | libc::FUTEX_PRIVATE_FLAG) as u64, value, 0])
+        };
         assert_eq!(futex(libc::FUTEX_WAIT, 2), None);
         assert_eq!(futex(libc::FUTEX_LOCK_PI, 0), None);
         assert_eq!(futex(libc::FUTEX_WAIT_BITSET | libc::FUTEX_CLOCK_REALTIME, 0), Some(Activity::Waiting));
-        assert_eq!([libc::SYS_write, libc::SYS_restart_syscall].map(|call| activity_in(call, [0; 4])), [None, None]);
+        assert_eq!(
+            [libc::SYS_write, libc::SYS_restart_syscall].map(|call| activity_in(call, [0; 4])),
+            [None, None]
+        );
         assert_eq!(activity_in(libc::SYS_epoll_pwait, [3, 0, 0, 500]), Some(Activity::Sleeping));
     }
 }

@@ -1,0 +1,150 @@
+//! The names by which people know the parts of a program: the package of a function, and the script of a process.
+
+use std::path::Path;
+
+use crate::{Function, FunctionKind, Profile, Thread};
+
+/// The folders whose subfolders are named after packages.
+const PACKAGE_FOLDERS: [&str; 3] = ["/node_modules/", "/site-packages/", "/dist-packages/"];
+
+/// The programs whose script says more than their own name.
+const RUNTIMES: [&str; 9] = ["node", "python", "java", "deno", "bun", "gjs", "sh", "bash", "dash"];
+/// Their options that take the next word as a value.
+const OPTIONS_WITH_VALUES: [&str; 12] = [
+    "-r",
+    "--require",
+    "--import",
+    "--loader",
+    "--experimental-loader",
+    "--conditions",
+    "-C",
+    "--env-file",
+    "--title",
+    "-cp",
+    "-classpath",
+    "-X",
+];
+/// Their options that are followed by a program's text.
+const OPTIONS_WITH_CODE: [&str; 5] = ["-e", "--eval", "-p", "--print", "-c"];
+/// What Node.js calls its main thread unless the program sets a title.
+const DEFAULT_TITLES: [&str; 2] = ["MainThread", "node-MainThread"];
+
+impl Profile {
+    /// Returns the name of the function's package. For code that is in none, it returns a description in parentheses.
+    pub fn package_of<'a>(&'a self, function: &'a Function) -> &'a str {
+        let Some(file) = function.file.as_deref().filter(|_| function.kind != FunctionKind::Native) else {
+            return if function.kind == FunctionKind::Native { "(native code)" } else { "(no file)" };
+        };
+        let own = || Path::new(file).ancestors().find_map(|folder| self.run.packages.get(folder.to_str()?));
+        match installed_package(file) {
+            Some((name, _)) => name,
+            None if function.is_internal() => "(Node.js)",
+            None => own().map_or("(no package)", String::as_str),
+        }
+    }
+
+    /// Returns a short name for the thread's process: its title if it has set one, or else its script.
+    pub fn process_name(&self, thread: &Thread) -> String {
+        let main = self.threads.iter().find(|main| main.tid == thread.pid && main.process == thread.process);
+        short_name(&thread.process, main.map(|main| main.name.as_str()))
+    }
+}
+
+/// Returns the name of the innermost installed package that holds the file, and the path from that name on.
+pub(crate) fn installed_package(file: &str) -> Option<(&str, &str)> {
+    let start = PACKAGE_FOLDERS.iter().filter_map(|folder| {
+        file.rfind(folder)
+            .map(|index| index + folder.len())
+            .or_else(|| file.starts_with(&folder[1..]).then_some(folder.len() - 1))
+    });
+    let rest = &file[start.max()?..];
+    let end = rest
+        .match_indices('/')
+        .nth(usize::from(rest.starts_with('@')))
+        .map_or(rest.len(), |(index, _)| index);
+    Some((&rest[..end], rest))
+}
+
+fn short_name(command: &str, main_thread: Option<&str>) -> String {
+    let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
+    let mut words = unquoted(command).into_iter();
+    let program = file_name(&words.next().unwrap_or_default());
+    let is_runtime =
+        RUNTIMES.contains(&program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.'));
+    let mut script = None;
+    while let Some(word) = words.next().filter(|_| is_runtime && script.is_none()) {
+        if OPTIONS_WITH_VALUES.contains(&&*word) {
+            words.next();
+        } else if OPTIONS_WITH_CODE.contains(&&*word) {
+            script = Some(format!("{program} {word}"));
+        } else if !word.starts_with('-') && word != "run" {
+            let installed = installed_package(&word).filter(|(package, _)| *package != ".bin");
+            script =
+                Some(installed.map_or_else(
+                    || file_name(&word),
+                    |(package, _)| format!("{package}/{}", file_name(&word)),
+                ));
+        }
+    }
+    // The kernel names the main thread after the file that was executed, cut to 15 bytes.
+    let is_title = |name: &&str| {
+        is_runtime
+            && !DEFAULT_TITLES.contains(name)
+            && !command.contains(&format!("/{name}"))
+            && !command.starts_with(name)
+    };
+    main_thread.filter(is_title).map(str::to_owned).or(script).unwrap_or(program)
+}
+
+/// Splits a line from [`shell_words`](crate::text::shell_words).
+fn unquoted(command: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let command = command.replace(r"'\''", "\u{2019}");
+    let is_gap = |letter| {
+        is_quoted ^= letter == '\'';
+        letter == ' ' && !is_quoted
+    };
+    command.split(is_gap).map(|word| word.replace('\'', "")).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_package_is_the_innermost_installed_one_or_else_the_nearest_project() {
+        let mut profile = Profile::default();
+        profile.run.packages =
+            [("/repo", "repo"), ("/repo/api", "@shop/api")].map(|(a, b)| (a.into(), b.into())).into();
+        for (file, package) in [
+            ("/repo/node_modules/.pnpm/a@1/node_modules/@scope/a/lib/x.js", "@scope/a"),
+            ("node_modules/b/x.js", "b"),
+            ("webpack://app/./node_modules/c/x.js", "c"),
+            ("/repo/api/src/x.ts", "@shop/api"),
+            ("/repo/api2/x.ts", "repo"),
+            ("/other/x.js", "(no package)"),
+            ("node:internal/deps/node_modules_like", "(Node.js)"),
+        ] {
+            assert_eq!(profile.package_of(&Function::loading(file)), package);
+        }
+    }
+
+    #[test]
+    fn a_process_is_named_by_its_title_or_script() {
+        for (command, main_thread, name) in [
+            ("/usr/bin/node --require ./hook.js --no-warnings '/my app/build.js' x", "node", "build.js"),
+            (
+                "node /a/node_modules/jest-worker/build/processChild.js",
+                "MainThread",
+                "jest-worker/processChild.js",
+            ),
+            ("node /a/node_modules/.bin/tsc -b", "node", "tsc"),
+            ("node /usr/lib/npm-cli.js run build", "npm run build", "npm run build"),
+            ("sh -c 'tsc && node x.js'", "sh", "sh -c"),
+            ("python3.13 -X dev -m pytest", "python3.13", "pytest"),
+            ("/a/esbuild --service", "worker", "esbuild"),
+        ] {
+            assert_eq!(short_name(command, Some(main_thread)), name);
+        }
+    }
+}
