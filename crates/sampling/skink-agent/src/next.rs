@@ -55,11 +55,20 @@ impl Original {
     pub fn address(&self) -> *mut c_void {
         if !self.is_found() {
             let name = CStr::from_bytes_until_nul(self.name.as_bytes()).unwrap_or_default();
-            self.address
-                .store(Scope::NEXT.find(name).map_or(ptr::null_mut(), NonNull::as_ptr), Ordering::Relaxed);
+            let found = Scope::NEXT.find(name).map_or(ptr::null_mut(), NonNull::as_ptr);
+            self.address.store(current_version(name, found), Ordering::Relaxed);
         }
         self.address.load(Ordering::Relaxed)
     }
+}
+
+/// Before glibc 2.36, a look-up with `RTLD_NEXT` finds a function's oldest version. On x86_64, that of `posix_spawn` and
+/// `posix_spawnp` hands a file that is no program to the shell.
+fn current_version(name: &CStr, found: *mut c_void) -> *mut c_void {
+    // SAFETY: both are C strings. Every glibc for x86_64 has these versions, so no error is left for `dlerror`.
+    let version = |version: &CStr| unsafe { libc::dlvsym(libc::RTLD_NEXT, name.as_ptr(), version.as_ptr()) };
+    let has_two = cfg!(target_arch = "x86_64") && name.to_bytes().starts_with(b"posix_spawn");
+    if has_two && found == version(c"GLIBC_2.2.5") { version(c"GLIBC_2.15") } else { found }
 }
 
 /// Looks a symbol up in the target and in the libraries that it started with.

@@ -44,7 +44,16 @@ macro_rules! interpose {
         unsafe extern "C" fn $name(descriptor: c_int, status: *mut libc::stat) -> c_int {
             let real = || next!($name: fn(c_int, *mut libc::stat) -> c_int);
             // SAFETY: the caller's arguments.
-            unsafe { pretend(descriptor, status).unwrap_or_else(|| real()(descriptor, status)) }
+            unsafe {
+                pretend(descriptor, status).unwrap_or_else(|| {
+                    if original::$name.address().is_null() {
+                        // Before glibc 2.33, a program that looks this function up by name finds only the agent's.
+                        libc::fstatat(descriptor, c"".as_ptr(), status, libc::AT_EMPTY_PATH)
+                    } else {
+                        real()(descriptor, status)
+                    }
+                })
+            }
         }
 
         #[unsafe(no_mangle)]
