@@ -4,8 +4,8 @@
 const { spawnSync } = require('node:child_process');
 const fs = require('node:fs');
 const path = require('node:path');
+const { binaryFolder } = require('./platform.cjs');
 
-const SKINK = path.join(__dirname, 'bin', 'skink');
 /** The version of what the agent exports. */
 const HOOKS_VERSION = 1;
 /** The values of the agent's `SamplingOverride`. */
@@ -36,13 +36,17 @@ const MAX_TAG_BYTES = 125;
 /** @type {Hooks | null | undefined} It is null once the process is known to have no agent. */
 let loadedHooks;
 
+/** @type {string | undefined} It is found when it is first needed, so that the package loads on any platform. */
+let binary;
+
 /** @param {string[]} words */
 function skink(...words) {
-  const { error, status, stdout, stderr } = spawnSync(SKINK, words, {
+  binary ??= path.join(binaryFolder(), 'skink');
+  const { error, status, stdout, stderr } = spawnSync(binary, words, {
     encoding: 'utf8',
     stdio: ['ignore', 'pipe', 'pipe'],
   });
-  if (error) throw new Error(`Skink cannot run ${SKINK}: ${error.message}`, { cause: error });
+  if (error) throw new Error(`Skink cannot run ${binary}: ${error.message}`, { cause: error });
   if (status !== 0) throw new Error(stderr.trim() || 'skink was ended by a signal');
   return stdout;
 }

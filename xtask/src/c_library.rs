@@ -42,7 +42,8 @@ pub fn install(prefix: &Path) -> Result<()> {
     copy(&workspace().join("target/release"), &std::path::absolute(prefix)?)
 }
 
-fn copy(built: &Path, prefix: &Path) -> Result<()> {
+/// Installs the library that Cargo has put in `built`.
+pub fn copy(built: &Path, prefix: &Path) -> Result<()> {
     let libraries = prefix.join("lib");
     for (from, to) in [
         (workspace().join("crates/skink-c/include/skink.h"), prefix.join("include/skink.h")),

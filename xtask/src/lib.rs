@@ -6,6 +6,7 @@ pub mod checks;
 pub mod debian;
 pub mod fastify;
 pub mod mozjs;
+pub mod npm;
 pub mod platform;
 pub mod probe_example;
 pub mod tools;

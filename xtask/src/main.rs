@@ -21,7 +21,7 @@ const USAGE: &str = "usage: cargo xtask TASK
   check-js                         Check the types of the JavaScript that ships, and lint the page
   check-portable                   Check the portable crates for macOS and Windows
   install-c PREFIX                 Build the C library, and install it under PREFIX
-  dist                             Build a tarball and an npm package in target/dist, and try them
+  dist [ARCH...]                   Build and try the packages for x86_64 and aarch64, in target/dist
   bench [ROUNDS [PART...]]         Measure what recording and tracing cost";
 
 fn main() -> Result<()> {
@@ -43,7 +43,7 @@ fn main() -> Result<()> {
             run(test.env(STRESS_SCALE_VARIABLE, scale.first().map_or("20", String::as_str)))
         }
         Some(("fuzz", rest)) => fuzz::run_with(rest),
-        Some(("dist", [])) => dist::build(),
+        Some(("dist", rest)) => dist::run_with(rest),
         Some(("check-js", [])) => tools::install().and_then(|()| checks::javascript()),
         Some(("check-portable", [])) => checks::portable(),
         Some(("install-c", [prefix])) => c_library::install(prefix.as_ref()),

@@ -13,6 +13,8 @@ pub const VARIABLE: &str = "SKINK_TEST_ARCH";
 pub struct Architecture {
     pub name: &'static str,
     pub debian_name: &'static str,
+    /// Its name in Node's `process.arch`.
+    pub node_name: &'static str,
     pub rust_target: &'static str,
     pub loader: &'static str,
     /// The ELF header's `e_machine`.
@@ -27,6 +29,7 @@ pub static ARCHITECTURES: [Architecture; 4] = [
     Architecture {
         name: "x86_64",
         debian_name: "amd64",
+        node_name: "x64",
         rust_target: "x86_64-unknown-linux-gnu",
         loader: "/lib64/ld-linux-x86-64.so.2",
         machine: 62,
@@ -36,6 +39,7 @@ pub static ARCHITECTURES: [Architecture; 4] = [
     Architecture {
         name: "aarch64",
         debian_name: "arm64",
+        node_name: "arm64",
         rust_target: "aarch64-unknown-linux-gnu",
         loader: "/lib/ld-linux-aarch64.so.1",
         machine: 183,
@@ -45,6 +49,7 @@ pub static ARCHITECTURES: [Architecture; 4] = [
     Architecture {
         name: "riscv64",
         debian_name: "riscv64",
+        node_name: "riscv64",
         rust_target: "riscv64gc-unknown-linux-gnu",
         loader: "/lib/ld-linux-riscv64-lp64d.so.1",
         machine: 243,
@@ -54,6 +59,7 @@ pub static ARCHITECTURES: [Architecture; 4] = [
     Architecture {
         name: "loongarch64",
         debian_name: "loong64",
+        node_name: "loong64",
         rust_target: "loongarch64-unknown-linux-gnu",
         loader: "/lib64/ld-linux-loongarch-lp64d.so.1",
         machine: 258,

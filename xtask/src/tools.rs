@@ -252,7 +252,7 @@ pub fn install_missing(commands: &[(&str, &str)]) -> Result<()> {
     install_debian(&missing.map(|(_, package)| *package).collect::<Vec<_>>())
 }
 
-pub(crate) fn install_npm(folder: &Path, packages: &[&str]) -> Result<()> {
+pub fn install_npm(folder: &Path, packages: &[&str]) -> Result<()> {
     let mut command = Command::new("npm");
     command.args([
         "install",
@@ -269,10 +269,10 @@ fn install_pip(python: &Path, package: &str) -> Result<()> {
     run(Command::new(python).args(["-m", "pip", "install", "--quiet", "--root-user-action=ignore", package]))
 }
 
-pub(crate) fn install_conda(folder: &Path, packages: &[&str]) -> Result<()> {
+pub fn install_conda(folder: &Path, packages: &[&str]) -> Result<()> {
     ensure!(
         is_on_path("micromamba"),
-        "micromamba is needed, for Python, Java and a shared libnode: please install it"
+        "micromamba is needed, for packages from conda-forge: please install it"
     );
     let mut command = Command::new("micromamba");
     command.args(["create", "--yes", "--quiet", "--channel", "conda-forge", "--prefix"]);

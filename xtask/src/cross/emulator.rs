@@ -22,26 +22,35 @@ pub fn write(toolchain: &Toolchain, engines: Option<&Path>, rustc: &str) -> Resu
         [folder.join("bin"), toolchain.programs()].into_iter().chain(engines.map(|it| it.join("bin")));
     let path = String::from_iter(programs.map(|folder| quote(&folder) + ":"));
 
-    // A 64-bit ELF file's class, and from its offset 18 its machine.
-    let [low, high] = architecture.machine.to_le_bytes();
-    let magic = format!(r"\x7fELF\x02{}\x{low:02x}\x{high:02x}", r"\x00".repeat(13));
-    let mask = [r"\xff".repeat(5), r"\x00".repeat(13), r"\xff".repeat(2)].concat();
     let script = format!(
         r#"set -e
 [ "$1" = --inside ] || exec unshare --map-root-user --mount "$0" --inside "$@"
 shift
-mount -t binfmt_misc none /proc/sys/fs/binfmt_misc ||
-    {{ echo "Running another architecture's programs needs Linux 6.7, and user namespaces" >&2; exit 1; }}
-printf '%s' ':{name}:M::{magic}:{mask}:'{qemu}':OPF' >/proc/sys/fs/binfmt_misc/register
+{register}
 (cd {usr}
 {overlays})
 {variable}={name} PATH={path}"$PATH" exec "$@""#,
         name = architecture.name,
-        qemu = quote(&toolchain.qemu()),
+        register = register(toolchain),
         usr = quote(&root.join("usr")),
         overlays = String::from_iter(overlays),
         variable = platform::VARIABLE,
     );
     let path = folder.join("run");
     write_script(&path, &script).map(|()| path)
+}
+
+/// Returns shell commands that hand the architecture's programs to qemu. They must run in new user and mount namespaces.
+pub fn register(toolchain: &Toolchain) -> String {
+    // A 64-bit ELF file's class, and from its offset 18 its machine.
+    let [low, high] = toolchain.architecture.machine.to_le_bytes();
+    let magic = format!(r"\x7fELF\x02{}\x{low:02x}\x{high:02x}", r"\x00".repeat(13));
+    let mask = [r"\xff".repeat(5), r"\x00".repeat(13), r"\xff".repeat(2)].concat();
+    format!(
+        r#"mount -t binfmt_misc none /proc/sys/fs/binfmt_misc ||
+    {{ echo "Running another architecture's programs needs Linux 6.7, and user namespaces" >&2; exit 1; }}
+printf '%s' ':{name}:M::{magic}:{mask}:'{qemu}':OPF' >/proc/sys/fs/binfmt_misc/register"#,
+        name = toolchain.architecture.name,
+        qemu = quote(&toolchain.qemu()),
+    )
 }

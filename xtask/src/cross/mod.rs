@@ -1,9 +1,9 @@
 //! `cargo xtask cross`: builds Skink for another architecture, and runs the tests on that under qemu.
 
-mod emulator;
-mod standard_library;
+pub mod emulator;
+pub mod standard_library;
 mod suite;
-mod toolchain;
+pub mod toolchain;
 
 use std::env;
 use std::path::{Path, PathBuf};

@@ -13,7 +13,6 @@ package = { name = 'empty', edition = '2024' }
 lib.path = 'lib.rs'
 [workspace]
 [profile.release]
-opt-level = 1
 package = { proc_macro.opt-level = 0, test.opt-level = 0, panic_abort.rustflags = ['-Cpanic=abort'] }
 codegen-units = 1
 ";
@@ -31,15 +30,21 @@ pub fn folder(architecture: &Architecture) -> PathBuf {
 pub fn install(architectures: &[&Architecture]) -> Result<()> {
     tools::with_rust_source(&mut cargo())?;
     std::thread::scope(|scope| {
-        let builds = Vec::from_iter(architectures.iter().map(|it| scope.spawn(|| install_one(it))));
+        let builds = Vec::from_iter(architectures.iter().map(|it| scope.spawn(|| build(&name(it), it, "1"))));
         builds.into_iter().try_for_each(|build| build.join().expect("building does not panic"))
     })
 }
 
-fn install_one(architecture: &Architecture) -> Result<()> {
-    let (name, target) = (name(architecture), architecture.rust_target);
+/// The tests' copy is optimized only lightly. This one is for the packages, and its folder is returned.
+pub fn install_optimized(architecture: &Architecture) -> Result<PathBuf> {
+    let name = format!("{}-optimized", name(architecture));
+    build(&name, architecture, "3").map(|()| tools::folder().join(name))
+}
+
+fn build(name: &str, architecture: &Architecture, opt_level: &str) -> Result<()> {
+    let target = architecture.rust_target;
     let compiler = output(std::process::Command::new("rustc").arg("--version"))?;
-    tools::once(&name, &[&name, compiler.trim()], |folder| {
+    tools::once(name, &[name, compiler.trim()], |folder| {
         let package = folder.join("empty");
         fs::create_dir_all(&package)?;
         fs::write(package.join("Cargo.toml"), MANIFEST)?;
@@ -48,6 +53,7 @@ fn install_one(architecture: &Architecture) -> Result<()> {
         let mut build = cargo();
         build.args(["build", "--quiet", "--release", "-Zbuild-std=std,panic_abort,panic_unwind,test"]);
         build.args(["--target", target, "--target-dir", "built"]).current_dir(&package);
+        build.env("CARGO_PROFILE_RELEASE_OPT_LEVEL", opt_level);
         // The agent is optimized as a whole, which needs the bitcode.
         build.env("RUSTFLAGS", "-Cembed-bitcode=yes -Zforce-unstable-if-unmarked");
         run(tools::with_rust_source(&mut build)?)?;

@@ -5,16 +5,19 @@ use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use anyhow::{Context, Result};
+use xtask::platform::Architecture;
 use xtask::{cargo, output};
 
 const SHIPPED: [&str; 4] = ["skink-cli", "skink-agent", "skink-trace-agent", "skink-c"];
 
 /// Lists each crate with its licence, and then each licence text once.
-pub fn of_dependencies() -> Result<String> {
+pub fn of_dependencies(architecture: &Architecture) -> Result<String> {
     let mut tree = cargo();
     tree.args([
         "tree",
         "--locked",
+        "--target",
+        architecture.rust_target,
         "--edges=normal,no-proc-macro",
         "--prefix=none",
         "--no-dedupe",

@@ -1,19 +1,32 @@
-//! Builds the tarball and the npm package for this machine's architecture, and tries each in an empty folder.
+//! `cargo xtask dist`: builds the tarballs and the npm packages, and tries each in an empty folder.
 
+mod binaries;
 mod licences;
+mod symbols;
+mod system;
 mod trial;
 
-use std::env::consts::ARCH;
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::{env, fs};
 
-use anyhow::Result;
-use xtask::build::Build;
+use anyhow::{Context, Result, ensure};
+use xtask::npm::{self, VERSION};
+use xtask::platform::Architecture;
 use xtask::{c_library, output, run, tools, workspace};
 
-const VERSION: &str = env!("CARGO_PKG_VERSION");
-const NPM_NAME: &str = "skink-profiler";
+use self::binaries::Binaries;
+use self::system::System;
+use crate::cross::toolchain;
+
+/// Each command, and the Debian package that has it.
+const COMMANDS: [(&str, &str); 5] = [
+    ("gcc", "gcc"),
+    ("readelf", "binutils"),
+    ("npm", "npm"),
+    ("pkg-config", "pkgconf"),
+    ("unshare", "util-linux"),
+];
 
 /// Each file, and the arguments for which `skink` prints it.
 const GENERATED: [(&str, &[&str]); 4] = [
@@ -23,19 +36,56 @@ const GENERATED: [(&str, &[&str]); 4] = [
     ("share/fish/vendor_completions.d/skink.fish", &["completions", "fish"]),
 ];
 
-pub fn build() -> Result<()> {
-    tools::install()?;
-    run(Build::host().cargo("build").args(["--release", "--package", "skink-cli"]))?;
-    let folder = workspace().join("target/dist");
-    if folder.exists() {
-        fs::remove_dir_all(&folder)?;
+const LICENCES: [&str; 2] = ["LICENSE-MIT", "LICENSE-APACHE"];
+const MANUAL: [&str; 3] = ["README.md", "CHANGELOG.md", "docs"];
+
+pub fn run_with(names: &[String]) -> Result<()> {
+    let architectures = chosen(names)?;
+    ensure!(env::consts::ARCH == "x86_64", "the packages can be built only on x86_64");
+    tools::install_missing(&COMMANDS)?;
+    if architectures.iter().any(|architecture| architecture.is_foreign()) {
+        toolchain::install()?;
     }
-    let notices = licences::of_dependencies()?;
-    let (tarball, package) = (tarball(&folder, &notices)?, npm_package(&folder, &notices)?);
-    trial::of_tarball(&tarball)?;
-    trial::of_npm_package(&package)?;
-    println!("{}\n{}", tarball.display(), package.display());
+    let systems = architectures.into_iter().map(System::install).collect::<Result<Vec<_>>>()?;
+
+    // The packages get their final place only once all have passed their trials.
+    let [folder, stage] = ["target/dist", "target/dist-build/stage"].map(|path| workspace().join(path));
+    for old in [&folder, &stage].into_iter().filter(|old| old.exists()) {
+        fs::remove_dir_all(old)?;
+    }
+    let main = npm::write_main(&stage)?;
+    copy_from_workspace(&[&LICENCES[..], &MANUAL].concat(), &main)?;
+    let mut packages = vec![npm_pack(&main)?];
+    for system in &systems {
+        let binaries = binaries::build(system)?;
+        let notices = licences::of_dependencies(system.architecture)?;
+        let tarball = tarball(&stage, system, &binaries, &notices)?;
+        packages.push(platform_package(&stage, system.architecture, &binaries, &notices)?);
+        trial::of_tarball(&tarball, system, &binaries.compiler)?;
+        trial::of_npm_packages(&stage, system)?;
+        packages.push(tarball);
+    }
+    trial::of_npm_packages_elsewhere(&stage)?;
+
+    fs::create_dir_all(&folder)?;
+    for package in packages {
+        let path = folder.join(package.strip_prefix(&stage)?);
+        fs::rename(package, &path)?;
+        println!("{}", path.display());
+    }
     Ok(())
+}
+
+fn chosen(names: &[String]) -> Result<Vec<&'static Architecture>> {
+    let all = Vec::from_iter(npm::architectures());
+    let find = |name: &String| {
+        let known = Vec::from_iter(all.iter().map(|it| it.name)).join(" and ");
+        Architecture::named(name)
+            .filter(|architecture| all.contains(architecture))
+            .with_context(|| format!("there are packages for {known}, and none for {name}"))
+    };
+    let named = names.iter().map(find).collect::<Result<Vec<_>>>()?;
+    Ok(all.into_iter().filter(|architecture| names.is_empty() || named.contains(architecture)).collect())
 }
 
 fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
@@ -43,68 +93,51 @@ fn write(path: &Path, content: impl AsRef<[u8]>) -> Result<()> {
     Ok(fs::write(path, content)?)
 }
 
-/// Puts the binary below `root`, and the documentation into `documents`.
-fn add_common(root: &Path, documents: &Path, notices: &str) -> Result<()> {
-    fs::create_dir_all(root.join("bin"))?;
-    fs::copy(workspace().join("target/release/skink"), root.join("bin/skink"))?;
-    write(&documents.join("LICENSE-THIRD-PARTY"), notices)?;
-    let files = ["README.md", "CHANGELOG.md", "LICENSE-MIT", "LICENSE-APACHE", "docs"]
-        .map(|name| workspace().join(name));
-    run(Command::new("cp").arg("-R").args(files).arg(documents))
+fn copy_from_workspace(names: &[&str], to: &Path) -> Result<()> {
+    run(Command::new("cp").arg("-R").args(names).arg(to).current_dir(workspace()))
 }
 
-fn tarball(folder: &Path, notices: &str) -> Result<PathBuf> {
-    let name = format!("skink-{VERSION}-{ARCH}-linux");
-    let root = folder.join(&name);
-    add_common(&root, &root.join("share/doc/skink"), notices)?;
-    c_library::install(&root)?;
+/// Puts the binary below `root`, and its licences into `documents`.
+fn add_binary(root: &Path, documents: &Path, binaries: &Binaries, notices: &str) -> Result<()> {
+    fs::create_dir_all(root.join("bin"))?;
+    fs::copy(binaries.folder.join("skink"), root.join("bin/skink"))?;
+    write(&documents.join("LICENSE-THIRD-PARTY"), notices)?;
+    copy_from_workspace(&LICENCES, documents)
+}
+
+fn tarball(stage: &Path, system: &System, binaries: &Binaries, notices: &str) -> Result<PathBuf> {
+    let name = format!("skink-{VERSION}-{}-linux", system.architecture.name);
+    let root = stage.join(&name);
+    let documents = root.join("share/doc/skink");
+    add_binary(&root, &documents, binaries, notices)?;
+    copy_from_workspace(&MANUAL, &documents)?;
+    c_library::copy(&binaries.folder, &root)?;
     for (path, arguments) in GENERATED {
-        write(&root.join(path), output(Command::new(root.join("bin/skink")).args(arguments))?)?;
+        write(&root.join(path), system.run(&root, &[&["bin/skink"], arguments].concat())?)?;
     }
-    let tarball = folder.join(format!("{name}.tar.gz"));
+    let tarball = stage.join(format!("{name}.tar.gz"));
     let mut tar = Command::new("tar");
     tar.args(["--create", "--gzip", "--sort=name", "--owner=0", "--group=0", "--mode=go-w", "--file"]);
-    run(tar.arg(&tarball).arg(name).current_dir(folder))?;
+    run(tar.arg(&tarball).arg(name).current_dir(stage))?;
     Ok(tarball)
 }
 
-/// The package's `bin` is the binary itself, so no Node.js process stands between the user's signals and Skink.
-fn npm_package(folder: &Path, notices: &str) -> Result<PathBuf> {
-    let root = folder.join(NPM_NAME);
-    add_common(&root, &root, notices)?;
-    for name in ["index.cjs", "index.mjs", "index.d.ts", "index.d.mts"] {
-        fs::copy(workspace().join("npm").join(name), root.join(name))?;
-    }
-    let cpu = match ARCH {
-        "x86_64" => "x64",
-        "aarch64" => "arm64",
-        "loongarch64" => "loong64",
-        same => same,
-    };
-    let licence = env!("CARGO_PKG_LICENSE");
-    let manifest = format!(
-        r#"{{
-  "name": "{NPM_NAME}",
-  "version": "{VERSION}",
-  "description": "A profiler for Node.js that shows native, JIT and inlined frames, and explains why code is slow",
-  "license": "{licence}",
-  "bin": {{ "skink": "bin/skink" }},
-  "main": "index.cjs",
-  "types": "index.d.ts",
-  "exports": {{
-    ".": {{
-      "import": {{ "types": "./index.d.mts", "default": "./index.mjs" }},
-      "require": {{ "types": "./index.d.ts", "default": "./index.cjs" }}
-    }},
-    "./*": "./*"
-  }},
-  "os": ["linux"],
-  "cpu": ["{cpu}"],
-  "libc": ["glibc"]
-}}
-"#
-    );
-    write(&root.join("package.json"), manifest)?;
-    output(Command::new("npm").args(["pack", "--loglevel=error"]).arg(&root).current_dir(folder))?;
-    Ok(folder.join(format!("{NPM_NAME}-{VERSION}.tgz")))
+fn platform_package(
+    stage: &Path,
+    architecture: &Architecture,
+    binaries: &Binaries,
+    notices: &str,
+) -> Result<PathBuf> {
+    let root = npm::write_platform(stage, architecture)?;
+    add_binary(&root, &root, binaries, notices)?;
+    symbols::check(&npm::build_addon(&binaries.compiler, &root)?, 0)?;
+    npm_pack(&root)
+}
+
+/// Packs the folder into a file beside it.
+fn npm_pack(root: &Path) -> Result<PathBuf> {
+    let file = output(
+        Command::new("npm").args(["pack", "--loglevel=error", "--pack-destination=.."]).current_dir(root),
+    )?;
+    Ok(root.with_file_name(file.trim()))
 }

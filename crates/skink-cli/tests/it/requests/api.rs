@@ -1,28 +1,21 @@
 //! The npm package's API, and the markers that need no change to a program.
 
 use std::os::unix::fs::symlink;
-use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
 
+use xtask::npm;
+use xtask::platform::Architecture;
 use xtask::tools::node;
 
 use crate::support::*;
 
-/// Lays the package out as npm would.
+/// Lays the packages out as npm would.
 fn with_package() -> Sandbox {
-    let (sandbox, source) = (Sandbox::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../../npm"));
-    let folder = sandbox.path("node_modules/skink-profiler");
-    fs::create_dir_all(folder.join("bin")).unwrap();
-    for name in ["index.cjs", "index.mjs"] {
-        fs::copy(source.join(name), folder.join(name)).unwrap();
-    }
-    fs::write(
-        folder.join("package.json"),
-        r#"{"exports": {"import": "./index.mjs", "require": "./index.cjs"}}"#,
-    )
-    .unwrap();
-    symlink(skink(), folder.join("bin/skink")).unwrap();
+    let sandbox = Sandbox::new();
+    npm::write_main(&sandbox.path("node_modules")).unwrap();
+    let platform = npm::write_platform(&sandbox.path("node_modules"), Architecture::tested()).unwrap();
+    symlink(skink(), platform.join("bin/skink")).unwrap();
     fs::copy(program("requests/api.cjs"), sandbox.path("api.cjs")).unwrap();
     sandbox
 }
