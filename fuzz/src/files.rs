@@ -2,7 +2,7 @@
 
 use std::io::sink;
 
-use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, pprof};
+use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, otlp, pprof};
 use skink_series::{Options, alerts};
 
 pub fn profiles(mut input: &[u8]) -> bool {
@@ -10,6 +10,7 @@ pub fn profiles(mut input: &[u8]) -> bool {
     crate::exercise(&profile);
     _ = collapsed::write(&profile, &mut sink());
     _ = pprof::write(&profile, &mut sink());
+    _ = otlp::write(&profile, &Default::default(), &mut sink());
     _ = cpuprofile::write(&profile, &mut sink());
     _ = heapprofile::write(&profile, &mut sink());
     _ = chrome_trace::write(&profile, &mut sink());

@@ -31,8 +31,9 @@ const SYSTEM_COMMANDS: [(&str, &str); 13] = [
 
 const LIBRARIES: [(&str, &str); 2] = [("libffi.so", "libffi-dev"), ("libjemalloc.so.2", "libjemalloc2")];
 
-/// Commands for the tests of the page and of exports, which do not depend on the architecture.
-const READERS: [(&str, &str); 3] = [("chromium", "chromium"), ("go", "golang-go"), ("groff", "groff-base")];
+/// Commands for the tests of the page, of exports and of pushing, which do not depend on the architecture.
+const READERS: [(&str, &str); 4] =
+    [("chromium", "chromium"), ("go", "golang-go"), ("groff", "groff-base"), ("openssl", "openssl")];
 
 /// Node.js's own builds. Version 18 stands for a V8 that Skink does not support.
 const NODE_VERSIONS: [&str; 8] =
@@ -80,6 +81,8 @@ pub const JAVA_VERSIONS: [&str; 3] = ["21", "17", "25"];
 pub const UNSUPPORTED_JAVA: &str = "11";
 const RUNTIME_PACKAGES: [&str; 2] = ["@deno/linux-x64-glibc@2.9.6", "@oven/bun-linux-x64@1.5.0"];
 const WASMTIME_PACKAGE: &str = "wasmtime==51.0.0";
+const OTLP_PACKAGE: &str = "opentelemetry-proto==1.45.2";
+const PYROSCOPE_PACKAGE: &str = "@pyroscope/nodejs@0.6.4";
 const SAMPLY_PACKAGE: &str = "samply=0.13.1";
 const OTAVA_PACKAGE: &str = "apache-otava==0.8.0";
 
@@ -155,6 +158,16 @@ pub fn services() -> PathBuf {
     installed("services/node_modules")
 }
 
+/// The folder, for `PYTHONPATH`, with OpenTelemetry's own types for OTLP.
+pub fn otlp_types() -> PathBuf {
+    installed("otlp")
+}
+
+/// The `node_modules` folder with Pyroscope's client for Node.js.
+pub fn pyroscope_client() -> PathBuf {
+    installed("pyroscope/node_modules")
+}
+
 pub fn octane() -> PathBuf {
     installed("npm/node_modules/benchmark-octane/lib/octane")
 }
@@ -216,7 +229,10 @@ pub fn install() -> Result<()> {
             install_pip(&python(version), WASMTIME_PACKAGE)
         })?;
     }
-    Ok(())
+    once("pyroscope", &[PYROSCOPE_PACKAGE], |folder| install_npm(folder, &[PYROSCOPE_PACKAGE]))?;
+    once("otlp", &[OTLP_PACKAGE], |folder| {
+        run(pip(&python(PYTHON_VERSIONS[0]), OTLP_PACKAGE).arg("--target").arg(folder))
+    })
 }
 
 /// Only the benchmark needs Otava.
@@ -266,7 +282,13 @@ pub fn install_npm(folder: &Path, packages: &[&str]) -> Result<()> {
 }
 
 fn install_pip(python: &Path, package: &str) -> Result<()> {
-    run(Command::new(python).args(["-m", "pip", "install", "--quiet", "--root-user-action=ignore", package]))
+    run(&mut pip(python, package))
+}
+
+fn pip(python: &Path, package: &str) -> Command {
+    let mut command = Command::new(python);
+    command.args(["-m", "pip", "install", "--quiet", "--root-user-action=ignore", package]);
+    command
 }
 
 pub fn install_conda(folder: &Path, packages: &[&str]) -> Result<()> {

@@ -13,6 +13,7 @@ mod measure;
 mod measuring;
 mod output;
 mod progress;
+mod pushing;
 mod reading;
 mod render;
 mod selection;

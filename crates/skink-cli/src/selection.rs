@@ -12,7 +12,7 @@ use skink_profile::{Profile, Run, secrets};
 
 use crate::output::say;
 use crate::render::duration;
-use crate::values::parse_time;
+use crate::values::{parse_tag, parse_time};
 use crate::{DEFAULT_PROFILE, measure, progress};
 
 /// How many names an error lists.
@@ -163,11 +163,6 @@ impl Selection {
         Filter { guest_only: self.js_only, fold_inlined: self.fold_inlined, ..all() }.apply(&mut profile);
         Ok(profile)
     }
-}
-
-fn parse_tag(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("expected a key, an equals sign and a value")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 /// Reads the profile that was last recorded to this path. If that recording was killed, it is read from its journal.

@@ -22,3 +22,8 @@ pub fn parse_percent(text: &str) -> Result<f64, String> {
     let percent = text.trim_end_matches('%').parse().ok().filter(|percent| (0.0..=100.0).contains(percent));
     percent.ok_or_else(|| "expected a number from 0 to 100".to_owned())
 }
+
+pub fn parse_tag(text: &str) -> Result<(String, String), &'static str> {
+    let (key, value) = text.split_once('=').ok_or("expected a key, an equals sign and a value")?;
+    Ok((key.to_owned(), value.to_owned()))
+}

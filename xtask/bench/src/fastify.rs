@@ -56,7 +56,7 @@ fn command(bench: &Bench, packages: &Path, name: &str) -> Command {
     command
 }
 
-fn request(number: usize) -> String {
+pub fn request(number: usize) -> String {
     let head = "HTTP/1.1\r\nHost: localhost\r\n";
     match number % 3 {
         0 => format!("GET /item/{number} {head}\r\n"),

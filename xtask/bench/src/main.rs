@@ -13,10 +13,12 @@ mod load;
 mod memory;
 mod native;
 mod node;
+mod push;
 mod python;
 mod requests;
 mod rounds;
 mod service;
+mod sink;
 mod spidermonkey;
 mod statistics;
 mod trace;
@@ -36,7 +38,7 @@ use xtask::{cargo, run, workspace};
 const DEFAULT_ROUNDS: usize = 30;
 
 type Part = fn(&Bench) -> Result<()>;
-const PARTS: [(&str, Part); 26] = [
+const PARTS: [(&str, Part); 29] = [
     ("tsc", node::tsc),
     ("allocations", node::allocations),
     ("paused", node::paused),
@@ -50,6 +52,9 @@ const PARTS: [(&str, Part); 26] = [
     ("attach", attach::cycles),
     ("memory", memory::keep),
     ("memory-modes", memory::modes),
+    ("push", push::cost),
+    ("push-memory", push::memory),
+    ("push-bytes", push::bytes),
     ("node-peers", node::peers),
     ("library", library::run),
     ("gallery", gallery::run),

@@ -52,3 +52,11 @@ pub fn cpu_ns(pid: u32) -> Result<u64> {
     }
     Ok(total)
 }
+
+/// The CPU time of all the process's threads, in clock ticks. Unlike [`cpu_ns`], it counts those that have ended.
+pub fn cpu_ticks(pid: u32) -> Result<u64> {
+    const FIELDS_BEFORE_USER_TIME: usize = 11;
+    let status = fs::read_to_string(format!("/proc/{pid}/stat"))?;
+    let (_, fields) = status.rsplit_once(") ").context("it has ended")?;
+    fields.split(' ').skip(FIELDS_BEFORE_USER_TIME).take(2).map(|ticks| Ok(ticks.parse::<u64>()?)).sum()
+}

@@ -108,7 +108,9 @@ impl Suite<'_> {
             "-pskink-files",
             "-pskink-sources",
         ];
-        always.into_iter().chain(self.has_example_jit().then_some("-pexample-jit"))
+        // This leaves out TLS, which takes long to compile, and which none of these tests use.
+        let features = self.architecture.is_foreign().then_some("--no-default-features");
+        always.into_iter().chain(self.has_example_jit().then_some("-pexample-jit")).chain(features)
     }
 
     pub fn example_jit_tests(&self) -> &[&str] {

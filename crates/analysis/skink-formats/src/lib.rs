@@ -16,11 +16,13 @@ pub mod collapsed;
 pub mod cpuprofile;
 mod damage;
 mod draft;
+mod excerpt;
 mod firefox;
 mod functions;
 pub mod heapprofile;
 mod json;
 mod node_tree;
+pub mod otlp;
 mod paths;
 mod perf_script;
 pub mod pprof;
@@ -34,6 +36,7 @@ use serde::de::IgnoredAny;
 use skink_profile::Profile;
 use skink_profile::input::{Input, ReadError};
 
+pub use crate::excerpt::Excerpt;
 use crate::json::parse;
 
 const UNKNOWN_FORMAT: &str = "it is not a profile. Skink reads its own, the Firefox Profiler's, .cpuprofile, \

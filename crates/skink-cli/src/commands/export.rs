@@ -1,10 +1,11 @@
 //! `skink export`: converts a profile for another tool.
 
+use std::collections::BTreeMap;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
 use anyhow::{Result, ensure};
-use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, pprof};
+use skink_formats::{chrome_trace, collapsed, cpuprofile, heapprofile, otlp, pprof};
 
 use crate::destination::Destination;
 use crate::selection::Selection;
@@ -40,6 +41,8 @@ enum Format {
     Collapsed,
     /// For `go tool pprof` and continuous profilers
     Pprof,
+    /// OpenTelemetry profiles, as the body of an OTLP request in binary protobuf
+    Otlp,
     /// For Chrome's DevTools and VS Code
     Cpuprofile,
     /// Bytes of memory, for the Memory panel of Chrome's DevTools
@@ -56,13 +59,15 @@ pub fn run(arguments: &Arguments) -> Result<()> {
     let file = &arguments.selection.file;
     let destination = Destination::check(arguments.output.as_ref(), &[file])?;
     let is_shown = destination.is_none() && io::stdout().is_terminal();
-    let is_binary = matches!(arguments.to, Format::Pprof | Format::Firefox);
+    let is_binary = matches!(arguments.to, Format::Pprof | Format::Otlp | Format::Firefox);
     ensure!(!is_shown || !is_binary, "this format is not text: give it a file with -o");
+    let resource = if arguments.to == Format::Otlp { skink_push::resource(&[])? } else { BTreeMap::new() };
     let profile = arguments.selection.load(arguments.until)?;
     let write = |out: &mut dyn Write| {
         match arguments.to {
             Format::Collapsed => collapsed::write(&profile, out),
             Format::Pprof => pprof::write(&profile, out),
+            Format::Otlp => otlp::write(&profile, &resource, out),
             Format::Cpuprofile => cpuprofile::write(&profile, out),
             Format::Heapprofile => heapprofile::write(&profile, out),
             Format::ChromeTrace => chrome_trace::write(&profile, out),

@@ -9,6 +9,7 @@ use std::process::ExitCode;
 use std::time::{Duration, SystemTime};
 use std::{mem, panic, thread};
 
+use clap::builder::ArgPredicate::IsPresent;
 use skink_files::{Journal, OutputFile};
 use skink_profile::{Profile, firefox};
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
@@ -16,6 +17,7 @@ use skink_session::{Agent, Error, Finished, Launch, Observer, Subject};
 
 use crate::DEFAULT_PROFILE;
 use crate::output::say;
+use crate::pushing::{self, NO_FILE, Pushing};
 use crate::render::{Layout, Summary};
 use crate::values::parse_time;
 
@@ -31,14 +33,17 @@ pub const AGENT: Agent =
   skink record -- node app.js
   skink record --pid 4242 --duration 30s
   skink record --wall -o slow-start.json.gz -- npm test
-  skink record --requests --keep 30s -- node server.js")]
+  skink record --requests --keep 30s -- node server.js
+  skink record --push http://localhost:4040 --tag service.name=shop -- node server.js")]
 pub struct Arguments {
     /// Where to save the profile. It is compressed unless the name ends in .json
     #[arg(short, long, value_name = "FILE", default_value = DEFAULT_PROFILE)]
+    #[arg(default_value_ifs = [("rotate", IsPresent, DEFAULT_PROFILE), ("push", IsPresent, NO_FILE)])]
     output: PathBuf,
 
     /// Samples for each second of CPU time, from 1 to 10000
     #[arg(long, value_name = "HZ", default_value_t = 1000, value_parser = clap::value_parser!(u32).range(1..=i64::from(MAX_RATE_HZ)))]
+    #[arg(default_value_if("push", IsPresent, pushing::DEFAULT_RATE_HZ))]
     rate: u32,
 
     /// Also sample threads while they wait
@@ -96,6 +101,9 @@ pub struct Arguments {
     /// The command to run, and its arguments
     #[arg(value_name = "CMD", required_unless_present = "pid", trailing_var_arg = true)]
     command: Vec<OsString>,
+
+    #[command(flatten)]
+    pushing: Pushing,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -108,6 +116,10 @@ enum Clock {
 
 pub fn run(mut arguments: Arguments) -> ExitCode {
     let Some(output) = check(&arguments.output) else { return OWN_FAILURE.into() };
+    if let Err(error) = arguments.pushing.prepare(&mut arguments.rotate, arguments.quiet) {
+        say(format_args!("{error:#}"));
+        return OWN_FAILURE.into();
+    }
     let keep = Keep {
         time: arguments.keep.iter().rev().find_map(|keep| keep.time),
         bytes: arguments.keep.iter().rev().find_map(|keep| keep.bytes),
@@ -157,6 +169,7 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
         Some(joined) => Some(joined.unwrap_or_else(|payload| panic::resume_unwind(payload))),
         None => (!arguments.quiet || saved.1.is_some()).then(summarize),
     };
+    arguments.pushing.finish(profile);
     conclude(&launch, summary, saved, (profile.run.exit_status, signal))
 }
 
@@ -228,6 +241,7 @@ impl Observer for Arguments {
     }
 
     fn on_period(&self, profile: Profile) {
+        self.pushing.push(&profile);
         let was_paused =
             profile.run.counts.cpu_samples == 0 && profile.run.pauses == [[0, profile.run.duration_us]];
         if !was_paused && let (_, Some(failure)) = save_period(&profile, &self.output) {
@@ -238,6 +252,9 @@ impl Observer for Arguments {
 
 /// Saves one period of `--rotate`.
 fn save_period(profile: &Profile, path: &Path) -> Saved {
+    if path == NO_FILE {
+        return (None, None);
+    }
     let path = with_time(path, SystemTime::UNIX_EPOCH + Duration::from_millis(profile.run.started_unix_ms));
     save(profile, path.clone(), OutputFile::check(&path))
 }
@@ -277,7 +294,7 @@ fn parse_keep(text: &str) -> Result<Keep, String> {
 }
 
 /// A period must last at least a second, because files are named to the second.
-fn parse_period(text: &str) -> Result<Duration, String> {
+pub fn parse_period(text: &str) -> Result<Duration, String> {
     let period = Duration::from_micros(parse_time(text)?);
     if period < Duration::from_secs(1) { Err("the least is 1s".to_owned()) } else { Ok(period) }
 }

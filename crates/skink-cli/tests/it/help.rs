@@ -84,7 +84,7 @@ fn a_terminal_gets_progress_and_no_colour_if_it_asks_for_none() {
 fn a_closed_pipe_is_no_error() {
     let sandbox = Sandbox::new();
     sandbox.write("stacks", "a;b 1\n");
-    let exports = ["collapsed", "pprof", "cpuprofile", "chrome-trace", "firefox", "svg"]
+    let exports = ["collapsed", "pprof", "otlp", "cpuprofile", "chrome-trace", "firefox", "svg"]
         .map(|format| format!("export stacks --to {format}"));
     for line in
         exports.iter().map(String::as_str).chain(["man", "completions zsh", "--help", "diff stacks stacks"])

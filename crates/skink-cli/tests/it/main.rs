@@ -26,6 +26,7 @@ mod memory;
 mod memory_formats;
 mod other_jits;
 mod preloaded;
+mod push;
 mod python;
 mod regressions;
 mod released;

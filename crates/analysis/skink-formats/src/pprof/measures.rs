@@ -1,7 +1,7 @@
 //! Maps pprof's sample types to measures, and back.
 
 use anyhow::{Context, Result, ensure};
-use skink_profile::{Measure, Unit};
+use skink_profile::{Measure, Run, Unit};
 
 use super::proto::{File, ValueType};
 
@@ -55,6 +55,18 @@ pub fn sample_type(measure: &Measure) -> (&str, &'static str, i64) {
         Unit::Microseconds => (name, "nanoseconds", 1000),
         Unit::Bytes => (name, "bytes", 1),
         Unit::Count => (name, "count", 1),
+    }
+}
+
+/// Returns the name of a measure's period type, and the distance between its samples in the unit of its sample type.
+/// Returns `None` if the measure was not sampled at a known distance.
+pub fn sampling_period<'a>(measure: &'a Measure, run: &Run) -> Option<(&'a str, i64)> {
+    if measure.is_thread_time() {
+        Some((sample_type(measure).0, 1_000_000_000 / i64::from(run.rate_hz.max(1))))
+    } else if measure.unit() == Unit::Bytes && run.allocation_interval > 0 {
+        Some(("space", run.allocation_interval as i64))
+    } else {
+        None
     }
 }
 

@@ -2,12 +2,14 @@
 //!
 //! Each sample type maps to a measure (`measures`). Labels carry a sample's thread, category, state and context (`labels`).
 
-mod labels;
+pub(crate) mod labels;
 mod measures;
-mod proto;
+pub(crate) mod proto;
 mod read;
 mod write;
 
 pub use measures::sample_type;
+pub(crate) use measures::sampling_period;
 pub(crate) use read::{is_start_of_file, read};
-pub use write::write;
+pub(crate) use write::build;
+pub use write::{encode_excerpt, write};
