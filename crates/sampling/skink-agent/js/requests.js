@@ -15,7 +15,6 @@ let hasHookedHttp = false;
 
 /** A base class whose constructor returns its argument lets a subclass add a private field to any object. */
 class Existing extends null {
-  // @ts-expect-error Such a class makes no object of its own, and so has no constructor to call.
   constructor(/** @type {object} */ object) {
     return object;
   }

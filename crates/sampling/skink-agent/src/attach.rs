@@ -4,8 +4,8 @@
 //! channel or dies, that thread undoes all that it has set up, and ends. The library stays loaded, since a thread may be inside it.
 
 use core::ffi::{CStr, c_char, c_int};
+use core::mem;
 use core::sync::atomic::{AtomicBool, Ordering};
-use core::{mem, ptr};
 use std::ffi::OsStr;
 use std::fs::{self, File};
 use std::os::unix::ffi::OsStrExt;
@@ -47,12 +47,18 @@ pub unsafe extern "C" fn skink_attach(session: *const c_char) {
         // The new thread must not take the program's signals.
         let (mut all, mut before) = mem::zeroed();
         libc::sigfillset(&mut all);
-        libc::pthread_sigmask(libc::SIG_SETMASK, &all, &mut before);
+        set_mask(&all, &mut before);
         if thread::Builder::new().name("skink".to_owned()).spawn(move || serve(&session)).is_err() {
             IS_ATTACHED.store(false, Ordering::Release);
         }
-        libc::pthread_sigmask(libc::SIG_SETMASK, &before, ptr::null_mut());
+        set_mask(&before, &mut all);
     });
+}
+
+/// The agent's own `pthread_sigmask` would leave the sampler's signal unblocked, and so have the agent's thread sampled.
+fn set_mask(mask: &libc::sigset_t, before: &mut libc::sigset_t) {
+    // SAFETY: each set is larger than the kernel's, which has 8 bytes.
+    unsafe { libc::syscall(libc::SYS_rt_sigprocmask, libc::SIG_SETMASK, mask, before, 8) };
 }
 
 fn serve(session: &CStr) {
@@ -71,17 +77,21 @@ fn serve(session: &CStr) {
 }
 
 fn sample(path: &Path, transport: &Transport) -> Option<()> {
-    let memory = File::options().read(true).write(true).open(path).ok()?;
-    transport.share(&memory).ok()?;
+    // No descriptor is kept, since the program may put a file of its own under any number.
+    transport.share(&File::options().read(true).write(true).open(path).ok()?).ok()?;
     let mut sampler = Sampler::new().ok()?;
     if sampler.begin(transport).is_ok() {
         if v8::late::begin(is_listening()).is_none() && cpython::attach(Scope::GLOBAL).is_none() {
             Library::defining(c"Py_GetVersion", |_| false).and_then(|library| cpython::attach(library.scope));
         }
         let channel = transport.channel();
-        // The recorder holds a lock on the memory for as long as it lives.
-        let has_recorder = || matches!(memory.try_lock_shared(), Err(fs::TryLockError::WouldBlock));
-        while channel.is_open() && has_recorder() && !listed::is_caller_alone() {
+        while channel.is_open() && !listed::is_caller_alone() {
+            if disposition::is_displaced() {
+                sampler.disarm();
+                if !disposition::give_way() {
+                    break;
+                }
+            }
             if channel.is_paused() {
                 sampler.disarm()
             } else {

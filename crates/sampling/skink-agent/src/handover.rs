@@ -12,8 +12,9 @@ const TAKEN: u32 = 3;
 
 /// How long a handler waits for the agent's thread to wake. It tries again in its next sample.
 const OFFER_TIMEOUT: Duration = Duration::from_millis(1);
-/// The work takes microseconds, unless it needs a lock that the handler's own thread holds.
-const WORK_TIMEOUT: Duration = Duration::from_millis(5);
+/// The work takes microseconds, and this allows for its thread being preempted. It only runs out if the work needs a lock that
+/// the handler's own thread holds.
+const WORK_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Handover {
     state: AtomicU32,

@@ -56,6 +56,17 @@ pub(crate) fn install_unless_displaced() -> bool {
     true
 }
 
+/// Returns whether the target has installed a handler in place of the sampler's, where `sigaction` is not interposed.
+pub fn is_displaced() -> bool {
+    real_action(signal::current()).sa_sigaction != handler::on_signal as *const () as usize
+}
+
+/// Leaves the usual signal to the handler that has displaced the sampler's. Returns `false` if no signal is left to sample with.
+pub fn give_way() -> bool {
+    move_to_spare_signal();
+    !is_displaced()
+}
+
 /// Gives the target its own actions back, once a session has ended. A handler that the target has displaced meanwhile may
 /// still be called by its successor, and so stays ready.
 pub fn uninstall() {

@@ -37,13 +37,18 @@ use skink_recorder::Options;
 pub enum Subject {
     /// A program to start, followed by its arguments.
     Command(Vec<OsString>),
-    /// A running process, with its descendants.
-    Process {
-        pid: u32,
-        duration: Option<Duration>,
-        /// Whether to load the agent through the inspector of Node.js, and not with ptrace.
-        uses_inspector: bool,
-    },
+    Process(Attach),
+}
+
+/// A running process to record, with its descendants.
+#[derive(Clone, Copy)]
+pub struct Attach {
+    pub pid: u32,
+    pub duration: Option<Duration>,
+    /// Whether to load the agent through the inspector of Node.js, and not with ptrace.
+    pub uses_inspector: bool,
+    /// Whether to go on although a seccomp filter may kill the process.
+    pub ignores_seccomp: bool,
 }
 
 pub struct Launch {
@@ -70,9 +75,7 @@ pub struct Finished {
 pub fn record(launch: &Launch, agent: &Agent, observer: &dyn Observer) -> Result<Finished, Error> {
     match launch.subject {
         Subject::Command(ref words) => run::record(launch, words, agent, observer),
-        Subject::Process { pid, duration, uses_inspector } => {
-            attach::record(launch, pid, duration, uses_inspector, agent, observer)
-        }
+        Subject::Process(attach) => attach::record(launch, attach, agent, observer),
     }
 }
 

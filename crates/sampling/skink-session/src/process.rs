@@ -73,22 +73,7 @@ impl Process {
         })
     }
 
-    /// Returns the children, their children and so on. Skink itself is left out.
-    pub fn descendants(&self) -> Vec<Process> {
-        let others = ids_in("/proc").filter(|&pid| pid != std::process::id());
-        let parents = Vec::from_iter(
-            others.filter_map(|pid| Some((pid, Process::open(pid).ok()?.state_and_parent()?.1))),
-        );
-        let (mut found, mut searched) = (vec![self.pid], 0);
-        while let Some(&pid) = found.get(searched) {
-            found.extend(
-                parents
-                    .iter()
-                    .filter(|&&(child, parent)| parent == pid && child != self.pid)
-                    .map(|&(child, _)| child),
-            );
-            searched += 1;
-        }
-        found[1..].iter().filter_map(|&pid| Process::open(pid).ok()).filter(Process::is_running).collect()
+    pub fn parent(&self) -> Option<u32> {
+        self.state_and_parent().map(|(_, parent)| parent)
     }
 }

@@ -24,6 +24,9 @@ pub struct Settings {
     pub allocation_interval: u64,
 }
 
+/// The bits of a robust futex that name its owner.
+const FUTEX_TID_MASK: u64 = 0x3fff_ffff;
+
 /// When to try `perf_event_open`. A seccomp filter may answer it by killing the process.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PerfUse {
@@ -112,7 +115,14 @@ impl<'a> Channel<'a> {
 
     #[inline]
     pub fn is_open(&self) -> bool {
-        self.open.load(Ordering::Acquire) != 0
+        self.open.load(Ordering::Acquire) & FUTEX_TID_MASK != 0
+    }
+
+    /// Makes an open channel's flag a robust futex that the thread `tid` holds, and returns it. Once the kernel knows of it, the
+    /// channel closes when that thread dies.
+    pub fn hold_open(&self, tid: u32) -> &'a AtomicU64 {
+        self.open.store(tid.into(), Ordering::Release);
+        self.open
     }
 
     /// Pausing stops samples and markers. All else is still reported.

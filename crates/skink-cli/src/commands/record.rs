@@ -13,7 +13,7 @@ use clap::builder::ArgPredicate::IsPresent;
 use skink_files::{Journal, OutputFile};
 use skink_profile::{Profile, firefox};
 use skink_recorder::{Keep, MAX_RATE_HZ, Options};
-use skink_session::{Agent, Error, Finished, Launch, Observer, Subject};
+use skink_session::{Agent, Attach, Error, Finished, Launch, Observer, Subject};
 
 use crate::DEFAULT_PROFILE;
 use crate::output::say;
@@ -98,6 +98,10 @@ pub struct Arguments {
     #[arg(long, requires = "pid", conflicts_with = "command")]
     inspector: bool,
 
+    /// With --pid, attach even if the process has a seccomp filter that may kill it for that
+    #[arg(long, requires = "pid", conflicts_with = "command")]
+    ignore_seccomp: bool,
+
     /// The command to run, and its arguments
     #[arg(value_name = "CMD", required_unless_present = "pid", trailing_var_arg = true)]
     command: Vec<OsString>,
@@ -139,9 +143,12 @@ pub fn run(mut arguments: Arguments) -> ExitCode {
     };
     let launch = Launch {
         subject: match arguments.pid {
-            Some(pid) => {
-                Subject::Process { pid, duration: arguments.duration, uses_inspector: arguments.inspector }
-            }
+            Some(pid) => Subject::Process(Attach {
+                pid,
+                duration: arguments.duration,
+                uses_inspector: arguments.inspector,
+                ignores_seccomp: arguments.ignore_seccomp,
+            }),
             None => Subject::Command(mem::take(&mut arguments.command)),
         },
         options,
@@ -231,7 +238,7 @@ impl Observer for Arguments {
 
     fn on_started(&self, pid: u32, _: u64) {
         if self.pid.is_some() && self.duration.is_none() && !self.quiet {
-            say(format_args!("attached to process {pid}. Press Ctrl-C to detach and save the profile"));
+            say(format_args!("attached to process {pid}. Press Ctrl-C to end the recording"));
         }
         if self.paused {
             say(format_args!("sampling is paused. To start it: skink ctl {pid} start"));

@@ -110,7 +110,8 @@ impl Assembler {
         if self.options.is_in_target {
             add_missed_threads(&mut profile);
         }
-        self.tally.has_nameless_code = has_nameless_code;
+        (self.tally.has_nameless_code, self.tally.is_attached) =
+            (has_nameless_code, self.attached_agent.is_some());
         self.tally.fill_in(&mut profile.run);
 
         let options = skink_sources::Options {

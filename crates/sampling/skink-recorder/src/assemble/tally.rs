@@ -16,6 +16,8 @@ pub struct Tally {
     pub left_running: usize,
     /// Whether the recorder is on a thread of its target.
     pub is_in_target: bool,
+    /// Whether the processes were running before the recording.
+    pub is_attached: bool,
     pub has_nameless_code: bool,
     /// How often each incident happened.
     pub incidents: BTreeMap<Incident, u64>,

@@ -60,7 +60,26 @@ pub fn about(profile: &Profile, tally: &Tally, decoders: &[Box<dyn Decoder>]) ->
     let notable_share = |count: u64| {
         (count > FEW_STACKS && count as f64 > NOTABLE_SHARE * stacks).then(|| 100.0 * count as f64 / stacks)
     };
-    if let Some(share) = notable_share(counts.stacks_with_unknown_frames) {
+    let has_unknown_frame = |sample: &&Sample| {
+        profile
+            .frames_of(sample.stack)
+            .any(|frame| profile.functions[frame.function].name == skink_profile::notes::UNKNOWN)
+    };
+    // A thread that waits for the whole recording has a single stack.
+    let is_late = tally.is_attached && run.engines.iter().any(|engine| engine.starts_with("V8"));
+    let most_unknown = |thread: &skink_profile::Thread| {
+        let weight: u64 = thread.samples.iter().filter(has_unknown_frame).map(|sample| sample.weight).sum();
+        weight > NOTABLE_CPU_US.max(thread.samples.iter().map(|sample| sample.weight).sum::<u64>() / 4)
+    };
+    if is_late {
+        if profile.threads.iter().any(most_unknown) {
+            warnings.push(
+                "Some frames have no name. After attaching, Skink cannot name WebAssembly, or the frames of a thread that has run no \
+                 JavaScript since. Start the program with `skink record -- CMD` to see those."
+                    .to_owned(),
+            );
+        }
+    } else if let Some(share) = notable_share(counts.stacks_with_unknown_frames) {
         let advice = decoders.iter().find_map(|decoder| decoder.advice_on_unknown_code(profile));
         let advice = advice.filter(|_| tally.has_nameless_code).unwrap_or_default();
         let warning = format!("{share:.0}% of the stacks have a frame in code without a name. {advice}");

@@ -21,11 +21,18 @@ use crate::process::Process;
 const HELPER_TIMEOUT: Duration = Duration::from_secs(3600);
 const MAX_ANSWER_BYTES: u64 = 64 << 10;
 
-/// `process._debugEnd` must be called from the event loop: called from an interrupt, it lets the port open again.
+/// If the program is busy, the port is closed from an interrupt. Its event loop then finds the signal's request and opens the
+/// port again, so that closes it too.
 const SCRIPT: &str = "((agent, attach) => {
-  setTimeout(() => setImmediate(() => process._debugEnd()).unref()).unref();
-  process.dlopen({ exports: { attach } }, agent);
+  try {
+    process.dlopen({ exports: { attach } }, agent);
+  } finally {
+    setImmediate(() => setImmediate(() => process._debugEnd()));
+    process._debugEnd();
+  }
 })";
+/// A process that has been in its event loop's wait after this time has dealt with the signal.
+const IDLE_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Inspector {
     pub agent: PathBuf,
@@ -41,7 +48,7 @@ impl Route for Inspector {
         let expression = format!("{SCRIPT}({}, {})", json!(self.agent.to_string_lossy()), json!(session));
         os::run_detached(TIMEOUT, || evaluate(&Process::open(process.pid)?, &expression))?.ok_or_else(|| {
             io::Error::other(
-                "its inspector has not opened and closed in time. Its event loop may be blocked, or its inspector's port in use. \
+                "its inspector has not opened and closed in time. It may be blocked in native code. \
                  If the port opens within an hour, a helper process closes it",
             )
         })
@@ -65,6 +72,10 @@ fn check(process: &Process) -> io::Result<()> {
         .is_ok_and(|set| set >> (libc::SIGUSR1 - 1) & 1 == 1);
     let cause = if !is_node {
         "--inspector serves only Node.js"
+    } else if process.command().iter().any(|word| {
+        ["--inspect", "--inspect-brk", "--inspect-wait"].contains(&word.split('=').next().unwrap_or_default())
+    }) {
+        "its inspector is open already, and Skink would close it"
     } else if !catches {
         "it does not open its inspector on SIGUSR1"
     } else if !["mnt", "pid", "net"].iter().all(is_shared) {
@@ -94,10 +105,15 @@ fn evaluate(process: &Process, expression: &str) -> io::Result<()> {
             listeners(process).into_iter().filter(|&(inode, address)| known.insert(inode, address).is_none());
         match new.find_map(|(inode, address)| Some((inode, address, target_id(address)?))) {
             Some(found) => break found,
+            None if began.elapsed() > IDLE_TIMEOUT && process.read("wchan").contains("poll") => {
+                return Err(io::Error::other(
+                    "its inspector has not opened. It may be open already, its port may be in use, or the program handles SIGUSR1 itself",
+                ));
+            }
             None => pause()?,
         }
     };
-    let answer = call(
+    send(
         address,
         &id,
         &json!({ "id": 1, "method": "Runtime.evaluate", "params": { "expression": expression } }),
@@ -105,13 +121,7 @@ fn evaluate(process: &Process, expression: &str) -> io::Result<()> {
     while listeners(process).contains_key(&inode) {
         pause()?;
     }
-    match answer["result"]["exceptionDetails"]["exception"]["description"].as_str() {
-        Some(thrown) => Err(io::Error::other(format!(
-            "it could not load the agent: {}",
-            thrown.lines().next().unwrap_or_default()
-        ))),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// Returns the process's listening TCP sockets that a loopback address reaches, by their inodes.
@@ -152,8 +162,8 @@ fn target_id(address: SocketAddr) -> Option<String> {
     Some(list[0]["id"].as_str()?.to_owned())
 }
 
-/// Sends one WebSocket message, and returns the one that answers it.
-fn call(address: SocketAddr, id: &str, request: &Value) -> io::Result<Value> {
+/// Sends one WebSocket message, and waits until it is answered or the connection ends.
+fn send(address: SocketAddr, id: &str, request: &Value) -> io::Result<()> {
     const FINAL_TEXT_FRAME: u8 = 0x81;
     const MASKED: u8 = 0x80;
     const HAS_LONG_LENGTH: u8 = 126;
@@ -164,11 +174,6 @@ fn call(address: SocketAddr, id: &str, request: &Value) -> io::Result<Value> {
     reader.get_mut().write_all(
         &[&[FINAL_TEXT_FRAME, MASKED | HAS_LONG_LENGTH][..], &length, &[0; 4], text.as_bytes()].concat(),
     )?;
-    let mut head = [0; 2];
-    reader.read_exact(&mut head)?;
-    if head[1] == HAS_LONG_LENGTH {
-        reader.read_exact(&mut head)?;
-    }
-    let answer = serde_json::Deserializer::from_reader(reader.take(MAX_ANSWER_BYTES)).into_iter().next();
-    answer.and_then(Result::ok).ok_or_else(|| io::Error::other("its inspector did not answer"))
+    _ = reader.fill_buf();
+    Ok(())
 }

@@ -3,34 +3,44 @@
 //! A route loads the agent into each process and has it join the recording. The agent detaches by itself, as soon as the
 //! recording is closed or Skink is gone.
 
+mod descendants;
 mod inspector;
 #[cfg(target_arch = "x86_64")]
 mod ptrace;
 mod refusal;
 
+use std::collections::BTreeSet;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
-use std::{io, thread};
+use std::{fs, io, thread};
 
 use skink_recorder::control::NAME_PREFIX;
 use skink_recorder::os::now_ns;
-use skink_recorder::{Options, Outcome, Recorder};
+use skink_recorder::{Options, Outcome, Recorder, proc};
 
+use self::descendants::Descendants;
 use crate::os::{self, Exit, SharedMemory};
 use crate::process::Process;
-use crate::{Agent, Error, Finished, Launch, Observer, running};
+use crate::{Agent, Attach, Error, Finished, Launch, Observer, running};
 
 /// How long a process may take to do what it was asked to. It may have little CPU time.
 const TIMEOUT: Duration = Duration::from_secs(10);
 /// The agent of a recorder that was killed lets go within this time.
 const RELEASE_TIMEOUT: Duration = Duration::from_millis(500);
-/// How often Skink looks whether the process still runs its agent. It may have executed another program.
-const CHECK_INTERVAL: Duration = Duration::from_secs(1);
+/// How often Skink looks for new descendants, and whether a process has executed another program.
+const SEARCH_INTERVAL: Duration = Duration::from_millis(500);
+/// A younger process may still be on its way from `fork` to `exec`, and is left for the next search.
+const LEAST_AGE: Duration = Duration::from_millis(200);
 
 /// The libraries of the engines that the agent has to know from their start.
 const EARLY_ENGINES: [(&str, &str); 2] = [("/libjvm.so", "the JVM"), ("/libmozjs", "SpiderMonkey")];
 
+/// Set once the recording is ending, so that nothing waits any longer for a process to join it.
+static IS_OVER: AtomicBool = AtomicBool::new(false);
+
 /// A way into a running process.
-trait Route {
+trait Route: Sync {
     /// Creates the recording's memory where the process and its descendants can open it.
     fn share_memory(&self, process: &Process) -> io::Result<SharedMemory>;
 
@@ -40,85 +50,79 @@ trait Route {
 
 pub fn record(
     launch: &Launch,
-    pid: u32,
-    duration: Option<Duration>,
-    uses_inspector: bool,
+    attach: Attach,
     agent: &Agent,
     observer: &dyn Observer,
 ) -> Result<Finished, Error> {
-    let failed = |cause| Error::Attach { pid, cause };
-    let (root, agent_file) = (Process::open(pid).map_err(failed)?, agent.install()?);
-    let route = if uses_inspector {
+    let failed = |cause| Error::Attach { pid: attach.pid, cause };
+    let (root, agent_file) = (Process::open(attach.pid).map_err(failed)?, agent.install()?);
+    let route = if attach.uses_inspector {
         Box::new(inspector::Inspector { agent: agent_file.clone() })
     } else {
-        ptrace_route(agent).map_err(failed)?
+        ptrace_route(attach, agent, observer).map_err(failed)?
     };
     os::block_all();
     check(&root).map_err(failed)?;
-    let (command, descendants) = (root.command(), root.descendants());
-    let memory = route.share_memory(&root).map_err(failed)?;
+    let (command, memory) = (root.command(), route.share_memory(&root).map_err(failed)?);
     skink_files::use_root_of(&root.folder()).map_err(failed)?;
-    // A filter that Skink cannot read may answer a perf event by killing the process.
-    let has_no_filter =
-        [&root].into_iter().chain(&descendants).all(|process| process.status("Seccomp") != "2");
-    let options = Options { use_perf: launch.options.use_perf && has_no_filter, ..launch.options };
+    // If Skink has a filter too, its trial of a perf event says nothing about a process with another.
+    let options =
+        Options { use_perf: launch.options.use_perf && root.status("Seccomp") != "2", ..launch.options };
     let mut recorder = Recorder::open(memory.channel(), options);
+    memory.close_at_death().map_err(failed)?;
     recorder.expect_attached(agent_file);
-    let join = |process: &Process| {
-        route.start_agent(process, memory.address())?;
-        wait_until(process, "its agent could not open the recording", || {
-            process.maps_memory_file(&memory.name).then_some(())
-        })?;
-        let maps = process.read("maps");
-        for (_, engine) in EARLY_ENGINES.iter().filter(|(library, _)| maps.contains(library)) {
-            observer.on_warning(&format!(
-                "{engine} cannot be read once it runs, so process {} shows only native frames. Start it with `skink record -- CMD` to see the others.",
-                process.pid
-            ));
-        }
-        io::Result::Ok(())
-    };
-    join(&root).map_err(failed)?;
-    let began = Instant::now();
-    for child in &descendants {
+    let joiner =
+        Joiner { route: &*route, root: &root, name: &memory.name, address: memory.address(), observer };
+    joiner.join(&root).map_err(failed)?;
+    let (began, mut descendants, mut refused) = (Instant::now(), Descendants::of(root.pid), BTreeSet::new());
+    for child in descendants.find() {
         recorder.poll();
-        if let Err(cause) = check(child).and_then(|()| join(child))
-            && child.is_running()
-        {
-            observer.on_warning(&format!(
-                "process {} ({}) is not profiled: {cause}.",
-                child.pid,
-                child.status("Name")
-            ));
-        }
+        joiner.join_descendant(&child, &mut refused);
     }
     os::keep_heap_small();
     let listener = running::listen(&memory.name, observer);
-    observer.on_started(pid, recorder.origin_ns());
+    observer.on_started(root.pid, recorder.origin_ns());
 
-    let checked = std::sync::Mutex::new(began);
-    let has_left = || {
-        let mut checked = checked.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
-        checked.elapsed() > CHECK_INTERVAL && {
-            *checked = Instant::now();
-            !root.maps_memory_file(&memory.name)
-        }
-    };
-    let wait = |pause: Duration| {
-        let left = duration.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
-        let is_over = left.is_zero()
-            || os::wait_for_request_to_end(pause.min(left))
-            || !root.is_running()
-            || has_left();
-        is_over.then(|| Exit { status: 0, signal: None, cpu_us: 0, time_ns: now_ns() })
-    };
-    running::run(launch, &command, observer, &mut recorder, listener, &wait);
+    let has_left = AtomicBool::new(false);
+    thread::scope(|scope| {
+        // The other thread ends when the sender is dropped.
+        let (_recording, is_recording) = mpsc::channel::<()>();
+        let (joiner, descendants, has_left) = (&joiner, &mut descendants, &has_left);
+        _ = thread::Builder::new().spawn_scoped(scope, move || {
+            while is_recording.recv_timeout(SEARCH_INTERVAL) == Err(RecvTimeoutError::Timeout) {
+                if !joiner.root.maps_memory_file(joiner.name) {
+                    return has_left.store(true, Ordering::Relaxed);
+                }
+                // The inspector's helper process cannot be started beside other threads.
+                let new = descendants
+                    .find()
+                    .into_iter()
+                    .filter(|child| !attach.uses_inspector && proc::age(child.pid) >= Some(LEAST_AGE));
+                new.for_each(|child| joiner.join_descendant(&child, &mut refused));
+            }
+        });
+        let wait = |pause: Duration| {
+            let left = attach.duration.unwrap_or(Duration::MAX).saturating_sub(began.elapsed());
+            let is_over = left.is_zero()
+                || os::wait_for_request_to_end(pause.min(left))
+                || !root.is_running()
+                || has_left.load(Ordering::Relaxed);
+            IS_OVER.store(is_over, Ordering::Relaxed);
+            is_over.then(|| Exit { status: 0, signal: None, cpu_us: 0, time_ns: now_ns() })
+        };
+        running::run(launch, &command, observer, &mut recorder, listener, &wait);
+    });
     if !recorder.has_seen_a_process() {
         return Err(failed(io::Error::other("its agent could not start sampling")));
     }
-    let profile = recorder.profile(Outcome { command, ..Outcome::default() });
+    let mut profile = recorder.profile(Outcome { command, ..Outcome::default() });
+    if has_left.into_inner() && root.is_running() {
+        let cause = "executed another program, or took both of the sampler's signals for itself";
+        profile.run.warnings.push(format!("The recording ended early, since process {} {cause}.", root.pid));
+    }
     // Once Skink has ended, another can attach at once. A stopped process lets go when it is continued.
-    for process in [&root].into_iter().chain(&descendants) {
+    IS_OVER.store(false, Ordering::Relaxed);
+    for process in descendants.find().iter().chain([&root]) {
         _ = wait_until(process, "", || {
             (process.is_stopped() || !process.maps_memory_file(&memory.name)).then_some(())
         });
@@ -126,13 +130,78 @@ pub fn record(
     Ok(Finished { profile, signal: None })
 }
 
+/// Has processes join one recording.
+struct Joiner<'a> {
+    route: &'a dyn Route,
+    root: &'a Process,
+    /// The name and the address of the recording's memory.
+    name: &'a str,
+    address: &'a str,
+    observer: &'a dyn Observer,
+}
+
+impl Joiner<'_> {
+    fn join(&self, process: &Process) -> io::Result<()> {
+        self.route.start_agent(process, self.address)?;
+        wait_until(process, "the agent has not started in it", || {
+            process.maps_memory_file(self.name).then_some(())
+        })?;
+        let maps = process.read("maps");
+        for (_, engine) in EARLY_ENGINES.iter().filter(|(library, _)| maps.contains(library)) {
+            self.observer.on_warning(&format!(
+                "{engine} cannot be read once it runs, so process {} shows only native frames. Start it with `skink record -- CMD` to see the others.",
+                process.pid
+            ));
+        }
+        Ok(())
+    }
+
+    /// Warns once of each descendant that cannot join, and adds it to `refused`.
+    fn join_descendant(&self, child: &Process, refused: &mut BTreeSet<u32>) {
+        if refused.contains(&child.pid) || child.maps_memory_file(self.name) {
+            return;
+        }
+        // The child opens the memory through its ancestor's folder in `/proc`.
+        let reach = |process: &Process| {
+            (
+                process.status("Uid"),
+                process.status("Gid"),
+                fs::read_link(process.folder().join("ns/pid")).ok(),
+            )
+        };
+        let result = if reach(child) == reach(self.root) {
+            check(child).and_then(|()| self.join(child))
+        } else {
+            Err(io::Error::other(format!(
+                "it has another user or PID namespace. Record it separately, with --pid {}",
+                child.pid
+            )))
+        };
+        if let Err(cause) = result
+            && child.is_running()
+            && !IS_OVER.load(Ordering::Relaxed)
+        {
+            refused.insert(child.pid);
+            self.observer.on_warning(&format!(
+                "process {} ({}) is not profiled: {cause}.",
+                child.pid,
+                child.status("Name")
+            ));
+        }
+    }
+}
+
 #[cfg(target_arch = "x86_64")]
-fn ptrace_route(agent: &Agent) -> io::Result<Box<dyn Route + '_>> {
-    Ok(Box::new(ptrace::Ptrace { agent }))
+fn ptrace_route<'a>(
+    attach: Attach,
+    agent: &'a Agent,
+    observer: &'a dyn Observer,
+) -> io::Result<Box<dyn Route + 'a>> {
+    Ok(Box::new(ptrace::Ptrace { agent, observer, ignores_seccomp: attach.ignores_seccomp }))
 }
 
 #[cfg(not(target_arch = "x86_64"))]
-fn ptrace_route(_: &Agent) -> io::Result<Box<dyn Route + '_>> {
+fn ptrace_route<'a>(_: Attach, _: &'a Agent, _: &'a dyn Observer) -> io::Result<Box<dyn Route + 'a>> {
     Err(io::Error::other("Skink attaches with ptrace only on x86_64. For Node.js, use --inspector"))
 }
 
@@ -167,6 +236,9 @@ fn wait_until<T>(process: &Process, failure: &str, mut find: impl FnMut() -> Opt
         match find() {
             Some(found) => return Ok(found),
             None if !process.is_running() => return Err(io::Error::other("it has ended")),
+            None if IS_OVER.load(Ordering::Relaxed) || os::has_request_to_end() => {
+                return Err(io::Error::other("Skink was interrupted"));
+            }
             None if began.elapsed() > TIMEOUT => return Err(io::Error::other(failure)),
             None => thread::sleep(
                 (began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)),

@@ -17,7 +17,7 @@ use std::path::Path;
 pub use detached::run_detached;
 pub use heap::{favor_speed, keep_heap_small, release_free_pages};
 pub use shared_memory::SharedMemory;
-pub use signals::{block_all, end_by_signal, send, wait_for_request_to_end};
+pub use signals::{block_all, end_by_signal, has_request_to_end, send, wait_for_request_to_end};
 pub use skink_os::user_id;
 pub use target::{Exit, Target};
 

@@ -8,6 +8,7 @@ pub use libc::user_regs_struct as Registers;
 
 const NT_X86_XSTATE: usize = 0x202;
 const PTRACE_GETSIGMASK: c_uint = 0x420a;
+const PTRACE_SECCOMP_GET_FILTER: c_uint = 0x420c;
 /// This is more than any processor's extended state takes.
 const MAX_XSTATE_BYTES: usize = 32 << 10;
 /// A thread in an uninterruptible wait, as for a disk, stops only once that is over.
@@ -81,6 +82,24 @@ impl Stopped {
         unsafe { ptrace(libc::PTRACE_GETREGSET, self.tid, NT_X86_XSTATE, (&raw mut buffer).cast())? };
         bytes.truncate(buffer.iov_len);
         Ok(bytes)
+    }
+
+    /// Returns the programs of the thread's seccomp filters, or `None` if this process may not read them.
+    pub fn seccomp_filters(&self) -> Option<Vec<Vec<libc::sock_filter>>> {
+        let mut filters = Vec::new();
+        loop {
+            let mut program =
+                vec![libc::sock_filter { code: 0, jt: 0, jf: 0, k: 0 }; libc::BPF_MAXINSNS as usize];
+            // SAFETY: the buffer has room for the longest program.
+            let length = unsafe {
+                libc::ptrace(PTRACE_SECCOMP_GET_FILTER, self.tid, filters.len(), program.as_mut_ptr())
+            };
+            let Ok(length) = usize::try_from(length) else {
+                return (io::Error::last_os_error().raw_os_error() == Some(libc::ENOENT)).then_some(filters);
+            };
+            program.truncate(length);
+            filters.push(program);
+        }
     }
 
     pub fn blocked_signals(&self) -> io::Result<u64> {

@@ -37,11 +37,22 @@ impl SharedMemory {
     /// Takes an empty memory file, which targets can open at `path`.
     pub fn of(file: File, name: String, path: &str) -> io::Result<Self> {
         size_and_seal(&file, Channel::BYTES)?;
-        // An agent that Skink has attached takes the end of this lock as the end of its recorder.
-        file.lock()?;
         let mapping = SharedMapping::new(&file, Channel::BYTES)?;
         let address = format!("{name}:{path}");
         Ok(SharedMemory { mapping, address, name, _file: file })
+    }
+
+    /// Has the kernel close the open channel if this process dies. Call it on the main thread, which must use no robust mutex.
+    pub fn close_at_death(&self) -> io::Result<()> {
+        let futex = self.channel().hold_open(std::process::id()).as_ptr().addr();
+        // The kernel's `struct robust_list_head`, followed by the list's one entry.
+        let list: &mut [usize; 4] = Box::leak(Box::default());
+        let (head, entry) = (list.as_ptr().expose_provenance(), list[3..].as_ptr().expose_provenance());
+        *list = [entry, futex.wrapping_sub(entry), 0, head];
+        // SAFETY: the list is never freed. The kernel changes the futex only if that has this thread's id.
+        let result =
+            unsafe { libc::syscall(libc::SYS_set_robust_list, list.as_ptr(), 3 * size_of::<usize>()) };
+        if result == 0 { Ok(()) } else { Err(io::Error::last_os_error()) }
     }
 
     pub fn address(&self) -> &str {

@@ -6,6 +6,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 use std::{mem, ptr};
 
+const REQUESTS_TO_END: [c_int; 4] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT];
+
 /// Rust ignores SIGPIPE before `main` and gives children the default, whatever was inherited.
 static INHERITED_IGNORED_SIGPIPE: AtomicBool = AtomicBool::new(false);
 
@@ -132,7 +134,12 @@ pub fn wait_for_request_to_end(timeout: Duration) -> bool {
     if signal == libc::SIGTSTP {
         take_default_action(signal);
     }
-    [libc::SIGINT, libc::SIGTERM, libc::SIGHUP, libc::SIGQUIT].contains(&signal)
+    REQUESTS_TO_END.contains(&signal)
+}
+
+/// Returns whether such a signal is pending, and leaves it so.
+pub fn has_request_to_end() -> bool {
+    pending().any(|signal| REQUESTS_TO_END.contains(&signal))
 }
 
 pub fn send(pid: u32, signal: c_int) -> std::io::Result<()> {

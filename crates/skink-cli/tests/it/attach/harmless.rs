@@ -125,6 +125,39 @@ fn a_filter_that_kills_for_a_perf_event_is_not_provoked() {
         sandbox.build("gcc", "attach/one_thread.c", "one", ""),
     );
     let target = Plain::start(&sandbox, words![filter, program, "vectors"]);
-    assert!(attach_for(&sandbox, target.pid, "", 100).report.total_ms("count_in_vectors") > 0.0);
+    assert!(
+        attach_for(&sandbox, target.pid, "--ignore-seccomp", 100).report.total_ms("count_in_vectors") > 0.0
+    );
+    target.assert_ends_well();
+}
+
+#[test]
+fn a_shell_keeps_a_file_that_it_opens_under_any_number_meanwhile() {
+    let sandbox = Sandbox::new();
+    let script =
+        "echo; read a; exec 3>log 4>&3 5>&3; echo; read a; echo one >&3; echo two >&4; echo three >&5";
+    let mut shell = Plain::start(&sandbox, words!["bash", "-c", script]);
+    attach_during(&sandbox, shell.pid, "", || {
+        shell.running.send("\n");
+        shell.running.line();
+    });
+    shell.assert_ends_well();
+    assert_eq!(fs::read_to_string(sandbox.path("log")).unwrap(), "one\ntwo\nthree\n");
+}
+
+#[test]
+fn sampling_gives_way_to_a_handler_that_the_program_installs_meanwhile() {
+    let sandbox = Sandbox::new();
+    let mut target = Plain::one_thread(&sandbox, "urgent");
+    let run = attach_during(&sandbox, target.pid, "", || {
+        target.running.send("\n");
+        wait_for_cpu(target.pid, 300);
+    });
+    assert!(run.report.total_ms("count_in_vectors") > 50.0, "{}", run.summary);
+    assert!(
+        !run.report.names().iter().any(|name| name.starts_with("skink_agent::attach")),
+        "{}",
+        run.summary
+    );
     target.assert_ends_well();
 }

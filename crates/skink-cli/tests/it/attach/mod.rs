@@ -86,14 +86,23 @@ fn cpu_ms(pid: u32) -> u64 {
 /// Records until the process's main thread has had this much more CPU time, however loaded the machine is. Then it presses Ctrl-C.
 #[track_caller]
 fn attach_for(sandbox: &Sandbox, pid: u32, options: &str, ms: u64) -> Recorded {
+    attach_during(sandbox, pid, options, || wait_for_cpu(pid, ms))
+}
+
+fn wait_for_cpu(pid: u32, ms: u64) {
+    let end_ms = cpu_ms(pid) + ms;
+    eventually(|| cpu_ms(pid) >= end_ms);
+}
+
+#[track_caller]
+fn attach_during(sandbox: &Sandbox, pid: u32, options: &str, work: impl FnOnce()) -> Recorded {
     let stderr = sandbox.path("stderr");
     let mut recorder =
         attacher(sandbox, pid, options).stderr(fs::File::create(&stderr).unwrap()).spawn().unwrap();
     let said = || fs::read_to_string(&stderr).unwrap();
     eventually(|| said().contains("Press Ctrl-C") || recorder.try_wait().unwrap().is_some());
     assert_contains(&said(), "Press Ctrl-C");
-    let end_ms = cpu_ms(pid) + ms;
-    eventually(|| cpu_ms(pid) >= end_ms);
+    work();
     signal(recorder.id(), libc::SIGINT);
     let status = recorder.wait().unwrap();
     assert!(status.success(), "{status}: {}", said());

@@ -38,6 +38,47 @@ fn a_service_is_covered_with_its_worker_its_child_and_its_allocations() {
     }
 }
 
+#[test]
+fn the_inspector_of_a_busy_program_is_closed_at_once_and_stays_closed() {
+    for major in [20, 24] {
+        let sandbox = Sandbox::new();
+        let script = "function spin() { while (!fs.existsSync('idle')) for (let i = 0; i < 1e6; i++); }
+                      setTimeout(() => { console.log(); spin(); setTimeout(console.log, 100); }); process.stdin.resume()";
+        let mut target = Plain::start(&sandbox, words![node(major), "--inspect-port=0", "-e", script]);
+        assert!(attach_for(&sandbox, target.pid, "--inspector", 200).report.total_ms("spin") > 0.0);
+        assert_eq!(listening_sockets(target.pid), 0);
+        sandbox.write("idle", "");
+        target.running.line();
+        eventually(|| listening_sockets(target.pid) == 0);
+        target.assert_ends_well();
+    }
+}
+
+#[test]
+fn a_child_that_starts_later_is_covered() {
+    let sandbox = Sandbox::new();
+    let program = sandbox.build("gcc", "attach/one_thread.c", "one_thread", "");
+    let mut shell =
+        Plain::start(&sandbox, words!["bash", "-c", "echo; read a; \"$0\" vectors; exit $?", program]);
+    let run = attach_during(&sandbox, shell.pid, "", || {
+        shell.running.send("\n");
+        let child = shell.running.ready();
+        eventually(|| proc_file(child, "maps").contains("/memfd:skink-"));
+        wait_for_cpu(child, 200);
+    });
+    assert!(run.report.total_ms("count_in_vectors") > 50.0, "{}", run.summary);
+    shell.assert_ends_well();
+}
+
+#[test]
+fn a_thread_that_runs_no_javascript_gets_a_warning() {
+    let sandbox = Sandbox::new();
+    let script = "console.log(); require('crypto').pbkdf2Sync('', '', 2e9, 64, 'sha512')";
+    let target = Plain::start(&sandbox, words![node(24), "-e", script]);
+    wait_for_cpu(target.pid, 100);
+    assert_contains(&attach_for(&sandbox, target.pid, "", 300).summary, "has run no JavaScript since");
+}
+
 fn listening_sockets(pid: u32) -> usize {
     let links = fs::read_dir(format!("/proc/{pid}/fd"))
         .unwrap()

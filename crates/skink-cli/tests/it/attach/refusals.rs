@@ -54,6 +54,24 @@ fn a_seccomp_filter_is_named() {
 }
 
 #[test]
+fn a_filter_that_would_kill_the_process_is_found_first() {
+    let sandbox = Sandbox::new();
+    let filter = sandbox.gcc("refuse_perf", "-DCALL=SYS_memfd_create -DACTION=SECCOMP_RET_KILL_PROCESS");
+    let target = Plain::start(
+        &sandbox,
+        words![filter, sandbox.build("gcc", "attach/one_thread.c", "one", ""), "epoll"],
+    );
+    let record = words![skink(), "record", "--pid", target.pid.to_string()];
+    for (option, cause) in
+        [("--no-new-privs", "does not allow memfd_create"), ("--bounding-set=-sys_admin", "--ignore-seccomp")]
+    {
+        let words = [&as_root()[..], words!["setpriv", option], record].concat();
+        assert_refused(sandbox.command(&words[0]).args(&words[1..]), cause);
+    }
+    target.assert_ends_well();
+}
+
+#[test]
 fn another_user_is_named_and_root_may_attach() {
     let sandbox = Sandbox::new();
     let program = sandbox.build("gcc", "attach/one_thread.c", "one_thread", "");

@@ -21,12 +21,23 @@ __attribute__((noipa, target("avx"))) static void count_in_vectors(void) {
     assert(sums[0] == 2e6 && sums[1] == 4e6 && sums[2] == 6e6 && sums[3] == 8e6);
 }
 
-// Spends most of its time with a lock of the allocator's, or of the loader's.
+// Spends most of its time with a lock of the allocator's.
 __attribute__((noipa)) static void allocate(void) {
     for (int i = 0; i < 20000; i++) {
         void *volatile block = malloc(2000 + i % 1000);
         free(block);
     }
+}
+
+static volatile sig_atomic_t urgent_signals;
+
+static void on_urgent(int signal) {
+    urgent_signals++;
+}
+
+static int has_handler_for(int signal) {
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_handler != SIG_DFL;
 }
 
 int main(int count, char **arguments) {
@@ -45,6 +56,15 @@ int main(int count, char **arguments) {
     if (!strcmp(mode, "epoll")) assert(epoll_wait(poller, &event, 1, -1) == 1);
     if (!strcmp(mode, "poll")) assert(poll(&(struct pollfd){0, POLLIN}, 1, 3600000) == 1);
     while (!strcmp(mode, "vectors") && !has_input()) count_in_vectors();
+    if (!strcmp(mode, "urgent")) {
+        // It takes the sampler's signal on the first byte.
+        assert(read(0, &byte, 1) == 1);
+        signal(SIGURG, on_urgent);
+        while (!has_handler_for(SIGWINCH)) usleep(1000);
+        urgent_signals = 0;
+        while (!has_input()) count_in_vectors();
+        assert(urgent_signals == 0);
+    }
     while (!strcmp(mode, "malloc") && !has_input()) allocate();
 
     stack_t stack;

@@ -9,8 +9,10 @@
 
 mod exports;
 mod frame;
+mod seccomp;
 mod threads;
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::unix::fs::FileExt;
@@ -21,12 +23,12 @@ use skink_recorder::{ATTACHED_AGENT_MARK, proc};
 
 use self::exports::Exports;
 use self::frame::{Argument, Call};
-use self::threads::Places;
+use self::threads::{Activity, Chooser, Places};
 use super::{Route, refusal, wait_until};
-use crate::Agent;
 use crate::os::SharedMemory;
-use crate::os::ptrace::Stopped;
+use crate::os::ptrace::{Registers, Stopped};
 use crate::process::Process;
+use crate::{Agent, Observer};
 
 /// The instructions of glibc's signal trampoline: `mov $15, %rax; syscall`.
 const SIGRETURN: &[u8] = b"\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
@@ -35,20 +37,38 @@ const RTLD_DLOPEN: u64 = 0x8000_0000;
 
 pub struct Ptrace<'a> {
     pub agent: &'a Agent,
+    pub observer: &'a dyn Observer,
+    pub ignores_seccomp: bool,
 }
 
 impl Route for Ptrace<'_> {
     fn share_memory(&self, process: &Process) -> io::Result<SharedMemory> {
         let (tracee, name) = (Tracee::open(process)?, SharedMemory::random_name(ATTACHED_MEMORY_PREFIX));
         // The agent comes first, since only the agent closes what has been created.
-        tracee.load(self.agent)?;
+        self.load(&tracee)?;
         let (file, descriptor) = tracee.create_file(&name)?;
         SharedMemory::of(file, name, &format!("/proc/{}/fd/{descriptor}", tracee.inner_pid))
     }
 
     fn start_agent(&self, process: &Process, session: &str) -> io::Result<()> {
         let tracee = Tracee::open(process)?;
-        tracee.call(tracee.load(self.agent)?, &[Argument::Text(session)])
+        tracee.call(self.load(&tracee)?, &[Argument::Text(session)])?;
+        if tracee.has_restarted_a_sleep.get() {
+            self.observer.on_warning(&format!(
+                "the only thread of process {} that could load the agent was in a timed wait, whose time has begun again.",
+                process.pid
+            ));
+        }
+        Ok(())
+    }
+}
+
+impl Ptrace<'_> {
+    fn load(&self, tracee: &Tracee) -> io::Result<u64> {
+        if !self.ignores_seccomp && seccomp::has_other_filter(tracee.process) {
+            seccomp::check(tracee.with_thread(|thread, _| Ok(Some(thread.seccomp_filters())))?)?;
+        }
+        tracee.load(self.agent)
     }
 }
 
@@ -62,6 +82,7 @@ struct Tracee<'a> {
     /// The function, and the flags to call it with.
     dlopen: (u64, u64),
     sigreturn: u64,
+    has_restarted_a_sleep: Cell<bool>,
 }
 
 impl<'a> Tracee<'a> {
@@ -104,7 +125,16 @@ impl<'a> Tracee<'a> {
         let (memfd_create, close, dlopen, sigreturn) =
             found().ok_or_else(|| refuse("its glibc is older than 2.28"))?;
         let inner_pid = proc::inner_id(process.pid).unwrap_or(process.pid);
-        Ok(Tracee { process, inner_pid, memory, memfd_create, close, dlopen, sigreturn })
+        Ok(Tracee {
+            process,
+            inner_pid,
+            memory,
+            memfd_create,
+            close,
+            dlopen,
+            sigreturn,
+            has_restarted_a_sleep: Cell::default(),
+        })
     }
 
     /// Loads the agent unless an earlier recording has, and returns the address of `skink_attach`.
@@ -169,37 +199,36 @@ impl<'a> Tracee<'a> {
     /// Makes some thread begin a call, at a place where it holds none of libc's locks.
     fn call(&self, function: u64, arguments: &[Argument]) -> io::Result<()> {
         let call = Call { function, arguments, sigreturn: self.sigreturn };
-        let mut passed_over = Vec::new();
-        let attempt = || {
-            let places = Places::new(&self.memory, self.process.mappings().ok()?);
-            let Some(tid) = threads::best(self.process, &passed_over) else {
-                passed_over.clear();
-                return None;
-            };
-            passed_over.push(tid);
-            self.try_call(tid, &call, &places)
-                .map_err(|error| refusal::explain(self.process, error))
-                .transpose()
-        };
-        wait_until(
-            self.process,
-            "none of its threads has come to a place where it can safely load a library",
-            attempt,
-        )?
+        // Reading these while a thread is stopped would lengthen its pause.
+        let places = Places::new(&self.memory, self.process.mappings()?);
+        self.with_thread(|thread, registers| {
+            if !places.is_safe(registers) {
+                return Ok(None);
+            }
+            let (bytes, calling) =
+                call.lay_out(registers, thread.extended_state()?, thread.blocked_signals()?);
+            if self.memory.write_all_at(&bytes, calling.rsp).is_err() {
+                return Ok(None);
+            }
+            thread.set_registers(calling).map(Some)
+        })
     }
 
-    fn try_call(&self, tid: u32, call: &Call, places: &Places) -> io::Result<Option<()>> {
-        let Some(thread) = Stopped::stop(tid)? else { return Ok(None) };
-        let registers = frame::as_if_not_interrupted(thread.registers()?);
-        thread.set_registers(registers)?;
-        if !places.is_safe(&registers) {
-            return Ok(None);
-        }
-        let (bytes, calling) = call.lay_out(&registers, thread.extended_state()?, thread.blocked_signals()?);
-        if self.memory.write_all_at(&bytes, calling.rsp).is_err() {
-            return Ok(None);
-        }
-        thread.set_registers(calling).map(Some)
+    /// Stops one thread after another, until `work` has a result.
+    fn with_thread<T>(&self, work: impl Fn(&Stopped, &Registers) -> io::Result<Option<T>>) -> io::Result<T> {
+        let mut chooser = Chooser::default();
+        let mut attempt = || {
+            let Some((activity, tid)) = chooser.next(self.process) else { return Ok(None) };
+            let Some(thread) = Stopped::stop(tid)? else { return Ok(None) };
+            let registers = frame::as_if_not_interrupted(thread.registers()?);
+            thread.set_registers(registers)?;
+            self.has_restarted_a_sleep.update(|has| has || activity == Activity::Sleeping);
+            work(&thread, &registers)
+        };
+        let failure = "none of its threads has come to a place where it can safely load a library";
+        wait_until(self.process, failure, || {
+            attempt().map_err(|error| refusal::explain(self.process, error)).transpose()
+        })?
     }
 }
 

@@ -1,6 +1,8 @@
 //! Chooses a thread that can load a library: one that holds no lock of libc's, and that the call disturbs least.
 
+use std::collections::BTreeSet;
 use std::fs::File;
+use std::time::Duration;
 
 use skink_files::Mapping;
 use skink_recorder::proc::ids_in;
@@ -26,9 +28,26 @@ const LOCKING_FILES: [&str; 9] = [
     "libskink",
 ];
 
+/// The system calls that may block part of the way through their data.
+const TRANSFERS: [i64; 8] = [
+    libc::SYS_write,
+    libc::SYS_writev,
+    libc::SYS_sendto,
+    libc::SYS_sendmsg,
+    libc::SYS_sendfile,
+    libc::SYS_splice,
+    libc::SYS_recvfrom,
+    libc::SYS_recvmsg,
+];
+/// A running thread is looked at this many times before it is stopped, to see whether it makes such calls.
+const PROBES: usize = 10;
+const PROBE_INTERVAL: Duration = Duration::from_micros(50);
+
 /// What a thread is doing, from the best to the worst for a call.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Activity {
+pub enum Activity {
+    /// It waits for a condition, and so cannot miss a signal that it is waiting for.
+    Idle,
     /// It waits in a call that ends at the same moment if it is restarted.
     Waiting,
     Running,
@@ -36,21 +55,52 @@ enum Activity {
     Sleeping,
 }
 
-/// Returns the thread to try next. Of two equal ones, it prefers one other than the main thread.
-pub fn best(process: &Process, passed_over: &[u32]) -> Option<u32> {
-    let activity = |tid: u32| {
+/// Chooses among the threads of a process, for one call.
+#[derive(Default)]
+pub struct Chooser {
+    /// The threads that have been tried since all last were.
+    tried: BTreeSet<u32>,
+    /// The threads that have been seen in a call which a stop would cut short. They are stopped only while they wait elsewhere.
+    delicate: BTreeSet<u32>,
+}
+
+impl Chooser {
+    /// Returns the thread to try next. Of two equal ones, it prefers one other than the main thread.
+    pub fn next(&mut self, process: &Process) -> Option<(Activity, u32)> {
+        let untried =
+            Vec::from_iter(ids_in(process.folder().join("task")).filter(|tid| !self.tried.contains(tid)));
+        let best = untried
+            .into_iter()
+            .filter_map(|tid| Some((self.activity(process, tid)?, tid == process.pid, tid)))
+            .min();
+        let Some((activity, _, tid)) = best else {
+            self.tried.clear();
+            return None;
+        };
+        self.tried.insert(tid);
+        let is_steady = activity != Activity::Running
+            || (0..PROBES).all(|_| {
+                std::thread::sleep(PROBE_INTERVAL);
+                self.activity(process, tid).is_some()
+            });
+        is_steady.then_some((activity, tid))
+    }
+
+    fn activity(&mut self, process: &Process, tid: u32) -> Option<Activity> {
         let text = process.read(&format!("task/{tid}/syscall"));
         let mut words = text.split_whitespace();
         let Some(number) = words.next().and_then(|word| word.parse().ok()).filter(|&number| number >= 0)
         else {
-            return Some(Activity::Running);
+            return Some(Activity::Running).filter(|_| !self.delicate.contains(&tid));
         };
         let arguments =
             Vec::from_iter(words.filter_map(|word| u64::from_str_radix(word.strip_prefix("0x")?, 16).ok()));
-        activity_in(number, *arguments.first_chunk()?)
-    };
-    let candidates = ids_in(process.folder().join("task")).filter(|tid| !passed_over.contains(tid));
-    candidates.filter_map(|tid| Some((activity(tid)?, tid == process.pid, tid))).min().map(|(.., tid)| tid)
+        let activity = activity_in(number, *arguments.first_chunk()?);
+        if activity.is_none() && TRANSFERS.contains(&number) {
+            self.delicate.insert(tid);
+        }
+        activity
+    }
 }
 
 /// Returns `None` for a system call that cannot be restarted, or in which a thread may hold a lock.
@@ -58,7 +108,7 @@ fn activity_in(system_call: i64, [_, second, third, fourth]: [u64; 4]) -> Option
     let is_exact = match system_call {
         libc::SYS_futex => match second as i32 & libc::FUTEX_CMD_MASK {
             // Conditions and semaphores wait like this, and any deadline is absolute.
-            libc::FUTEX_WAIT_BITSET => true,
+            libc::FUTEX_WAIT_BITSET => return Some(Activity::Idle),
             // So did conditions in older versions of glibc. Its locks wait for another value.
             libc::FUTEX_WAIT if third as u32 == 0 => fourth == 0,
             _ => return None,
@@ -69,6 +119,9 @@ fn activity_in(system_call: i64, [_, second, third, fourth]: [u64; 4]) -> Option
         // The kernel writes the time that remains to the last argument, which is often the same as the one before.
         libc::SYS_clock_nanosleep => second == libc::TIMER_ABSTIME as u64 || third == fourth,
         libc::SYS_nanosleep => false,
+        // A stop would have these return what they have received so far.
+        libc::SYS_recvfrom if fourth & libc::MSG_WAITALL as u64 != 0 => return None,
+        libc::SYS_recvmsg if third & libc::MSG_WAITALL as u64 != 0 => return None,
         libc::SYS_rt_sigtimedwait => third == 0,
         libc::SYS_select | libc::SYS_pselect6 | libc::SYS_ppoll => true,
         libc::SYS_read
@@ -140,7 +193,7 @@ mod tests {
         };
         assert_eq!(futex(libc::FUTEX_WAIT, 2), None);
         assert_eq!(futex(libc::FUTEX_LOCK_PI, 0), None);
-        assert_eq!(futex(libc::FUTEX_WAIT_BITSET | libc::FUTEX_CLOCK_REALTIME, 0), Some(Activity::Waiting));
+        assert_eq!(futex(libc::FUTEX_WAIT_BITSET | libc::FUTEX_CLOCK_REALTIME, 0), Some(Activity::Idle));
         assert_eq!(
             [libc::SYS_write, libc::SYS_restart_syscall].map(|call| activity_in(call, [0; 4])),
             [None, None]
