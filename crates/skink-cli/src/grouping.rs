@@ -61,6 +61,10 @@ impl Grouping {
             Grouping::Package => by_package(profile),
             Grouping::Module => {
                 let groups = by_module(profile);
+                ensure!(
+                    !groups.is_empty() || profile.run.imported_from.is_none(),
+                    "this tool's profile does not say which module is being loaded"
+                );
                 ensure!(!groups.is_empty(), "no sample was taken while a JavaScript module was being loaded");
                 groups
             }

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::text::split_shell_words;
 use crate::{Function, FunctionKind, Profile, Thread};
 
 /// The folders whose subfolders are named after packages.
@@ -9,23 +10,22 @@ const PACKAGE_FOLDERS: [&str; 3] = ["/node_modules/", "/site-packages/", "/dist-
 
 /// The programs whose script says more than their own name.
 const RUNTIMES: [&str; 9] = ["node", "python", "java", "deno", "bun", "gjs", "sh", "bash", "dash"];
-/// Their options that take the next word as a value.
-const OPTIONS_WITH_VALUES: [&str; 12] = [
+/// Their options whose value may look like a script.
+const OPTIONS_WITH_PATHS: [&str; 9] = [
     "-r",
     "--require",
     "--import",
     "--loader",
     "--experimental-loader",
-    "--conditions",
-    "-C",
     "--env-file",
-    "--title",
+    "--cpu-prof-dir",
     "-cp",
     "-classpath",
-    "-X",
 ];
-/// Their options that are followed by a program's text.
-const OPTIONS_WITH_CODE: [&str; 5] = ["-e", "--eval", "-p", "--print", "-c"];
+/// Their options that are followed by a program's text. A shell's `-c` may end a cluster of options.
+const OPTIONS_WITH_CODE: [&str; 7] = ["-e", "--eval", "-p", "--print", "-c", "-ec", "-lc"];
+/// The kernel cuts a thread's name to this length.
+const MAX_TITLE_BYTES: usize = 15;
 /// What Node.js calls its main thread unless the program sets a title.
 const DEFAULT_TITLES: [&str; 2] = ["MainThread", "node-MainThread"];
 
@@ -67,25 +67,31 @@ pub(crate) fn installed_package(file: &str) -> Option<(&str, &str)> {
 
 fn short_name(command: &str, main_thread: Option<&str>) -> String {
     let file_name = |path: &str| path.rsplit('/').next().unwrap_or_default().to_owned();
-    let mut words = unquoted(command).into_iter();
+    let mut words = split_shell_words(command).into_iter();
     let program = file_name(&words.next().unwrap_or_default());
     let is_runtime =
         RUNTIMES.contains(&program.trim_end_matches(|letter: char| letter.is_ascii_digit() || letter == '.'));
-    let mut script = None;
-    while let Some(word) = words.next().filter(|_| is_runtime && script.is_none()) {
-        if OPTIONS_WITH_VALUES.contains(&&*word) {
+    // Any other option may have a value too, so a word that looks like a file is preferred.
+    let mut candidates = Vec::new();
+    while let Some(word) = words.next().filter(|_| is_runtime) {
+        if OPTIONS_WITH_PATHS.contains(&&*word) {
             words.next();
-        } else if OPTIONS_WITH_CODE.contains(&&*word) {
-            script = Some(format!("{program} {word}"));
+        } else if OPTIONS_WITH_CODE.contains(&&*word) && candidates.is_empty() {
+            candidates.push(format!("{program} {word}"));
+            break;
+        } else if word == "-m" || word.contains(['.', '/']) && !word.starts_with('-') {
+            candidates.splice(..0, if word == "-m" { words.next() } else { Some(word) });
+            break;
         } else if !word.starts_with('-') && word != "run" {
-            let installed = installed_package(&word).filter(|(package, _)| *package != ".bin");
-            script =
-                Some(installed.map_or_else(
-                    || file_name(&word),
-                    |(package, _)| format!("{package}/{}", file_name(&word)),
-                ));
+            candidates.push(word);
         }
     }
+    let script = candidates.first().map(|word| {
+        match installed_package(word).filter(|(package, _)| *package != ".bin") {
+            Some((package, _)) => format!("{package}/{}", file_name(word)),
+            None => file_name(word),
+        }
+    });
     // The kernel names the main thread after the file that was executed, cut to 15 bytes.
     let is_title = |name: &&str| {
         is_runtime
@@ -93,18 +99,10 @@ fn short_name(command: &str, main_thread: Option<&str>) -> String {
             && !command.contains(&format!("/{name}"))
             && !command.starts_with(name)
     };
-    main_thread.filter(is_title).map(str::to_owned).or(script).unwrap_or(program)
-}
-
-/// Splits a line from [`shell_words`](crate::text::shell_words).
-fn unquoted(command: &str) -> Vec<String> {
-    let mut is_quoted = false;
-    let command = command.replace(r"'\''", "\u{2019}");
-    let is_gap = |letter| {
-        is_quoted ^= letter == '\'';
-        letter == ' ' && !is_quoted
-    };
-    command.split(is_gap).map(|word| word.replace('\'', "")).collect()
+    let title = main_thread
+        .filter(is_title)
+        .map(|title| if title.len() == MAX_TITLE_BYTES { format!("{title}…") } else { title.to_owned() });
+    title.or(script).unwrap_or(if program.is_empty() { "process".to_owned() } else { program })
 }
 
 #[cfg(test)]
@@ -142,6 +140,8 @@ mod tests {
             ("node /usr/lib/npm-cli.js run build", "npm run build", "npm run build"),
             ("sh -c 'tsc && node x.js'", "sh", "sh -c"),
             ("python3.13 -X dev -m pytest", "python3.13", "pytest"),
+            ("node --disable-warning ExperimentalWarning k.js", "node", "k.js"),
+            ("bash -ec 'a; b'", "bash", "bash -ec"),
             ("/a/esbuild --service", "worker", "esbuild"),
         ] {
             assert_eq!(short_name(command, Some(main_thread)), name);

@@ -30,6 +30,17 @@ pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     words.into_iter().map(|word| quote(word.as_ref())).collect::<Vec<_>>().join(" ")
 }
 
+/// Splits a line from [`shell_words`]. An apostrophe in a word comes back as a typographic one.
+pub fn split_shell_words(command: &str) -> Vec<String> {
+    let mut is_quoted = false;
+    let command = command.replace(r"'\''", "\u{2019}");
+    let is_gap = |letter| {
+        is_quoted ^= letter == '\'';
+        letter == ' ' && !is_quoted
+    };
+    command.split(is_gap).map(|word| word.replace('\'', "")).collect()
+}
+
 /// `1 thread`, `2 threads`, `2 processes`.
 pub fn counted(count: impl TryInto<u64>, noun: &str) -> String {
     match count.try_into().unwrap_or(u64::MAX) {

@@ -31,6 +31,7 @@ pub enum Outcome {
     },
 }
 
+#[derive(Clone)]
 pub struct Client {
     agent: Agent,
     url: String,

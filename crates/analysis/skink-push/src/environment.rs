@@ -61,18 +61,18 @@ pub fn resource(tags: &[(String, String)]) -> Result<BTreeMap<String, String>> {
         tags.iter().all(|(key, value)| !key.is_empty() && !value.is_empty()),
         "a --tag needs both a key and a value"
     );
+    // Pyroscope spells the key in this way, and refuses a profile that has both.
+    let renamed = |(key, value): (String, String)| {
+        (if key == "service_name" { SERVICE_NAME.to_owned() } else { key }, value)
+    };
     let mut attributes = BTreeMap::new();
     if let Some(variable) = Variable::read("OTEL_RESOURCE_ATTRIBUTES")? {
-        attributes.extend(variable.pairs()?.into_iter().filter(|(_, value)| !value.is_empty()));
+        attributes.extend(variable.pairs()?.into_iter().filter(|(_, value)| !value.is_empty()).map(renamed));
     }
     if let Some(variable) = Variable::read("OTEL_SERVICE_NAME")? {
         attributes.insert(SERVICE_NAME.to_owned(), variable.value);
     }
-    attributes.extend(tags.iter().cloned());
-    // Pyroscope spells the key in this way, and refuses a profile that has both.
-    if let Some(name) = attributes.remove("service_name") {
-        attributes.insert(SERVICE_NAME.to_owned(), name);
-    }
+    attributes.extend(tags.iter().cloned().map(renamed));
     attributes.entry(SERVICE_NAME.to_owned()).or_insert_with(|| UNKNOWN_SERVICE.to_owned());
     Ok(attributes)
 }

@@ -12,12 +12,19 @@ use crate::endpoint::Endpoint;
 use crate::environment::Variable;
 
 const FOR_ALL_SIGNALS: &str = "OTEL_EXPORTER_OTLP_HEADERS";
+const OTHER_ENDPOINTS: [&str; 4] = [
+    "OTEL_EXPORTER_OTLP_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_METRICS_ENDPOINT",
+    "OTEL_EXPORTER_OTLP_LOGS_ENDPOINT",
+];
 /// Pyroscope's header for the tenant, which is a name and not a credential.
 const TENANT: &str = "x-scope-orgid";
 /// These describe the body, so only Skink can set them.
 const RESERVED: [&str; 4] = ["content-encoding", "content-length", "content-type", "transfer-encoding"];
 const MAX_FILE_BYTES: u64 = 64 << 10;
 
+#[derive(Clone)]
 pub struct Headers {
     from_environment: HeaderMap,
     /// It is `None` for a pipe, which can be read only once.
@@ -31,7 +38,7 @@ impl Headers {
         if let Some(variable) = Variable::of_exporter("HEADERS")? {
             if variable.name == FOR_ALL_SIGNALS && exports_to_another_host(endpoint)? {
                 warn(&format!(
-                    "{FOR_ALL_SIGNALS} is not sent, because OTEL_EXPORTER_OTLP_ENDPOINT names another host. Set \
+                    "{FOR_ALL_SIGNALS} is not sent, because the service exports its other signals to another host. Set \
                      OTEL_EXPORTER_OTLP_PROFILES_HEADERS for this one."
                 ));
             } else {
@@ -67,8 +74,12 @@ impl Headers {
 /// Whether the service sends its other signals elsewhere, so that their credentials are not meant for this server.
 fn exports_to_another_host(endpoint: &Endpoint) -> Result<bool> {
     let is_same = |uri: Uri| uri.host().is_some_and(|host| host.eq_ignore_ascii_case(&endpoint.host));
-    Ok(Variable::read("OTEL_EXPORTER_OTLP_ENDPOINT")?
-        .is_some_and(|other| !other.value.parse().is_ok_and(is_same)))
+    for name in OTHER_ENDPOINTS {
+        if Variable::read(name)?.is_some_and(|other| !other.value.parse().is_ok_and(is_same)) {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn read_file(path: &Path) -> Result<HeaderMap> {

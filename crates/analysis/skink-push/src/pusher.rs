@@ -42,8 +42,8 @@ pub struct Pusher {
 struct Shared {
     state: Mutex<State>,
     changed: Condvar,
-    /// Only the thread uses this.
-    client: Mutex<Client>,
+    /// Each sending thread has a copy.
+    client: Client,
     warn: fn(&str),
 }
 
@@ -69,7 +69,7 @@ impl Pusher {
     pub fn new(settings: &Settings) -> Result<Self> {
         let endpoint = Endpoint::parse(settings.url)?;
         let headers = Headers::read(settings.headers_file, &endpoint, settings.warn)?;
-        let client = Mutex::new(Client::new(&endpoint, headers)?);
+        let client = Client::new(&endpoint, headers)?;
         Ok(Pusher {
             resource: environment::resource(settings.tags)?,
             uses_gzip: endpoint.protocol == Protocol::Otlp && environment::uses_gzip()?,
@@ -94,6 +94,10 @@ impl Pusher {
         self.add(last, |state| {
             (state.failures, state.backoff_until) = (0, None);
             state.deadline = Some(Instant::now() + SHUTDOWN_TIMEOUT);
+            // A request that hangs must not hold the last period up.
+            if state.queue.in_flight > 0 {
+                self.start_thread(state);
+            }
         });
         let is_busy = |state: &mut State| !state.queue.is_done() && !state.has_given_up && state.has_thread;
         let waited = self.shared.changed.wait_timeout_while(self.shared.state(), SHUTDOWN_TIMEOUT, is_busy);
@@ -149,7 +153,7 @@ impl Shared {
 
     /// The state is never locked while sending or warning, since either can block.
     fn send_all(&self) {
-        let mut client = self.client.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut client = self.client.clone();
         while let Some(mut period) = self.next_period() {
             loop {
                 let outcome = client.send(&period.requests[0]);

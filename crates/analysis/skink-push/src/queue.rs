@@ -36,8 +36,8 @@ pub struct Totals {
 pub struct Queue {
     /// The oldest comes first.
     periods: VecDeque<Period>,
-    /// Whether a period has been taken, and not yet given back.
-    is_sending: bool,
+    /// How many periods have been taken, and not yet given back.
+    pub in_flight: u64,
     added: u64,
     pub totals: Totals,
 }
@@ -55,7 +55,7 @@ impl Queue {
     }
 
     pub fn is_done(&self) -> bool {
-        self.periods.is_empty() && !self.is_sending
+        self.periods.is_empty() && self.in_flight == 0
     }
 
     /// Takes the oldest period, or the newest. The caller must [give it back](Self::give_back).
@@ -64,13 +64,13 @@ impl Queue {
             Order::OldestFirst => self.periods.pop_front(),
             Order::NewestFirst => self.periods.pop_back(),
         };
-        self.is_sending = period.is_some();
+        self.in_flight += u64::from(period.is_some());
         period
     }
 
     /// Counts the period if it has no requests left, and otherwise puts it back in its place.
     pub fn give_back(&mut self, period: Period) {
-        self.is_sending = false;
+        self.in_flight -= 1;
         if !period.requests.is_empty() {
             self.periods.insert(self.periods.partition_point(|other| other.number < period.number), period);
             self.trim();
@@ -83,7 +83,7 @@ impl Queue {
 
     /// Returns the totals as they are if nothing more is sent.
     pub fn final_totals(&self) -> Totals {
-        let unsent = self.periods.len() as u64 + u64::from(self.is_sending);
+        let unsent = self.periods.len() as u64 + self.in_flight;
         Totals { dropped: self.totals.dropped + unsent, ..self.totals.clone() }
     }
 

@@ -3,6 +3,7 @@
 //! `require` is a call, so a stack shows who required what. An ES module is compiled and run by the loader, with nothing of its
 //! importer's on the stack. So this reads the modules' import declarations, and adds a frame for each importer.
 
+use std::collections::VecDeque;
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
@@ -10,12 +11,13 @@ use std::time::SystemTime;
 use indexmap::IndexMap;
 use rustc_hash::FxHashMap;
 use skink_files::open_regular;
+use skink_profile::text::split_shell_words;
 use skink_profile::{Category, Frame, Function, Id, Profile, Stack, Thread};
 
 use crate::disk::is_unmodified;
 use crate::{packages, tokens};
 
-/// With less time than this in modules besides the heaviest, the files are not worth reading.
+/// With less time than this in modules, the files are not worth reading.
 const NOTABLE_US: u64 = 20_000;
 const MAX_FILES: usize = 20_000;
 /// Imports stand at the start of a file.
@@ -39,7 +41,7 @@ pub fn nest(profile: &mut Profile, folder: Option<&Path>, started: SystemTime) {
     {
         *weights.entry(function).or_default() += weight;
     }
-    if weights.values().sum::<u64>() < weights.values().max().unwrap_or(&0) + NOTABLE_US {
+    if weights.values().sum::<u64>() < NOTABLE_US {
         return;
     }
     // A process's main module may have had no sample.
@@ -47,7 +49,7 @@ pub fn nest(profile: &mut Profile, folder: Option<&Path>, started: SystemTime) {
         .threads
         .iter()
         .filter(|thread| thread.tid == thread.pid)
-        .flat_map(|thread| thread.process.split(' ').skip(1));
+        .flat_map(|thread| split_shell_words(&thread.process).into_iter().skip(1));
     let scripts =
         arguments.filter(|word| word.ends_with("js") || word.ends_with("ts") || word.contains("bin/"));
     let mains = scripts.filter_map(|word| folder?.join(word).canonicalize().ok());
@@ -83,11 +85,16 @@ pub fn nest(profile: &mut Profile, folder: Option<&Path>, started: SystemTime) {
 
 /// Returns each file that the roots lead to, with the index of the one that imports it first as they are run.
 fn importers(roots: impl Iterator<Item = PathBuf>, started: SystemTime) -> IndexMap<PathBuf, Option<usize>> {
-    let mut found = IndexMap::new();
-    let mut pending = Vec::from_iter(roots.map(|root| (root, None)));
+    let mut found = IndexMap::<PathBuf, Option<usize>>::new();
+    // An `import()` may never have run, so it counts only for a file that no declaration imports.
+    let (mut pending, mut lazy) = (Vec::from_iter(roots.map(|root| (root, None))), VecDeque::new());
     pending.reverse();
-    while let Some((file, importer)) = pending.pop().filter(|_| found.len() < MAX_FILES) {
-        if found.contains_key(&file) {
+    while let Some((file, importer)) =
+        pending.pop().or_else(|| lazy.pop_front()).filter(|_| found.len() < MAX_FILES)
+    {
+        if let Some(index) = found.get_index_of(&file) {
+            let is_cycle = std::iter::successors(importer, |&above| found[above]).any(|above| above == index);
+            found[index] = found[index].or(importer.filter(|_| !is_cycle));
             continue;
         }
         let mut start = Vec::new();
@@ -95,31 +102,34 @@ fn importers(roots: impl Iterator<Item = PathBuf>, started: SystemTime) -> Index
             _ = open_regular(&file).and_then(|opened| opened.take(START_BYTES).read_to_end(&mut start));
         }
         let start = String::from_utf8_lossy(&start);
-        let imported =
-            specifiers(&start).into_iter().rev().filter_map(|specifier| packages::resolve(&file, specifier));
-        pending.extend(imported.map(|path| (path, Some(found.len()))));
+        let resolve = |specifier| Some((packages::resolve(&file, specifier)?, Some(found.len())));
+        let [declared, called] = specifiers(&start);
+        pending.extend(declared.into_iter().rev().filter_map(resolve));
+        lazy.extend(called.into_iter().filter_map(resolve));
         found.insert(file, importer);
     }
     found
 }
 
-/// Returns what a module imports or exports from, apart from types.
-fn specifiers(text: &str) -> Vec<&str> {
-    let (mut found, mut recent, mut is_type) = (Vec::new(), [""; 3], false);
+/// Returns what a module's declarations import or export from, apart from types, and what it passes to `import()`.
+fn specifiers(text: &str) -> [Vec<&str>; 2] {
+    let (mut declared, mut called, mut recent, mut is_type) = (Vec::new(), Vec::new(), [""; 3], false);
+    if !text.contains("import") && !text.contains("export ") {
+        return Default::default();
+    }
     for token in tokens::after(text, 0).map(|token| token.text) {
+        let string = token.strip_prefix(['"', '\'']).and_then(|rest| rest.strip_suffix(['"', '\'']));
         match recent {
             [_, ".", "import"] | [".", "import", "("] => {}
-            [.., "import" | "from"] | [_, "import", "("]
-                if token.len() > 2 && token.starts_with(['"', '\'']) =>
-            {
-                found.extend(token.get(1..token.len() - 1).filter(|_| !(is_type && recent[2] == "from")));
-            }
+            [_, "import", "("] => called.extend(string),
+            [.., "import"] if string.is_some() => declared.extend(string),
+            [.., "from"] => declared.extend(string.filter(|_| !is_type)),
             [.., "import" | "export"] => is_type = token == "type",
             _ => {}
         }
         recent = [recent[1], recent[2], token];
     }
-    found
+    [declared, called]
 }
 
 #[cfg(test)]
@@ -132,7 +142,7 @@ mod tests {
     fn only_what_is_imported_at_run_time_counts() {
         let text = "// import 'no'\nimport a, { b } from './a.js'; import type { T } from 'types'\nimport \"b\"\n\
                     export * from 'c'; Array.from('no'); x.import('no'); const s = \"from 'no'\"; await import('d')";
-        assert_eq!(specifiers(text), ["./a.js", "b", "c", "d"]);
+        assert_eq!(specifiers(text), [vec!["./a.js", "b", "c"], vec!["d"]]);
     }
 
     #[test]
@@ -148,7 +158,7 @@ mod tests {
             ),
             ("late.js", "import 'old'"),
             ("node_modules/@s/p/package.json", exports),
-            ("node_modules/@s/p/main.js", "import 'old'"),
+            ("node_modules/@s/p/main.js", "import 'old'; () => import('./lib/x.js')"),
             ("node_modules/@s/p/lib/x.js", ""),
             ("node_modules/old/package.json", r#"{"main": "./old"}"#),
             ("node_modules/old/old.js", ""),

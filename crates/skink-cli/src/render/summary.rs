@@ -82,6 +82,8 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     } else if profile.samples().next().is_none() {
         if profile.run.paused_us() > profile.run.duration_us / 2 {
             writeln!(out, "Nothing was sampled: the recording was paused.")?
+        } else if profile.run.earlier_us > 0 {
+            writeln!(out, "This last part of the recording has no samples.")?
         } else {
             writeln!(out, "The program used too little CPU time to be sampled.")?
         }

@@ -61,6 +61,7 @@ fn modules_have_their_compiling_and_lie_under_whoever_loaded_them() {
             &text(&succeed(&mut sandbox.skink(&["report", "--tree", "--internals"])).stdout),
             "node:internal/modules",
         );
+        assert!(is_module || sandbox.stacks("").ms_through(&["[loading]", "(top level)", "[loading]"]) > 0.0);
         if has_perf_events() {
             assert_contains(&run.summary, "Module, under the one that loaded it");
             assert_contains(&run.summary, "Next: skink report --by module");
@@ -138,4 +139,39 @@ fn many_processes_are_named_by_their_scripts_and_titles() {
     processes.sort();
     assert_eq!(processes, ["job.js", "job.js", "mailer", "main.js"]);
     assert!(names("--by thread").iter().any(|name| name.ends_with(") of mailer")));
+}
+
+#[test]
+fn a_module_that_a_required_one_imports_keeps_its_own_time_and_so_does_stripping_types() {
+    let sandbox = Sandbox::new();
+    sandbox.write("heavy.mjs", "while (process.cpuUsage().user < 2e5);");
+    sandbox.write("middle.mjs", "import './heavy.mjs';");
+    sandbox.write(
+        "typed.mts",
+        String::from_iter(
+            (0..1500).map(|index| format!("export function f{index}(a: number): number {{ return a; }}\n")),
+        ),
+    );
+    sandbox.write("my app.cjs", "require('./middle.mjs'); import('./typed.mts');");
+    let run = sandbox.record("", words![node(24), "my app.cjs"]);
+    let report = sandbox.report("--by module");
+    let self_ms = |file: &str| -> f64 {
+        report
+            .rows("groups")
+            .iter()
+            .filter(|row| row["name"].as_str().unwrap().ends_with(file))
+            .map(|row| number(&row["self_ms"]))
+            .sum()
+    };
+    assert!(
+        self_ms("heavy.mjs") > 50.0 && self_ms("heavy.mjs") > 3.0 * self_ms("middle.mjs"),
+        "{}",
+        report.0["groups"]
+    );
+    let stripping_ms = run.stacks.ms_through(&["processTypeScriptCode"]);
+    assert!(
+        stripping_ms > 0.0 && self_ms("typed.mts") >= 0.9 * stripping_ms,
+        "{stripping_ms}: {}",
+        report.0["groups"]
+    );
 }

@@ -125,7 +125,8 @@ impl File {
                 (self.text(libraries.get(mapping).copied().unwrap_or(0))?, Vec::new());
             for line in lines.iter().rev() {
                 let own = functions[&line.function];
-                let system_name = Some(self.text(own.system_name)?).filter(|name| name.starts_with('('));
+                let system_name =
+                    Some(self.text(own.system_name)?).filter(|name| name.starts_with(['(', '[']));
                 let name = system_name.unwrap_or(self.text(own.name)?);
                 let file = Some(self.text(own.file)?).filter(|file| !file.is_empty());
                 let function = inferred_function(&name, file.as_deref(), own.start_line.try_into().ok());

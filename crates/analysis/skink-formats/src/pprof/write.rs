@@ -140,8 +140,9 @@ pub fn build(profile: &Profile, excerpt: Option<&Excerpt>) -> File {
     for (function, id) in functions.values().map(|&function| &profile.functions[function]).zip(1..) {
         let own_name = excerpt.map_or(&*function.name, |excerpt| (excerpt.function_name)(&function.name));
         // pprof merges functions by name, so `(anonymous)` and the like get their source locations appended.
-        let location_text =
-            profile.location(function).filter(|_| own_name.starts_with('(') && own_name.ends_with(')'));
+        let location_text = profile
+            .location(function)
+            .filter(|_| function.marks_loading() || (own_name.starts_with('(') && own_name.ends_with(')')));
         let (name, system_name) = match location_text {
             Some(location_text) => (text(&format!("{own_name} {location_text}")), text(own_name)),
             None => (text(own_name), 0),

@@ -1,10 +1,12 @@
 //! Self and total weights by file, package, module, process, thread or tag.
 
 use std::cmp::Reverse;
+use std::path::Path;
 
 use indexmap::{IndexMap, IndexSet};
 
 use super::{ranked, self_weights};
+use crate::notes::NO_CPU;
 use crate::{Function, FunctionKind, Profile, Sample, Thread};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -66,6 +68,9 @@ fn by_function<'a>(profile: &'a Profile, name: impl Fn(&'a Function) -> &'a str)
             group_of[profile.leaf(id).function.index()],
             stack.parent.map(|parent| last_links[parent.index()]),
         );
+        // Time without a CPU belongs to the code that was held up.
+        let caller = stack.parent.filter(|_| profile.functions[profile.leaf(id).function].name == NO_CPU);
+        let group = caller.map_or(group, |caller| group_of[profile.leaf(caller).function.index()]);
         let known = before.filter(|&last| members(&links, last).any(|member| member == group));
         let last = known.unwrap_or(links.len());
         if known.is_none() {
@@ -100,8 +105,15 @@ pub fn by_module(profile: &Profile) -> Vec<Group> {
         let mut state = (module, is_pending);
         if let Some(file) = function.file.as_deref().filter(|_| !function.is_internal()) {
             let is_current = current.flatten().is_some_and(|(&(_, own), _)| own == file);
-            // A source map may have given the top level another file than the one that was loaded.
-            if function.is_top_level() && (is_pending || is_current) {
+            // A source map may have given the top level the TypeScript file from which the loaded one was compiled.
+            let is_source = |own: &str| {
+                Path::new(own).file_stem() == Path::new(file).file_stem()
+                    && Path::new(own).extension() != Path::new(file).extension()
+            };
+            if function.is_top_level()
+                && (is_current
+                    || (is_pending && current.flatten().is_some_and(|(&(_, own), _)| is_source(own))))
+            {
                 state.1 = false;
             } else if (function.is_top_level() || function.marks_loading()) && !is_current {
                 let entry = modules.entry((module, file));

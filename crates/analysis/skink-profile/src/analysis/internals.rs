@@ -39,7 +39,10 @@ pub(super) fn fold(profile: &mut Profile) {
             .file
             .as_ref()
             .is_some_and(|file| LOADER_FILES.iter().any(|start| file.starts_with(start)));
-        let is_hidden = function.is_internal() || (function.marks_async_caller() && parent.run.is_some());
+        // Node.js parses TypeScript and HTTP in WebAssembly of its own.
+        let is_wasm = function.file.as_ref().is_some_and(|file| file.starts_with("wasm://"));
+        let is_hidden =
+            function.is_internal() || (parent.run.is_some() && (function.marks_async_caller() || is_wasm));
         let (is_native, is_repeated) =
             (function.kind == FunctionKind::Native, function.marks_loading() && anchor == Some(id));
         let mut push = |parent| Some(profile.stacks.add(Stack { parent, frame: stack.frame }));

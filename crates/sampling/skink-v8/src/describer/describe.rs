@@ -55,7 +55,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         let script = self.script(function)?;
         if !self.tables.known.touch(id) {
             let definition = self.heap.definition(function)?;
-            self.note_if_loader(id, function, definition.name);
+            self.note_if_loader(id, function, definition.name, definition.start);
             let positions =
                 function.bytecode.map(|array| self.heap.bytecode_positions(array)).unwrap_or_default();
             let trailer = self.tables.trailer.clear();

@@ -118,8 +118,8 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         if is_innermost && found.unoptimized.0 != 0 {
             self.report_if_disabled(found.unoptimized, found.id);
         }
-        let module = self.tables.loaders.contains(found.id).then(|| self.module_being_loaded(frame));
-        Some(module.flatten().unwrap_or(found.code()))
+        let argument = self.tables.loaders.argument_of(found.id);
+        Some(argument.and_then(|argument| self.module_being_loaded(frame, argument)).unwrap_or(found.code()))
     }
 
     #[inline]

@@ -116,7 +116,8 @@ fn a_server_that_never_answers_stalls_neither_the_recording_nor_its_end() {
     let expected = format!(
         "skink: warning: pushed 0 periods, and dropped {dropped}. The last failure: the server took more than 5s at shutdown.\n"
     );
-    assert_eq!((output.status.code(), text(&output.stderr), server.requests().len()), (Some(3), expected, 1));
+    // The last period is tried beside the request that hangs.
+    assert_eq!((output.status.code(), text(&output.stderr), server.requests().len()), (Some(3), expected, 2));
 }
 
 #[test]

@@ -49,13 +49,15 @@ fn credentials_reach_the_server_and_no_output() {
 #[test]
 fn the_credentials_of_another_host_are_not_sent() {
     let (server, sandbox) = (Server::start(json!({})), Sandbox::new());
-    let push = |endpoint: &str, own_headers: &str| {
+    let push_with = |variable: &str, endpoint: &str, own_headers: &str| {
         let mut command = push_once(&sandbox, &server.url(OTLP), "-q");
         command.env(HEADERS, "api-key=all").env("OTEL_EXPORTER_OTLP_PROFILES_HEADERS", own_headers);
-        let said = messages(command.env("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint));
-        (server.requests().pop().unwrap()["headers"]["api-key"].take(), said.contains("names another host"))
+        let said = messages(command.env(variable, endpoint));
+        (server.requests().pop().unwrap()["headers"]["api-key"].take(), said.contains("to another host"))
     };
+    let push = |endpoint: &str, own_headers| push_with("OTEL_EXPORTER_OTLP_ENDPOINT", endpoint, own_headers);
     let other = format!("http://localhost:{}", server.port);
+    assert_eq!(push_with("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", &other, ""), (Value::Null, true));
     assert_eq!(push(&other, ""), (Value::Null, true));
     assert_eq!(push(&other, "api-key=own"), (json!("own"), false));
     assert_eq!(push(&server.url(""), ""), (json!("all"), false));
