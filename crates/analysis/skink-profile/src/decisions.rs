@@ -19,6 +19,22 @@ pub mod strategy {
     pub const MEGAMORPHIC_BY_KEY: &str = "megamorphic lookup by key";
 }
 
+/// The sites of [`Types`] that analyses know.
+pub mod site {
+    /// The objects that an inline cache has met, according to the engine.
+    pub const RECEIVER: &str = "receiver";
+    /// The objects that samples found at a property access.
+    pub const SAMPLED_RECEIVER: &str = "sampled receiver";
+}
+
+/// The changes of a [`ShapeStep`] that analyses know.
+pub mod step {
+    /// The only step of a sampled shape whose objects keep their properties in a hash table.
+    pub const DICTIONARY: &str = "[dictionary]";
+    /// The same, for objects whose prototype is `null`.
+    pub const BARE_DICTIONARY: &str = "[dictionary without a prototype]";
+}
+
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase", default)]
 pub struct Decisions {
@@ -117,8 +133,11 @@ pub struct Types {
     /// The property that was read or written on the value.
     pub property: Option<String>,
     pub machine_type: Option<String>,
-    /// Indexes into the shapes, in the order in which they were seen. There may have been more.
+    /// Indexes into the shapes, in the order in which they were seen, or by falling samples. There may have been more.
     pub shapes: Vec<usize>,
+    /// How many samples found each shape. It is empty if the engine reported them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub samples: Vec<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -230,7 +249,10 @@ impl Decisions {
         let is_valid = |locations: &[SourceLocation], compilation: Option<usize>| {
             !locations.is_empty() && compilation.is_none_or(|index| index < self.compilations.len())
         };
-        let has_shapes = |types: &Types| types.shapes.iter().all(|&index| index < self.shapes.len());
+        let has_shapes = |types: &Types| {
+            types.shapes.iter().all(|&index| index < self.shapes.len())
+                && types.samples.iter().all(|&count| count < 1 << 40)
+        };
         self.deopts.iter().all(|deopt| is_valid(&deopt.locations, deopt.compilation) && deopt.count < 1 << 40)
             && (self.optimizations.iter()).all(|record| {
                 is_valid(&record.locations, record.compilation) && record.types.iter().all(has_shapes)

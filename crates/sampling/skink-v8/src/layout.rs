@@ -22,6 +22,56 @@ pub struct Layout {
     /// The frame slots of an interpreted function, from the frame pointer.
     pub(crate) array_slot: i64,
     pub(crate) offset_slot: i64,
+    /// The word that stands in place of the context in the frame through which a builtin calls V8's runtime.
+    pub(crate) exit_marker: Option<u64>,
+    /// `None` if a symbol is missing. Shapes are then not read.
+    pub(crate) shape: Option<ShapeLayout>,
+}
+
+/// The offsets and bit fields of a `Map`.
+pub(crate) struct ShapeLayout {
+    /// The types of ordinary objects lie above this.
+    pub last_special_type: u16,
+    pub bits: u64,
+    pub dictionary_shift: u32,
+    /// These two give the number of the map's own properties.
+    pub count_mask: u32,
+    pub count_shift: u32,
+    pub prototype: u64,
+    /// The previous map, or for a root its constructor.
+    pub back_pointer: u64,
+    pub descriptors: u64,
+    descriptors_header: u64,
+}
+
+impl ShapeLayout {
+    /// A descriptor has a property's name, its details and its value.
+    pub const DESCRIPTOR_WORDS: u64 = 3;
+
+    fn new(constant: impl Fn(&CStr) -> Option<i32>) -> Option<Self> {
+        let number = |name| constant(name).and_then(|value| u32::try_from(value).ok());
+        let shift = |name| number(name).filter(|&shift| shift < u32::BITS);
+        let descriptors = u64::from(number(c"v8dbg_class_Map__instance_descriptors_offset")?);
+        let last_special_type = number(c"v8dbg_type_JSGlobalObject__JS_GLOBAL_OBJECT_TYPE")?
+            .max(number(c"v8dbg_type_JSGlobalProxy__JS_GLOBAL_PROXY_TYPE")?);
+        Some(ShapeLayout {
+            last_special_type: last_special_type.try_into().ok()?,
+            bits: number(c"v8dbg_class_Map__bit_field3__int")?.into(),
+            dictionary_shift: shift(c"v8dbg_bit_field3_is_dictionary_map_shift")?,
+            count_mask: number(c"v8dbg_bit_field3_number_of_own_descriptors_mask")?,
+            count_shift: shift(c"v8dbg_bit_field3_number_of_own_descriptors_shift")?,
+            // The symbols for these two change their names with the fields' types.
+            prototype: descriptors.checked_sub(16)?,
+            back_pointer: descriptors - 8,
+            descriptors,
+            descriptors_header: number(c"v8dbg_class_DescriptorArray__header_size__uintptr_t")?.into(),
+        })
+    }
+
+    /// Returns the offset of a descriptor in its array.
+    pub fn descriptor(&self, index: u64) -> u64 {
+        self.descriptors_header + 8 * Self::DESCRIPTOR_WORDS * index
+    }
 }
 
 /// Instance types. One that a version lacks is `NO_TYPE`.
@@ -188,6 +238,8 @@ impl Layout {
             scope_variables: 8 + 8 * offset(c"v8dbg_scopeinfo_idx_first_vars")?,
             array_slot: constant(c"v8dbg_off_fp_bytecode_array")?.into(),
             offset_slot: constant(c"v8dbg_off_fp_bytecode_offset")?.into(),
+            exit_marker: offset(c"v8dbg_frametype_ExitFrame").map(|kind| kind << 1),
+            shape: ShapeLayout::new(&constant),
         })
     }
 }

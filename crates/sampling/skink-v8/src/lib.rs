@@ -32,6 +32,7 @@ mod promises;
 mod purpose;
 pub mod records;
 mod regexp;
+mod shape;
 mod slow_path;
 mod strings;
 #[cfg(test)]

@@ -8,6 +8,8 @@ use skink_wire::{CodeId, numbered, records};
 
 /// The offset of an interpreted frame whose running bytecode is not known.
 pub const UNKNOWN_OFFSET: u32 = u32::MAX;
+/// A [`Shape`] has the names of this many properties at most.
+pub const MAX_SHAPE_PROPERTIES: u64 = 32;
 
 records! {
     /// The process contains V8. Trailer: its version, as plain text.
@@ -149,6 +151,29 @@ records! {
 
     /// The process will send no more [`Feedback`].
     0x54 High FeedbackCut {}
+
+    /// A map. Sections: its constructor's name if that is a builtin, and then each property's name, which is empty for a
+    /// symbol.
+    0x55 Spare Shape {
+        pub id: CodeId,
+        /// The [`Function`] that constructs its objects, or 0.
+        pub class: CodeId,
+        /// Identifies the first map of its transitions, among the maps of one era. Maps move between eras.
+        pub root: u64,
+        pub era: u64,
+        pub is_dictionary: u32,
+        pub has_prototype: u32,
+    }
+
+    /// A sample found an object and a name where an inline cache has them. Sections: the name.
+    0x56 Spare Receiver {
+        /// The instruction that was running, which is in a builtin.
+        pub address: u64,
+        /// The innermost JavaScript frame.
+        pub code: CodeId,
+        pub offset: u64,
+        pub shape: CodeId,
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]

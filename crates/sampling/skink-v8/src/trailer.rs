@@ -61,8 +61,18 @@ impl Trailer {
 
     /// Adds a string as little-endian UTF-16. `None` gives an empty section.
     pub fn string<M: Memory>(&mut self, heap: &mut Heap<M>, string: Option<Object>) -> Option<()> {
+        self.short_string(heap, string, MAX_STRING_UNITS)
+    }
+
+    /// Like [`string`](Self::string), and truncates after `units`.
+    pub fn short_string<M: Memory>(
+        &mut self,
+        heap: &mut Heap<M>,
+        string: Option<Object>,
+        units: usize,
+    ) -> Option<()> {
         self.section(|room| match string {
-            Some(string) => heap.copy_string(string, room.get_mut(..2 * MAX_STRING_UNITS)?),
+            Some(string) => heap.copy_string(string, room.get_mut(..2 * units)?),
             None => Some(0),
         })
     }

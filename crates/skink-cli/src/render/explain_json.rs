@@ -124,7 +124,7 @@ fn shape(profile: &Profile, shape: &Shape) -> Value {
 fn record(profile: &Profile, record: &Optimization) -> Value {
     let types = list(&record.types, |types| {
         let shapes = list(&types.shapes, |&index| shape(profile, &profile.decisions.shapes[index]));
-        json!({ "site": types.site, "property": types.property, "machine_type": types.machine_type, "shapes": shapes })
+        json!({ "site": types.site, "property": types.property, "machine_type": types.machine_type, "shapes": shapes, "samples": types.samples })
     });
     let attempts =
         list(&record.attempts, |attempt| json!({ "strategy": attempt.strategy, "outcome": attempt.outcome }));

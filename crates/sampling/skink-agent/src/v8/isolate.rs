@@ -284,9 +284,17 @@ impl Attached {
             target_arch = "riscv64" => { [6, if self.v8.layout.version.node >= 25 { 18 } else { 5 }, 11] }
             target_arch = "loongarch64" => { [13, 12, 5] }
         };
+        // Those of V8's `LoadDescriptor`, which has the receiver and the name where `StoreDescriptor` has them too.
+        let access: Option<[u16; 2]> = cfg_select! {
+            target_arch = "x86_64" => { Some([1, 2]) }
+            target_arch = "aarch64" => { Some([1, 2]) }
+            _ => { None }
+        };
         let mut registers = || {
             let (bytecode_array, bytecode_offset) = (view.register(array)?, view.register(offset)?);
-            Some(Registers { bytecode_array, bytecode_offset, closure: view.register(closure)? })
+            let access =
+                access.and_then(|[receiver, name]| Some([view.register(receiver)?, view.register(name)?]));
+            Some(Registers { bytecode_array, bytecode_offset, closure: view.register(closure)?, access })
         };
         StackFrame {
             registers: registers(),

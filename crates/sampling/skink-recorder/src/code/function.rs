@@ -1,6 +1,7 @@
 //! A function as its engine describes it, which all of its code shares.
 
 use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use indexmap::IndexSet;
@@ -8,7 +9,7 @@ use rustc_hash::FxHashMap;
 use skink_profile::notes::OR_INLINED;
 use skink_profile::{Function, Id, Profile};
 
-use super::{InlineCache, LineAndColumn, Position, Script};
+use super::{InlineCache, LineAndColumn, Position, Receivers, Script};
 
 pub struct SourceFunction {
     /// For a function in a [`Script`], this has no file or line. [`definition`](Self::definition) adds them.
@@ -32,8 +33,10 @@ pub struct History {
     pub compilations: Vec<(&'static str, u64, u64)>,
     /// Why and when the engine gave up on optimizing the function.
     pub optimization_disabled: Option<(String, u64)>,
+    /// Keyed by script offset, and by the access among those that share it.
+    pub inline_caches: BTreeMap<(u32, u64), InlineCache>,
     /// Keyed by script offset.
-    pub inline_caches: FxHashMap<u32, InlineCache>,
+    pub receivers: FxHashMap<u32, Receivers>,
 }
 
 impl History {
@@ -89,6 +92,11 @@ impl SourceFunction {
             None => (None, start.checked_add(1)),
         };
         Function { file: Some(script.file().to_owned()), line, column, ..self.function.clone() }
+    }
+
+    /// Returns the script offset at which the function is defined.
+    pub fn start(&self) -> Option<u32> {
+        if let Offsets::IntoScript(_, start) = self.offsets { Some(start) } else { None }
     }
 
     pub fn script(&self) -> Option<&Script> {

@@ -7,13 +7,15 @@ use indexmap::{IndexMap, IndexSet};
 use rustc_hash::{FxHashMap, FxHashSet};
 use skink_profile::decisions::{
     Attempt, Compilation, Decisions, Deopt, DisabledOptimization, InlinedCall, Optimization, Shape,
-    ShapeStep, SourceLocation, Types,
+    ShapeStep, SourceLocation, Types, site,
 };
 use skink_profile::notes::UNKNOWN;
 use skink_profile::{Function, FunctionKind, Id, Profile};
 
 use super::{Bailout, Collector, Compiled, DeoptKey, Occurrences, RawLocation};
-use crate::code::{Code, FunctionIds, InlineCache, Position, SeenTypes, SourceFunction};
+use crate::code::{
+    Code, FunctionIds, InlineCache, Outline, Position, Receivers, SampledShape, SeenTypes, SourceFunction,
+};
 
 /// A long shape history is cut down to this many first steps, and `LAST_STEPS` last ones.
 const FIRST_STEPS: usize = 24;
@@ -40,6 +42,10 @@ pub struct Joined<'a> {
     /// Keyed by function and script offset. If several processes or compilations have a cache there, the one in the
     /// worst state is kept.
     inline_caches: FxHashMap<(Id<Function>, u32), InlineCache>,
+    /// Keyed like the inline caches.
+    receivers: FxHashMap<(Id<Function>, u32), Receivers>,
+    /// The profile's index of each sampled shape. The number tells apart the shapes of one site that look alike.
+    sampled_shapes: FxHashMap<(Outline, Option<SourceLocation>, usize), usize>,
     /// What each compilation did at each position.
     attempts: FxHashMap<(u32, Position), Vec<Attempt>>,
     /// This and `shapes` map the collector's numbers to the profile's indexes.
@@ -78,6 +84,8 @@ impl<'a> Joined<'a> {
             sampled: by_id,
             ids,
             inline_caches,
+            receivers: FxHashMap::default(),
+            sampled_shapes: FxHashMap::default(),
             attempts,
             compilations,
             shapes,
@@ -87,9 +95,13 @@ impl<'a> Joined<'a> {
         joined.add_deopts(profile);
         for source in sampled {
             let history = source.history.borrow();
-            for (&offset, cache) in &history.inline_caches {
+            for (&(offset, _), cache) in &history.inline_caches {
                 let function = joined.ids.add(source, profile);
                 joined.add_inline_cache(function, offset, cache.clone());
+            }
+            for (&offset, receivers) in &history.receivers {
+                let function = joined.ids.add(source, profile);
+                joined.receivers.entry((function, offset)).or_default().merge(receivers);
             }
             if let Some((reason, time_us)) = history.optimization_disabled.clone() {
                 let Function { name, file, line, .. } = source.definition();
@@ -252,8 +264,11 @@ impl<'a> Joined<'a> {
         let considered = code.iter().flat_map(|code| code.considered()).filter(|at| at.position == position);
         let declared: Vec<_> =
             considered.flat_map(|at| &at.types).map(|types| self.declared(types)).collect();
+        let sampled = self.sampled_types(function, position.script_offset?, profile);
         let locations = match code {
-            _ if cache.is_none() && own.is_empty() && declared.is_empty() => return None,
+            _ if cache.is_none() && sampled.is_none() && own.is_empty() && declared.is_empty() => {
+                return None;
+            }
             Some(code) => source_locations(code, position, &mut self.ids, profile).collect(),
             None => {
                 let function = self.sampled.get(&function)?.clone();
@@ -266,15 +281,42 @@ impl<'a> Joined<'a> {
         };
         let types =
             cache.iter().filter(|cache| !cache.shapes.is_empty() || cache.key.is_some()).map(|cache| Types {
-                site: "receiver".to_owned(),
+                site: site::RECEIVER.to_owned(),
                 property: cache.property(),
                 machine_type: None,
                 shapes: cache.shapes.iter().map(|&shape| self.shape(shape, profile)).collect(),
+                samples: Vec::new(),
             });
-        let types = types.chain(declared).collect();
+        let types = types.chain(sampled).chain(declared).collect();
         let attempts = cache.iter().flat_map(InlineCache::attempts).chain(own).collect();
         let compilation = compilation.and_then(|number| self.compilations.get(&number).copied());
         Some(self.records.insert_full(Optimization { locations, compilation, types, attempts }).0 as u32)
+    }
+
+    fn sampled_types(&mut self, function: Id<Function>, offset: u32, profile: &mut Profile) -> Option<Types> {
+        let receivers = self.receivers.get(&(function, offset))?.clone();
+        let seen = receivers.of_main_property();
+        let shapes = seen.iter().enumerate().map(|(index, own)| {
+            let copy = seen[..index].iter().filter(|other| other.shape.outline == own.shape.outline).count();
+            self.sampled_shape(&own.shape, copy, profile)
+        });
+        Some(Types {
+            shapes: shapes.collect(),
+            site: site::SAMPLED_RECEIVER.to_owned(),
+            property: Some(seen.first()?.property.clone()),
+            machine_type: None,
+            samples: seen.iter().map(|seen| seen.samples).collect(),
+        })
+    }
+
+    fn sampled_shape(&mut self, shape: &SampledShape, copy: usize, profile: &mut Profile) -> usize {
+        let made_at = shape.declared_at.as_ref().map(|raw| source_location(raw, &mut self.ids, profile));
+        *self.sampled_shapes.entry((shape.outline.clone(), made_at, copy)).or_insert_with(|| {
+            let Outline { constructor, steps } = shape.outline.clone();
+            let steps = steps.into_iter().map(|change| ShapeStep { change, at: None }).collect();
+            self.decisions.shapes.push(Shape { constructor, made_at, steps });
+            self.decisions.shapes.len() - 1
+        })
     }
 
     fn declared(&mut self, types: &'a SeenTypes) -> Types {
@@ -286,7 +328,8 @@ impl<'a> Joined<'a> {
             })
         };
         let (site, machine_type) = (types.value.clone(), types.machine_type.clone());
-        Types { site, property: None, machine_type, shapes: types.names.iter().map(shape).collect() }
+        let shapes = types.names.iter().map(shape).collect();
+        Types { site, property: None, machine_type, shapes, samples: Vec::new() }
     }
 
     fn shape(&mut self, number: u32, profile: &mut Profile) -> usize {

@@ -19,7 +19,7 @@ use skink_profile::decisions::DisabledOptimization;
 pub use self::join::{CompiledLocation, Joined};
 use self::shapes::Shapes;
 pub use self::shapes::{ShapeAddresses, ShapeChange};
-use crate::code::{CacheState, Code, Position, Role, SourceFunction};
+use crate::code::{CacheState, Code, Position, Role, Seen, SourceFunction};
 
 /// These limits apply to what is retained at one time.
 const MAX_COMPILATIONS: usize = 50_000;
@@ -30,7 +30,15 @@ const DEOPT_BYTES: usize = 256;
 
 /// What an engine has said about an inline cache or a shape.
 pub enum Feedback {
-    Cache { at: Option<RawLocation>, is_keyed: bool, state: CacheState, shape: u64, key: String },
+    /// `access` tells apart the caches that have the same location.
+    Cache {
+        at: Option<RawLocation>,
+        access: u64,
+        is_keyed: bool,
+        state: CacheState,
+        shape: u64,
+        key: String,
+    },
     Shape(ShapeChange),
 }
 
@@ -46,6 +54,17 @@ impl RawLocation {
     pub fn in_code(code: &Code, offset: u64) -> Option<Self> {
         let &(function, position) = code.frames_at(offset).first()?;
         Some(RawLocation { function: function?.clone(), script_offset: position.script_offset })
+    }
+
+    pub fn of_definition(function: &Rc<SourceFunction>) -> Option<Self> {
+        Some(RawLocation { function: function.clone(), script_offset: Some(function.start()?) })
+    }
+
+    /// Notes an object that a sample found at the property access here.
+    pub fn note_receiver(&self, seen: Seen) {
+        if let Some(offset) = self.script_offset {
+            self.function.history.borrow_mut().receivers.entry(offset).or_default().note(seen);
+        }
     }
 }
 
@@ -165,17 +184,17 @@ impl Collector {
 
     pub fn on_feedback(&mut self, feedback: Feedback, shapes: &mut ShapeAddresses) {
         match feedback {
-            Feedback::Cache { at, is_keyed, state, shape, key } => {
+            Feedback::Cache { at, access, is_keyed, state, shape, key } => {
                 let Some(RawLocation { function, script_offset: Some(offset) }) = at else { return };
                 let inline_caches = &mut function.history.borrow_mut().inline_caches;
-                if !inline_caches.contains_key(&offset) {
+                if !inline_caches.contains_key(&(offset, access)) {
                     self.inline_caches += 1;
                     if self.inline_caches > MAX_INLINE_CACHES {
                         self.is_feedback_cut = true;
                         return;
                     }
                 }
-                inline_caches.entry(offset).or_default().note(
+                inline_caches.entry((offset, access)).or_default().note(
                     is_keyed,
                     state,
                     shapes.find(shape, &mut self.shapes),

@@ -9,6 +9,10 @@
 //!
 //! Their own lines and columns are not used, since in optimized code those can refer to the wrong script.
 
+use std::hash::BuildHasher;
+
+use rustc_hash::FxBuildHasher;
+
 use crate::code::CacheState;
 use crate::decisions::{Feedback, RawLocation, ShapeChange};
 
@@ -38,7 +42,9 @@ fn cache(kind: &str, fields: &str, at: Option<RawLocation>) -> Option<Feedback> 
         _ => return None,
     };
     let is_keyed = kind.starts_with("Keyed") || kind.contains("Array");
-    Some(Feedback::Cache { at, is_keyed, state, shape: parse_address(map)?, key: unescape(key) })
+    // V8 gives some accesses no position, such as the one that stores a literal's field. They have the previous one's.
+    let access = FxBuildHasher.hash_one((kind, if is_keyed { "" } else { key }));
+    Some(Feedback::Cache { at, access, is_keyed, state, shape: parse_address(map)?, key: unescape(key) })
 }
 
 fn shape(fields: &str, at: Option<RawLocation>) -> Option<ShapeChange> {

@@ -11,6 +11,7 @@ mod perf_names;
 mod positions;
 mod process;
 mod reasons;
+mod receivers;
 mod scripts;
 #[cfg(test)]
 mod tests;

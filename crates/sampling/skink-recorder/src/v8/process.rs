@@ -16,8 +16,8 @@ use super::kinds::{self, IGNITION, SPARKPLUG};
 use super::optimized::Optimized;
 use super::scripts::{DescribedScript, string};
 use super::wasm::Wasm;
-use super::{feedback, positions, reasons};
-use crate::code::{Code, Described, Position, Positions, Role, Script, SourceFunction};
+use super::{feedback, positions, reasons, receivers};
+use crate::code::{Code, Described, Position, Positions, Role, SampledShape, Script, Seen, SourceFunction};
 use crate::decisions::{RawLocation, ShapeAddresses};
 use crate::decoder::Context;
 use crate::instance::ProcessInstance;
@@ -42,6 +42,7 @@ pub struct Process {
     evicted_code: FxHashMap<CodeId, Weak<Code>>,
     /// The shapes of each heap, by the number of its log.
     shapes: FxHashMap<u32, ShapeAddresses>,
+    sampled_shapes: FxHashMap<CodeId, Rc<SampledShape>>,
 }
 
 impl Process {
@@ -60,6 +61,7 @@ impl Process {
             evicted_scripts,
             evicted_code,
             shapes,
+            sampled_shapes: FxHashMap::default(),
         }
     }
 
@@ -143,7 +145,27 @@ impl Process {
                 context.decisions.on_feedback(feedback, self.shapes.entry(record.log).or_default());
             }
             Body::FeedbackCut(_) => context.decisions.on_feedback_cut(),
+            Body::Shape(record) => {
+                let shape = receivers::shape(record, sections, &context.process.descriptions);
+                self.sampled_shapes.insert(record.id, Rc::new(shape));
+            }
+            Body::Receiver(record) => self.on_receiver(record, sections, context)?,
         }
+        Some(())
+    }
+
+    fn on_receiver(
+        &self,
+        record: records::Receiver,
+        mut sections: Sections,
+        context: &Context,
+    ) -> Option<()> {
+        self.code_at(record.address).filter(|(builtin, _)| receivers::is_named_cache(builtin))?;
+        let code = &context.process.descriptions.get(&record.code)?.code;
+        // The interpreter's own lookups are in its handlers, so it only calls these builtins from a path that is rare.
+        let at = RawLocation::in_code(code, record.offset).filter(|_| code.role == Role::Compiled)?;
+        let shape = self.sampled_shapes.get(&record.shape)?.clone();
+        at.note_receiver(Seen { property: string(&mut sections), shape, samples: 1 });
         Some(())
     }
 
@@ -222,6 +244,7 @@ impl Process {
 
     fn evict(&mut self, id: CodeId, context: &mut Context) {
         self.optimized.remove(&id);
+        self.sampled_shapes.remove(&id);
         if let Some(described) = context.process.descriptions.remove(&id) {
             self.evicted_code.insert(id, Rc::downgrade(&described.code));
         }

@@ -105,7 +105,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
         }
     }
 
-    fn regexp(&mut self, source: Option<Object>) -> Option<CodeId> {
+    pub(super) fn regexp(&mut self, source: Option<Object>) -> Option<CodeId> {
         self.tables.trailer.clear().string(&mut self.heap, source)?;
         let hash = self.tables.trailer.bytes().iter().fold(0, |hash, &byte| mix(hash, byte.into()));
         let id = self.id(Key::RegExp(hash));

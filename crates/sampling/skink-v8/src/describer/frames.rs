@@ -38,6 +38,8 @@ pub struct Registers {
     pub bytecode_offset: u64,
     /// The function that is being called.
     pub closure: u64,
+    /// The receiver and the name of a property access, on the architectures whose registers for those are known.
+    pub access: Option<[u64; 2]>,
 }
 
 impl StackFrame {
@@ -108,7 +110,7 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             if let Some(registers) = frame.registers.filter(|_| self.tables.handlers.contains(offset)) {
                 *self.running_handler = Some((registers.bytecode_offset, None));
             }
-            self.interpreted(frame)
+            self.interpreted(frame).or_else(|| is_innermost.then(|| self.interpreted_regexp(frame))?)
         } else if self.survey.addresses.code_range.contains(&frame.address) {
             self.cached(Address::Instruction(frame.address)).or_else(|| self.compiled(frame))
         } else {
@@ -159,6 +161,16 @@ impl<M: Memory, S: Sink> Reading<'_, M, S> {
             registers.and_then(|it| in_register(it.bytecode_offset, &mut self.heap)).unwrap_or(saved) as u32
         };
         Some(Found { offset, ..found })
+    }
+
+    /// The frame through which a builtin has V8's runtime interpret a regular expression stands for that expression.
+    fn interpreted_regexp(&mut self, frame: &StackFrame) -> Option<Found> {
+        let is_exit = frame.slot(CONTEXT_SLOT, self.heap.memory)? == self.heap.layout.exit_marker?;
+        // While the builtin itself is running, the frame pointer may be its caller's.
+        let pointer =
+            frame.frame_pointer.filter(|_| is_exit && !frame.is_guess && frame.registers.is_none())?;
+        let source = self.heap.interpreted_regexp_source(pointer)?;
+        Some(Found { id: self.regexp(Some(source))?, unoptimized: Object::default(), offset: 0 })
     }
 
     #[inline(never)]

@@ -7,6 +7,7 @@ mod frames;
 mod handlers;
 mod known;
 mod modules;
+mod receivers;
 mod texts;
 mod watch;
 
@@ -22,6 +23,7 @@ pub use self::frames::{Registers, StackFrame};
 use self::handlers::Handlers;
 use self::known::KnownIds;
 use self::modules::Loaders;
+use self::receivers::Access;
 use self::texts::TextQueue;
 use self::watch::Watched;
 use crate::code::Code;
@@ -94,6 +96,11 @@ enum Key {
     Stub(StubKind),
     /// A hash of the module's path.
     Module(u64),
+    /// A map has only its address, so it gets a new id whenever it may have moved.
+    Shape {
+        map: u64,
+        era: u32,
+    },
 }
 
 /// One step of a hash. It is SplitMix64's finalizer, so every input bit affects every output bit.
@@ -121,6 +128,10 @@ pub struct Describer<'a, S> {
     pub purpose_source: Option<PurposeSource>,
     /// The purpose that was last read, which stands during a collection.
     purpose: Purpose,
+    /// If this sample interrupted a builtin: its registers, and once the walk has reached it, the code that called it.
+    access: Option<(Access, Option<CodeOffset>)>,
+    /// The number of mark-compact collections so far.
+    era: u32,
 }
 
 /// The state of a sample in a bytecode handler. It has the value of the bytecode offset register and, once the walk has
@@ -154,6 +165,7 @@ impl Key {
             Key::RegExp(hash) => [8, hash, 0],
             Key::Stub(kind) => [9, kind as u64, 0],
             Key::Module(hash) => [16, hash, 0],
+            Key::Shape { map, era } => [10, map, era.into()],
         };
         CodeId(words.into_iter().fold(seed, mix))
     }
@@ -192,6 +204,8 @@ impl<'a, S: Sink> Describer<'a, S> {
             running_handler: None,
             purpose_source: None,
             purpose: Purpose::default(),
+            access: None,
+            era: 0,
         }
     }
 
@@ -229,6 +243,7 @@ impl<'a, S: Sink> Describer<'a, S> {
     /// Call this before each walk. The time may wrap around.
     pub fn begin_walk(&mut self, now_ms: u32) {
         (self.tables.known.now_ms, self.has_met_a_frame, self.running_handler) = (now_ms, false, None);
+        self.access = None;
     }
 
     /// Returns the code that a frame is running, or `None` if that is a builtin or lies outside V8's heap.
@@ -241,7 +256,15 @@ impl<'a, S: Sink> Describer<'a, S> {
             return Some(CodeOffset { id, offset });
         }
         let is_innermost = !self.has_met_a_frame;
+        if let Some(access) = Access::in_frame(frame) {
+            let offset = self.survey.offset_in_builtins(frame.address);
+            self.access =
+                offset.filter(|&offset| !self.tables.handlers.contains(offset)).map(|_| (access, None));
+        }
         let code = self.reading(memory).identify(frame, is_innermost)?;
+        if let Some((_, caller)) = self.access.as_mut().filter(|_| frame.registers.is_none()) {
+            caller.get_or_insert(code);
+        }
         self.has_met_a_frame |= !frame.is_guess;
         Some(code)
     }
@@ -266,7 +289,8 @@ impl<'a, S: Sink> Describer<'a, S> {
         self.purpose
     }
 
-    /// Does this sample's share of the background work: checking watched code, and sending script text.
+    /// Does this sample's share of the background work: reporting a receiver, checking watched code, and sending script
+    /// text.
     pub fn end_sample(&mut self, memory: &mut impl Memory) {
         if !self.has_met_a_frame {
             return;
@@ -278,7 +302,11 @@ impl<'a, S: Sink> Describer<'a, S> {
         texts.last_sample_ms = self.tables.known.now_ms;
         let is_due = texts.samples_waited > SAMPLES_BEFORE_TEXT;
         let parts = if is_due { PARTS_FOR_A_MS * elapsed_ms.clamp(1, 10) as usize } else { 0 };
+        let (access, era) = (self.access.take(), self.era);
         let mut reading = self.reading(memory);
+        if let Some((access, Some(caller))) = access {
+            reading.report_receiver(access, caller, era);
+        }
         reading.check_some_watched();
         reading.send_texts(parts, Priority::Spare);
     }
@@ -325,6 +353,7 @@ impl<'a, S: Sink> Describer<'a, S> {
             }
             self.tables.cache.clear();
             self.large_code = None;
+            self.era = self.era.wrapping_add(1);
             self.evict(IDLE_MS);
         }
         self.is_collecting = true;
