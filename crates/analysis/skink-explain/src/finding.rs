@@ -17,6 +17,15 @@ pub enum Kind {
     SaturatedPool,
     DelayingRoute,
     Leak,
+    LinearSearch,
+    Backtracking,
+    RebuiltRegExp,
+    RebuiltFormatter,
+    SyncIo,
+    JsonClone,
+    ArrayShift,
+    RepeatedCopy,
+    DictionaryMode,
 }
 
 impl Kind {
@@ -36,6 +45,15 @@ impl Kind {
             Kind::SaturatedPool => "saturated-pool",
             Kind::DelayingRoute => "delaying-route",
             Kind::Leak => "leak",
+            Kind::LinearSearch => "linear-search",
+            Kind::Backtracking => "backtracking",
+            Kind::RebuiltRegExp => "rebuilt-regexp",
+            Kind::RebuiltFormatter => "rebuilt-formatter",
+            Kind::SyncIo => "sync-io",
+            Kind::JsonClone => "json-clone",
+            Kind::ArrayShift => "array-shift",
+            Kind::RepeatedCopy => "repeated-copy",
+            Kind::DictionaryMode => "dictionary-mode",
         }
     }
 }
@@ -56,6 +74,22 @@ pub struct Finding {
     pub engine_reason: Option<String>,
     pub related: Vec<Related>,
     pub fix: &'static str,
+}
+
+impl Finding {
+    /// Creates a finding without the optional parts.
+    pub(crate) fn new(
+        kind: Kind,
+        title: String,
+        location: SourceLocation,
+        time_us: u64,
+        explanation: impl Into<String>,
+        fix: &'static str,
+    ) -> Self {
+        let (growth, count, engine_reason, related) = Default::default();
+        let explanation = explanation.into();
+        Finding { kind, title, location, time_us, growth, count, explanation, engine_reason, related, fix }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -8,6 +8,7 @@
 
 #![forbid(unsafe_code)]
 
+mod calls;
 pub mod difference;
 mod engines;
 mod finders;
@@ -15,7 +16,9 @@ mod finding;
 mod function;
 mod memory;
 mod notes;
+mod pattern;
 mod shapes;
+mod source;
 mod turns;
 mod work;
 

@@ -29,7 +29,7 @@ pub fn notes(profile: &Profile) -> Vec<&'static str> {
         ),
         (
             has("V8") && !profile.decisions.has_inline_caches,
-            "Inline caches were not followed. With `skink record --ics`, a megamorphic access comes with its shapes and its exact location.",
+            "Shapes come from samples. With `skink record --ics`, a megamorphic access also comes with the lines that made its shapes differ.",
         ),
         (
             has("SpiderMonkey"),

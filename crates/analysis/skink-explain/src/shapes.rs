@@ -1,6 +1,8 @@
 //! Tells the shapes of one site apart.
 
-use skink_profile::decisions::{Shape, ShapeStep};
+use skink_profile::Profile;
+use skink_profile::analysis::ranked;
+use skink_profile::decisions::{Optimization, Shape, ShapeStep, Types, site, step};
 
 use crate::finding::Related;
 
@@ -30,7 +32,22 @@ pub fn describe_shapes(shapes: &[&Shape]) -> Vec<Related> {
     shapes.iter().enumerate().map(describe).collect()
 }
 
-/// Returns a shape that has several identical copies. Only a class that is declared repeatedly produces those.
+pub fn sampled_types(record: &Optimization) -> Option<&Types> {
+    record.types.iter().find(|types| types.site == site::SAMPLED_RECEIVER)
+}
+
+/// Returns the kind of dictionary that most samples found at an access, if three quarters of them found dictionaries.
+pub fn dictionary_step<'a>(profile: &'a Profile, record: &Optimization) -> Option<&'a str> {
+    let types = sampled_types(record)?;
+    let dictionaries = ranked(types.shapes.iter().zip(&types.samples).filter_map(|(&shape, &samples)| {
+        let change = &*profile.decisions.shapes[shape].steps.first()?.change;
+        [step::DICTIONARY, step::BARE_DICTIONARY].contains(&change).then_some((change, samples))
+    }));
+    let is_most = 4 * crate::work::total(&dictionaries) >= 3 * types.samples.iter().sum::<u64>();
+    dictionaries.first().filter(|_| is_most).map(|&(change, _)| change)
+}
+
+/// Returns a shape that has several identical copies, as a class does that is declared repeatedly.
 pub fn redeclared<'a>(shapes: &[&'a Shape]) -> Option<&'a Shape> {
     let copies = |shape: &Shape| shapes.iter().filter(|other| **other == shape).count();
     shapes.iter().copied().find(|shape| shape.constructor.is_some() && copies(shape) >= 3)

@@ -4,7 +4,7 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 use skink_profile::analysis::ranked;
-use skink_profile::decisions::SourceLocation;
+use skink_profile::decisions::{Optimization, SourceLocation};
 use skink_profile::requests::ROUTE_TAG;
 use skink_profile::{Category, Frame, Function, FunctionKind, Id, Profile, Sample, Stack};
 
@@ -80,6 +80,19 @@ impl<'a> Work<'a> {
         stacks
             .take_while(move |&stack| Some(stack) != guest)
             .map(|stack| &*profile.functions[profile.leaf(stack).function].name)
+    }
+
+    /// Returns the time of user code at each location that has a record, with its function.
+    ///
+    /// A method's call has the same location as its lookup, so only time in an inline cache or in the code counts.
+    pub fn lookups(&self) -> impl Iterator<Item = (Id<Function>, &'a Optimization, u64)> {
+        self.by_users().filter_map(|(spent, frame)| {
+            let record = &self.profile.decisions.optimizations[frame.optimization? as usize];
+            // A cache that misses jumps into the runtime, and leaves no frame of its own.
+            let callee = self.natives(spent).filter(|name| !name.contains("CEntry")).last();
+            let is_lookup = callee.map_or(spent.guest == Some(spent.stack), |callee| callee.contains("IC"));
+            is_lookup.then_some((frame.function, record, spent.us))
+        })
     }
 
     pub fn users_line(&self, stack: Id<Stack>) -> Option<SourceLocation> {

@@ -9,9 +9,12 @@ use std::time::{Duration, SystemTime};
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use skink_files::read_script;
+use skink_profile::analysis::ranked;
 use skink_profile::decisions::SourceLocation;
 use skink_profile::notes::TOP_LEVEL;
-use skink_profile::{Function, FunctionKind, Id, Measure, Profile, SourceLine, Sources, function_length};
+use skink_profile::{
+    Frame, Function, FunctionKind, Id, Measure, Profile, SourceLine, Sources, function_length,
+};
 
 use crate::disk::is_unmodified;
 use crate::text::Text;
@@ -22,6 +25,8 @@ use crate::{MapCache, Scripts, imports, packages, source_maps};
 const WHOLE_FUNCTIONS: usize = 200;
 /// The most that is saved of one line, in UTF-16 units.
 const LINE_LENGTH: usize = 240;
+/// This many lines are saved on each side of a hot line at a script's top level, which is never saved whole.
+const CONTEXT_LINES: u32 = 6;
 const MAX_BYTES: usize = 4 << 20;
 
 struct Wanted {
@@ -176,12 +181,37 @@ fn wanted(profile: &Profile) -> BTreeMap<&str, Vec<Wanted>> {
             self_weight > 0,
         );
     }
+    for frame in hot_frames(profile).filter(|frame| profile.functions[frame.function].name == TOP_LEVEL) {
+        let Some(line) = frame.line else { continue };
+        for line in line.saturating_sub(CONTEXT_LINES).max(1)..=line.saturating_add(CONTEXT_LINES) {
+            want(SourceLocation { function: frame.function, line: Some(line), column: None }, false, false);
+        }
+    }
     for (function, is_hot) in sampled_functions(profile, &self_weights) {
         want(profile.definition(function), is_hot && profile.functions[function].name != TOP_LEVEL, false);
     }
     files.retain(|_, wanted| !wanted.is_empty());
     files.values_mut().for_each(|wanted| wanted.sort_by_key(|wanted| wanted.line));
     files.into_iter().collect()
+}
+
+/// Returns the frames of the user's files that have a hundredth of the weight, counting the built-in code that they call.
+fn hot_frames(profile: &Profile) -> impl Iterator<Item = &Frame> {
+    let is_users = Vec::from_iter(profile.functions.values().map(|function| {
+        function.kind == FunctionKind::Guest
+            && function.file.as_deref().is_some_and(|file| !is_built_in(file))
+    }));
+    let mut innermost = Vec::with_capacity(profile.stacks.len());
+    for stack in profile.stacks.values() {
+        let own = is_users[profile.frames[stack.frame].function.index()].then_some(stack.frame);
+        innermost.push(own.or_else(|| innermost[stack.parent?.index()]));
+    }
+    let weights = ranked(profile.samples().filter_map(|it| Some((innermost[it.stack.index()]?, it.weight))));
+    let least = profile.total_weight() / 100;
+    weights
+        .into_iter()
+        .take_while(move |&(_, weight)| weight >= least)
+        .map(|(frame, _)| &profile.frames[frame])
 }
 
 /// Returns the guest functions that have frames, each with whether it is hot: among the top by self weight, or above

@@ -153,3 +153,20 @@ fn a_loop_that_does_nothing_but_make_errors_is_a_finding() {
     sandbox.record("", words![node(24), sandbox.write("errors.js", script)]);
     assert_contains(&sandbox.explain(&[]), "fail makes or throws many errors");
 }
+
+#[test]
+fn a_search_at_the_top_level_is_found_though_its_other_lines_have_no_samples() {
+    let sandbox = Sandbox::new();
+    let script =
+        "const users = Array.from({ length: 20000 }, (_, id) => ({ id })), wanted = users.length - 1;
+        for (let turn = 0; turn < 8000; turn++)
+            for (const user of users) {
+                if (user.id === wanted) {
+                    break;
+                }
+            }";
+    succeed(&mut sandbox.recorder("", words![node(24), sandbox.write("top.js", script)]));
+    let report = sandbox.explain_json(&[]);
+    let first = report.rows("findings").first().map(|first| [&first["kind"], &first["line"]]);
+    assert_eq!(first, Some([&"linear-search".into(), &4.into()]));
+}

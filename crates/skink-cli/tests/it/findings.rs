@@ -4,39 +4,41 @@ use std::fs::File;
 
 use skink_profile::decisions::{Attempt, Compilation, Deopt, Optimization, SourceLocation, strategy};
 use skink_profile::{
-    Category, EventLoop, Frame, Function, FunctionKind, Id, Profile, Sample, Thread, ThreadState, Tier, Wait,
-    firefox,
+    Category, EventLoop, Frame, Function, FunctionKind, Id, Profile, Sample, SourceLine, Thread, ThreadState,
+    Tier, Wait, firefox,
 };
 
 use crate::support::*;
 
-const NONE: [&str; 0] = [];
+pub const NONE: [&str; 0] = [];
 
 /// A profile of one thread. Every JavaScript function is defined on line 1 of `/app.js`.
-struct Fixed(Profile);
+pub struct Fixed(pub Profile);
 
 impl Fixed {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Fixed(Profile { threads: vec![Thread::default()], ..Profile::default() })
     }
 
     fn function(&mut self, name: &str) -> Id<Function> {
-        let file = Some(if name == "internal" { "node:fs" } else { "/app.js" }.to_owned());
+        let file =
+            Some(if name == "internal" || name.ends_with("Sync") { "node:fs" } else { "/app.js" }.to_owned());
         self.0.functions.add(Function { file, line: Some(1), ..Function::named(name, FunctionKind::Guest) })
     }
 
-    fn at(&mut self, name: &str, line: u32) -> SourceLocation {
+    pub fn at(&mut self, name: &str, line: u32) -> SourceLocation {
         SourceLocation { function: self.function(name), line: Some(line), column: None }
     }
 
-    /// `NAME:LINE@TIER` is JavaScript, `GC` is the collector, and anything else is a native function. The first
-    /// optimization record belongs to line 99.
+    /// `NAME:LINE@TIER` is JavaScript, `GC` is the collector, `RegExp /A/` is an expression's code, and anything else
+    /// is a native function. The first optimization record belongs to line 99.
     fn frame(&mut self, text: &str) -> Frame {
         let Some((name, (line, tier))) =
             text.split_once(':').and_then(|(name, rest)| Some((name, rest.split_once('@')?)))
         else {
             let category = if text == "GC" { Category::GarbageCollection } else { Category::Native };
-            return Frame::new(self.0.functions.add(Function::named(text, FunctionKind::Native)), category);
+            let kind = if text.starts_with("RegExp /") { FunctionKind::Guest } else { FunctionKind::Native };
+            return Frame::new(self.0.functions.add(Function::named(text, kind)), category);
         };
         Frame {
             line: line.parse().ok(),
@@ -47,7 +49,7 @@ impl Fixed {
     }
 
     /// Adds a sample for each millisecond. The stack's frames are separated by ` > `, and begin at the root.
-    fn run(&mut self, stack: &str, ms: usize) -> &mut Self {
+    pub fn run(&mut self, stack: &str, ms: usize) -> &mut Self {
         let stack = stack.split(" > ").fold(None, |parent, text| {
             let frame = self.frame(text);
             Some(self.0.push_frame(parent, frame))
@@ -58,7 +60,7 @@ impl Fixed {
     }
 
     /// Fills the profile up to a second, with optimized code that has nothing to find.
-    fn fill(&mut self) -> &mut Self {
+    pub fn fill(&mut self) -> &mut Self {
         self.run("other:2@TurboFan", 1000 - self.0.threads[0].samples.len())
     }
 
@@ -82,15 +84,25 @@ impl Fixed {
         self
     }
 
-    /// Each as `KIND FUNCTION:LINE MS`.
-    fn findings(&self) -> Vec<String> {
+    pub fn source(&mut self, text: &str) -> &mut Self {
+        let lines = (1..).zip(text.lines().map(|line| SourceLine(0, line.to_owned())));
+        self.0.sources.insert("/app.js".to_owned(), lines.collect());
+        self
+    }
+
+    pub fn explained(&self) -> Report {
         let sandbox = Sandbox::new();
         firefox::write_gzip(&self.0, File::create(sandbox.path("profile.json.gz")).unwrap()).unwrap();
+        sandbox.explain_json(&[])
+    }
+
+    /// Each as `KIND FUNCTION:LINE MS`.
+    pub fn findings(&self) -> Vec<String> {
         let row = |row: &serde_json::Value| {
             let [kind, function] = ["kind", "function"].map(|key| row[key].as_str().unwrap());
             format!("{kind} {function}:{} {}", row["line"], number(&row["time_ms"]))
         };
-        sandbox.explain_json(&[]).rows("findings").iter().map(row).collect()
+        self.explained().rows("findings").iter().map(row).collect()
     }
 }
 
@@ -138,6 +150,20 @@ fn a_deopt_loop_takes_eight_deopts_that_are_not_warm_up() {
     assert_eq!(deoptimized("wrong map", 8), ["deopt-loop step:4 120"]);
     assert_eq!(deoptimized("wrong map", 7), NONE);
     assert_eq!(deoptimized("Insufficient type feedback for call", 50), NONE);
+}
+
+#[test]
+fn deopts_at_many_places_are_warm_up_unless_there_are_very_many() {
+    let deoptimized = |places| {
+        let mut fixed = Fixed::new();
+        for line in 0..places {
+            fixed.deoptimized("step", "wrong map", 1).0.decisions.deopts[line].locations[0].line =
+                Some(4 + line as u32);
+        }
+        fixed.run("step:4@Ignition", 50).fill().findings()
+    };
+    assert_eq!(deoptimized(23), NONE);
+    assert_eq!(deoptimized(24), ["deopt-loop step:4 50"]);
 }
 
 #[test]

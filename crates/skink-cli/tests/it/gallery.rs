@@ -9,21 +9,33 @@ use crate::spidermonkey::gjs;
 use crate::support::*;
 
 /// The folder, the kind of finding, its function, and whether SpiderMonkey can tell.
-const CASES: [(&str, &str, &str, bool); 15] = [
+const CASES: [(&str, &str, &str, bool); 27] = [
     ("awaiting-in-a-loop", "sequential-awaits", "cart", false),
     ("blocking-route", "blocked-loop", "login", false),
     ("changing-prototype", "deopt-loop", "step", false),
     ("class-in-function", "megamorphic", "width", false),
+    ("cloning-through-json", "json-clone", "onPage", false),
     ("compiling-templates", "recompilation", "evaluate", true),
     ("computed-keys", "megamorphic", "spending", false),
     ("copying-state", "gc-pressure", "tick", false),
     ("deleting-fields", "delete", "publish", false),
+    ("dictionary-rows", "dictionary-mode", "revenue", false),
+    ("formatting-dates", "rebuilt-formatter", "label", false),
     ("full-thread-pool", "saturated-pool", "login", false),
+    ("growing-buffer", "repeated-copy", "receive", false),
     ("heavy-route", "delaying-route", "rank", false),
     ("huge-function", "never-optimized", "applyRules", true),
+    ("includes-in-a-loop", "linear-search", "distinct", false),
+    ("joining-arrays", "linear-search", "revenue", false),
     ("large-callee", "not-inlined", "codePointAt", false),
+    ("many-classes", "megamorphic", "weigh", false),
     ("many-shapes", "megamorphic", "revenue", false),
+    ("nested-repetition", "backtracking", "isSlug", false),
+    ("pattern-for-each-call", "rebuilt-regexp", "isOwnFile", false),
+    ("rereading-a-file", "sync-io", "render", false),
     ("shared-helper", "not-inlined", "fold", false),
+    ("shifting-a-queue", "array-shift", "drain", false),
+    ("spreading-accumulator", "repeated-copy", "addPrice", false),
     ("throwing-parser", "exceptions", "parseField", true),
 ];
 

@@ -10,15 +10,20 @@ fn the_example_gets_a_summary_of_one_screen_that_names_its_slow_function() {
     let sandbox = Sandbox::new();
     std::fs::copy(example("access-log.js"), sandbox.path("app.js")).unwrap();
     let summary = sandbox.record("", words![node(24), "app.js"]).summary;
-    assert!(summary.lines().count() <= 24, "{summary}");
+    // A busy machine adds a line of its own.
+    assert!(summary.lines().filter(|line| !line.contains("had no CPU")).count() <= 24, "{summary}");
     let first_row = summary.lines().skip_while(|line| !line.contains("Self")).nth(1).unwrap();
     for part in ["findOpenSession", "TurboFan", " app.js:26"] {
         assert_contains(first_row, part);
     }
     assert_contains(&summary, "\nJavaScript ");
 
-    let next = summary.lines().last().unwrap().strip_prefix("Next: skink ").unwrap();
-    let tree = text(&succeed(&mut sandbox.skink(&next.split(' ').collect::<Vec<_>>())).stdout);
+    assert_eq!(summary.lines().last(), Some("Next: skink explain"));
+    let report = sandbox.explain_json(&[]);
+    let first = &report.rows("findings")[0];
+    assert!(first["kind"] == "linear-search" && first["line"] == 29, "{first:#}");
+
+    let tree = text(&succeed(&mut sandbox.skink(&["report", "--tree", "--js-only"])).stdout);
     let indent = |name: &str| tree.lines().find_map(|line| line.find(name)).unwrap();
     assert_eq!(indent("findOpenSession"), indent("groupIntoSessions") + 1, "{tree}");
     assert!(!tree.contains("Builtins_"), "{tree}");

@@ -11,8 +11,10 @@ use crate::engines::{
 use crate::finding::{Finding, Kind, Related};
 use crate::work::{Work, grouped, total};
 
-/// A loop takes this many deopts on one thread. A big function may well be deoptimized a few times as it meets all its cases.
+/// A loop takes this many deopts on one thread, at one place and for one reason.
 const LEAST_DEOPTS: u64 = 8;
+/// A big function is deoptimized at many places as it meets all its cases, so it takes more that share only their reason.
+const LEAST_SCATTERED_DEOPTS: u64 = 24;
 const BAILOUTS_FOR_A_DEOPT: u64 = 20;
 const NOTABLE_PERCENT: u64 = 3;
 
@@ -27,8 +29,13 @@ pub fn find(work: &Work) -> Vec<Finding> {
         let weight = |deopt: &Deopt| {
             if keeps_the_code(deopt) { deopt.count } else { deopt.count * BAILOUTS_FOR_A_DEOPT }
         };
-        let by_copy = ranked(deopts.iter().map(|deopt| ((deopt.tid, deopt.host()), weight(deopt))));
-        by_copy.first().is_some_and(|&(_, weight)| weight >= LEAST_DEOPTS * BAILOUTS_FOR_A_DEOPT)
+        [(true, LEAST_DEOPTS), (false, LEAST_SCATTERED_DEOPTS)].into_iter().any(|(is_by_place, least)| {
+            let ways = ranked(deopts.iter().map(|deopt| {
+                let place = is_by_place.then_some(deopt.locations[0]);
+                ((deopt.tid, deopt.host(), &deopt.reason, place), weight(deopt))
+            }));
+            ways.first().is_some_and(|&(_, weight)| weight >= least * BAILOUTS_FOR_A_DEOPT)
+        })
     };
     let loops = by_function
         .iter()

@@ -2,10 +2,12 @@
 
 use std::cmp::Reverse;
 
+use skink_profile::analysis::ranked;
 use skink_profile::memory::HEAP_USED;
 use skink_profile::text::counted;
-use skink_profile::{Category, Measure};
+use skink_profile::{Category, Function, Id, Measure};
 
+use crate::calls::contains_any;
 use crate::engines;
 use crate::finding::{Finding, Kind, Related};
 use crate::memory::{allocating_lines, size};
@@ -18,6 +20,7 @@ const LEAST_US: u64 = 100_000;
 const NOTABLE_PROMOTED_PERCENT: u64 = 5;
 const FIX: &str =
     "Allocate less of what lives for a while: update objects in place, and keep numbers in typed arrays.";
+const FIX_IN_CALLEE: &str = "The garbage is made inside the built-in functions that this line calls. Call them less often or on less data, and reuse their results.";
 
 pub fn find(work: &Work) -> Vec<Finding> {
     Vec::from_iter(if work.profile.run.allocation_interval > 0 {
@@ -78,7 +81,9 @@ fn from_allocations(work: &Work) -> Option<Finding> {
                 location: Some(line),
             })
             .collect(),
-        fix: if is_promoting {
+        fix: if allocates_in_callees(work, location.function) {
+            FIX_IN_CALLEE
+        } else if is_promoting {
             FIX
         } else {
             "Allocate fewer temporary objects here: reuse them, or do the work in one pass."
@@ -135,6 +140,23 @@ fn finding(work: &Work) -> Option<Finding> {
         growth: None,
         engine_reason: None,
         related: others.take(super::MAX_RELATED).collect(),
-        fix: FIX,
+        fix: if allocates_in_callees(work, *function) { FIX_IN_CALLEE } else { FIX },
     })
+}
+
+/// Returns whether most of the function's collections begin inside a method of the language's library or of the runtime.
+/// Advice about the user's own objects does not fit those.
+fn allocates_in_callees(work: &Work, function: Id<Function>) -> bool {
+    const METHODS: [&str; 5] =
+        ["::Builtin_", "Builtins_StringPrototype", "Builtins_RegExp", "ApiCall", "CallApi"];
+    let own = work.spent.iter().filter(|spent| {
+        spent.category == Category::GarbageCollection
+            && spent.user.is_some_and(|user| work.profile.leaf(user).function == function)
+    });
+    let places = own.map(|spent| {
+        let is_inside =
+            spent.user != spent.guest || work.natives(spent).any(|name| contains_any(name, &METHODS));
+        (is_inside, spent.us)
+    });
+    ranked(places).first().is_some_and(|&(is_inside, _)| is_inside)
 }

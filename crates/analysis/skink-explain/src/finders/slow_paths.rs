@@ -4,7 +4,7 @@ use rustc_hash::FxHashSet;
 use skink_profile::{Id, Stack};
 
 use crate::finding::{Finding, Kind};
-use crate::work::{Work, grouped, total};
+use crate::work::{Spent, Work, grouped, total};
 
 const NOTABLE_PERCENT: u64 = 5;
 
@@ -63,15 +63,15 @@ pub fn find(work: &Work) -> Vec<Finding> {
         let shows = |path: &SlowPath| {
             work.natives(spent).any(|name| path.signs.iter().any(|sign| name.contains(sign)))
         };
-        Some(((SLOW_PATHS.iter().position(shows)?, frame.function), ((frame, spent.stack), spent.us)))
+        Some(((SLOW_PATHS.iter().position(shows)?, frame.function), ((frame, spent), spent.us)))
     });
     let hot =
         grouped(taken).into_iter().filter(|(_, stacks)| work.is_notable(total(stacks), NOTABLE_PERCENT));
     let repeated = hot.filter(|((path, _), stacks)| {
-        episodes(work, stacks.iter().map(|&((_, stack), _)| stack).collect())
+        episodes(work, stacks.iter().map(|&((_, spent), _)| spent.stack).collect())
             >= SLOW_PATHS[*path].least_episodes
     });
-    let finding = |((path, function), stacks): ((usize, _), Vec<_>)| {
+    let finding = |((path, function), stacks): ((usize, _), Vec<((_, &Spent), u64)>)| {
         let SlowPath { kind, title, explanation, fix, .. } = SLOW_PATHS[path];
         let frames: Vec<_> = stacks.iter().map(|&((frame, _), us)| (frame, us)).collect();
         Finding {
@@ -83,7 +83,9 @@ pub fn find(work: &Work) -> Vec<Finding> {
             explanation: explanation.to_owned(),
             growth: None,
             engine_reason: None,
-            related: Vec::new(),
+            related: work.called_by(
+                &work.callers(stacks.iter().filter_map(|&((_, spent), us)| Some((spent.user?, us)))),
+            ),
             fix,
         }
     };

@@ -1,0 +1,18 @@
+// Copies each row into a literal once.
+function fetchRow(id) {
+  const row = Object.create(null);
+  row.id = id;
+  row.price = id % 90;
+  return row;
+}
+
+function revenue(rows) {
+  let sum = 0;
+  for (let i = 0; i < rows.length; i++) sum += rows[i].price;
+  return sum;
+}
+
+const rows = Array.from({ length: 1000 }, (_, i) => fetchRow(i)).map(({ id, price }) => ({ id, price }));
+let total = 0;
+for (let day = 0; day < 50000; day++) total += revenue(rows) % 11;
+console.log(total);
