@@ -88,7 +88,8 @@ fn body(out: &mut impl Write, profile: &mut Cow<Profile>, layout: &Layout) -> io
     } else {
         let idle_us =
             if profile.measure == Measure::ElapsedTime { remove_idle_waits(profile.to_mut()) } else { 0 };
-        let sections = top_functions(profile, layout);
+        // A finding takes the place of a row, so that the summary stays on one screen.
+        let sections = top_functions(profile, TOP_FUNCTIONS - findings.len().min(TOP_FINDINGS), layout);
         grouping = groups::overview(out, profile, layout)?;
         table::functions(out, &sections, layout)?;
         categories(out, profile)?;
@@ -141,7 +142,7 @@ fn top_calls(out: &mut impl Write, profile: &mut Profile, layout: &Layout) -> io
 
 /// In a JavaScript program most self time is in builtins and the engine, which its author cannot change.
 /// So there the main list has the JavaScript functions, each with the native code that it calls.
-fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
+fn top_functions(profile: &mut Cow<Profile>, rows: usize, layout: &Layout) -> Vec<Section> {
     let top = |profile: &Profile, title, kind: Option<FunctionKind>, count| {
         let mut weights = function_weights(profile);
         weights.retain(|weight| {
@@ -154,7 +155,7 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
         Section::new(title, profile, &weights[..weights.len().min(count)], layout)
     };
     if !has_guest_functions(profile) {
-        return vec![top(profile, "Function", None, TOP_FUNCTIONS + TOP_NATIVE_FUNCTIONS)];
+        return vec![top(profile, "Function", None, rows + TOP_NATIVE_FUNCTIONS)];
     }
     let native = top(profile, "Native and builtins", Some(FunctionKind::Native), TOP_NATIVE_FUNCTIONS);
     if let Cow::Borrowed(whole) = profile {
@@ -163,7 +164,7 @@ fn top_functions(profile: &mut Cow<Profile>, layout: &Layout) -> Vec<Section> {
     Filter { guest_only: true, fold_internals: true, ..Default::default() }.apply(profile.to_mut());
     let is_javascript = profile.frames.values().any(|frame| frame.category == Category::JavaScript);
     let title = if is_javascript { "JavaScript + builtins" } else { "Guest + native calls" };
-    vec![top(profile, title, Some(FunctionKind::Guest), TOP_FUNCTIONS), native]
+    vec![top(profile, title, Some(FunctionKind::Guest), rows), native]
 }
 
 /// Copies the profile without the decisions and the source lines, which are large and which the tables do not show.
