@@ -6,6 +6,7 @@
 #![forbid(unsafe_code)]
 
 mod amount;
+mod call_tables;
 mod document;
 mod flame_svg;
 mod memory_rows;
@@ -16,6 +17,7 @@ mod server;
 mod tables;
 
 pub use amount::{amount, amount_of, duration, grouped};
+pub use call_tables::CallTables;
 pub use document::{Script, document, escaped};
 pub use flame_svg::flame_svg;
 pub use server::{FIREFOX_PROFILER, Resource, Server};

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use skink_profile::text::printable;
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Profile, Sources, Table, Thread, Unit,
+    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Measure, Profile, Sources, Table, Thread, Unit,
     function_length,
 };
 
@@ -20,6 +20,8 @@ pub struct Tables<'a> {
     unit: Unit,
     /// Whether the weights are thread time, so that the samples lie on a timeline.
     has_timeline: bool,
+    /// Whether a sample stands for the interval that begins at its time, so that a range can cut it.
+    has_intervals: bool,
     duration: u64,
     /// The weight of one sample. It is 0 if the weights are not thread time, since it is then not known.
     interval: f64,
@@ -65,6 +67,7 @@ struct Frames {
 struct ThreadRow {
     name: String,
     process: String,
+    pid: u32,
     tid: u32,
     stacks: Packed,
     /// Each sample's time since the one before it.
@@ -116,6 +119,7 @@ impl<'a> Tables<'a> {
             contexts,
             unit: profile.measure.unit(),
             has_timeline,
+            has_intervals: profile.measure == Measure::ElapsedTime,
             duration: profile.run.duration_us,
             interval: if has_timeline { 1e6 / f64::from(profile.run.rate_hz.max(1)) } else { 0.0 },
             paints: paints(profile),
@@ -154,6 +158,7 @@ fn thread(profile: &Profile, thread: &Thread) -> ThreadRow {
     ThreadRow {
         name: printable(&thread.name).into_owned(),
         process: printable(&thread.process).into_owned(),
+        pid: thread.pid,
         tid: thread.tid,
         stacks: thread.samples.iter().map(|sample| sample.stack.index() as u64).collect(),
         gaps: thread

@@ -61,7 +61,13 @@ pub fn omissions(out: &mut impl Write, trace: &Trace, layout: &Layout) -> io::Re
         let (limit, end) = (grouped(trace.log_limit), short_duration(end_ns as f64));
         format!("The call log reached its --log-limit of {limit} calls after {end}. The counts and sums are still exact.")
     });
-    dependencies.into_iter().chain(log).try_for_each(|note| layout.paragraph(out, "note: ", &note))
+    let rows = trace.threads.iter().flat_map(|thread| &thread.functions);
+    let earlier_calls = rows.fold(0, |sum: u64, row| sum.saturating_add(row.earlier_calls));
+    let earlier = (earlier_calls > 0).then(|| {
+        let calls = counted(earlier_calls, "call");
+        format!("The counts leave out {calls} that began before the range. The times have the part of every call that lies in it.")
+    });
+    [dependencies, log, earlier].into_iter().flatten().try_for_each(|note| layout.paragraph(out, "note: ", &note))
 }
 
 /// Writes the table of functions, and returns the rows that it shows. A `limit` of 0 shows all.

@@ -261,14 +261,17 @@ impl Reader<'_> {
                 0 => (end, own_end.wrapping_sub(entry.own.get())),
                 end => (end, entry.own.get()),
             };
+            let [start_ns, end_ns] = [entry.start.get(), end].map(|ticks| self.scale.time_ns(ticks));
+            let duration_ns = self.scale.ns(own);
             log.push(LoggedCall {
                 function,
                 depth: open.len() as u32,
-                start_ns: self.scale.time_ns(entry.start.get()),
-                duration_ns: self.scale.ns(own),
+                start_ns,
+                duration_ns,
                 is_resumed: what >> 32 & 1 == 1,
+                overhead_ns: end_ns.saturating_sub(start_ns).saturating_sub(duration_ns),
             });
-            spans.push((path, self.scale.time_ns(end)));
+            spans.push((path, end_ns));
             open.push(raw_depth);
         }
         (log, spans)

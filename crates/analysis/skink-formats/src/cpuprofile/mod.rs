@@ -3,6 +3,7 @@
 //!
 //! As in Chrome's DevTools, a sample lasts until the next one.
 
+mod lines;
 mod read;
 mod schema;
 mod write;

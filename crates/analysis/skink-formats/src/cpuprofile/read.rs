@@ -4,6 +4,7 @@ use anyhow::Result;
 use rustc_hash::FxHashMap;
 use skink_profile::{Id, Profile, Stack};
 
+use super::lines::{Dealer, Line, lines_of};
 use super::schema::{CpuProfile, Node};
 use crate::call_frame::{ROOT, frame_of};
 use crate::damage::damaged;
@@ -26,8 +27,12 @@ pub fn samples(file: &CpuProfile, draft: &mut Draft) -> Result<Vec<DraftSample>>
         // Old profiles have only each node's count of samples.
         let hits: f64 = file.nodes.iter().map(|node| node.hit_count as f64).sum();
         for node in file.nodes.iter().filter(|node| node.hit_count > 0) {
-            points.push((time, Some(stacks[&node.id])));
-            time += node.hit_count as f64 / hits * (file.end_time - file.start_time);
+            let lines = lines_of(node, stacks[&node.id], draft)?;
+            let share = node.hit_count as f64 / hits / lines.iter().map(|line| line.ticks).sum::<f64>();
+            for Line { stack, ticks } in lines {
+                points.push((time, Some(stack)));
+                time += ticks * share * (file.end_time - file.start_time);
+            }
         }
     }
     for (index, id) in file.samples.iter().enumerate() {
@@ -46,7 +51,41 @@ pub fn samples(file: &CpuProfile, draft: &mut Draft) -> Result<Vec<DraftSample>>
     }
     // The time up to the end also belongs to any samples whose deltas are missing.
     let has_end = file.end_time > file.start_time && file.time_deltas.len() == file.samples.len();
-    Ok(weigh_until_next(points, has_end.then_some(file.end_time)))
+    let mut samples = weigh_until_next(points, has_end.then_some(file.end_time));
+    if !file.samples.is_empty() {
+        add_lines(&mut samples, &file.nodes, &stacks, draft)?;
+    }
+    Ok(samples)
+}
+
+/// Moves the samples of the nodes that have `positionTicks` to stacks with lines.
+fn add_lines(
+    samples: &mut [DraftSample],
+    nodes: &[Node],
+    stacks: &FxHashMap<i64, Id<Stack>>,
+    draft: &mut Draft,
+) -> Result<()> {
+    // Several nodes may have one stack, as when V8 has seen a function in two scripts with the same address.
+    let mut lines = FxHashMap::<Id<Stack>, Vec<Line>>::default();
+    for node in nodes.iter().filter(|node| node.hit_count > 0 || node.position_ticks.is_some()) {
+        let stack = stacks[&node.id];
+        lines.entry(stack).or_default().extend(lines_of(node, stack, draft)?);
+    }
+    let mut sums = FxHashMap::<Id<Stack>, (f64, f64)>::default();
+    for sample in &*samples {
+        let (weight, count) = sums.entry(sample.stack).or_default();
+        (*weight, *count) = (*weight + sample.weight, *count + 1.0);
+    }
+    let dealers = sums.into_iter().filter_map(|(stack, (weight, count))| {
+        Some((stack, Dealer::new(lines.remove(&stack)?, weight / count)))
+    });
+    let mut dealers = FxHashMap::from_iter(dealers);
+    for sample in samples {
+        if let Some(dealer) = dealers.get_mut(&sample.stack) {
+            sample.stack = dealer.deal(sample.weight);
+        }
+    }
+    Ok(())
 }
 
 /// Returns each node's stack by its id.

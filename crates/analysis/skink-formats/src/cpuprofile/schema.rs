@@ -28,4 +28,15 @@ pub struct Node {
     /// In a Chrome trace, a node names its parent instead of its children.
     #[serde(skip_serializing)]
     pub parent: Option<i64>,
+    #[serde(skip_serializing)]
+    pub position_ticks: Option<Vec<PositionTicks>>,
+}
+
+/// How many of a node's own samples were at one line.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PositionTicks {
+    /// Unlike a call frame's line, this counts from 1.
+    pub line: i64,
+    pub ticks: i64,
 }

@@ -21,6 +21,7 @@ pub fn write(profile: &Profile, out: &mut dyn Write) -> io::Result<()> {
         hit_count: 0,
         children: Vec::new(),
         parent: None,
+        position_ticks: None,
     };
     // The root has the id 1, and path N the id N + 2.
     let mut file = CpuProfile::default();

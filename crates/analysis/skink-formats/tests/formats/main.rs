@@ -4,6 +4,7 @@ mod chrome_traces;
 mod damaged_samples;
 mod heap_profiles;
 mod perf_scripts;
+mod position_ticks;
 
 use std::collections::BTreeMap;
 use std::io::{self, Read, Write};

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use crate::requests::ROUTE_TAG;
 use crate::trace::Trace;
-use crate::{Category, Context, Frame, FunctionKind, Id, Measure, Profile, Stack, Thread};
+use crate::{Category, Context, Frame, FunctionKind, Id, Measure, Profile, Sample, Stack, Thread};
 
 /// Selects a part of a profile. A name matches if it contains the text, ignoring case. A number matches only that id.
 #[derive(Clone, Debug, Default)]
@@ -12,6 +12,8 @@ pub struct Filter {
     /// The measure that the weights should count, if not the profile's default. If the profile lacks it, no samples
     /// are left.
     pub measure: Option<Measure>,
+    /// Keeps the samples that were taken in this range. A sample of elapsed time stands for an interval, and keeps the
+    /// part of it that lies in the range.
     pub time_us: Option<Range<u64>>,
     pub thread: Option<String>,
     pub process: Option<String>,
@@ -48,7 +50,11 @@ impl Filter {
             .retain(|route| profile.run.requests && self.tags.iter().all(|(_, name)| *name == route.name));
         profile.trace = profile.trace.take().and_then(|trace| self.narrow(trace, matching.as_deref()));
         for thread in &mut profile.threads {
-            for samples in [&mut thread.samples].into_iter().chain(thread.other_samples.values_mut()) {
+            let own = (&profile.measure, &mut thread.samples);
+            for (measure, samples) in [own].into_iter().chain(&mut thread.other_samples) {
+                if let (Measure::ElapsedTime, Some(range)) = (measure, &self.time_us) {
+                    samples.iter_mut().for_each(|sample| clip(sample, range));
+                }
                 samples.retain(|sample| {
                     self.time_us.as_ref().is_none_or(|range| range.contains(&sample.time_us))
                         && wanted.as_ref().is_none_or(|wanted| wanted[sample.stack.index()])
@@ -96,7 +102,9 @@ impl Filter {
         trace.threads.retain(|one| self.keeps_thread((one.tid, &one.name), (one.pid, &one.process)));
         if let Some(Range { start, end }) = self.time_us.clone().filter(|range| *range != (0..u64::MAX)) {
             trace.is_logged_until(end).then_some(())?;
-            let time_ns = start.saturating_mul(1000)..end.saturating_mul(1000);
+            let kept_ns = trace.kept_ns.take().unwrap_or(0..u64::MAX);
+            let time_ns = start.saturating_mul(1000).max(kept_ns.start)..end.saturating_mul(1000).min(kept_ns.end);
+            trace.kept_ns = Some(time_ns.clone());
             trace.threads.iter_mut().for_each(|thread| thread.keep_time(time_ns.clone()));
         }
         if let Some(matching) = matching {
@@ -132,6 +140,15 @@ impl Filter {
             sample.stack = with_category(profile, remains[sample.stack.index()], category);
         }
         profile.threads = threads;
+    }
+}
+
+/// Cuts the interval that a sample stands for down to its part in `range`, if it has such a part.
+fn clip(sample: &mut Sample, range: &Range<u64>) {
+    let start_us = sample.time_us.max(range.start);
+    let end_us = sample.time_us.saturating_add(sample.weight).min(range.end);
+    if start_us < end_us {
+        (sample.time_us, sample.weight) = (start_us, end_us - start_us);
     }
 }
 

@@ -3,9 +3,12 @@
 //! These types are serialized directly into the saved file, so a field may be added, with a default, but never
 //! renamed or removed. The numerous kinds of row are saved as arrays.
 
+mod clip;
 mod narrow;
 mod ranking;
 mod tree;
+
+use std::ops::Range;
 
 pub use ranking::{Ranked, ranking};
 use serde::{Deserialize, Serialize};
@@ -29,6 +32,9 @@ pub struct Trace {
     pub lost_calls: u64,
     /// The number of files in `node_modules` that were not traced.
     pub untraced_dependencies: u64,
+    /// The range of time that a filter has left. The log has the whole of each call that ran in it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub kept_ns: Option<Range<u64>>,
     pub threads: Vec<TracedThread>,
 }
 
@@ -63,6 +69,10 @@ pub struct TracedThread {
 pub struct FunctionCalls {
     pub function: Id<Function>,
     pub calls: u64,
+    /// The calls that were under way when a filter's time range began. Their time in the range is in the sums, but
+    /// they are not in `calls`.
+    #[serde(default, skip_serializing_if = "is_zero")]
+    pub earlier_calls: u64,
     pub self_ns: u64,
     /// A recursive call's time counts once.
     pub total_ns: u64,
@@ -70,6 +80,10 @@ pub struct FunctionCalls {
     /// It is `None` unless the function is async and a timed call of it has finished.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub elapsed: Option<Elapsed>,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 /// The times of an async function's calls from first entry to final exit, which include the time that they were
@@ -130,16 +144,20 @@ rows! {
         start_ns: u64,
         duration_ns: u64,
         is_resumed: bool,
+        /// The overhead that was subtracted from the duration. Version 1 files lack it.
+        #[serde(default)]
+        overhead_ns: u64,
     }
 }
 
 impl FunctionCalls {
     pub fn none(function: Id<Function>) -> Self {
-        FunctionCalls { function, calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0, elapsed: None }
+        FunctionCalls { function, calls: 0, earlier_calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0, elapsed: None }
     }
 
     pub fn add(&mut self, other: &Self) {
         self.calls = self.calls.saturating_add(other.calls);
+        self.earlier_calls = self.earlier_calls.saturating_add(other.earlier_calls);
         self.self_ns = self.self_ns.saturating_add(other.self_ns);
         self.total_ns = self.total_ns.saturating_add(other.total_ns);
         self.worst_ns = self.worst_ns.max(other.worst_ns);

@@ -50,10 +50,12 @@ impl TracedThread {
         });
     }
 
-    /// Keeps the calls that begin in `time_ns`, and recomputes the sums from them. The log must cover the whole
+    /// Keeps the calls that ran in `time_ns`, and recomputes the sums from their parts in it. A call is counted where
+    /// it begins, so both the counts and the times of adjacent ranges add up. The log must cover the whole
     /// range. Elapsed times are dropped, since the log does not say which call a resumed stretch belongs to.
     pub fn keep_time(&mut self, time_ns: Range<u64>) {
         self.log_end_ns = None;
+        let mut durations_ns = self.log_durations_within(&time_ns).into_iter();
         let (mut paths, mut edges) = (Map::<_, (CallPath, i128)>::default(), Map::<_, u64>::default());
         let mut functions = Map::<Id<Function>, FunctionCalls>::default();
         // Each open call, with its path if it is kept.
@@ -65,14 +67,15 @@ impl TracedThread {
                 kept_open.pop();
                 recursions.entry(function).and_modify(|count| *count -= 1);
             }
-            let (function, caller, calls) =
-                (call.function, open.last().copied(), u64::from(!call.is_resumed));
-            if !time_ns.contains(&call.start_ns) {
+            let (function, caller) = (call.function, open.last().copied());
+            let Some(duration_ns) = durations_ns.next().flatten() else {
                 open.push((function, None));
                 return false;
-            }
+            };
+            let earlier_calls = u64::from(!call.is_resumed && call.start_ns < time_ns.start);
+            let calls = u64::from(!call.is_resumed) - earlier_calls;
             *edges.entry((caller.map(|(caller, _)| caller), function)).or_default() += calls;
-            let (parent, duration_ns) = (kept_open.last().copied(), call.duration_ns);
+            let parent = kept_open.last().copied();
             if let Some(parent) = parent {
                 paths[parent].1 -= i128::from(duration_ns);
             }
@@ -88,7 +91,7 @@ impl TracedThread {
             let total_ns = if *depth == 0 { duration_ns } else { 0 };
             *depth += 1;
             let sums =
-                FunctionCalls { calls, total_ns, worst_ns: duration_ns, ..FunctionCalls::none(function) };
+                FunctionCalls { calls, earlier_calls, total_ns, worst_ns: duration_ns, ..FunctionCalls::none(function) };
             functions.entry(function).or_insert(FunctionCalls::none(function)).add(&sums);
             true
         });
@@ -100,7 +103,7 @@ impl TracedThread {
                 .add(&FunctionCalls { self_ns: path.self_ns, ..FunctionCalls::none(path.function) });
         }
         self.functions = functions.into_values().collect();
-        self.edges =
-            edges.into_iter().map(|((caller, callee), calls)| Edge { caller, callee, calls }).collect();
+        let edges = edges.into_iter().filter(|&(_, calls)| calls > 0);
+        self.edges = edges.map(|((caller, callee), calls)| Edge { caller, callee, calls }).collect();
     }
 }

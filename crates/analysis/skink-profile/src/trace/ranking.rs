@@ -18,7 +18,8 @@ pub struct Ranked {
 
 impl Ranked {
     pub fn mean_ns(&self) -> Option<f64> {
-        (self.sums.calls > 0).then(|| self.sums.total_ns as f64 / self.sums.calls as f64)
+        let calls = self.sums.calls.saturating_add(self.sums.earlier_calls);
+        (calls > 0).then(|| self.sums.total_ns as f64 / calls as f64)
     }
 }
 

@@ -10,9 +10,9 @@ use skink_explain::{Finding, decided_lines, findings, history, notes};
 use skink_profile::analysis::{add_wait_leaves, function_weights};
 use skink_profile::requests::{Breakdown, Part, Request};
 use skink_profile::text::printable;
-use skink_profile::trace::{Trace, call_tree, ranking};
+use skink_profile::trace::{Trace, ranking};
 use skink_profile::{Function, Id, Measure, Profile};
-use skink_view::{Script, Tables};
+use skink_view::{CallTables, Script, Tables};
 
 use super::html::Html;
 use crate::render::findings::{related, stake};
@@ -40,21 +40,23 @@ pub fn viewer(out: &mut dyn Write, profile: &Profile, file: &Path) -> io::Result
     }
     html.markup(r#"<div id="app" style="display:contents"></div>"#);
 
+    let mut shown = Cow::Borrowed(profile);
+    if profile.samples().any(|sample| !sample.is_running()) {
+        add_wait_leaves(shown.to_mut());
+    }
+    let call_tables = profile.trace.as_ref().map(|trace| CallTables::of(trace, shown.to_mut()));
     let findings = findings(profile);
     let extras = json!({
         "findings": Value::from_iter(findings.iter().map(|each| finding(profile, each, &layout))),
         "notes": notes(profile),
         "remarks": all_remarks(profile, &layout),
         "histories": histories(profile, &findings),
-        "trace": profile.trace.as_ref().map(|trace| calls(profile, trace)),
+        "functionCalls": profile.trace.as_ref().map(|trace| function_calls(profile, trace)),
+        "callTables": call_tables,
         "requests": profile.run.requests.then(|| requests(profile)),
         // With --wall, most of the time belongs to helper threads that sleep.
         "mainThread": profile.busiest_thread().filter(|_| profile.measure == Measure::ElapsedTime && profile.trace.is_none()),
     });
-    let mut shown = Cow::Borrowed(profile);
-    if profile.samples().any(|sample| !sample.is_running()) {
-        add_wait_leaves(shown.to_mut());
-    }
     let tables = Tables::of(&shown, &|function| layout.definition(profile, function));
     html.write(out, "viewer", &title, Some(&Script { entry: "viewer", tables, extras }))
 }
@@ -132,7 +134,7 @@ fn requests(profile: &Profile) -> Value {
     json!({ "partNames": Part::ALL.map(Part::name), "routes": Value::from_iter(routes) })
 }
 
-fn calls(profile: &Profile, trace: &Trace) -> Value {
+fn function_calls(profile: &Profile, trace: &Trace) -> Value {
     let us = |ns: u64| ns as f64 / 1000.0;
     let functions = ranking(profile).into_iter().map(|(function, row)| {
         json!({
@@ -143,6 +145,5 @@ fn calls(profile: &Profile, trace: &Trace) -> Value {
             "callers": row.callers,
         })
     });
-    let paths = call_tree(trace, 1).into_iter().map(|node| json!([node.depth, node.function, node.calls]));
-    json!({ "functions": Value::from_iter(functions), "paths": Value::from_iter(paths) })
+    functions.collect()
 }
