@@ -2,6 +2,7 @@
 
 import { NONE } from './profile.js';
 
+/** @import { Edges } from './call-counts.js' */
 /** @import { Profile } from './profile.js' */
 
 /** The root stands for all samples, and has no function. A parent comes before its children. */
@@ -25,15 +26,24 @@ function asyncStacks({ stackParents, stackFrames, frames, asyncNote, poolNote })
   return isAsync;
 }
 
+/** A trace without times gets this many nodes for unsampled calls, beyond the one that each edge needs. */
+const MOST_REPEATED_CALLS = 200_000;
+
 export class CallTree {
-  /** @param {Profile} profile @param {boolean} showsNative @param {boolean} showsAsync */
-  constructor(profile, showsNative, showsAsync = true) {
-    const { stackParents, stackFrames, frames, functions } = profile;
-    const most = stackParents.length + profile.paints.length + 1;
+  /**
+   * @param {Profile} profile
+   * @param {{ showsNative: boolean, showsInternals?: boolean, showsAsync?: boolean, byPackage?: boolean }} options
+   * @param {?Edges} edges The calls of a trace without times, which get nodes even if no sample has them.
+   */
+  constructor(profile, { showsNative, showsInternals = true, showsAsync = true, byPackage = false }, edges = null) {
+    const { frames, functions } = profile;
+    const stacks = profile.stacks(showsInternals);
+    const edgeCount = [...(edges?.values() ?? [])].reduce((sum, callees) => sum + callees.size, 0);
+    const most = stacks.parents.length + profile.paints.length + 1 + (edges ? edgeCount + MOST_REPEATED_CALLS : 0);
     const column = (length = most) => new Int32Array(length).fill(NONE);
     this.profile = profile;
-    this.showsNative = showsNative;
-    this.showsAsync = showsAsync;
+    this.stacks = stacks;
+    this.byPackage = byPackage;
     this.size = 1;
     this.parent = column();
     this.func = column();
@@ -47,16 +57,21 @@ export class CallTree {
     this.nodeOfStack = column();
 
     const slots = new Int32Array(2 ** Math.ceil(Math.log2(most * 1.5)));
-    const isShown = functions.map((func) => showsNative || func.kind !== 'native');
+    /** What stands for each function in this tree, or `NONE` if its frames are hidden. */
+    const shownAs = Int32Array.from(functions, ({ kind }, func) => {
+      if ((kind === 'native' && !showsNative) || (byPackage && func === profile.asyncNote)) return NONE;
+      return byPackage ? profile.groupOf(func) : func;
+    });
     /** Whether each stack ends in an awaiting function or its note, while those are not shown. */
-    this.isHidden = showsAsync ? new Uint8Array(stackParents.length) : asyncStacks(profile);
-    for (let stack = 0; stack < stackParents.length; stack++) {
-      const frame = stackFrames[stack];
-      let parent = stackParents[stack] === NONE ? ROOT : this.nodeOfStack[stackParents[stack]];
+    this.isHidden = showsAsync ? new Uint8Array(stacks.parents.length) : asyncStacks(profile);
+    for (let stack = 0; stack < stacks.parents.length; stack++) {
+      const frame = stacks.frames[stack];
+      const func = this.isHidden[stack] || stacks.isMerged[stack] ? NONE : shownAs[frames.func[frame]];
+      let parent = stacks.parents[stack] === NONE ? ROOT : this.nodeOfStack[stacks.parents[stack]];
       if (this.func[parent] >= profile.firstStandIn) parent = ROOT;
       let node = parent;
-      if (isShown[frames.func[frame]] && !this.isHidden[stack]) {
-        node = this.#child(slots, parent, frames.func[frame]);
+      if (func !== NONE && !(byPackage && func === this.func[parent])) {
+        node = this.#child(slots, parent, func);
         this.nextStack[stack] = this.firstStack[node];
         this.firstStack[node] = stack;
       } else if (parent === ROOT) {
@@ -64,6 +79,38 @@ export class CallTree {
       }
       this.nodeOfStack[stack] = node;
     }
+    if (edges) this.#addUnsampled(slots, edges, shownAs);
+  }
+
+  /** Gives each node of a traced function the callees that no sample shows below it. A recursion is not unrolled. @param {Int32Array} slots @param {Edges} edges @param {Int32Array} shownAs */
+  #addUnsampled(slots, edges, shownAs) {
+    const traced = new Set([...edges.values()].flatMap((callees) => [...callees.keys()]));
+    const [nearestTraced, sampled, expanded] = [new Int32Array(this.size), new Set(), new Set()];
+    const keyOf = (/** @type {number} */ node, /** @type {number} */ callee) => node * shownAs.length + callee;
+    for (let node = 1; node < this.size; node++) {
+      const caller = nearestTraced[this.parent[node]];
+      nearestTraced[node] = traced.has(this.func[node]) ? node : caller;
+      if (traced.has(this.func[node])) sampled.add(keyOf(caller, this.func[node]));
+    }
+    for (let node = ROOT, room = MOST_REPEATED_CALLS; node < this.size; node++) {
+      const callees = edges.get(this.func[node]);
+      if (!callees) continue;
+      if (expanded.has(this.func[node])) {
+        if (room < callees.size || this.#isRecursive(node)) continue;
+        room -= callees.size;
+      }
+      expanded.add(this.func[node]);
+      for (const callee of callees.keys()) {
+        if (shownAs[callee] !== NONE && !sampled.has(keyOf(node, callee))) this.#child(slots, node, callee);
+      }
+    }
+  }
+
+  /** @param {number} node */
+  #isRecursive(node) {
+    let caller = this.parent[node];
+    while (caller !== ROOT && this.func[caller] !== this.func[node]) caller = this.parent[caller];
+    return caller !== ROOT;
   }
 
   /** Finds or adds a child node. `slots` is a hash table in which 0 marks a free slot. @param {Int32Array} slots @param {number} parent @param {number} func */

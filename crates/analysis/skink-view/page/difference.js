@@ -5,7 +5,8 @@ import { CallTree } from './call-tree.js';
 import { byId, checkbox, element, swatch, takeData, themeColor } from './dom.js';
 import { Flame, ROW } from './flame.js';
 import { Profile } from './profile.js';
-import { Weights, withDescendants } from './weights.js';
+import { matching } from './search.js';
+import { Weights, sampledWeights, withDescendants } from './weights.js';
 
 const profile = new Profile(takeData('tables'));
 /**
@@ -28,7 +29,7 @@ const widths = element(
 );
 const search = element('input', { type: 'search', placeholder: 'Search', 'aria-label': 'Search functions and files' });
 const status = element('p', { class: 'faint', role: 'status' }, 'Double-click to zoom, and Escape to go back.');
-let tree = new CallTree(profile, !profile.hasGuests);
+let tree = new CallTree(profile, { showsNative: !profile.hasGuests });
 let sides = weighSides();
 let clear = clearChanges();
 const flame = new Flame(sides[1], {
@@ -43,7 +44,7 @@ const flame = new Flame(sides[1], {
 });
 
 function weighSides() {
-  return profile.threads.map((thread) => new Weights(tree, [thread], null));
+  return profile.threads.map((thread) => new Weights(tree, sampledWeights(profile, [thread], null)));
 }
 
 /** @param {number} node @param {'total' | 'self'} part */
@@ -87,11 +88,11 @@ function show() {
   const deepest = tree.depth.reduce((most, depth) => Math.max(most, depth), 0);
   flame.root.style.maxHeight = `${(deepest + 2) * ROW}px`;
   const threads = WIDTHS[/** @type {keyof typeof WIDTHS} */ (widths.value)];
-  flame.show(new Weights(tree, threads, null), profile.search(search.value));
+  flame.show(new Weights(tree, sampledWeights(profile, threads, null)), matching(profile, search.value));
 }
 
-const native = checkbox('Native frames', tree.showsNative, (isOn) => {
-  tree = new CallTree(profile, isOn);
+const native = checkbox('Native frames', !profile.hasGuests, (isOn) => {
+  tree = new CallTree(profile, { showsNative: isOn });
   sides = weighSides();
   clear = clearChanges();
   show();

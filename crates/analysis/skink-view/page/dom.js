@@ -41,6 +41,17 @@ export function swatch(color) {
   return element('i', { class: 'swatch', style: `background:${color}` });
 }
 
+/** Returns a remark that only shows while a part of the profile is selected. @param {string} subject The start of its sentence, with the verb. */
+export function ignoresSelection(subject) {
+  return element('p', { class: 'unselective' }, `${subject} for the whole profile, not for the selection.`);
+}
+
+/** Scrolls `holder`, and no other element, so that `target` is in its middle. @param {Element} holder @param {Element} target */
+export function scrollToMiddle(holder, target) {
+  const [outer, inner] = [holder, target].map((own) => own.getBoundingClientRect());
+  holder.scrollTop += inner.top - outer.top - Math.max(0, outer.height - inner.height) / 2;
+}
+
 /** @param {string} id */
 export function byId(id) {
   return /** @type {HTMLElement} */ (document.getElementById(id));

@@ -2,6 +2,7 @@
 
 import { ROOT } from './call-tree.js';
 import { blankCanvas, element, onLookChanged, themeColor, withTooltip } from './dom.js';
+import { NONE } from './profile.js';
 
 /** @import { Child } from './dom.js' */
 /** @import { Weights } from './weights.js' */
@@ -9,7 +10,8 @@ import { blankCanvas, element, onLookChanged, themeColor, withTooltip } from './
  * @typedef {object} Painter
  * @property {(node: number) => { color: string, ink?: string }} colors
  * @property {(node: number) => Child[]} describe
- * @property {(node: number) => void} onSelect
+ * @property {(node: number, isByKey: boolean) => void} onSelect
+ * @property {(node: number) => void} [onZoom]
  *
  * @typedef {{ node: number, x: number, width: number }} Box
  */
@@ -20,6 +22,19 @@ const INK = '#111';
 const FONT = '12px system-ui, sans-serif';
 /** How many of its callers stay in view above a node that is zoomed into. */
 const CONTEXT_ROWS = 4;
+/** A box can be read if it has this share of the width. Zooming in on one that is narrower gives it the second share or more. */
+const [READABLE_SHARE, ZOOMED_SHARE] = [0.08, 0.25];
+
+/** Returns the node to zoom in on so that another can be read. That is `zoomed` if it will do. @param {Pick<Weights, 'tree' | 'total'>} weights @param {number} node @param {number} zoomed @returns {number} */
+export function zoomToShow({ tree, total }, node, zoomed) {
+  if (node === NONE || total[node] === 0) return zoomed;
+  let [ancestor, best] = [node, node];
+  for (; ancestor !== ROOT && ancestor !== zoomed; ancestor = tree.parent[ancestor]) {
+    if (total[node] >= ZOOMED_SHARE * total[ancestor]) best = ancestor;
+  }
+  if (ancestor === zoomed && total[node] >= READABLE_SHARE * total[zoomed]) return zoomed;
+  return zoomed === ROOT ? best : zoomToShow({ tree, total }, node, ROOT);
+}
 
 export class Flame {
   #canvas = element('canvas');
@@ -44,7 +59,7 @@ export class Flame {
     onLookChanged(this.root, () => this.#layOut());
     this.root.addEventListener('scroll', () => this.#draw());
     this.root.addEventListener('keydown', (event) => this.#onKey(event));
-    this.#canvas.addEventListener('click', (event) => this.#select(this.#nodeAt(event) ?? this.#selected));
+    this.#canvas.addEventListener('click', (event) => this.#select(this.#nodeAt(event) ?? this.#selected, false));
     this.#canvas.addEventListener('dblclick', (event) => this.#zoom(this.#nodeAt(event) ?? ROOT));
     withTooltip(this.#canvas, (event) => {
       const node = this.#nodeAt(event);
@@ -59,6 +74,25 @@ export class Flame {
     this.#matches = matches;
     while (this.#zoomed !== ROOT && weights.total[this.#zoomed] === 0) this.#zoomed = weights.tree.parent[this.#zoomed];
     this.#layOut();
+  }
+
+  /** Zooms in on a node, or with the root zooms out. @param {number} node */
+  zoomTo(node) {
+    if (node === this.#zoomed) return;
+    this.#zoomed = node;
+    this.#layOut();
+    this.root.scrollTop = (this.#weights.tree.depth[node] - CONTEXT_ROWS) * ROW;
+  }
+
+  /** Selects a node, or with `NONE` nothing, and scrolls to it. Returns whether it has a box. @param {number} node */
+  reveal(node) {
+    const depth = this.#weights.tree.depth[node];
+    const hasBox = !!this.#rows[depth]?.some((box) => box.node === node);
+    const [top, { scrollTop, clientHeight }] = [depth * ROW, this.root];
+    const isInView = scrollTop <= top && top + CONTEXT_ROWS * ROW <= scrollTop + clientHeight;
+    if (hasBox && !isInView) this.root.scrollTop = ROW * Math.round((top - clientHeight / 2) / ROW);
+    this.#mark(hasBox ? node : ROOT);
+    return hasBox;
   }
 
   #layOut() {
@@ -123,21 +157,25 @@ export class Flame {
   }
 
   /** @param {number} node */
-  #select(node) {
+  #mark(node) {
     const { tree, total, whole } = this.#weights;
     this.#selected = node;
-    const top = tree.depth[node] * ROW;
-    this.root.scrollTop = Math.max(Math.min(this.root.scrollTop, top), top + ROW - this.root.clientHeight);
     this.#status.textContent = `${this.#nameOf(node)}, ${tree.profile.amountAndShare(total[node], whole)}`;
     this.#draw();
-    if (node !== ROOT) this.#painter.onSelect(node);
+  }
+
+  /** @param {number} node @param {boolean} isByKey */
+  #select(node, isByKey) {
+    const top = this.#weights.tree.depth[node] * ROW;
+    this.root.scrollTop = Math.max(Math.min(this.root.scrollTop, top), top + ROW - this.root.clientHeight);
+    this.#mark(node);
+    if (node !== ROOT) this.#painter.onSelect(node, isByKey);
   }
 
   /** @param {number} node */
   #zoom(node) {
-    this.#zoomed = node;
-    this.#layOut();
-    this.root.scrollTop = (this.#weights.tree.depth[node] - CONTEXT_ROWS) * ROW;
+    this.zoomTo(node);
+    this.#painter.onZoom?.(node);
   }
 
   /** @param {KeyboardEvent} event */
@@ -153,7 +191,8 @@ export class Flame {
       ArrowLeft: row[index - 1]?.node,
       ArrowRight: row[index + 1]?.node,
     };
-    if (event.key in moves) this.#select(moves[event.key] ?? node);
+    if (event.altKey) return;
+    if (event.key in moves) this.#select(moves[event.key] ?? node, true);
     else if (event.key === 'Enter') this.#zoom(this.#weights.total[node] > 0 ? node : ROOT);
     else if (event.key === 'Escape' && this.#zoomed !== ROOT) this.#zoom(ROOT);
     else return;

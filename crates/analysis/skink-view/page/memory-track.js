@@ -17,7 +17,11 @@ export class MemoryTrack {
   constructor(row) {
     this.row = row;
     const title = element('span', { title: row.process }, `Memory ${row.tid}`);
-    const peak = element('span', { class: 'faint' }, `peak ${amount(row.peak, 'bytes')}`);
+    const peak = element(
+      'span',
+      { class: 'faint', title: 'The peak of the whole profile, whatever is selected' },
+      `peak ${amount(row.peak, 'bytes')}`,
+    );
     this.label = element('div', { class: 'memory' }, title, peak);
     withTooltip(this.canvas, ({ offsetX }) => this.#describe(offsetX));
   }

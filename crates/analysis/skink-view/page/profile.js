@@ -5,13 +5,17 @@ import { amount, percent } from './format.js';
 /** @import { Unit } from './format.js' */
 /**
  * @typedef {{ name: string, color: string }} Paint
- * A function's kind is `guest`, `native` or `note`.
- * @typedef {{ name: string, place: string, kind: string, file: ?string, line: ?number, length: number }} Func
+ * A function's kind is `guest`, `native` or `note`. Its package is an index into `packages`.
+ * @typedef {{ package: number, origin: 'own' | 'dependency' | 'runtime' }} Owner
+ * @typedef {Owner & { name: string, place: string, kind: string, file: ?string, line: ?number, length: number }} Func
  * @typedef {{ kind: 'gc' | 'deopt' | 'other', text: string, start: number, end: number }} Marker
- * @typedef {{ name: string, process: string, tid: number, markers: Marker[] }} ThreadInfo
+ * @typedef {{ name: string, process: string, processName: string, pid: number, tid: number, markers: Marker[] }} ThreadInfo
  * A thread's `weights` and `total` are those of the samples with the chosen tag.
  * @typedef {Record<'stacks' | 'contexts', Int32Array> & Record<'weights' | 'allWeights' | 'times', Float64Array>} Samples
- * @typedef {ThreadInfo & Samples & { total: number }} Thread
+ * `longest` is the largest weight. From `logEnd` on, a trace does not know when the thread's calls happened.
+ * @typedef {ThreadInfo & Samples & { total: number, longest: number, logEnd: number }} Thread
+ * A stack that is merged has no frame of its own, and its weight is its parent's.
+ * @typedef {{ parents: Int32Array, frames: Int32Array, isMerged: Uint8Array }} Stacks
  * @typedef {[key: string, value: string]} Tag
  * @typedef {{ start: number, end: number }} Range
  * @typedef {{ length: number, digits: string }} Packed
@@ -25,6 +29,7 @@ import { amount, percent } from './format.js';
  * @typedef {object} Tables
  * @property {Unit} unit What the weights count.
  * @property {boolean} hasTimeline
+ * @property {boolean} hasIntervals
  * @property {number} duration
  * @property {number} interval
  * @property {Paint[]} paints
@@ -33,6 +38,8 @@ import { amount, percent } from './format.js';
  * @property {Record<'func' | 'paint' | 'tier' | 'line' | 'inlined', number[]>} frames
  * @property {Packed} stackOffsets
  * @property {Packed} stackFrames
+ * @property {Packed} stackFolds
+ * @property {string[]} packages
  * @property {(ThreadInfo & Record<'stacks' | 'weights' | 'gaps' | 'contexts', Packed>)[]} threads
  * @property {{ rows: PackedMemoryRow[], leftOut: number }} memory
  * @property {Tag[]} tags
@@ -43,10 +50,16 @@ import { amount, percent } from './format.js';
 export const NONE = -1;
 
 export class Profile {
+  #folds;
+
   /** @param {Tables} tables */
   constructor(tables) {
     this.unit = tables.unit;
     this.hasTimeline = tables.hasTimeline;
+    this.hasIntervals = tables.hasIntervals;
+    this.packages = tables.packages;
+    this.#folds = tables.stackFolds;
+    this.hasInternals = tables.stackFolds.length > 0;
     this.interval = tables.interval;
     this.paints = tables.paints;
     this.tiers = tables.tiers;
@@ -59,6 +72,7 @@ export class Profile {
     this.threads = tables.threads.map(withTimes);
     this.memory = tables.memory.rows.map(withCurves);
     this.memoryRowsLeftOut = tables.memory.leftOut;
+    this.showsTimeline = this.hasTimeline || (this.unit === 'bytes' && this.memory.length > 0);
     this.tags = tables.tags;
     /** The indexes of the tags of each context. The first is for samples without any. */
     this.contexts = [[], ...tables.contexts];
@@ -70,10 +84,50 @@ export class Profile {
     this.poolNote = tables.functions.findIndex(({ kind, name }) => kind === 'note' && name === '[thread pool]');
     if (!this.hasTimeline) this.poolNote = NONE;
 
+    /** From this index on, each package has a pseudo-function, for the tree that is grouped by package. */
+    this.firstPackage = tables.functions.length;
     /** From this index on, each paint has a pseudo-function for the native code that no guest function called. */
-    this.firstStandIn = tables.functions.length;
-    const nowhere = { place: '', kind: 'note', file: null, line: null, length: 0 };
-    this.functions = tables.functions.concat(this.paints.map(({ name }) => ({ ...nowhere, name: `[${name}]` })));
+    this.firstStandIn = this.firstPackage + this.packages.length;
+    /** @type {Omit<Func, 'name'>} */
+    const nowhere = { place: '', kind: 'note', file: null, line: null, length: 0, package: NONE, origin: 'runtime' };
+    const origins = new Map(tables.functions.map((func) => [func.package, func.origin]));
+    this.functions = tables.functions.concat(
+      this.packages.map((name, index) => ({
+        ...nowhere,
+        name,
+        package: index,
+        origin: origins.get(index) ?? 'runtime',
+      })),
+      this.paints.map(({ name }) => ({ ...nowhere, name: `[${name}]` })),
+    );
+  }
+
+  /** Returns the stacks as they were, or with Node's internal frames folded. `src/folds.rs` describes the column. @param {boolean} showsInternals @returns {Stacks} */
+  stacks(showsInternals) {
+    const [MERGED, LOADER, KINDS] = [1, 2, 3];
+    const isMerged = new Uint8Array(this.stackParents.length);
+    if (showsInternals || !this.hasInternals) return { parents: this.stackParents, frames: this.stackFrames, isMerged };
+    const [parents, frames] = [unpack(this.#folds, Int32Array), this.stackFrames.slice()];
+    for (let stack = 0; stack < parents.length; stack++) {
+      const kind = parents[stack] % KINDS;
+      const offset = (parents[stack] - kind) / KINDS;
+      parents[stack] = offset ? stack - offset : NONE;
+      if (kind === MERGED) isMerged[stack] = 1;
+      if (kind === LOADER) frames[stack] = this.frames.func.length - 1;
+    }
+    return { parents, frames, isMerged };
+  }
+
+  /** Returns what stands for a function when the tree is grouped by package. A note such as a wait stays itself. @param {number} func */
+  groupOf(func) {
+    const { kind, file, package: index } = this.functions[func];
+    return kind === 'note' && file === null ? func : this.firstPackage + index;
+  }
+
+  /** @param {Func} func */
+  placeAndPackage({ place, file, package: index, origin }) {
+    const name = this.packages[index];
+    return file === null || origin === 'runtime' || name.startsWith('(') ? place : `${place}, in ${name}`;
   }
 
   /** Leaves only the samples with this tag their weight, or with `null` all. @param {?Tag} tag */
@@ -96,25 +150,19 @@ export class Profile {
   amountAndShare(part, whole) {
     return `${this.amount(part)} (${percent(part, whole)})`;
   }
-
-  /** Returns whether each function's name or location has the text, or `null` if the text is empty. @param {string} text */
-  search(text) {
-    const wanted = text.trim().toLowerCase();
-    if (!wanted) return null;
-    return this.functions.map(({ name, place }) => `${name} ${place}`.toLowerCase().includes(wanted));
-  }
 }
 
 /** @param {Tables['threads'][0]} thread @returns {Thread} */
 function withTimes({ gaps, ...thread }) {
   const [times, weights] = [gaps, thread.weights].map((column) => unpack(column, Float64Array));
-  let [time, total] = [0, 0];
+  let [time, total, longest] = [0, 0, 0];
   for (let sample = 0; sample < times.length; sample++) {
     times[sample] = time += times[sample];
     total += weights[sample];
+    if (weights[sample] > longest) longest = weights[sample];
   }
   const [stacks, contexts] = [thread.stacks, thread.contexts].map((column) => unpack(column, Int32Array));
-  return { ...thread, stacks, contexts, weights, allWeights: weights, times, total };
+  return { ...thread, stacks, contexts, weights, allWeights: weights, times, total, longest, logEnd: Infinity };
 }
 
 /** @param {PackedMemoryRow} row @returns {MemoryRow} */
@@ -131,7 +179,7 @@ function withCurves(row) {
  * @template {Int32Array | Float64Array} Numbers
  * @param {Packed} packed @param {new (length: number) => Numbers} Kind
  */
-function unpack({ length, digits }, Kind) {
+export function unpack({ length, digits }, Kind) {
   const [BASE, LAST_ZERO, OTHER_ZERO] = [31, 61, 93];
   const [numbers, bytes] = [new Kind(length), new TextEncoder().encode(digits)];
   for (let index = 0, count = 0, number = 0; index < bytes.length; index++) {

@@ -1,6 +1,6 @@
 // The routes of a service and their slowest requests. Choosing one filters the rest of the page.
 
-import { button, element, fill, swatch } from './dom.js';
+import { button, element, fill, ignoresSelection, swatch } from './dom.js';
 import { duration, grouped, percent } from './format.js';
 
 /** @import { Range, Tag } from './profile.js' */
@@ -57,9 +57,9 @@ export class RequestsTable {
     const titles = ['Count', 'p50', 'p99', 'CPU'].map((title) => element('th', { class: 'number' }, title));
     const head = element('tr', {}, element('th', {}, 'Route'), ...titles, element('th', {}, 'Elapsed time'));
     const keys = this.partNames.map((name, part) => element('span', {}, swatch(PART_COLORS[part]), name));
-    const hint =
-      'Choose a route or one of its slowest requests to see only its samples. These figures are for the whole profile.';
+    const hint = 'Choose a route or one of its slowest requests to see only its samples.';
     fill(this.root, [
+      ignoresSelection('These figures are'),
       element('table', {}, element('thead', {}, head), element('tbody', {}, ...rows)),
       element('p', { class: 'legend' }, ...keys),
       element('p', { class: 'faint' }, rows.length > 0 ? hint : 'No request was answered.'),

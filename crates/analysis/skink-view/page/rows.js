@@ -1,9 +1,8 @@
 // The rows of the two trees. A row's children are worked out when it is opened.
 
 import { ROOT } from './call-tree.js';
-import { withDescendants } from './weights.js';
+import { NONE } from './profile.js';
 
-/** @import { Calls } from './calls.js' */
 /** @import { Weights } from './weights.js' */
 /**
  * @typedef {object} Row
@@ -11,40 +10,34 @@ import { withDescendants } from './weights.js';
  * @property {number} node The heaviest of the call tree's nodes that it stands for.
  * @property {number} total
  * @property {number} self
- * @property {number | undefined} calls
+ * @property {number} calls It is `NONE` if it is not known.
  * @property {boolean} hasChildren
  * @property {() => Row[]} children
  */
 
-/** Returns the top-down tree. With a search, it has only the paths to the matches, and their callees. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
-export function topDownRows(weights, matches, calls) {
-  const { tree } = weights;
-  const isMatch = (/** @type {number} */ node) => !matches || matches[tree.func[node]];
-  const matched = matches && weights.total.map((time, node) => (isMatch(node) ? time : 0));
-  const leadsToMatch = matched && withDescendants(matched, tree.parent);
-
-  /** @param {number} parent @param {boolean} isInMatch @param {number | undefined} path @returns {Row[]} */
-  function below(parent, isInMatch, path) {
-    const shown = weights.children(parent).filter((node) => isInMatch || !leadsToMatch || leadsToMatch[node] > 0);
-    return shown.map((node) => {
-      const step = calls?.step(path, tree.func[node]);
-      return {
-        func: tree.func[node],
-        node,
-        total: weights.total[node],
-        self: weights.self[node],
-        calls: step?.calls,
-        hasChildren: weights.total[node] > weights.self[node],
-        children: () => below(node, isInMatch || isMatch(node), step?.path),
-      };
-    });
-  }
-  return below(ROOT, false, ROOT);
+/** @param {Weights} weights @returns {Row[]} */
+export function topDownRows(weights, parent = ROOT) {
+  return weights.children(parent).map((node) => ({
+    func: weights.tree.func[node],
+    node,
+    total: weights.total[node],
+    self: weights.self[node],
+    calls: weights.counts?.byNode[node] ?? NONE,
+    hasChildren: weights.children(node).length > 0,
+    children: () => topDownRows(weights, node),
+  }));
 }
 
-/** Returns the inverted tree, from the functions that have self weight to their callers. @param {Weights} weights @param {?boolean[]} matches @param {?Calls} calls */
-export function invertedRows(weights, matches, calls) {
-  const { parent, func } = weights.tree;
+/** Returns the functions of the rows that lead to a node's row in the top-down tree. @param {Weights} weights @param {number} node */
+export function topDownPath({ tree }, node) {
+  const path = [];
+  for (; node !== ROOT; node = tree.parent[node]) path.push(tree.func[node]);
+  return path.toReversed();
+}
+
+/** Returns the inverted tree, from the functions that have self weight or calls to their callers. @param {Weights} weights */
+export function invertedRows(weights) {
+  const { parent, func, size } = weights.tree;
 
   /** @param {number[]} nodes @param {number[]} times @param {boolean} isTop @returns {Row[]} */
   function byFunction(nodes, times, isTop) {
@@ -64,18 +57,31 @@ export function invertedRows(weights, matches, calls) {
       node: group.node,
       total: group.total,
       self: isTop ? group.total : 0,
-      calls: isTop ? calls?.of(key)?.calls : undefined,
+      calls: (isTop ? weights.counts?.byFunction[key] : undefined) ?? NONE,
       hasChildren: group.nodes.some((node) => node !== ROOT),
       children: () => byFunction(group.nodes, group.times, false),
     }));
-    return rows.toSorted((one, other) => other.total - one.total);
+    return rows.toSorted((one, other) => other.total - one.total || other.calls - one.calls);
   }
 
-  /** @type {number[]} */
   const leaves = [];
-  weights.self.forEach((time, node) => {
-    if (time > 0 && (!matches || matches[func[node]])) leaves.push(node);
-  });
+  for (let node = 1; node < size; node++) if (weights.hasOwn(node)) leaves.push(node);
   const times = leaves.map((node) => weights.self[node]);
   return byFunction(leaves, times, true);
+}
+
+/**
+ * Returns the functions of the rows that lead to a node's function in the inverted tree. A function without self
+ * weight is only there as a caller, so it is shown above its heaviest callees.
+ * @param {Weights} weights @param {number} node
+ */
+export function invertedPath(weights, node) {
+  const { func } = weights.tree;
+  const path = [func[node]];
+  if (func.some((own, other) => own === func[node] && weights.hasOwn(other))) return path;
+  while (!weights.hasOwn(node)) {
+    node = weights.children(node)[0];
+    path.push(func[node]);
+  }
+  return path.toReversed();
 }

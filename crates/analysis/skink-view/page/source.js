@@ -14,7 +14,7 @@ import { findingCard } from './findings.js';
  * @param {Record<number, string[]>} remarks
  * @param {Finding[]} findings
  */
-export function sourceTable(profile, func, { self, selfByLine, totalByLine }, remarks, findings) {
+export function sourceTable(profile, func, { self, total, selfByLine, totalByLine }, remarks, findings) {
   const saved = profile.sources.get(func.file ?? '') ?? {};
   const body = Array.from({ length: func.length }, (_, index) => (func.line ?? 0) + index);
   const marked = [...totalByLine.keys(), ...Object.keys(remarks).map(Number), ...findings.map(({ line }) => line ?? 0)];
@@ -25,27 +25,45 @@ export function sourceTable(profile, func, { self, selfByLine, totalByLine }, re
     (least, text) => (text.trim() ? Math.min(least, text.search(/\S/)) : least),
     Infinity,
   );
+  const [hottest] = [...selfByLine.ranked(), ...totalByLine.ranked()].find(([number]) => number > 0) ?? [];
 
   const rows = numbers.flatMap((number, index) => {
     const heat = self > 0 ? (selfByLine.get(number) ?? 0) / self : 0;
     const follows = index === 0 || numbers[index - 1] === number - 1;
     const line = element(
       'tr',
-      { class: follows ? 'line' : 'line after-gap', style: `--heat:${Math.sqrt(heat)}` },
+      { class: follows ? 'line' : 'line after-gap', 'data-line': number, style: `--heat:${Math.sqrt(heat)}` },
       ...[selfByLine, totalByLine].map((tally) => weightCell(profile, tally.get(number))),
       element('td', { class: 'number faint' }, String(number)),
       element('td', { class: 'code' }, texts[index].slice(indentation)),
     );
+    line.classList.toggle('hottest-line', number === hottest);
     const notes = [
       ...findings.filter((finding) => finding.line === number).map((finding) => findingCard(finding)),
       ...(remarks[number] ?? []).map((text) => element('div', { class: 'remark' }, text)),
     ];
     return notes.length > 0
-      ? [line, element('tr', {}, element('td', { colspan: 3 }), element('td', {}, ...notes))]
+      ? [line, element('tr', { class: 'notes' }, element('td', { colspan: 3 }), element('td', {}, ...notes))]
       : [line];
   });
   const titles = ['Self', 'Total', 'Line'].map((title) => element('th', { class: 'number' }, title));
-  const unplaced = selfByLine.get(0);
+  /** @param {(number | undefined)[]} weights @param {string} text */
+  const summary = (weights, text) =>
+    element(
+      'tr',
+      {},
+      ...weights.map((weight) => weightCell(profile, weight)),
+      element('td'),
+      element('td', { class: 'faint' }, text),
+    );
+  const isRecursive = [...totalByLine.values()].reduce((sum, weight) => sum + weight, 0) > 1.001 * total;
+  const foot = element(
+    'tfoot',
+    {},
+    totalByLine.has(0) && summary([selfByLine.get(0), totalByLine.get(0)], 'At no known line'),
+    total > 0 &&
+      summary([self, total], isRecursive ? 'In all. It is recursive, so the totals of its lines overlap.' : 'In all'),
+  );
   return element(
     'section',
     { class: 'source', 'aria-label': 'Source' },
@@ -54,9 +72,8 @@ export function sourceTable(profile, func, { self, selfByLine, totalByLine }, re
       {},
       element('thead', {}, element('tr', {}, ...titles, element('th'))),
       element('tbody', {}, ...rows),
+      foot,
     ),
-    !!unplaced &&
-      element('p', { class: 'faint' }, `${profile.amount(unplaced)} is in code for which the engine gives no line.`),
     !texts.some(Boolean) && element('p', { class: 'faint' }, 'The profile has no source for it.'),
   );
 }

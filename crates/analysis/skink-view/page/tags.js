@@ -1,6 +1,6 @@
 // The program's own tags, and the weight of each value. Choosing one filters the rest of the page.
 
-import { button, element, fill } from './dom.js';
+import { button, element, fill, ignoresSelection } from './dom.js';
 import { Tally } from './weights.js';
 
 /** @import { Profile, Tag } from './profile.js' */
@@ -27,13 +27,14 @@ export class TagsTable {
   show(chosen) {
     const rows = this.rows.slice(0, MOST_ROWS).map(([index, weight], place) => {
       const tag = this.profile.tags[index];
+      const isChosen = tag.every((text, part) => text === chosen?.[part]);
       const choose = () => {
-        this.onChoose(tag === chosen ? null : tag);
+        this.onChoose(isChosen ? null : tag);
         this.root.querySelectorAll('button')[place].focus();
       };
       return element(
         'tr',
-        tag === chosen ? { 'aria-selected': true } : {},
+        isChosen ? { 'aria-selected': true } : {},
         element('td', { class: 'number' }, this.profile.amountAndShare(weight, this.whole)),
         element('td', {}, button(tag.join('='), choose, 'link')),
       );
@@ -41,12 +42,9 @@ export class TagsTable {
     const head = element('tr', {}, element('th', { class: 'number' }, 'Total'), element('th', {}, 'Tag'));
     const more = this.rows.length > MOST_ROWS ? `These are the largest ${MOST_ROWS} of ${this.rows.length}. ` : '';
     fill(this.root, [
+      ignoresSelection('These figures are'),
       element('table', {}, element('thead', {}, head), element('tbody', {}, ...rows)),
-      element(
-        'p',
-        { class: 'faint' },
-        `${more}Choose a tag to see only its samples. These figures are for the whole profile.`,
-      ),
+      element('p', { class: 'faint' }, `${more}Choose a tag to see only its samples.`),
     ]);
   }
 }

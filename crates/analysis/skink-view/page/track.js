@@ -4,6 +4,7 @@ import { blankCanvas, element, themeColor, withTooltip } from './dom.js';
 import { duration } from './format.js';
 import { firstSampleFrom } from './profile.js';
 
+/** @import { Coloring } from './colors.js' */
 /** @import { Marker, Profile, Range, Thread } from './profile.js' */
 
 const MARKER_HEIGHT = 7;
@@ -16,21 +17,23 @@ export class Track {
   canvas = element('canvas');
   #view = { start: 0, end: 1 };
 
-  /** @param {Profile} profile @param {Thread[]} threads */
-  constructor(profile, threads) {
+  /** @param {Profile} profile @param {Thread[]} threads @param {string} key Its name in the address. */
+  constructor(profile, threads, key) {
+    this.key = key;
+    this.logEnd = threads.reduce((earliest, thread) => Math.min(earliest, thread.logEnd), Infinity);
     this.profile = profile;
     this.threads = threads;
     this.markers = threads.flatMap((thread) => thread.markers);
     withTooltip(this.canvas, ({ offsetX }) => this.#describe(offsetX));
   }
 
-  /** @param {Range} view @param {number} width */
-  draw(view, width) {
+  /** @param {Range} view @param {number} width @param {Coloring} coloring */
+  draw(view, width, coloring) {
     this.#view = view;
     const context = blankCanvas(this.canvas, width, MARKER_HEIGHT + GRAPH_HEIGHT);
-    const [span, { paints, interval }] = [view.end - view.start, this.profile];
+    const [span, { paints }, { interval }] = [view.end - view.start, coloring, this.profile];
     const count = Math.max(1, Math.floor(Math.min(width / 2, span / (LEAST_SAMPLES * interval))));
-    const times = this.#columns(count);
+    const times = this.#columns(count, coloring);
     for (let column = 0; column < count; column++) {
       const own = times.subarray(column * paints.length, (column + 1) * paints.length);
       const full = Math.max(
@@ -45,6 +48,14 @@ export class Track {
         if (time > 0) context.fillRect(left, (top -= height), right - left, height);
       });
     }
+    if (this.logEnd < view.end) {
+      const left = Math.max(0, ((this.logEnd - view.start) / span) * width);
+      context.fillStyle = themeColor('raised');
+      context.fillRect(left, 0, width - left, MARKER_HEIGHT + GRAPH_HEIGHT);
+      context.fillStyle = themeColor('faint');
+      context.font = '12px system-ui, sans-serif';
+      context.fillText('The call log was full', left + 6, 20);
+    }
     for (const kind of ['other', 'gc', 'deopt']) {
       context.fillStyle = themeColor(kind);
       context.beginPath();
@@ -56,15 +67,14 @@ export class Track {
     }
   }
 
-  /** Returns each column's time in each paint. A sample is spread over the time that it stands for. @param {number} count */
-  #columns(count) {
-    const { paints, frames, stackFrames } = this.profile;
+  /** Returns each column's time in each paint. A sample is spread over the time that it stands for. @param {number} count @param {Coloring} coloring */
+  #columns(count, { paints, ofStack }) {
     const { start, end } = this.#view;
     const [times, step] = [new Float64Array(count * paints.length), (end - start) / count];
     for (const thread of this.threads) {
-      const last = firstSampleFrom(thread, end);
-      for (let sample = Math.max(0, firstSampleFrom(thread, start) - 1); sample < last; sample++) {
-        const paint = frames.paint[stackFrames[thread.stacks[sample]]];
+      const last = firstSampleFrom(thread, Math.min(end, Math.floor(thread.logEnd)));
+      for (let sample = firstSampleFrom(thread, start - thread.longest); sample < last; sample++) {
+        const paint = ofStack(thread.stacks[sample]);
         const from = thread.times[sample] - start;
         const to = from + thread.weights[sample];
         for (let column = Math.max(0, Math.floor(from / step)); column < count && column * step < to; column++) {

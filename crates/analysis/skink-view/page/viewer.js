@@ -1,230 +1,256 @@
-// The page of `skink view`: it holds what is selected, and hands that to the parts.
+// The page of `skink view`. It holds one state, which is also in its address, and draws every part from that.
 
-import { CallTree } from './call-tree.js';
-import { Calls, CallsTable } from './calls.js';
-import { details } from './details.js';
-import { button, byId, checkbox, element, fill, swatch, takeData } from './dom.js';
-import { findingsList } from './findings.js';
-import { Flame } from './flame.js';
-import { counted, percent } from './format.js';
+import { Address } from './address.js';
+import { CallCounts } from './call-counts.js';
+import { ROOT } from './call-tree.js';
+import { Details } from './details.js';
+import { button, byId, checkbox, element, fill, takeData } from './dom.js';
+import { zoomToShow } from './flame.js';
+import { counted } from './format.js';
+import { showHottest } from './hot-code.js';
+import { legend } from './legend.js';
+import { memo } from './memo.js';
+import { noticesOf } from './notices.js';
 import { NONE, Profile } from './profile.js';
-import { RequestsTable } from './requests.js';
-import { invertedRows, topDownRows } from './rows.js';
-import { TagsTable } from './tags.js';
+import { SearchBox } from './search-box.js';
+import { faultOf, selector } from './selection.js';
+import { makeTabs } from './tabs.js';
 import { Timeline } from './timeline.js';
-import { TreeTable } from './tree-table.js';
-import { Tally, Weights } from './weights.js';
 
-/** @import { Trace } from './calls.js' */
+/** @import { State } from './address.js' */
+/** @import { CallTables } from './call-counts.js' */
+/** @import { FunctionCalls } from './calls.js' */
+/** @import { Coloring } from './colors.js' */
 /** @import { Knowledge } from './details.js' */
-/** @import { Range, Tag } from './profile.js' */
 /** @import { Requests } from './requests.js' */
-/** @typedef {{ title: string, root: HTMLElement, show: () => void }} Tab */
+/** @import { Tab } from './tabs.js' */
+/**
+ * @typedef {{ functionCalls: ?FunctionCalls[], callTables: ?CallTables }} TraceExtras
+ * @typedef {Knowledge & TraceExtras & { notes: string[], requests: ?Requests, mainThread: ?number }} Extras
+ */
 
 const profile = new Profile(takeData('tables'));
-/** @type {Knowledge & { notes: string[], trace: ?Trace, requests: ?Requests, mainThread: ?number }} */
+/** @type {Extras} */
 const extras = takeData('extras');
-const calls = extras.trace && new Calls(extras.trace);
+const calls = extras.callTables && new CallCounts(extras.callTables, profile);
 
-const showsTimeline = profile.hasTimeline || (profile.unit === 'bytes' && profile.memory.length > 0);
-const mainThread = extras.mainThread === null ? null : profile.threads[extras.mainThread];
-/** @type {Timeline} */
-const timeline = new Timeline(profile, (thread) => !mainThread || thread === mainThread, reweigh);
-/** @type {Weights} */
-let weights = new Weights(new CallTree(profile, !profile.hasGuests || !!calls), timeline.threads, null);
-/** @type {?boolean[]} */
-let matches = null;
-/** @type {?Tag} */
-let chosenTag = null;
-/** @type {number | undefined} */
-let selected = extras.findings[0]?.func ?? hottestFunction();
+/** @type {State} */
+const defaults = {
+  tab: 'flame',
+  search: '',
+  range: null,
+  view: null,
+  threads: null,
+  tag: null,
+  func: null,
+  line: null,
+  node: null,
+  zoom: ROOT,
+  native: !profile.hasGuests || tracesNativeCode(),
+  internals: false,
+  async: true,
+  group: false,
+  color: false,
+};
+const address = new Address(profile, defaults, () => {
+  ({ state, complaint } = address.read());
+  render();
+});
+let { state, complaint } = address.read();
 
-const pane = element('aside', { class: 'details', tabindex: 0, 'aria-label': 'Selected function' });
-const status = element('span', { class: 'status', role: 'status' });
-const tagChip = button('', () => chooseTag(null), 'chip');
-tagChip.hidden = true;
-const search = element('input', {
-  type: 'search',
-  placeholder: 'Search ( / )',
-  'aria-label': 'Search functions and files',
+const timeline = new Timeline(profile, extras.mainThread === null ? null : profile.threads[extras.mainThread], update);
+const selectionOf = selector(profile, calls, extras.findings);
+let selection = select(state);
+
+/** The function and node that each tab last showed as selected, and how far the tab was scrolled. @type {Map<Tab, { pointedAt?: string, scrollTop?: number }>} */
+const visits = new Map();
+const tabs = makeTabs(profile, extras, selection, {
+  select(func, node, isByKey) {
+    visits.set(current, { pointedAt: pointerOf(select({ ...state, func, node })) });
+    update({ func, node, line: null }, isByKey ? 'keys' : null);
+  },
+  open: (func, line) => open(func, { line }),
+  zoom: (zoom) => update({ zoom }),
+  chooseTag: (tag, view) =>
+    update({ tag, range: null, view: view ?? null, ...(tag && { func: null, node: null, line: null }) }),
 });
-const flame = new Flame(weights, {
-  colors: (node) => weights.look(node).paint,
-  describe,
-  onSelect: (node) => select(weights.tree.func[node]),
-});
-const tabs = makeTabs();
-const tabButtons = tabs.map((tab) => button(tab.title, () => open(tab)));
-const view = element('div', { class: 'view', role: 'tabpanel' });
 let current = tabs[0];
 
-function makeTabs() {
-  /** @param {string} title @param {typeof topDownRows} rows @returns {Tab} */
-  function treeTab(title, rows) {
-    const table = new TreeTable(title, select);
-    function show() {
-      // Calls are known only for the whole trace, not for a selected part of it.
-      const known = !timeline.range && timeline.chosen.size === timeline.tracks.length ? calls : null;
-      table.show(rows(weights, matches, known), weights, {
-        matches,
-        hasCalls: !!known,
-        opensHeaviest: rows === topDownRows,
-      });
-    }
-    return { title, root: table.root, show };
-  }
-  const findingsTab = {
-    title: `Findings (${extras.findings.length})`,
-    root: findingsList(extras.findings, extras.notes, select),
-    show() {},
-  };
-  const callsTable = calls && new CallsTable(profile, calls, select);
-  const requests = extras.requests && new RequestsTable(extras.requests, chooseTag);
-  const tags = new TagsTable(profile, requests ? ['route', 'request'] : [], chooseTag);
-  return [
-    { title: 'Flame graph', root: flame.root, show: () => flame.show(weights, matches) },
-    treeTab('Top-down', topDownRows),
-    treeTab('Inverted', invertedRows),
-    ...(callsTable ? [{ title: 'Calls', root: callsTable.root, show: () => callsTable.show(matches) }] : []),
-    ...(profile.hasTimeline ? [findingsTab] : []),
-    ...(requests ? [{ title: 'Requests', root: requests.root, show: () => requests.show(chosenTag) }] : []),
-    ...(tags.rows.length > 0 ? [{ title: 'Tags', root: tags.root, show: () => tags.show(chosenTag) }] : []),
-  ];
+const tabButtons = tabs.map((tab) => button(tab.title, () => update({ tab: tab.id })));
+const view = element('div', { class: 'view', role: 'tabpanel' });
+const pane = new Details(extras, extras.functionCalls ?? [], open);
+const searchBox = new SearchBox(
+  (search) => update({ search }, 'typing'),
+  (func, takesFocus) => open(func, { takesFocus, gesture: 'matches' }),
+);
+const status = element('span', { class: 'status', role: 'status' });
+const tagChip = button('', () => update({ tag: null, view: null }), 'chip');
+const zoomOut = button('Zoom out', () => update({ zoom: ROOT }));
+const hottest = element('div', { class: 'hottest' });
+const notices = element('div', { class: 'notices', role: 'alert' });
+const footer = element('footer', { class: 'legend' });
+const switches = [
+  switchOf('native', 'Native frames', profile.hasGuests),
+  switchOf('internals', "Node's internals", profile.hasInternals),
+  switchOf('async', 'Async callers', profile.asyncNote !== NONE || profile.poolNote !== NONE),
+  switchOf('group', 'Group by package', profile.hasGuests),
+  switchOf('color', 'Colour by package', profile.hasGuests),
+];
+
+const drawHottest = memo(showHottest);
+const drawLegend = memo((/** @type {Coloring} */ coloring) => fill(footer, legend(profile, coloring, tabs.length)));
+const drawNotices = memo((/** @type {string} */ text) => (notices.textContent = text));
+
+/** Native functions that were traced must not be hidden. */
+function tracesNativeCode() {
+  return !!extras.functionCalls?.some(({ func }) => profile.functions[func].kind === 'native');
 }
 
-/** Returns the function with the most self weight, preferring those that have saved source. */
-function hottestFunction() {
-  const times = new Tally();
-  weights.self.forEach((time, node) => times.add(weights.tree.func[node], time));
-  const ranked = times.ranked().map(([func]) => func);
-  return (
-    ranked.find((func) => profile.functions[func].length > 0) ?? ranked.find((func) => func < profile.firstStandIn)
+/** @param {State} own */
+function select(own) {
+  return selectionOf(own, timeline.threadsOf(own.threads));
+}
+
+/** @param {typeof selection} own */
+function pointerOf({ func, node }) {
+  return `${func} ${node}`;
+}
+
+/** @param {'native' | 'internals' | 'async' | 'group' | 'color'} key @param {string} title @param {boolean} isOffered */
+function switchOf(key, title, isOffered) {
+  // Another tree has other nodes.
+  const label = checkbox(title, state[key], (isOn) =>
+    update({ [key]: isOn, ...(key !== 'color' && { node: null, zoom: ROOT }) }),
   );
+  label.hidden = !isOffered;
+  return { key, label, box: /** @type {HTMLInputElement} */ (label.control) };
 }
 
-/** @param {number} node */
-function describe(node) {
-  const { name, place } = weights.tree.functionOf(node);
-  const { paint, isInlined, tiers } = weights.look(node);
-  const how = tiers.map(([tier, time]) => `${tier} ${percent(time, weights.total[node])}`).join(', ') || paint.name;
-  const traced = calls?.of(weights.tree.func[node]);
-  return [
-    element('b', {}, name),
-    element('div', { class: 'faint' }, place),
-    element(
-      'div',
-      {},
-      `${profile.amountAndShare(weights.total[node], weights.whole)}, of which self ${profile.amount(weights.self[node])}`,
-    ),
-    element('div', {}, swatch(paint.color), how, isInlined && '; inlined'),
-    !!traced && element('div', {}, `${counted(traced.calls, 'call')} in the whole trace`),
-  ];
+/** @param {Partial<State>} changes @param {?string} gesture Successive changes with the same gesture are one step for Back. */
+function update(changes, gesture = null) {
+  [state, complaint] = [{ ...state, ...changes }, null];
+  render();
+  address.write(state, gesture);
 }
 
-/** @param {number | undefined} func */
-function select(func) {
-  if (func !== selected) pane.scrollTop = 0;
-  selected = func;
-  fill(pane, func === undefined ? [] : details(weights, func, extras, calls, select));
+/**
+ * Selects a function and leads to it: in the current tab if that has it, and else in the source pane.
+ * @param {number} func @param {{ line?: ?number, takesFocus?: boolean, gesture?: ?string }} options
+ */
+function open(func, { line = null, takesFocus = true, gesture = null } = {}) {
+  const { weights, node, zoom } = select({ ...state, func, node: null });
+  update({ func, line, node: null, zoom: zoomToShow(weights, node, zoom) }, gesture);
+  pane.scrollToLine();
+  const target = (line === null && current.reveal(selection)) || pane.root;
+  if (!takesFocus) return;
+  target.focus({ preventScroll: true });
+  // On a narrow screen the page itself scrolls.
+  (target === pane.root ? target : view).scrollIntoView({ block: 'nearest' });
 }
 
-/** @param {Tab} tab */
-function open(tab) {
-  current = tab;
-  tabButtons.forEach((own, index) => own.setAttribute('aria-selected', String(tabs[index] === tab)));
-  if (view.firstChild !== tab.root) view.replaceChildren(tab.root);
-  tab.show();
-  const found = matches && weights.matching(matches);
+function render() {
+  selection = select(state);
+  const { weights, ungrouped, found, coloring, zoom } = selection;
+  document.body.classList.toggle('partial', selection.isPartial);
+  timeline.show(state, selection, state.view && !faultOf(state.view, profile) ? state.view : null);
+  searchBox.show(state.search, found, ungrouped, state.func);
+  for (const { key, box } of switches) box.checked = state[key] || (key === 'color' && state.group);
+  for (const { key, box } of switches) box.disabled = key === 'color' && state.group;
+  tagChip.hidden = !state.tag;
+  tagChip.textContent = `Only ${state.tag?.join('=')} ✕`;
   const matching = found
     ? `${counted(found.functions.length, 'function')}: ${profile.amountAndShare(found.weight, weights.whole)} of `
     : '';
   status.textContent = `${matching}${profile.amount(weights.whole)}`;
+  drawHottest(hottest, ungrouped, selection.hottest, open);
+  drawNotices([complaint, ...noticesOf(selection, calls)].filter(Boolean).join('\n'));
+  drawLegend(coloring);
+  renderTab(tabs.find(({ id }) => id === state.tab) ?? tabs[0]);
+  zoomOut.hidden = zoom === ROOT || current !== tabs[0];
+  pane.show(ungrouped, selection.func, state.line);
 }
 
-function reweigh(tree = weights.tree) {
-  weights = new Weights(tree, timeline.threads, timeline.range);
-  open(current);
-  select(selected);
+/** @param {Tab} tab */
+function renderTab(tab) {
+  if (view.firstChild !== tab.root) {
+    visits.set(current, { ...visits.get(current), scrollTop: current.root.scrollTop });
+    view.replaceChildren(tab.root);
+    tabButtons.forEach((own, index) => (own.ariaSelected = String(tabs[index] === tab)));
+    tab.root.scrollTop = visits.get(tab)?.scrollTop ?? 0;
+    const own = tabButtons[tabs.indexOf(tab)];
+    tabList.scrollLeft = own.offsetLeft - (tabList.clientWidth - own.offsetWidth) / 2;
+  }
+  current = tab;
+  tab.show(selection);
+  // A function that the user has not chosen is no reason to open rows or to scroll.
+  const pointedAt = state.func === null ? undefined : pointerOf(selection);
+  if (pointedAt !== visits.get(tab)?.pointedAt) {
+    tab.reveal(pointedAt ? selection : { ...selection, func: null, node: NONE });
+  }
+  visits.set(tab, { pointedAt });
 }
 
-/** Leaves only the samples with a tag in every part of the page. @param {?Tag} tag @param {Range} [time] */
-function chooseTag(tag, time) {
-  chosenTag = tag;
-  profile.chooseTag(tag);
-  tagChip.hidden = !tag;
-  tagChip.textContent = `Only ${tag?.join('=')} ✕`;
-  timeline.refresh(time ?? null);
-  if (tag) select(hottestFunction());
+/** Undoes one thing that narrows the page, the most fleeting first. */
+function escape() {
+  if (state.search || document.activeElement === searchBox.input) {
+    update({ search: '' });
+    if (document.activeElement === searchBox.input) focusTab();
+  } else if (!zoomOut.hidden) update({ zoom: ROOT });
+  else if (state.range || (state.view && !state.tag)) update({ range: null, view: null });
+  else if (state.tag) update({ tag: null, view: null });
 }
 
-function legend() {
-  const used = new Set(profile.frames.paint);
-  const curves = new Map(profile.memory.flatMap((row) => row.curves).map(({ name, color }) => [name, color]));
-  return element(
-    'footer',
-    { class: 'legend' },
-    ...profile.paints.map(({ name, color }, index) => used.has(index) && element('span', {}, swatch(color), name)),
-    element('span', {}, '» inlined'),
-    profile.hasTimeline && element('span', {}, element('i', { class: 'glyph gc' }, '▬'), 'GC pause'),
-    profile.hasTimeline && element('span', {}, element('i', { class: 'glyph deopt' }, '▼'), 'Deopt'),
-    ...[...curves].map(
-      ([name, color]) =>
-        showsTimeline &&
-        element('span', {}, element('i', { class: 'glyph', style: `color:var(--${color})` }, '━'), name),
-    ),
-    element(
-      'span',
-      { class: 'faint keys' },
-      `Keys: 1–${tabs.length} tabs, / search, arrows move, Enter zooms, Esc goes back`,
-    ),
-  );
+function focusTab() {
+  /** @type {?HTMLElement} */ (view.querySelector('[tabindex], button'))?.focus({ preventScroll: true });
 }
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
   const isTyping = event.target instanceof HTMLInputElement && event.target.type !== 'checkbox';
-  if (event.defaultPrevented || event.ctrlKey || event.metaKey || event.altKey || isTyping) return;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.isComposing) return;
   const tab = tabs[Number(event.key) - 1];
-  if (tab) {
-    open(tab);
-    /** @type {?HTMLElement} */ (view.querySelector('[tabindex], button'))?.focus();
-  } else if (event.key === '/') search.select();
-  else if (event.key === 'Escape' && chosenTag && !timeline.range) chooseTag(null);
-  else if (event.key === 'Escape') timeline.reset();
+  if (event.key === 'Escape') escape();
+  else if (isTyping) return;
+  else if (tab) {
+    update({ tab: tab.id });
+    focusTab();
+  } else if (event.key === '/') {
+    searchBox.input.focus();
+    searchBox.input.select();
+  } else if (event.key === 'n' || event.key === 'N') searchBox.step(event.key === 'n' ? 1 : -1, true);
   else return;
   event.preventDefault();
+  event.stopPropagation();
 }
 
-search.addEventListener('input', () => {
-  matches = profile.search(search.value);
-  open(current);
-});
-search.addEventListener('keydown', ({ key }) => {
-  if (key === 'Enter' && matches) select(weights.matching(matches).functions[0] ?? selected);
-  if (key === 'Enter' || key === 'Escape') search.blur();
-});
-addEventListener('keydown', onKey);
+// The page sees a key before its parts do, so that Escape clears a search before it zooms the graph out.
+addEventListener('keydown', onKey, { capture: true });
 for (const own of tabButtons) own.role = 'tab';
-
-const native = checkbox('Native frames', weights.tree.showsNative, (isOn) =>
-  reweigh(new CallTree(profile, isOn, weights.tree.showsAsync)),
-);
-const awaiting = checkbox('Async callers', true, (isOn) =>
-  reweigh(new CallTree(profile, weights.tree.showsNative, isOn)),
-);
 const tabList = element('div', { role: 'tablist' }, ...tabButtons);
+const options = element('div', { class: 'switches' }, ...switches.map(({ label }) => label));
 const toolbar = element(
   'nav',
   { class: 'toolbar' },
   tabList,
-  search,
-  profile.hasGuests && native,
-  (profile.asyncNote !== NONE || profile.poolNote !== NONE) && awaiting,
+  searchBox.root,
   tagChip,
   status,
-  showsTimeline && timeline.controls,
+  profile.showsTimeline && timeline.controls,
 );
-if (showsTimeline) byId('app').append(timeline.root);
-byId('app').append(toolbar, element('main', {}, view, pane), legend());
-open(current);
-select(selected);
+if (profile.showsTimeline) byId('app').append(timeline.root);
+byId('app').append(
+  toolbar,
+  element('div', { class: 'toolbar second' }, hottest, options),
+  notices,
+  element('main', {}, element('div', { class: 'stage' }, view, zoomOut), pane.root),
+  footer,
+);
+render();
+// The first screen has the hot function's box in it, if that is wide enough to read.
+if (
+  state.func === null &&
+  current === tabs[0] &&
+  zoomToShow(selection.weights, selection.node, selection.zoom) === selection.zoom
+) {
+  current.reveal(selection);
+}

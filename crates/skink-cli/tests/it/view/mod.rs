@@ -1,21 +1,21 @@
-//! The pages, in Chromium. Each script in `programs/page` drives one and asserts what it shows.
+//! The pages, in Chromium, and the viewer in Firefox too. Each script in `programs/page` drives one and asserts what it shows.
 
 mod regression_pages;
 mod server;
 
 use std::fs;
 
-use serde_json::json;
+use serde_json::{Value, json};
 use skink_stats::simulate::{Benchmark, Machine};
 use xtask::tools;
 
-use crate::support::{Sandbox, assert_contains, example, program, succeed, text, words};
+use crate::support::{Sandbox, assert_contains, example, number, program, succeed, text, words};
 
 const HOSTILE: &str = "</script><img src=x onerror=alert(1)><!-- ;\"'`${x}` \n\u{1b}[2J\u{2028}";
 
 fn drive(sandbox: &Sandbox, script: &str, arguments: &[&str]) {
     let mut node = sandbox.command(tools::node(24));
-    node.arg(program("page").join(script)).args(arguments);
+    node.arg(program("page").join(script)).args(arguments).env("PUPPETEER", tools::puppeteer());
     succeed(node.env("PLAYWRIGHT", tools::web("playwright-core/index.mjs")).env("HOME", sandbox.root()));
 }
 
@@ -25,18 +25,57 @@ fn skink(sandbox: &Sandbox, line: &str) -> String {
     text(&output.stdout)
 }
 
-#[test]
-fn typescripts_compiler_can_be_searched_zoomed_narrowed_and_read() {
-    let sandbox = Sandbox::new();
+/// Writes the page of TypeScript's compiler, with a package of the user's own, and the reports to compare it with.
+fn record_the_compiler(sandbox: &Sandbox) {
     // The compiler is too well tuned to be sure of a finding, so a slow module is loaded first. It runs for longer
-    // than the example, so that it keeps a notable share however much the compiler suffers from a busy machine.
-    let source = fs::read_to_string(example("slow/many-shapes/slow.js")).unwrap().replace("40000", "160000");
-    let slow = words![tools::node(24), "--require", sandbox.write("slow.js", source)];
+    // than the example, so that it keeps a notable share however much the compiler suffers from a busy machine. The
+    // comments push the lines that matter out of the source pane's first screen.
+    let comments = "  // A long comment.\n".repeat(60);
+    let source = fs::read_to_string(example("slow/many-shapes/slow.js")).unwrap();
+    let source = source.replace("40000", "160000").replace("sum = 0;\n", &format!("sum = 0;\n{comments}"));
+    let hottest = "for (let step = 0; step < 3e7; step++) sum = (sum + step) | 0; // <- hottest";
+    let late = format!("function spinLate(sum) {{\n{comments}  {hottest}\n  return sum;\n}}\nspinLate(0);\n");
+    sandbox.write("package.json", r#"{ "name": "shop" }"#);
+    let slow = words![tools::node(24), "--require", sandbox.write("slow.js", source + &late)];
     succeed(sandbox.recorder("--quiet", slow).args(tools::tsc_arguments()));
-    skink(&sandbox, "view --html page.html");
-    sandbox.write("all.json", skink(&sandbox, "report --json --js-only"));
-    sandbox.write("range.json", skink(&sandbox, "report --json --from 0.5s --to 1.5s"));
-    drive(&sandbox, "viewer.mjs", &[]);
+    skink(sandbox, "view --html page.html");
+    for (name, options) in
+        [("all", "--js-only"), ("range", "--from 0.5s --to 1.5s"), ("packages", "--js-only --by package")]
+    {
+        sandbox.write(&format!("{name}.json"), skink(sandbox, &format!("report --json {options}")));
+    }
+}
+
+/// Writes the pages and reports of `calls.js`.
+fn trace_and_profile_calls(sandbox: &Sandbox) {
+    let script = program("page/calls.js");
+    for (name, options) in [("trace", ""), ("short-log", "--log-limit 3"), ("counts", "--counts")] {
+        let mut tracer = sandbox.skink(&["trace", "-o", name]);
+        succeed(tracer.args(options.split_whitespace()).arg("--").args(words![tools::node(24), &script]));
+        skink(sandbox, &format!("view {name} --html {name}.html"));
+    }
+    let log = skink(sandbox, "report trace --json --log");
+    let calls: Value = serde_json::from_str(&log).unwrap();
+    let spin = calls["log"].as_array().unwrap().iter().find(|call| call["name"] == "spin").unwrap();
+    let start_ms = number(&spin["start_ms"]) as u64;
+    let middle = format!("report trace --json --from {}ms --to {}ms", start_ms + 20, start_ms + 60);
+    sandbox.write("log.json", log);
+    sandbox.write("middle.json", skink(sandbox, &middle));
+    sandbox.write("short-log.json", skink(sandbox, "report short-log --json"));
+
+    succeed(sandbox.command(tools::node(24)).args(["--cpu-prof", "--cpu-prof-name=calls.cpuprofile"]).arg(script));
+    skink(sandbox, "view calls.cpuprofile --html cpuprofile.html");
+}
+
+/// One recording and one start of each browser serve all the checks, since those are what costs.
+#[test]
+fn the_viewer_works_in_both_browsers_on_a_laptop_and_a_phone() {
+    let sandbox = Sandbox::new();
+    record_the_compiler(&sandbox);
+    trace_and_profile_calls(&sandbox);
+    for browser in ["chromium", "firefox"] {
+        drive(&sandbox, "viewer.mjs", &[browser]);
+    }
 }
 
 #[test]

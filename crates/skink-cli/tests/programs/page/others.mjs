@@ -8,12 +8,17 @@ await withBrowser(async (open) => {
   await trace.getByRole('button', { name: 'leaf' }).click();
   assert.match(await textOf(trace, '.details'), /1,234 calls from loop\n1 call from \(top level\)/);
   await trace.getByRole('searchbox').fill('loop');
+  await trace.keyboard.press('Enter');
   await trace.getByRole('tab', { name: 'Top-down' }).click();
   assert.match(await textOf(trace, '.tree tbody tr:has(mark)'), /\t1\t.*loop/);
 
   const heap = await open('heap.html');
   await heap.getByRole('tab', { name: 'Top-down' }).click();
   assert.match(await textOf(heap, '.tree tbody tr'), /512 MiB.*main/s);
+  const background = () => heap.evaluate(() => getComputedStyle(document.documentElement).backgroundColor);
+  const light = await background();
+  await heap.emulateMedia({ colorScheme: 'dark' });
+  assert.notEqual(await background(), light);
 
   // Though every line has shifted, main is one box, with what grew and what did not below it.
   const diff = await open('diff.html');
