@@ -8,10 +8,12 @@
 mod browser;
 mod commands;
 mod destination;
+mod grouping;
 mod measure;
 mod measuring;
 mod output;
 mod progress;
+mod pushing;
 mod reading;
 mod render;
 mod selection;

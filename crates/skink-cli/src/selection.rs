@@ -12,7 +12,7 @@ use skink_profile::{Profile, Run, secrets};
 
 use crate::output::say;
 use crate::render::duration;
-use crate::values::parse_time;
+use crate::values::{parse_tag, parse_time};
 use crate::{DEFAULT_PROFILE, measure, progress};
 
 /// How many names an error lists.
@@ -43,6 +43,14 @@ pub struct Selection {
     /// Only samples with this function in their stack: its name, or else a part of it
     #[arg(long, value_name = "NAME", help_heading = "Filters")]
     function: Option<String>,
+
+    /// Only samples with a function in their stack whose file has this text in its path
+    #[arg(long = "file", value_name = "TEXT", help_heading = "Filters")]
+    in_file: Option<String>,
+
+    /// Only samples with a function of this package in their stack
+    #[arg(long, value_name = "NAME", help_heading = "Filters")]
+    package: Option<String>,
 
     /// Only samples with this tag, such as 'route=GET /item/:id' or request=4242.17
     #[arg(long, value_name = "KEY=VALUE", value_parser = parse_tag, help_heading = "Filters")]
@@ -121,6 +129,14 @@ impl Selection {
                 Filter { function: self.function.clone(), ..all() },
                 "has a function that matches --function".to_owned(),
             ),
+            (
+                Filter { file: self.in_file.clone(), ..all() },
+                "has a file that matches --file. `--by file` lists them".to_owned(),
+            ),
+            (
+                Filter { package: self.package.clone(), ..all() },
+                "has that package. `--by package` lists them".to_owned(),
+            ),
         ] {
             let has_any = |profile: &Profile| {
                 profile.threads.iter().any(|thread| !thread.samples.is_empty() || !thread.markers.is_empty())
@@ -147,11 +163,6 @@ impl Selection {
         Filter { guest_only: self.js_only, fold_inlined: self.fold_inlined, ..all() }.apply(&mut profile);
         Ok(profile)
     }
-}
-
-fn parse_tag(text: &str) -> Result<(String, String), &'static str> {
-    let (key, value) = text.split_once('=').ok_or("expected a key, an equals sign and a value")?;
-    Ok((key.to_owned(), value.to_owned()))
 }
 
 /// Reads the profile that was last recorded to this path. If that recording was killed, it is read from its journal.
