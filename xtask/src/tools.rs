@@ -32,8 +32,13 @@ const SYSTEM_COMMANDS: [(&str, &str); 13] = [
 const LIBRARIES: [(&str, &str); 2] = [("libffi.so", "libffi-dev"), ("libjemalloc.so.2", "libjemalloc2")];
 
 /// Commands for the tests of the page, of exports and of pushing, which do not depend on the architecture.
-const READERS: [(&str, &str); 5] =
-    [("chromium", "chromium"), ("firefox-esr", "firefox-esr"), ("go", "golang-go"), ("groff", "groff-base"), ("openssl", "openssl")];
+const READERS: [(&str, &str); 5] = [
+    ("chromium", "chromium"),
+    ("firefox-esr", "firefox-esr"),
+    ("go", "golang-go"),
+    ("groff", "groff-base"),
+    ("openssl", "openssl"),
+];
 
 /// Node.js's own builds. Version 18 stands for a V8 that Skink does not support.
 const NODE_VERSIONS: [&str; 8] =

@@ -37,6 +37,7 @@ pub use code::{Frame, Function, FunctionKind, Inlining, Library, Stack, Tier, Ti
 pub use marker::{FieldValue, Fields, Marker, MarkerKind};
 pub use measure::{Measure, Unit};
 pub use model::{Profile, Thread};
+pub use owners::NODE_PACKAGE;
 pub use prefix_tree::{Node, PrefixTree};
 pub use run::{Clock, Counts, Run};
 pub use sample::{Context, Sample, ThreadState, Wait};

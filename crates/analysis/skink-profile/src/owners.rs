@@ -4,6 +4,9 @@ use std::path::Path;
 
 use crate::{Function, FunctionKind, Profile, Thread};
 
+/// What stands for the package of Node's own JavaScript.
+pub const NODE_PACKAGE: &str = "(Node.js)";
+
 /// The folders whose subfolders are named after packages.
 const PACKAGE_FOLDERS: [&str; 3] = ["/node_modules/", "/site-packages/", "/dist-packages/"];
 
@@ -38,7 +41,7 @@ impl Profile {
         let own = || Path::new(file).ancestors().find_map(|folder| self.run.packages.get(folder.to_str()?));
         match installed_package(file) {
             Some((name, _)) => name,
-            None if function.is_internal() => "(Node.js)",
+            None if function.is_internal() => NODE_PACKAGE,
             None => own().map_or("(no package)", String::as_str),
         }
     }
@@ -47,6 +50,13 @@ impl Profile {
     pub fn process_name(&self, thread: &Thread) -> String {
         let main = self.threads.iter().find(|main| main.tid == thread.pid && main.process == thread.process);
         short_name(&thread.process, main.map(|main| main.name.as_str()))
+    }
+}
+
+impl Function {
+    /// Whether its file is in an installed package, and so is a dependency's and not the user's own.
+    pub fn is_installed(&self) -> bool {
+        self.file.as_deref().and_then(installed_package).is_some()
     }
 }
 

@@ -9,7 +9,7 @@ import { amount, percent } from './format.js';
  * @typedef {{ package: number, origin: 'own' | 'dependency' | 'runtime' }} Owner
  * @typedef {Owner & { name: string, place: string, kind: string, file: ?string, line: ?number, length: number }} Func
  * @typedef {{ kind: 'gc' | 'deopt' | 'other', text: string, start: number, end: number }} Marker
- * @typedef {{ name: string, process: string, processName: string, pid: number, tid: number, markers: Marker[] }} ThreadInfo
+ * @typedef {{ name: string, process: string, processName: string, tid: number, markers: Marker[] }} ThreadInfo
  * A thread's `weights` and `total` are those of the samples with the chosen tag.
  * @typedef {Record<'stacks' | 'contexts', Int32Array> & Record<'weights' | 'allWeights' | 'times', Float64Array>} Samples
  * `longest` is the largest weight. From `logEnd` on, a trace does not know when the thread's calls happened.
@@ -90,7 +90,9 @@ export class Profile {
     this.firstStandIn = this.firstPackage + this.packages.length;
     /** @type {Omit<Func, 'name'>} */
     const nowhere = { place: '', kind: 'note', file: null, line: null, length: 0, package: NONE, origin: 'runtime' };
-    const origins = new Map(tables.functions.map((func) => [func.package, func.origin]));
+    const origins = new Map(
+      tables.functions.filter(({ origin }) => origin !== 'runtime').map((func) => [func.package, func.origin]),
+    );
     this.functions = tables.functions.concat(
       this.packages.map((name, index) => ({
         ...nowhere,
@@ -118,10 +120,10 @@ export class Profile {
     return { parents, frames, isMerged };
   }
 
-  /** Returns what stands for a function when the tree is grouped by package. A note such as a wait stays itself. @param {number} func */
+  /** Returns what stands for a function when the tree is grouped by package. A note such as a wait stays itself, except for the module loader's. @param {number} func */
   groupOf(func) {
     const { kind, file, package: index } = this.functions[func];
-    return kind === 'note' && file === null ? func : this.firstPackage + index;
+    return kind === 'note' && file === null && func !== this.firstPackage - 1 ? func : this.firstPackage + index;
   }
 
   /** @param {Func} func */

@@ -64,8 +64,9 @@ function flameTab(shown, actions) {
     onSelect: (node, isByKey) => actions.select(shown.weights.tree.func[node], node, isByKey),
     onZoom: actions.zoom,
   });
-  const draw = memo((/** @type {Weights} */ weights, /** @type {?boolean[]} */ matches, /** @type {Coloring} */ _coloring) =>
-    flame.show(weights, matches),
+  const draw = memo(
+    (/** @type {Weights} */ weights, /** @type {?boolean[]} */ matches, /** @type {Coloring} */ _coloring) =>
+      flame.show(weights, matches),
   );
   return {
     id: 'flame',

@@ -64,9 +64,13 @@ impl CallTables {
         }
         let thread_calls = |traced: &TracedThread| {
             let edges = traced.edges.iter().filter(|_| !trace.is_timed);
-            let mut push = |parent, function: Id<Function>| profile.push_frame(parent, frames[function.index()]);
-            let (paths, log) =
-                if trace.is_timed { (paths(traced, &mut push), log(traced, &mut push)) } else { Default::default() };
+            let mut push =
+                |parent, function: Id<Function>| profile.push_frame(parent, frames[function.index()]);
+            let (paths, log) = if trace.is_timed {
+                (paths(traced, &mut push), log(traced, &mut push))
+            } else {
+                Default::default()
+            };
             ThreadCalls {
                 thread: thread_index(traced, profile),
                 edges: edges.map(|edge| (edge.caller, edge.callee, edge.calls)).collect(),
@@ -91,7 +95,10 @@ fn thread_index(traced: &TracedThread, profile: &mut Profile) -> usize {
     })
 }
 
-fn paths(traced: &TracedThread, push: &mut impl FnMut(Option<Id<Stack>>, Id<Function>) -> Id<Stack>) -> Paths {
+fn paths(
+    traced: &TracedThread,
+    push: &mut impl FnMut(Option<Id<Stack>>, Id<Function>) -> Id<Stack>,
+) -> Paths {
     let mut stacks = Vec::with_capacity(traced.paths.len());
     for path in &traced.paths {
         stacks.push(push(path.parent.map(|parent| stacks[parent as usize]), path.function));

@@ -4,15 +4,15 @@
 //! stack keeps its frame, 1 if it merges into that parent, and 2 if its frame becomes the module loader's note. That
 //! note is the page's last frame.
 
-use skink_profile::Profile;
 use skink_profile::analysis::{Fold, folds};
+use skink_profile::{Id, Profile, Stack};
 
 use crate::packed::Packed;
 
 /// The column is empty if the profile has no internal frames.
 pub fn fold_column(profile: &Profile) -> Packed {
-    let number = |(index, (parent, fold)): (usize, _)| {
-        let distance = Option::map_or(parent, 0, |parent: skink_profile::Id<_>| index - parent.index());
+    let number = |(index, (parent, fold)): (usize, (Option<Id<Stack>>, Fold))| {
+        let distance = parent.map_or(0, |parent| index - parent.index());
         let kind = match fold {
             Fold::Kept => 0,
             Fold::Merged => 1,

@@ -9,6 +9,7 @@ mod amount;
 mod call_tables;
 mod document;
 mod flame_svg;
+mod folds;
 mod memory_rows;
 mod packed;
 mod paints;

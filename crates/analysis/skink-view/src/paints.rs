@@ -53,5 +53,10 @@ pub fn paint_of(profile: &Profile, frame: &Frame) -> usize {
         },
         category => profile.categories.name(category),
     };
+    paint_named(name)
+}
+
+/// Returns the index of one of the fixed paints, or else that of "Other".
+pub fn paint_named(name: &str) -> usize {
     FIXED.iter().position(|(known, ..)| *known == name).unwrap_or(FIXED.len() - 1)
 }

@@ -1,15 +1,17 @@
 //! A profile as the page reads it: columns of numbers. `page/profile.js` has the same types.
 
 use serde::Serialize;
+use skink_profile::notes::MODULE_LOADER;
 use skink_profile::text::printable;
 use skink_profile::{
-    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Measure, Profile, Sources, Table, Thread, Unit,
-    function_length,
+    Category, Frame, Function, FunctionKind, Marker, MarkerKind, Measure, NODE_PACKAGE, Profile, Sources,
+    Table, Thread, Unit, function_length,
 };
 
+use crate::folds::fold_column;
 use crate::memory_rows::MemoryRows;
 use crate::packed::Packed;
-use crate::paints::{Paint, paint_of, paints};
+use crate::paints::{Paint, paint_named, paint_of, paints};
 
 /// The page draws no more of a thread's markers than this. It keeps the deopts and then the longest.
 const MOST_MARKERS: usize = 50_000;
@@ -27,11 +29,14 @@ pub struct Tables<'a> {
     interval: f64,
     paints: Vec<Paint<'a>>,
     tiers: Vec<String>,
+    /// The last function, like the last frame, is the note that stands for the folded module loader.
     functions: Vec<FunctionRow<'a>>,
+    packages: Vec<String>,
     frames: Frames,
     /// How many rows back each stack's parent is; 0 for a root.
     stack_offsets: Packed,
     stack_frames: Packed,
+    stack_folds: Packed,
     threads: Vec<ThreadRow>,
     memory: MemoryRows,
     /// Each is a key and a value.
@@ -51,6 +56,18 @@ struct FunctionRow<'a> {
     line: Option<u32>,
     /// How many of the saved lines, from `line` on, belong to the function.
     length: usize,
+    package: usize,
+    origin: Origin,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+enum Origin {
+    Own,
+    /// An installed package, or code without a file, which may be anyone's.
+    Dependency,
+    /// Node's own JavaScript, native code, and notes.
+    Runtime,
 }
 
 #[derive(Serialize)]
@@ -64,10 +81,11 @@ struct Frames {
 }
 
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 struct ThreadRow {
     name: String,
     process: String,
-    pid: u32,
+    process_name: String,
     tid: u32,
     stacks: Packed,
     /// Each sample's time since the one before it.
@@ -89,7 +107,8 @@ struct MarkerRow {
 impl<'a> Tables<'a> {
     /// `place` formats a function's location, and must return printable text.
     pub fn of(profile: &'a Profile, place: &dyn Fn(&Function) -> String) -> Self {
-        let function = |function: &'a Function| FunctionRow {
+        let mut packages = Table::default();
+        let mut row = |function: &'a Function| FunctionRow {
             name: printable(&function.name).into_owned(),
             place: place(function),
             kind: match function.kind {
@@ -100,8 +119,23 @@ impl<'a> Tables<'a> {
             file: function.file.as_deref(),
             line: function.line,
             length: saved_length(profile, function).unwrap_or(0),
+            package: packages.add(profile.package_of(function)).index(),
+            origin: origin(function),
         };
-        let column = |cell: &dyn Fn(&Frame) -> usize| profile.frames.values().map(cell).collect();
+        let mut functions = Vec::from_iter(profile.functions.values().map(&mut row));
+        functions.push(FunctionRow {
+            name: MODULE_LOADER.to_owned(),
+            place: String::new(),
+            kind: "note",
+            file: None,
+            line: None,
+            length: 0,
+            package: packages.add(NODE_PACKAGE).index(),
+            origin: Origin::Runtime,
+        });
+        let column = |cell: &dyn Fn(&Frame) -> usize, of_loader| {
+            profile.frames.values().map(cell).chain([of_loader]).collect()
+        };
         let offsets =
             profile.stacks.iter().map(|(id, stack)| id.index() - stack.parent.unwrap_or(id).index());
         let has_timeline = profile.measure.is_thread_time();
@@ -124,20 +158,32 @@ impl<'a> Tables<'a> {
             interval: if has_timeline { 1e6 / f64::from(profile.run.rate_hz.max(1)) } else { 0.0 },
             paints: paints(profile),
             tiers: profile.tiers.values().map(|tier| printable(&tier.0).into_owned()).collect(),
-            functions: profile.functions.values().map(function).collect(),
+            functions,
+            packages: packages.values().map(|name| printable(name).into_owned()).collect(),
             frames: Frames {
-                func: column(&|frame| frame.function.index()),
-                paint: column(&|frame| paint_of(profile, frame)),
-                tier: column(&|frame| frame.tier.map_or(0, |tier| tier.index() + 1)),
-                line: profile.frames.values().map(|frame| frame.line.unwrap_or(0)).collect(),
-                inlined: column(&|frame| frame.inlining.is_some().into()),
+                func: column(&|frame| frame.function.index(), profile.functions.len()),
+                paint: column(&|frame| paint_of(profile, frame), paint_named("Guest code")),
+                tier: column(&|frame| frame.tier.map_or(0, |tier| tier.index() + 1), 0),
+                line: profile.frames.values().map(|frame| frame.line.unwrap_or(0)).chain([0]).collect(),
+                inlined: column(&|frame| frame.inlining.is_some().into(), 0),
             },
             stack_offsets: offsets.map(|offset| offset as u64).collect(),
             stack_frames: profile.stacks.values().map(|stack| stack.frame.index() as u64).collect(),
+            stack_folds: fold_column(profile),
             threads: profile.threads.iter().map(|one| thread(profile, one)).collect(),
             memory: MemoryRows::of(profile),
             sources: &profile.sources,
         }
+    }
+}
+
+fn origin(function: &Function) -> Origin {
+    if function.is_internal() || !(function.kind == FunctionKind::Guest || function.marks_loading()) {
+        Origin::Runtime
+    } else if function.is_installed() || function.file.is_none() {
+        Origin::Dependency
+    } else {
+        Origin::Own
     }
 }
 
@@ -158,7 +204,7 @@ fn thread(profile: &Profile, thread: &Thread) -> ThreadRow {
     ThreadRow {
         name: printable(&thread.name).into_owned(),
         process: printable(&thread.process).into_owned(),
-        pid: thread.pid,
+        process_name: printable(&profile.process_name(thread)).into_owned(),
         tid: thread.tid,
         stacks: thread.samples.iter().map(|sample| sample.stack.index() as u64).collect(),
         gaps: thread

@@ -67,7 +67,10 @@ pub fn omissions(out: &mut impl Write, trace: &Trace, layout: &Layout) -> io::Re
         let calls = counted(earlier_calls, "call");
         format!("The counts leave out {calls} that began before the range. The times have the part of every call that lies in it.")
     });
-    [dependencies, log, earlier].into_iter().flatten().try_for_each(|note| layout.paragraph(out, "note: ", &note))
+    [dependencies, log, earlier]
+        .into_iter()
+        .flatten()
+        .try_for_each(|note| layout.paragraph(out, "note: ", &note))
 }
 
 /// Writes the table of functions, and returns the rows that it shows. A `limit` of 0 shows all.

@@ -130,7 +130,8 @@ impl Filter {
         if let Some(Range { start, end }) = self.time_us.clone().filter(|range| *range != (0..u64::MAX)) {
             trace.is_logged_until(end).then_some(())?;
             let kept_ns = trace.kept_ns.take().unwrap_or(0..u64::MAX);
-            let time_ns = start.saturating_mul(1000).max(kept_ns.start)..end.saturating_mul(1000).min(kept_ns.end);
+            let time_ns =
+                start.saturating_mul(1000).max(kept_ns.start)..end.saturating_mul(1000).min(kept_ns.end);
             trace.kept_ns = Some(time_ns.clone());
             trace.threads.iter_mut().for_each(|thread| thread.keep_time(time_ns.clone()));
         }

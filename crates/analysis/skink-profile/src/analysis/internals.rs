@@ -10,7 +10,17 @@ use crate::{Category, Function, FunctionKind, Id, Profile, Stack, Thread};
 const LOADER_FILES: [&str; 4] =
     ["node:internal/modules/", "node:internal/main/", "node:internal/bootstrap/", "node:skink/"];
 
-/// What has become of an old stack.
+/// What becomes of a stack's frame.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Fold {
+    Kept,
+    /// It goes, and the stack's samples belong to its new parent.
+    Merged,
+    /// The module loader's note takes its place.
+    Loader,
+}
+
+/// The stacks that a stack's descendants build on. None of them is merged.
 #[derive(Clone, Copy, Default)]
 struct Folded {
     /// The stack of the samples that ended here.
@@ -23,49 +33,65 @@ struct Folded {
     run: Option<Id<Stack>>,
 }
 
-pub(super) fn fold(profile: &mut Profile) {
+/// Returns each stack's new parent, which is one of its ancestors, and what becomes of its frame. The result is empty
+/// if the profile has no internal frames.
+pub fn folds(profile: &Profile) -> Vec<(Option<Id<Stack>>, Fold)> {
     if !profile.functions.values().any(Function::is_internal) {
+        return Vec::new();
+    }
+    let is_loader = Vec::from_iter(profile.functions.values().map(|function| {
+        function.file.as_ref().is_some_and(|file| LOADER_FILES.iter().any(|start| file.starts_with(start)))
+    }));
+    let (mut folds, mut folded) = (Vec::new(), Vec::<Folded>::new());
+    for (id, stack) in profile.stacks.iter() {
+        let parent = stack.parent.map_or_else(Folded::default, |parent| folded[parent.index()]);
+        let (own, function_id) = (Some(id), profile.frames[stack.frame].function);
+        let function = &profile.functions[function_id];
+        let anchor = parent.anchor.map(|anchor| profile.leaf(anchor).function);
+        let is_in_loading = || anchor.is_some_and(|anchor| profile.functions[anchor].marks_loading());
+        let is_hidden = || function.is_internal() || (function.marks_async_caller() && parent.run.is_some());
+        let head = |own| Folded { own, base: own, anchor: own, run: None };
+        let (new_parent, fold, state) = if function.kind == FunctionKind::Native {
+            let base = if parent.run.is_some() { parent.base } else { own };
+            (parent.own, Fold::Kept, Folded { own, base, ..parent })
+        } else if function.marks_loading() && anchor == Some(function_id) {
+            (parent.anchor, Fold::Merged, head(parent.anchor))
+        } else if !is_hidden() {
+            (parent.base, Fold::Kept, head(own))
+        } else if parent.run.is_some() {
+            (parent.run, Fold::Merged, Folded { own: parent.run, ..parent })
+        } else if is_in_loading() {
+            (parent.anchor, Fold::Merged, Folded { run: parent.anchor, ..head(parent.anchor) })
+        } else if is_loader[function_id.index()] {
+            (parent.anchor, Fold::Loader, Folded { own, run: own, ..head(parent.anchor) })
+        } else {
+            (parent.anchor, Fold::Kept, Folded { run: own, ..head(own) })
+        };
+        folds.push((new_parent, fold));
+        folded.push(state);
+    }
+    folds
+}
+
+pub(super) fn fold(profile: &mut Profile) {
+    let folds = folds(profile);
+    if folds.is_empty() {
         return;
     }
     let loader = profile.note(MODULE_LOADER, Category::JavaScript);
-    let (old, mut folded) = (std::mem::take(&mut profile.stacks), Vec::<Folded>::new());
-    for stack in old.values() {
-        let parent = stack.parent.map_or_else(Folded::default, |parent| folded[parent.index()]);
-        let id = profile.frames[stack.frame].function;
-        let function = &profile.functions[id];
-        let anchor = parent.anchor.map(|anchor| profile.leaf(anchor).function);
-        let is_in_loading = anchor.is_some_and(|anchor| profile.functions[anchor].marks_loading());
-        let is_loader = function
-            .file
-            .as_ref()
-            .is_some_and(|file| LOADER_FILES.iter().any(|start| file.starts_with(start)));
-        let is_hidden = function.is_internal() || (function.marks_async_caller() && parent.run.is_some());
-        let (is_native, is_repeated) =
-            (function.kind == FunctionKind::Native, function.marks_loading() && anchor == Some(id));
-        let mut push = |parent| Some(profile.stacks.add(Stack { parent, frame: stack.frame }));
-        let head = |own| Folded { own, base: own, anchor: own, run: None };
-        folded.push(if is_native {
-            let own = push(parent.own);
-            Folded { own, base: if parent.run.is_some() { parent.base } else { own }, ..parent }
-        } else if is_repeated {
-            head(parent.anchor)
-        } else if !is_hidden {
-            head(push(parent.base))
-        } else if parent.run.is_some() {
-            Folded { own: parent.run, ..parent }
-        } else if is_loader || is_in_loading {
-            let own =
-                if is_in_loading { parent.anchor } else { Some(profile.push_frame(parent.anchor, loader)) };
-            Folded { own, run: own, ..head(parent.anchor) }
-        } else {
-            let own = push(parent.anchor);
-            Folded { run: own, ..head(own) }
+    let (old, mut moved) = (std::mem::take(&mut profile.stacks), Vec::<Option<Id<Stack>>>::new());
+    for (stack, (parent, fold)) in old.values().zip(folds) {
+        let parent = parent.and_then(|parent| moved[parent.index()]);
+        moved.push(match fold {
+            Fold::Kept => Some(profile.stacks.add(Stack { parent, frame: stack.frame })),
+            Fold::Merged => parent,
+            Fold::Loader => Some(profile.push_frame(parent, loader)),
         });
     }
     let mut threads = std::mem::take(&mut profile.threads);
     for sample in threads.iter_mut().flat_map(Thread::all_samples_mut) {
         let category = profile.frames[old[sample.stack].frame].category;
-        sample.stack = with_category(profile, folded[sample.stack.index()].own, category);
+        sample.stack = with_category(profile, moved[sample.stack.index()], category);
     }
     profile.threads = threads;
 }

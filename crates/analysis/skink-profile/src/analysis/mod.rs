@@ -15,6 +15,7 @@ use std::hash::Hash;
 pub use filter::Filter;
 pub use functions::{FunctionWeight, function_weights, main_guest_callers};
 pub use groups::{Group, by_file, by_module, by_package, by_sample};
+pub use internals::{Fold, folds};
 pub use markers::{MarkerTotal, marker_totals};
 use rustc_hash::FxHashMap;
 pub use tree::{Direction, TreeNode, call_tree};

@@ -152,7 +152,15 @@ rows! {
 
 impl FunctionCalls {
     pub fn none(function: Id<Function>) -> Self {
-        FunctionCalls { function, calls: 0, earlier_calls: 0, self_ns: 0, total_ns: 0, worst_ns: 0, elapsed: None }
+        FunctionCalls {
+            function,
+            calls: 0,
+            earlier_calls: 0,
+            self_ns: 0,
+            total_ns: 0,
+            worst_ns: 0,
+            elapsed: None,
+        }
     }
 
     pub fn add(&mut self, other: &Self) {

@@ -90,8 +90,13 @@ impl TracedThread {
             let depth = recursions.entry(function).or_default();
             let total_ns = if *depth == 0 { duration_ns } else { 0 };
             *depth += 1;
-            let sums =
-                FunctionCalls { calls, earlier_calls, total_ns, worst_ns: duration_ns, ..FunctionCalls::none(function) };
+            let sums = FunctionCalls {
+                calls,
+                earlier_calls,
+                total_ns,
+                worst_ns: duration_ns,
+                ..FunctionCalls::none(function)
+            };
             functions.entry(function).or_insert(FunctionCalls::none(function)).add(&sums);
             true
         });

@@ -92,7 +92,10 @@ fn a_trace_is_a_ranking_a_tree_and_a_log() {
     for ms in [middle.self_ms("spin"), middle.total_ms("(top level)"), number(&middle.0["total_ms"])] {
         assert!((9.0..=10.0).contains(&ms), "{ms}");
     }
-    assert_contains(&report_text(&sandbox, &range), "The counts leave out 2 calls that began before the range.");
+    assert_contains(
+        &report_text(&sandbox, &range),
+        "The counts leave out 2 calls that began before the range.",
+    );
 }
 
 #[test]

@@ -63,7 +63,9 @@ fn trace_and_profile_calls(sandbox: &Sandbox) {
     sandbox.write("middle.json", skink(sandbox, &middle));
     sandbox.write("short-log.json", skink(sandbox, "report short-log --json"));
 
-    succeed(sandbox.command(tools::node(24)).args(["--cpu-prof", "--cpu-prof-name=calls.cpuprofile"]).arg(script));
+    succeed(
+        sandbox.command(tools::node(24)).args(["--cpu-prof", "--cpu-prof-name=calls.cpuprofile"]).arg(script),
+    );
     skink(sandbox, "view calls.cpuprofile --html cpuprofile.html");
 }
 
