@@ -23,7 +23,7 @@ import { Tally } from './weights.js';
 const MOST_CALLERS = 8;
 const MOST_MEMBERS = 50;
 /** How many pixels of the lines before it stay in view above the line that the pane scrolls to. */
-const CONTEXT = 60;
+const CONTEXT = 40;
 
 export class Details {
   root = element('aside', { class: 'details', tabindex: 0, 'aria-label': 'Selected function' });
@@ -68,15 +68,16 @@ export class Details {
   #content(weights, index) {
     const { profile } = weights.tree;
     const func = profile.functions[index];
-    const place = element('p', { class: 'faint' }, profile.placeAndPackage(func));
-    const heading = element('div', { class: 'heading' }, element('h2', {}, func.name), place);
-    if (index < profile.firstPackage) return [heading, ...this.#function(weights, index)];
-    if (index < profile.firstStandIn) return [heading, ...this.#package(weights, index)];
-    return [
-      heading,
-      element('dl', {}, figure('Total', profile.amountAndShare(weights.byFunction().total[index], weights.whole))),
-      element('p', {}, 'This is native code that no guest function called. Turn on "Native frames" to see it.'),
-    ];
+    const place = element(
+      'p',
+      { class: 'faint place', title: func.place },
+      element('bdi', {}, profile.placeAndPackage(func)),
+    );
+    const contentOf =
+      index < profile.firstPackage ? this.#function : index < profile.firstStandIn ? this.#package : standIn;
+    const [figures, ...rest] = contentOf.call(this, weights, index);
+    // The heading stays in view while the rest scrolls.
+    return [element('div', { class: 'heading' }, element('h2', {}, func.name), place, figures), ...rest];
   }
 
   /** @param {Weights} weights @param {number} index @returns {Child[]} */
@@ -182,6 +183,15 @@ export class Details {
   #link(profile, func) {
     return button(profile.functions[func].name, () => this.#onOpen(func), 'link');
   }
+}
+
+/** @param {Weights} weights @param {number} index @returns {Child[]} */
+function standIn(weights, index) {
+  const total = weights.tree.profile.amountAndShare(weights.byFunction().total[index], weights.whole);
+  return [
+    element('dl', {}, figure('Total', total)),
+    element('p', {}, 'This is native code that no guest function called. Turn on "Native frames" to see it.'),
+  ];
 }
 
 /** Divides a function's total among its own code, what the runtime did for it, and its callees. @param {Profile} profile @param {ReturnType<typeof functionTimes>} times */

@@ -138,7 +138,7 @@ export class Flame {
         // An inlined frame touches the one that it is a part of.
         context.fillRect(x, y - Number(isInlined), width - Math.min(1, width / 4), ROW - 1 + Number(isInlined));
         context.fillStyle = ink;
-        if (width > 24) drawLabel(context, (isInlined ? '» ' : '') + this.#nameOf(node), x + 4, y + 13, width - 8);
+        if (width > 24) drawLabel(context, (isInlined ? '» ' : '') + this.#labelOf(node), x + 4, y + 13, width - 8);
         if (node === this.#selected && node !== ROOT) context.strokeRect(x + 1, y + 1, Math.max(1, width - 3), ROW - 3);
       }
     }
@@ -148,6 +148,12 @@ export class Flame {
   #nameOf(node) {
     if (node !== ROOT) return this.#weights.tree.functionOf(node).name;
     return this.#weights.whole > 0 ? 'All' : 'No samples are selected';
+  }
+
+  /** @param {number} node */
+  #labelOf(node) {
+    const { tree } = this.#weights;
+    return node === ROOT ? this.#nameOf(node) : tree.profile.labelOf(tree.func[node]);
   }
 
   /** @param {MouseEvent} event */

@@ -38,12 +38,8 @@ export function hottestFunctions({ tree, self, whole }) {
 /** @param {HTMLElement} holder @param {Weights} weights @param {[number, number][]} hottest @param {(func: number) => void} onOpen */
 export function showHottest(holder, { tree, whole }, hottest, onOpen) {
   const links = hottest.map(([func, weight]) => {
-    const { name, place } = tree.profile.functions[func];
-    const link = button(
-      name.startsWith('(') && place ? `${name} ${place.split('/').at(-1)}` : name,
-      () => onOpen(func),
-      'link',
-    );
+    const { place } = tree.profile.functions[func];
+    const link = button(tree.profile.labelOf(func), () => onOpen(func), 'link');
     link.title = `${place}\n${tree.profile.amount(weight)}, with what the runtime did for it`;
     return element('span', {}, link, element('span', { class: 'faint' }, percent(weight, whole)));
   });

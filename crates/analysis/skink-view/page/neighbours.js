@@ -9,6 +9,7 @@ import { NONE } from './profile.js';
 /** @typedef {{ func: number, weight: number, calls: number, open: number }} Neighbour */
 
 const MOST_ROWS = 200;
+const TITLES = { Callers: 'Callers', Function: 'Function, below its callers', Callees: 'Callees' };
 
 /** Returns a function's callers and callees, the heaviest first. In a recursion, each counts once in a sample. @param {Weights} weights @param {number} func */
 function neighboursOf(weights, func) {
@@ -66,12 +67,12 @@ export class Neighbours {
       const link = button(profile.functions[other].name, () => this.#onOpen(other), 'link');
       return row(weight, calls, matches?.[other] ? element('mark', {}, link) : link, placeOf(other));
     };
-    /** @param {string} title @param {HTMLElement[]} rows @param {number} leftOut */
+    /** @param {keyof typeof TITLES} title @param {HTMLElement[]} rows @param {number} leftOut */
     const section = (title, rows, leftOut) => {
       const titles = ['Total', 'Share', ...(weights.counts ? ['Calls'] : [])];
       const head = titles.map((text) => element('th', { class: 'number' }, text));
       const more = element('td', { colspan: 4, class: 'faint' }, `and ${grouped(leftOut)} more`);
-      const all = [element('tr', {}, ...head, element('th', {}, title)), ...rows];
+      const all = [element('tr', {}, ...head, element('th', {}, TITLES[title])), ...rows];
       return element('tbody', { 'aria-label': title }, ...all, leftOut > 0 && element('tr', {}, more));
     };
     const [callers, callees] = neighboursOf(weights, func);

@@ -126,6 +126,12 @@ export class Profile {
     return kind === 'note' && file === null && func !== this.firstPackage - 1 ? func : this.firstPackage + index;
   }
 
+  /** Returns a function's name, with its file if the name alone says little, as `(anonymous)` does. @param {number} func */
+  labelOf(func) {
+    const { name, place, file } = this.functions[func];
+    return file !== null && /^[([]/.test(name) ? `${name} ${place.split('/').at(-1)}` : name;
+  }
+
   /** @param {Func} func */
   placeAndPackage({ place, file, package: index, origin }) {
     const name = this.packages[index];

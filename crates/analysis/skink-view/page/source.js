@@ -7,6 +7,8 @@ import { findingCard } from './findings.js';
 /** @import { functionTimes } from './function-times.js' */
 /** @import { Func, Profile } from './profile.js' */
 
+const NOTABLE_SELF_SHARE = 0.2;
+
 /**
  * @param {Profile} profile
  * @param {Func} func
@@ -25,10 +27,12 @@ export function sourceTable(profile, func, { self, total, selfByLine, totalByLin
     (least, text) => (text.trim() ? Math.min(least, text.search(/\S/)) : least),
     Infinity,
   );
-  const [hottest] = [...selfByLine.ranked(), ...totalByLine.ranked()].find(([number]) => number > 0) ?? [];
+  // The lines that matter in a function which mostly calls others are those of its calls.
+  const [heats, whole] = self >= NOTABLE_SELF_SHARE * total ? [selfByLine, self] : [totalByLine, total];
+  const [hottest] = heats.ranked().find(([number]) => number > 0) ?? [];
 
   const rows = numbers.flatMap((number, index) => {
-    const heat = self > 0 ? (selfByLine.get(number) ?? 0) / self : 0;
+    const heat = whole > 0 ? (heats.get(number) ?? 0) / whole : 0;
     const follows = index === 0 || numbers[index - 1] === number - 1;
     const line = element(
       'tr',

@@ -43,7 +43,7 @@ export class Timeline {
   #rows;
   #labels;
 
-  /** @param {Profile} profile @param {?Thread} firstThread The only one that is chosen at first, if not all are. @param {(changes: Partial<State>) => void} onChange */
+  /** @param {Profile} profile @param {?Thread} firstThread The only one that is chosen at first, if not all are. @param {(changes: Partial<State>, gesture?: ?string) => void} onChange */
   constructor(profile, firstThread, onChange) {
     this.#view = this.#whole = { start: 0, end: profile.duration };
     this.#profile = profile;
@@ -67,7 +67,7 @@ export class Timeline {
     this.root = element('section', { class: 'timeline', 'aria-label': 'Timeline' }, corner, this.#ruler, rows);
     onLookChanged(this.#canvases, () => this.#look(this.#view));
     this.#canvases.addEventListener('pointerdown', (event) => this.#drag(event));
-    for (const input of [this.#from, this.#to]) input.addEventListener('change', () => this.#onTyped());
+    for (const input of [this.#from, this.#to]) input.addEventListener('change', () => this.#onTyped(input));
   }
 
   /** Returns the threads of the tracks with these keys, or with `null` those that are chosen at first. */
@@ -173,8 +173,10 @@ export class Timeline {
     if (!Number.isNaN(end)) this.#to.valueAsNumber = Number.isFinite(end) ? end / 1e6 : NaN;
   }
 
-  #onTyped() {
-    this.#onChange({ range: { start: timeIn(this.#from, 0), end: timeIn(this.#to, rounded(this.#whole).end) } });
+  /** @param {HTMLInputElement} input */
+  #onTyped(input) {
+    const range = { start: timeIn(this.#from, 0), end: timeIn(this.#to, rounded(this.#whole).end) };
+    this.#onChange({ range }, input.ariaLabel);
   }
 
   /** @param {PointerEvent} press */

@@ -134,14 +134,15 @@ function update(changes, gesture = null) {
 }
 
 /**
- * Selects a function and leads to it: in the current tab if that has it, and else in the source pane.
+ * Selects a function and leads to it: in the current tab if that has it, and else in the source pane. A finding passes its
+ * line, which may be `null`, and always leads to the pane.
  * @param {number} func @param {{ line?: ?number, takesFocus?: boolean, gesture?: ?string }} options
  */
-function open(func, { line = null, takesFocus = true, gesture = null } = {}) {
+function open(func, { line, takesFocus = true, gesture = null } = {}) {
   const { weights, node, zoom } = select({ ...state, func, node: null });
-  update({ func, line, node: null, zoom: zoomToShow(weights, node, zoom) }, gesture);
+  update({ func, line: line ?? null, node: null, zoom: zoomToShow(weights, node, zoom) }, gesture);
   pane.scrollToLine();
-  const target = (line === null && current.reveal(selection)) || pane.root;
+  const target = (line === undefined && current.reveal(selection)) || pane.root;
   if (!takesFocus) return;
   target.focus({ preventScroll: true });
   // On a narrow screen the page itself scrolls.
@@ -154,8 +155,11 @@ function render() {
   document.body.classList.toggle('partial', selection.isPartial);
   timeline.show(state, selection, state.view && !faultOf(state.view, profile) ? state.view : null);
   searchBox.show(state.search, found, ungrouped, state.func);
-  for (const { key, box } of switches) box.checked = state[key] || (key === 'color' && state.group);
-  for (const { key, box } of switches) box.disabled = key === 'color' && state.group;
+  for (const { key, box } of switches) {
+    // Packages have no tier, so grouping implies their colours.
+    box.disabled = key === 'color' && state.group;
+    box.checked = state[key] || box.disabled;
+  }
   tagChip.hidden = !state.tag;
   tagChip.textContent = `Only ${state.tag?.join('=')} ✕`;
   const matching = found
@@ -177,8 +181,6 @@ function renderTab(tab) {
     view.replaceChildren(tab.root);
     tabButtons.forEach((own, index) => (own.ariaSelected = String(tabs[index] === tab)));
     tab.root.scrollTop = visits.get(tab)?.scrollTop ?? 0;
-    const own = tabButtons[tabs.indexOf(tab)];
-    tabList.scrollLeft = own.offsetLeft - (tabList.clientWidth - own.offsetWidth) / 2;
   }
   current = tab;
   tab.show(selection);
@@ -234,13 +236,12 @@ const toolbar = element(
   tabList,
   searchBox.root,
   tagChip,
-  status,
   profile.showsTimeline && timeline.controls,
 );
 if (profile.showsTimeline) byId('app').append(timeline.root);
 byId('app').append(
   toolbar,
-  element('div', { class: 'toolbar second' }, hottest, options),
+  element('div', { class: 'toolbar second' }, status, hottest, options),
   notices,
   element('main', {}, element('div', { class: 'stage' }, view, zoomOut), pane.root),
   footer,

@@ -33,7 +33,7 @@ fn record_the_compiler(sandbox: &Sandbox) {
     let comments = "  // A long comment.\n".repeat(60);
     let source = fs::read_to_string(example("slow/many-shapes/slow.js")).unwrap();
     let source = source.replace("40000", "160000").replace("sum = 0;\n", &format!("sum = 0;\n{comments}"));
-    let hottest = "for (let step = 0; step < 3e7; step++) sum = (sum + step) | 0; // <- hottest";
+    let hottest = "for (let step = 0; step < 1e8; step++) sum = (sum + step) | 0; // <- hottest";
     let late = format!("function spinLate(sum) {{\n{comments}  {hottest}\n  return sum;\n}}\nspinLate(0);\n");
     sandbox.write("package.json", r#"{ "name": "shop" }"#);
     let slow = words![tools::node(24), "--require", sandbox.write("slow.js", source + &late)];

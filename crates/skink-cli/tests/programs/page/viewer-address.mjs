@@ -50,7 +50,8 @@ export async function textInTheAddressStaysText(driver) {
   // The address follows typing after a moment.
   await driver.page.evaluate(async () => {
     const { value } = document.querySelector('.search input');
-    while (new URLSearchParams(location.hash.slice(1)).get('search') !== value) await new Promise(requestAnimationFrame);
+    while (new URLSearchParams(location.hash.slice(1)).get('search') !== value)
+      await new Promise(requestAnimationFrame);
   });
   await driver.visit({ search: text, function: text, tag: text, value: text, tab: text, threads: text, zoom: 1e12 });
   assert.equal(await driver.property('.search input', 'value'), text);

@@ -36,6 +36,7 @@ export async function internalsAreFoldedUntilAskedFor(driver) {
 }
 
 export async function theGraphZoomsWithTheMouseAndWithKeys(driver) {
+  await driver.click('.thread [aria-label^=Only]');
   await driver.page.evaluate(() => (document.querySelector('.flame').scrollTop = 0));
   const { x, y } = await driver.bounds('.flame canvas');
   // The two drivers have different names for this option.
@@ -67,15 +68,15 @@ export async function packagesGroupAndColourTheGraph(driver) {
   await driver.click('.tree .name', 'shop');
   assert.equal((await driver.rows('.members tr'))[0][2], 'revenue');
 
-  // Zoomed in on, a function fills the row below its four nearest callers.
+  // Zoomed in on, a function and its nearest callers fill the first rows.
   await driver.visit(all.linkTo('checkSourceFile'));
   await driver.press('1', 'Enter');
-  const byTier = await flameColor(driver.page, 0.5, 4);
+  const byTier = await flameColor(driver.page, 0.5, 3);
   await driver.toggle('Colour by package');
-  assert.equal(await flameColor(driver.page, 0.5, 4), await swatchOf('typescript'));
+  assert.equal(await flameColor(driver.page, 0.5, 3), await swatchOf('typescript'));
   assert.notEqual(await swatchOf('typescript'), await swatchOf('shop'));
   await driver.toggle('Colour by package');
-  assert.equal(await flameColor(driver.page, 0.5, 4), byTier);
+  assert.equal(await flameColor(driver.page, 0.5, 3), byTier);
   await driver.toggle('Group by package');
   assert.deepEqual([await driver.hasBox('typescript'), await driver.hasBox('checkSourceFile')], [true, false]);
 }

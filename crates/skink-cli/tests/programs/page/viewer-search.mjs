@@ -8,8 +8,8 @@ const SELECTED_NAME = '.tree [aria-selected] .name';
 export async function exactMatchesComeFirstAndTheOthersAreAStepAway(driver) {
   await driver.search('bind');
   const names = await driver.texts('[role=option] .name');
-  // This one has more time, since it calls `bind`.
-  assert.ok(names[0] === 'bind' && names.includes('getBindAndCheckDiagnosticsForFile'), String(names));
+  assert.ok(all.named('getBindAndCheckDiagnosticsForFile').total_ms > all.named('bind').total_ms);
+  assert.equal(names[0], 'bind');
   await driver.assertInView('[role=option]');
   const current = async () => [parseInt(await driver.text('.position')), await driver.text('.details h2')];
   await driver.press('Enter');

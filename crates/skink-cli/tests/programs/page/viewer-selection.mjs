@@ -13,7 +13,7 @@ export async function oneClickPicksOneThreadOrAll(driver) {
   await driver.click('[aria-label="All threads"]');
   assert.equal(await driver.text('.status'), shown(all.total_ms));
   await driver.click('.thread input');
-  assert.equal(await driver.text('.status'), shown(all.total_ms - main.total_ms));
+  assert.equal(await driver.text('.status'), shown(Math.round((all.total_ms - main.total_ms) * 1000) / 1000));
 }
 
 export async function aRangeIsTypedOrDraggedAndAWrongOneIsFlagged(driver) {
