@@ -109,18 +109,19 @@ export class Details {
       traced && 'callers',
     ];
     const subjects = unselective.filter((name) => typeof name === 'string');
+    const verb = subjects.join() === 'history' ? 'is' : 'are';
+    const figures = element(
+      'dl',
+      {},
+      figure('Total', profile.amountAndShare(times.total, weights.whole)),
+      figure(func.kind === 'guest' ? 'Self, with builtins' : 'Self', profile.amountAndShare(times.self, weights.whole)),
+      times.inlined > 0 && figure('Inlined', percent(times.inlined, times.total)),
+      calls !== undefined && figure('Calls', grouped(Math.max(0, calls))),
+    );
+    const remark =
+      subjects.length > 0 && ignoresSelection(`The ${new Intl.ListFormat('en-GB').format(subjects)} below ${verb}`);
     return [
-      element(
-        'dl',
-        {},
-        figure('Total', profile.amountAndShare(times.total, weights.whole)),
-        figure(
-          func.kind === 'guest' ? 'Self, with builtins' : 'Self',
-          profile.amountAndShare(times.self, weights.whole),
-        ),
-        times.inlined > 0 && figure('Inlined', percent(times.inlined, times.total)),
-        calls !== undefined && figure('Calls', grouped(Math.max(0, calls))),
-      ),
+      element('div', {}, figures, remark),
       paints.length > 0 &&
         element(
           'div',
@@ -135,8 +136,6 @@ export class Details {
         ),
       ),
       account(profile, times),
-      subjects.length > 0 &&
-        ignoresSelection(`What follows of its ${new Intl.ListFormat('en-GB').format(subjects)} is`),
       callers.length > 0 && element('ul', {}, ...callers),
       ...findings.filter(({ line }) => !line).map((finding) => findingCard(finding)),
       sourceTable(profile, func, times, remarks ?? {}, findings),

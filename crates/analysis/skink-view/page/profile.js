@@ -144,6 +144,7 @@ export class Profile {
     const isChosen = this.contexts.map((tags) => tags.includes(index));
     for (const thread of this.threads) {
       const { allWeights, contexts } = thread;
+      if (!tag && thread.weights === allWeights) continue;
       thread.weights = tag ? allWeights.map((weight, sample) => (isChosen[contexts[sample]] ? weight : 0)) : allWeights;
       thread.total = thread.weights.reduce((sum, weight) => sum + weight, 0);
     }

@@ -106,15 +106,17 @@ function describe(weights, node) {
 function treeTab(title, rowsOf, pathTo, actions) {
   const table = new TreeTable(title, rowsOf === topDownRows, actions.select);
   const rows = memo(rowsOf);
-  const draw = memo(
-    (/** @type {Weights} */ weights, /** @type {?boolean[]} */ matches, /** @type {Coloring} */ coloring) =>
-      table.show(rows(weights), weights, matches, coloring),
+  const draw = memo((/** @type {Weights} */ weights, /** @type {Coloring} */ coloring) =>
+    table.show(rows(weights), weights, coloring),
   );
   return {
     id: title.toLowerCase(),
     title,
     root: table.root,
-    show: ({ weights, found, coloring }) => draw(weights, found?.matches ?? null, coloring),
+    show({ weights, found, coloring }) {
+      draw(weights, coloring);
+      table.highlight(found?.matches ?? null);
+    },
     reveal: ({ weights, node }) => table.reveal(node > ROOT ? pathTo(weights, node) : []),
   };
 }

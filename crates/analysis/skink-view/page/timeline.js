@@ -34,6 +34,8 @@ export class Timeline {
   #range = null;
   /** @type {?Coloring} */
   #coloring = null;
+  /** It is 0 until the page has been laid out, so that the tracks are not drawn twice at the start. */
+  #width = 0;
   #view;
   #whole;
   #profile;
@@ -65,7 +67,10 @@ export class Timeline {
     this.#all.ariaLabel = 'All threads';
     const corner = profile.hasTimeline && element('div', { class: 'corner' }, this.#count, this.#all);
     this.root = element('section', { class: 'timeline', 'aria-label': 'Timeline' }, corner, this.#ruler, rows);
-    onLookChanged(this.#canvases, () => this.#look(this.#view));
+    onLookChanged(this.#canvases, () => {
+      this.#width = this.#canvases.clientWidth;
+      this.#look(this.#view);
+    });
     this.#canvases.addEventListener('pointerdown', (event) => this.#drag(event));
     for (const input of [this.#from, this.#to]) input.addEventListener('change', () => this.#onTyped(input));
   }
@@ -140,7 +145,7 @@ export class Timeline {
   /** @param {Range} view */
   #look(view) {
     this.#view = view;
-    const width = this.#canvases.clientWidth;
+    const width = this.#width;
     if (width === 0 || !this.#coloring) return;
     for (const row of this.#rows) row.draw(view, width, this.#coloring);
     const span = view.end - view.start;

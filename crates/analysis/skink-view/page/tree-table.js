@@ -18,7 +18,7 @@ import { NONE } from './profile.js';
  * @typedef {{ row: ?Row, memory: Memory, depth: number, element: HTMLElement }} Line
  */
 
-const PAGE = 200;
+const PAGE = 100;
 /** How deep the heaviest path is opened at first. */
 const MOST_OPENED = 60;
 const INDENT = 9;
@@ -46,6 +46,8 @@ export class TreeTable {
   #lines = [];
   /** @type {?Memory} */
   #selected = null;
+  /** @type {?boolean[]} */
+  #matches = null;
   /** @type {(row: Row) => HTMLElement[]} */
   #cells = () => [];
   #isTopDown;
@@ -59,8 +61,8 @@ export class TreeTable {
     this.#table.addEventListener('keydown', (event) => this.#onKey(event));
   }
 
-  /** @param {Row[]} rows @param {Weights} weights @param {?boolean[]} matches @param {Coloring} coloring */
-  show(rows, weights, matches, coloring) {
+  /** @param {Row[]} rows @param {Weights} weights @param {Coloring} coloring */
+  show(rows, weights, coloring) {
     const { tree, counts } = weights;
     const titles = ['Total', '', 'Self', ...(counts ? ['Calls'] : [])].map((title) =>
       element('th', { class: 'number' }, title),
@@ -84,7 +86,7 @@ export class TreeTable {
         { class: 'label' },
         element('span', { class: 'twisty' }),
         swatch(coloring.ofNode(weights, row.node).color),
-        element(matches?.[row.func] ? 'mark' : 'span', { class: 'name' }, name),
+        element(this.#matches?.[row.func] ? 'mark' : 'span', { class: 'name' }, name),
         weights.look(row.node).isInlined && element('span', { class: 'badge' }, 'inlined'),
         element('span', { class: 'faint' }, place),
       );
@@ -95,6 +97,15 @@ export class TreeTable {
     this.#rebuild();
   }
 
+  /** Marks the names of the functions that match a search. @param {?boolean[]} matches */
+  highlight(matches) {
+    const before = this.#matches;
+    this.#matches = matches;
+    for (const { row, element: made } of this.#lines) {
+      if (row && !matches?.[row.func] !== !before?.[row.func]) fill(made, this.#cells(row));
+    }
+  }
+
   /** Opens the rows that lead to a row, selects it and scrolls to it. Returns `null` if there is no such row. @param {number[]} path */
   reveal(path) {
     let memory = this.#top;
@@ -103,10 +114,12 @@ export class TreeTable {
       memory = memoryOf(memory, func);
       memory.isPinned = true;
     }
+    this.#current()?.element.removeAttribute('aria-selected');
     this.#selected = path.length > 0 ? memory : null;
-    this.#rebuild();
+    if (this.#selected && !this.#current()) this.#rebuild();
     const line = this.#current();
     if (!line) return null;
+    line.element.ariaSelected = 'true';
     this.#fitIndentation(line);
     scrollToMiddle(this.root, line.element);
     return this.#table;

@@ -50,7 +50,8 @@ const LAUNCHERS = {
     const browser = await launch({
       browser: 'firefox',
       executablePath: onPath('firefox-esr'),
-      extraPrefsFirefox: { ...OFFLINE_FIREFOX, 'dom.ipc.processPrelaunch.enabled': false },
+      // Spare processes and frames that nobody sees only cost time.
+      extraPrefsFirefox: { ...OFFLINE_FIREFOX, 'dom.ipc.processPrelaunch.enabled': false, 'layout.frame_rate': 10 },
       // Without this variable, a released Firefox ignores the setting of its settings' server.
       env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' },
       defaultViewport: VIEWPORT,
