@@ -19,8 +19,9 @@ const OTHER_PACKAGES = { name: 'Other packages', color: '#c9b3e6' };
 const RUNTIME = { name: 'The runtime and native code', color: '#c4c8ce' };
 
 /** @param {Profile} profile @returns {Coloring} */
-export function colorByTier({ paints, frames, stackFrames }) {
-  const used = new Set(frames.paint);
+export function colorByTier({ paints, frames, stackFrames, hasInternals }) {
+  // The last frame is the folded module loader's.
+  const used = new Set(hasInternals ? frames.paint : frames.paint.slice(0, -1));
   return {
     paints,
     legend: paints.filter((_, index) => used.has(index)),

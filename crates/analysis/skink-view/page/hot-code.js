@@ -8,6 +8,7 @@ import { Tally } from './weights.js';
 /** @import { Weights } from './weights.js' */
 
 const MOST_SHOWN = 6;
+const LEAST_SHOWN_SHARE = 0.001;
 /** A function of the user's own comes before those of dependencies if it has this share. */
 const NOTABLE_SHARE = 0.01;
 
@@ -37,7 +38,8 @@ export function hottestFunctions({ tree, self, whole }) {
 
 /** @param {HTMLElement} holder @param {Weights} weights @param {[number, number][]} hottest @param {(func: number) => void} onOpen */
 export function showHottest(holder, { tree, whole }, hottest, onOpen) {
-  const links = hottest.map(([func, weight]) => {
+  const notable = hottest.filter(([, weight]) => weight >= LEAST_SHOWN_SHARE * whole);
+  const links = notable.map(([func, weight]) => {
     const { place } = tree.profile.functions[func];
     const link = button(tree.profile.labelOf(func), () => onOpen(func), 'link');
     link.title = `${place}\n${tree.profile.amount(weight)}, with what the runtime did for it`;

@@ -30,7 +30,8 @@ export function search(weights, text) {
   const functions = [...ranks.keys()].toSorted(
     (one, other) => ranks.get(one) - ranks.get(other) || total[other] - total[one],
   );
-  const unseen = new Set(profile.frames.func.filter((func) => matches[func] && !isPresent[func])).size;
+  // The last frame is the folded module loader's, and in no recorded stack.
+  const unseen = new Set(profile.frames.func.slice(0, -1).filter((func) => matches[func] && !isPresent[func])).size;
   const weight = weights.under(matches);
   for (const func of functions) matches[profile.groupOf(func)] = true;
   return { matches, functions, weight, unseen };

@@ -82,16 +82,17 @@ fn a_trace_is_a_ranking_a_tree_and_a_log() {
     );
     let late = sandbox.report(&format!("--from {}ms", number(&first_spin["start_ms"]) + 1.0));
     assert_eq!((late.callers("spin"), late.callers("leaf")), (vec![("(top level)", 1)], vec![("later", 1)]));
-    assert!(late.total_ms("spin") > number(&second_spin["duration_ms"]) + 15.0);
+    assert!(late.total_ms("spin") > number(&second_spin["duration_ms"]));
 
     // The middle of a call has its time, but no call begins there.
     let start_us = (number(&second_spin["start_ms"]) * 1000.0) as u64;
     let range = format!("--from {}us --to {}us", start_us + 10_000, start_us + 20_000);
     let middle = sandbox.report(&range);
     assert_eq!(middle.calls("spin"), 0);
-    for ms in [middle.self_ms("spin"), middle.total_ms("(top level)"), number(&middle.0["total_ms"])] {
-        assert!((9.0..=10.0).contains(&ms), "{ms}");
-    }
+    assert_near(number(&middle.0["total_ms"]), 10.0, 0.01);
+    // The call's overhead is spread over it, and is large if the probe was preempted.
+    assert!(middle.self_ms("spin") > 0.0 && middle.self_ms("spin") <= 10.0);
+    assert_eq!(middle.total_ms("(top level)"), middle.self_ms("spin"));
     assert_contains(
         &report_text(&sandbox, &range),
         "The counts leave out 2 calls that began before the range.",

@@ -5,7 +5,7 @@ await withBrowser(async (open) => {
   const trace = await open('trace.html');
   await trace.getByRole('tab', { name: 'Calls' }).click();
   assert.match(await textOf(trace, '.tree tbody tr'), /^1,235\t.*leaf/);
-  await trace.getByRole('button', { name: 'leaf' }).click();
+  await trace.locator('.tree').getByRole('button', { name: 'leaf' }).click();
   assert.match(await textOf(trace, '.details'), /1,234 calls from loop\n1 call from \(top level\)/);
   await trace.getByRole('searchbox').fill('loop');
   await trace.keyboard.press('Enter');

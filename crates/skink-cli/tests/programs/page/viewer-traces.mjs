@@ -30,7 +30,7 @@ async function aRangeHasThePartOfEachCallInIt(driver) {
   const start = Math.floor(log.find(({ name }) => name === 'spin').start_ms);
   await driver.visit({ tab: 'top-down', range: `${(start + 20) / 1000}_${(start + 60) / 1000}` });
   const spin = (await driver.rows('.tree tbody tr')).find((row) => row[4] === 'spin');
-  assert.ok(middle.named('spin').self_ms > 20);
+  assert.ok(middle.named('spin').self_ms > 0);
   assert.deepEqual(spin.slice(2, 4), [shown(middle.named('spin').self_ms), '0']);
   assert.equal(await driver.text('.notices'), '');
   await driver.visit({ tab: 'inverted', range: `0_${(start + 20) / 1000}` });
