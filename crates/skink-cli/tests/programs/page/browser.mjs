@@ -50,8 +50,14 @@ const LAUNCHERS = {
     const browser = await launch({
       browser: 'firefox',
       executablePath: onPath('firefox-esr'),
-      // Spare processes and frames that nobody sees only cost time.
-      extraPrefsFirefox: { ...OFFLINE_FIREFOX, 'dom.ipc.processPrelaunch.enabled': false, 'layout.frame_rate': 10 },
+      extraPrefsFirefox: {
+        ...OFFLINE_FIREFOX,
+        // Spare processes and frames that nobody sees only cost time.
+        'dom.ipc.processPrelaunch.enabled': false,
+        'layout.frame_rate': 10,
+        // The tests change the address faster than a user can.
+        'dom.navigation.navigationRateLimit.count': 0,
+      },
       // Without this variable, a released Firefox ignores the setting of its settings' server.
       env: { ...process.env, MOZ_REMOTE_SETTINGS_DEVTOOLS: '1' },
       defaultViewport: VIEWPORT,
