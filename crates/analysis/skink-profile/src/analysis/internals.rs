@@ -49,7 +49,11 @@ pub fn folds(profile: &Profile) -> Vec<(Option<Id<Stack>>, Fold)> {
         let function = &profile.functions[function_id];
         let anchor = parent.anchor.map(|anchor| profile.leaf(anchor).function);
         let is_in_loading = || anchor.is_some_and(|anchor| profile.functions[anchor].marks_loading());
-        let is_hidden = || function.is_internal() || (function.marks_async_caller() && parent.run.is_some());
+        // Node.js parses TypeScript and HTTP in WebAssembly of its own.
+        let is_wasm = || function.file.as_ref().is_some_and(|file| file.starts_with("wasm://"));
+        let is_hidden = || {
+            function.is_internal() || (parent.run.is_some() && (function.marks_async_caller() || is_wasm()))
+        };
         let head = |own| Folded { own, base: own, anchor: own, run: None };
         let (new_parent, fold, state) = if function.kind == FunctionKind::Native {
             let base = if parent.run.is_some() { parent.base } else { own };
