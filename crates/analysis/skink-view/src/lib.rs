@@ -6,8 +6,10 @@
 #![forbid(unsafe_code)]
 
 mod amount;
+mod call_tables;
 mod document;
 mod flame_svg;
+mod folds;
 mod memory_rows;
 mod packed;
 mod paints;
@@ -16,6 +18,7 @@ mod server;
 mod tables;
 
 pub use amount::{amount, amount_of, duration, grouped};
+pub use call_tables::CallTables;
 pub use document::{Script, document, escaped};
 pub use flame_svg::flame_svg;
 pub use server::{FIREFOX_PROFILER, Resource, Server};
