@@ -17,7 +17,7 @@ const OVERVIEW_ROWS: usize = 6;
 const LEAST_SAMPLES: usize = 100;
 const MANY_PROCESSES: usize = 3;
 /// Start-up dominates if finding, reading and compiling modules takes this share of the JavaScript threads' time.
-const START_UP_PERCENT: f64 = 30.0;
+const START_UP_PERCENT: f64 = 40.0;
 /// A profile is flat if its hottest functions together have less than this share of that time.
 const FLAT_PERCENT: f64 = 35.0;
 const HOTTEST_FUNCTIONS: usize = 8;
@@ -95,9 +95,14 @@ pub fn overview(
     });
     let whole = weights.iter().map(|row| row.self_weight).sum();
     let loading = weights.iter().filter(|row| is_loading(row.function)).map(|row| row.self_weight).sum();
-    let hottest = weights.iter().take(HOTTEST_FUNCTIONS).map(|row| row.self_weight).sum();
+    let hottest = weights
+        .iter()
+        .filter(|row| !is_loading(row.function))
+        .take(HOTTEST_FUNCTIONS)
+        .map(|row| row.self_weight)
+        .sum();
     let (mut modules, mut packages) = (by_module(profile), by_package(profile));
-    packages.retain(|package| package.name != "(no file)" && percent(package.self_weight, whole) >= 1.0);
+    packages.retain(|package| !package.name.starts_with('[') && percent(package.self_weight, whole) >= 1.0);
     if percent(loading, whole) >= START_UP_PERCENT && modules.len() > 1 {
         // The table ends one level below the modules that pass nearly all their time on to one other.
         let passes_on = |pair: &[Group]| {

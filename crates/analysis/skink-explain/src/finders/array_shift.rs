@@ -29,6 +29,14 @@ fn finding(work: &Work, at: SourceLocation, calls: &[Call]) -> Option<Finding> {
     let us = Some(time_us(calls)).filter(|&us| work.is_notable(us, NOTABLE_PERCENT))?;
     let source = excerpt(work.profile, at);
     let has = |tokens: &[&str]| source.as_ref().is_some_and(|source| source.has(tokens));
+    let recurses = calls.iter().any(|call| {
+        work.profile
+            .frames_of(call.spent.stack)
+            .filter(|frame| frame.function == at.function)
+            .nth(1)
+            .is_some()
+    });
+    let is_queue = recurses || source.as_ref().is_some_and(|source| source.replaces_itself());
     let (explanation, fix) = match work.main_entry(calls) {
         name if name.contains("Shift") && work.is_bulk_work(calls) => (
             "This array is too long for V8 to drop its first element in place, so each `shift` moves all the others.",
@@ -41,7 +49,7 @@ fn finding(work: &Work, at: SourceLocation, calls: &[Call]) -> Option<Finding> {
             "Each `splice` at index 0 moves all the other elements of this long array.",
             if has(&["splice", "(", "0", ",", "0"]) { AT_THE_END } else { BY_INDEX },
         ),
-        _ if has(&["slice", "(", "1", ")"]) && work.is_bulk_work(calls) => {
+        _ if has(&["slice", "(", "1", ")"]) && is_queue && work.is_bulk_work(calls) => {
             ("Each `slice(1)` copies all but one element of this long array.", BY_INDEX)
         }
         _ => return None,

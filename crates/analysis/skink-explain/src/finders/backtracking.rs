@@ -37,6 +37,10 @@ fn finding(work: &Work, calls: &[Call]) -> Option<Finding> {
     if us < LONG_RATIO * starting.map(|spent| spent.us).sum::<u64>() {
         return None;
     }
+    // V8 interprets only an expression's first match, and only on a short text. Compiled code may instead be making one
+    // pass over a very long text, which samples cannot tell from backtracking.
+    let interpreting = calls.iter().filter(|call| work.passes_through(call, &["IrregexpInterpreter"]));
+    let is_certain = 2 * interpreting.map(|call| call.spent.us).sum::<u64>() > us;
     let (cause, fix) = match ambiguity(pattern)? {
         Ambiguity::Nested(part) => (
             format!(
@@ -53,6 +57,8 @@ fn finding(work: &Work, calls: &[Call]) -> Option<Finding> {
             ),
             "Leave one way to match each character: keep what follows a repetition out of its class, as in `[^=]*=`.",
         ),
+        // Most patterns begin with a repetition, and their runs are usually short. One that must reach the end fails at every run.
+        Ambiguity::Unanchored(_) if !is_certain && !pattern.ends_with('$') => return None,
         Ambiguity::Unanchored(part) => (
             format!(
                 "`{}` runs again from each position when the rest fails, so the time grows with the square of the length of what it matches.",
@@ -62,10 +68,6 @@ fn finding(work: &Work, calls: &[Call]) -> Option<Finding> {
         ),
     };
     let at = work.hottest_line_of(calls)?;
-    // V8 interprets only an expression's first match, and only on a short text. Compiled code may instead be making one
-    // pass over a very long text, which samples cannot tell from backtracking.
-    let interpreting = calls.iter().filter(|call| work.passes_through(call, &["IrregexpInterpreter"]));
-    let is_certain = 2 * interpreting.map(|call| call.spent.us).sum::<u64>() > us;
     let verb = if is_certain { "backtracks" } else { "can backtrack" };
     let title = format!("{} spends its time in a regular expression that {verb}", work.name(at.function));
     let explanation = format!("In /{}/, {cause}", shown(pattern));

@@ -24,7 +24,7 @@ fn finding(work: &Work, records: &[(&Optimization, u64)]) -> Option<Finding> {
     let (cause, fix) = if dictionary_step(work.profile, record_at(at)?)? == step::BARE_DICTIONARY {
         (
             "These have no prototype. `Object.create(null)` and `__proto__: null` make such objects, and so does `node:sqlite` for its rows.",
-            "Copy each one once into an object literal that names its fields, and let the hot code use the copies.",
+            "If your code makes them, use an object literal that names the fields instead. Otherwise copy each one once into such a literal, and let the hot code use the copies.",
         )
     } else {
         (

@@ -115,7 +115,8 @@ fn finding(
 
 /// Returns whether the classes alone account for half of the shapes, so that equal properties would not help.
 fn has_many_classes(shapes: &[&Shape]) -> bool {
-    let classes = ranked(shapes.iter().filter_map(|shape| Some((shape.constructor.as_deref()?, 1))));
+    let classes =
+        ranked(shapes.iter().filter_map(|shape| Some(((shape.constructor.as_deref()?, shape.made_at), 1))));
     classes.len() > 2 && (classes.len() > 4 || 2 * classes.len() > shapes.len())
 }
 

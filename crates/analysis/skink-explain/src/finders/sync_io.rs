@@ -7,6 +7,8 @@ use crate::finding::{Finding, Kind};
 use crate::work::Work;
 
 const NOTABLE_PERCENT: u64 = 10;
+/// Small reads and writes spend at least this share of their time outside the transfer itself. Large ones do not.
+const LEAST_OVERHEAD_PERCENT: u64 = 2;
 const FILES: [&str; 2] = ["node:fs", "node:child_process"];
 
 fn is_synchronous(function: &Function) -> bool {
@@ -38,8 +40,19 @@ fn finding(work: &Work, calls: &[Call]) -> Option<Finding> {
     }
     let (at, name) = (work.hottest_line_of(calls)?, work.main_entry(calls));
     let name = name.rsplit('.').next()?;
+    let transferring = calls.iter().filter(|call| work.passes_through(call, &["uv_fs_read", "uv_fs_write"]));
+    let outside_us = time_us(calls) - transferring.map(|call| call.spent.us).sum::<u64>();
+    if ["readSync", "writeSync"].contains(&name) && 100 * outside_us < LEAST_OVERHEAD_PERCENT * time_us(calls)
+    {
+        return None;
+    }
     let (cost, fix) = if contains_any(name, &["spawn", "exec"]) {
         ("starts a process", "Give one process the whole batch, or do the work in this process.")
+    } else if name == "writeFileSync" {
+        (
+            "enters the kernel",
+            "Write each file once, when its content is complete. If the paths all differ, `fs.promises` lets other work run meanwhile, but saves no CPU time.",
+        )
     } else if contains_any(name, &["write", "append"]) {
         ("enters the kernel", "Collect the output, and write it in a few large pieces or through a stream.")
     } else if name == "readSync" {

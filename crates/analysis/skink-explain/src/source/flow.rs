@@ -51,8 +51,51 @@ impl Excerpt<'_> {
         if store.is_in_map { self.paths(value.clone()).any(gets) } else { self.uses(value, &store.target) }
     }
 
-    /// Returns whether the value that the hot line computes takes the place of one that it was computed from.
+    /// Returns whether the store can run more than once for the same variable: that is declared further out, or a loop or a
+    /// function begins after its declaration.
+    fn can_repeat(&self, store: &Store) -> bool {
+        let declaration_end = |index: usize| {
+            let is_listed =
+                matches!(self.before(index), "(" | ",") && matches!(self.text(index + 1), "," | ")" | "=");
+            let after_list =
+                (index..store.target.start).find(|&later| self.text(later) == ")").map(|close| close + 1);
+            match (self.before(index), self.text(index + 1)) {
+                ("let" | "var" | "const", _) => Some(index),
+                (_, "=>") => Some(index + 2),
+                _ => after_list
+                    .filter(|&next| is_listed && matches!(self.text(next), "{" | "=>"))
+                    .map(|next| next + 1),
+            }
+        };
+        let namesakes = (0..store.target.start)
+            .rev()
+            .filter(|&index| store.target.len() == 1 && self.text(index) == self.text(store.target.start));
+        namesakes.into_iter().find_map(declaration_end).is_none_or(|end| {
+            store.is_in_map
+                || self
+                    .texts(end..store.target.start.max(end))
+                    .any(|text| matches!(text, "for" | "while" | "do" | "=>" | "function" | "class"))
+        })
+    }
+
+    /// Returns whether the hot line adds to a value again and again, by copying it.
     pub fn feeds_itself(&self) -> bool {
+        let adds = |value: &Range<usize>| {
+            value.clone().any(|index| {
+                matches!(self.text(index), "," | "add")
+                    || (self.text(index) == "concat" && self.text(index.wrapping_sub(2)) != "Buffer")
+            })
+        };
+        self.has_cycle(|hot, output| hot.target != output.target || adds(&hot.value)) || self.reduces()
+    }
+
+    /// Returns whether the value that the hot line computes takes the place of one that it was computed from, again and again.
+    pub fn replaces_itself(&self) -> bool {
+        self.has_cycle(|_, _| true)
+    }
+
+    /// `counts` gets the hot line's store, and the one that closes the cycle.
+    fn has_cycle(&self, counts: impl Fn(&Store, &Store) -> bool) -> bool {
         let stores = self.stores();
         let feeds = |hot: &Store| {
             let earlier =
@@ -60,9 +103,11 @@ impl Excerpt<'_> {
             let inputs = Vec::from_iter(earlier.chain([hot]).map(|store| &store.value));
             let later =
                 stores.iter().filter(|it| it.target.start >= hot.value.end && self.reads(&it.value, hot));
-            later.chain([hot]).any(|output| inputs.iter().any(|input| self.reads(input, output)))
+            let mut outputs =
+                later.chain([hot]).filter(|output| self.can_repeat(output) && counts(hot, output));
+            outputs.any(|output| inputs.iter().any(|input| self.reads(input, output)))
         };
-        stores.iter().filter(|store| self.is_hot(&store.value)).any(feeds) || self.reduces()
+        stores.iter().filter(|store| self.is_hot(&store.value)).any(feeds)
     }
 
     /// Returns whether the hot line is in a reducer and uses its accumulator, or passes a reducer by name.
@@ -130,11 +175,17 @@ mod tests {
             "keys.reduce(function (all, key) {\nreturn Object.assign({}, all, key); // hot\n}, {});",
             "keys.reduce(addKey, {});",
             "list = append(list, item);",
+            "let all = [];\nfor (const item of items) all = all.concat(item); // hot",
+            "let all = [];\nconst add = (item) => { all = [...all, item]; }; // hot",
         ] {
             assert!(example(text).feeds_itself(), "{text}");
         }
         for text in [
             "const copy = [...all, item];",
+            "body = Buffer.concat(body);",
+            "tags = [...new Set(tags)];",
+            "function open(path, options) {\noptions = Object.assign({}, defaults, options); // hot",
+            "const sort = (values) => { values = values.slice(0, 9); };",
             "rows = people.map((p) => ({ ...p, seen: true }));",
             "count = count + [...all].length;",
             "out[i] = [...out[j]];",

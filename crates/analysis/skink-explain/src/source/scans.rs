@@ -17,6 +17,15 @@ pub struct Scan {
     /// What is read from each element, and what that is compared with, as in the source.
     pub element: String,
     pub key: String,
+    /// Whether `element` is a field that a pattern has taken from the element.
+    is_destructured: bool,
+}
+
+impl Scan {
+    /// A pass that compares the elements themselves and returns none is ordinary work, such as counting or skipping characters.
+    fn reads_a_field(&self) -> bool {
+        self.element.rsplit(']').next().is_some_and(|end| end.contains('.')) || self.is_destructured
+    }
 }
 
 impl<'a> Excerpt<'a> {
@@ -42,7 +51,9 @@ impl<'a> Excerpt<'a> {
         }
         let varying = self.variables(parameter);
         let compares = body.filter(|&index| operators.contains(&self.text(index)));
-        compares.into_iter().find_map(|operator| self.comparison(operator, &varying, &whole, method))
+        let scan =
+            compares.into_iter().find_map(|operator| self.comparison(operator, &varying, &whole, method));
+        scan.filter(|scan| self.text(method) != "filter" || scan.reads_a_field())
     }
 
     fn looping_scan(&self, keyword: usize) -> Option<Scan> {
@@ -96,7 +107,9 @@ impl<'a> Excerpt<'a> {
         }
         let is_indexed = self.texts(whole.clone()).any(|text| matches!(text, "[" | "of"));
         let mut compares = condition.filter(|&index| is_indexed && operators.contains(&self.text(index)));
-        compares.find_map(|operator| self.comparison(operator, &varying, &whole, operator))
+        let stops = test.is_some() && self.texts(body).any(|text| matches!(text, "return" | "break"));
+        let scan = compares.find_map(|operator| self.comparison(operator, &varying, &whole, operator));
+        scan.filter(|scan| stops || scan.reads_a_field())
     }
 
     /// Returns a scan if the operator compares a path that varies with one that does not.
@@ -124,6 +137,10 @@ impl<'a> Excerpt<'a> {
         (!is_constant).then(|| Scan {
             lines: self.line(whole.start)..=self.line(whole.end - 1),
             line: self.line(blamed),
+            is_destructured: whole.clone().any(|index| {
+                matches!((self.before(index), self.text(index + 1)), ("{" | ",", "}" | ","))
+                    && self.text(index) == self.text(element.start)
+            }),
             element: self.texts(element).collect(),
             key: self.texts(key).collect(),
         })
@@ -193,6 +210,10 @@ mod tests {
             "for (const u of users) if (hash(u) === wanted) return u;",
             "for (const u of users) { send(u); if (u.id === id) break; }",
             "for (const u of users) { if (u.id === id) mine++; total += u.age; }",
+            "for (let i = 0; i < n; i++) if (pixels[i] === from) pixels[i] = to;",
+            "for (const ch of text) if (ch === separator) n++;",
+            "while (pos < this.source.length && this.source[pos] !== quote) pos++;",
+            "values.filter((value) => value === wanted).length",
             "users.find((u) => u.age > least)",
             "users.filter((u) => u.id !== id)",
             "users.find((u) => u.id === id || u.isAdmin)",

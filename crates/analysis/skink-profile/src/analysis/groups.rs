@@ -24,12 +24,21 @@ pub fn by_file(profile: &Profile) -> Vec<Group> {
     by_function(profile, |function| {
         let library = function.library.map(|library| profile.libraries[library].path.as_str());
         let file = function.file.as_deref().filter(|_| function.kind != FunctionKind::Native);
-        file.or(library).unwrap_or_else(|| profile.package_of(function))
+        file.or(library).unwrap_or_else(|| package_or_note(profile, function))
     })
 }
 
 pub fn by_package(profile: &Profile) -> Vec<Group> {
-    by_function(profile, |function| profile.package_of(function))
+    by_function(profile, |function| package_or_note(profile, function))
+}
+
+/// A note such as `[GC]` is a group of its own.
+fn package_or_note<'a>(profile: &'a Profile, function: &'a Function) -> &'a str {
+    if function.kind == FunctionKind::Note && function.file.is_none() {
+        &function.name
+    } else {
+        profile.package_of(function)
+    }
 }
 
 /// For groups in which a sample lies either wholly or not at all.

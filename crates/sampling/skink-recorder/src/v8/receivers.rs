@@ -10,6 +10,8 @@ use crate::decisions::RawLocation;
 /// The builtins that take a receiver and a name in the registers that the adapter reads.
 const NAMED_CACHES: [&str; 2] = ["Builtins_LoadIC", "Builtins_StoreIC"];
 const MAX_NAME_BYTES: usize = 40;
+/// A key with more is likely to be an id or a token.
+const MAX_DIGITS: usize = 3;
 
 /// A function without feedback has no caches, and calls builtins of its own.
 pub fn is_named_cache(builtin: &Code) -> bool {
@@ -39,6 +41,7 @@ pub fn shape(record: records::Shape, mut sections: Sections, descriptions: &Desc
 /// A key that is no identifier is likely to be the program's data, such as an address or a token, and is not saved.
 fn shown(name: String) -> String {
     let is_identifier = name.len() <= MAX_NAME_BYTES
+        && name.bytes().filter(u8::is_ascii_digit).count() <= MAX_DIGITS
         && !name.starts_with(|first: char| first.is_ascii_digit())
         && name.chars().all(|letter| letter.is_alphanumeric() || matches!(letter, '_' | '$'));
     match name.as_str() {
