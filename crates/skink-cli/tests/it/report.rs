@@ -82,5 +82,7 @@ fn the_summary_fits_a_narrow_terminal() {
     );
     assert_contains(&screen, "…");
     let rows: Vec<_> = screen.lines().filter(|line| line.contains("%  ")).collect();
-    assert!(rows.len() == 11 && rows.iter().all(|row| row.chars().count() <= 80), "{screen}");
+    // A finding takes the place of a row.
+    let findings = screen.lines().filter(|line| line.starts_with("finding: ")).count();
+    assert!(rows.len() + findings == 11 && rows.iter().all(|row| row.chars().count() <= 80), "{screen}");
 }

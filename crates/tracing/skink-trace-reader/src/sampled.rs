@@ -37,7 +37,7 @@ enum Fate {
 }
 
 /// Merges each sampled function with its traced counterpart, and removes the samples in probes. Returns the time of
-/// those samples in nanoseconds. The profile must have no measure but time.
+/// those samples in nanoseconds.
 pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
     let fates = fates(profile, functions);
     let joined = |id: Id<Function>| if let Fate::Becomes(id) = fates[id.index()] { id } else { id };
@@ -74,6 +74,11 @@ pub fn join(profile: &mut Profile, functions: &Functions) -> u64 {
                 false
             }
         });
+        for samples in thread.other_samples.values_mut() {
+            samples.retain_mut(|sample| {
+                remains[sample.stack.index()].map(|stack| sample.stack = stack).is_some()
+            });
+        }
     }
     profile.threads.retain(|thread| !thread.samples.is_empty() || !thread.markers.is_empty());
     let markers = profile.threads.iter_mut().flat_map(|thread| &mut thread.markers);
@@ -104,7 +109,7 @@ fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
     }
     let only = |ids: &mut dyn Iterator<Item = Id<Function>>| ids.next().filter(|_| ids.next().is_none());
     let fate = |(id, function): (Id<Function>, &Function)| {
-        let (name, file) = (function.name.as_str(), function.file.as_deref());
+        let (name, file) = (function.name.as_str(), function.file.as_deref().map(without_version));
         let library = function.library.map(|library| profile.libraries[library].path.as_str());
         let is_trace_agent =
             |path: Option<&str>| path.is_some_and(|path| skink_preload::is_tracer(path.as_bytes()));
@@ -120,12 +125,8 @@ fn fates(profile: &Profile, functions: &Functions) -> Vec<Fate> {
         let named = |table: &FxHashMap<&str, Vec<Id<Function>>>| {
             table.get(name).cloned().unwrap_or_default().into_iter()
         };
-        let by_location = || {
-            functions
-                .aliases
-                .get(&(without_version(file?).to_owned(), function.line?, function.column?))
-                .copied()
-        };
+        let by_location =
+            || functions.aliases.get(&(file?.to_owned(), function.line?, function.column?)).copied();
         let as_wasm = || only(&mut named(&wasm).filter(|_| is_wasm[id.index()]));
         // A probe may give a shorter path than the debug information or the JIT does.
         let as_declared = || {

@@ -52,7 +52,8 @@ fn jobs_that_block_are_blamed_for_a_full_pool_though_they_have_no_samples() {
         require('net').createServer().listen(0, '127.0.0.1').unref();
         function opensPipe() { fs.open('pipe', () => {}); }
         function hashes() { pbkdf2('a', 'b', 5e4, 32, 'sha512', () => {}); }
-        setTimeout(() => { for (let i = 0; i < 4; i++) opensPipe(); hashes(); for (let i = 0; i < 3e7; i++); setTimeout(() => fs.openSync('pipe', 'r+'), 1000); }, 1);";
+        // On a busy machine, a timer alone would fire before the event loop's first turn.
+        setImmediate(setTimeout, () => { for (let i = 0; i < 4; i++) opensPipe(); hashes(); for (let i = 0; i < 3e7; i++); setTimeout(() => fs.openSync('pipe', 'r+'), 1000); }, 1);";
     let sandbox = Sandbox::new();
     succeed(sandbox.command("mkfifo").arg("pipe"));
     sandbox.record("", words![node(24), sandbox.write("app.js", script)]);
