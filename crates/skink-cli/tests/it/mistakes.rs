@@ -175,7 +175,7 @@ fn the_advice_on_an_access_follows_from_the_shapes_that_samples_found() {
     accessing(
         &[("Object", step::BARE_DICTIONARY, 9), ("Object", "a", 3)],
         "dictionary-mode",
-        "Copy each one once",
+        "copy each one once",
     );
     accessing(&[("Object", step::DICTIONARY, 9)], "dictionary-mode", "delete nothing");
     accessing(&[("Object", step::DICTIONARY, 8), ("Object", "a", 3)], "megamorphic", "the same order");

@@ -140,6 +140,9 @@ impl Thread {
     pub fn end(&mut self, time_ns: u64, cpu_ns: u64, stacks: &mut Stacks) {
         (self.end_ns, self.trail) = (time_ns, Trail::default());
         let left_ns = self.ledger.close(cpu_ns);
+        self.shorten_waits(
+            self.weighed_ns.saturating_add(left_ns).saturating_sub(time_ns.saturating_sub(self.start_ns)),
+        );
         let is_system = |sample: &&mut RawSample| sample.is_in_kernel;
         let system_ns = self
             .samples
@@ -152,6 +155,23 @@ impl Thread {
         for sample in self.samples.iter_mut().filter(is_system) {
             sample.weight_ns +=
                 (u128::from(sample.weight_ns) * u128::from(left_ns) / u128::from(system_ns)) as u64;
+        }
+    }
+
+    /// Takes time from the latest waits. They were capped before the thread's last CPU time was known, and may include some of that.
+    fn shorten_waits(&mut self, mut excess_ns: u64) {
+        let waits = self
+            .samples
+            .iter_mut()
+            .rev()
+            .filter(|sample| !sample.is_running())
+            .map(|sample| &mut sample.weight_ns);
+        for weight_ns in self.wait.iter_mut().map(|wait| &mut wait.duration_ns).chain(waits) {
+            let taken_ns = excess_ns.min(weight_ns.saturating_sub(1));
+            (*weight_ns, excess_ns) = (*weight_ns - taken_ns, excess_ns - taken_ns);
+            if excess_ns == 0 {
+                break;
+            }
         }
     }
 

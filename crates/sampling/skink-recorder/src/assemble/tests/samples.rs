@@ -178,6 +178,26 @@ fn a_stall_of_the_machine_is_named_and_blamed_on_no_function() {
 }
 
 #[test]
+fn a_threads_time_does_not_exceed_its_life() {
+    let mut replay = Replay::new(Options { wall: true, ..OPTIONS });
+    replay.run("a", 10);
+    replay.idle(20);
+    let (instance, time_ns) = (replay.from.instance, replay.from.time_ns);
+    replay.assembler.on_waited(&Waited {
+        instance,
+        tid: PID,
+        wait_id: 1,
+        kind: Wait::Lock,
+        time_ns,
+        duration_ns: 20 * MS,
+    });
+    // The thread has run for 5 ms of what was taken for a wait.
+    replay.send(&record::ThreadEnd { cpu_ns: 15 * MS }, &[]);
+    let profile = replay.profile();
+    assert_eq!((profile.cpu_us(), profile.total_weight()), (15_000, 30_000));
+}
+
+#[test]
 fn time_without_a_cpu_is_its_own_state_and_is_not_called_waiting() {
     for (wall, expected) in [(false, &["a = 100"][..]), (true, &["a = 100", "a > [waiting for a CPU] = 900"])]
     {
