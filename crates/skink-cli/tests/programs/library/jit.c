@@ -40,6 +40,12 @@ static void compile(void) {
     skink_function_free(host), skink_function_free(callee);
 }
 
+static long elapsed_ms(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
 static __attribute__((noinline)) void phase(const char *name) {
     skink_label *label;
     skink_scope scope;
@@ -48,7 +54,8 @@ static __attribute__((noinline)) void phase(const char *name) {
     struct timespec start, now;
     clock_gettime(CLOCK_THREAD_CPUTIME_ID, &start);
     do {
-        compiled(nothing);
+        // Reading the CPU clock lets the scheduler switch threads. Done often, it keeps this one from ever meeting a tick.
+        for (long end = elapsed_ms() + 12; elapsed_ms() < end;) compiled(nothing);
         clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
     } while ((now.tv_sec - start.tv_sec) * 1000 + (now.tv_nsec - start.tv_nsec) / 1000000 < 300);
     CHECK(skink_mark(name, NULL, NULL, 0));
