@@ -14,11 +14,14 @@ int main(void) {
     struct stat status;
     assert(found && found(open("/", O_RDONLY), &status) == 0 && S_ISDIR(status.st_mode));
 
-    // The first version of these functions hands a file that is no program to the shell.
+#ifdef __x86_64__
+    // The first version of these functions hands a file that is no program to the shell. Only x86_64 has that version, and
+    // under qemu they cannot report a failure of `exec` at all.
     char *arguments[] = {"./no-program", NULL};
     int file = creat(arguments[0], 0755);
     assert(write(file, "text\n", 5) == 5 && close(file) == 0);
     pid_t child;
     assert(posix_spawn(&child, arguments[0], NULL, NULL, arguments, environ) == ENOEXEC);
     assert(posix_spawnp(&child, arguments[0], NULL, NULL, arguments, environ) == ENOEXEC);
+#endif
 }
